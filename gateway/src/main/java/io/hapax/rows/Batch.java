@@ -1,0 +1,22 @@
+package io.hapax.rows;
+
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.BitSet;
+
+/** Consecutive rows of one sender, with the key of each. It never changes, so any thread may read it. */
+public interface Batch {
+    Shape shape();
+
+    /** One key for each row, in order. */
+    Keys keys();
+
+    /** The size of all rows together. */
+    int sizeBytes();
+
+    /**
+     * Writes the chosen rows, in order and without the shape's header, so that the rows of any batch of
+     * the same shape may follow. The same choice always gives the same bytes.
+     */
+    void write(BitSet rows, OutputStream out) throws IOException;
+}

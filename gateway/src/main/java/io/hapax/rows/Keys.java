@@ -1,0 +1,50 @@
+package io.hapax.rows;
+
+import java.util.Arrays;
+
+/**
+ * The keys of consecutive rows, packed into one array. A key is the RowBinary encoding of its columns as
+ * ClickHouse stores them, so two keys are equal exactly when their bytes are.
+ */
+public final class Keys {
+    private final byte[] bytes;
+    private final int[] ends;
+    private final int count;
+
+    /** Takes over both arrays. Key {@code i} ends at {@code ends[i]} and starts where the one before it ends. */
+    public Keys(byte[] bytes, int[] ends, int count) {
+        this.bytes = bytes;
+        this.ends = ends;
+        this.count = count;
+    }
+
+    public static Keys of(byte[]... keys) {
+        var builder = new KeysBuilder();
+        for (byte[] key : keys) {
+            builder.add(key, 0, key.length);
+        }
+        return builder.build();
+    }
+
+    public int count() {
+        return count;
+    }
+
+    /** The shared array, which callers must not change. */
+    public byte[] bytes() {
+        return bytes;
+    }
+
+    public int start(int index) {
+        return index == 0 ? 0 : ends[index - 1];
+    }
+
+    public int end(int index) {
+        return ends[index];
+    }
+
+    /** A copy of one key. */
+    public byte[] get(int index) {
+        return Arrays.copyOfRange(bytes, start(index), end(index));
+    }
+}

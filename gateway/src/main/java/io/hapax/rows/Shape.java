@@ -1,0 +1,28 @@
+package io.hapax.rows;
+
+import java.nio.ByteBuffer;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * How ClickHouse must be told to read some rows. Rows of equal shape can share one INSERT.
+ *
+ * @param columns the INSERT's column list; empty for none
+ * @param format the name after {@code FORMAT}
+ * @param header the bytes that come once, before all rows
+ * @param settings the settings under which the rows mean what their sender meant
+ */
+public record Shape(List<String> columns, String format, ByteBuffer header, Map<String, String> settings) {
+    public Shape {
+        columns = List.copyOf(columns);
+        settings = Map.copyOf(settings);
+    }
+
+    /** This shape with further settings, which never override its own. */
+    public Shape under(Map<String, String> further) {
+        var merged = new HashMap<>(further);
+        merged.putAll(settings);
+        return new Shape(columns, format, header, merged);
+    }
+}
