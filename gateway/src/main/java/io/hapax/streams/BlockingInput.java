@@ -1,0 +1,170 @@
+package io.hapax.streams;
+
+import io.vertx.core.Context;
+import io.vertx.core.Vertx;
+import io.vertx.core.buffer.Buffer;
+import io.vertx.core.streams.ReadStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.Objects;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The bytes of an event loop's stream, for one other thread to read. It ends only if the source ended in
+ * good order: a source that is cut makes every read throw. The source is paused while the reader is behind.
+ * Created on the source's event loop.
+ */
+public final class BlockingInput extends InputStream {
+    private static final int READ_AHEAD_BYTES = 64 << 10;
+
+    private final ReadStream<Buffer> source;
+    private final Context context = Objects.requireNonNull(Vertx.currentContext());
+    private final Duration idleTimeout;
+    private final int withheldBytes;
+
+    private final ArrayDeque<Buffer> queue = new ArrayDeque<>();
+    private int offsetInFirst;
+    private int queuedBytes;
+    private boolean paused;
+    private boolean ended;
+    private boolean closed;
+    private @Nullable Throwable failure;
+
+    /** @param withheldBytes how many of the newest bytes stay unreadable until the source has ended well */
+    public BlockingInput(ReadStream<Buffer> source, Duration idleTimeout, int withheldBytes) {
+        this.source = source;
+        this.idleTimeout = idleTimeout;
+        this.withheldBytes = withheldBytes;
+        source.handler(this::receive).endHandler(nothing -> end()).exceptionHandler(this::fail);
+    }
+
+    private synchronized void receive(Buffer chunk) {
+        if (closed) {
+            return;
+        }
+        queue.add(chunk);
+        queuedBytes += chunk.length();
+        if (!paused && queuedBytes > withheldBytes + READ_AHEAD_BYTES) {
+            paused = true;
+            source.pause();
+        }
+        notifyAll();
+    }
+
+    private synchronized void end() {
+        ended = failure == null;
+        notifyAll();
+    }
+
+    /** Makes reads throw from now on, unless all bytes have arrived already. */
+    public synchronized void fail(Throwable cause) {
+        if (!ended && failure == null) {
+            failure = cause;
+            notifyAll();
+        }
+    }
+
+    /** Whether the source has delivered its last byte. */
+    public synchronized boolean ended() {
+        return ended;
+    }
+
+    /** The bytes that arrived and were not read. */
+    public synchronized byte[] unread() {
+        var all = Buffer.buffer();
+        queue.forEach(all::appendBuffer);
+        return all.getBytes(offsetInFirst, all.length());
+    }
+
+    @Override
+    public synchronized int available() {
+        return ended ? queuedBytes : beforeWithheld();
+    }
+
+    /** How many bytes can be read without touching the withheld ones, even if the source has ended. */
+    public synchronized int beforeWithheld() {
+        return Math.max(0, queuedBytes - withheldBytes);
+    }
+
+    @Override
+    public int read() throws IOException {
+        var one = new byte[1];
+        return read(one, 0, 1) < 0 ? -1 : one[0] & 0xFF;
+    }
+
+    @Override
+    public synchronized int read(byte[] target, int offset, int length) throws IOException {
+        if (length == 0) {
+            return 0;
+        }
+        awaitEndOrBytes();
+        int count = Math.min(length, available());
+        for (int copied = 0; copied < count; ) {
+            Buffer first = queue.element();
+            int step = Math.min(count - copied, first.length() - offsetInFirst);
+            first.getBytes(offsetInFirst, offsetInFirst + step, target, offset + copied);
+            copied += step;
+            offsetInFirst += step;
+            if (offsetInFirst == first.length()) {
+                queue.remove();
+                offsetInFirst = 0;
+            }
+        }
+        queuedBytes -= count;
+        resumeIfHungry();
+        return count == 0 ? -1 : count;
+    }
+
+    /** Waits until a read would not block, and tells whether the source has ended. */
+    public synchronized boolean awaitEndOrBytes() throws IOException {
+        long deadline = System.nanoTime() + idleTimeout.toNanos();
+        while (failure == null && !closed && !ended && available() == 0) {
+            long left = deadline - System.nanoTime();
+            if (left <= 0) {
+                throw Futures.timedOut(idleTimeout);
+            }
+            try {
+                TimeUnit.NANOSECONDS.timedWait(this, left);
+            } catch (InterruptedException e) {
+                throw Futures.interrupted();
+            }
+        }
+        if (failure != null) {
+            throw Futures.failed(failure);
+        }
+        if (closed) {
+            throw new IOException("The stream is closed");
+        }
+        return ended;
+    }
+
+    private void resumeIfHungry() {
+        if (paused && queuedBytes <= withheldBytes + READ_AHEAD_BYTES / 2) {
+            paused = false;
+            // On the event loop, so that it cannot overtake a pause.
+            context.runOnContext(nothing -> resume());
+        }
+    }
+
+    private void resume() {
+        synchronized (this) {
+            if (paused || ended) {
+                return;
+            }
+        }
+        source.resume();
+    }
+
+    /** Discards what has arrived and what is still to come. */
+    @Override
+    public synchronized void close() {
+        closed = true;
+        queue.clear();
+        offsetInFirst = 0;
+        queuedBytes = 0;
+        resumeIfHungry();
+    }
+}
