@@ -1,0 +1,176 @@
+package io.hapax.dictionary;
+
+import io.hapax.rows.Keys;
+import java.io.Closeable;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/**
+ * Gives every distinct key a {@linkplain Slots slot} of its own, exactly, and with a heap that does not grow with the
+ * keys. Thread-safe: a key's hash picks its shard, and one thread at a time touches a shard.
+ *
+ * <p>The files are a cache. Nothing is forced to disk, and nothing in them is believed until it has been checked against
+ * an {@link Extent} that the caller kept elsewhere. After an {@link IOException}, close the dictionary and open it again.
+ */
+public final class Dictionary implements Closeable {
+    private static final int EXPORT_CHUNK_BYTES = 256 << 10;
+
+    /** Below this, waking other threads takes longer than checking the files. */
+    private static final long PARALLEL_RECOVERY_BYTES = 4 << 20;
+
+    private final KeyHasher hasher;
+    private final List<LockedShard> shards = new ArrayList<>();
+    private final Resources resources = new Resources();
+
+    private Dictionary(KeyHasher hasher) {
+        this.hasher = hasher;
+    }
+
+    /**
+     * Opens one shard for each extent, cut back to that extent. A shard whose keys are missing, short, damaged or from
+     * another history comes back empty, which {@link #extent} shows. A bad index is rebuilt from the keys.
+     */
+    public static Dictionary open(Path directory, List<Extent> expected) throws IOException {
+        return open(directory, expected, KeyHasher.XXH3);
+    }
+
+    static Dictionary open(Path directory, List<Extent> expected, KeyHasher hasher) throws IOException {
+        if (expected.isEmpty()) {
+            throw new IllegalArgumentException("A dictionary needs at least one shard");
+        }
+        Files.createDirectories(directory);
+        var dictionary = new Dictionary(hasher);
+        try {
+            for (int number = 0; number < expected.size(); number++) {
+                dictionary.shards.add(dictionary.resources.add(new LockedShard(directory, number)));
+            }
+            dictionary.recover(expected);
+            return dictionary;
+        } catch (IOException | RuntimeException e) {
+            dictionary.resources.closeAfter(e);
+            throw e;
+        }
+    }
+
+    private void recover(List<Extent> expected) throws IOException {
+        boolean large = expected.stream().mapToLong(Extent::bytes).sum() >= PARALLEL_RECOVERY_BYTES;
+        IntStream numbers = IntStream.range(0, shards());
+        try {
+            (large ? numbers.parallel() : numbers).forEach(number -> {
+                try {
+                    shards.get(number).run(shard -> shard.recover(expected.get(number), hasher));
+                } catch (IOException e) {
+                    throw new UncheckedIOException(e);
+                }
+            });
+        } catch (UncheckedIOException e) {
+            throw new IOException(e.getMessage(), e);
+        }
+    }
+
+    public int shards() {
+        return shards.size();
+    }
+
+    /** The shard as it is now. Once this returns, {@link #open} accepts the files for it even if the process is killed. */
+    public Extent extent(int shard) throws IOException {
+        return shards.get(shard).with(Shard::extent);
+    }
+
+    /** The slot of each key. Keys that have none get their shard's next, in order. */
+    public Resolved resolve(Keys keys) throws IOException {
+        var lookup = new Lookup(keys, shards(), hasher);
+        return new Resolved(lookup.slots, look(lookup, true));
+    }
+
+    /** The slot of each key, or {@link Slots#NONE}. */
+    public long[] find(Keys keys) throws IOException {
+        var lookup = new Lookup(keys, shards(), hasher);
+        look(lookup, false);
+        return lookup.slots;
+    }
+
+    private int look(Lookup lookup, boolean adding) throws IOException {
+        var waiting = new BitSet(shards());
+        for (int number = 0; number < shards(); number++) {
+            waiting.set(number, lookup.start(number) < lookup.end(number));
+        }
+        int added = 0;
+        while (!waiting.isEmpty()) {
+            int number = preferablyIdle(waiting);
+            waiting.clear(number);
+            added += shards.get(number).with(shard -> shard.look(lookup, adding));
+        }
+        return added;
+    }
+
+    private int preferablyIdle(BitSet numbers) {
+        for (int number = numbers.nextSetBit(0); number >= 0; number = numbers.nextSetBit(number + 1)) {
+            if (!shards.get(number).isBusy()) {
+                return number;
+            }
+        }
+        return numbers.nextSetBit(0);
+    }
+
+    /** The key in this slot. An unassigned slot is an illegal argument. */
+    public byte[] key(long slot) throws IOException {
+        if (slot < 0 || Slots.shard(slot) >= shards()) {
+            throw unknown(slot);
+        }
+        return shards.get(Slots.shard(slot))
+                .with(shard -> shard.key(Slots.ordinal(slot)))
+                .orElseThrow(() -> unknown(slot));
+    }
+
+    private static IllegalArgumentException unknown(long slot) {
+        return new IllegalArgumentException(
+                "No key has ordinal " + Slots.ordinal(slot) + " in shard " + Slots.shard(slot));
+    }
+
+    /** Writes the keys between two extents as a Native String column. A slow {@code out} holds up no one else. */
+    public void export(int shard, Extent from, Extent to, OutputStream out) throws IOException {
+        if (from.bytes() > to.bytes()) {
+            throw new IllegalArgumentException(from + " lies after " + to);
+        }
+        LockedShard source = shards.get(shard);
+        int clearings = source.with(Shard::clearings);
+        var chunk = new byte[(int) Math.min(EXPORT_CHUNK_BYTES, to.bytes() - from.bytes())];
+        for (long at = from.bytes(); at < to.bytes(); at += chunk.length) {
+            long offset = at;
+            int length = (int) Math.min(chunk.length, to.bytes() - at);
+            if (!source.with(locked -> locked.clearings() == clearings && locked.readRecords(offset, chunk, length))) {
+                throw new IOException("Shard " + shard + " no longer holds the keys up to " + to);
+            }
+            out.write(chunk, 0, length);
+        }
+    }
+
+    /** Forgets the shard's keys, and gives their memory and disk back at once. */
+    public void clear(int shard) throws IOException {
+        shards.get(shard).run(Shard::clear);
+    }
+
+    /** Never blocks. */
+    public long keyCount() {
+        return shards.stream().mapToLong(LockedShard::count).sum();
+    }
+
+    /** The size of the hash indexes, which is what should fit in memory. Never blocks. */
+    public long indexBytes() {
+        return shards.stream().mapToLong(LockedShard::indexBytes).sum();
+    }
+
+    /** Waits for the steps under way; later ones fail. Keys added since a shard's last extent may be dropped. */
+    @Override
+    public void close() throws IOException {
+        resources.close();
+    }
+}

@@ -1,0 +1,10 @@
+package io.hapax.dictionary;
+
+/**
+ * The outcome of {@link Dictionary#resolve}.
+ *
+ * @param slots one for each key, in order
+ * @param added how many distinct keys were new
+ */
+@SuppressWarnings("ArrayRecordComponent") // Handed over, never compared.
+public record Resolved(long[] slots, int added) {}

@@ -1,0 +1,140 @@
+package io.hapax.dictionary;
+
+import java.io.ByteArrayInputStream;
+import java.io.DataInputStream;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.function.LongConsumer;
+import org.jspecify.annotations.Nullable;
+import org.roaringbitmap.IntConsumer;
+import org.roaringbitmap.RoaringBitmap;
+
+/** A set of {@linkplain Slots slots}: one RoaringBitmap of ordinals for each shard. Not thread-safe. */
+public final class SlotSet {
+    private final RoaringBitmap[] shards;
+
+    public SlotSet(int shards) {
+        this.shards = new RoaringBitmap[shards];
+        Arrays.setAll(this.shards, shard -> new RoaringBitmap());
+    }
+
+    /** Returns whether the slot was absent. */
+    public boolean add(long slot) {
+        return shards[Slots.shard(slot)].checkedAdd(Slots.ordinal(slot));
+    }
+
+    /** Returns whether the slot was present. */
+    public boolean remove(long slot) {
+        return shards[Slots.shard(slot)].checkedRemove(Slots.ordinal(slot));
+    }
+
+    /** False for {@link Slots#NONE}. */
+    public boolean contains(long slot) {
+        return slot != Slots.NONE && shards[Slots.shard(slot)].contains(Slots.ordinal(slot));
+    }
+
+    public void addAll(SlotSet other) {
+        for (int shard = 0; shard < shards.length; shard++) {
+            shards[shard].or(other.shards[shard]);
+        }
+    }
+
+    public void removeAll(SlotSet other) {
+        for (int shard = 0; shard < shards.length; shard++) {
+            shards[shard].andNot(other.shards[shard]);
+        }
+    }
+
+    public boolean intersects(SlotSet other) {
+        for (int shard = 0; shard < shards.length; shard++) {
+            if (RoaringBitmap.intersects(shards[shard], other.shards[shard])) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /** A new set of the slots that are in both. */
+    public SlotSet and(SlotSet other) {
+        var both = new SlotSet(shards.length);
+        Arrays.setAll(both.shards, shard -> RoaringBitmap.and(shards[shard], other.shards[shard]));
+        return both;
+    }
+
+    public boolean isEmpty() {
+        return Arrays.stream(shards).allMatch(RoaringBitmap::isEmpty);
+    }
+
+    public void clear() {
+        Arrays.stream(shards).forEach(RoaringBitmap::clear);
+    }
+
+    public long size() {
+        return Arrays.stream(shards)
+                .mapToLong(RoaringBitmap::getLongCardinality)
+                .sum();
+    }
+
+    public SlotSet copy() {
+        var copy = new SlotSet(shards.length);
+        Arrays.setAll(copy.shards, shard -> shards[shard].clone());
+        return copy;
+    }
+
+    /** In ascending order. */
+    public void forEach(LongConsumer action) {
+        for (int shard = 0; shard < shards.length; shard++) {
+            long first = Slots.of(shard, 0);
+            shards[shard].forEach((IntConsumer) ordinal -> action.accept(first + ordinal));
+        }
+    }
+
+    /** The number of shards, then each bitmap in Roaring's portable format. This also compacts the set into runs. */
+    public byte[] serialize() {
+        int size = Integer.BYTES;
+        for (RoaringBitmap bitmap : shards) {
+            bitmap.runOptimize();
+            size += bitmap.serializedSizeInBytes();
+        }
+        ByteBuffer buffer = ByteBuffer.allocate(size).putInt(shards.length);
+        for (RoaringBitmap bitmap : shards) {
+            bitmap.serialize(buffer);
+        }
+        return buffer.array();
+    }
+
+    public static SlotSet deserialize(byte[] bytes) throws IOException {
+        try (var in = new DataInputStream(new ByteArrayInputStream(bytes))) {
+            int shards = in.readInt();
+            if (shards < 0 || shards > bytes.length) {
+                throw new IOException("A stored bitmap claims " + shards + " shards");
+            }
+            var set = new SlotSet(shards);
+            var scratch = new byte[Math.min(bytes.length, 1024) * Long.BYTES];
+            for (RoaringBitmap bitmap : set.shards) {
+                bitmap.deserialize(in, scratch);
+            }
+            if (in.available() > 0) {
+                throw new IOException("A stored bitmap is followed by other bytes");
+            }
+            return set;
+        }
+    }
+
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return other instanceof SlotSet set && Arrays.equals(shards, set.shards);
+    }
+
+    /** Not the bitmaps' own, which differ between equal sets when only one is compacted. */
+    @Override
+    public int hashCode() {
+        return Long.hashCode(size());
+    }
+
+    @Override
+    public String toString() {
+        return Arrays.toString(shards);
+    }
+}

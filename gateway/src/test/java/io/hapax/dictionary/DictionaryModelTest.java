@@ -1,0 +1,147 @@
+package io.hapax.dictionary;
+
+import static io.hapax.dictionary.SampleKeys.extents;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** Random steps against a map, under the real hash and under hashes that collide as badly as they can. */
+class DictionaryModelTest {
+    private static final long TAG = 0xFFFF_FFFF_0000_0000L;
+    private static final List<KeyHasher> HASHERS = List.of(
+            KeyHasher.XXH3,
+            (bytes, from, length) -> KeyHasher.XXH3.hash(bytes, from, length) & 0xFF00_0000_FFFF_FFFFL,
+            (bytes, from, length) -> KeyHasher.XXH3.hash(bytes, from, length) & ~TAG,
+            (bytes, from, length) -> KeyHasher.XXH3.hash(bytes, from, length) | TAG);
+
+    @TempDir
+    Path directory;
+
+    private Random random;
+    private KeyHasher hasher;
+    private Dictionary dictionary;
+    private final List<List<String>> model = new ArrayList<>();
+    private final Map<String, Long> slots = new HashMap<>();
+    private final List<String> sent = new ArrayList<>();
+    private List<Extent> checkpoint;
+
+    static IntStream seeds() {
+        return IntStream.range(0, 24);
+    }
+
+    @ParameterizedTest
+    @MethodSource("seeds")
+    void behavesLikeAMapThroughReopeningAndClearing(int seed) throws IOException {
+        random = new Random(seed);
+        hasher = HASHERS.get(seed % HASHERS.size());
+        checkpoint = new ArrayList<>(Collections.nCopies(1 + seed % 3, Extent.EMPTY));
+        checkpoint.forEach(extent -> model.add(new ArrayList<>()));
+        dictionary = Dictionary.open(directory, checkpoint, hasher);
+        int largestBatch = seed % HASHERS.size() == 0 ? 2000 : 100;
+        try {
+            for (int step = 0; step < 80; step++) {
+                switch (random.nextInt(16)) {
+                    case 0, 1, 2 -> checkpoint = extents(dictionary);
+                    case 3 -> reopen();
+                    case 4 -> maybeClear();
+                    case 5, 6, 7 -> find(batch(largestBatch, seed));
+                    default -> resolve(batch(largestBatch, seed));
+                }
+            }
+            find(sent);
+            for (var entry : slots.entrySet()) {
+                assertThat(new String(dictionary.key(entry.getValue()), UTF_8)).isEqualTo(entry.getKey());
+            }
+        } finally {
+            dictionary.close();
+        }
+    }
+
+    /** Stretches of new keys, of keys sent before in their order, and of keys sent before at random. */
+    private List<String> batch(int largest, int seed) {
+        var batch = new ArrayList<String>();
+        for (int size = random.nextInt(largest); batch.size() < size; ) {
+            int kind = sent.isEmpty() ? 0 : random.nextInt(4);
+            int from = random.nextInt(sent.size() + 1);
+            for (int i = 0, stretch = 1 + random.nextInt(size); i < stretch; i++) {
+                batch.add(
+                        switch (kind) {
+                            case 0, 1 -> newKey(seed / HASHERS.size() % 2 == 0 && sent.size() < 10 * largest);
+                            case 2 -> sent.get((from + i) % sent.size());
+                            default -> sent.get(random.nextInt(sent.size()));
+                        });
+            }
+        }
+        sent.addAll(batch);
+        return batch;
+    }
+
+    private String newKey(boolean uniform) {
+        String key = Long.toHexString(random.nextLong() | Long.MIN_VALUE);
+        if (uniform) {
+            return key;
+        }
+        return random.nextInt(20) == 0 ? key.repeat(random.nextInt(20)) : key.substring(random.nextInt(17));
+    }
+
+    private void resolve(List<String> batch) throws IOException {
+        int before = slots.size();
+        for (String key : batch) {
+            byte[] bytes = key.getBytes(UTF_8);
+            int shard = KeyHasher.shard(hasher.hash(bytes, 0, bytes.length), model.size());
+            if (slots.putIfAbsent(key, Slots.of(shard, model.get(shard).size())) == null) {
+                model.get(shard).add(key);
+            }
+        }
+        Resolved resolved = dictionary.resolve(SampleKeys.of(batch));
+        assertThat(resolved.slots()).isEqualTo(expected(batch));
+        assertThat(resolved.added()).isEqualTo(slots.size() - before);
+        assertThat(dictionary.keyCount()).isEqualTo(slots.size());
+    }
+
+    private void find(List<String> batch) throws IOException {
+        assertThat(dictionary.find(SampleKeys.of(batch))).isEqualTo(expected(batch));
+    }
+
+    private long[] expected(List<String> batch) {
+        return batch.stream()
+                .mapToLong(key -> slots.getOrDefault(key, Slots.NONE))
+                .toArray();
+    }
+
+    private void reopen() throws IOException {
+        dictionary.close();
+        dictionary = Dictionary.open(directory, checkpoint, hasher);
+        assertThat(extents(dictionary)).isEqualTo(checkpoint);
+        for (int shard = 0; shard < model.size(); shard++) {
+            cutBack(shard, checkpoint.get(shard).count());
+        }
+    }
+
+    private void maybeClear() throws IOException {
+        if (random.nextInt(4) == 0) {
+            int shard = random.nextInt(model.size());
+            dictionary.clear(shard);
+            cutBack(shard, 0);
+            checkpoint.set(shard, Extent.EMPTY);
+        }
+    }
+
+    private void cutBack(int shard, int count) {
+        List<String> dropped = model.get(shard).subList(count, model.get(shard).size());
+        dropped.forEach(slots::remove);
+        dropped.clear();
+    }
+}

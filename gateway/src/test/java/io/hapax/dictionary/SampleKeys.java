@@ -1,0 +1,38 @@
+package io.hapax.dictionary;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.hapax.rows.Keys;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.stream.IntStream;
+
+final class SampleKeys {
+    private SampleKeys() {}
+
+    /** Keys of a few different lengths, the same for the same number. */
+    static Keys range(int from, int to) {
+        return of(IntStream.range(from, to)
+                .mapToObj(i -> "key-" + i + "x".repeat(i % 7))
+                .toList());
+    }
+
+    static Keys of(List<String> keys) {
+        return Keys.of(keys.stream().map(key -> key.getBytes(UTF_8)).toArray(byte[][]::new));
+    }
+
+    static Dictionary empty(Path directory, int shards) throws IOException {
+        return Dictionary.open(directory, Collections.nCopies(shards, Extent.EMPTY));
+    }
+
+    static List<Extent> extents(Dictionary dictionary) throws IOException {
+        var extents = new ArrayList<Extent>();
+        for (int shard = 0; shard < dictionary.shards(); shard++) {
+            extents.add(dictionary.extent(shard));
+        }
+        return extents;
+    }
+}

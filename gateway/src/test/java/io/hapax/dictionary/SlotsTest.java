@@ -1,0 +1,93 @@
+package io.hapax.dictionary;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIOException;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+
+class SlotsTest {
+    private static final long A = Slots.of(0, 5);
+    private static final long B = Slots.of(1, 5);
+    private static final long C = Slots.of(1, Integer.MAX_VALUE);
+
+    @Test
+    void shardsTakeTurnsAtRangesOfIds() {
+        int range = Slots.DEFAULT_RANGE_SIZE;
+        assertThat(Slots.id(Slots.of(0, 0), 2, range)).isEqualTo(1);
+        assertThat(Slots.id(Slots.of(0, 99_999), 2, range)).isEqualTo(100_000);
+        assertThat(Slots.id(Slots.of(1, 0), 2, range)).isEqualTo(100_001);
+        assertThat(Slots.id(Slots.of(0, 100_000), 2, range)).isEqualTo(200_001);
+    }
+
+    @Test
+    void anIdLeadsBackToItsSlot() {
+        for (long id = 1; id < 200; id++) {
+            assertThat(Slots.id(Slots.fromId(id, 3, 7), 3, 7)).isEqualTo(id);
+        }
+        assertThat(Slots.fromId(Slots.id(C, 64, 1000), 64, 1000)).isEqualTo(C);
+        assertThat(Slots.fromId(0, 3, 7)).isEqualTo(Slots.NONE);
+        assertThat(Slots.fromId(Long.MAX_VALUE, 3, 7)).isEqualTo(Slots.NONE);
+    }
+
+    @Test
+    void setsKeepShardsApart() {
+        SlotSet set = setOf(C, A);
+        assertThat(set.contains(A)).isTrue();
+        assertThat(set.contains(B)).isFalse();
+        assertThat(set.contains(Slots.NONE)).isFalse();
+        assertThat(set.intersects(setOf(B))).isFalse();
+        assertThat(set.intersects(setOf(B, C))).isTrue();
+        assertThat(set.and(setOf(B, C))).isEqualTo(setOf(C));
+
+        SlotSet copy = set.copy();
+        set.addAll(setOf(B));
+        assertThat(members(set)).containsExactly(A, B, C);
+        set.removeAll(copy);
+        assertThat(members(set)).containsExactly(B);
+        assertThat(set.add(B)).isFalse();
+        assertThat(set.remove(B)).isTrue();
+        assertThat(set.isEmpty()).isTrue();
+        assertThat(copy.size()).isEqualTo(2);
+        copy.clear();
+        assertThat(copy).isEqualTo(set);
+    }
+
+    @Test
+    void aDenseSetIsStoredInAFewBytes() throws IOException {
+        SlotSet set = setOf(C);
+        for (int ordinal = 0; ordinal < 1_000_000; ordinal++) {
+            set.add(Slots.of(0, ordinal));
+        }
+        SlotSet before = set.copy();
+        byte[] stored = set.serialize();
+        assertThat(stored).hasSizeLessThan(300);
+        assertThat(SlotSet.deserialize(stored)).isEqualTo(before).hasSameHashCodeAs(before);
+    }
+
+    @Test
+    void aStoredSetOfTheWrongLengthIsRefused() {
+        byte[] stored = setOf(A, B, C).serialize();
+        for (int length = 0; length < stored.length + 3; length++) {
+            byte[] damaged = Arrays.copyOf(stored, length);
+            if (length != stored.length) {
+                assertThatIOException().isThrownBy(() -> SlotSet.deserialize(damaged));
+            }
+        }
+    }
+
+    private static SlotSet setOf(long... slots) {
+        var set = new SlotSet(2);
+        Arrays.stream(slots).forEach(set::add);
+        return set;
+    }
+
+    private static List<Long> members(SlotSet set) {
+        var members = new ArrayList<Long>();
+        set.forEach(members::add);
+        return members;
+    }
+}
