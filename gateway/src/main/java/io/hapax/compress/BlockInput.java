@@ -1,0 +1,86 @@
+package io.hapax.compress;
+
+import java.io.EOFException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.Arrays;
+
+/** A stream that is decoded a block at a time, into buffers that it reuses. One thread. */
+abstract class BlockInput extends BulkInput {
+    private static final int FIRST_BUFFER_BYTES = 16 << 10;
+
+    /** Supports {@code mark}. */
+    final InputStream in;
+
+    byte[] input = new byte[0];
+    byte[] output = new byte[0];
+    private int position;
+    private int limit;
+
+    BlockInput(InputStream in) {
+        this.in = in;
+    }
+
+    static boolean isAtEnd(InputStream in) throws IOException {
+        in.mark(1);
+        boolean atEnd = in.read() < 0;
+        in.reset();
+        return atEnd;
+    }
+
+    static void require(boolean condition, String otherwise) throws IOException {
+        if (!condition) {
+            throw new IOException(otherwise);
+        }
+    }
+
+    /** Reads on, and calls {@link #publish} if that yields bytes. Returns false at a proper end. */
+    abstract boolean nextBlock() throws IOException;
+
+    final void publish(int from, int to) {
+        position = from;
+        limit = to;
+    }
+
+    /** Fills a range of {@link #input}, which grows as bytes arrive and not as a header claims. */
+    final ByteBuffer fill(int from, int to) throws IOException {
+        int filled = from;
+        while (filled < to) {
+            if (filled >= input.length) {
+                input = Arrays.copyOf(input, Math.min(to, Math.max(FIRST_BUFFER_BYTES, 2 * filled)));
+            }
+            int read = in.read(input, filled, Math.min(to, input.length) - filled);
+            if (read < 0) {
+                throw new EOFException();
+            }
+            filled += read;
+        }
+        return ByteBuffer.wrap(input).order(ByteOrder.LITTLE_ENDIAN);
+    }
+
+    final int readInt() throws IOException {
+        return fill(0, Integer.BYTES).getInt(0);
+    }
+
+    /** Makes room in {@link #output}, without keeping what it holds. */
+    final void reserve(int bytes) {
+        if (output.length < bytes) {
+            output = new byte[bytes];
+        }
+    }
+
+    @Override
+    final int readSome(byte[] into, int offset, int length) throws IOException {
+        while (position == limit) {
+            if (!nextBlock()) {
+                return -1;
+            }
+        }
+        int count = Math.min(length, limit - position);
+        System.arraycopy(output, position, into, offset, count);
+        position += count;
+        return count;
+    }
+}

@@ -1,0 +1,23 @@
+package io.hapax.compress;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.util.Objects;
+
+/** An input stream with one way of reading, which the others lead to. */
+abstract class BulkInput extends InputStream {
+    /** Reads at least one of the bytes asked for, of which there is at least one, or returns -1 at the end. */
+    abstract int readSome(byte[] into, int offset, int length) throws IOException;
+
+    @Override
+    public final int read(byte[] into, int offset, int length) throws IOException {
+        Objects.checkFromIndexSize(offset, length, into.length);
+        return length == 0 ? 0 : readSome(into, offset, length);
+    }
+
+    @Override
+    public final int read() throws IOException {
+        byte[] one = new byte[1];
+        return readSome(one, 0, 1) < 0 ? -1 : one[0] & 0xFF;
+    }
+}

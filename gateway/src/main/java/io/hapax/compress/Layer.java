@@ -1,0 +1,102 @@
+package io.hapax.compress;
+
+import io.hapax.compress.CompressionException.Corrupt;
+import io.hapax.compress.CompressionException.TooLarge;
+import java.io.BufferedInputStream;
+import java.io.EOFException;
+import java.io.IOException;
+import java.io.InputStream;
+import org.jspecify.annotations.Nullable;
+import org.tukaani.xz.MemoryLimitException;
+
+/**
+ * One layer of compression, with the same conduct whichever library decodes it: an empty body is empty, the end is
+ * the end of the input too, expansion is bounded, and a failure is final and says whose fault it is. One thread.
+ */
+final class Layer extends BulkInput {
+    interface Decoder {
+        InputStream open(InputStream compressed) throws IOException;
+    }
+
+    private static final int BUFFER_BYTES = 16 << 10;
+
+    private final String name;
+    private final Decoder decoder;
+    private final Source source;
+    private final Source wire;
+    private final InputStream compressed;
+    private @Nullable InputStream decoded;
+    private @Nullable IOException failure;
+    private long count;
+
+    /** Expansion is measured against {@code wire}, so that two layers do not multiply their allowances. */
+    Layer(String name, Decoder decoder, Source source, Source wire) {
+        this.name = name;
+        this.decoder = decoder;
+        this.source = source;
+        this.wire = wire;
+        this.compressed = new BufferedInputStream(source, BUFFER_BYTES);
+    }
+
+    @Override
+    int readSome(byte[] into, int offset, int length) throws IOException {
+        if (failure == null) {
+            try {
+                return decode(into, offset, length);
+            } catch (IOException | RuntimeException e) {
+                failure = blame(e);
+            }
+        }
+        source.rethrowFailure();
+        throw failure;
+    }
+
+    private int decode(byte[] into, int offset, int length) throws IOException {
+        if (decoded == null) {
+            if (BlockInput.isAtEnd(compressed)) {
+                return -1;
+            }
+            decoded = decoder.open(compressed);
+        }
+        int read;
+        do {
+            read = decoded.read(into, offset, length);
+        } while (read == 0);
+        source.rethrowFailure();
+        if (read < 0) {
+            if (!BlockInput.isAtEnd(compressed)) {
+                throw new IOException("bytes follow the end of the stream");
+            }
+            return -1;
+        }
+        source.yieldedOutput();
+        count += read;
+        if (count > Compression.FREE_EXPANSION_BYTES && count / Compression.MAX_EXPANSION > wire.count()) {
+            throw new TooLarge("the body decodes to more than " + Compression.MAX_EXPANSION + " times its size");
+        }
+        return read;
+    }
+
+    private IOException blame(Exception e) {
+        if (e instanceof TooLarge tooLarge) {
+            return tooLarge;
+        }
+        String cause = e instanceof EOFException || e.getMessage() == null ? "it is cut short" : e.getMessage();
+        if (e instanceof MemoryLimitException || cause.contains("too much memory")) {
+            return new TooLarge("the " + name + " body needs a window of more than "
+                    + (Compression.MAX_WINDOW_BYTES >> 20) + " MiB");
+        }
+        return new Corrupt("cannot decode the " + name + " body: " + cause, e);
+    }
+
+    @Override
+    public void close() throws IOException {
+        // Native decoders must not be read once they are freed.
+        failure = new IOException("the body is closed");
+        try (compressed) {
+            if (decoded != null) {
+                decoded.close();
+            }
+        }
+    }
+}

@@ -1,0 +1,128 @@
+package io.hapax.sql;
+
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Finds the tables that statements other than INSERT would put rows in. It is shown each token of a request in turn
+ * and looks only a few ahead. One thread.
+ */
+final class Fills {
+    private enum Place {
+        ELSEWHERE,
+        /** Between MATERIALIZED VIEW or WINDOW VIEW and its query. */
+        VIEW,
+        /** Between CREATE TABLE or REPLACE TABLE and its query. */
+        TABLE,
+        /** Between RESTORE and FROM. */
+        RESTORE
+    }
+
+    private final Text text;
+    private final List<Destination> found = new ArrayList<>();
+    private Place place = Place.ELSEWHERE;
+    private int depth;
+
+    /** Tokens before this offset belong to a name, whatever keywords they look like. */
+    private int nameEnd;
+
+    /** Stands before the name of the table that is being created. */
+    private @Nullable Tokenizer created;
+
+    Fills(Text text) {
+        this.text = text;
+    }
+
+    List<Destination> found() {
+        return found;
+    }
+
+    void look(Tokenizer tokens) {
+        depth += tokens.is('(') ? 1 : tokens.is(')') ? -1 : 0;
+        if (depth > 0 || tokens.token() != Token.WORD || tokens.start() < nameEnd) {
+            return;
+        }
+        if (Expressions.isParallelWith(tokens)) {
+            place = Place.ELSEWHERE;
+            return;
+        }
+        switch (place) {
+            case ELSEWHERE -> lookForStatement(tokens, tokens.peek());
+            case VIEW -> lookInView(tokens);
+            case TABLE -> lookInTable(tokens);
+            case RESTORE -> lookInRestore(tokens);
+        }
+    }
+
+    private void lookForStatement(Tokenizer tokens, Tokenizer next) {
+        if (tokens.isAny("MATERIALIZED", "WINDOW") && next.is("VIEW")) {
+            place = Place.VIEW;
+            skipName(next.peek());
+        } else if (tokens.isAny("CREATE", "REPLACE") && next.is("TABLE") && !isIfNotExists(next.peek())) {
+            place = Place.TABLE;
+            created = next;
+            skipName(next.peek());
+        } else if (tokens.is("RESTORE") && next.isAny("TABLE", "DATABASE", "ALL", "DICTIONARY", "VIEW", "TEMPORARY")) {
+            place = Place.RESTORE;
+        }
+    }
+
+    private void lookInView(Tokenizer tokens) {
+        Tokenizer next = tokens.peek();
+        if (tokens.is("TO") && !(next.is("INNER") && next.peek().is("UUID"))) {
+            add(text.table(next));
+            place = Place.ELSEWHERE;
+        } else if (tokens.is("AS")) {
+            place = Place.ELSEWHERE;
+        }
+    }
+
+    private void lookInTable(Tokenizer tokens) {
+        Tokenizer next = tokens.peek();
+        boolean query = tokens.is("AS") && (next.isAny("SELECT", "WITH", "FROM") || next.is('('));
+        if (tokens.is("EMPTY") && next.is("AS")) {
+            place = Place.ELSEWHERE;
+        } else if (created != null && (query || (tokens.is("CLONE") && next.is("AS")))) {
+            add(text.table(created.peek()));
+            place = Place.ELSEWHERE;
+        }
+    }
+
+    /** Tables left out by EXCEPT are counted too. */
+    private void lookInRestore(Tokenizer tokens) {
+        Tokenizer next = tokens.peek();
+        if (tokens.is("FROM")) {
+            place = Place.ELSEWHERE;
+        } else if (tokens.is("ALL")) {
+            found.add(new Destination.Matching(null, null));
+        } else if (tokens.isAny("TABLE", "DATABASE", "VIEW", "DICTIONARY")) {
+            Destination.Table name = text.table(next);
+            if (next.accept("AS")) {
+                name = text.table(next);
+            }
+            add(name != null && tokens.is("DATABASE") ? new Destination.Matching(name.table(), null) : name);
+            nameEnd = next.previousEnd();
+        }
+    }
+
+    private static boolean isIfNotExists(Tokenizer tokens) {
+        return tokens.is("IF") && tokens.peek().is("NOT");
+    }
+
+    private void skipName(Tokenizer name) {
+        if (isIfNotExists(name)) {
+            name.accept("IF");
+            name.accept("NOT");
+            name.accept("EXISTS");
+        }
+        Tokenizer dot = name.peek();
+        nameEnd = dot.is('.') ? dot.peek().end() : name.end();
+    }
+
+    private void add(@Nullable Destination destination) {
+        if (destination != null) {
+            found.add(destination);
+        }
+    }
+}

@@ -1,0 +1,285 @@
+package io.hapax.sql;
+
+import io.hapax.sql.Statement.Columns;
+import io.hapax.sql.Statement.Data;
+import io.hapax.sql.Statement.Source;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Reads a request that is one well-formed insert, up to its rows. Each step returns null when the text is anything
+ * else or is cut short; a {@link Survey} of the whole text then decides. Used once, by one thread.
+ */
+final class InsertParser {
+    private static final Columns NO_LIST = new Statement.Named(List.of());
+
+    private final Text text;
+    private final Tokenizer tokens;
+    private String leadingWith = "";
+    private boolean readsInput;
+
+    /** Why a well-formed insert cannot be filtered. */
+    private @Nullable String obstacle;
+
+    InsertParser(Text text) {
+        this.text = text;
+        this.tokens = text.tokenize();
+    }
+
+    @Nullable
+    Statement parse() {
+        if (tokens.is("WITH") && !readLeadingWith()) {
+            return null;
+        }
+        if (!tokens.accept("INSERT") || !tokens.accept("INTO")) {
+            return null;
+        }
+        tokens.accept("TABLE");
+        int tableStart = tokens.start();
+        Destination destination = tokens.accept("FUNCTION") ? function() : text.table(tokens);
+        if (destination == null) {
+            String missing = text.missingParameter();
+            return missing == null ? null : new Statement.Unresolved(missing);
+        }
+        int tableEnd = tokens.previousEnd();
+        Columns columns = columns();
+        Map<String, String> settings = tokens.accept("SETTINGS") ? settings() : Map.of();
+        Source source = settings == null ? null : source();
+        if (settings == null || source == null) {
+            return null;
+        }
+        if (obstacle == null && destination instanceof Destination.Table table) {
+            return new Statement.Insert(table, tableStart, tableEnd, columns, settings, source);
+        }
+        return new Statement.Unfilterable(obstacle == null ? Survey.INTO_FUNCTION : obstacle, List.of(destination));
+    }
+
+    private boolean readLeadingWith() {
+        int start = tokens.start();
+        Expressions walk = new Expressions(tokens);
+        while (walk.isNested() || !Expressions.isInsertInto(tokens)) {
+            if (leavesQuery(walk) || Survey.mayHideInsert(tokens)) {
+                return false;
+            }
+            stepThroughQuery(walk);
+        }
+        leadingWith = slice(start, tokens.previousEnd()) + " ";
+        return true;
+    }
+
+    private @Nullable Destination function() {
+        Destination function = TableFunctions.read(text, tokens);
+        if (tokens.accept("PARTITION") && tokens.accept("BY")) {
+            Expressions walk = new Expressions(tokens);
+            while (!leavesQuery(walk)
+                    && !(walk.isAtClause() && tokens.isAny("SETTINGS", "VALUES", "FORMAT", "SELECT", "WITH"))) {
+                walk.step();
+            }
+        }
+        return function;
+    }
+
+    private Columns columns() {
+        if (!tokens.is('(')) {
+            return NO_LIST;
+        }
+        Tokenizer first = tokens.peek();
+        if (!startsColumnList(first)) {
+            return NO_LIST;
+        }
+        List<String> names = new ArrayList<>();
+        tokens.next();
+        while (tokens.isName()) {
+            names.add(exact(tokens.value()));
+            tokens.next();
+            if (!tokens.accept(',')) {
+                break;
+            }
+        }
+        if (tokens.accept(')')) {
+            return new Statement.Named(Collections.unmodifiableList(names));
+        }
+        while (tokens.hasToken() && !tokens.is(')')) {
+            Expressions.skipGroup(tokens);
+        }
+        Columns matched = new Statement.Matched(slice(first.start(), Math.max(first.start(), tokens.previousEnd())));
+        tokens.next();
+        return matched;
+    }
+
+    /** Tells a column list from a query in parentheses. */
+    private static boolean startsColumnList(Tokenizer first) {
+        Tokenizer second = first.peek();
+        return first.is('*')
+                || (first.isName() && (second.is(',') || second.is(')') || second.is('.')))
+                || (first.is("COLUMNS") && second.is('('));
+    }
+
+    private @Nullable Map<String, String> settings() {
+        Map<String, String> settings = new LinkedHashMap<>();
+        do {
+            if (!tokens.isName()) {
+                return null;
+            }
+            String name = tokens.text();
+            tokens.next();
+            String value = tokens.accept('=') ? settingValue(name) : "1";
+            if (value == null) {
+                return null;
+            }
+            settings.put(name, value);
+        } while (tokens.accept(','));
+        return Collections.unmodifiableMap(settings);
+    }
+
+    private @Nullable String settingValue(String name) {
+        int start = tokens.start();
+        String sign = tokens.accept('-') ? "-" : "";
+        tokens.accept('+');
+        String value;
+        if (tokens.token() == Token.NUMBER) {
+            value = sign + tokens.text().replace("_", "");
+        } else if (tokens.token() == Token.STRING) {
+            value = exact(tokens.value());
+        } else if (tokens.isAny("TRUE", "FALSE")) {
+            value = tokens.is("TRUE") ? "1" : "0";
+        } else if (tokens.is('{') && tokens.peek().token() == Token.WORD) {
+            value = text.plainParameter(tokens);
+        } else if (tokens.is('{') || tokens.is('[') || tokens.is('(')) {
+            Expressions.skipGroup(tokens);
+            return slice(start, tokens.previousEnd());
+        } else if (tokens.isAny("DEFAULT", "NULL", "INF", "NAN")) {
+            value = null;
+        } else {
+            return null;
+        }
+        Expressions.skipGroup(tokens);
+        if (value == null) {
+            obstacle = "the setting " + name + " is not given as a plain number or string";
+            return "";
+        }
+        return value;
+    }
+
+    private @Nullable Source source() {
+        if (tokens.isAny("SELECT", "WITH") || tokens.is('(')) {
+            return select();
+        }
+        if (!leadingWith.isEmpty()) {
+            obstacle = "a WITH before an INSERT needs a SELECT after it";
+        }
+        if (tokens.is("VALUES")) {
+            return values();
+        }
+        return tokens.accept("FORMAT") && tokens.isName() ? dataAfterFormat(tokens) : null;
+    }
+
+    /** The rows start with the next token, after any comments. */
+    private @Nullable Data values() {
+        tokens.next();
+        if (tokens.is(';')) {
+            return endsRequest(tokens) ? new Data("Values", tokens.start()) : null;
+        }
+        return tokens.token() == Token.CUT ? null : new Data("Values", tokens.start());
+    }
+
+    private @Nullable Data dataAfterFormat(Tokenizer format) {
+        int offset = format.end();
+        if (text.at(offset) == ';') {
+            return null;
+        }
+        while (text.at(offset) == ' ' || text.at(offset) == '\t' || text.at(offset) == '\f') {
+            offset++;
+        }
+        offset += text.at(offset) == '\r' ? 1 : 0;
+        if (!text.decides(offset)) {
+            return null;
+        }
+        return new Data(format.text(), text.at(offset) == '\n' ? offset + 1 : offset);
+    }
+
+    private @Nullable Source select() {
+        int start = tokens.start();
+        Expressions walk = new Expressions(tokens);
+        while (tokens.is('(')) {
+            walk.step();
+        }
+        int firstWord = tokens.start();
+        while (!leavesQuery(walk) && !isAtFormatClause(walk) && !Expressions.isInsertInto(tokens)) {
+            stepThroughQuery(walk);
+        }
+        int end = tokens.previousEnd();
+        if (walk.isNested() || end <= firstWord) {
+            return null;
+        }
+        String query = slice(start, firstWord) + leadingWith + slice(firstWord, end);
+        if (tokens.accept("FORMAT")) {
+            if (readsInput) {
+                Data input = mayContinueInParallel(tokens.peek()) ? null : dataAfterFormat(tokens);
+                return input == null ? null : new Statement.Select(query, input);
+            }
+            tokens.next();
+        }
+        return !readsInput && endsRequest(tokens) ? new Statement.Select(query, null) : null;
+    }
+
+    private boolean isAtFormatClause(Expressions walk) {
+        if (!walk.isAtClause() || !tokens.is("FORMAT")) {
+            return false;
+        }
+        Tokenizer name = tokens.peek();
+        // FETCH FIRST format ROWS uses a constant of that name.
+        return name.isName() && !name.isAny("ROW", "ROWS");
+    }
+
+    /** ClickHouse looks for PARALLEL WITH even where rows start. Rows that open with a quote are not waited for. */
+    private boolean mayContinueInParallel(Tokenizer next) {
+        if (next.is("PARALLEL")) {
+            Tokenizer with = next.peek();
+            return with.is("WITH") || with.token() == Token.CUT;
+        }
+        int first = text.at(next.start());
+        return next.token() == Token.CUT && (first < 0 || first >= 0x80 || "pP/-#".indexOf(first) >= 0);
+    }
+
+    private boolean leavesQuery(Expressions walk) {
+        return !tokens.hasToken()
+                || tokens.token() == Token.ERROR
+                || tokens.is(';')
+                || walk.isAtStrayBracket()
+                || Expressions.isParallelWith(tokens);
+    }
+
+    private void stepThroughQuery(Expressions walk) {
+        boolean input = (tokens.is("INPUT") || tokens.token() == Token.QUOTED_NAME)
+                && tokens.text().equals("input");
+        walk.step();
+        readsInput |= input && tokens.is('(');
+    }
+
+    private static boolean endsRequest(Tokenizer tokens) {
+        while (tokens.is(';')) {
+            tokens.next();
+        }
+        return tokens.token() == Token.END;
+    }
+
+    private String slice(int from, int to) {
+        return exact(text.bytes(from, to));
+    }
+
+    /** Decodes text that will be sent to ClickHouse again, where a replaced byte would change rows. */
+    private String exact(byte[] bytes) {
+        String decoded = new String(bytes, StandardCharsets.UTF_8);
+        if (decoded.indexOf('\uFFFD') >= 0 && !Arrays.equals(bytes, decoded.getBytes(StandardCharsets.UTF_8))) {
+            obstacle = "the statement is not valid UTF-8; in a query, write such bytes as \\xNN";
+        }
+        return decoded;
+    }
+}

@@ -1,0 +1,131 @@
+package io.hapax.sql;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Classifies a complete request that is not one well-formed insert. It knows no grammar of wrappers: INSERT INTO
+ * counts wherever it stands, so a wrapper that a later ClickHouse adds hides nothing. Used once, by one thread.
+ */
+final class Survey {
+    static final String INTO_FUNCTION = "it inserts through a table function";
+
+    private static final String[] READS = {
+        "SELECT", "WITH", "FROM", "SHOW", "DESCRIBE", "DESC", "EXPLAIN", "EXISTS", "CHECK", "WATCH"
+    };
+
+    private final Text text;
+    private final Tokenizer tokens;
+    private final Fills fills;
+    private final List<Destination> inserted = new ArrayList<>();
+    private boolean parallel;
+    private boolean analyzes;
+    private boolean fromFile;
+    private boolean databaseMayChange;
+    private @Nullable String doubt;
+
+    Survey(Text text) {
+        this.text = text;
+        this.tokens = text.tokenize();
+        this.fills = new Fills(text);
+    }
+
+    /**
+     * Whether the token is a heredoc that ClickHouse might read as a name with an insert after it, which it does when
+     * the closing tag lies beyond its buffer, among that insert's rows.
+     */
+    static boolean mayHideInsert(Tokenizer tokens) {
+        return tokens.isHeredoc() && tokens.text().toLowerCase(Locale.ROOT).contains("insert");
+    }
+
+    Statement classify() {
+        Tokenizer first = text.tokenize();
+        while (tokens.hasToken()) {
+            look(first);
+        }
+        String missing = text.missingParameter();
+        if (missing != null) {
+            return new Statement.Unresolved(missing);
+        }
+        if (doubt == null && inserted.isEmpty() && first.is("INSERT")) {
+            doubt = "INSERT is not followed by INTO";
+        }
+        if (doubt != null) {
+            return new Statement.Unsure(doubt);
+        }
+        if (first.is("EXPLAIN") && !analyzes && !parallel) {
+            return new Statement.Read();
+        }
+        if (!inserted.isEmpty()) {
+            inserted.addAll(fills.found());
+            return new Statement.Unfilterable(reason(first), widened(inserted));
+        }
+        if (!parallel && (first.isAny(READS) || first.is('(') || !first.hasToken())) {
+            return new Statement.Read();
+        }
+        if (!parallel && (first.isAny("USE", "SET") || onlyImpersonates(first))) {
+            return new Statement.SessionChange();
+        }
+        return new Statement.Other(widened(fills.found()));
+    }
+
+    /** Takes note of the token and moves past it. */
+    private void look(Tokenizer first) {
+        if (Expressions.isInsertInto(tokens)) {
+            readDestination();
+            return;
+        }
+        if (tokens.isHeredoc() && (tokens.token() == Token.ERROR || (first.is("WITH") && mayHideInsert(tokens)))) {
+            doubt = "a $tag$ could be a name or the start of a string; use ordinary quotes";
+        }
+        parallel |= Expressions.isParallelWith(tokens);
+        analyzes |= tokens.is("ANALYZE");
+        fromFile |= tokens.is("INFILE");
+        databaseMayChange |= tokens.isAny("USE", "EXECUTE");
+        fills.look(tokens);
+        tokens.next();
+    }
+
+    private void readDestination() {
+        tokens.next();
+        tokens.next();
+        tokens.accept("TABLE");
+        Destination destination = tokens.accept("FUNCTION") ? TableFunctions.read(text, tokens) : text.table(tokens);
+        if (destination == null) {
+            doubt = "INSERT INTO is not followed by a table or a table function";
+        } else {
+            inserted.add(destination);
+        }
+    }
+
+    private static boolean onlyImpersonates(Tokenizer first) {
+        Tokenizer as = first.peek();
+        Tokenizer rest = as.peek().peek();
+        return first.is("EXECUTE") && as.is("AS") && (rest.is(';') || !rest.hasToken());
+    }
+
+    private String reason(Tokenizer first) {
+        if (parallel) {
+            return "it is combined with another statement by PARALLEL WITH";
+        } else if (first.is("EXECUTE")) {
+            return "it runs under EXECUTE AS";
+        } else if (first.is("EXPLAIN")) {
+            return "EXPLAIN ANALYZE runs what it explains";
+        } else if (fromFile) {
+            return "it reads FROM INFILE; send the file as the request's body";
+        }
+        return "it is not a single INSERT INTO table [(columns)] [SETTINGS ...] followed by VALUES, FORMAT or SELECT";
+    }
+
+    /** Beside a USE or under another account, a name without a database may be in any. */
+    private List<Destination> widened(List<Destination> destinations) {
+        return destinations.stream()
+                .map(destination ->
+                        databaseMayChange && destination instanceof Destination.Table table && table.database() == null
+                                ? new Destination.Matching(null, table.table())
+                                : destination)
+                .toList();
+    }
+}

@@ -1,0 +1,95 @@
+package io.hapax.sql;
+
+import java.util.Arrays;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** The start of one request with its query parameters, and the reading of names that depend on them. */
+final class Text {
+    private final byte[] bytes;
+    private final int length;
+    private final boolean complete;
+    private final Map<String, String> parameters;
+    private @Nullable String missingParameter;
+
+    Text(byte[] bytes, int length, boolean complete, Map<String, String> parameters) {
+        this.bytes = bytes;
+        this.length = length;
+        this.complete = complete;
+        this.parameters = parameters;
+    }
+
+    /** A tokenizer that stands on the first token. */
+    Tokenizer tokenize() {
+        Tokenizer tokens = new Tokenizer(bytes, 0, length, complete);
+        tokens.next();
+        return tokens;
+    }
+
+    byte[] bytes(int from, int to) {
+        return Arrays.copyOfRange(bytes, from, to);
+    }
+
+    /** The byte, or -1 past the end. */
+    int at(int index) {
+        return index < length ? bytes[index] & 0xFF : -1;
+    }
+
+    /** Whether the byte at this index is known, or known not to exist. */
+    boolean decides(int index) {
+        return complete || index < length;
+    }
+
+    /** The first parameter that a name needed and the request lacks. */
+    @Nullable
+    String missingParameter() {
+        return missingParameter;
+    }
+
+    /** Reads {@code [database.]table}. */
+    Destination.@Nullable Table table(Tokenizer tokens) {
+        String first = name(tokens);
+        if (first == null || !tokens.accept('.')) {
+            return first == null ? null : new Destination.Table(null, first);
+        }
+        String second = name(tokens);
+        return second == null ? null : new Destination.Table(first, second);
+    }
+
+    /** Reads a name or an Identifier parameter. */
+    @Nullable
+    String name(Tokenizer tokens) {
+        if (tokens.isName()) {
+            String name = tokens.text();
+            tokens.next();
+            return name.isEmpty() ? null : name;
+        }
+        String parameter = placeholder(tokens);
+        if (parameter == null || !tokens.accept("IDENTIFIER") || !tokens.accept('}')) {
+            return null;
+        }
+        String value = parameters.get(parameter);
+        if (value == null && missingParameter == null) {
+            missingParameter = parameter;
+        }
+        return value == null || value.isEmpty() ? null : value;
+    }
+
+    /** The value of the parameter whose opening brace is the token, unless it is missing or holds escapes. */
+    @Nullable
+    String plainParameter(Tokenizer tokens) {
+        Tokenizer name = tokens.peek();
+        String value = name.token() == Token.WORD ? parameters.get(name.text()) : null;
+        return value == null || value.contains("\\") ? null : value;
+    }
+
+    /** Reads a placeholder up to its type and returns its name. */
+    private static @Nullable String placeholder(Tokenizer tokens) {
+        if (!tokens.accept('{') || tokens.token() != Token.WORD) {
+            return null;
+        }
+        String name = tokens.text();
+        tokens.next();
+        return tokens.accept(':') ? name : null;
+    }
+}
