@@ -1,0 +1,9 @@
+<!-- Rewritten at every start. Put your own settings in config.d/. -->
+<clickhouse>
+  <users_config>users.xml</users_config>
+  <!-- With a name here, that database would also present the host's files as tables. -->
+  <default_database/>
+  <!-- Without threads, Buffer and Distributed tables never send what they hold. -->
+  <background_buffer_flush_schedule_pool_size>1</background_buffer_flush_schedule_pool_size>
+  <background_distributed_schedule_pool_size>1</background_distributed_schedule_pool_size>
+</clickhouse>
