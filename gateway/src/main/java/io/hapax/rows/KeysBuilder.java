@@ -1,9 +1,14 @@
 package io.hapax.rows;
 
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.nio.ByteOrder;
 import java.util.Arrays;
 
-/** Packs keys one after another. */
+/** Packs keys one after another, whole or piece by piece. For one thread. */
 public final class KeysBuilder {
+    private static final VarHandle LONGS = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
+
     private byte[] bytes = new byte[256];
     private int[] ends = new int[16];
     private int size;
@@ -11,24 +16,66 @@ public final class KeysBuilder {
 
     /** Adds the whole key {@code source[from, to)}. */
     public void add(byte[] source, int from, int to) {
+        put(source, from, to);
+        endKey();
+    }
+
+    /** Appends bytes to the key being built. */
+    public void put(byte[] source, int from, int to) {
+        makeRoom(to - from);
+        System.arraycopy(source, from, bytes, size, to - from);
+        size += to - from;
+    }
+
+    /** Appends the lowest {@code width} bytes of a number, of at most eight, least significant first. */
+    public void putNumber(long value, int width) {
+        makeRoom(Long.BYTES);
+        LONGS.set(bytes, size, value);
+        size += width;
+    }
+
+    /** Appends a RowBinary String: its length in the shortest form, then its bytes. */
+    public void putString(byte[] source, int from, int to) {
         int length = to - from;
-        if (size + length > bytes.length) {
-            bytes = Arrays.copyOf(bytes, Math.max(size + length, 2 * bytes.length));
+        for (; length > 0x7F; length >>>= 7) {
+            putNumber(length | 0x80, 1);
         }
+        putNumber(length, 1);
+        put(source, from, to);
+    }
+
+    /** Completes the key being built. One that is never completed is left out. */
+    public void endKey() {
         if (count == ends.length) {
             ends = Arrays.copyOf(ends, 2 * count);
         }
-        System.arraycopy(source, from, bytes, size, length);
-        size += length;
         ends[count++] = size;
+    }
+
+    /** Makes room at once for this many keys in all, of the average size so far. */
+    public void expect(int keys) {
+        if (count > 0 && keys > ends.length) {
+            ends = Arrays.copyOf(ends, keys);
+            makeRoom((int) Math.min((long) size * (keys - count) / count, Integer.MAX_VALUE / 4));
+        }
     }
 
     public int count() {
         return count;
     }
 
+    public int sizeBytes() {
+        return size;
+    }
+
     /** The keys so far. The builder must not be used afterwards. */
     public Keys build() {
         return new Keys(bytes, ends, count);
+    }
+
+    private void makeRoom(int length) {
+        if (length > bytes.length - size) {
+            bytes = Arrays.copyOf(bytes, Math.max(Math.addExact(size, length), 2 * bytes.length));
+        }
     }
 }

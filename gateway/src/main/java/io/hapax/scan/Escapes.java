@@ -1,0 +1,94 @@
+package io.hapax.scan;
+
+import io.hapax.rows.KeysBuilder;
+import java.util.Arrays;
+
+/** The ways in which text formats write awkward bytes inside a string. Unusual escapes throw Stop. */
+enum Escapes {
+    JSON('\\', "\"\\/bfnrt", "\"\\/\b\f\n\r\t"),
+    TSV('\\', "\\'bfnrt0\n", "\\'\b\f\n\r\t\0\n"),
+    /** As TSV, and a quote may be doubled. */
+    SQL('\'', "\\'bfnrt0", "\\'\b\f\n\r\t\0"),
+    CSV('"', "", "");
+
+    private final char mark;
+    private final String letters;
+    private final String meanings;
+
+    Escapes(char mark, String letters, String meanings) {
+        this.mark = mark;
+        this.letters = letters;
+        this.meanings = meanings;
+    }
+
+    /** The end of the backslash escape at {@code at} in TSV or SQL. ClickHouse takes any two bytes after an x. */
+    static int skipBackslash(Input in, int at) {
+        if (in.at(at + 1) != 'x') {
+            return at + 2;
+        }
+        int end = in.advance(at, 4);
+        Stop.require(Identifiers.hex2(in.bytes, at + 2) >= 0, Decline.SYNTAX);
+        return end;
+    }
+
+    /** Puts the key that is written, without its quotes, at {@code [from, to)}. */
+    void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out) {
+        if (column.takesEscapes() && occurIn(in, from, to)) {
+            byte[] text = decode(in, from, to);
+            column.putText(text, 0, text.length, out);
+        } else {
+            column.putText(in.bytes, from, to, out);
+        }
+    }
+
+    boolean occurIn(Input in, int from, int to) {
+        return new Input(in.bytes, to, true).find(from, mark, this == CSV ? mark : '\\') < to;
+    }
+
+    /** The bytes that a string stands for. Its escapes are known to be whole. */
+    byte[] decode(Input in, int from, int to) {
+        byte[] bytes = in.bytes;
+        byte[] text = new byte[to - from];
+        int length = 0;
+        int at = from;
+        while (at < to) {
+            byte b = bytes[at++];
+            if (b != '\\' || this == CSV) {
+                text[length++] = b;
+                at += b == mark ? 1 : 0;
+            } else if (this == JSON && bytes[at] == 'u') {
+                int codePoint = codePoint(bytes, at + 1, to);
+                length = putUtf8(codePoint, text, length);
+                at += 6 * Character.charCount(codePoint) - 1;
+            } else if (this != JSON && bytes[at] == 'x') {
+                text[length++] = (byte) Identifiers.hex2(bytes, at + 1);
+                at += 3;
+            } else {
+                int known = letters.indexOf(bytes[at++]);
+                Stop.require(known >= 0, Decline.KEY_SPELLING);
+                text[length++] = (byte) meanings.charAt(known);
+            }
+        }
+        return Arrays.copyOf(text, length);
+    }
+
+    private static int codePoint(byte[] bytes, int at, int to) {
+        char first = (char) Identifiers.hex4(bytes, at);
+        if (!Character.isSurrogate(first)) {
+            return first;
+        }
+        Stop.require(at + 10 <= to && bytes[at + 4] == '\\' && bytes[at + 5] == 'u', Decline.KEY_SPELLING);
+        char second = (char) Identifiers.hex4(bytes, at + 6);
+        Stop.require(Character.isSurrogatePair(first, second), Decline.KEY_SPELLING);
+        return Character.toCodePoint(first, second);
+    }
+
+    private static int putUtf8(int codePoint, byte[] text, int from) {
+        int following = codePoint < 0x80 ? 0 : codePoint < 0x800 ? 1 : codePoint < 0x10000 ? 2 : 3;
+        text[from] = (byte) (following == 0 ? codePoint : (0xFF80 >> following) | (codePoint >> (6 * following)));
+        for (int i = 1; i <= following; i++) {
+            text[from + i] = (byte) (0x80 | ((codePoint >> (6 * (following - i))) & 0x3F));
+        }
+        return from + 1 + following;
+    }
+}

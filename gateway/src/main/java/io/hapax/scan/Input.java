@@ -1,0 +1,162 @@
+package io.hapax.scan;
+
+import io.hapax.types.BinaryValues;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.nio.ByteOrder;
+import java.util.Arrays;
+
+/** The bytes of one scan. Positions are passed in and returned; whatever needs a byte past the limit throws Stop. */
+final class Input {
+    private static final VarHandle LONGS = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
+    private static final long ONES = 0x0101010101010101L;
+    private static final long HIGH_BITS = 0x8080808080808080L;
+
+    final byte[] bytes;
+    final int limit;
+    final boolean ended;
+
+    Input(byte[] bytes, int limit, boolean ended) {
+        this.bytes = bytes;
+        this.limit = limit;
+        this.ended = ended;
+    }
+
+    /** Eight bytes, the first of them lowest. */
+    static long word(byte[] bytes, int at) {
+        return (long) LONGS.get(bytes, at);
+    }
+
+    static boolean isDigit(int b) {
+        return b >= '0' && b <= '9';
+    }
+
+    /** Marks the bytes of a word that equal {@code b}. Only the lowest mark is sure to be right. */
+    private static long marks(long word, int b) {
+        long difference = word ^ (ONES * b);
+        return (difference - ONES) & ~difference & HIGH_BITS;
+    }
+
+    byte at(int at) {
+        if (at >= limit) {
+            throw Stop.cutShort();
+        }
+        return bytes[at];
+    }
+
+    /** Whether the whole input ends here. */
+    boolean endsAt(int at) {
+        if (at >= limit && !ended) {
+            throw Stop.cutShort();
+        }
+        return at >= limit;
+    }
+
+    /** The position after a byte that must be there. */
+    int expect(int at, char b) {
+        Stop.require(at(at) == b, Decline.SYNTAX);
+        return at + 1;
+    }
+
+    int advance(int at, long length) {
+        if (length > limit - at) {
+            throw Stop.cutShort();
+        }
+        return at + (int) length;
+    }
+
+    /** The first of two ASCII bytes, or the limit. */
+    int find(int from, int a, int b) {
+        int at = from;
+        for (; at <= limit - Long.BYTES; at += Long.BYTES) {
+            long word = word(bytes, at);
+            long marks = marks(word, a) | marks(word, b);
+            if (marks != 0) {
+                return at + (Long.numberOfTrailingZeros(marks) >>> 3);
+            }
+        }
+        return findInTail(at, a, b, b);
+    }
+
+    /** The first of three ASCII bytes, or the limit. */
+    int find(int from, int a, int b, int c) {
+        int at = from;
+        for (; at <= limit - Long.BYTES; at += Long.BYTES) {
+            long word = word(bytes, at);
+            long marks = marks(word, a) | marks(word, b) | marks(word, c);
+            if (marks != 0) {
+                return at + (Long.numberOfTrailingZeros(marks) >>> 3);
+            }
+        }
+        return findInTail(at, a, b, c);
+    }
+
+    private int findInTail(int from, int a, int b, int c) {
+        int at = from;
+        while (at < limit && bytes[at] != a && bytes[at] != b && bytes[at] != c) {
+            at++;
+        }
+        return at;
+    }
+
+    int skipWhitespace(int from) {
+        int at = from;
+        while (at < limit && bytes[at] <= ' ' && isWhitespace(bytes[at])) {
+            at++;
+        }
+        return at;
+    }
+
+    private static boolean isWhitespace(byte b) {
+        return b == ' ' || b == '\n' || b == '\r' || b == '\t';
+    }
+
+    /** The position after a byte order mark, if there is one. */
+    int skipBom(int at) {
+        boolean bom = !endsAt(at)
+                && bytes[at] == (byte) 0xEF
+                && !endsAt(at + 1)
+                && bytes[at + 1] == (byte) 0xBB
+                && !endsAt(at + 2)
+                && bytes[at + 2] == (byte) 0xBF;
+        return bom ? at + 3 : at;
+    }
+
+    /** Whether {@code [from, to)} is exactly this ASCII text. */
+    boolean spells(int from, int to, String text) {
+        if (to - from != text.length()) {
+            return false;
+        }
+        for (int i = 0; i < text.length(); i++) {
+            if (bytes[from + i] != text.charAt(i)) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    byte[] copy(int from, int to) {
+        return Arrays.copyOfRange(bytes, from, to);
+    }
+
+    int varint(int at) {
+        return checked(BinaryValues.varint(bytes, at, limit));
+    }
+
+    /** The end of a number that {@link #varint} has read. */
+    int varintEnd(int at) {
+        return BinaryValues.varintEnd(bytes, at);
+    }
+
+    int skipBinaryString(int at) {
+        return checked(BinaryValues.skipString(bytes, at, limit));
+    }
+
+    /** A result of {@link BinaryValues}, if it is not negative. */
+    static int checked(int result) {
+        if (result < 0) {
+            throw result == BinaryValues.CUT_SHORT ? Stop.cutShort() : Stop.declining(Decline.SYNTAX);
+        }
+        return result;
+    }
+}

@@ -1,0 +1,104 @@
+package io.hapax.scan;
+
+import io.hapax.rows.KeysBuilder;
+import io.hapax.types.ColumnType;
+import io.hapax.types.ColumnType.Kind;
+import java.time.ZoneId;
+import java.util.List;
+import java.util.Map;
+
+/** Turns one key column's values into the bytes that ClickHouse stores, or throws Stop. Immutable. */
+final class KeyColumn {
+    /** Padding makes a key larger than its text, so it is bounded. */
+    private static final int MAX_PADDING_BYTES = 256;
+
+    private static final byte[] ZEROS = new byte[MAX_PADDING_BYTES];
+
+    /** The type inside any Nullable and LowCardinality. */
+    final ColumnType type;
+
+    private final boolean nullable;
+    private final Moments moments;
+    private final Names enumNames;
+    private final int[] enumValues;
+
+    private KeyColumn(ColumnType declared, Moments moments) {
+        this.type = declared.plain();
+        this.nullable = declared.nullable();
+        this.moments = moments;
+        Map<String, Integer> values = type.parameters().enumValues();
+        enumNames = new Names(List.copyOf(values.keySet()));
+        enumValues = values.values().stream().mapToInt(Integer::intValue).toArray();
+    }
+
+    static KeyColumn of(ColumnType declared, ZoneId serverZone, ParseSettings settings) {
+        Stop.require(declared.keyProblem().isEmpty(), Decline.TYPE);
+        String zone = declared.plain().parameters().zone();
+        if (zone.isEmpty()) {
+            zone = settings.sessionZone().isEmpty() ? serverZone.getId() : settings.sessionZone();
+        }
+        return new KeyColumn(declared, new Moments(WallClock.of(zone), settings.bestEffort()));
+    }
+
+    /** In any other column than a Nullable one, NULL stands for the default. */
+    void putNull(KeysBuilder out) {
+        Stop.require(nullable, Decline.KEY_MISSING);
+        out.putNumber(1, 1);
+    }
+
+    /** Puts the RowBinary value {@code [from, to)} of the plain type. */
+    void putBinary(Input in, int from, int to, KeysBuilder out) {
+        markPresent(out);
+        if (type.kind() == Kind.STRING) {
+            out.putString(in.bytes, in.varintEnd(from), to);
+        } else {
+            Stop.require(type.kind() != Kind.BOOL || (in.bytes[from] & 0xFE) == 0, Decline.KEY_SPELLING);
+            out.put(in.bytes, from, to);
+        }
+    }
+
+    /** Puts the value that {@code text[from, to)} spells, its quotes and escapes already removed. */
+    void putText(byte[] text, int from, int to, KeysBuilder out) {
+        markPresent(out);
+        switch (type.kind()) {
+            case STRING -> out.putString(text, from, to);
+            case FIXED_STRING -> putPadded(text, from, to, out);
+            case SIGNED, UNSIGNED, DECIMAL -> Numbers.put(type, text, from, to, out);
+            case BOOL -> out.putNumber(bool(new Input(text, to, true), from, to), 1);
+            case ENUM -> {
+                int index = enumNames.find(text, from, to);
+                Stop.require(index != Names.ABSENT, Decline.KEY_SPELLING);
+                out.putNumber(enumValues[index], type.width());
+            }
+            case UUID -> Identifiers.putUuid(text, from, to, out);
+            case IPV4 -> out.putNumber(Identifiers.ipv4(text, from, to), 4);
+            case IPV6 -> Identifiers.putIpv6(text, from, to, out);
+            default -> out.putNumber(moments.read(type, text, from, to), type.width());
+        }
+    }
+
+    /** Whether the type's values are text in which escapes have a meaning. Others are read as they stand. */
+    boolean takesEscapes() {
+        return type.kind() == Kind.STRING || type.kind() == Kind.FIXED_STRING || type.kind() == Kind.ENUM;
+    }
+
+    private void markPresent(KeysBuilder out) {
+        if (nullable) {
+            out.putNumber(0, 1);
+        }
+    }
+
+    private void putPadded(byte[] text, int from, int to, KeysBuilder out) {
+        int padding = type.width() - (to - from);
+        Stop.require(padding >= 0, Decline.KEY_SPELLING);
+        Stop.require(padding <= MAX_PADDING_BYTES, Decline.LIMIT);
+        out.put(text, from, to);
+        out.put(ZEROS, 0, padding);
+    }
+
+    private static int bool(Input text, int from, int to) {
+        boolean yes = text.spells(from, to, "true") || text.spells(from, to, "1");
+        Stop.require(yes || text.spells(from, to, "false") || text.spells(from, to, "0"), Decline.KEY_SPELLING);
+        return yes ? 1 : 0;
+    }
+}

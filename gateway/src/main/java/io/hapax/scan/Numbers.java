@@ -1,0 +1,98 @@
+package io.hapax.scan;
+
+import io.hapax.rows.KeysBuilder;
+import io.hapax.types.ColumnType;
+import io.hapax.types.ColumnType.Kind;
+import java.math.BigInteger;
+import java.nio.charset.StandardCharsets;
+
+/** Reads integer and Decimal keys in plain notation. What ClickHouse would wrap around or cut off is declined. */
+final class Numbers {
+    private static final int MAX_DIGITS = 78;
+    private static final int DIGITS_IN_LONG = 18;
+    private static final long UNSIGNED_TENTH = Long.divideUnsigned(-1, 10);
+
+    private Numbers() {}
+
+    static void put(ColumnType type, byte[] text, int from, int to, KeysBuilder out) {
+        boolean negative = from < to && text[from] == '-';
+        int start = negative ? from + 1 : from;
+        int point = digitsEnd(text, start, to);
+        int whole = point - start;
+        require(whole > 0 && whole <= MAX_DIGITS && (whole == 1 || text[start] != '0'));
+        require(!negative || type.kind() != Kind.UNSIGNED);
+        int scale = type.parameters().scale();
+        int fraction = 0;
+        if (type.kind() == Kind.DECIMAL) {
+            fraction = Math.max(0, to - point - 1);
+            require(point == to || (text[point] == '.' && fraction > 0 && digitsEnd(text, point + 1, to) == to));
+            require(fraction <= scale
+                    && (text[start] == '0' ? 0 : whole) <= type.parameters().precision() - scale);
+        } else {
+            require(point == to);
+        }
+        if (type.width() <= Long.BYTES || whole + scale <= DIGITS_IN_LONG) {
+            putNarrow(type, negative, magnitude(text, start, to, scale - fraction), out);
+        } else {
+            putWide(type, new String(text, from, to - from, StandardCharsets.US_ASCII), scale - fraction, out);
+        }
+    }
+
+    /** The first byte that is not a digit, or {@code to}. */
+    static int digitsEnd(byte[] text, int from, int to) {
+        int at = from;
+        for (; at <= to - Long.BYTES; at += Long.BYTES) {
+            long offsets = Input.word(text, at) ^ 0x3030303030303030L;
+            long others = ((offsets + 0x7676767676767676L) | offsets) & 0x8080808080808080L;
+            if (others != 0) {
+                return at + (Long.numberOfTrailingZeros(others) >>> 3);
+            }
+        }
+        while (at < to && Input.isDigit(text[at])) {
+            at++;
+        }
+        return at;
+    }
+
+    /** The digits, without any point and followed by zeros, as an unsigned number. */
+    private static long magnitude(byte[] text, int from, int to, int zeros) {
+        long value = 0;
+        for (int at = from; at < to; at++) {
+            int digit = text[at] - '0';
+            if (digit >= 0) {
+                require(value >= 0 && (value < UNSIGNED_TENTH || (value == UNSIGNED_TENTH && digit <= 5)));
+                value = value * 10 + digit;
+            }
+        }
+        for (int i = 0; i < zeros; i++) {
+            value *= 10;
+        }
+        return value;
+    }
+
+    private static void putNarrow(ColumnType type, boolean negative, long magnitude, KeysBuilder out) {
+        int width = Math.min(type.width(), Long.BYTES);
+        long most = -1L >>> (Long.SIZE - valueBits(type, width));
+        require(Long.compareUnsigned(negative ? magnitude - 1 : magnitude, most) <= 0);
+        out.putNumber(negative ? -magnitude : magnitude, width);
+        for (int filled = width; filled < type.width(); filled += Long.BYTES) {
+            out.putNumber(negative ? -1 : 0, Long.BYTES);
+        }
+    }
+
+    private static void putWide(ColumnType type, String text, int zeros, KeysBuilder out) {
+        var value = new BigInteger(text.replace(".", "") + "0".repeat(zeros));
+        require(value.bitLength() <= valueBits(type, type.width()));
+        for (int filled = 0; filled < type.width(); filled += Long.BYTES) {
+            out.putNumber(value.shiftRight(Byte.SIZE * filled).longValue(), Long.BYTES);
+        }
+    }
+
+    private static int valueBits(ColumnType type, int width) {
+        return Byte.SIZE * width - (type.kind() == Kind.UNSIGNED ? 0 : 1);
+    }
+
+    private static void require(boolean condition) {
+        Stop.require(condition, Decline.KEY_SPELLING);
+    }
+}

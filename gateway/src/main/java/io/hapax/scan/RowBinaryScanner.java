@@ -1,0 +1,135 @@
+package io.hapax.scan;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.hapax.rows.KeysBuilder;
+import io.hapax.rows.Shape;
+import io.hapax.types.BinaryValues;
+import io.hapax.types.ColumnType;
+import io.hapax.types.ColumnType.Kind;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Supplier;
+
+/** Scans RowBinary, alone or with names, types or default flags. For one thread at a time. */
+final class RowBinaryScanner extends SpanScanner {
+
+    private final Shape positional;
+    private final BinaryValues values;
+    private final boolean withDefaults;
+    private Step[] steps;
+
+    /** How to pass one field, worked out once. */
+    private record Step(ColumnType plain, int width, boolean string, boolean nullable, int key) {
+        static Step[] of(Field[] fields) {
+            var steps = new Step[fields.length];
+            for (int i = 0; i < steps.length; i++) {
+                ColumnType type = fields[i].type();
+                ColumnType plain = type.plain();
+                steps[i] =
+                        new Step(plain, plain.width(), plain.kind() == Kind.STRING, type.nullable(), fields[i].key());
+            }
+            return steps;
+        }
+    }
+
+    private RowBinaryScanner(Layout layout, Shape positional, Step[] steps) {
+        super(layout, new byte[0]);
+        this.positional = positional;
+        this.steps = steps;
+        values = layout.settings.jsonAsString() ? BinaryValues.JSON_AS_STRING : BinaryValues.DEFAULT;
+        withDefaults = layout.format.variant() == Format.Variant.DEFAULTS;
+    }
+
+    static Supplier<RowScanner> prepare(Layout layout) {
+        Shape positional = layout.positional(Map.of());
+        Step[] steps = Step.of(layout.fields);
+        return () -> new RowBinaryScanner(layout, positional, steps);
+    }
+
+    @Override
+    Opening open(Input in, int from) {
+        Opening opening = layout.format.hasNames() ? readHeader(in, from) : new Opening(positional, from);
+        for (Step step : steps) {
+            Stop.require(step.plain.kind() != Kind.OPAQUE, Decline.TYPE);
+        }
+        return opening;
+    }
+
+    private Opening readHeader(Input in, int from) {
+        int count = in.varint(from);
+        var names = new ArrayList<byte[]>();
+        var types = new ArrayList<byte[]>();
+        int at = readStrings(in, in.varintEnd(from), count, names);
+        at = readStrings(in, at, layout.format.hasTypes() ? count : 0, types);
+        Field[] fields = layout.fieldsNamed(names);
+        Stop.require(types.isEmpty() || Layout.typesMatch(fields, types), Decline.COLUMNS);
+        for (int i = 0; i < count; i++) {
+            if (fields[i].isUnknown()) {
+                Stop.require(!types.isEmpty(), Decline.COLUMNS);
+                fields[i] = new Field("", ColumnType.parse(new String(types.get(i), UTF_8)), Field.NO_KEY);
+            }
+        }
+        steps = Step.of(fields);
+        return new Opening(layout.named(layout.format, in.copy(from, at), Map.of()), at);
+    }
+
+    private static int readStrings(Input in, int from, int count, List<byte[]> into) {
+        Stop.require(count <= Layout.MAX_HEADER_FIELDS, Decline.LIMIT);
+        int at = from;
+        for (int i = 0; i < count; i++) {
+            int end = in.skipBinaryString(at);
+            into.add(in.copy(in.varintEnd(at), end));
+            at = end;
+        }
+        return at;
+    }
+
+    @Override
+    int row(Input in, int from) {
+        int at = from;
+        for (Step step : steps) {
+            if (withDefaults && flag(in, at++)) {
+                Stop.require(step.key == Field.NO_KEY, Decline.KEY_MISSING);
+                continue;
+            }
+            boolean isNull = step.nullable && flag(in, at++);
+            int start = at;
+            if (!isNull) {
+                at = skip(step, in, at);
+            }
+            if (step.key != Field.NO_KEY) {
+                found(step.key, start, at);
+            }
+        }
+        return at;
+    }
+
+    private int skip(Step step, Input in, int at) {
+        if (step.width > 0) {
+            return in.advance(at, step.width);
+        }
+        return step.string ? in.skipBinaryString(at) : Input.checked(values.skip(step.plain, in.bytes, at, in.limit));
+    }
+
+    private static boolean flag(Input in, int at) {
+        byte flag = in.at(at);
+        Stop.require((flag & 0xFE) == 0, Decline.SYNTAX);
+        return flag == 1;
+    }
+
+    @Override
+    int nextRow(Input in, int rowEnd) {
+        return rowEnd;
+    }
+
+    @Override
+    void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out) {
+        if (from == to) { // every value but NULL has a byte
+            column.putNull(out);
+        } else {
+            column.putBinary(in, from, to, out);
+        }
+    }
+}

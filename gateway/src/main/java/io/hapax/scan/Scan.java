@@ -1,0 +1,14 @@
+package io.hapax.scan;
+
+import io.hapax.rows.Batch;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What one call of a scanner found.
+ *
+ * @param batch the whole rows before {@code consumedTo}, if there are any
+ * @param consumedTo where the next call, or the conversion, begins
+ * @param declined why ClickHouse must parse the rest, under {@link RowScanner#remainder()}; the scanner is then spent
+ */
+public record Scan(
+        @Nullable Batch batch, int consumedTo, @Nullable Decline declined) {}

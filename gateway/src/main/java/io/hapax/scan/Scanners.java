@@ -1,0 +1,62 @@
+package io.hapax.scan;
+
+import com.github.benmanes.caffeine.cache.Caffeine;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import io.hapax.rows.Shape;
+import io.hapax.types.TableSchema;
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Supplier;
+
+/** Opens the scanner for an insert. */
+public final class Scanners {
+    private static final int MAX_PREPARED = 1024;
+
+    /** Parsing types and indexing names would cost a small insert more than its rows do. */
+    private static final LoadingCache<Insert, Supplier<RowScanner>> PREPARED =
+            Caffeine.newBuilder().maximumSize(MAX_PREPARED).build(Scanners::prepare);
+
+    private record Insert(Format format, TableSchema schema, List<String> columns, ParseSettings settings) {}
+
+    /** Leaves the whole body to ClickHouse. */
+    private record Declining(Decline reason, Shape remainder) implements RowScanner {
+        @Override
+        public Scan scan(byte[] bytes, int from, int to, boolean endOfInput) {
+            return new Scan(null, from, reason);
+        }
+    }
+
+    private Scanners() {}
+
+    /**
+     * A scanner for one request body. Where nothing can be scanned, it declines at its first call.
+     *
+     * @param columns the INSERT's column list; empty for none
+     * @param changedSettings every setting that the sender set, or that its profile changes
+     */
+    public static RowScanner open(
+            String format, TableSchema schema, List<String> columns, Map<String, String> changedSettings) {
+        try {
+            Format known = Format.named(format);
+            if (known == null) {
+                throw Stop.declining(Decline.FORMAT);
+            }
+            var settings = ParseSettings.of(known.family(), changedSettings);
+            return PREPARED.get(new Insert(known, schema, List.copyOf(columns), settings))
+                    .get();
+        } catch (Stop stop) {
+            return new Declining(
+                    stop.finalReason(), new Shape(columns, format, ByteBuffer.wrap(Layout.NO_HEADER), Map.of()));
+        }
+    }
+
+    private static Supplier<RowScanner> prepare(Insert insert) {
+        var layout = new Layout(insert.format(), insert.schema(), insert.columns(), insert.settings());
+        return switch (insert.format().family()) {
+            case JSON -> JsonScanner.prepare(layout);
+            case ROW_BINARY -> RowBinaryScanner.prepare(layout);
+            default -> throw Stop.declining(Decline.FORMAT);
+        };
+    }
+}

@@ -1,0 +1,51 @@
+package io.hapax.scan;
+
+import io.hapax.rows.Batch;
+import io.hapax.rows.Keys;
+import io.hapax.rows.Shape;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.BitSet;
+
+/** Rows that lie one after another in their sender's bytes. What lies between two of them is a checked separator. */
+final class SpanBatch implements Batch {
+    private final Shape shape;
+    private final Keys keys;
+    private final byte[] bytes;
+    private final int[] spans;
+    private final byte[] terminator;
+
+    /** {@code spans} holds each row's start and end; {@code terminator} lets any other row follow. */
+    SpanBatch(Shape shape, Keys keys, byte[] bytes, int[] spans, byte[] terminator) {
+        this.shape = shape;
+        this.keys = keys;
+        this.bytes = bytes;
+        this.spans = spans;
+        this.terminator = terminator;
+    }
+
+    @Override
+    public Shape shape() {
+        return shape;
+    }
+
+    @Override
+    public Keys keys() {
+        return keys;
+    }
+
+    @Override
+    public int sizeBytes() {
+        return spans[2 * keys.count() - 1] - spans[0] + terminator.length;
+    }
+
+    @Override
+    public void write(BitSet rows, OutputStream out) throws IOException {
+        Runs.forEach(rows, (first, end) -> {
+            out.write(bytes, spans[2 * first], spans[2 * end - 1] - spans[2 * first]);
+            if (terminator.length > 0) {
+                out.write(terminator);
+            }
+        });
+    }
+}

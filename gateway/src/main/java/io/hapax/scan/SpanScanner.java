@@ -1,0 +1,114 @@
+package io.hapax.scan;
+
+import io.hapax.rows.KeysBuilder;
+import io.hapax.rows.Shape;
+import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The loop of all formats that write row after row. A row is consumed together with the separator after it, so the
+ * unconsumed bytes always begin with a row, and the header is the only state between calls. For one thread at a time.
+ */
+abstract class SpanScanner implements RowScanner {
+    static final byte[] NEWLINE = {'\n'};
+
+    /** After this many rows, the arrays are sized for the rest of the input. */
+    private static final int SAMPLE_ROWS = 16;
+
+    final Layout layout;
+
+    private final byte[] terminator;
+    private final int[] keySpans;
+    private @Nullable Shape shape;
+
+    /**
+     * What precedes the rows.
+     *
+     * @param firstRow where they begin
+     */
+    record Opening(Shape shape, int firstRow) {}
+
+    SpanScanner(Layout layout, byte[] terminator) {
+        this.layout = layout;
+        this.terminator = terminator;
+        keySpans = new int[2 * layout.keys.length];
+    }
+
+    /** Reads what precedes the first row. If the bytes run out, it is called again from the start. */
+    abstract Opening open(Input in, int from);
+
+    /** Returns the end of the row at {@code from}, having called {@link #found} for each key column. */
+    abstract int row(Input in, int from);
+
+    /** Returns the start of the next row, or the end of the input. */
+    abstract int nextRow(Input in, int rowEnd);
+
+    /** Puts the value that {@link #row} found at {@code [from, to)}. */
+    abstract void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out);
+
+    /** The remainder once the opening has been consumed. */
+    Shape remainder(Shape ofRows) {
+        return ofRows;
+    }
+
+    final void found(int key, int from, int to) {
+        keySpans[2 * key] = from;
+        keySpans[2 * key + 1] = to;
+    }
+
+    @Override
+    public final Shape remainder() {
+        return shape == null ? layout.asSent() : remainder(shape);
+    }
+
+    @Override
+    public final Scan scan(byte[] bytes, int from, int to, boolean endOfInput) {
+        var in = new Input(bytes, to, endOfInput);
+        if (from == to) {
+            return new Scan(null, to, null);
+        }
+        if (shape != null) {
+            return scanRows(in, from, shape);
+        }
+        try {
+            Opening opening = open(in, from);
+            shape = opening.shape();
+            return scanRows(in, opening.firstRow(), shape);
+        } catch (Stop stop) {
+            return new Scan(null, from, stop.reason(endOfInput));
+        }
+    }
+
+    private Scan scanRows(Input in, int from, Shape ofRows) {
+        var keys = new KeysBuilder();
+        int[] spans = new int[2 * SAMPLE_ROWS];
+        int at = from;
+        Decline declined = null;
+        try {
+            for (int count = 0; at < in.limit; count++) {
+                if (2 * count == spans.length) {
+                    int expected = Math.max(2 * count, (int) (1.125 * count * (in.limit - from) / (at - from)));
+                    spans = Arrays.copyOf(spans, 2 * expected);
+                    keys.expect(expected);
+                }
+                spans[2 * count] = at;
+                spans[2 * count + 1] = row(in, at);
+                int next = nextRow(in, spans[2 * count + 1]);
+                putKeys(in, keys);
+                at = next;
+            }
+        } catch (Stop stop) {
+            declined = stop.reason(in.ended);
+        }
+        var batch = keys.count() == 0 ? null : new SpanBatch(ofRows, keys.build(), in.bytes, spans, terminator);
+        return new Scan(batch, at, declined);
+    }
+
+    private void putKeys(Input in, KeysBuilder keys) {
+        KeyColumn[] columns = layout.keys;
+        for (int key = 0; key < columns.length; key++) {
+            putKey(columns[key], in, keySpans[2 * key], keySpans[2 * key + 1], keys);
+        }
+        keys.endKey();
+    }
+}
