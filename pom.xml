@@ -25,6 +25,8 @@
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <errorprone>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -XepExcludedPaths:.*/target/.*</errorprone>
+    <!-- The linter stops at the first file with a warning; -Dwarnings=-g lists them all. -->
+    <warnings>-Werror</warnings>
   </properties>
 
   <dependencyManagement>
@@ -140,7 +142,7 @@
               <compilerArgs>
                 <arg>-XDcompilePolicy=simple</arg>
                 <arg>--should-stop=ifError=FLOW</arg>
-                <arg>-Werror</arg>
+                <arg>${warnings}</arg>
               </compilerArgs>
             </configuration>
             <executions>

@@ -35,6 +35,8 @@ public final class EmbeddedClickHouse implements AutoCloseable {
             List.of("/bin/sh", "-c", "trap '' INT HUP; exec \"$@\"", "sh");
 
     /**
+     * How to start it.
+     *
      * @param port the HTTP port, or 0 for any that is free
      * @param extraConfig XML elements to merge into {@code config.xml}
      * @param extraUsers XML elements, such as {@code <users>} and {@code <profiles>}, to merge into {@code users.xml}

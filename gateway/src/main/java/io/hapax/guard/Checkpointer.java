@@ -1,0 +1,195 @@
+package io.hapax.guard;
+
+import io.hapax.dictionary.Dictionary;
+import io.hapax.dictionary.Extent;
+import io.hapax.guard.Store.Archive;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Saves a ledger to ClickHouse and brings it back. Keys are stored before the checkpoint that counts on them; otherwise
+ * a restart could give a live id to a new key, whose first row would be dropped. The state is captured during a pause and
+ * written while commits go on. Keeper's thread only, but for {@link #nextSaved}.
+ */
+final class Checkpointer {
+    private static final Logger LOG = LoggerFactory.getLogger(Checkpointer.class);
+    private static final Duration INTERVAL = Duration.ofSeconds(5);
+    private static final long NEVER_SAVED = -1;
+
+    private final GuardContext guard;
+    private final Archive archive;
+    private final Path directory;
+    private final int shards;
+    private final List<CompletableFuture<Void>> waiters = new ArrayList<>();
+    private Lineage lineage = Lineage.NONE;
+    private long sequence;
+    private long savedRevision = NEVER_SAVED;
+    private long savedNanos;
+    private @Nullable Save saving;
+
+    private record Save(Lineage lineage, long revision, CompletableFuture<Void> done) {}
+
+    Checkpointer(GuardContext guard, Path directory) {
+        this.guard = guard;
+        this.archive = guard.store().archive();
+        this.directory = directory;
+        this.shards = guard.options().buckets();
+    }
+
+    /** Call after each fence. Returns the ledger to go on with: the given one, or else the last that was saved. */
+    Ledger restore(@Nullable Ledger current, CatchUp.Progress progress) throws IOException {
+        saving = null;
+        savedRevision = NEVER_SAVED;
+        Optional<Checkpoint> last = archive.lastCheckpoint();
+        sequence = Math.max(sequence, last.map(Checkpoint::sequence).orElse(0L));
+        Lineage stored =
+                current != null ? lineage : last.map(Checkpoint::lineage).orElse(Lineage.NONE);
+        boolean whole = stored.keyCount() == 0 || archive.countKeys(stored) == stored.keyCount();
+        Ledger ledger = current != null ? current : load(stored, last, progress);
+        if (!whole) {
+            LOG.warn("ClickHouse has lost dictionary rows of {}; storing the dictionary again", guard.table());
+        }
+        lineage = whole && (current != null || !ledger.incomplete) ? stored : Lineage.NONE;
+        return ledger;
+    }
+
+    private Ledger load(Lineage stored, Optional<Checkpoint> checkpoint, CatchUp.Progress progress) throws IOException {
+        List<Extent> expected = stored.extents(shards);
+        Dictionary dictionary = Dictionary.open(directory, expected);
+        try {
+            Ledger ledger = checkpoint.isPresent() ? new Ledger(dictionary, checkpoint.get()) : new Ledger(dictionary);
+            for (int shard = 0; shard < shards; shard++) {
+                if (!dictionary.extent(shard).equals(expected.get(shard))) {
+                    archive.readKeys(stored, shard, keys -> {
+                        dictionary.resolve(keys);
+                        progress.advanced(dictionary.keyCount(), stored.keyCount());
+                    });
+                }
+            }
+            List<Extent> found = extents(dictionary);
+            if (!found.equals(expected)) {
+                ledger.cutBackTo(found);
+            }
+            return ledger;
+        } catch (IOException | RuntimeException failure) {
+            dictionary.close();
+            throw failure;
+        }
+    }
+
+    /** Completes when a checkpoint captured after this call is stored. Any thread may ask. */
+    CompletableFuture<Void> nextSaved() {
+        var saved = new CompletableFuture<Void>();
+        synchronized (waiters) {
+            waiters.add(saved);
+        }
+        guard.keeper().ring();
+        return saved;
+    }
+
+    boolean isAwaited() {
+        synchronized (waiters) {
+            return !waiters.isEmpty();
+        }
+    }
+
+    /** A write that failed may still land, and a second one would store its keys twice. */
+    boolean needsFence() {
+        return saving != null && saving.done.isCompletedExceptionally();
+    }
+
+    boolean isDue(Ledger ledger) {
+        if (saving != null) {
+            if (!saving.done.isDone() || needsFence()) {
+                return false;
+            }
+            lineage = saving.lineage;
+            savedRevision = saving.revision;
+            saving = null;
+        }
+        return isAwaited()
+                || savedRevision == NEVER_SAVED
+                || (ledger.revision.get() != savedRevision && guard.scheduler().hasPassed(INTERVAL, savedNanos));
+    }
+
+    /** Starts a checkpoint if one is due. The ledger must cover a look, with commits paused ever since. */
+    void saveIfDue(Ledger ledger, Owner owner, List<Doubt> furtherDoubts) throws UnavailableException {
+        if (!isDue(ledger)) {
+            return;
+        }
+        List<CompletableFuture<Void>> served = takeWaiters();
+        if (ledger.revision.get() == savedRevision) {
+            served.forEach(waiter -> waiter.complete(null));
+            return;
+        }
+        var done = new CompletableFuture<Void>();
+        var unused = done.whenComplete((nothing, failure) -> {
+            served.forEach(waiter -> Futures.finish(waiter, failure));
+            guard.keeper().ring();
+        });
+        List<Extent> from = lineage.extents(shards);
+        List<Extent> to;
+        try {
+            to = extents(ledger.dictionary);
+        } catch (IOException failure) {
+            UnavailableException error = ledger.brokenBy(failure);
+            done.completeExceptionally(error);
+            throw error;
+        }
+        var checkpoint = new Checkpoint(
+                ++sequence,
+                to.equals(from) ? lineage : lineage.extendedBy(owner, to),
+                ledger.live.copy(),
+                ledger.covered(),
+                Stream.concat(ledger.doubts.stream(), furtherDoubts.stream()).toList());
+        saving = new Save(checkpoint.lineage(), ledger.revision.get(), done);
+        savedNanos = guard.scheduler().nanos();
+        guard.scheduler().spawn(() -> {
+            try {
+                Session session = Session.ofCheckpoints(owner);
+                archive.saveKeys(session, ledger.dictionary, from, to);
+                archive.save(session, checkpoint);
+                done.complete(null);
+            } catch (IOException | RuntimeException | OutOfMemoryError failure) {
+                LOG.warn("Cannot save a checkpoint of {}: {}", guard.table(), failure.toString());
+                done.completeExceptionally(new UnavailableException("Cannot save a checkpoint", failure));
+            }
+        });
+    }
+
+    /** Waits for the checkpoint being written, if any. */
+    void finishSaving() throws GuardException {
+        if (saving != null) {
+            Futures.get(guard.scheduler(), saving.done);
+        }
+    }
+
+    void failWaiters(GuardException error) {
+        takeWaiters().forEach(waiter -> waiter.completeExceptionally(error));
+    }
+
+    private List<CompletableFuture<Void>> takeWaiters() {
+        synchronized (waiters) {
+            var taken = List.copyOf(waiters);
+            waiters.clear();
+            return taken;
+        }
+    }
+
+    private List<Extent> extents(Dictionary dictionary) throws IOException {
+        var extents = new ArrayList<Extent>();
+        for (int shard = 0; shard < shards; shard++) {
+            extents.add(dictionary.extent(shard));
+        }
+        return List.copyOf(extents);
+    }
+}

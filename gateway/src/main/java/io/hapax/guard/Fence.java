@@ -1,0 +1,143 @@
+package io.hapax.guard;
+
+import io.hapax.guard.Store.Sessions;
+import io.hapax.guard.Store.Sessions.Probe;
+import io.hapax.guard.Store.Sessions.Registration;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Makes sure that no earlier write can land any more. Every write runs in one of its owner's sessions and fails if
+ * that session is gone. So a new owner registers, closes all earlier owners' sessions, opens its own, and checks that it
+ * is still the greatest: a later owner either is seen by that check or finds these sessions open. Keeper's thread only.
+ */
+final class Fence {
+    /** How long a statement that is still running is waited for, before requests are told to come back. */
+    private static final Duration PATIENCE = Duration.ofSeconds(10);
+
+    private static final Duration PROBE_INTERVAL = Duration.ofMillis(100);
+
+    /** Two gateways that both get inserts take turns no faster than this. */
+    private static final Duration STAND_DOWN = Duration.ofSeconds(5);
+
+    private final GuardContext guard;
+    private final Sessions sessions;
+    private final long gateway;
+
+    /** The last owner that this gateway tried to register. */
+    private @Nullable Owner attempted;
+
+    /** The last owner that it became. */
+    private @Nullable Owner held;
+
+    private boolean superseded;
+    private long supersededNanos;
+
+    /**
+     * The right to write.
+     *
+     * @param unbroken whether nobody else can have written since this gateway's previous tenure
+     */
+    record Tenure(Owner owner, boolean unbroken) {}
+
+    Fence(GuardContext guard) {
+        this.guard = guard;
+        this.sessions = guard.store().sessions();
+        this.gateway = guard.scheduler().random();
+    }
+
+    boolean isSuperseded() {
+        return superseded;
+    }
+
+    Tenure takeOver() throws IOException {
+        if (superseded && !guard.scheduler().hasPassed(STAND_DOWN, supersededNanos)) {
+            throw anotherOwner();
+        }
+        long heldEpoch = held == null ? Long.MAX_VALUE : held.epoch();
+        List<Registration> known = sessions.owners(heldEpoch);
+        if (!superseded && held != null && hasRivalAbove(held, known)) {
+            throw standDown();
+        }
+        long epoch =
+                known.stream().mapToLong(other -> other.owner().epoch()).max().orElse(0);
+        var owner = new Owner(1 + Math.max(epoch, attempted == null ? 0 : attempted.epoch()), gateway);
+        attempted = owner;
+        sessions.register(owner);
+        known = sessions.owners(Math.min(heldEpoch, owner.epoch()));
+        checkGreatest(owner, known);
+        shutOut(known.stream()
+                .filter(other -> !other.retired() && !other.owner().equals(owner))
+                .toList());
+        for (int slot = 0; slot < Session.SLOTS; slot++) {
+            sessions.open(new Session(owner, slot));
+        }
+        checkGreatest(owner, sessions.owners(owner.epoch()));
+        var tenure = new Tenure(owner, held != null && !superseded && !hasRivalAbove(held, known));
+        held = owner;
+        superseded = false;
+        return tenure;
+    }
+
+    /** Spares the next owner the work, which it could not do under another account. */
+    void giveUp(Owner owner) throws IOException {
+        shutOut(List.of(new Registration(owner, sessions.account(), false)));
+    }
+
+    private void checkGreatest(Owner owner, List<Registration> known) throws UnavailableException {
+        if (hasRivalAbove(owner, known)) {
+            throw standDown();
+        }
+        if (known.stream().noneMatch(other -> other.owner().equals(owner) && !other.retired())) {
+            throw new UnavailableException("ClickHouse lost the record of who writes " + guard.table());
+        }
+    }
+
+    private boolean hasRivalAbove(Owner owner, List<Registration> known) {
+        return known.stream()
+                .map(Registration::owner)
+                .anyMatch(other -> other.gateway() != gateway && other.compareTo(owner) > 0);
+    }
+
+    private void shutOut(List<Registration> earlier) throws IOException {
+        if (earlier.isEmpty() || !guard.safeguards().fence()) {
+            return;
+        }
+        for (Registration other : earlier) {
+            if (!other.account().equals(sessions.account())) {
+                throw new StoppedException(("Table %s was last written under the service account '%s', and only that"
+                                + " account can close its sessions. Start the gateway once under it and stop it with"
+                                + " SIGTERM, or release the guard and set it again")
+                        .formatted(guard.table(), other.account()));
+            }
+            for (int slot = 0; slot < Session.SLOTS; slot++) {
+                close(new Session(other.owner(), slot));
+            }
+        }
+        sessions.retire(earlier.stream().map(Registration::owner).toList());
+    }
+
+    private void close(Session session) throws IOException {
+        long start = guard.scheduler().nanos();
+        for (Probe probe = sessions.close(session); probe != Probe.ABSENT; probe = sessions.close(session)) {
+            if (guard.scheduler().hasPassed(PATIENCE, start)) {
+                throw new UnavailableException("An earlier insert into " + guard.table() + " is still running");
+            }
+            if (probe == Probe.BUSY) {
+                guard.scheduler().sleep(PROBE_INTERVAL);
+            }
+        }
+    }
+
+    private UnavailableException standDown() {
+        superseded = true;
+        supersededNanos = guard.scheduler().nanos();
+        return anotherOwner();
+    }
+
+    private UnavailableException anotherOwner() {
+        return new UnavailableException("Another gateway has taken over " + guard.table());
+    }
+}

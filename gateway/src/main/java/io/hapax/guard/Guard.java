@@ -1,0 +1,221 @@
+package io.hapax.guard;
+
+import io.hapax.dictionary.SlotSet;
+import io.hapax.dictionary.Slots;
+import io.hapax.rows.Batch;
+import io.hapax.rows.Keys;
+import io.hapax.sql.TableName;
+import io.hapax.types.TableSchema;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
+
+/** Stores each key of one table once. Thread-safe; a method that returns no future may block. */
+public final class Guard implements AutoCloseable {
+    private static final int BAD_ARGUMENTS = 36;
+
+    private final GuardContext guard;
+    private final Keeper keeper;
+    private final AtomicBoolean started = new AtomicBoolean();
+    private volatile boolean closed;
+
+    /** @param directory for the dictionary's files, which are only a cache */
+    public Guard(TableName table, GuardOptions options, Store store, Scheduler scheduler, Path directory) {
+        this(new GuardContext(table, options, store, scheduler, Safeguards.ALL, new Alarm()), directory);
+    }
+
+    Guard(GuardContext guard, Path directory) {
+        this.guard = guard;
+        this.keeper = new Keeper(guard, directory);
+    }
+
+    /** Begins to take the table over. Until that is done, requests wait. */
+    public void start() {
+        if (started.compareAndSet(false, true)) {
+            guard.scheduler().spawn(keeper::run);
+        }
+    }
+
+    public TableName table() {
+        return guard.table();
+    }
+
+    public GuardOptions options() {
+        return guard.options();
+    }
+
+    /** A stamp, to be taken once when a request arrives. */
+    public long arrive() {
+        return keeper.freshness.stamp();
+    }
+
+    /** The schema at the last look, which is newer than the last {@link #invalidate}. */
+    public TableSchema schema() throws GuardException {
+        return termAfter(keeper.freshness.current()).look().definition().schema();
+    }
+
+    /** The schema at a look that began after the stamp. */
+    public TableSchema schemaAfter(long arrival) throws GuardException {
+        return termAfter(keeper.freshness.lookedAfter(arrival))
+                .look()
+                .definition()
+                .schema();
+    }
+
+    /**
+     * Stores the rows whose keys are new. The batch is hashed on the calling thread, and is not read once the answer is
+     * given. A failure is always a {@link GuardException}.
+     */
+    public CompletableFuture<Receipt> submit(Batch batch, TableSchema scannedUnder, long arrival) {
+        var submission = new Submission(batch, scannedUnder, guard.scheduler().nanos());
+        // A key met before may have gained or lost its row behind the gateway's back.
+        CompletableFuture<Void> looked =
+                isAllNew(submission) || !guard.safeguards().freshness()
+                        ? keeper.freshness.current()
+                        : keeper.freshness.calmAfter(arrival);
+        keeper.tally.queuedBytes.add(batch.sizeBytes());
+        Futures.after(looked, submission.answer, () -> keeper.committer.admit(submission));
+        var result = new CompletableFuture<Receipt>();
+        var unused =
+                submission.answer.whenComplete((receipt, failure) -> keeper.tally.queuedBytes.add(-batch.sizeBytes()));
+        Futures.after(submission.answer, result, () -> acknowledge(submission.answer.join(), result));
+        return unlessClosed(result);
+    }
+
+    private boolean isAllNew(Submission submission) {
+        Term term = keeper.term;
+        try {
+            return term != null && submission.resolveIn(term.ledger());
+        } catch (UnavailableException broken) {
+            // The keeper's next turn reopens the dictionary, and the committer tries once more.
+            return false;
+        }
+    }
+
+    private void acknowledge(Receipt receipt, CompletableFuture<Receipt> result) {
+        keeper.tally.add(receipt);
+        if (guard.options().forever()) {
+            // The rows may be gone before a successor could read their keys.
+            Futures.after(unlessClosed(keeper.checkpointer.nextSaved()), result, () -> result.complete(receipt));
+        } else {
+            result.complete(receipt);
+        }
+    }
+
+    /** Asks for a look soon, because the table seems to have changed. */
+    public void notice() {
+        keeper.notice();
+    }
+
+    /** Makes the next insert wait for a look, because the table may have changed. */
+    public void invalidate() {
+        keeper.freshness.invalidate();
+    }
+
+    public GuardStatus status() {
+        Keeper.Condition condition = keeper.condition;
+        return new GuardStatus(
+                condition.state(), condition.message(), condition.progress(), keeper.contents, keeper.tally.snapshot());
+    }
+
+    /** Which of the keys would be dropped as duplicates now. */
+    public BitSet knows(Keys keys) throws GuardException {
+        return perform((ledger, look, session) -> {
+            long[] slots = ledger.dictionary.find(keys);
+            var known = new BitSet();
+            for (int row = 0; row < slots.length; row++) {
+                known.set(row, slots[row] != Slots.NONE && ledger.live.contains(slots[row]));
+            }
+            return known;
+        });
+    }
+
+    /** Forgets those of the keys that no row has, which takes a read of the whole table. Returns how many. */
+    public int forget(Keys keys) throws GuardException {
+        BitSet known = knows(keys);
+        var unused = perform((ledger, look, session) -> {
+            SlotSet unwanted = ledger.newSet();
+            Arrays.stream(ledger.dictionary.find(keys))
+                    .filter(slot -> slot != Slots.NONE)
+                    .forEach(unwanted::add);
+            ledger.live.removeAll(unwanted);
+            ledger.incomplete = true;
+            return unwanted;
+        });
+        awaitCheckpoint();
+        known.andNot(knows(keys));
+        return known.cardinality();
+    }
+
+    public Audit verify() throws IOException {
+        return Audit.of(
+                guard.store().table(),
+                perform((ledger, look, session) -> new Audit.Baseline(ledger, ledger.live.copy(), look)));
+    }
+
+    /** Ends a doubt, after a repair if one is given. Returns false if there is no such doubt. */
+    public boolean settleDoubt(String id, Optional<Doubt.Repair> repair) throws GuardException {
+        boolean found = perform((ledger, look, session) -> {
+            Optional<Doubt> doubt =
+                    ledger.doubts.stream().filter(any -> any.id().equals(id)).findFirst();
+            if (doubt.isPresent() && repair.isPresent()) {
+                repair(ledger, session, doubt.get(), repair.get());
+            }
+            ledger.doubts.removeIf(any -> any.id().equals(id));
+            ledger.revision.incrementAndGet();
+            return doubt.isPresent();
+        });
+        awaitCheckpoint();
+        return found;
+    }
+
+    private void repair(Ledger ledger, Session session, Doubt doubt, Doubt.Repair how) throws IOException {
+        if (how == Doubt.Repair.REBUILD && !keeper.views.unfinished().isEmpty()) {
+            throw new RefusedException(
+                    BAD_ARGUMENTS, 409, "A commit is still waiting for a view, and would be counted twice");
+        }
+        guard.store().table().repair(session, doubt, how);
+        if (how == Doubt.Repair.REBUILD) {
+            ledger.doubts.removeIf(other -> other.view().equals(doubt.view()));
+        }
+    }
+
+    /** Lets the commits in flight end, saves a checkpoint and gives the table up. */
+    @Override
+    public void close() {
+        closed = true;
+        CompletableFuture<Void> ended = keeper.close();
+        start();
+        guard.scheduler().await(ended);
+    }
+
+    static UnavailableException closed(TableName table) {
+        return new UnavailableException("The guard of " + table + " is being stopped or replaced");
+    }
+
+    private void awaitCheckpoint() throws GuardException {
+        Futures.get(guard.scheduler(), unlessClosed(keeper.checkpointer.nextSaved()));
+    }
+
+    private <T> T perform(Keeper.Chore<T> chore) throws GuardException {
+        return Futures.get(guard.scheduler(), unlessClosed(keeper.perform(chore)));
+    }
+
+    private Term termAfter(CompletableFuture<Void> looked) throws GuardException {
+        Futures.get(guard.scheduler(), unlessClosed(looked));
+        return Objects.requireNonNull(keeper.term);
+    }
+
+    /** Whoever began to wait after the keeper's last round is dismissed here. */
+    private <T> CompletableFuture<T> unlessClosed(CompletableFuture<T> waiting) {
+        if (closed) {
+            var unused = keeper.close().thenRun(() -> keeper.dismiss(Long.MAX_VALUE, closed(guard.table())));
+        }
+        return waiting;
+    }
+}

@@ -1,0 +1,50 @@
+package io.hapax.guard;
+
+import java.util.List;
+
+/**
+ * What a user asks of a guard.
+ *
+ * @param key the columns whose values together identify a row
+ * @param buckets the number of dictionary shards, fixed when the guard is made
+ */
+public record GuardOptions(List<String> key, int buckets, Remember remember, Mode mode) {
+    public static final int DEFAULT_BUCKETS = 8;
+    public static final int MAX_BUCKETS = 256;
+
+    /** How long a key counts as known. */
+    public enum Remember {
+        /** Until a person removes its row or ClickHouse loses it. */
+        STORED,
+        /** Whatever becomes of its row. */
+        FOREVER
+    }
+
+    /** What happens to a row whose key is known. */
+    public enum Mode {
+        ENFORCE,
+        /** It is counted and stored. */
+        OBSERVE
+    }
+
+    public GuardOptions {
+        key = List.copyOf(key);
+    }
+
+    public static GuardOptions keyedBy(String... key) {
+        return new GuardOptions(List.of(key), DEFAULT_BUCKETS, Remember.STORED, Mode.ENFORCE);
+    }
+
+    /** Whether one dictionary serves both. */
+    public boolean hasSameKeysAs(GuardOptions other) {
+        return key.equals(other.key) && buckets == other.buckets;
+    }
+
+    public boolean forever() {
+        return remember == Remember.FOREVER;
+    }
+
+    boolean observes() {
+        return mode == Mode.OBSERVE;
+    }
+}

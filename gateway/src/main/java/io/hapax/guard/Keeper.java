@@ -1,0 +1,321 @@
+package io.hapax.guard;
+
+import io.hapax.guard.GuardStatus.Contents;
+import io.hapax.guard.GuardStatus.Progress;
+import io.hapax.guard.GuardStatus.State;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The one thread that keeps a guard true to its table. Each of its turns is the same: pause the commits, fence if any
+ * write is in doubt, look and catch up, settle setbacks, capture a checkpoint, resume. With nothing in flight, every new
+ * row is either counted as the gateway's own or read. A turn that fails leaves commits paused and is tried again.
+ */
+final class Keeper {
+    private static final Logger LOG = LoggerFactory.getLogger(Keeper.class);
+    private static final Duration TICK = Duration.ofSeconds(1);
+    private static final Duration RETRY_INTERVAL = Duration.ofMillis(100);
+
+    /** How long a request waits for a long read or a mutation, before it is told to come back. */
+    private static final Duration PATIENCE = Duration.ofSeconds(20);
+
+    /** Work that needs the ledger to itself. Only a {@link RefusedException} from it leaves the turn going. */
+    interface Chore<T> {
+        T run(Ledger ledger, Look look, Session session) throws IOException;
+    }
+
+    record Condition(
+            State state, @Nullable String message, @Nullable Progress progress) {}
+
+    private record Errand<T>(Chore<T> chore, CompletableFuture<T> result) {
+        void run(Ledger ledger, Look look, Session session) throws IOException {
+            try {
+                result.complete(chore.run(ledger, look, session));
+            } catch (RefusedException refusal) {
+                result.completeExceptionally(refusal);
+            }
+        }
+    }
+
+    final Freshness freshness;
+    final Committer committer;
+    final Checkpointer checkpointer;
+    final ViewRepair views;
+    final Tally tally = new Tally();
+    private final GuardContext guard;
+    private final Fence fence;
+    private final Reconciler reconciler;
+    private final Queue<Errand<?>> errands = new ConcurrentLinkedQueue<>();
+    private final CompletableFuture<Void> ended = new CompletableFuture<>();
+
+    volatile Condition condition = new Condition(State.STARTING, null, null);
+    volatile Contents contents = Contents.NONE;
+
+    /** The last term, which may be over. */
+    volatile @Nullable Term term;
+
+    private volatile boolean noticed;
+    private volatile boolean closing;
+    private @Nullable Ledger ledger;
+
+    /** Null while a write may be in doubt. */
+    private @Nullable Owner owner;
+
+    private boolean lookedAsOwner;
+
+    Keeper(GuardContext guard, Path directory) {
+        this.guard = guard;
+        this.freshness = new Freshness(guard.scheduler(), guard.keeper());
+        this.committer = new Committer(guard);
+        this.checkpointer = new Checkpointer(guard, directory);
+        this.views = new ViewRepair(guard, committer);
+        this.fence = new Fence(guard);
+        this.reconciler = new Reconciler(guard, views, tally);
+    }
+
+    void run() {
+        try {
+            while (!closing) {
+                if (isDue() && !turn()) {
+                    guard.scheduler().sleep(RETRY_INTERVAL);
+                }
+                guard.keeper().await(guard.scheduler(), freshness.isAwaited() ? RETRY_INTERVAL : TICK);
+            }
+            shutDown();
+        } finally {
+            ended.complete(null);
+        }
+    }
+
+    void notice() {
+        noticed = true;
+        guard.keeper().ring();
+    }
+
+    <T> CompletableFuture<T> perform(Chore<T> chore) {
+        var errand = new Errand<>(chore, new CompletableFuture<T>());
+        errands.add(errand);
+        guard.keeper().ring();
+        return errand.result;
+    }
+
+    CompletableFuture<Void> close() {
+        closing = true;
+        guard.keeper().ring();
+        return ended;
+    }
+
+    /** Fails everyone who is waiting. */
+    void dismiss(long stamp, GuardException error) {
+        freshness.failed(stamp, error);
+        committer.expire(Duration.ZERO, error);
+        checkpointer.failWaiters(error);
+        for (Errand<?> errand = errands.poll(); errand != null; errand = errands.poll()) {
+            errand.result.completeExceptionally(error);
+        }
+    }
+
+    private boolean isDue() {
+        if (freshness.isAwaited() || committer.hasWaiting() || !errands.isEmpty()) {
+            return true;
+        }
+        if (fence.isSuperseded()) {
+            // Only a client's insert takes the table back.
+            return checkpointer.isAwaited();
+        }
+        if (condition.state == State.STOPPED) {
+            return noticed || checkpointer.isAwaited();
+        }
+        return noticed
+                || committer.isPaused()
+                || ledger == null
+                || ledger.broken
+                || checkpointer.needsFence()
+                || checkpointer.isDue(ledger)
+                || !views.unfinished().isEmpty();
+    }
+
+    private boolean turn() {
+        Committer.Trouble trouble = committer.pause();
+        views.add(trouble.setbacks());
+        noticed = false;
+        long stamp = freshness.stamp();
+        try {
+            if (trouble.sessionLost() || views.needsFence() || checkpointer.needsFence()) {
+                owner = null;
+            }
+            resume(refresh(), stamp);
+            return true;
+        } catch (IOException | RuntimeException | OutOfMemoryError | InternalError failure) {
+            fail(stamp, failure);
+            return false;
+        }
+    }
+
+    /** A session that has expired, or ended with a restart, is no reason to fail anyone. */
+    private Term refresh() throws IOException {
+        boolean wasOwner = owner != null;
+        try {
+            return refreshAsOwner();
+        } catch (GuardException definite) {
+            throw definite;
+        } catch (IOException failure) {
+            if (!wasOwner) {
+                throw failure;
+            }
+            owner = null;
+            return refreshAsOwner();
+        }
+    }
+
+    private Term refreshAsOwner() throws IOException {
+        Owner self = owner;
+        Ledger current = ledger;
+        if (self == null || current == null || current.broken) {
+            owner = null;
+            Fence.Tenure tenure = fence.takeOver();
+            tally.fences.increment();
+            views.fenced();
+            if (current != null && (current.broken || !tenure.unbroken())) {
+                discardLedger(new UnavailableException("The gateway has to reload the keys of " + guard.table()));
+            }
+            current = checkpointer.restore(ledger, this::report);
+            ledger = current;
+            self = tenure.owner();
+            owner = self;
+            lookedAsOwner = false;
+        }
+        return lookAndSettle(current, self);
+    }
+
+    private Term lookAndSettle(Ledger current, Owner self) throws IOException {
+        Session session = Session.ofKeeper(self);
+        boolean adopting = current.coverage == null;
+        Look look = reconciler.reconcile(current, session, lookedAsOwner, this::report);
+        lookedAsOwner = true;
+        views.settle(current, look, session);
+        for (Errand<?> errand = errands.peek(); errand != null; errand = errands.peek()) {
+            errand.run(current, look, session);
+            errands.remove(errand);
+        }
+        if (current.incomplete || current.recentRows > 0) {
+            look = reconciler.reconcile(current, session, true, this::report);
+        }
+        checkpointer.saveIfDue(current, self, views.unfinishedAsDoubts(look));
+        if (adopting && !look.definition().views().isEmpty()) {
+            // A successor dates the failures of views from the last checkpoint, so there must be one.
+            checkpointer.finishSaving();
+        }
+        return new Term(
+                current,
+                self,
+                look,
+                current.doubts.stream().map(Doubt::describe).toList());
+    }
+
+    private void resume(Term next, long stamp) {
+        Ledger current = next.ledger();
+        List<Setback> unfinished = views.unfinished();
+        current.doubts.stream()
+                .filter(doubt -> !contents.doubts().contains(doubt))
+                .forEach(doubt -> LOG.warn("{}: {}. {}", guard.table(), doubt.describe(), doubt.reason()));
+        contents = new Contents(
+                current.live.size(),
+                current.dictionary.indexBytes(),
+                current.covered().duplicateRows(),
+                unfinished.size(),
+                List.copyOf(current.doubts));
+        if (condition.message != null) {
+            LOG.info("{} is served again", guard.table());
+        }
+        condition = new Condition(State.READY, null, null);
+        term = next;
+        freshness.looked(stamp, !next.look().mutating());
+        committer.resume(next, unfinished);
+        if (next.look().mutating()) {
+            freshness.expire(
+                    PATIENCE,
+                    new UnavailableException("A DELETE or UPDATE of " + guard.table() + " is still running, so the"
+                            + " gateway cannot tell which of these rows are duplicates"));
+        }
+    }
+
+    private void fail(long stamp, Throwable failure) {
+        GuardException error = failure instanceof StoppedException || failure instanceof UnavailableException
+                ? (GuardException) failure
+                : new UnavailableException("Cannot guard " + guard.table() + " just now", failure);
+        State state = error instanceof StoppedException
+                ? State.STOPPED
+                : fence.isSuperseded() ? State.STANDING_BY : State.UNAVAILABLE;
+        if (state != State.STOPPED) {
+            owner = null;
+        }
+        if (!(failure instanceof IOException)) {
+            LOG.error("Unexpected failure while guarding {}", guard.table(), failure);
+            if (ledger != null) {
+                ledger.broken = true;
+            }
+        } else if (state != condition.state) {
+            LOG.warn("{}", error.getMessage());
+        }
+        condition = new Condition(state, error.getMessage(), null);
+        views.failSenders(error);
+        dismiss(stamp, error);
+    }
+
+    private void report(long rowsRead, long rowsExpected) throws UnavailableException {
+        if (closing) {
+            throw Guard.closed(guard.table());
+        }
+        condition = new Condition(State.READING, condition.message, new Progress(rowsRead, rowsExpected));
+        var busy = new UnavailableException(
+                "The keys of %s are being read (%d of %d)".formatted(guard.table(), rowsRead, rowsExpected));
+        freshness.expire(PATIENCE, busy);
+        committer.expire(PATIENCE, busy);
+    }
+
+    private void discardLedger(GuardException error) throws IOException {
+        views.abandon(error);
+        Ledger discarded = ledger;
+        ledger = null;
+        if (discarded != null) {
+            discarded.dictionary.close();
+        }
+    }
+
+    /** Leaves a checkpoint from which the next start has nothing to read. Failing to is only slower. */
+    private void shutDown() {
+        UnavailableException closed = Guard.closed(guard.table());
+        Committer.Trouble trouble = committer.pause();
+        views.add(trouble.setbacks());
+        dismiss(Long.MAX_VALUE, closed);
+        Owner self = owner;
+        Ledger current = ledger;
+        try {
+            try {
+                if (self != null && current != null && !views.needsFence() && condition.state == State.READY) {
+                    checkpointer.finishSaving();
+                    var unused = checkpointer.nextSaved();
+                    lookAndSettle(current, self);
+                    checkpointer.finishSaving();
+                }
+                if (self != null) {
+                    fence.giveUp(self);
+                }
+            } finally {
+                discardLedger(closed);
+                dismiss(Long.MAX_VALUE, closed);
+            }
+        } catch (IOException failure) {
+            LOG.info("{} was left without a final checkpoint: {}", guard.table(), failure.getMessage());
+        }
+    }
+}

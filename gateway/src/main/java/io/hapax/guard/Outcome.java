@@ -1,0 +1,26 @@
+package io.hapax.guard;
+
+import java.util.Optional;
+
+/** How an INSERT ended. Only {@link Stored} and {@link Fenced} say what the table holds. */
+public sealed interface Outcome {
+    /** The table and all its views have the rows. */
+    record Stored() implements Outcome {}
+
+    /** It never started, because its session was not to be had. */
+    record Fenced() implements Outcome {}
+
+    /** It is over. Some or all of the rows may have landed. */
+    record Refused(RefusedException error) implements Outcome {}
+
+    /** It may have landed, and until its session is closed it still may. */
+    record InDoubt(UnavailableException error) implements Outcome {}
+
+    /** The error of an INSERT that may have left rows behind. */
+    default Optional<GuardException> failure() {
+        if (this instanceof Refused refused) {
+            return Optional.of(refused.error);
+        }
+        return this instanceof InDoubt doubt ? Optional.of(doubt.error) : Optional.empty();
+    }
+}

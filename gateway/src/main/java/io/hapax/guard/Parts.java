@@ -1,0 +1,123 @@
+package io.hapax.guard;
+
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+
+/**
+ * A table's active parts at one moment. Block numbers rise across the whole table and a merge keeps their
+ * range in its name, so two such lists show whether the earlier rows are all still there.
+ */
+public record Parts(List<Part> all) {
+    public static final Parts NONE = new Parts(List.of());
+
+    /**
+     * What was added to a table that lost nothing, TTL expiry aside.
+     *
+     * @param rows how many rows; a lower bound unless {@code exact}
+     * @param exact false if a TTL may have taken older rows from a part that holds new ones
+     * @param gapless whether the new parts span every new block number
+     * @param merged whether a new part spans several blocks, and so could hide a gap
+     * @param unchanged the names of the parts that are in both lists
+     */
+    record Growth(long rows, boolean exact, boolean gapless, boolean merged, List<String> unchanged) {}
+
+    /** The highest block number in sight. Later inserts and mutations get higher ones. */
+    long lastBlock() {
+        return all.stream()
+                .mapToLong(part -> Math.max(part.maxBlock(), part.version()))
+                .max()
+                .orElse(0);
+    }
+
+    long rows() {
+        return all.stream()
+                .filter(part -> !part.isPatch())
+                .mapToLong(Part::rows)
+                .sum();
+    }
+
+    boolean mayShrinkBy(long time) {
+        return all.stream().anyMatch(part -> part.mayShrinkBy(time));
+    }
+
+    /** Empty if rows of the earlier parts may have been removed or changed by anything but a TTL. */
+    Optional<Growth> growthSince(Parts earlier, long time) {
+        Set<Part> kept = new HashSet<>(all);
+        kept.retainAll(new HashSet<>(earlier.all));
+        Map<Part, List<Part>> sources = new HashMap<>();
+        Map<String, TreeMap<Long, Part>> byFirstBlock = new HashMap<>();
+        for (Part part : without(kept)) {
+            sources.put(part, new ArrayList<>());
+            byFirstBlock
+                    .computeIfAbsent(part.partition(), id -> new TreeMap<>())
+                    .put(part.minBlock(), part);
+        }
+        for (Part old : earlier.without(kept)) {
+            Optional<List<Part>> heir = Optional.ofNullable(byFirstBlock.get(old.partition()))
+                    .map(partition -> partition.floorEntry(old.minBlock()))
+                    .map(Map.Entry::getValue)
+                    .filter(part -> part.covers(old) && !part.name().equals(old.name()) && part.rows() > 0)
+                    .map(sources::get);
+            if (heir.isPresent()) {
+                heir.get().add(old);
+            } else if (!old.mayVanishBy(time)) {
+                return Optional.empty();
+            }
+        }
+        return growth(sources, earlier.lastBlock(), time, kept);
+    }
+
+    private static Optional<Growth> growth(Map<Part, List<Part>> sources, long lastBlock, long time, Set<Part> kept) {
+        long rows = 0;
+        boolean exact = true;
+        List<Part> fresh = new ArrayList<>();
+        for (var entry : sources.entrySet()) {
+            Part part = entry.getKey();
+            var inherited = new Parts(entry.getValue());
+            long added = part.rows() - inherited.rows();
+            boolean isFresh = part.maxBlock() > lastBlock;
+            boolean mayHaveExpired = inherited.mayShrinkBy(time);
+            if (wasRewritten(part, inherited, lastBlock) || (added < 0 && !mayHaveExpired) || (added > 0 && !isFresh)) {
+                return Optional.empty();
+            }
+            if (isFresh) {
+                fresh.add(part);
+                rows += Math.max(0, added);
+                exact &= !mayHaveExpired;
+            }
+        }
+        boolean merged = fresh.stream().anyMatch(part -> part.minBlock() != part.maxBlock());
+        List<String> unchanged = kept.stream().map(Part::name).sorted().toList();
+        return Optional.of(new Growth(rows, exact, isGapless(fresh, lastBlock), merged, unchanged));
+    }
+
+    private static boolean wasRewritten(Part part, Parts sources, long lastBlock) {
+        return part.isPatch()
+                || (part.isMutated()
+                        && (part.version() > lastBlock
+                                || sources.all.stream().anyMatch(source -> source.version() < part.version())));
+    }
+
+    private static boolean isGapless(List<Part> fresh, long lastBlock) {
+        fresh.sort(Comparator.comparingLong(Part::minBlock));
+        long reached = lastBlock;
+        for (Part part : fresh) {
+            if (part.minBlock() > reached + 1) {
+                return false;
+            }
+            reached = Math.max(reached, part.maxBlock());
+        }
+        return true;
+    }
+
+    private List<Part> without(Set<Part> others) {
+        return all.stream().filter(part -> !others.contains(part)).toList();
+    }
+}

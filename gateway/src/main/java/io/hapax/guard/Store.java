@@ -1,0 +1,99 @@
+package io.hapax.guard;
+
+import io.hapax.dictionary.Dictionary;
+import io.hapax.dictionary.Extent;
+import io.hapax.rows.Keys;
+import io.hapax.sql.TableName;
+import java.io.IOException;
+import java.util.List;
+import java.util.Optional;
+
+/** ClickHouse, as one guard sees it. Every call blocks, and one that throws may still take effect later. */
+public record Store(Sessions sessions, Table table, Archive archive) {
+    /** Who may write, and the sessions they write in. */
+    public interface Sessions {
+        /** The account under which this store's sessions are opened. */
+        String account();
+
+        /** The owners from that epoch on, the last one, and all that are not yet retired. */
+        List<Registration> owners(long fromEpoch) throws IOException;
+
+        void register(Owner owner) throws IOException;
+
+        /** Records that these owners can never write again. */
+        void retire(List<Owner> owners) throws IOException;
+
+        void open(Session session) throws IOException;
+
+        /** Closes the session unless a statement is running in it. */
+        Probe close(Session session) throws IOException;
+
+        record Registration(Owner owner, String account, boolean retired) {}
+
+        /** What an attempt to close a session found. Only {@code ABSENT} proves that it is gone. */
+        enum Probe {
+            ABSENT,
+            IDLE,
+            BUSY
+        }
+    }
+
+    /** The guarded table and its views. */
+    public interface Table {
+        /**
+         * Looks at the table from inside the session, so a restart of the server cannot go unnoticed.
+         *
+         * @throws StoppedException if the table cannot be guarded as it is
+         */
+        Look look(Session session) throws IOException;
+
+        Outcome insert(Session session, Commit commit);
+
+        /** Reads the rows in the range, those hidden by a lightweight DELETE too. */
+        void read(Definition definition, RowRange range, RowSink sink) throws IOException;
+
+        Census count(RowRange range) throws IOException;
+
+        /** The rows inserted after that block in parts that a TTL has since worked on. */
+        long expiredRows(long afterBlock) throws IOException;
+
+        /** Why a commit made after that look could double rows if it were sent again; empty if it cannot. */
+        Optional<String> resendHazard(Look before) throws IOException;
+
+        /** Whether the server remembers a failure of one of these views at or after that second. */
+        boolean viewFailedSince(List<TableName> views, long serverTime) throws IOException;
+
+        /**
+         * Brings a view in doubt back in line.
+         *
+         * @throws RefusedException if that cannot be done, and nothing is still running
+         */
+        void repair(Session session, Doubt doubt, Doubt.Repair how) throws IOException;
+
+        record Census(long rows, long blocks) {}
+
+        interface RowSink {
+            /** Row {@code i} has key {@code i}, came in {@code blocks[i]}, and is visible if {@code exists[i]}. */
+            void accept(Keys keys, long[] blocks, boolean[] exists) throws IOException;
+        }
+    }
+
+    /** The durable form of the dictionary, and the checkpoints. */
+    public interface Archive {
+        Optional<Checkpoint> lastCheckpoint() throws IOException;
+
+        void save(Session session, Checkpoint checkpoint) throws IOException;
+
+        /** Stores each shard's keys between the two extents, marked as written by the session's owner. */
+        void saveKeys(Session session, Dictionary dictionary, List<Extent> from, List<Extent> to) throws IOException;
+
+        long countKeys(Lineage lineage) throws IOException;
+
+        /** Reads one shard's keys in the order of their ids, up to the first that is missing. */
+        void readKeys(Lineage lineage, int shard, KeySink sink) throws IOException;
+
+        interface KeySink {
+            void accept(Keys keys) throws IOException;
+        }
+    }
+}

@@ -1,0 +1,55 @@
+package io.hapax.guard;
+
+import io.hapax.dictionary.Resolved;
+import io.hapax.rows.Batch;
+import io.hapax.types.TableSchema;
+import java.util.BitSet;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** A batch on its way to an answer. One thread has it at a time; once admitted, whoever holds the committer's lock. */
+final class Submission {
+    final Batch batch;
+    final TableSchema scannedUnder;
+    final long sinceNanos;
+    final CompletableFuture<Receipt> answer = new CompletableFuture<>();
+
+    /** The rows that are neither stored, dropped nor claimed. */
+    final BitSet undecided = new BitSet();
+
+    long written;
+    long duplicates;
+
+    /** Set once a commit that it shared was refused, to find out whose row was at fault. */
+    boolean alone;
+
+    /** How often it has been put back after a commit went wrong. */
+    int retries;
+
+    private long[] slots = new long[0];
+    private @Nullable Ledger resolvedIn;
+
+    Submission(Batch batch, TableSchema scannedUnder, long sinceNanos) {
+        this.batch = batch;
+        this.scannedUnder = scannedUnder;
+        this.sinceNanos = sinceNanos;
+        undecided.set(0, batch.keys().count());
+    }
+
+    /** Gives every row its slot in that ledger, and tells whether all keys were new to it. */
+    boolean resolveIn(Ledger ledger) throws UnavailableException {
+        Resolved resolved = ledger.resolve(batch.keys());
+        slots = resolved.slots();
+        resolvedIn = ledger;
+        return resolved.added() == slots.length;
+    }
+
+    @SuppressWarnings("ReferenceEquality")
+    boolean isResolvedIn(Ledger ledger) {
+        return resolvedIn == ledger;
+    }
+
+    long slot(int row) {
+        return slots[row];
+    }
+}
