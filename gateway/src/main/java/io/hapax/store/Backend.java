@@ -1,0 +1,144 @@
+package io.hapax.store;
+
+import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.Request;
+import io.hapax.guard.Session;
+import io.hapax.guard.StoppedException;
+import io.hapax.sql.Sql;
+import io.hapax.sql.TableName;
+import java.io.IOException;
+import java.util.HashMap;
+import java.util.HexFormat;
+import java.util.Map;
+import java.util.Set;
+import java.util.UUID;
+import java.util.stream.Collectors;
+
+/**
+ * A ClickHouse that has been found fit to guard tables on, and the settings that keep the service account's profile
+ * from changing what the gateway's statements mean.
+ *
+ * @param formatDefaults the default of each parsing setting that the service account's profile changes
+ */
+record Backend(
+        ClickHouse http,
+        Catalog catalog,
+        Map<String, String> readPins,
+        Map<String, String> writePins,
+        Map<String, String> formatDefaults) {
+
+    static final int SESSION_NOT_FOUND = 372;
+    static final int SESSION_IS_LOCKED = 373;
+
+    /** The most that a server allows by default. A session that expires all the same costs one fence. */
+    private static final String SESSION_SECONDS = "3600";
+
+    /** A read sees every stored row, as it is stored. */
+    private static final Map<String, String> READ = Map.ofEntries(
+            Map.entry("use_query_cache", "0"),
+            Map.entry("use_query_condition_cache", "0"),
+            Map.entry("final", "0"),
+            Map.entry("limit", "0"),
+            Map.entry("offset", "0"),
+            Map.entry("max_result_rows", "0"),
+            Map.entry("max_result_bytes", "0"),
+            Map.entry("max_rows_to_read", "0"),
+            Map.entry("max_bytes_to_read", "0"),
+            Map.entry("max_execution_time", "0"),
+            Map.entry("max_query_size", String.valueOf(64 << 20)),
+            Map.entry("force_primary_key", "0"),
+            Map.entry("force_index_by_date", "0"),
+            Map.entry("apply_mutations_on_fly", "0"));
+
+    /** An insert is one block, is stored whole before the reply, and counts under its token in the views too. */
+    private static final Map<String, String> WRITE = Map.ofEntries(
+            Map.entry("async_insert", "0"),
+            Map.entry("insert_deduplicate", "1"),
+            Map.entry("deduplicate_insert", "enable"),
+            Map.entry("deduplicate_blocks_in_dependent_materialized_views", "1"),
+            Map.entry("materialized_views_ignore_errors", "0"),
+            Map.entry("distributed_foreground_insert", "1"),
+            Map.entry("input_format_allow_errors_num", "0"),
+            Map.entry("input_format_allow_errors_ratio", "0"),
+            Map.entry("input_format_parallel_parsing", "0"),
+            Map.entry("input_format_max_block_size_bytes", "0"),
+            Map.entry("input_format_max_block_wait_ms", "0"),
+            Map.entry("input_format_connection_handling", "0"),
+            Map.entry("max_insert_block_size", String.valueOf(1 << 28)),
+            Map.entry("max_insert_block_size_bytes", "0"),
+            Map.entry("min_insert_block_size_rows", String.valueOf(1 << 28)),
+            Map.entry("min_insert_block_size_bytes", String.valueOf(1L << 34)),
+            Map.entry("timeout_overflow_mode", "throw"));
+
+    static Backend connect(ClickHouse http, Catalog catalog) throws IOException {
+        checkParametersArrive(http);
+        Migrations.apply(catalog);
+        Set<String> known = Set.copyOf(catalog.query("SELECT name FROM system.settings", row -> row.getString(1)));
+        var formatDefaults = new HashMap<String, String>();
+        String changed = "SELECT name, `default` FROM system.settings WHERE changed AND match(name,"
+                + " '^(input_format_|format_|date_time_|session_timezone$|compatibility$)') FORMAT TSVRaw";
+        http.text(Request.of(changed)).lines().map(line -> line.split("\t", 2)).forEach(setting -> {
+            formatDefaults.put(setting[0], setting[1]);
+        });
+        return new Backend(http, catalog, only(known, READ), only(known, WRITE), Map.copyOf(formatDefaults));
+    }
+
+    /** Some proxies pass on only the parameters that they know. Without these two nothing could be promised. */
+    private static void checkParametersArrive(ClickHouse http) throws IOException {
+        String token = "hapax-" + UUID.randomUUID();
+        Request echo = Request.of("SELECT getSetting('insert_deduplication_token') FORMAT TSVRaw")
+                .with("insert_deduplication_token", token);
+        if (!http.text(echo).equals(token)) {
+            throw stripped("insert_deduplication_token");
+        }
+        try {
+            http.text(Request.of("SELECT 1").with("session_id", token).with("session_check", "1"));
+        } catch (ClickHouseException error) {
+            if (error.code() == SESSION_NOT_FOUND) {
+                return;
+            }
+            throw error;
+        }
+        throw stripped("session_id or session_check");
+    }
+
+    private static StoppedException stripped(String parameter) {
+        return new StoppedException("Something between the gateway and ClickHouse drops the URL parameter " + parameter
+                + ". Point --clickhouse at the server itself, or let the proxy pass all parameters");
+    }
+
+    private static Map<String, String> only(Set<String> known, Map<String, String> pins) {
+        return pins.entrySet().stream()
+                .filter(pin -> known.contains(pin.getKey()))
+                .collect(Collectors.toUnmodifiableMap(Map.Entry::getKey, Map.Entry::getValue));
+    }
+
+    Request read(String sql) {
+        return Request.of(sql).with(readPins);
+    }
+
+    /** An insert into the {@code hapax} database. */
+    Request write(String sql) {
+        return Request.of(sql).with("async_insert", "0");
+    }
+
+    /** Makes the request fail unless the session is open. */
+    static Request fenced(Request request, Session session) {
+        return opening(request, session).with("session_check", "1");
+    }
+
+    static Request opening(Request request, Session session) {
+        String name = "hapax-%s-%d-%d"
+                .formatted(
+                        HexFormat.of().toHexDigits(session.owner().gateway()),
+                        session.owner().epoch(),
+                        session.slot());
+        return request.with("session_id", name).with("session_timeout", SESSION_SECONDS);
+    }
+
+    /** A condition for the system tables that name a table in the columns {@code database} and {@code table}. */
+    static String about(TableName table) {
+        return "database = " + Sql.literal(table.database()) + " AND table = " + Sql.literal(table.table());
+    }
+}

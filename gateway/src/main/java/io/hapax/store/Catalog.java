@@ -1,0 +1,88 @@
+package io.hapax.store;
+
+import com.clickhouse.jdbc.DataSourceImpl;
+import io.hapax.clickhouse.ClickHouse;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Properties;
+import org.jspecify.annotations.Nullable;
+
+/** Schema and metadata, over JDBC and under the service account. Thread-safe. */
+public final class Catalog implements AutoCloseable {
+    public interface RowMapper<T> {
+        T map(ResultSet row) throws SQLException, IOException;
+    }
+
+    private final Connection connection;
+
+    /** Connects only when first used. */
+    public Catalog(ClickHouse server, @Nullable Path trustedCertificates) throws IOException {
+        var properties = new Properties();
+        properties.setProperty("user", server.account().user());
+        properties.setProperty("password", server.account().password());
+        properties.setProperty("compress", "false");
+        properties.setProperty("connection_timeout", "5000");
+        properties.setProperty("socket_timeout", "60000");
+        properties.setProperty("max_open_connections", "256");
+        if (trustedCertificates != null) {
+            properties.setProperty("sslrootcert", trustedCertificates.toString());
+        }
+        String url = "jdbc:clickhouse:" + server.url().toString().replaceFirst("/$", "") + "/system";
+        try {
+            connection = new DataSourceImpl(url, properties).getConnection();
+        } catch (SQLException failure) {
+            throw wrap(failure);
+        }
+    }
+
+    public <T> List<T> query(String sql, RowMapper<T> mapper) throws IOException {
+        try (Statement statement = newStatement();
+                ResultSet rows = statement.executeQuery(sql)) {
+            var mapped = new ArrayList<T>();
+            while (rows.next()) {
+                mapped.add(mapper.map(rows));
+            }
+            return mapped;
+        } catch (SQLException failure) {
+            throw wrap(failure);
+        }
+    }
+
+    /** The number that the query gives. */
+    public long number(String sql) throws IOException {
+        return query(sql, row -> row.getLong(1)).get(0);
+    }
+
+    public void execute(String sql) throws IOException {
+        try (Statement statement = newStatement()) {
+            statement.execute(sql);
+        } catch (SQLException failure) {
+            throw wrap(failure);
+        }
+    }
+
+    private Statement newStatement() throws SQLException {
+        Statement statement = connection.createStatement();
+        statement.setEscapeProcessing(false);
+        return statement;
+    }
+
+    private static IOException wrap(SQLException failure) {
+        return new IOException(failure.getMessage(), failure);
+    }
+
+    @Override
+    public void close() throws IOException {
+        try {
+            connection.close();
+        } catch (SQLException failure) {
+            throw wrap(failure);
+        }
+    }
+}

@@ -1,0 +1,71 @@
+package io.hapax.store;
+
+import io.hapax.guard.StoppedException;
+import io.hapax.store.TableInfo.Described;
+import io.hapax.types.Column;
+import io.hapax.types.ColumnType;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+
+/** Whether a table keeps every key that it is given, exactly as given. */
+final class Eligibility {
+    private static final Set<String> VIRTUAL_COLUMNS = Set.of("_part", "_block_number", "_row_exists");
+
+    private Eligibility() {}
+
+    /** Names all that is wrong at once. */
+    static void check(TableInfo table, List<Described> columns, List<String> key) throws StoppedException {
+        var problems = new ArrayList<String>();
+        engineProblem(table, key).ifPresent(problems::add);
+        for (String name : key) {
+            columns.stream()
+                    .filter(described -> described.column().name().equals(name))
+                    .findFirst()
+                    .map(Eligibility::keyProblem)
+                    .orElse(Optional.of("does not exist"))
+                    .ifPresent(problem -> problems.add("key column '" + name + "' " + problem));
+        }
+        columns.stream()
+                .map(described -> described.column().name())
+                .filter(VIRTUAL_COLUMNS::contains)
+                .forEach(name -> problems.add("its column '" + name + "' hides one that the gateway reads"));
+        if (!problems.isEmpty()) {
+            throw new StoppedException("Table " + table.name() + " cannot be guarded: " + String.join("; ", problems));
+        }
+    }
+
+    private static Optional<String> engineProblem(TableInfo table, List<String> key) {
+        String engine = table.engine();
+        if (table.name().database().equals("hapax")) {
+            return Optional.of("it holds the gateway's own state");
+        }
+        if (engine.equals("Distributed") || (engine.endsWith("MergeTree") && !table.isLocalMergeTree())) {
+            return Optional.of("its engine is " + engine + ", and clusters are not supported yet");
+        }
+        if (engine.equals("ReplacingMergeTree")) {
+            if (!Words.of(table.sortingKey()).listed().containsAll(key)) {
+                return Optional.of("its sorting key (" + table.sortingKey()
+                        + ") does not list every key column, so a merge could erase a key");
+            }
+        } else if (!engine.equals("MergeTree")) {
+            return Optional.of("its engine is " + engine
+                    + (table.isLocalMergeTree() ? ", which folds rows and so erases keys" : ", not MergeTree"));
+        }
+        return Words.of(table.engineClause()).names().containsAll(Set.of("TTL", "GROUP"))
+                ? Optional.of("its TTL has a GROUP BY, which folds rows and so erases keys")
+                : Optional.empty();
+    }
+
+    private static Optional<String> keyProblem(Described described) {
+        Column column = described.column();
+        if (!column.stored()) {
+            return Optional.of("is " + column.kind() + ", so it is not stored");
+        }
+        if (described.expires()) {
+            return Optional.of("has a TTL, which would blank it");
+        }
+        return ColumnType.parse(column.type()).keyProblem().map(problem -> "is unfit: " + problem);
+    }
+}

@@ -1,0 +1,41 @@
+package io.hapax.store;
+
+import io.hapax.guard.GuardOptions;
+import io.hapax.sql.Sql;
+import io.hapax.sql.TableName;
+import java.io.IOException;
+import java.util.List;
+import java.util.UUID;
+
+/**
+ * A row of {@code hapax.guards}.
+ *
+ * @param id names the guard's dictionary and checkpoint
+ */
+record GuardSpec(TableName table, long revision, UUID id, GuardOptions options, boolean released) {
+    /** The latest of every table that has ever been guarded. */
+    static List<GuardSpec> readAll(Backend backend) throws IOException {
+        return backend.catalog()
+                .query(
+                        "SELECT database, table, revision, toString(id), options, released FROM hapax.guards FINAL",
+                        row -> new GuardSpec(
+                                new TableName(row.getString(1), row.getString(2)),
+                                row.getLong(3),
+                                UUID.fromString(row.getString(4)),
+                                Json.MAPPER.readValue(row.getString(5), GuardOptions.class),
+                                row.getBoolean(6)));
+    }
+
+    void save(Backend backend) throws IOException {
+        backend.http()
+                .text(backend.write("INSERT INTO hapax.guards (database, table, revision, id, options, released)"
+                        + " VALUES (%s, %s, %d, '%s', %s, %b)"
+                                .formatted(
+                                        Sql.literal(table.database()),
+                                        Sql.literal(table.table()),
+                                        revision,
+                                        id,
+                                        Sql.literal(Json.MAPPER.writeValueAsString(options)),
+                                        released)));
+    }
+}

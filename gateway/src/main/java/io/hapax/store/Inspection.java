@@ -1,0 +1,71 @@
+package io.hapax.store;
+
+import io.hapax.guard.Definition;
+import io.hapax.guard.StoppedException;
+import io.hapax.sql.TableName;
+import io.hapax.store.TableInfo.Described;
+import io.hapax.types.TableSchema;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** A table that has been found fit to guard, with its views. */
+record Inspection(TableInfo table, TableSchema schema, List<Feed> feeds) {
+    private static final Logger LOG = LoggerFactory.getLogger(Inspection.class);
+
+    /** How many of the newest parts' tokens a table remembers. */
+    static final String WINDOW = "non_replicated_deduplication_window";
+
+    private static final long WINDOW_PARTS = 10_000;
+
+    /** Makes a row's block number survive merges. */
+    private static final String BLOCK_NUMBERS = "enable_block_number_column";
+
+    static Inspection of(Catalog catalog, TableName name, List<String> key) throws IOException {
+        TableInfo table = TableInfo.read(catalog, name)
+                .orElseThrow(() -> new StoppedException("Table " + name + " does not exist"));
+        List<Described> columns = TableInfo.describe(catalog, name.quoted());
+        Eligibility.check(table, columns, key);
+        var schema = new TableSchema(columns.stream().map(Described::column).toList(), key, table.serverZone());
+        return new Inspection(table, schema, Feed.below(catalog, table));
+    }
+
+    Definition definition() {
+        return new Definition(
+                table.uuid(),
+                schema,
+                feeds.stream()
+                        .map(feed -> new Definition.View(
+                                feed.view().name(), feed.view().uuid()))
+                        .toList());
+    }
+
+    /** Turns on the table settings that a guard relies on, and returns them all. A window that is set is left alone. */
+    List<TableSetting> applySettings(Catalog catalog) throws IOException {
+        var settings = new ArrayList<TableSetting>();
+        settings.add(ensure(catalog, table, BLOCK_NUMBERS, 1));
+        settings.add(ensure(catalog, table, WINDOW, WINDOW_PARTS));
+        for (TableInfo target : feeds.stream().map(Feed::target).distinct().toList()) {
+            try {
+                if (target.isLocalMergeTree()) {
+                    settings.add(ensure(catalog, target, WINDOW, WINDOW_PARTS));
+                }
+            } catch (IOException failure) {
+                // Without it a failed view is put in doubt rather than completed, which is no reason to stop inserts.
+                LOG.warn("Cannot set {} on {}: {}", WINDOW, target.name(), failure.getMessage());
+            }
+        }
+        return settings;
+    }
+
+    private static TableSetting ensure(Catalog catalog, TableInfo table, String name, long value) throws IOException {
+        long current = table.setting(name);
+        if (current == 0) {
+            catalog.execute("ALTER TABLE %s MODIFY SETTING %s = %d"
+                    .formatted(table.name().quoted(), name, value));
+        }
+        return new TableSetting(table.name().toString(), name, current == 0 ? value : current);
+    }
+}

@@ -1,0 +1,65 @@
+package io.hapax.store;
+
+import io.hapax.guard.Part;
+import io.hapax.guard.Parts;
+import io.hapax.guard.ServerClock;
+import io.hapax.sql.TableName;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+
+/**
+ * The one statement behind a look, and its answer.
+ *
+ * @param digest of the table's definition; empty if there is no such table
+ */
+record LookQuery(String digest, ServerClock clock, Parts parts, boolean mutating) {
+    static String sql(TableName table) {
+        return """
+                SELECT 'part', name, partition_id, min_block_number, max_block_number, toInt64(data_version),
+                    toInt64(rows), hash_of_all_files, arrayMap(toUInt32, [delete_ttl_info_max, delete_ttl_info_min]) \
+                || arrayMap(toUInt32, rows_where_ttl_info.min)
+                FROM system.parts WHERE %1$s AND active
+                UNION ALL SELECT 'table', %3$s, '', toInt64(now()), toInt64(uptime()), 0, 0, '', []
+                FROM system.tables WHERE %2$s
+                UNION ALL SELECT 'mutation', '', '', 0, 0, 0, 0, '', []
+                FROM system.mutations WHERE %1$s AND NOT is_done AND match(command, '^\\\\(?(DELETE|UPDATE) ')
+                FORMAT TSV""".formatted(Backend.about(table), TableInfo.named(table), TableInfo.DIGEST);
+    }
+
+    static LookQuery parse(String answer) {
+        String digest = "";
+        var clock = new ServerClock(0, 0);
+        var parts = new ArrayList<Part>();
+        boolean mutating = false;
+        for (String line : answer.lines().toList()) {
+            String[] fields = line.split("\t", -1);
+            switch (fields[0]) {
+                case "part" -> parts.add(part(fields));
+                case "table" -> {
+                    digest = fields[1];
+                    clock = new ServerClock(Long.parseLong(fields[3]), Long.parseLong(fields[4]));
+                }
+                default -> mutating = true;
+            }
+        }
+        return new LookQuery(digest, clock, new Parts(List.copyOf(parts)), mutating);
+    }
+
+    private static Part part(String[] fields) {
+        long[] expiries = Arrays.stream(
+                        fields[8].substring(1, fields[8].length() - 1).split(","))
+                .mapToLong(Long::parseLong)
+                .toArray();
+        return new Part(
+                fields[1],
+                fields[2],
+                Long.parseLong(fields[3]),
+                Long.parseLong(fields[4]),
+                Long.parseLong(fields[5]),
+                Long.parseLong(fields[6]),
+                fields[7],
+                Arrays.stream(expiries).filter(time -> time != 0).min().orElse(0),
+                expiries[0]);
+    }
+}

@@ -1,0 +1,111 @@
+package io.hapax.store;
+
+import io.hapax.sql.Sql;
+import io.hapax.sql.TableName;
+import io.hapax.types.Column;
+import java.io.IOException;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.time.ZoneId;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.regex.Pattern;
+
+/**
+ * A table or view as {@code system.tables} describes it.
+ *
+ * @param digest changes with anything here
+ * @param select a view's query
+ * @param target where a materialized view writes
+ * @param dependents the views that its inserts feed
+ */
+record TableInfo(
+        TableName name,
+        String uuid,
+        String digest,
+        String engine,
+        String engineClause,
+        String partitionKey,
+        String sortingKey,
+        String select,
+        TableName target,
+        List<TableName> dependents,
+        ZoneId serverZone) {
+
+    static final String DIGEST =
+            "toString(cityHash64(uuid, create_table_query, dependencies_database, dependencies_table, serverTimezone()))";
+
+    /** A column, and whether a TTL of its own blanks it. */
+    record Described(Column column, boolean expires) {}
+
+    static Optional<TableInfo> read(Catalog catalog, TableName name) throws IOException {
+        String sql = """
+                SELECT toString(uuid), %s, engine, engine_full, partition_key, sorting_key, as_select, target_database,
+                    target_table, dependencies_database, dependencies_table, serverTimezone()
+                FROM system.tables WHERE %s""".formatted(DIGEST, named(name));
+        return catalog
+                .query(
+                        sql,
+                        row -> new TableInfo(
+                                name,
+                                row.getString(1),
+                                row.getString(2),
+                                row.getString(3),
+                                row.getString(4),
+                                row.getString(5),
+                                row.getString(6),
+                                row.getString(7),
+                                new TableName(row.getString(8), row.getString(9)),
+                                dependents(row),
+                                ZoneId.of(row.getString(12), ZoneId.SHORT_IDS)))
+                .stream()
+                .findFirst();
+    }
+
+    static String named(TableName name) {
+        return "database = " + Sql.literal(name.database()) + " AND name = " + Sql.literal(name.table());
+    }
+
+    private static List<TableName> dependents(ResultSet row) throws SQLException {
+        Object[] databases = (Object[]) row.getArray(10).getArray();
+        Object[] tables = (Object[]) row.getArray(11).getArray();
+        var names = new ArrayList<TableName>();
+        for (int i = 0; i < tables.length; i++) {
+            names.add(new TableName((String) databases[i], (String) tables[i]));
+        }
+        return names;
+    }
+
+    /** The columns of a table, or of a query in parentheses. */
+    static List<Described> describe(Catalog catalog, String source) throws IOException {
+        return catalog.query("DESCRIBE TABLE " + source + " SETTINGS print_pretty_type_names = 0", row -> {
+            String kind = row.getString("default_type");
+            var column = new Column(
+                    row.getString("name"),
+                    row.getString("type"),
+                    kind.isEmpty() ? Column.Kind.ORDINARY : Column.Kind.valueOf(kind),
+                    row.getString("default_expression"));
+            return new Described(column, !row.getString("ttl_expression").isEmpty());
+        });
+    }
+
+    List<Column> columns(Catalog catalog) throws IOException {
+        return describe(catalog, name.quoted()).stream().map(Described::column).toList();
+    }
+
+    /** A numeric table setting; 0 unless the table sets it. */
+    long setting(String setting) {
+        return Pattern.compile("\\b" + setting + " = '?(\\d{1,18}|true)")
+                .matcher(engineClause)
+                .results()
+                .map(match -> match.group(1).equals("true") ? 1 : Long.parseLong(match.group(1)))
+                .reduce((earlier, later) -> later)
+                .orElse(0L);
+    }
+
+    /** Of the MergeTree family, and on this server alone. */
+    boolean isLocalMergeTree() {
+        return engine.endsWith("MergeTree") && !engine.startsWith("Replicated") && !engine.startsWith("Shared");
+    }
+}

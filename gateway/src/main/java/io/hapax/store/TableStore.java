@@ -1,0 +1,196 @@
+package io.hapax.store;
+
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.Reply;
+import io.hapax.clickhouse.Request;
+import io.hapax.guard.Commit;
+import io.hapax.guard.Definition;
+import io.hapax.guard.Doubt;
+import io.hapax.guard.GuardOptions;
+import io.hapax.guard.Look;
+import io.hapax.guard.Outcome;
+import io.hapax.guard.RefusedException;
+import io.hapax.guard.RowRange;
+import io.hapax.guard.Session;
+import io.hapax.guard.Store;
+import io.hapax.guard.UnavailableException;
+import io.hapax.rows.Shape;
+import io.hapax.sql.Sql;
+import io.hapax.sql.TableName;
+import io.hapax.types.ColumnType;
+import io.micrometer.core.instrument.Timer;
+import java.io.IOException;
+import java.nio.channels.Channels;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** A guarded table in ClickHouse. Thread-safe. */
+final class TableStore implements Store.Table {
+    /** Timeouts, network errors, "unknown status of insert" and Keeper errors: work may be going on behind them. */
+    private static final Set<Integer> INCONCLUSIVE = Set.of(159, 209, 210, 319, 999);
+
+    private static final int MAX_INSPECTIONS = 4;
+
+    private final Backend backend;
+    private final TableName table;
+    private final GuardOptions options;
+    private final Duration commitTimeout;
+    private final Timer commitTimer;
+    private final String lookSql;
+    private volatile @Nullable Inspected inspected;
+
+    private record Inspected(String digest, Definition definition) {}
+
+    TableStore(Backend backend, TableName table, GuardOptions options, Duration commitTimeout, Timer commitTimer) {
+        this.backend = backend;
+        this.table = table;
+        this.options = options;
+        this.commitTimeout = commitTimeout;
+        this.commitTimer = commitTimer;
+        this.lookSql = LookQuery.sql(table);
+    }
+
+    /** A look notices any change to the table itself, but not to a view's target. */
+    void viewsMayHaveChanged() {
+        Inspected last = inspected;
+        if (last != null && !last.definition.views().isEmpty()) {
+            inspected = null;
+        }
+    }
+
+    @Override
+    public Look look(Session session) throws IOException {
+        Request request = Backend.fenced(backend.read(lookSql), session).with("max_threads", "1");
+        Inspected known = inspected;
+        for (int attempt = 0; attempt < MAX_INSPECTIONS; attempt++) {
+            if (known != null) {
+                LookQuery seen = LookQuery.parse(backend.http().text(request));
+                if (seen.digest().equals(known.digest)) {
+                    return new Look(known.definition, seen.parts(), seen.mutating(), seen.clock());
+                }
+            }
+            Inspection inspection = inspect();
+            inspection.applySettings(backend.catalog());
+            known = new Inspected(inspection.table().digest(), inspection.definition());
+            inspected = known;
+        }
+        throw new UnavailableException("The definition of " + table + " keeps changing");
+    }
+
+    private Inspection inspect() throws IOException {
+        return Inspection.of(backend.catalog(), table, options.key());
+    }
+
+    @Override
+    public Outcome insert(Session session, Commit commit) {
+        Shape shape = commit.shape();
+        String columns = shape.columns().isEmpty() ? "" : " (" + Sql.identifiers(shape.columns()) + ")";
+        Request request = Request.of("INSERT INTO " + table.quoted() + columns + " FORMAT " + shape.format())
+                .with(backend.formatDefaults())
+                .with(shape.settings())
+                .with(backend.writePins())
+                .with("insert_deduplication_token", commit.token())
+                .timeout(commitTimeout)
+                .body(out -> {
+                    Channels.newChannel(out).write(shape.header().duplicate());
+                    commit.payload().writeTo(out);
+                });
+        Timer.Sample timing = Timer.start();
+        try {
+            backend.http().text(Backend.fenced(request, session));
+            return new Outcome.Stored();
+        } catch (IOException failure) {
+            return outcomeOf(failure);
+        } finally {
+            timing.stop(commitTimer);
+        }
+    }
+
+    private Outcome outcomeOf(IOException failure) {
+        if (failure instanceof ClickHouseException error && !INCONCLUSIVE.contains(error.code())) {
+            return error.code() == Backend.SESSION_NOT_FOUND || error.code() == Backend.SESSION_IS_LOCKED
+                    ? new Outcome.Fenced()
+                    : new Outcome.Refused(new RefusedException(error.code(), error.status(), error.getMessage()));
+        }
+        return new Outcome.InDoubt(new UnavailableException("An insert into " + table + " went unanswered", failure));
+    }
+
+    @Override
+    public void read(Definition definition, RowRange range, RowSink sink) throws IOException {
+        // One number carries both the block and, in its lowest bit, whether the row is visible.
+        String sql = "SELECT toUInt64(_block_number * 2 + _row_exists), %s %s FORMAT RowBinary"
+                .formatted(Sql.identifiers(options.key()), rowsIn(range));
+        List<ColumnType> types = definition.schema().keyColumns().stream()
+                .map(column -> ColumnType.parse(column.type()))
+                .toList();
+        try (Reply reply = backend.http().send(backend.read(sql).with("apply_deleted_mask", "0"))) {
+            BinaryRows.ofColumns(types).read(reply.body(), (keys, numbers) -> {
+                var exists = new boolean[keys.count()];
+                for (int row = 0; row < exists.length; row++) {
+                    exists[row] = (numbers[row] & 1) == 1;
+                    numbers[row] >>>= 1;
+                }
+                sink.accept(keys, numbers, exists);
+                return true;
+            });
+        }
+    }
+
+    @Override
+    public Census count(RowRange range) throws IOException {
+        String sql = "SELECT count(), uniqExact(_block_number) " + rowsIn(range) + " FORMAT CSV";
+        String[] counts =
+                backend.http().text(backend.read(sql).with("max_threads", "1")).split(",", -1);
+        return new Census(Long.parseLong(counts[0]), Long.parseLong(counts[1]));
+    }
+
+    /**
+     * A condition on {@code _block_number} prunes no parts, so the parts are chosen by the blocks in their names. An
+     * attached part may bring any numbers with it, and is read whole unless it has merged with later rows.
+     */
+    private String rowsIn(RowRange range) {
+        String firstBlock = "toInt64(splitByChar('_', _part)[2])";
+        String lastBlock = "toInt64(splitByChar('_', _part)[3])";
+        return "FROM %s WHERE %s > %d AND %s <= %d AND NOT has(%s, _part) AND _block_number > %d AND (%s <= %d OR _block_number <= %d)"
+                .formatted(
+                        table.quoted(),
+                        lastBlock,
+                        range.afterBlock(),
+                        firstBlock,
+                        range.lastBlock(),
+                        Sql.literals(range.skippedParts()),
+                        range.afterBlock(),
+                        lastBlock,
+                        range.lastBlock(),
+                        range.lastBlock());
+    }
+
+    @Override
+    public long expiredRows(long afterBlock) throws IOException {
+        return backend.catalog().number("""
+                SELECT sum(rows) FROM system.parts WHERE %s AND NOT active AND level = 0 AND min_block_number > %d
+                AND arrayExists(time -> time != 0 AND time <= now(), [delete_ttl_info_min] || rows_where_ttl_info.min)""".formatted(Backend.about(table), afterBlock));
+    }
+
+    @Override
+    public Optional<String> resendHazard(Look before) throws IOException {
+        return new ResendHazards(backend.catalog(), before).find(inspect());
+    }
+
+    @Override
+    public boolean viewFailedSince(List<TableName> views, long serverTime) throws IOException {
+        String sql = """
+                SELECT count() FROM system.errors WHERE last_error_time >= %d
+                AND last_error_message LIKE '%%pushing to view%%' AND multiSearchAny(last_error_message, %s)""".formatted(
+                serverTime, Sql.literals(views.stream().map(TableName::table).toList()));
+        return backend.catalog().number(sql) > 0;
+    }
+
+    @Override
+    public void repair(Session session, Doubt doubt, Doubt.Repair how) throws IOException {
+        new ViewRepairs(backend, inspect(), options.forever(), session).repair(doubt, how);
+    }
+}

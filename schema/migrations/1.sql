@@ -1,0 +1,66 @@
+-- The gateway applies these files in order when it starts, and records each in hapax.migrations.
+-- Every statement must be safe to repeat, since a start can be cut short and two can race.
+CREATE DATABASE IF NOT EXISTS hapax;
+
+CREATE TABLE IF NOT EXISTS hapax.migrations
+(
+    version    UInt32,
+    applied_at DateTime DEFAULT now()
+)
+ENGINE = ReplacingMergeTree
+ORDER BY version;
+
+-- What users have asked to be guarded. A table's row of the highest revision counts.
+CREATE TABLE IF NOT EXISTS hapax.guards
+(
+    database String,
+    table    String,
+    revision UInt64,
+    id       UUID COMMENT 'Names its dictionary and checkpoint; new when the key changes',
+    options  String COMMENT 'JSON',
+    released Bool
+)
+ENGINE = ReplacingMergeTree(revision)
+ORDER BY (database, table)
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;
+
+-- Each turn that a gateway has taken at writing a table. Only the greatest (epoch, gateway) may write.
+CREATE TABLE IF NOT EXISTS hapax.owners
+(
+    database String,
+    table    String,
+    epoch    Int64,
+    gateway  Int64,
+    account  String COMMENT 'Only this account can close its sessions',
+    retired  UInt8 COMMENT '1 once its sessions are known to be closed',
+    server   UUID DEFAULT serverUUID(),
+    at       DateTime DEFAULT now()
+)
+ENGINE = ReplacingMergeTree(retired)
+ORDER BY (database, table, epoch, gateway)
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;
+
+-- Every key, with its auto-increment id. A row counts only if the checkpoint names its writer for that id.
+CREATE TABLE IF NOT EXISTS hapax.dictionary
+(
+    guard  UUID,
+    shard  UInt16,
+    id     UInt64 CODEC(Delta, LZ4),
+    writer Int64,
+    key    String COMMENT 'The key columns in RowBinary'
+)
+ENGINE = MergeTree
+PARTITION BY guard
+ORDER BY (shard, id);
+
+CREATE TABLE IF NOT EXISTS hapax.checkpoints
+(
+    guard    UUID,
+    sequence Int64,
+    state    String COMMENT 'JSON: the dictionary rows and the parts that it covers, and the views in doubt',
+    live     String COMMENT 'A RoaringBitmap for each shard, of the keys that count as stored',
+    saved_at DateTime DEFAULT now()
+)
+ENGINE = ReplacingMergeTree(sequence)
+PARTITION BY guard
+ORDER BY guard;
