@@ -168,7 +168,7 @@ public final class Dictionary implements Closeable {
         return shards.stream().mapToLong(LockedShard::indexBytes).sum();
     }
 
-    /** Waits for the steps under way; later ones fail. Keys added since a shard's last extent may be dropped. */
+    /** Waits for the steps under way; later ones fail. */
     @Override
     public void close() throws IOException {
         resources.close();

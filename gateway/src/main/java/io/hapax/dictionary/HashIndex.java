@@ -1,5 +1,8 @@
 package io.hapax.dictionary;
 
+import static io.hapax.dictionary.MappedFile.CACHE_LINE_BYTES;
+import static io.hapax.dictionary.MappedFile.HUGE_PAGE_BYTES;
+
 import java.io.IOException;
 
 /**
@@ -9,22 +12,21 @@ import java.io.IOException;
  * above an ordinal plus one. A tag's home rises with the tag, entries are kept sorted, and each lies at its home or
  * right behind the entry before it. The last word is always zero, so probes end without wrapping around.
  *
- * <p>The order lets one sequential pass, {@link #settle}, grow, cut back and verify the table in place and without the
- * keys. That makes growth cheap enough to take in small steps, which keeps the table under 12 bytes a key.
+ * <p>The order lets a sequential pass grow, cut back or verify the table, in place and without the keys. That makes
+ * growth cheap enough to take in small steps, which keeps a table past 8 MB under 12 bytes a key.
  */
 final class HashIndex {
-    private static final double MAX_LOAD = 0.87;
-    private static final double LOAD_AFTER_GROWTH = 0.67;
-
-    /** Up to here, a megabyte, the table trades room for fewer steps. */
-    private static final long SMALL_HOMES = 1 << 17;
+    private static final double MAX_LOAD = 0.83;
+    private static final int MAX_BYTES_PER_KEY = 12;
+    private static final int SMALLEST_BYTES = 4096;
 
     /** Room behind the last home for the entries that are pushed past it. It is extended when they fill it. */
     private static final int OVERFLOW_WORDS = 64;
 
-    private static final int WORDS_PER_CACHE_LINE = 8;
+    private static final int LINES_TOUCHED_PER_KEY = 2;
 
     private final MappedFile file;
+    private final long[] touching = new long[LINES_TOUCHED_PER_KEY * Shard.GROUP];
     private long homes;
     private int count;
     private int checksum;
@@ -39,11 +41,11 @@ final class HashIndex {
     }
 
     long bytes() {
-        return file.mappedBytes();
+        return file.size();
     }
 
     void clear() throws IOException {
-        file.truncate(0);
+        file.clear();
         homes = 0;
         count = 0;
         checksum = 0;
@@ -55,13 +57,13 @@ final class HashIndex {
         if (words == 0) {
             return false;
         }
-        file.map(words * Long.BYTES);
+        file.adopt(words * Long.BYTES);
         homes = file.getWord(0);
         return homes > 0
                 && homes < words - OVERFLOW_WORDS
                 && extent.count() <= homes * MAX_LOAD
                 && file.getWord(words - 1) == 0
-                && settle(1, extent.count())
+                && settle(extent.count())
                 && count == extent.count()
                 && checksum == extent.indexChecksum();
     }
@@ -71,26 +73,49 @@ final class HashIndex {
         if (total <= homes * MAX_LOAD) {
             return;
         }
-        long grown = Math.max((long) (total / LOAD_AFTER_GROWTH), Math.min(4 * total + 256, SMALL_HOMES));
-        long distance = grown - homes;
         long words = Math.max(words(), 1 + OVERFLOW_WORDS);
+        long distance = Math.max(bytesFor(total) / Long.BYTES - words, (long) (total / MAX_LOAD) + 1 - homes);
         file.allocate((words + distance) * Long.BYTES);
-        homes = grown;
+        homes += distance;
         file.putWord(0, homes);
         if (count > 0) {
             // No home rises by more than the distance, so from there every entry settles towards the front.
             file.shift(Long.BYTES, words * Long.BYTES, distance * Long.BYTES);
-            int before = checksum;
-            if (!settle(1 + distance, count) || checksum != before) {
-                throw new IOException("The dictionary's index was changed from outside");
-            }
+            spread(1 + distance);
         }
     }
 
-    /** Loads the memory that a probe for this tag needs. A run of these overlaps its cache misses; probes do not. */
-    long touch(int tag) {
-        long home = home(tag);
-        return file.getWord(home) + file.getWord(home + WORDS_PER_CACHE_LINE);
+    /** Moves each entry from {@code start} on to its place. Empty words take the same steps, to spare a branch. */
+    private void spread(long start) {
+        long free = 1;
+        for (long position = start, end = words(); position < end; position++) {
+            long entry = file.getWord(position);
+            long place = max(free, home((int) (entry >>> 32)));
+            file.putWord(position, 0);
+            file.putWord(place, entry);
+            free = place + ((entry | -entry) >>> 63);
+        }
+    }
+
+    /** A small table grows fourfold. A larger one is made of whole huge pages, and gains at least one. */
+    private long bytesFor(long total) {
+        long budget = total * MAX_BYTES_PER_KEY;
+        if (budget < HUGE_PAGE_BYTES) {
+            return Math.min(Math.max(4 * Long.highestOneBit(budget), SMALLEST_BYTES), HUGE_PAGE_BYTES);
+        }
+        return Math.max(budget, bytes() + HUGE_PAGE_BYTES) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
+    }
+
+    /** Loads the memory that probes for these tags, at most a {@link Shard#GROUP}, will need. */
+    void touch(int[] tags, int from, int to) {
+        int lines = 0;
+        for (int i = from; i < to; i++) {
+            long position = home(tags[i]) * Long.BYTES;
+            for (int line = 0; line < LINES_TOUCHED_PER_KEY; line++) {
+                touching[lines++] = position + (long) line * CACHE_LINE_BYTES;
+            }
+        }
+        file.touch(touching, lines);
     }
 
     /** The position of the first entry with this tag, or else where it would go. Others follow it directly. */
@@ -110,18 +135,10 @@ final class HashIndex {
         return (int) (entry >>> 32) == tag ? (int) entry - 1 : -1;
     }
 
-    /** Adds the next ordinal at the position behind its tag's entries. There must be room {@linkplain #reserve reserved}. */
+    /** Adds the next ordinal at the position behind its tag's entries. Room must have been reserved. */
     void insert(long position, int tag) throws IOException {
-        long free = position;
-        while (file.getWord(free) != 0) {
-            free++;
-        }
-        if (free == words() - 1) {
+        if (file.openGap(position) == words() - 1) {
             file.allocate((2 * words() - homes) * Long.BYTES);
-        }
-        // Back to front, so that a process killed here leaves an entry twice rather than not at all.
-        for (; free > position; free--) {
-            file.putWord(free, file.getWord(free - 1));
         }
         long entry = (long) tag << 32 | ++count;
         file.putWord(position, entry);
@@ -129,17 +146,17 @@ final class HashIndex {
     }
 
     /**
-     * Moves each entry from {@code start} on forward to its place, drops repeats and ordinals from {@code limit} on, and
-     * counts the rest. It leaves a word that is right unwritten, so that checking a sound file dirties no page.
+     * Drops repeats and ordinals from {@code limit} on, closes the gaps, and counts the rest. It leaves a word that is
+     * right unwritten, so that checking a sound file dirties no page.
      *
      * @return false if an entry is out of order or ahead of its place
      */
-    private boolean settle(long start, int limit) {
+    private boolean settle(int limit) {
         long previous = 0;
         long free = 1;
         int kept = 0;
         int sum = 0;
-        for (long position = start, end = words(); position < end; position++) {
+        for (long position = 1, end = words(); position < end; position++) {
             long entry = file.getWord(position);
             if (entry == 0) {
                 continue;
@@ -171,7 +188,7 @@ final class HashIndex {
     }
 
     private long words() {
-        return file.mappedBytes() / Long.BYTES;
+        return file.size() / Long.BYTES;
     }
 
     /** Without a branch, which would be mispredicted every other time. */

@@ -23,7 +23,7 @@ final class KeyOffsets {
     }
 
     void clear() throws IOException {
-        file.truncate(0);
+        file.clear();
         count = 0;
         uniformCount = 0;
     }
@@ -37,9 +37,7 @@ final class KeyOffsets {
             uniformCount++;
         } else if (recordsPastNoted(count) == 0) {
             long word = ((long) count - uniformCount) / INTERVAL;
-            if (word * Long.BYTES == file.mappedBytes()) {
-                file.allocate(MappedFile.withHeadroom(word * Long.BYTES + 512));
-            }
+            file.ensure((word + 1) * Long.BYTES);
             file.putWord(word, offset);
         }
         count++;

@@ -10,7 +10,6 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.nio.MappedByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -19,23 +18,33 @@ import java.util.zip.Checksum;
 /**
  * A file of any size, seen through memory mappings. One thread at a time.
  *
- * <p>A store to a mapped page that has no room on disk is a bus error. So stores go only to bytes that {@link
- * #allocate} has written, where a full disk is an ordinary exception.
+ * <p>A store to a mapped page that has no room on disk is a bus error. So stores go only to bytes that have
+ * been zeroed through {@code write}, where a full disk is an ordinary exception. What is stored outlives a killed
+ * process.
  */
 final class MappedFile implements Closeable {
-    private static final int SEGMENT_BITS = 25;
-    private static final int SEGMENT_BYTES = 1 << SEGMENT_BITS;
-    private static final MappedByteBuffer[] UNMAPPED = {};
+    private static final int SEGMENT_BITS = 30;
+    static final int SEGMENT_BYTES = 1 << SEGMENT_BITS;
+
+    static final int CACHE_LINE_BYTES = 64;
+    private static final int PAGE_BYTES = 4096;
+    private static final ByteBuffer[] UNMAPPED = {};
     private static final VarHandle LONGS = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
 
     /** Aligned writes of this size let Linux back the file with huge pages, which spares random reads TLB misses. */
-    private static final int HUGE_PAGE_BYTES = 2 << 20;
+    static final int HUGE_PAGE_BYTES = 2 << 20;
 
     private static final ByteBuffer ZEROS = ByteBuffer.allocateDirect(HUGE_PAGE_BYTES);
+    private static final ByteBuffer NOTHING = ZEROS.slice(0, 0);
 
     private final FileChannel channel;
-    private MappedByteBuffer[] segments = UNMAPPED;
+    private ByteBuffer[] segments = UNMAPPED;
+    private ByteBuffer first = NOTHING;
     private long mappedBytes;
+    private long size;
+
+    @SuppressWarnings("UnusedVariable") // Keeps the compiler from dropping the loads that only warm the cache.
+    private int touched;
 
     MappedFile(Path path) throws IOException {
         channel = FileChannel.open(path, CREATE, READ, WRITE);
@@ -45,69 +54,126 @@ final class MappedFile implements Closeable {
         return channel.size();
     }
 
-    long mappedBytes() {
-        return mappedBytes;
+    /** How much may be read and written. */
+    long size() {
+        return size;
     }
 
-    /** Maps the first {@code size} bytes. A shorter file is extended by a hole. */
-    void map(long size) throws IOException {
-        if (size <= mappedBytes) {
+    /** Takes up the first {@code length} bytes that the file holds, and cuts off the rest. */
+    void adopt(long length) throws IOException {
+        // Cutting frees memory and disk at once, while the old mappings wait for the collector.
+        unmap();
+        channel.truncate(length);
+        map(length);
+        size = length;
+    }
+
+    void clear() throws IOException {
+        adopt(0);
+    }
+
+    /** Extends the file with zeros to exactly this length. */
+    void allocate(long length) throws IOException {
+        writeZerosTo(length);
+        map(length);
+    }
+
+    /** Makes room for at least this length in a file that grows bit by bit, such that remapping stays rare. */
+    void ensure(long length) throws IOException {
+        if (length > size) {
+            long step = Math.min(Math.max(Long.highestOneBit(length), PAGE_BYTES), HUGE_PAGE_BYTES);
+            writeZerosTo((length + step - 1) / step * step);
+            if (size > mappedBytes) {
+                map(Math.min(2 * size, (segment(size - 1) + 1L) << SEGMENT_BITS));
+            }
+        }
+    }
+
+    private void writeZerosTo(long length) throws IOException {
+        while (size < length) {
+            size += channel.write(ZEROS.slice(0, stepWithinHugePage(size, length)), size);
+        }
+    }
+
+    /** Mapping past the end of the file extends it by a hole. */
+    private void map(long length) throws IOException {
+        if (length <= mappedBytes) {
             return;
         }
-        segments = Arrays.copyOf(segments, segment(size - 1) + 1);
+        segments = Arrays.copyOf(segments, segment(length - 1) + 1);
         for (int i = segment(mappedBytes); i < segments.length; i++) {
             long start = (long) i << SEGMENT_BITS;
-            segments[i] = channel.map(FileChannel.MapMode.READ_WRITE, start, Math.min(SEGMENT_BYTES, size - start));
+            segments[i] = channel.map(FileChannel.MapMode.READ_WRITE, start, Math.min(SEGMENT_BYTES, length - start));
             segments[i].order(ByteOrder.LITTLE_ENDIAN);
         }
-        mappedBytes = size;
+        first = segments[0];
+        mappedBytes = length;
     }
 
-    /** A size to map for a file that has reached {@code size} and grows on, such that remapping stays rare. */
-    static long withHeadroom(long size) {
-        return Math.min(2 * size, (long) (segment(size) + 1) << SEGMENT_BITS);
-    }
-
-    /** Extends the mapped part to {@code size} with zeros that have their room on disk. */
-    void allocate(long size) throws IOException {
-        for (long at = mappedBytes; at < size; ) {
-            int length = (int) Math.min(size - at, HUGE_PAGE_BYTES - at % HUGE_PAGE_BYTES);
-            write(at, ZEROS.slice(0, length));
-            at += length;
-        }
-        map(size);
-    }
-
-    void write(long position, ByteBuffer bytes) throws IOException {
-        for (long at = position; bytes.hasRemaining(); ) {
-            at += channel.write(bytes, at);
-        }
-    }
-
-    /** Cuts the file and drops its mappings. That frees memory and disk at once, without waiting for the collector. */
-    void truncate(long size) throws IOException {
-        unmap();
-        channel.truncate(size);
+    void putByte(long position, byte value) {
+        segmentAt(position).put(within(position), value);
     }
 
     byte getByte(long position) {
-        return segments[segment(position)].get(within(position));
+        return segmentAt(position).get(within(position));
+    }
+
+    /**
+     * Loads these positions into the processor's cache. The loop is kept this bare so that many misses overlap, which
+     * they cannot in a search whose branches depend on what it loads.
+     */
+    void touch(long[] positions, int count) {
+        int sum = 0;
+        for (int i = 0; i < count; i++) {
+            sum += getByte(positions[i]);
+        }
+        touched = sum;
     }
 
     /** The file as an array of longs, none of which spans two segments. */
     long getWord(long index) {
-        return segments[segment(index << 3)].getLong(within(index << 3));
+        return segmentAt(index << 3).getLong(within(index << 3));
     }
 
     void putWord(long index, long value) {
-        segments[segment(index << 3)].putLong(within(index << 3), value);
+        segmentAt(index << 3).putLong(within(index << 3), value);
+    }
+
+    /** Moves the words from {@code index} up to the next zero one place on, and returns where that zero was. */
+    long openGap(long index) {
+        ByteBuffer segment = segmentAt(index << 3);
+        int start = within(index << 3);
+        int end = start;
+        while (end != SEGMENT_BYTES - Long.BYTES && segment.getLong(end) != 0) {
+            end += Long.BYTES;
+        }
+        long zero = index + ((end - start) >> 3);
+        if (segment.getLong(end) != 0) {
+            long next = zero + 1;
+            zero = openGap(next);
+            putWord(next, segment.getLong(end));
+        }
+        // Back to front, so that a process killed here leaves a word twice rather than not at all.
+        for (; end != start; end -= Long.BYTES) {
+            segment.putLong(end, segment.getLong(end - Long.BYTES));
+        }
+        return zero;
+    }
+
+    void write(long position, byte[] bytes, int from, int length) {
+        for (int done = 0; done < length; ) {
+            long next = position + done;
+            int step = Math.min(length - done, SEGMENT_BYTES - within(next));
+            segmentAt(next).put(within(next), bytes, from + done, step);
+            done += step;
+        }
     }
 
     void read(long position, byte[] target, int length) {
         for (int done = 0; done < length; ) {
             long at = position + done;
             int step = Math.min(length - done, SEGMENT_BYTES - within(at));
-            segments[segment(at)].get(within(at), target, done, step);
+            segmentAt(at).get(within(at), target, done, step);
             done += step;
         }
     }
@@ -118,7 +184,7 @@ final class MappedFile implements Closeable {
         if (length < Long.BYTES || length > SEGMENT_BYTES - at) {
             return matchesBytewise(position, bytes, from, length);
         }
-        MappedByteBuffer segment = segments[segment(position)];
+        ByteBuffer segment = segmentAt(position);
         int last = length - Long.BYTES;
         long difference = segment.getLong(at + last) ^ (long) LONGS.get(bytes, from + last);
         for (int i = 0; i < last; i += Long.BYTES) {
@@ -139,7 +205,7 @@ final class MappedFile implements Closeable {
     void addTo(Checksum checksum, long from, long to) {
         for (long at = from; at < to; ) {
             int step = (int) Math.min(to - at, SEGMENT_BYTES - within(at));
-            checksum.update(segments[segment(at)].slice(within(at), step));
+            checksum.update(segmentAt(at).slice(within(at), step));
             at += step;
         }
     }
@@ -149,11 +215,11 @@ final class MappedFile implements Closeable {
         for (long end = to; end > from; ) {
             int step = (int) Math.min(end - from, Math.min(within(end - 1), within(end + distance - 1)) + 1);
             end -= step;
-            segments[segment(end + distance)].put(within(end + distance), segments[segment(end)], within(end), step);
+            segmentAt(end + distance).put(within(end + distance), segmentAt(end), within(end), step);
         }
         for (long at = from, end = Math.min(to, from + distance); at < end; ) {
-            int step = (int) Math.min(end - at, HUGE_PAGE_BYTES - at % HUGE_PAGE_BYTES);
-            segments[segment(at)].put(within(at), ZEROS, 0, step);
+            int step = stepWithinHugePage(at, end);
+            segmentAt(at).put(within(at), ZEROS, 0, step);
             at += step;
         }
     }
@@ -166,7 +232,18 @@ final class MappedFile implements Closeable {
 
     private void unmap() {
         segments = UNMAPPED;
+        first = NOTHING;
         mappedBytes = 0;
+        size = 0;
+    }
+
+    private static int stepWithinHugePage(long from, long to) {
+        return (int) Math.min(to - from, HUGE_PAGE_BYTES - from % HUGE_PAGE_BYTES);
+    }
+
+    /** While a file has one segment, the compiler lifts the buffer's own checks out of the loops that read it. */
+    private ByteBuffer segmentAt(long position) {
+        return position < SEGMENT_BYTES ? first : segments[segment(position)];
     }
 
     private static int segment(long position) {

@@ -11,7 +11,7 @@ import java.util.Optional;
  */
 final class Shard {
     /** How many keys have their memory loaded together, ahead of their probes. */
-    private static final int GROUP = 64;
+    static final int GROUP = 64;
 
     private final int number;
     private final KeyFile keys;
@@ -19,9 +19,6 @@ final class Shard {
     private final int[] candidates = new int[GROUP];
 
     private int clearings;
-
-    @SuppressWarnings("UnusedVariable") // Keeps the compiler from dropping the loads that only warm the cache.
-    private long touched;
 
     Shard(int number, KeyFile keys, HashIndex index) {
         this.number = number;
@@ -37,8 +34,8 @@ final class Shard {
         return index.bytes();
     }
 
-    Extent extent() throws IOException {
-        return Extent.of(keys.count(), keys.bytes(), keys.flush(), index.checksum());
+    Extent extent() {
+        return Extent.of(keys.count(), keys.bytes(), keys.checksum(), index.checksum());
     }
 
     void clear() throws IOException {
@@ -74,7 +71,7 @@ final class Shard {
                 byte[] key = keys.get(done++);
                 tags[i] = KeyHasher.tag(hasher.hash(key, 0, key.length));
             }
-            touchIndex(tags, 0, size);
+            index.touch(tags, 0, size);
             for (int i = 0; i < size; i++) {
                 long position = index.seek(tags[i]);
                 while (index.ordinalAt(position, tags[i]) >= 0) {
@@ -103,9 +100,9 @@ final class Shard {
             if (adding) {
                 reserve(to - at);
             }
-            touchIndex(lookup.tags, at, to);
+            index.touch(lookup.tags, at, to);
             if (expectingHits) {
-                touchCandidates(lookup, at, to);
+                touchCandidates(lookup.tags, at, to);
             }
             int hits = probe(lookup, at, to, adding);
             expectingHits = 4 * hits > to - at;
@@ -122,26 +119,15 @@ final class Shard {
         index.reserve(count() + more);
     }
 
-    private void touchIndex(int[] tags, int from, int to) {
-        long sum = 0;
+    private void touchCandidates(int[] tags, int from, int to) {
+        int found = 0;
         for (int i = from; i < to; i++) {
-            sum += index.touch(tags[i]);
-        }
-        touched = sum;
-    }
-
-    private void touchCandidates(Lookup lookup, int from, int to) {
-        for (int i = from; i < to; i++) {
-            candidates[i - from] = index.ordinalAt(index.seek(lookup.tags[i]), lookup.tags[i]);
-        }
-        long sum = 0;
-        for (int i = from; i < to; i++) {
-            if (candidates[i - from] >= 0) {
-                int key = lookup.order[i];
-                sum += keys.touch(candidates[i - from], lookup.keys.end(key) - lookup.keys.start(key));
+            int ordinal = index.ordinalAt(index.seek(tags[i]), tags[i]);
+            if (ordinal >= 0) {
+                candidates[found++] = ordinal;
             }
         }
-        touched = sum;
+        keys.touch(candidates, found);
     }
 
     /** Returns how many of the keys were there already. */

@@ -43,6 +43,7 @@ class DictionaryRecoveryTest {
             slots = dictionary.resolve(KEYS).slots();
             checkpoint = extents(dictionary);
         }
+        Dictionary.open(directory, checkpoint).close(); // Cuts off the spare room, where damage would do no harm.
     }
 
     static Stream<Named<UnaryOperator<byte[]>>> damages() {
