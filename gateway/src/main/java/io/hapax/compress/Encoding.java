@@ -88,7 +88,7 @@ enum Encoding {
     InputStream decode(InputStream in) throws IOException {
         return switch (this) {
             case ZSTD ->
-                new ZstdInputStream(in, RecyclingBufferPool.INSTANCE)
+                new ZstdInputStream(new LastByteApart(in), RecyclingBufferPool.INSTANCE)
                         .setLongMax(Integer.numberOfTrailingZeros(Compression.MAX_WINDOW_BYTES));
             case BR -> {
                 Brotli4jLoader.ensureAvailability();

@@ -29,6 +29,7 @@ final class Lz4Frames extends BlockInput {
     private static final int OPTIONS = INDEPENDENT_BLOCKS | BLOCK_CHECKSUMS | CONTENT_SIZE | CONTENT_CHECKSUM;
 
     private static final int WINDOW_BYTES = 64 << 10;
+    private static final int MAX_RATIO = 256;
 
     /** Room before a block for the window and for a count of literals that includes it. */
     private static final int BLOCK_AT = WINDOW_BYTES + 512;
@@ -115,8 +116,9 @@ final class Lz4Frames extends BlockInput {
             System.arraycopy(input, at - history, output, 0, historyEnd);
         } else {
             int from = history == 0 ? 0 : prependHistory(history, end);
-            reserve(history + maxBlockBytes);
-            historyEnd = BLOCKS.decompress(input, from, end - from, output, 0, history + maxBlockBytes);
+            int room = history + Math.min(maxBlockBytes, size * MAX_RATIO);
+            reserve(room);
+            historyEnd = BLOCKS.decompress(input, from, end - from, output, 0, room);
         }
         if (has(CONTENT_CHECKSUM)) {
             content.update(output, history, historyEnd - history);

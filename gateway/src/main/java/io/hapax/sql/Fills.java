@@ -39,7 +39,7 @@ final class Fills {
     }
 
     void look(Tokenizer tokens) {
-        depth += tokens.is('(') ? 1 : tokens.is(')') ? -1 : 0;
+        depth += tokens.is('(') || tokens.is('{') ? 1 : tokens.is(')') || tokens.is('}') ? -1 : 0;
         if (depth > 0 || tokens.token() != Token.WORD || tokens.start() < nameEnd) {
             return;
         }
@@ -72,7 +72,6 @@ final class Fills {
         Tokenizer next = tokens.peek();
         if (tokens.is("TO") && !(next.is("INNER") && next.peek().is("UUID"))) {
             add(text.table(next));
-            place = Place.ELSEWHERE;
         } else if (tokens.is("AS")) {
             place = Place.ELSEWHERE;
         }

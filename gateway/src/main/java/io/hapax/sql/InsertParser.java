@@ -3,11 +3,8 @@ package io.hapax.sql;
 import io.hapax.sql.Statement.Columns;
 import io.hapax.sql.Statement.Data;
 import io.hapax.sql.Statement.Source;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.Collections;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -23,9 +20,6 @@ final class InsertParser {
     private final Tokenizer tokens;
     private String leadingWith = "";
     private boolean readsInput;
-
-    /** Why a well-formed insert cannot be filtered. */
-    private @Nullable String obstacle;
 
     InsertParser(Text text) {
         this.text = text;
@@ -49,11 +43,12 @@ final class InsertParser {
         }
         int tableEnd = tokens.previousEnd();
         Columns columns = columns();
-        Map<String, String> settings = tokens.accept("SETTINGS") ? settings() : Map.of();
+        Map<String, String> settings = tokens.accept("SETTINGS") ? new SettingsParser(text, tokens).parse() : Map.of();
         Source source = settings == null ? null : source();
         if (settings == null || source == null) {
             return null;
         }
+        String obstacle = text.obstacle();
         if (obstacle == null && destination instanceof Destination.Table table) {
             return new Statement.Insert(table, tableStart, tableEnd, columns, settings, source);
         }
@@ -69,7 +64,7 @@ final class InsertParser {
             }
             stepThroughQuery(walk);
         }
-        leadingWith = slice(start, tokens.previousEnd()) + " ";
+        leadingWith = text.slice(start, tokens.previousEnd()) + " ";
         return true;
     }
 
@@ -96,7 +91,7 @@ final class InsertParser {
         List<String> names = new ArrayList<>();
         tokens.next();
         while (tokens.isName()) {
-            names.add(exact(tokens.value()));
+            names.add(text.exact(tokens.value()));
             tokens.next();
             if (!tokens.accept(',')) {
                 break;
@@ -108,7 +103,8 @@ final class InsertParser {
         while (tokens.hasToken() && !tokens.is(')')) {
             Expressions.skipGroup(tokens);
         }
-        Columns matched = new Statement.Matched(slice(first.start(), Math.max(first.start(), tokens.previousEnd())));
+        Columns matched =
+                new Statement.Matched(text.slice(first.start(), Math.max(first.start(), tokens.previousEnd())));
         tokens.next();
         return matched;
     }
@@ -121,58 +117,12 @@ final class InsertParser {
                 || (first.is("COLUMNS") && second.is('('));
     }
 
-    private @Nullable Map<String, String> settings() {
-        Map<String, String> settings = new LinkedHashMap<>();
-        do {
-            if (!tokens.isName()) {
-                return null;
-            }
-            String name = tokens.text();
-            tokens.next();
-            String value = tokens.accept('=') ? settingValue(name) : "1";
-            if (value == null) {
-                return null;
-            }
-            settings.put(name, value);
-        } while (tokens.accept(','));
-        return Collections.unmodifiableMap(settings);
-    }
-
-    private @Nullable String settingValue(String name) {
-        int start = tokens.start();
-        String sign = tokens.accept('-') ? "-" : "";
-        tokens.accept('+');
-        String value;
-        if (tokens.token() == Token.NUMBER) {
-            value = sign + tokens.text().replace("_", "");
-        } else if (tokens.token() == Token.STRING) {
-            value = exact(tokens.value());
-        } else if (tokens.isAny("TRUE", "FALSE")) {
-            value = tokens.is("TRUE") ? "1" : "0";
-        } else if (tokens.is('{') && tokens.peek().token() == Token.WORD) {
-            value = text.plainParameter(tokens);
-        } else if (tokens.is('{') || tokens.is('[') || tokens.is('(')) {
-            Expressions.skipGroup(tokens);
-            return slice(start, tokens.previousEnd());
-        } else if (tokens.isAny("DEFAULT", "NULL", "INF", "NAN")) {
-            value = null;
-        } else {
-            return null;
-        }
-        Expressions.skipGroup(tokens);
-        if (value == null) {
-            obstacle = "the setting " + name + " is not given as a plain number or string";
-            return "";
-        }
-        return value;
-    }
-
     private @Nullable Source source() {
         if (tokens.isAny("SELECT", "WITH") || tokens.is('(')) {
             return select();
         }
         if (!leadingWith.isEmpty()) {
-            obstacle = "a WITH before an INSERT needs a SELECT after it";
+            text.noteObstacle("a WITH before an INSERT needs a SELECT after it");
         }
         if (tokens.is("VALUES")) {
             return values();
@@ -218,7 +168,7 @@ final class InsertParser {
         if (walk.isNested() || end <= firstWord) {
             return null;
         }
-        String query = slice(start, firstWord) + leadingWith + slice(firstWord, end);
+        String query = text.slice(start, firstWord) + leadingWith + text.slice(firstWord, end);
         if (tokens.accept("FORMAT")) {
             if (readsInput) {
                 Data input = mayContinueInParallel(tokens.peek()) ? null : dataAfterFormat(tokens);
@@ -268,18 +218,5 @@ final class InsertParser {
             tokens.next();
         }
         return tokens.token() == Token.END;
-    }
-
-    private String slice(int from, int to) {
-        return exact(text.bytes(from, to));
-    }
-
-    /** Decodes text that will be sent to ClickHouse again, where a replaced byte would change rows. */
-    private String exact(byte[] bytes) {
-        String decoded = new String(bytes, StandardCharsets.UTF_8);
-        if (decoded.indexOf('\uFFFD') >= 0 && !Arrays.equals(bytes, decoded.getBytes(StandardCharsets.UTF_8))) {
-            obstacle = "the statement is not valid UTF-8; in a query, write such bytes as \\xNN";
-        }
-        return decoded;
     }
 }

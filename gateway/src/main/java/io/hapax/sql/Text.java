@@ -1,16 +1,18 @@
 package io.hapax.sql;
 
+import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** The start of one request with its query parameters, and the reading of names that depend on them. */
+/** The start of one request with its query parameters. Reads names and text, noting what it cannot. One thread. */
 final class Text {
     private final byte[] bytes;
     private final int length;
     private final boolean complete;
     private final Map<String, String> parameters;
     private @Nullable String missingParameter;
+    private @Nullable String obstacle;
 
     Text(byte[] bytes, int length, boolean complete, Map<String, String> parameters) {
         this.bytes = bytes;
@@ -26,8 +28,27 @@ final class Text {
         return tokens;
     }
 
-    byte[] bytes(int from, int to) {
-        return Arrays.copyOfRange(bytes, from, to);
+    String slice(int from, int to) {
+        return exact(Arrays.copyOfRange(bytes, from, to));
+    }
+
+    /** Decodes text that will be sent to ClickHouse again, where a replaced byte would change rows. */
+    String exact(byte[] utf8) {
+        String decoded = new String(utf8, StandardCharsets.UTF_8);
+        if (decoded.indexOf('\uFFFD') >= 0 && !Arrays.equals(utf8, decoded.getBytes(StandardCharsets.UTF_8))) {
+            obstacle = "the statement is not valid UTF-8; in a query, write such bytes as \\xNN";
+        }
+        return decoded;
+    }
+
+    void noteObstacle(String reason) {
+        obstacle = reason;
+    }
+
+    /** Why an insert cannot be filtered although it is well formed. */
+    @Nullable
+    String obstacle() {
+        return obstacle;
     }
 
     /** The byte, or -1 past the end. */

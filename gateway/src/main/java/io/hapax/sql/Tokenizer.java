@@ -11,25 +11,21 @@ import java.util.Arrays;
  * request as it happens to have buffered; here a heredoc that is never closed is an error.
  */
 public final class Tokenizer {
-    private static final int NONE = -1;
-    private static final int MINUS_SIGN = 0xE28892;
-    private static final int LEFT_SINGLE_QUOTE = 0xE28098;
-    private static final int LEFT_DOUBLE_QUOTE = 0xE2809C;
-
     private final byte[] bytes;
     private final int limit;
     private final boolean complete;
+    private final Lexer lexer;
     private Token token = Token.END;
     private int start;
     private int end;
     private int previousEnd;
-    private boolean lookedPastLimit;
 
     /** Stands before the first token of the range; {@code complete} says that the text ends at {@code to}. */
     public Tokenizer(byte[] bytes, int from, int to, boolean complete) {
         this.bytes = bytes;
         this.limit = to;
         this.complete = complete;
+        this.lexer = new Lexer(bytes, to);
         this.start = from;
         this.end = from;
     }
@@ -42,8 +38,10 @@ public final class Tokenizer {
         boolean afterDot = is('.');
         boolean afterOperand = isName() || token == Token.NUMBER || is(')') || is(']');
         previousEnd = end;
-        Token found = skipBlanks() ? read(afterDot, afterOperand) : Token.ERROR;
-        token = lookedPastLimit && !complete ? Token.CUT : found;
+        Token found = lexer.scan(end, afterDot, afterOperand);
+        start = lexer.start();
+        end = lexer.end();
+        token = lexer.lookedPastLimit() && !complete ? Token.CUT : found;
         return token;
     }
 
@@ -143,219 +141,5 @@ public final class Tokenizer {
             next();
         }
         return matches;
-    }
-
-    /** Every look at the text goes through here, so no token can depend unnoticed on bytes yet to come. */
-    private int at(int index) {
-        if (index < limit) {
-            return bytes[index] & 0xFF;
-        }
-        lookedPastLimit = true;
-        return NONE;
-    }
-
-    private int threeBytesAt(int index) {
-        return at(index) << 16 | at(index + 1) << 8 | at(index + 2);
-    }
-
-    /** Returns false if a comment is never closed. */
-    private boolean skipBlanks() {
-        while (true) {
-            start = end;
-            int c = at(end);
-            if (c == ' ' || (c >= '\t' && c <= '\r')) {
-                end++;
-            } else if (c == 0xC2 && (at(end + 1) == 0x85 || at(end + 1) == 0xA0)) {
-                end += 2;
-            } else if (c >= 0xE1 && Characters.isWideSpace(threeBytesAt(end))) {
-                end += 3;
-            } else if (((c == '-' || c == '/') && at(end + 1) == c)
-                    || (c == '#' && (at(end + 1) == ' ' || at(end + 1) == '!'))) {
-                while (at(end) != '\n' && at(end) != NONE) {
-                    end++;
-                }
-            } else if (c != '/' || at(end + 1) != '*') {
-                return true;
-            } else if (!skipBlockComment()) {
-                return false;
-            }
-        }
-    }
-
-    private boolean skipBlockComment() {
-        int depth = 0;
-        do {
-            int c = at(end);
-            if (c == NONE) {
-                return false;
-            } else if (c == '/' && at(end + 1) == '*') {
-                depth++;
-                end++;
-            } else if (c == '*' && at(end + 1) == '/') {
-                depth--;
-                end++;
-            }
-            end++;
-        } while (depth > 0);
-        return true;
-    }
-
-    private Token read(boolean afterDot, boolean afterOperand) {
-        int c = at(start);
-        if (c == NONE) {
-            return Token.END;
-        }
-        end++;
-        return switch (c) {
-            case '(', ')', '[', ']', '{', '}', ',', ';', '+', '*', '/', '%', '?', '^' -> Token.SYMBOL;
-            case '\'' -> quoted(c, Token.STRING);
-            case '"', '`' -> quoted(c, Token.QUOTED_NAME);
-            case '=', ':', '|', '@' -> symbolWithOptional(c);
-            case '-' -> symbolWithOptional('>');
-            case '>' -> symbolWithOptional('=');
-            case '<' -> {
-                take('=');
-                yield symbolWithOptional('>');
-            }
-            case '!' -> take('=') ? Token.SYMBOL : Token.ERROR;
-            case '\\' -> take('G') ? Token.SYMBOL : Token.ERROR;
-            case '.' -> afterOperand || !Characters.isDigit(at(end), false) ? Token.SYMBOL : fraction();
-            case '0', '1', '2', '3', '4', '5', '6', '7', '8', '9' -> number(afterDot);
-            case '$' -> dollar();
-            case 'x', 'X', 'b', 'B' -> at(end) == '\'' && at(end + 1) != NONE ? digitString(c) : word();
-            default -> Characters.isWord(c) ? word() : beyondAscii(c);
-        };
-    }
-
-    private boolean take(int c) {
-        boolean found = at(end) == c;
-        end += found ? 1 : 0;
-        return found;
-    }
-
-    private Token symbolWithOptional(int second) {
-        take(second);
-        return Token.SYMBOL;
-    }
-
-    private Token unclosed() {
-        end = limit;
-        lookedPastLimit = true;
-        return Token.ERROR;
-    }
-
-    private Token word() {
-        while (Characters.isWord(at(end)) || at(end) == '$') {
-            end++;
-        }
-        return Token.WORD;
-    }
-
-    private int wordEnd(int from) {
-        int index = from;
-        while (Characters.isWord(at(index))) {
-            index++;
-        }
-        return index;
-    }
-
-    private Token quoted(int quote, Token kind) {
-        while (end < limit) {
-            int c = bytes[end++];
-            if (c == '\\') {
-                end++;
-            } else if (c == quote && !take(quote)) {
-                return kind;
-            }
-        }
-        return unclosed();
-    }
-
-    private Token digitString(int prefix) {
-        end++;
-        boolean hex = Characters.lower(prefix) == 'x';
-        while (hex ? Characters.isDigit(at(end), true) : at(end) == '0' || at(end) == '1') {
-            end++;
-        }
-        return take('\'') ? Token.STRING : unclosed();
-    }
-
-    private Token dollar() {
-        int tagEnd = wordEnd(end);
-        if (at(tagEnd) != '$') {
-            return tagEnd == end ? Token.SYMBOL : word();
-        }
-        int length = tagEnd + 1 - start;
-        for (int i = tagEnd + 1; i + length <= limit; i++) {
-            if (bytes[i] == '$' && Arrays.equals(bytes, i, i + length, bytes, start, start + length)) {
-                end = i + length;
-                return Token.STRING;
-            }
-        }
-        return unclosed();
-    }
-
-    private Token beyondAscii(int first) {
-        int character = first == 0xE2 ? threeBytesAt(start) : NONE;
-        if (character == MINUS_SIGN) {
-            end = start + 3;
-            return Token.SYMBOL;
-        }
-        if (character == LEFT_SINGLE_QUOTE || character == LEFT_DOUBLE_QUOTE) {
-            for (end = start + 6; end <= limit; end++) {
-                if (threeBytesAt(end - 3) == character + 1) {
-                    return character == LEFT_SINGLE_QUOTE ? Token.STRING : Token.QUOTED_NAME;
-                }
-            }
-            return unclosed();
-        }
-        while (first >= 0x80 && (at(end) & 0xC0) == 0x80) {
-            end++;
-        }
-        return Token.ERROR;
-    }
-
-    /** After a dot only digits count, so that {@code t.1.2} is two tuple accesses. */
-    private Token number(boolean afterDot) {
-        int base = afterDot || at(start) != '0' ? NONE : Characters.lower(at(end));
-        boolean hex = base == 'x' && Characters.isDigit(at(end + 1), true);
-        if (hex || (base == 'b' && (at(end + 1) == '0' || at(end + 1) == '1'))) {
-            end++;
-        }
-        skipDigits(hex);
-        if (!afterDot) {
-            if (take('.')) {
-                skipDigits(hex);
-            }
-            skipExponent(hex ? 'p' : 'e');
-        }
-        if (!Characters.isWord(at(end))) {
-            return Token.NUMBER;
-        }
-        end = wordEnd(end);
-        return wordEnd(start) == end ? Token.WORD : Token.ERROR;
-    }
-
-    private Token fraction() {
-        skipDigits(false);
-        skipExponent('e');
-        return Token.NUMBER;
-    }
-
-    private void skipDigits(boolean hex) {
-        while (Characters.isDigit(at(end), hex)
-                || (at(end) == '_' && Characters.isDigit(at(end - 1), hex) && Characters.isDigit(at(end + 1), hex))) {
-            end++;
-        }
-    }
-
-    private void skipExponent(int mark) {
-        if (Characters.lower(at(end)) == mark && at(end + 1) != NONE) {
-            end++;
-            if ((at(end) == '-' || at(end) == '+') && at(end + 1) != NONE) {
-                end++;
-            }
-            skipDigits(false);
-        }
     }
 }

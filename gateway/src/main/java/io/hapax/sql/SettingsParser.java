@@ -1,0 +1,74 @@
+package io.hapax.sql;
+
+import java.math.BigDecimal;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/** Reads what follows SETTINGS into the values that a URL would carry. Used once, by one thread. */
+final class SettingsParser {
+    private static final Pattern SCIENTIFIC = Pattern.compile("\\d{1,20}(\\.\\d{0,20})?[eE]\\+?\\d{1,2}");
+
+    private final Text text;
+    private final Tokenizer tokens;
+
+    SettingsParser(Text text, Tokenizer tokens) {
+        this.text = text;
+        this.tokens = tokens;
+    }
+
+    /** Null if the clause is malformed or cut short. */
+    @Nullable
+    Map<String, String> parse() {
+        Map<String, String> settings = new LinkedHashMap<>();
+        do {
+            if (!tokens.isName()) {
+                return null;
+            }
+            String name = tokens.text();
+            tokens.next();
+            String value = tokens.accept('=') ? value(name) : "1";
+            if (value == null) {
+                return null;
+            }
+            settings.put(name, value);
+        } while (tokens.accept(','));
+        return Collections.unmodifiableMap(settings);
+    }
+
+    private @Nullable String value(String name) {
+        int start = tokens.start();
+        String sign = tokens.accept('-') ? "-" : "";
+        tokens.accept('+');
+        String value;
+        if (tokens.token() == Token.NUMBER) {
+            value = sign + plainNumber(tokens.text().replace("_", ""));
+        } else if (tokens.token() == Token.STRING) {
+            value = text.exact(tokens.value());
+        } else if (tokens.isAny("TRUE", "FALSE")) {
+            value = tokens.is("TRUE") ? "1" : "0";
+        } else if (tokens.is('{') && tokens.peek().token() == Token.WORD) {
+            value = text.plainParameter(tokens);
+        } else if (tokens.is('{') || tokens.is('[') || tokens.is('(')) {
+            Expressions.skipGroup(tokens);
+            return text.slice(start, tokens.previousEnd());
+        } else if (tokens.isAny("DEFAULT", "NULL", "INF", "NAN")) {
+            value = null;
+        } else {
+            return null;
+        }
+        Expressions.skipGroup(tokens);
+        if (value == null) {
+            text.noteObstacle("the setting " + name + " is not given as a plain number or string");
+            return "";
+        }
+        return value;
+    }
+
+    /** SQL may give a count as 1e6, but a URL may not. */
+    private static String plainNumber(String number) {
+        return SCIENTIFIC.matcher(number).matches() ? new BigDecimal(number).toPlainString() : number;
+    }
+}
