@@ -10,6 +10,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
+import java.util.Objects;
 import java.util.stream.IntStream;
 
 /**
@@ -135,22 +136,24 @@ public final class Dictionary implements Closeable {
                 "No key has ordinal " + Slots.ordinal(slot) + " in shard " + Slots.shard(slot));
     }
 
-    /** Writes the keys between two extents as a Native String column. A slow {@code out} holds up no one else. */
-    public void export(int shard, Extent from, Extent to, OutputStream out) throws IOException {
-        if (from.bytes() > to.bytes()) {
-            throw new IllegalArgumentException(from + " lies after " + to);
-        }
+    /** Writes the keys with ordinals in {@code [from, to)} as a Native String column. A slow {@code out} holds no lock. */
+    public void export(int shard, int from, int to, OutputStream out) throws IOException {
+        Objects.checkFromToIndex(from, to, Integer.MAX_VALUE);
         LockedShard source = shards.get(shard);
-        int clearings = source.with(Shard::clearings);
-        var chunk = new byte[(int) Math.min(EXPORT_CHUNK_BYTES, to.bytes() - from.bytes())];
-        for (long at = from.bytes(); at < to.bytes(); at += chunk.length) {
+        Shard.Records records = source.with(locked -> locked.records(from, to)).orElseThrow(() -> gone(shard, to));
+        var chunk = new byte[(int) Math.min(EXPORT_CHUNK_BYTES, records.end() - records.start())];
+        for (long at = records.start(); at < records.end(); at += chunk.length) {
             long offset = at;
-            int length = (int) Math.min(chunk.length, to.bytes() - at);
-            if (!source.with(locked -> locked.clearings() == clearings && locked.readRecords(offset, chunk, length))) {
-                throw new IOException("Shard " + shard + " no longer holds the keys up to " + to);
+            int length = (int) Math.min(chunk.length, records.end() - at);
+            if (!source.with(locked -> locked.read(records, offset, chunk, length))) {
+                throw gone(shard, to);
             }
             out.write(chunk, 0, length);
         }
+    }
+
+    private static IOException gone(int shard, int count) {
+        return new IOException("Shard " + shard + " no longer holds its first " + count + " keys");
     }
 
     /** Forgets the shard's keys, and gives their memory and disk back at once. */

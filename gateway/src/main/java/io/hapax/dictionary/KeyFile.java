@@ -134,9 +134,13 @@ final class KeyFile {
         file.read(offset, target, length);
     }
 
-    private long offsetOf(int ordinal) {
+    /** Where this record starts, or where the next one will. */
+    long offsetOf(int ordinal) {
         if (ordinal == nextOrdinal) {
             return nextOffset;
+        }
+        if (ordinal == count()) {
+            return bytes;
         }
         long offset = offsets.noted(ordinal);
         for (int i = offsets.recordsPastNoted(ordinal); i > 0; i--) {

@@ -13,6 +13,9 @@ final class Shard {
     /** How many keys have their memory loaded together, ahead of their probes. */
     static final int GROUP = 64;
 
+    /** A stretch of the key file, which stays as it is until the shard is next cleared. */
+    record Records(long start, long end, int clearings) {}
+
     private final int number;
     private final KeyFile keys;
     private final HashIndex index;
@@ -42,11 +45,6 @@ final class Shard {
         keys.clear();
         index.clear();
         clearings++;
-    }
-
-    /** While this stays the same, keys are only added. */
-    int clearings() {
-        return clearings;
     }
 
     /** Ends at the expected extent, or else empty. */
@@ -182,9 +180,15 @@ final class Shard {
         return ordinal >= 0 && ordinal < count() ? Optional.of(keys.get(ordinal)) : Optional.empty();
     }
 
-    /** Copies a piece of the key file, or returns false if that ends sooner. */
-    boolean readRecords(long offset, byte[] target, int length) {
-        if (offset + length > keys.bytes()) {
+    Optional<Records> records(int from, int to) {
+        return to > count()
+                ? Optional.empty()
+                : Optional.of(new Records(keys.offsetOf(from), keys.offsetOf(to), clearings));
+    }
+
+    /** Copies a piece of the records, or returns false if they are gone. */
+    boolean read(Records records, long offset, byte[] target, int length) {
+        if (records.clearings != clearings) {
             return false;
         }
         keys.read(offset, target, length);

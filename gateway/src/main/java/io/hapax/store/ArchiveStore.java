@@ -88,9 +88,7 @@ record ArchiveStore(Backend backend, UUID guard, int shards) implements Store.Ar
         out.write(ids.array());
         BinaryOutput.writeString(out, "key");
         BinaryOutput.writeString(out, "String");
-        for (int ordinal = first; ordinal < end; ordinal++) {
-            BinaryOutput.writeString(out, dictionary.key(Slots.of(shard, ordinal)));
-        }
+        dictionary.export(shard, first, end, out);
     }
 
     @Override

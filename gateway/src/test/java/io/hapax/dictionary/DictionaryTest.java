@@ -61,17 +61,20 @@ class DictionaryTest {
     }
 
     @Test
-    void exportWritesTheKeysBetweenTwoExtentsAsAStringColumn() throws IOException {
+    void exportWritesTheKeysBetweenTwoOrdinalsAsAStringColumn() throws IOException {
         try (var dictionary = empty(directory, 1)) {
             dictionary.resolve(SampleKeys.of(List.of("before")));
-            Extent from = dictionary.extent(0);
             dictionary.resolve(SampleKeys.of(List.of("ab", "", "before", "c".repeat(300))));
-            Extent to = dictionary.extent(0);
             dictionary.resolve(SampleKeys.of(List.of("after")));
 
             var out = new ByteArrayOutputStream();
-            dictionary.export(0, from, to, out);
+            dictionary.export(0, 1, 4, out);
             assertThat(HexFormat.of().formatHex(out.toByteArray())).isEqualTo("02616200ac02" + "63".repeat(300));
+
+            out.reset();
+            dictionary.export(0, 4, 5, out);
+            assertThat(out).hasToString("\5after");
+            assertThatIOException().isThrownBy(() -> dictionary.export(0, 4, 6, out));
         }
     }
 
@@ -79,7 +82,6 @@ class DictionaryTest {
     void exportHoldsNoLockWhileItWritesAndNoticesAClearing() throws IOException {
         try (var dictionary = empty(directory, 1)) {
             dictionary.resolve(range(0, 50_000));
-            Extent to = dictionary.extent(0);
             var out = new ByteArrayOutputStream() {
                 @Override
                 public synchronized void write(byte[] bytes, int from, int length) {
@@ -91,7 +93,7 @@ class DictionaryTest {
                 }
             };
             assertThatIOException()
-                    .isThrownBy(() -> dictionary.export(0, Extent.EMPTY, to, out))
+                    .isThrownBy(() -> dictionary.export(0, 0, 50_000, out))
                     .withMessageContaining("no longer holds");
         }
     }
@@ -191,8 +193,7 @@ class DictionaryTest {
         }
         assertThatIOException().isThrownBy(() -> dictionary.extent(0));
         assertThatIOException().isThrownBy(() -> dictionary.key(0));
-        assertThatIOException()
-                .isThrownBy(() -> dictionary.export(0, Extent.EMPTY, Extent.EMPTY, OutputStream.nullOutputStream()));
+        assertThatIOException().isThrownBy(() -> dictionary.export(0, 0, 0, OutputStream.nullOutputStream()));
     }
 
     @Test
