@@ -3,6 +3,7 @@
   <users_config>users.xml</users_config>
   <!-- With a name here, that database would also present the host's files as tables. -->
   <default_database/>
+  <allow_experimental_webterminal>0</allow_experimental_webterminal>
   <!-- Without threads, Buffer and Distributed tables never send what they hold. -->
   <background_buffer_flush_schedule_pool_size>1</background_buffer_flush_schedule_pool_size>
   <background_distributed_schedule_pool_size>1</background_distributed_schedule_pool_size>
