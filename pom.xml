@@ -27,6 +27,7 @@
     <errorprone>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -XepExcludedPaths:.*/target/.*</errorprone>
     <!-- The linter stops at the first file with a warning; -Dwarnings=-g lists them all. -->
     <warnings>-Werror</warnings>
+    <unsafeMemoryAccess/>
   </properties>
 
   <dependencyManagement>
@@ -74,6 +75,13 @@
         <plugin>
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.5</version>
+          <configuration>
+            <argLine>-XX:-OmitStackTraceInFastThrow --enable-native-access=ALL-UNNAMED ${unsafeMemoryAccess}</argLine>
+            <systemPropertyVariables>
+              <!-- A test that hangs fails with its name. The first one may have to fetch ClickHouse. -->
+              <junit.jupiter.execution.timeout.default>10 m</junit.jupiter.execution.timeout.default>
+            </systemPropertyVariables>
+          </configuration>
         </plugin>
         <plugin>
           <artifactId>maven-jar-plugin</artifactId>
@@ -82,6 +90,10 @@
         <plugin>
           <artifactId>maven-dependency-plugin</artifactId>
           <version>3.11.0</version>
+        </plugin>
+        <plugin>
+          <artifactId>maven-assembly-plugin</artifactId>
+          <version>3.8.0</version>
         </plugin>
         <plugin>
           <groupId>com.diffplug.spotless</groupId>
@@ -102,6 +114,16 @@
 
   <profiles>
     <profile>
+      <!-- Netty uses sun.misc.Unsafe, which these releases warn about. -->
+      <id>java-23</id>
+      <activation>
+        <jdk>[23,)</jdk>
+      </activation>
+      <properties>
+        <unsafeMemoryAccess>--sun-misc-unsafe-memory-access=allow</unsafeMemoryAccess>
+      </properties>
+    </profile>
+    <profile>
       <!-- The formatter, the linter and the null check. -Dquick leaves them out. -->
       <id>checks</id>
       <activation>
@@ -109,6 +131,10 @@
           <name>!quick</name>
         </property>
       </activation>
+      <properties>
+        <!-- What the tests log goes to target/surefire-reports; with -Dquick it goes to the console. -->
+        <maven.test.redirectTestOutputToFile>true</maven.test.redirectTestOutputToFile>
+      </properties>
       <build>
         <plugins>
           <plugin>
