@@ -3,6 +3,7 @@ package io.hapax.clickhouse;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.streams.Futures;
+import io.hapax.streams.Upload;
 import io.vertx.core.Future;
 import io.vertx.core.MultiMap;
 import io.vertx.core.Vertx;

@@ -3,6 +3,7 @@ package io.hapax.clickhouse;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.streams.BlockingInput;
+import io.hapax.streams.BulkInputStream;
 import io.vertx.core.MultiMap;
 import io.vertx.core.http.HttpClientResponse;
 import java.io.Closeable;
@@ -89,14 +90,8 @@ public final class Reply implements Closeable {
         input.close();
     }
 
-    private final class Checked extends InputStream {
+    private final class Checked extends BulkInputStream {
         private boolean tailChecked;
-
-        @Override
-        public int read() throws IOException {
-            var one = new byte[1];
-            return read(one, 0, 1) < 0 ? -1 : one[0] & 0xFF;
-        }
 
         @Override
         public int read(byte[] target, int offset, int length) throws IOException {

@@ -5,7 +5,6 @@ import io.vertx.core.Vertx;
 import io.vertx.core.buffer.Buffer;
 import io.vertx.core.streams.ReadStream;
 import java.io.IOException;
-import java.io.InputStream;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Objects;
@@ -17,8 +16,9 @@ import org.jspecify.annotations.Nullable;
  * good order: a source that is cut makes every read throw. The source is paused while the reader is behind.
  * Created on the source's event loop.
  */
-public final class BlockingInput extends InputStream {
+public final class BlockingInput extends BulkInputStream {
     private static final int READ_AHEAD_BYTES = 64 << 10;
+    private static final Duration STALL = Duration.ofSeconds(1);
 
     private final ReadStream<Buffer> source;
     private final Context context = Objects.requireNonNull(Vertx.currentContext());
@@ -30,15 +30,23 @@ public final class BlockingInput extends InputStream {
     private int queuedBytes;
     private boolean paused;
     private boolean ended;
+    private boolean cut;
     private boolean closed;
     private @Nullable Throwable failure;
+    private @Nullable Stall stall;
+
+    /** What to do about a source that has fallen silent. */
+    @FunctionalInterface
+    public interface Stall {
+        void run() throws IOException;
+    }
 
     /** @param withheldBytes how many of the newest bytes stay unreadable until the source has ended well */
     public BlockingInput(ReadStream<Buffer> source, Duration idleTimeout, int withheldBytes) {
         this.source = source;
         this.idleTimeout = idleTimeout;
         this.withheldBytes = withheldBytes;
-        source.handler(this::receive).endHandler(nothing -> end()).exceptionHandler(this::fail);
+        source.handler(this::receive).endHandler(nothing -> end()).exceptionHandler(this::cut);
     }
 
     private synchronized void receive(Buffer chunk) {
@@ -47,7 +55,7 @@ public final class BlockingInput extends InputStream {
         }
         queue.add(chunk);
         queuedBytes += chunk.length();
-        if (!paused && queuedBytes > withheldBytes + READ_AHEAD_BYTES) {
+        if (!paused && !cut && queuedBytes > withheldBytes + READ_AHEAD_BYTES) {
             paused = true;
             source.pause();
         }
@@ -55,16 +63,29 @@ public final class BlockingInput extends InputStream {
     }
 
     private synchronized void end() {
-        ended = failure == null;
+        ended = !cut;
         notifyAll();
     }
 
-    /** Makes reads throw from now on, unless all bytes have arrived already. */
-    public synchronized void fail(Throwable cause) {
+    private void cut(Throwable cause) {
+        synchronized (this) {
+            cut = true;
+        }
+        // Chunks that queued up during a pause may hold the reason for the cut.
+        source.resume();
+        context.runOnContext(nothing -> fail(cause));
+    }
+
+    private synchronized void fail(Throwable cause) {
         if (!ended && failure == null) {
             failure = cause;
             notifyAll();
         }
+    }
+
+    /** Sets what a read does, on the reader's thread, once it has waited for a second. */
+    public void onStall(@Nullable Stall action) {
+        stall = action;
     }
 
     /** Whether the source has delivered its last byte. */
@@ -90,17 +111,18 @@ public final class BlockingInput extends InputStream {
     }
 
     @Override
-    public int read() throws IOException {
-        var one = new byte[1];
-        return read(one, 0, 1) < 0 ? -1 : one[0] & 0xFF;
-    }
-
-    @Override
-    public synchronized int read(byte[] target, int offset, int length) throws IOException {
+    public int read(byte[] target, int offset, int length) throws IOException {
         if (length == 0) {
             return 0;
         }
         awaitEndOrBytes();
+        return take(target, offset, length);
+    }
+
+    private synchronized int take(byte[] target, int offset, int length) throws IOException {
+        if (closed) {
+            throw new IOException("The stream is closed");
+        }
         int count = Math.min(length, available());
         for (int copied = 0; copied < count; ) {
             Buffer first = queue.element();
@@ -119,12 +141,22 @@ public final class BlockingInput extends InputStream {
     }
 
     /** Waits until a read would not block, and tells whether the source has ended. */
-    public synchronized boolean awaitEndOrBytes() throws IOException {
-        long deadline = System.nanoTime() + idleTimeout.toNanos();
+    public boolean awaitEndOrBytes() throws IOException {
+        if (stall != null && !awaitReadable(STALL)) {
+            stall.run();
+        }
+        if (!awaitReadable(idleTimeout)) {
+            throw Futures.timedOut(idleTimeout);
+        }
+        return ended();
+    }
+
+    private synchronized boolean awaitReadable(Duration timeout) throws IOException {
+        long deadline = System.nanoTime() + timeout.toNanos();
         while (failure == null && !closed && !ended && available() == 0) {
             long left = deadline - System.nanoTime();
             if (left <= 0) {
-                throw Futures.timedOut(idleTimeout);
+                return false;
             }
             try {
                 TimeUnit.NANOSECONDS.timedWait(this, left);
@@ -135,10 +167,7 @@ public final class BlockingInput extends InputStream {
         if (failure != null) {
             throw Futures.failed(failure);
         }
-        if (closed) {
-            throw new IOException("The stream is closed");
-        }
-        return ended;
+        return true;
     }
 
     private void resumeIfHungry() {
@@ -166,5 +195,6 @@ public final class BlockingInput extends InputStream {
         offsetInFirst = 0;
         queuedBytes = 0;
         resumeIfHungry();
+        notifyAll();
     }
 }

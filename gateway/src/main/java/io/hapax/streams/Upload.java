@@ -1,6 +1,5 @@
-package io.hapax.clickhouse;
+package io.hapax.streams;
 
-import io.hapax.streams.Futures;
 import io.vertx.core.Future;
 import io.vertx.core.buffer.Buffer;
 import io.vertx.core.http.HttpClientRequest;
@@ -13,7 +12,7 @@ import java.util.ArrayDeque;
  * A request's body, written by one thread, which waits while the socket is behind. A body that fits one chunk
  * leaves with its headers in a single write. Only {@link #finish} ends the body; closing does not.
  */
-final class Upload extends OutputStream {
+public final class Upload extends OutputStream {
     private static final int CHUNK_BYTES = 64 << 10;
     private static final int CHUNKS_IN_FLIGHT = 4;
 
@@ -22,7 +21,7 @@ final class Upload extends OutputStream {
     private final ArrayDeque<Future<Void>> inFlight = new ArrayDeque<>();
     private Buffer chunk = Buffer.buffer(1024);
 
-    Upload(Future<HttpClientRequest> request, Duration idleTimeout) {
+    public Upload(Future<HttpClientRequest> request, Duration idleTimeout) {
         this.request = request;
         this.idleTimeout = idleTimeout;
     }
@@ -55,17 +54,17 @@ final class Upload extends OutputStream {
             return;
         }
         HttpClientRequest open = Futures.await(request, idleTimeout);
-        if (inFlight.isEmpty()) {
+        if (inFlight.isEmpty() && !open.headers().contains("Content-Length")) {
             open.setChunked(true);
         }
         inFlight.add(open.write(chunk));
-        chunk = Buffer.buffer(CHUNK_BYTES);
+        chunk = Buffer.buffer(chunk.length());
         if (inFlight.size() > CHUNKS_IN_FLIGHT) {
             Futures.await(inFlight.remove(), idleTimeout);
         }
     }
 
-    void finish() {
+    public void finish() {
         request.onSuccess(open -> open.end(chunk));
     }
 }

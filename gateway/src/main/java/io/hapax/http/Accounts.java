@@ -1,0 +1,136 @@
+package io.hapax.http;
+
+import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.Credentials;
+import io.hapax.clickhouse.ErrorCode;
+import io.hapax.clickhouse.Recent;
+import io.hapax.clickhouse.Reply;
+import io.hapax.clickhouse.Request;
+import io.vertx.core.MultiMap;
+import io.vertx.core.json.JsonArray;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Pattern;
+
+/**
+ * Asks ClickHouse about a client, under the client's own credentials. Answers are reused for a few seconds, except
+ * that a session, which any statement may change, is asked each time. Thread-safe.
+ */
+final class Accounts {
+    static final Duration LIFETIME = Duration.ofSeconds(3);
+    private static final int SETTING_CONSTRAINT_VIOLATION = 452;
+
+    /** The settings are read in the outer query, because a subquery runs under some of its own. */
+    private static final String STANDING =
+            "SELECT currentDatabase(), toString(currentRoles()), groupArray(name), groupArray(value), %s"
+                    + " FROM system.settings WHERE changed FORMAT JSONCompactEachRow";
+
+    private static final String TEMPORARY_TABLES = "(SELECT groupArray(name) FROM system.tables WHERE database = '')";
+
+    /** The headers of an empty insert's reply that hold for any other insert of the same client. */
+    private static final Pattern LASTING_HEADER =
+            Pattern.compile("(?i)Content-Type|Access-Control-.*|X-ClickHouse-(Server-Display-Name|Timezone)");
+
+    private final ClickHouse clickHouse;
+    private final Recent<Credentials, String> logins = new Recent<>(LIFETIME);
+    private final Recent<Caller, Standing> standings = new Recent<>(LIFETIME);
+    private final Recent<List<Object>, MultiMap> permits = new Recent<>(LIFETIME);
+
+    /** @param settings all that differ from ClickHouse's defaults, by profile, session or request */
+    record Standing(String database, String roles, Map<String, String> settings, List<String> temporaryTables) {}
+
+    Accounts(ClickHouse clickHouse) {
+        this.clickHouse = clickHouse;
+    }
+
+    void logIn(Credentials account) throws IOException {
+        logins.get(account, () -> clickHouse.text(Request.of("SELECT 1").as(account)));
+    }
+
+    /** Throws ClickHouse's own error for a wrong password, or a setting that is unknown or not the client's to change. */
+    Standing standing(Caller caller) throws IOException {
+        Caller quiet = caller.withoutNoise();
+        return caller.inSession() ? ask(quiet) : standings.get(quiet, () -> ask(quiet));
+    }
+
+    private Standing ask(Caller caller) throws IOException {
+        Request request = caller.request(STANDING.formatted(caller.inSession() ? TEMPORARY_TABLES : "[]"));
+        String answer = clickHouse.text(request.with("use_query_cache", "0").with("offset", "0"));
+        if (!answer.startsWith("[")) {
+            throw ErrorCode.QUERY_IS_PROHIBITED.because(
+                    "the account's settings hide the result of a query on system.settings");
+        }
+        var row = new JsonArray(answer.lines().findFirst().orElseThrow());
+        // Custom settings are not listed, and neither are those that the request sets to the value they had.
+        var settings = new HashMap<>(caller.settings());
+        for (int index = 0; index < row.getJsonArray(2).size(); index++) {
+            settings.put(
+                    row.getJsonArray(2).getString(index), row.getJsonArray(3).getString(index));
+        }
+        List<String> temporary =
+                row.getJsonArray(4).stream().map(String::valueOf).toList();
+        return new Standing(row.getString(0), row.getString(1), Map.copyOf(settings), temporary);
+    }
+
+    /**
+     * Throws ClickHouse's own error unless the client could insert there. An empty insert is the test, since it meets
+     * column grants, views' grants, read-only mode and quotas alike.
+     *
+     * @param target the table and its column list, as SQL
+     * @return headers for the reply, not to be changed
+     */
+    MultiMap permit(Caller caller, Standing standing, String target) throws IOException {
+        return permits.get(
+                List.of(caller.account(), caller.roles(), caller.identity(), caller.headers(), standing, target),
+                () -> {
+                    Request empty = caller.withoutNoise()
+                            .request("INSERT INTO " + target + " FORMAT Native")
+                            .body(out -> {});
+                    try {
+                        return lastingHeaders(empty.with("async_insert", "0"));
+                    } catch (ClickHouseException e) {
+                        if (e.code() != SETTING_CONSTRAINT_VIOLATION) {
+                            throw e;
+                        }
+                        return lastingHeaders(empty);
+                    }
+                });
+    }
+
+    private MultiMap lastingHeaders(Request request) throws IOException {
+        try (Reply reply = clickHouse.send(request)) {
+            reply.body().readAllBytes();
+            MultiMap lasting = MultiMap.caseInsensitiveMultiMap();
+            reply.headers().forEach((name, value) -> {
+                if (LASTING_HEADER.matcher(name).matches()) {
+                    lasting.add(name, value);
+                }
+            });
+            return lasting;
+        }
+    }
+
+    /** The value of an Identifier parameter, of which a session's wins over the request's. */
+    String identifier(Caller caller, Map<String, String> queryParameters, String name) throws IOException {
+        return columnNames(caller, queryParameters, "1 AS {" + name + ":Identifier}")
+                .get(0);
+    }
+
+    /** The names of the columns that a SELECT with this text after it gives. */
+    List<String> columnNames(Caller caller, Map<String, String> queryParameters, String selected) throws IOException {
+        Request request = caller.request("SELECT " + selected + " FORMAT JSONCompactEachRowWithNames")
+                .with(queryParameters);
+        return new JsonArray(clickHouse.text(request).lines().findFirst().orElse("[]"))
+                .stream().map(String::valueOf).toList();
+    }
+
+    /** Called when grants or tables may have changed. */
+    void forget() {
+        standings.clear();
+        permits.clear();
+    }
+}

@@ -1,0 +1,91 @@
+package io.hapax.http;
+
+import io.hapax.clickhouse.Credentials;
+import io.hapax.clickhouse.Request;
+import io.vertx.core.MultiMap;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.regex.Pattern;
+
+/**
+ * A client as ClickHouse would see it, so that the gateway can ask in its name.
+ *
+ * @param identity the database and quota key, where the request names them
+ * @param session the session's parameters; empty outside a session
+ */
+record Caller(
+        Credentials account,
+        List<String> roles,
+        Map<String, String> identity,
+        Map<String, String> session,
+        Map<String, String> headers,
+        Map<String, String> settings) {
+    private static final Set<String> SESSION = Set.of("session_id", "session_timeout", "session_check");
+
+    /** These differ from one request to the next, or would hide the answer to a question, and mean nothing to rows. */
+    private static final Set<String> NOISE =
+            Set.of("log_comment", "insert_deduplication_token", "limit", "offset", "additional_result_filter");
+
+    private static final Pattern OF_EXTERNAL_TABLE = Pattern.compile(".*_(structure|types|format|decompress)");
+
+    static Caller of(Exchange exchange, Credentials account) {
+        Parameters parameters = exchange.parameters;
+        MultiMap sent = exchange.request.headers();
+        Map<String, String> identity = parameters.matching(name -> name.equals("database") || name.equals("quota_key"));
+        Map.of("X-ClickHouse-Database", "database", "X-ClickHouse-Quota", "quota_key")
+                .forEach((header, name) -> {
+                    if (sent.contains(header)) {
+                        identity.put(name, Logins.header(sent, header));
+                    }
+                });
+        identity.values().removeIf(String::isEmpty);
+        var headers = new HashMap<String, String>();
+        headers.put("X-Forwarded-For", exchange.forwardedFor());
+        Optional.ofNullable(sent.get("Origin")).ifPresent(origin -> headers.put("Origin", origin));
+        Map<String, String> settings = parameters.settings();
+        if (Form.isSentBy(exchange.request)) {
+            settings.keySet().removeIf(Caller::describesExternalTable);
+        }
+        Map<String, String> session =
+                parameters.get("session_id").isPresent() ? parameters.matching(SESSION::contains) : Map.of();
+        return new Caller(account, parameters.all("role"), identity, session, headers, settings);
+    }
+
+    static boolean describesExternalTable(String parameter) {
+        return OF_EXTERNAL_TABLE.matcher(parameter).matches();
+    }
+
+    boolean inSession() {
+        return !session.isEmpty();
+    }
+
+    Caller with(Map<String, String> further) {
+        var merged = new LinkedHashMap<>(settings);
+        merged.putAll(further);
+        return new Caller(account, roles, identity, session, headers, merged);
+    }
+
+    /** The same for all requests that ClickHouse would treat alike. */
+    Caller withoutNoise() {
+        var kept = new LinkedHashMap<>(settings);
+        kept.keySet().removeAll(NOISE);
+        return new Caller(account, roles, identity, session, headers, kept);
+    }
+
+    Request request(String sql) {
+        Request request = Request.of(sql)
+                .as(account)
+                .with("role", roles)
+                .with(identity)
+                .with(session)
+                .with(settings);
+        for (var header : headers.entrySet()) {
+            request = request.header(header.getKey(), header.getValue());
+        }
+        return request;
+    }
+}

@@ -1,0 +1,148 @@
+package io.hapax.http;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.ErrorCode;
+import io.hapax.clickhouse.Reply;
+import io.hapax.compress.Compression;
+import io.hapax.compress.CompressionException;
+import io.hapax.guard.GuardException;
+import io.hapax.guard.RefusedException;
+import io.hapax.guard.StoppedException;
+import io.hapax.streams.BlockingInput;
+import io.vertx.core.Context;
+import io.vertx.core.MultiMap;
+import io.vertx.core.Vertx;
+import io.vertx.core.buffer.Buffer;
+import io.vertx.core.http.HttpServerRequest;
+import io.vertx.core.http.HttpServerResponse;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Objects;
+import java.util.Set;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * One request and the gateway's own answer to it. It is created on the connection's event loop; from then on one
+ * thread at a time works on it.
+ */
+final class Exchange {
+    private static final Logger LOG = LoggerFactory.getLogger(Exchange.class);
+
+    final HttpServerRequest request;
+    final Context context = Objects.requireNonNull(Vertx.currentContext());
+    final BlockingInput body;
+    final Duration clientTimeout;
+    Parameters parameters = Parameters.NONE;
+
+    private final ArrayDeque<AutoCloseable> held = new ArrayDeque<>();
+
+    Exchange(HttpServerRequest request, Duration clientTimeout) {
+        this.request = request;
+        this.clientTimeout = clientTimeout;
+        this.body = new BlockingInput(request, clientTimeout, 0);
+    }
+
+    /** Keeps something until just before the answer ends, so that the client's next request finds it free. */
+    synchronized <T extends AutoCloseable> T hold(T resource) {
+        held.push(resource);
+        return resource;
+    }
+
+    synchronized void release() {
+        while (!held.isEmpty()) {
+            try {
+                held.pop().close();
+            } catch (Exception e) {
+                LOG.warn("Could not release what a request held", e);
+            }
+        }
+    }
+
+    /** What ClickHouse's log and its forwarded-address checks take for the client. */
+    String forwardedFor() {
+        var hops = new ArrayList<>(request.headers().getAll("X-Forwarded-For"));
+        hops.add(request.remoteAddress().hostAddress());
+        return String.join(", ", hops);
+    }
+
+    void succeed(MultiMap headers) {
+        answer(200, headers, new byte[0]);
+    }
+
+    void fail(Throwable failure) {
+        ClickHouseException error = asError(failure);
+        var headers = MultiMap.caseInsensitiveMultiMap()
+                .add("Content-Type", "text/plain; charset=UTF-8")
+                .add(Reply.EXCEPTION_CODE, Integer.toString(error.code()));
+        parameters.get("query_id").ifPresent(id -> headers.add("X-ClickHouse-Query-Id", headerText(id)));
+        if (error.status() == 401) {
+            headers.add("WWW-Authenticate", "Basic realm=\"ClickHouse server HTTP API\"");
+        }
+        if (error.status() == 503) {
+            headers.add("Retry-After", "1");
+        }
+        boolean mayEncode = !"0".equals(parameters.settings().get("enable_http_compression"));
+        String encoding = mayEncode ? Compression.negotiate(request.getHeader("Accept-Encoding")) : null;
+        if (encoding != null) {
+            headers.add("Content-Encoding", encoding);
+        }
+        byte[] text = (error.getMessage() + "\n").getBytes(UTF_8);
+        answer(error.status(), headers, Compression.encode(text, encoding, parameters.isOn("compress")));
+    }
+
+    /** The rest of the body is read and dropped, since most clients listen only once they have sent it all. */
+    private void answer(int status, MultiMap headers, byte[] content) {
+        release();
+        body.close();
+        context.runOnContext(nothing -> {
+            HttpServerResponse response = request.response();
+            if (!response.closed() && !response.headWritten()) {
+                response.setStatusCode(status).headers().addAll(headers);
+                response.end(Buffer.buffer(content));
+            }
+        });
+    }
+
+    /** Text as a header's value: UTF-8, on one line. */
+    static String headerText(String text) {
+        return new String(text.replaceAll("\\p{Cntrl}", " ").strip().getBytes(UTF_8), ISO_8859_1);
+    }
+
+    /** Some shippers discard a batch on any 4xx, so nothing that may pass by itself gets one. */
+    private static ClickHouseException asError(Throwable failure) {
+        String reason = String.valueOf(failure.getMessage()).replaceFirst("\\.$", "");
+        if (failure instanceof ClickHouseException error) {
+            return new ClickHouseException(
+                    error.code(), error.status() == 408 ? 503 : error.status(), error.getMessage());
+        }
+        if (failure instanceof RefusedException refusal) {
+            // The client has logged in, so a refused login is the service account's.
+            int status = Set.of(401, 403, 408).contains(refusal.status()) ? 503 : refusal.status();
+            return new ClickHouseException(refusal.code(), status, refusal.getMessage());
+        }
+        if (failure instanceof StoppedException) {
+            return ErrorCode.TABLE_IS_READ_ONLY.because(reason);
+        }
+        if (failure instanceof GuardException) {
+            return ErrorCode.NETWORK_ERROR.because(reason);
+        }
+        if (failure instanceof CompressionException.UnknownEncoding) {
+            return ErrorCode.NOT_IMPLEMENTED.because(reason);
+        }
+        if (failure instanceof CompressionException) {
+            boolean tooLarge = failure instanceof CompressionException.TooLarge;
+            return (tooLarge ? ErrorCode.LIMIT_EXCEEDED : ErrorCode.CANNOT_DECOMPRESS).because(reason);
+        }
+        if (failure instanceof IOException) {
+            return ErrorCode.NETWORK_ERROR.because("the request did not get through: " + reason);
+        }
+        LOG.error("A request failed unexpectedly", failure);
+        return ErrorCode.LOGICAL_ERROR.because("the request failed unexpectedly; the gateway's log has the cause");
+    }
+}

@@ -1,0 +1,123 @@
+package io.hapax.http;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.ErrorCode;
+import java.net.URLDecoder;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.StringJoiner;
+import java.util.function.Predicate;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+
+/**
+ * The parameters of a URL, read as ClickHouse reads them. Where a repeated name could be taken two ways, only the first
+ * is kept, also in what is relayed, so that the gateway and ClickHouse cannot disagree.
+ */
+final class Parameters {
+    static final String QUERY_PARAMETER = "param_";
+
+    /** All other names are settings. */
+    private static final Pattern RESERVED = Pattern.compile(
+            "|query|database|default_format|query_id|user|password|quota_key|role|session_(id|timeout|check)"
+                    + "|close_session|(de)?compress|stacktrace|buffer_size|wait_end_of_query|client_protocol_version"
+                    + "|param_.*",
+            Pattern.DOTALL);
+
+    static final Parameters NONE = new Parameters(List.of());
+
+    private final List<Pair> pairs;
+
+    /** The value has a character for each byte, since rows in a URL need not be UTF-8. */
+    private record Pair(String name, String value, String encoded) {
+        byte[] bytes() {
+            return value.getBytes(ISO_8859_1);
+        }
+
+        String text() {
+            return new String(bytes(), UTF_8);
+        }
+    }
+
+    private Parameters(List<Pair> pairs) {
+        this.pairs = pairs;
+    }
+
+    static Parameters of(String uri) throws ClickHouseException {
+        int fragment = uri.indexOf('#');
+        String located = fragment < 0 ? uri : uri.substring(0, fragment);
+        int start = located.indexOf('?');
+        if (start < 0) {
+            return NONE;
+        }
+        var pairs = new ArrayList<Pair>();
+        var seen = new HashSet<String>();
+        for (String encoded : located.substring(start + 1).split("&", -1)) {
+            String[] halves = encoded.split("=", 2);
+            String name = new String(decode(halves[0]).getBytes(ISO_8859_1), UTF_8).replaceFirst("^\uFEFF+", "");
+            if (!name.isEmpty() && (seen.add(name) || name.equals("role") || isSetting(name))) {
+                pairs.add(new Pair(name, decode(halves.length == 2 ? halves[1] : ""), encoded));
+            }
+        }
+        return new Parameters(pairs);
+    }
+
+    private static String decode(String encoded) throws ClickHouseException {
+        try {
+            return URLDecoder.decode(encoded, ISO_8859_1);
+        } catch (IllegalArgumentException e) {
+            throw ErrorCode.BAD_ARGUMENTS.because("the URL has a % that two hexadecimal digits do not follow");
+        }
+    }
+
+    private static boolean isSetting(String name) {
+        return !RESERVED.matcher(name).matches();
+    }
+
+    private Stream<Pair> named(String name) {
+        return pairs.stream().filter(pair -> pair.name().equals(name));
+    }
+
+    Optional<String> get(String name) {
+        return named(name).findFirst().map(Pair::text);
+    }
+
+    List<String> all(String name) {
+        return named(name).map(Pair::text).toList();
+    }
+
+    boolean isOn(String name) {
+        return get(name).filter(value -> !value.equals("0")).isPresent();
+    }
+
+    byte[] query() {
+        return named("query").findFirst().map(Pair::bytes).orElse(new byte[0]);
+    }
+
+    /** In their order; of a repeated name, the last value. */
+    Map<String, String> matching(Predicate<String> names) {
+        var values = new LinkedHashMap<String, String>();
+        pairs.stream().filter(pair -> names.test(pair.name())).forEach(pair -> values.put(pair.name(), pair.text()));
+        return values;
+    }
+
+    Map<String, String> settings() {
+        return matching(Parameters::isSetting);
+    }
+
+    /** The query string to relay, which leaves the credentials to the headers. */
+    String relayed() {
+        var query = new StringJoiner("&", "?", "").setEmptyValue("");
+        pairs.stream()
+                .filter(pair -> !pair.name().equals("user") && !pair.name().equals("password"))
+                .forEach(pair -> query.add(pair.encoded()));
+        return query.toString();
+    }
+}

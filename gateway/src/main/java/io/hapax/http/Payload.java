@@ -1,0 +1,165 @@
+package io.hapax.http;
+
+import io.hapax.clickhouse.ErrorCode;
+import io.hapax.compress.Compression;
+import io.hapax.ingest.BufferBudget;
+import io.hapax.ingest.Window;
+import io.hapax.sql.Statement;
+import io.hapax.sql.Tokenizer;
+import io.hapax.streams.BulkInputStream;
+import io.hapax.streams.Spool;
+import io.vertx.core.http.HttpServerRequest;
+import java.io.Closeable;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.SequenceInputStream;
+import java.util.Arrays;
+import java.util.Map;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A request's statement and rows, wherever they travel. It reads no more than the statement takes, and can still relay
+ * the body as it came. For the request's worker thread.
+ */
+final class Payload implements Closeable {
+    private static final int FIRST_READ_BYTES = 4 << 10;
+
+    /** Compressed bytes that are kept for relaying while the statement in them is read. */
+    private static final int MAX_RECORDED_BYTES = 256 << 20;
+
+    private final Exchange exchange;
+    private final Form form = new Form();
+    private final boolean multipart;
+    private final Spool recorded = new Spool();
+    private final boolean compressed;
+    private final InputStream decoded;
+    private final Window text;
+    private boolean recording = true;
+    private int bodyStart;
+
+    Payload(Exchange exchange, BufferBudget budget) {
+        HttpServerRequest request = exchange.request;
+        this.exchange = exchange;
+        this.multipart = Form.isSentBy(request);
+        this.compressed =
+                !multipart && (request.getHeader("Content-Encoding") != null || exchange.parameters.isOn("decompress"));
+        this.decoded = multipart ? InputStream.nullInputStream() : compressed ? new Decoded() : exchange.body;
+        this.text = new Window(budget, decoded, multipart ? null : exchange.body);
+    }
+
+    /** Takes in what stands before the body's bytes: the URL's query and a newline, or a whole form. */
+    void open() throws IOException {
+        byte[] inUrl = exchange.parameters.query();
+        byte[] first = inUrl;
+        if (multipart) {
+            form.read(exchange.request.getHeader("Content-Type"), exchange.body);
+            first = form.statement(inUrl);
+        } else if (inUrl.length > 0) {
+            first = Arrays.copyOf(inUrl, inUrl.length + 1);
+            first[inUrl.length] = '\n';
+        }
+        text.prepend(first);
+        bodyStart = first.length;
+    }
+
+    Form form() {
+        return form;
+    }
+
+    /** @param parameters named without {@code param_} */
+    Statement statement(Map<String, String> parameters) throws IOException {
+        while (true) {
+            Statement statement = Statement.parse(text.bytes(), text.to(), text.ended(), parameters);
+            if (!(statement instanceof Statement.NeedMore)) {
+                return statement;
+            }
+            text.fill(Math.max(FIRST_READ_BYTES, 2 * text.to()));
+        }
+    }
+
+    /** Whether a token of the statement, without its rows, passes the test. */
+    boolean anyToken(Statement statement, Predicate<Tokenizer> test) {
+        Statement.Source source = statement instanceof Statement.Insert insert ? insert.source() : null;
+        Statement.Source rows = source instanceof Statement.Select select ? select.input() : source;
+        var tokens =
+                new Tokenizer(text.bytes(), 0, rows instanceof Statement.Data data ? data.offset() : text.to(), true);
+        for (tokens.next(); tokens.hasToken(); tokens.next()) {
+            if (test.test(tokens)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /** The decoded request from that offset on. It can no longer be relayed. */
+    Window rowsFrom(int offset) {
+        recording = false;
+        String length = exchange.request.getHeader("Content-Length");
+        text.expect(length == null ? 0 : bodyStart + Long.parseLong(length.strip()) + 1);
+        text.moveTo(offset);
+        return text;
+    }
+
+    void relay(Relay relay) throws IOException {
+        if (multipart) {
+            relay.headers().set("Content-Type", form.contentType()).remove("Content-Length");
+            relay.send(form::writeTo);
+        } else if (compressed) {
+            text.close();
+            decoded.close();
+            relay.send(Relay.streaming(new SequenceInputStream(recorded.replay(), exchange.body), exchange.body));
+        } else {
+            text.moveTo(bodyStart);
+            relay.send(Relay.streaming(text.rest(), exchange.body));
+        }
+    }
+
+    @Override
+    public void close() throws IOException {
+        try (form;
+                recorded;
+                text) {
+            if (compressed) {
+                decoded.close();
+            }
+        }
+    }
+
+    /** Decodes on first use, since a statement in the URL may settle that the body is not the gateway's to read. */
+    private final class Decoded extends BulkInputStream {
+        private @Nullable InputStream decoder;
+
+        @Override
+        public int read(byte[] target, int offset, int length) throws IOException {
+            if (decoder == null) {
+                String encoding = exchange.request.getHeader("Content-Encoding");
+                decoder = Compression.decode(new Recorder(), encoding, exchange.parameters.isOn("decompress"));
+            }
+            return decoder.read(target, offset, length);
+        }
+
+        @Override
+        public void close() throws IOException {
+            if (decoder != null) {
+                decoder.close();
+                decoder = null;
+            }
+        }
+    }
+
+    private final class Recorder extends BulkInputStream {
+        @Override
+        public int read(byte[] target, int offset, int length) throws IOException {
+            int count = exchange.body.read(target, offset, length);
+            if (recording && count > 0) {
+                if (recorded.size() > MAX_RECORDED_BYTES) {
+                    throw ErrorCode.LIMIT_EXCEEDED.because(
+                            "the statement does not end within 256 MiB of compressed bytes");
+                }
+                recorded.write(target, offset, count);
+            }
+            return count;
+        }
+    }
+}

@@ -1,0 +1,177 @@
+package io.hapax.http;
+
+import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.Request;
+import io.hapax.streams.BlockingInput;
+import io.hapax.streams.Upload;
+import io.vertx.core.Future;
+import io.vertx.core.MultiMap;
+import io.vertx.core.Promise;
+import io.vertx.core.Vertx;
+import io.vertx.core.buffer.Buffer;
+import io.vertx.core.http.HttpClientRequest;
+import io.vertx.core.http.HttpClientResponse;
+import io.vertx.core.http.HttpServerResponse;
+import java.io.IOException;
+import java.io.InputStream;
+import java.time.Duration;
+import java.util.List;
+
+/**
+ * Passes one request to ClickHouse and its answer back. The worker thread sends the body; the answer streams on the
+ * client's event loop, which alone touches the fields. A cut on either side cuts the other, so that half a message
+ * never looks whole.
+ */
+final class Relay {
+    /** ClickHouse may stop reading for a long time while it waits for merges. */
+    private static final Duration UPLOAD_TIMEOUT = Duration.ofMinutes(30);
+
+    private static final int COPY_BYTES = 16 << 10;
+
+    private static final List<String> HOP_BY_HOP =
+            List.of("Connection", "Keep-Alive", "Transfer-Encoding", "TE", "Upgrade", "Proxy-Connection", "Expect");
+
+    private static final List<String> OF_CLIENT = List.of(
+            "Host", "Authorization", "X-ClickHouse-User", "X-ClickHouse-Key", "X-ClickHouse-SSL-Certificate-Auth");
+
+    /** The gateway has acted on the first of each. */
+    private static final List<String> SINGLE = List.of("Content-Type", "Content-Encoding", "X-ClickHouse-Database");
+
+    private final ClickHouse clickHouse;
+    private final Exchange exchange;
+    private final HttpServerResponse response;
+    private final MultiMap headers;
+    private final Runnable beforeAnswer;
+    private Future<Void> lastWrite = Future.succeededFuture();
+    private long stallTimer = -1;
+    private boolean cut;
+
+    /** @param beforeAnswer runs on the event loop before the answer begins, and again before it ends */
+    Relay(ClickHouse clickHouse, Exchange exchange, Runnable beforeAnswer) {
+        this.clickHouse = clickHouse;
+        this.exchange = exchange;
+        this.response = exchange.request.response();
+        this.beforeAnswer = beforeAnswer;
+        this.headers = endToEnd(exchange.request.headers());
+        OF_CLIENT.forEach(headers::remove);
+        SINGLE.stream().filter(headers::contains).forEach(name -> headers.set(name, exchange.request.getHeader(name)));
+        headers.set("X-Forwarded-For", exchange.forwardedFor());
+    }
+
+    private static MultiMap endToEnd(MultiMap all) {
+        MultiMap kept = MultiMap.caseInsensitiveMultiMap().addAll(all);
+        HOP_BY_HOP.forEach(kept::remove);
+        return kept;
+    }
+
+    /** The headers to be sent. */
+    MultiMap headers() {
+        return headers;
+    }
+
+    /** Returns once the body is sent. The exchange is answered and released later, whatever happens. */
+    void send(Request.Body body) {
+        Promise<HttpClientRequest> opened = Promise.promise();
+        String path = exchange.request.path();
+        String uri = (path.startsWith("/") ? path : "/" + path).replaceFirst("#.*", "") + exchange.parameters.relayed();
+        exchange.context.runOnContext(nothing -> clickHouse
+                .open(exchange.request.method(), uri, headers)
+                .onFailure(this::failBeforeAnswer)
+                .onSuccess(this::awaitAnswer)
+                .onComplete(opened));
+        try {
+            var upload = new Upload(opened.future(), UPLOAD_TIMEOUT);
+            body.writeTo(upload);
+            upload.finish();
+        } catch (IOException | RuntimeException e) {
+            exchange.body.close();
+            opened.future()
+                    .onSuccess(upstream -> exchange.context.runOnContext(nothing -> {
+                        if (upstream.response().succeeded()) {
+                            // An answer that came before the body's end may still be complete.
+                            upstream.response().result().end().onComplete(answered -> upstream.reset());
+                        } else {
+                            upstream.reset();
+                            exchange.fail(e);
+                        }
+                    }));
+        }
+    }
+
+    /** Copies a body that is still arriving, without sitting on any of it while the client pauses. */
+    static Request.Body streaming(InputStream in, BlockingInput wire) {
+        return out -> {
+            var chunk = new byte[COPY_BYTES];
+            for (int count = in.read(chunk); count >= 0; count = in.read(chunk)) {
+                out.write(chunk, 0, count);
+                if (wire.available() == 0 && !wire.ended()) {
+                    out.flush();
+                }
+            }
+        };
+    }
+
+    private void awaitAnswer(HttpClientRequest upstream) {
+        upstream.response().onSuccess(this::stream).onFailure(this::failBeforeAnswer);
+        if (response.closed()) {
+            upstream.reset();
+        } else {
+            response.closeHandler(nothing -> upstream.reset());
+        }
+    }
+
+    private void failBeforeAnswer(Throwable cause) {
+        beforeAnswer.run();
+        exchange.fail(new IOException("no answer from ClickHouse (" + cause.getMessage() + ")", cause));
+    }
+
+    private void stream(HttpClientResponse answer) {
+        beforeAnswer.run();
+        response.setStatusCode(answer.statusCode()).headers().addAll(endToEnd(answer.headers()));
+        boolean bodiless = answer.statusCode() == 204 || answer.statusCode() == 304;
+        response.setChunked(!bodiless && !answer.headers().contains("Content-Length"));
+        answer.handler(chunk -> write(answer, chunk));
+        answer.endHandler(nothing -> {
+            finish();
+            response.end();
+        });
+        answer.exceptionHandler(failure -> {
+            // ClickHouse reports a late error in the body and then cuts it; the report may still be queued.
+            cut = true;
+            answer.resume();
+            exchange.context.runOnContext(nothing -> {
+                finish();
+                watchForStall();
+                lastWrite.onComplete(written -> exchange.request.connection().close());
+            });
+        });
+    }
+
+    private void write(HttpClientResponse answer, Buffer chunk) {
+        if (response.closed()) {
+            return;
+        }
+        lastWrite = response.write(chunk);
+        if (!cut && response.writeQueueFull()) {
+            answer.pause();
+            watchForStall();
+            response.drainHandler(nothing -> {
+                exchange.context.owner().cancelTimer(stallTimer);
+                answer.resume();
+            });
+        }
+    }
+
+    /** A client that stops reading is cut off. */
+    private void watchForStall() {
+        Vertx vertx = exchange.context.owner();
+        vertx.cancelTimer(stallTimer);
+        stallTimer = vertx.setTimer(exchange.clientTimeout.toMillis(), timer -> response.reset());
+    }
+
+    private void finish() {
+        exchange.context.owner().cancelTimer(stallTimer);
+        beforeAnswer.run();
+        exchange.release();
+    }
+}

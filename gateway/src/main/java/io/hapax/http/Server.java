@@ -1,0 +1,159 @@
+package io.hapax.http;
+
+import io.hapax.clickhouse.ClickHouse;
+import io.hapax.ingest.BufferBudget;
+import io.hapax.ingest.Ingest;
+import io.hapax.store.Guards;
+import io.hapax.streams.Futures;
+import io.micrometer.core.instrument.Gauge;
+import io.micrometer.core.instrument.MeterRegistry;
+import io.vertx.core.Deployable;
+import io.vertx.core.DeploymentOptions;
+import io.vertx.core.Future;
+import io.vertx.core.Handler;
+import io.vertx.core.Vertx;
+import io.vertx.core.http.HttpServer;
+import io.vertx.core.http.HttpServerOptions;
+import io.vertx.core.http.HttpServerRequest;
+import io.vertx.core.net.PemKeyCertOptions;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Supplier;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/** The gateway's HTTP server. Event loops move the bytes; each request is decided on a worker thread of its own. */
+public final class Server implements AutoCloseable {
+    /** ClickHouse's own defaults. */
+    private static final int MAX_URL_BYTES = 1 << 20;
+
+    private static final int MAX_HEADER_BYTES = 128 << 10;
+    private static final Duration START_STOP_TIMEOUT = Duration.ofSeconds(30);
+    private static final Pattern ADMIN_PATH = Pattern.compile("/(admin(/.*)?|metrics)");
+
+    /** Vert.x lets servers share a free port if they ask for the same negative one. */
+    private static final AtomicInteger FREE_PORTS = new AtomicInteger();
+
+    private final Vertx vertx;
+    private final ServerOptions options;
+    private final Logins logins;
+    private final Ingest ingest;
+    private final Dispatcher dispatcher;
+    private final Connections connections;
+    private final ExecutorService workers = Executors.newCachedThreadPool(Server::worker);
+    private final Set<HttpServer> listeners = ConcurrentHashMap.newKeySet();
+    private volatile @Nullable String deployment;
+
+    public Server(Vertx vertx, ClickHouse clickHouse, Guards guards, MeterRegistry meters, ServerOptions options) {
+        var budget = BufferBudget.ofHeap();
+        this.vertx = vertx;
+        this.options = options;
+        this.logins = new Logins(clickHouse, options.engine());
+        this.ingest = new Ingest(clickHouse, budget, meters);
+        this.dispatcher = new Dispatcher(clickHouse, guards, ingest, budget, logins);
+        this.connections = new Connections(vertx, options);
+        Gauge.builder("hapax.buffered.bytes", budget, BufferBudget::lentBytes).register(meters);
+        Gauge.builder("hapax.connections", connections, Connections::count).register(meters);
+    }
+
+    private static Thread worker(Runnable task) {
+        var thread = new Thread(task, "hapax-request");
+        thread.setDaemon(true);
+        return thread;
+    }
+
+    /** The login rules, for the admin calls. */
+    public Logins logins() {
+        return logins;
+    }
+
+    /** The way to the guards, for sources other than HTTP. */
+    public Ingest ingest() {
+        return ingest;
+    }
+
+    /**
+     * Starts to listen, and returns the port.
+     *
+     * @param admin called on an event loop for {@code /admin}, all below it, and {@code /metrics}
+     */
+    public int listen(Handler<HttpServerRequest> admin) throws IOException {
+        HttpServerOptions http = httpOptions();
+        Supplier<Deployable> onePerLoop = () -> context -> vertx.createHttpServer(http)
+                .connectionHandler(connections::opened)
+                .exceptionHandler(failedHandshake -> {})
+                .requestHandler(request -> accept(request, admin))
+                .listen()
+                .map(listeners::add);
+        var instances =
+                new DeploymentOptions().setInstances(Runtime.getRuntime().availableProcessors());
+        try {
+            deployment = Futures.await(vertx.deployVerticle(onePerLoop, instances), START_STOP_TIMEOUT);
+        } catch (IOException e) {
+            throw new IOException(
+                    "Cannot listen on " + options.host() + ":" + options.port() + ": " + e.getMessage(), e);
+        }
+        return listeners.iterator().next().actualPort();
+    }
+
+    private HttpServerOptions httpOptions() {
+        var http = new HttpServerOptions()
+                .setHost(options.host())
+                .setPort(options.port() == 0 ? FREE_PORTS.decrementAndGet() : options.port())
+                .setHttp2ClearTextEnabled(false)
+                .setHandle100ContinueAutomatically(true)
+                .setTcpKeepAlive(true)
+                .setMaxInitialLineLength(MAX_URL_BYTES)
+                .setMaxHeaderSize(MAX_HEADER_BYTES);
+        ServerOptions.Tls tls = options.tls();
+        if (tls != null) {
+            http.setSsl(true)
+                    .setUseAlpn(false)
+                    .setKeyCertOptions(new PemKeyCertOptions()
+                            .setCertPath(tls.certificate().toString())
+                            .setKeyPath(tls.key().toString()));
+        }
+        return http;
+    }
+
+    private void accept(HttpServerRequest request, Handler<HttpServerRequest> admin) {
+        if (!connections.admit(request)) {
+            return;
+        }
+        if (ADMIN_PATH.matcher(request.path()).matches()) {
+            admin.handle(request);
+            return;
+        }
+        var exchange = new Exchange(request, options.clientTimeout());
+        workers.execute(() -> dispatcher.serve(exchange));
+    }
+
+    /** Stops listening, lets the requests in progress end, and cuts those that outlast the grace period. */
+    public void drain(Duration grace) throws IOException {
+        List<Future<Void>> stopped = listeners.stream()
+                .map(listener -> listener.shutdown(grace.toMillis(), TimeUnit.MILLISECONDS))
+                .toList();
+        listeners.clear();
+        Futures.await(Future.join(stopped), grace.plus(START_STOP_TIMEOUT));
+    }
+
+    /** Cuts whatever is still connected. */
+    @Override
+    public void close() throws IOException {
+        drain(Duration.ZERO);
+        connections.close();
+        workers.shutdown();
+        String id = deployment;
+        deployment = null;
+        if (id != null) {
+            Futures.await(vertx.undeploy(id), START_STOP_TIMEOUT);
+        }
+    }
+}

@@ -1,0 +1,152 @@
+package io.hapax.ingest;
+
+import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.Credentials;
+import io.hapax.clickhouse.Recent;
+import io.hapax.clickhouse.Reply;
+import io.hapax.clickhouse.Request;
+import io.hapax.guard.Guard;
+import io.hapax.guard.Receipt;
+import io.hapax.guard.StaleSchemaException;
+import io.hapax.guard.UnavailableException;
+import io.hapax.rows.Shape;
+import io.hapax.scan.Decline;
+import io.hapax.scan.RowScanner;
+import io.hapax.scan.Scanners;
+import io.hapax.types.Column;
+import io.hapax.types.TableSchema;
+import io.micrometer.core.instrument.MeterRegistry;
+import io.vertx.core.json.JsonArray;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Stores rows in guarded tables. A call blocks until every key of its rows is in the table. After a failure, some rows
+ * may have been stored, and sending all of them again is safe. Thread-safe.
+ */
+public final class Ingest {
+    public static final int MAX_KEY_BYTES = 64 << 10;
+    public static final int MAX_ROW_BYTES = 16 << 20;
+
+    private final ClickHouse clickHouse;
+    private final BufferBudget budget;
+    private final MeterRegistry meters;
+    private final Recent<Credentials, Map<String, InsertSettings.OfService>> serviceSettings =
+            new Recent<>(Duration.ofSeconds(10));
+
+    public Ingest(ClickHouse clickHouse, BufferBudget budget, MeterRegistry meters) {
+        this.clickHouse = clickHouse;
+        this.budget = budget;
+        this.meters = meters;
+    }
+
+    /** An error in the gateway's own statement is not the sender's, so it must not reach the sender as a 4xx. */
+    public static <T> T asService(Recent.Question<T> statement) throws IOException {
+        try {
+            return statement.ask();
+        } catch (ClickHouseException e) {
+            throw new UnavailableException("The gateway's own account could not look into the insert", e);
+        }
+    }
+
+    /** Sorts the settings of a sender: all of those that differ from the defaults of ClickHouse. */
+    public InsertSettings settings(Map<String, String> changed) throws IOException {
+        return InsertSettings.of(changed, serviceSettings.get(clickHouse.account(), this::readServiceSettings));
+    }
+
+    private Map<String, InsertSettings.OfService> readServiceSettings() throws IOException {
+        String sql = "SELECT name, value, default FROM system.settings WHERE changed FORMAT JSONCompactEachRow";
+        return asService(() -> clickHouse.text(Request.of(sql)))
+                .lines()
+                .map(JsonArray::new)
+                .collect(Collectors.toMap(
+                        row -> row.getString(0),
+                        row -> new InsertSettings.OfService(row.getString(1), row.getString(2))));
+    }
+
+    /** Stores the rows in the window and in the rest of its stream, and closes the window. */
+    public Receipt store(Insert insert, String format, Window rows) throws IOException {
+        try (rows) {
+            rows.fillBatch();
+            int start = rows.from();
+            boolean whole = rows.ended();
+            var pump = new Pump(insert, rows);
+            // Nothing in such bytes would show that the table has just gained a column.
+            boolean positional = insert.columns().isEmpty() && format.matches("(?i)RowBinary(WithDefaults)?");
+            try {
+                return scan(
+                        insert,
+                        format,
+                        pump,
+                        positional ? insert.freshSchema() : insert.guard().schema());
+            } catch (StaleSchemaException e) {
+                if (!whole || pump.isSpent()) {
+                    throw e;
+                }
+                rows.moveTo(start);
+                Guard guard = insert.guard();
+                return scan(insert, format, pump, guard.schemaAfter(guard.arrive()));
+            }
+        }
+    }
+
+    /**
+     * Stores the result of a sender's query as it streams in.
+     *
+     * @param input the format of the rows that the query reads through {@code input()}, if it does
+     */
+    public Receipt storeResult(Insert insert, String query, @Nullable String input, Window rows) throws IOException {
+        var selection = new Selection(insert, query);
+        try (rows;
+                Reply result = selection.open(input, rows)) {
+            rows.close();
+            return store(insert.withBinaryRows(selection.columns()), "Native", new Window(budget, result.body()));
+        }
+    }
+
+    private Receipt scan(Insert insert, String format, Pump pump, TableSchema schema) throws IOException {
+        RowScanner scanner = Scanners.open(
+                format, schema, insert.columns(), insert.settings().changed());
+        // ClickHouse can split a Native block that is too large to hold.
+        Decline declined = pump.run(scanner, schema, format.equalsIgnoreCase("Native"));
+        if (declined == null) {
+            return pump.finish();
+        }
+        meters.counter("hapax.conversions", "table", insert.guard().table().toString(), "reason", declined.label())
+                .increment();
+        Shape remainder = scanner.remainder();
+        Sender sender = insert.sender();
+        return sender != null && format.equalsIgnoreCase("Values")
+                ? evaluate(insert, sender, remainder, pump)
+                : convert(insert, remainder, pump);
+    }
+
+    /** The rows that the pump holds back are stored only once ClickHouse has found nothing wrong with the rest. */
+    private Receipt convert(Insert insert, Shape remainder, Pump pump) throws IOException {
+        TableSchema schema = insert.freshSchema();
+        try (var staging = new Staging(clickHouse, insert.guard().table())) {
+            staging.fill(remainder.under(insert.settings().overrides()), pump.window());
+            Receipt scanned = pump.finish();
+            try (var converted = new Window(budget, staging.read(schema))) {
+                var rest = new Pump(insert.withBinaryRows(List.of()), converted);
+                converted.fillBatch();
+                rest.run(new ConvertedRows(schema), schema, false);
+                return scanned.plus(rest.finish());
+            }
+        }
+    }
+
+    private Receipt evaluate(Insert insert, Sender sender, Shape remainder, Pump pump) throws IOException {
+        List<Column> columns = Insert.listed(remainder.columns(), insert.freshSchema());
+        try (Reply evaluated = new ValuesEvaluation(columns, insert.settings()).open(sender, pump.window())) {
+            Receipt scanned = pump.finish();
+            Insert binary = insert.withBinaryRows(Insert.names(columns));
+            return scanned.plus(store(binary, "RowBinaryWithDefaults", new Window(budget, evaluated.body())));
+        }
+    }
+}

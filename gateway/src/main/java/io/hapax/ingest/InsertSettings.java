@@ -1,0 +1,76 @@
+package io.hapax.ingest;
+
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.ErrorCode;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.Pattern;
+
+/**
+ * A sender's settings, sorted by what becomes of them when the service account stores the rows.
+ *
+ * @param changed those that bear on the rows, from the sender's request, session and profile
+ * @param overrides what makes the service account behave as the sender would have
+ */
+public record InsertSettings(Map<String, String> changed, Map<String, String> overrides) {
+    /** These describe one request or its reply. Leaving them out lets requests share a commit. */
+    private static final Pattern PER_REQUEST =
+            Pattern.compile("log_comment|use_query_cache|query_cache_.*|profile|http_.*|output_format_.*"
+                    + "|send_progress_in_http_headers|enable_http_compression|add_http_cors_header|replace_running_query.*"
+                    + "|limit|offset|additional_result_filter");
+
+    /** These could make ClickHouse report success for a row that it has not stored. */
+    private static final Pattern COSTS_ROWS = Pattern.compile("insert_deduplicat.*|deduplicate_insert.*"
+            + "|(wait_for_)?async_insert.*|input_format_allow_errors_.*|.*_overflow_mode(_leaf)?");
+
+    private static final Pattern OF_FORMAT = Pattern.compile("(input_)?format_.*");
+
+    /** The service account's own values of these must not decide what a sender's bytes mean. */
+    private static final Pattern OF_MEANING = Pattern.compile(OF_FORMAT.pattern()
+            + "|date_time_.*|bool_.*_representation|cast_.*|precise_float_parsing|session_timezone|compatibility");
+
+    private static final Set<String> UNSUPPORTED = Set.of(
+            "implicit_transaction", "allow_settings_after_format_in_insert", "input_format_record_errors_file_path");
+
+    /** A setting that the service account's profile changes. */
+    record OfService(String value, String byDefault) {}
+
+    static InsertSettings of(Map<String, String> sender, Map<String, OfService> service) throws ClickHouseException {
+        var changed = new HashMap<String, String>();
+        for (var setting : sender.entrySet()) {
+            String name = setting.getKey();
+            if (UNSUPPORTED.contains(name) && !Set.of("", "0").contains(setting.getValue())) {
+                throw ErrorCode.QUERY_IS_PROHIBITED.because(
+                        "the setting " + name + " cannot be honoured for a guarded table; leave it out");
+            }
+            if (!PER_REQUEST.matcher(name).matches()
+                    && !COSTS_ROWS.matcher(name).matches()) {
+                changed.put(name, setting.getValue());
+            }
+        }
+        var overrides = new HashMap<>(changed);
+        service.forEach((name, own) -> {
+            if (!changed.containsKey(name) && OF_MEANING.matcher(name).matches()) {
+                overrides.put(name, own.byDefault());
+            }
+            overrides.remove(name, own.value());
+        });
+        return new InsertSettings(Map.copyOf(changed), Map.copyOf(overrides));
+    }
+
+    /** These settings for rows that ClickHouse has written out in a binary format, no longer in the sender's. */
+    InsertSettings withoutFormat() {
+        return new InsertSettings(without(changed), without(overrides));
+    }
+
+    private static Map<String, String> without(Map<String, String> settings) {
+        var kept = new HashMap<>(settings);
+        kept.keySet().removeIf(OF_FORMAT.asMatchPredicate());
+        return kept;
+    }
+
+    boolean isOn(String onByDefault) {
+        return !"0".equals(changed.get(onByDefault));
+    }
+}
