@@ -83,7 +83,7 @@ final class Dispatcher {
     }
 
     private Call open(Exchange exchange, Payload payload) throws IOException {
-        Credentials account = logins.of(exchange.request, exchange.parameters);
+        Credentials account = logins.of(exchange.request.headers(), exchange.parameters, exchange.clientAddress());
         claims.claimSession(exchange, account);
         Caller caller = Caller.of(exchange, account);
         if (Form.isSentBy(exchange.request)) {

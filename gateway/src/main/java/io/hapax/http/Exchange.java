@@ -64,10 +64,14 @@ final class Exchange {
         }
     }
 
+    String clientAddress() {
+        return request.remoteAddress().hostAddress();
+    }
+
     /** What ClickHouse's log and its forwarded-address checks take for the client. */
     String forwardedFor() {
         var hops = new ArrayList<>(request.headers().getAll("X-Forwarded-For"));
-        hops.add(request.remoteAddress().hostAddress());
+        hops.add(clientAddress());
         return String.join(", ", hops);
     }
 

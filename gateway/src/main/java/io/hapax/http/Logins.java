@@ -46,19 +46,22 @@ public final class Logins {
      * @throws ClickHouseException if the request may not log in
      */
     public Credentials of(HttpServerRequest request) throws IOException {
-        return of(request, Parameters.of(request.uri()));
+        return of(
+                request.headers(),
+                Parameters.of(request.uri()),
+                request.remoteAddress().hostAddress());
     }
 
-    Credentials of(HttpServerRequest request, Parameters parameters) throws IOException {
-        Credentials given = given(request.headers(), parameters);
-        if (!isLoopback(request.remoteAddress().hostAddress())) {
+    Credentials of(MultiMap headers, Parameters parameters, String clientAddress) throws IOException {
+        Credentials given = given(headers, parameters);
+        if (!isLoopback(clientAddress)) {
             if (given.password().isEmpty() || isEngineDefault(given) || takesAnyPassword(given.user())) {
                 throw refused("a client on another machine needs an account with a password");
             }
             return given;
         }
         if (engine != null && isEngineDefault(given) && given.password().isEmpty()) {
-            if (!isOwnSite(request.headers())) {
+            if (!isOwnSite(headers)) {
                 throw refused("the embedded ClickHouse takes no request without a password from another site's page, "
                         + "or under a host name other than localhost");
             }

@@ -96,8 +96,9 @@ final class Staging implements Closeable {
         return reply.body();
     }
 
+    /** Not formatRowNoNewline, which drops a last byte that happens to be 10. */
     private static String encoded(List<String> columns) {
-        return "formatRowNoNewline('RowBinary', " + Sql.identifiers(columns) + ")";
+        return "formatRow('RowBinary', " + Sql.identifiers(columns) + ")";
     }
 
     private Request inSession(String sql) {

@@ -47,7 +47,7 @@ final class ValuesEvaluation {
         var row = new StringJoiner(", ", "SELECT concat('', ", ") FROM " + Sender.TABLE + " FORMAT RawBLOB");
         for (int index = 0; index < columns.size(); index++) {
             structure.add("_v" + index + " " + columns.get(index).type());
-            String given = "concat('\\x00', formatRowNoNewline('RowBinary', _v" + index + "))";
+            String given = "concat('\\x00', formatRow('RowBinary', _v" + index + "))";
             row.add(Arrays.binarySearch(defaulted, index) < 0 ? given : "if(_d" + index + ", '\\x01', " + given + ")");
         }
         Arrays.stream(defaulted).forEach(index -> structure.add("_d" + index + " UInt8"));
