@@ -52,11 +52,11 @@ public final class KeysBuilder {
         ends[count++] = size;
     }
 
-    /** Makes room at once for this many keys in all, of the average size so far. */
-    public void expect(int keys) {
+    /** Makes room at once for this many keys in all, of the average size so far, but for no more bytes than given. */
+    public void expect(int keys, int mostBytes) {
         if (count > 0 && keys > ends.length) {
             ends = Arrays.copyOf(ends, keys);
-            makeRoom((int) Math.min((long) size * (keys - count) / count, Integer.MAX_VALUE / 4));
+            makeRoom((int) Math.min((long) size * (keys - count) / count, mostBytes));
         }
     }
 
@@ -71,6 +71,11 @@ public final class KeysBuilder {
     /** The keys so far. The builder must not be used afterwards. */
     public Keys build() {
         return new Keys(bytes, ends, count);
+    }
+
+    /** As {@link #build}, leaving out all later keys. */
+    public Keys buildFirst(int keys) {
+        return new Keys(bytes, ends, keys);
     }
 
     private void makeRoom(int length) {

@@ -12,17 +12,23 @@ import java.util.Map;
  * @param format the name after {@code FORMAT}
  * @param header the bytes that come once, before all rows
  * @param settings the settings under which the rows mean what their sender meant
+ * @param structure what the rows declare for themselves but must agree on, as Native blocks do; it is never sent
  */
-public record Shape(List<String> columns, String format, ByteBuffer header, Map<String, String> settings) {
+public record Shape(
+        List<String> columns, String format, ByteBuffer header, Map<String, String> settings, String structure) {
     public Shape {
         columns = List.copyOf(columns);
         settings = Map.copyOf(settings);
+    }
+
+    public Shape(List<String> columns, String format, ByteBuffer header, Map<String, String> settings) {
+        this(columns, format, header, settings, "");
     }
 
     /** This shape with further settings, which never override its own. */
     public Shape under(Map<String, String> further) {
         var merged = new HashMap<>(further);
         merged.putAll(settings);
-        return new Shape(columns, format, header, merged);
+        return new Shape(columns, format, header, merged, structure);
     }
 }

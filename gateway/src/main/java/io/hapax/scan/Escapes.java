@@ -7,7 +7,7 @@ import java.util.Arrays;
 enum Escapes {
     JSON('\\', "\"\\/bfnrt", "\"\\/\b\f\n\r\t"),
     TSV('\\', "\\'bfnrt0\n", "\\'\b\f\n\r\t\0\n"),
-    /** As TSV, and a quote may be doubled. */
+    /** A quote may also be doubled. */
     SQL('\'', "\\'bfnrt0", "\\'\b\f\n\r\t\0"),
     CSV('"', "", "");
 
@@ -41,8 +41,17 @@ enum Escapes {
         }
     }
 
+    /** The place among the names of the string at {@code [from, to)}. */
+    int find(Names names, Input in, int from, int to) {
+        if (!occurIn(in, from, to)) {
+            return names.find(in.bytes, from, to);
+        }
+        byte[] text = decode(in, from, to);
+        return names.find(text, 0, text.length);
+    }
+
     boolean occurIn(Input in, int from, int to) {
-        return new Input(in.bytes, to, true).find(from, mark, this == CSV ? mark : '\\') < to;
+        return in.holds(from, to, mark, this == CSV ? mark : '\\');
     }
 
     /** The bytes that a string stands for. Its escapes are known to be whole. */
@@ -63,6 +72,8 @@ enum Escapes {
             } else if (this != JSON && bytes[at] == 'x') {
                 text[length++] = (byte) Identifiers.hex2(bytes, at + 1);
                 at += 3;
+            } else if (this == TSV && bytes[at] == 'N') {
+                at++; // stands for nothing
             } else {
                 int known = letters.indexOf(bytes[at++]);
                 Stop.require(known >= 0, Decline.KEY_SPELLING);

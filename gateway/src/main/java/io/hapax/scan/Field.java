@@ -1,23 +1,18 @@
 package io.hapax.scan;
 
 import io.hapax.types.ColumnType;
-import io.hapax.types.ColumnType.Kind;
 
 /**
  * A value that each row holds.
  *
- * @param plain the kind inside any Nullable and LowCardinality
+ *
  * @param key the place in the key, or {@link #NO_KEY}
  */
-record Field(String name, ColumnType type, Kind plain, int key) {
+record Field(String name, ColumnType type, int key) {
     static final int NO_KEY = -1;
 
     /** A field that ClickHouse skips, which in text it does as it would read a String. */
     static final Field UNKNOWN = new Field("", ColumnType.parse("String"), NO_KEY);
-
-    Field(String name, ColumnType type, int key) {
-        this(name, type, type.plain().kind(), key);
-    }
 
     boolean isUnknown() {
         return name.isEmpty();

@@ -67,28 +67,57 @@ final class Input {
 
     /** The first of two ASCII bytes, or the limit. */
     int find(int from, int a, int b) {
-        int at = from;
-        for (; at <= limit - Long.BYTES; at += Long.BYTES) {
-            long word = word(bytes, at);
-            long marks = marks(word, a) | marks(word, b);
-            if (marks != 0) {
-                return at + (Long.numberOfTrailingZeros(marks) >>> 3);
-            }
-        }
-        return findInTail(at, a, b, b);
+        return find(from, a, b, b);
     }
 
     /** The first of three ASCII bytes, or the limit. */
     int find(int from, int a, int b, int c) {
         int at = from;
-        for (; at <= limit - Long.BYTES; at += Long.BYTES) {
+        while (hasWord(at)) {
             long word = word(bytes, at);
             long marks = marks(word, a) | marks(word, b) | marks(word, c);
             if (marks != 0) {
-                return at + (Long.numberOfTrailingZeros(marks) >>> 3);
+                return at + firstMarked(marks);
             }
+            at += Long.BYTES;
         }
         return findInTail(at, a, b, c);
+    }
+
+    /** Whether {@code [from, to)} holds either of two ASCII bytes. */
+    boolean holds(int from, int to, int a, int b) {
+        int at = from;
+        while (hasWord(at)) {
+            long word = word(bytes, at);
+            long marks = marks(word, a) | marks(word, b);
+            if (marks != 0 || at + Long.BYTES >= to) {
+                return marks != 0 && at + firstMarked(marks) < to;
+            }
+            at += Long.BYTES;
+        }
+        return findInTail(at, a, b, b) < to;
+    }
+
+    /** The first byte that is not a digit, or the limit. */
+    int skipDigits(int from) {
+        int at = from;
+        while (hasWord(at)) {
+            long marks = Numbers.nonDigits(word(bytes, at));
+            if (marks != 0) {
+                return at + firstMarked(marks);
+            }
+            at += Long.BYTES;
+        }
+        return Numbers.digitsEnd(bytes, at, limit);
+    }
+
+    /** Compares longs, which keeps the JIT from preparing loops of one or two turns as if they had thousands. */
+    private boolean hasWord(int at) {
+        return (long) limit - at >= Long.BYTES;
+    }
+
+    static int firstMarked(long marks) {
+        return Long.numberOfTrailingZeros(marks) >>> 3;
     }
 
     private int findInTail(int from, int a, int b, int c) {
@@ -99,12 +128,22 @@ final class Input {
         return at;
     }
 
-    int skipWhitespace(int from) {
+    int skipWhitespace(int at) {
+        return at < limit && bytes[at] > ' ' ? at : skipSomeWhitespace(at);
+    }
+
+    private int skipSomeWhitespace(int from) {
         int at = from;
-        while (at < limit && bytes[at] <= ' ' && isWhitespace(bytes[at])) {
+        while ((long) limit - at > 0 && isWhitespace(bytes[at])) {
             at++;
         }
         return at;
+    }
+
+    /** Skips whitespace with at most one comma in it. */
+    int skipOptionalComma(int from) {
+        int at = skipWhitespace(from);
+        return at < limit && bytes[at] == ',' ? skipWhitespace(at + 1) : at;
     }
 
     private static boolean isWhitespace(byte b) {

@@ -4,7 +4,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.rows.KeysBuilder;
 import io.hapax.rows.Shape;
-import io.hapax.types.ColumnType.Kind;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Map;
@@ -36,14 +35,14 @@ final class JsonScanner extends SpanScanner {
     /** A field, with the bytes {@code "name":} as words. */
     private static final class Member {
         final int key;
-        final @Nullable Kind checked;
+        final @Nullable JsonTimes times;
         final int length;
         final long[] words;
         final long lastMask;
 
         Member(Field field, ParseSettings settings) {
             key = field.key();
-            checked = JsonValues.checkedKind(field.type(), settings);
+            times = JsonTimes.in(field.type(), settings);
             // A name that needs escapes gets no words, and is always looked up.
             boolean literal = !field.name().contains("\"") && !field.name().contains("\\");
             byte[] text = ('"' + field.name() + "\":").getBytes(UTF_8);
@@ -89,8 +88,8 @@ final class JsonScanner extends SpanScanner {
         for (int i = 0; i < members.length; i++) {
             String name = layout.fields[i].name();
             // Under input_format_import_nested_json a dotted column can be filled from an object that looks unknown.
-            Stop.require(members[i].checked == null || !name.contains("."), Decline.TYPE);
-            if (members[i].checked != null || layout.fields[i].isKey()) {
+            Stop.require(members[i].times == null || !name.contains("."), Decline.TYPE);
+            if (members[i].times != null || layout.fields[i].isKey()) {
                 watched.add(name);
             }
         }
@@ -135,7 +134,7 @@ final class JsonScanner extends SpanScanner {
                 Member member = members[index];
                 successors[previous] = index;
                 previous = index;
-                at = JsonValues.skip(in, value, member.checked);
+                at = JsonValues.skip(in, value, member.times);
                 if (member.key != Field.NO_KEY) {
                     Stop.require(!keysSeen[member.key], Decline.SYNTAX);
                     keysSeen[member.key] = true;

@@ -7,7 +7,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Skips JSON values and reads keys from them. ClickHouse parses a value by its column's type. Given well-formed JSON it
- * either stops where the value ends or fails, except for some readers of times, whose strings are checked here.
+ * either stops where the value ends or fails, except where {@link JsonTimes} says.
  */
 final class JsonValues {
     private static final boolean[] IN_BARE_VALUE = new boolean[256];
@@ -18,41 +18,20 @@ final class JsonValues {
 
     private JsonValues() {}
 
-    /** The kind, if any, whose form the strings in a value of this type must have. */
-    static @Nullable Kind checkedKind(ColumnType type, ParseSettings settings) {
-        if (type.kind() == Kind.JSON || type.kind() == Kind.VARIANT) {
-            return null; // ClickHouse cuts these out before it parses them
-        }
-        // A quote is followed by no digit, and is none itself, which is enough to stop the readers of dates and UUIDs.
-        if (type.kind() == Kind.TIME || (!settings.bestEffort() && isDateTime(type.kind()))) {
-            return type.kind();
-        }
-        for (ColumnType element : type.elements()) {
-            Kind kind = checkedKind(element, settings);
-            if (kind != null) {
-                return kind;
-            }
-        }
-        return null;
+    static int skip(Input in, int at, @Nullable JsonTimes times) {
+        return skip(in, at, times, 0);
     }
 
-    private static boolean isDateTime(Kind kind) {
-        return kind == Kind.DATE_TIME || kind == Kind.DATE_TIME64;
-    }
-
-    static int skip(Input in, int at, @Nullable Kind checked) {
-        return skip(in, at, checked, 0);
-    }
-
-    private static int skip(Input in, int at, @Nullable Kind checked, int depth) {
+    private static int skip(Input in, int at, @Nullable JsonTimes times, int depth) {
         byte first = in.at(at);
         if (first == '"') {
             int end = skipString(in, at);
-            Stop.require(
-                    checked == null || Moments.wellFormed(checked, false, in.bytes, at + 1, end - 1), Decline.SYNTAX);
+            if (times != null) {
+                times.checkString(in, at + 1, end - 1);
+            }
             return end;
         }
-        return first == '[' || first == '{' ? skipContainer(in, at, checked, depth + 1) : skipBare(in, at);
+        return first == '[' || first == '{' ? skipContainer(in, at, times, depth + 1) : skipBare(in, at);
     }
 
     /** The end of the string whose opening quote is at {@code open}. */
@@ -74,15 +53,15 @@ final class JsonValues {
     }
 
     private static int skipBare(Input in, int from) {
-        int at = Numbers.digitsEnd(in.bytes, from, in.limit);
+        int at = in.skipDigits(from);
         while (IN_BARE_VALUE[in.at(at) & 0xFF]) {
-            at++;
+            at = in.skipDigits(at + 1);
         }
         Stop.require(at > from, Decline.SYNTAX);
         return at;
     }
 
-    private static int skipContainer(Input in, int open, @Nullable Kind checked, int depth) {
+    private static int skipContainer(Input in, int open, @Nullable JsonTimes times, int depth) {
         Stop.require(depth <= ColumnType.MAX_DEPTH, Decline.LIMIT);
         boolean object = in.bytes[open] == '{';
         char close = object ? '}' : ']';
@@ -90,12 +69,17 @@ final class JsonValues {
         if (in.at(at) == close) {
             return at + 1;
         }
-        while (true) {
+        for (int index = 0; ; index++) {
+            JsonTimes inner;
             if (object) {
-                in.expect(at, '"');
-                at = skipColon(in, skip(in, at, checked, depth));
+                int name = in.expect(at, '"');
+                int nameEnd = skipString(in, at);
+                inner = times == null ? null : times.member(in, name, nameEnd - 1);
+                at = skipColon(in, nameEnd);
+            } else {
+                inner = times == null ? null : times.item(index);
             }
-            at = in.skipWhitespace(skip(in, at, checked, depth));
+            at = in.skipWhitespace(skip(in, at, inner, depth));
             if (in.at(at) != ',') {
                 return in.expect(at, close);
             }
@@ -118,7 +102,7 @@ final class JsonValues {
         } else {
             boolean bare = switch (kind) {
                 case SIGNED, UNSIGNED, DECIMAL, BOOL -> true;
-                case STRING, DATE_TIME -> Numbers.digitsEnd(in.bytes, from, to) == to;
+                case STRING, DATE_TIME -> in.skipDigits(from) == to;
                 default -> false;
             };
             Stop.require(bare, Decline.KEY_SPELLING);

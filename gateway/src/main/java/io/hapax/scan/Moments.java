@@ -37,8 +37,9 @@ record Moments(WallClock clock, boolean bestEffort) {
             case TIME -> isTime(text, from, to);
             default -> {
                 int end = secondsEnd(text, from, to);
-                end = end >= 0 && (bestEffort || kind == Kind.DATE_TIME64) ? fractionEnd(text, end, to) : end;
-                yield end == to || (bestEffort && end >= from + DATE_TIME_LENGTH && isOffset(text, end, to));
+                boolean iso = bestEffort && end == from + DATE_TIME_LENGTH;
+                end = iso || (end >= 0 && kind == Kind.DATE_TIME64) ? fractionEnd(text, end, to) : end;
+                yield end == to || (iso && isOffset(text, end, to));
             }
         };
     }

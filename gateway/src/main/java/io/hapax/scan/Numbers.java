@@ -10,6 +10,7 @@ import java.nio.charset.StandardCharsets;
 final class Numbers {
     private static final int MAX_DIGITS = 78;
     private static final int DIGITS_IN_LONG = 18;
+    private static final long ZEROS = 0x3030303030303030L;
     private static final long UNSIGNED_TENTH = Long.divideUnsigned(-1, 10);
 
     private Numbers() {}
@@ -38,17 +39,22 @@ final class Numbers {
         }
     }
 
+    /** Marks the bytes of a word that are not digits. Only the lowest mark is sure to be right. */
+    static long nonDigits(long word) {
+        long offsets = word ^ ZEROS;
+        return ((offsets + 0x7676767676767676L) | offsets) & 0x8080808080808080L;
+    }
+
     /** The first byte that is not a digit, or {@code to}. */
     static int digitsEnd(byte[] text, int from, int to) {
         int at = from;
-        for (; at <= to - Long.BYTES; at += Long.BYTES) {
-            long offsets = Input.word(text, at) ^ 0x3030303030303030L;
-            long others = ((offsets + 0x7676767676767676L) | offsets) & 0x8080808080808080L;
+        for (; (long) to - at >= Long.BYTES; at += Long.BYTES) {
+            long others = nonDigits(Input.word(text, at));
             if (others != 0) {
-                return at + (Long.numberOfTrailingZeros(others) >>> 3);
+                return at + Input.firstMarked(others);
             }
         }
-        while (at < to && Input.isDigit(text[at])) {
+        while ((long) to - at > 0 && Input.isDigit(text[at])) {
             at++;
         }
         return at;
@@ -57,7 +63,14 @@ final class Numbers {
     /** The digits, without any point and followed by zeros, as an unsigned number. */
     private static long magnitude(byte[] text, int from, int to, int zeros) {
         long value = 0;
-        for (int at = from; at < to; at++) {
+        int at = from;
+        // Two words of digits cannot overflow.
+        for (;
+                at <= Math.min(to - Long.BYTES, from + Long.BYTES) && nonDigits(Input.word(text, at)) == 0;
+                at += Long.BYTES) {
+            value = value * 100_000_000 + eightDigits(Input.word(text, at));
+        }
+        for (; (long) to - at > 0; at++) {
             int digit = text[at] - '0';
             if (digit >= 0) {
                 require(value >= 0 && (value < UNSIGNED_TENTH || (value == UNSIGNED_TENTH && digit <= 5)));
@@ -68,6 +81,14 @@ final class Numbers {
             value *= 10;
         }
         return value;
+    }
+
+    /** Joins neighbours into twos, fours and then all eight. */
+    private static long eightDigits(long word) {
+        long ones = word ^ ZEROS;
+        long twos = (ones * 10 + (ones >>> 8)) & 0x00FF00FF00FF00FFL;
+        long fours = (twos * 100 + (twos >>> 16)) & 0x0000FFFF0000FFFFL;
+        return (fours * 10_000 + (fours >>> 32)) & 0xFFFFFFFFL;
     }
 
     private static void putNarrow(ColumnType type, boolean negative, long magnitude, KeysBuilder out) {

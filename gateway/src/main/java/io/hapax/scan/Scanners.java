@@ -56,7 +56,11 @@ public final class Scanners {
         return switch (insert.format().family()) {
             case JSON -> JsonScanner.prepare(layout);
             case ROW_BINARY -> RowBinaryScanner.prepare(layout);
-            default -> throw Stop.declining(Decline.FORMAT);
+            case JSON_COMPACT -> JsonCompactScanner.prepare(layout);
+            case CSV -> CsvScanner.prepare(layout);
+            case TSV -> TsvScanner.prepare(layout);
+            case VALUES -> ValuesScanner.prepare(layout);
+            case NATIVE -> () -> new NativeScanner(layout);
         };
     }
 }

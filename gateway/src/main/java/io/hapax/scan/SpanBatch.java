@@ -14,14 +14,16 @@ final class SpanBatch implements Batch {
     private final byte[] bytes;
     private final int[] spans;
     private final byte[] terminator;
+    private final Respellings respellings;
 
     /** {@code spans} holds each row's start and end; {@code terminator} lets any other row follow. */
-    SpanBatch(Shape shape, Keys keys, byte[] bytes, int[] spans, byte[] terminator) {
+    SpanBatch(Shape shape, Keys keys, byte[] bytes, int[] spans, byte[] terminator, Respellings respellings) {
         this.shape = shape;
         this.keys = keys;
         this.bytes = bytes;
         this.spans = spans;
         this.terminator = terminator;
+        this.respellings = respellings;
     }
 
     @Override
@@ -42,7 +44,7 @@ final class SpanBatch implements Batch {
     @Override
     public void write(BitSet rows, OutputStream out) throws IOException {
         Runs.forEach(rows, (first, end) -> {
-            out.write(bytes, spans[2 * first], spans[2 * end - 1] - spans[2 * first]);
+            respellings.write(bytes, spans[2 * first], spans[2 * end - 1], out);
             if (terminator.length > 0) {
                 out.write(terminator);
             }

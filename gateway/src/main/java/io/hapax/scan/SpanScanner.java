@@ -13,12 +13,13 @@ abstract class SpanScanner implements RowScanner {
     static final byte[] NEWLINE = {'\n'};
 
     /** After this many rows, the arrays are sized for the rest of the input. */
-    private static final int SAMPLE_ROWS = 16;
+    static final int SAMPLE_ROWS = 16;
 
     final Layout layout;
 
     private final byte[] terminator;
     private final int[] keySpans;
+    private Respellings respellings = new Respellings();
     private @Nullable Shape shape;
 
     /**
@@ -56,6 +57,10 @@ abstract class SpanScanner implements RowScanner {
         keySpans[2 * key + 1] = to;
     }
 
+    final void foundBoolAsDigit(int at) {
+        respellings.add(at);
+    }
+
     @Override
     public final Shape remainder() {
         return shape == null ? layout.asSent() : remainder(shape);
@@ -89,7 +94,7 @@ abstract class SpanScanner implements RowScanner {
                 if (2 * count == spans.length) {
                     int expected = Math.max(2 * count, (int) (1.125 * count * (in.limit - from) / (at - from)));
                     spans = Arrays.copyOf(spans, 2 * expected);
-                    keys.expect(expected);
+                    keys.expect(expected, in.limit - at);
                 }
                 spans[2 * count] = at;
                 spans[2 * count + 1] = row(in, at);
@@ -100,7 +105,10 @@ abstract class SpanScanner implements RowScanner {
         } catch (Stop stop) {
             declined = stop.reason(in.ended);
         }
-        var batch = keys.count() == 0 ? null : new SpanBatch(ofRows, keys.build(), in.bytes, spans, terminator);
+        var batch = keys.count() == 0
+                ? null
+                : new SpanBatch(ofRows, keys.build(), in.bytes, spans, terminator, respellings);
+        respellings = new Respellings();
         return new Scan(batch, at, declined);
     }
 

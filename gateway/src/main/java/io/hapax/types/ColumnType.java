@@ -13,7 +13,7 @@ import java.util.function.Predicate;
  * @param name the type as ClickHouse prints it
  * @param width the bytes of one binary value, or 0 if that varies
  * @param elements the types that this one is made of
- * @param labels the typed paths of JSON, sorted, one for each element
+ * @param labels the names of a Tuple's elements, or the sorted typed paths of JSON
  */
 public record ColumnType(
         Kind kind, String name, int width, Parameters parameters, List<ColumnType> elements, List<String> labels) {
@@ -64,6 +64,11 @@ public record ColumnType(
     /** Never throws: what is unknown, malformed or nested too deep is {@link Kind#OPAQUE}. */
     public static ColumnType parse(String type) {
         return TypeParser.parse(type, 0);
+    }
+
+    /** Whether ClickHouse might take this text for the name of a type. A no is certain. */
+    public static boolean mightBeOne(String text) {
+        return TypeText.mightNameType(text);
     }
 
     /** A Variant of these types, which ClickHouse numbers in the order of their names. */

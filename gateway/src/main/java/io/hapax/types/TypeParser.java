@@ -162,14 +162,17 @@ final class TypeParser {
 
     private static ColumnType tuple(String family, List<String> arguments, int depth) {
         var elements = new ArrayList<ColumnType>();
+        var labels = new ArrayList<String>();
         var spellings = new ArrayList<String>();
         for (String argument : arguments) {
             int labelEnd = TypeText.labelEnd(argument);
             ColumnType element = parse(argument.substring(labelEnd), depth);
             elements.add(element);
+            labels.add(TypeText.label(argument, labelEnd));
             spellings.add((argument.substring(0, labelEnd) + " " + element).trim());
         }
-        return ColumnType.composite(Kind.TUPLE, spell(family, spellings), elements);
+        return new ColumnType(
+                Kind.TUPLE, spell(family, spellings), 0, Parameters.NONE, List.copyOf(elements), List.copyOf(labels));
     }
 
     static ColumnType variant(List<ColumnType> alternatives) {
@@ -190,10 +193,8 @@ final class TypeParser {
             if (!argument.matches("(?is)max_dynamic_(paths|types)\\s*=.*|SKIP\\s.*")) {
                 int labelEnd = TypeText.labelEnd(argument);
                 require(labelEnd > 0);
-                String path = argument.substring(0, labelEnd);
-                typed.put(
-                        path.startsWith("`") ? TypeText.unquote(path) : path,
-                        parse(argument.substring(labelEnd), depth));
+
+                typed.put(TypeText.label(argument, labelEnd), parse(argument.substring(labelEnd), depth));
             }
         }
         return new ColumnType(

@@ -4,13 +4,28 @@ import static io.hapax.types.TypeParser.require;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.regex.Pattern;
 
 /** The quotes and commas in a type's name. Anything malformed throws {@link IllegalArgumentException}. */
 final class TypeText {
     private static final String ESCAPES = "bfnrt0\\'`";
     private static final String ESCAPED = "\b\f\n\r\t\0\\'`";
 
+    /** The first word of each name and alias that ClickHouse has for a type, in any case; or a quote or a comment. */
+    private static final Pattern TYPE_START = Pattern.compile("""
+            (?ix) \\s* (?: [`"/\\#] | -- | \\P{ASCII} (?<= [\\p{Z}\\p{C}\\p{Pi}] )
+            | (?: u?int\\d* | integer | (?:tiny|small|medium|big|long)(?:int|text|blob) | (?:un)?signed | bit | byte
+            | b?float\\d* | double | single | real | dec | decimal\\d* | numeric | fixed | bool | boolean
+            | (?:fixed)?string | n?(?:var)?char2? | character | national | text | (?:var)?binary | [bc]lob | bytea
+            | date\\d* | (?:date)?time\\d* | timestamp | year | interval[a-z]+ | enum\\d* | set | uuid | (?:ipv|inet)[46]
+            | nothing | nullable | lowcardinality | array | map | tuple | nested | variant | dynamic | json | object | qbit
+            | (?:simple)?aggregatefunction | (?:multi)?(?:point|linestring|polygon) | ring | geometry ) (?!\\w) )""");
+
     private TypeText() {}
+
+    static boolean mightNameType(String text) {
+        return TYPE_START.matcher(text).lookingAt();
+    }
 
     /** The arguments between a pair of brackets, of which there is at least one. */
     static List<String> split(String text) {
@@ -48,6 +63,11 @@ final class TypeText {
         }
         String rest = argument.substring(at).trim();
         return rest.isEmpty() || rest.startsWith("(") ? 0 : at;
+    }
+
+    static String label(String argument, int labelEnd) {
+        String label = argument.substring(0, labelEnd);
+        return label.startsWith("`") ? unquote(label) : label;
     }
 
     static String unquote(String quoted) {

@@ -1,0 +1,191 @@
+package io.hapax.scan;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.util.stream.Collectors.joining;
+
+import io.hapax.rows.KeysBuilder;
+import io.hapax.rows.Shape;
+import io.hapax.types.ColumnType;
+import io.hapax.types.ColumnType.Kind;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Supplier;
+
+/**
+ * Scans CSV. ClickHouse does not split at delimiters first: it hands the stream to each column's reader. Fields whose
+ * reader could run past a delimiter or a line end are therefore checked as well as split. For one thread at a time.
+ */
+final class CsvScanner extends DelimitedScanner {
+    private final char delimiter;
+    private Step[] steps;
+
+    /**
+     * How to pass one field, worked out once. A Tuple takes a field for each element.
+     *
+     * @param text whether ClickHouse reads the field as a string, in which a single quote means nothing
+     * @param opensTuple whether an empty or NULL value here would stand for a whole Tuple
+     */
+    private record Step(Kind kind, boolean text, boolean checked, boolean opensTuple, int key) {
+        static Step[] of(Field[] fields, ParseSettings settings) {
+            var steps = new ArrayList<Step>();
+            for (Field field : fields) {
+                add(field.type(), field.key(), false, settings, steps);
+            }
+            return steps.toArray(Step[]::new);
+        }
+
+        private static void add(ColumnType type, int key, boolean opensTuple, ParseSettings settings, List<Step> to) {
+            Kind kind = type.plain().kind();
+            Stop.require(kind != Kind.OPAQUE && (kind != Kind.TUPLE || !type.nullable()), Decline.TYPE);
+            if (kind == Kind.TUPLE) {
+                for (int i = 0; i < type.elements().size(); i++) {
+                    add(type.elements().get(i), key, i == 0, settings, to);
+                }
+            } else {
+                boolean checked = key == Field.NO_KEY && Moments.mayOverrun(kind, settings.bestEffort());
+                to.add(new Step(kind, kind == Kind.STRING || kind == Kind.FIXED_STRING, checked, opensTuple, key));
+            }
+        }
+    }
+
+    private CsvScanner(Layout layout, Shape inTableOrder, Step[] steps) {
+        super(layout, inTableOrder);
+        this.delimiter = layout.settings.csvDelimiter();
+        this.steps = steps;
+    }
+
+    static Supplier<RowScanner> prepare(Layout layout) {
+        Shape shape = shapeOf(layout, namesOf(layout.fields));
+        Step[] steps = Step.of(layout.fields, layout.settings);
+        return () -> new CsvScanner(layout, shape, steps);
+    }
+
+    private static Shape shapeOf(Layout layout, List<byte[]> names) {
+        String delimiter = String.valueOf(layout.settings.csvDelimiter());
+        // A lone \n would take a \r that follows it for its own.
+        String header = names.stream()
+                .map(name -> '"' + new String(name, ISO_8859_1).replace("\"", "\"\"") + '"')
+                .collect(joining(delimiter, "", "\r\n"));
+        // The parallel parser cuts its input by counting quotes, even those inside an unquoted value.
+        return withNames(
+                layout, header, Map.of("format_csv_delimiter", delimiter, "input_format_parallel_parsing", "0"));
+    }
+
+    @Override
+    Shape reorder(Field[] fields, List<byte[]> names) {
+        steps = Step.of(fields, layout.settings);
+        return shapeOf(layout, names);
+    }
+
+    @Override
+    int readLine(Input in, int from, List<byte[]> into) {
+        int at = from;
+        while (true) {
+            Stop.require(into.size() < Layout.MAX_HEADER_FIELDS, Decline.LIMIT);
+            int start = skipBlanks(in, at);
+            int end = valueEnd(in, start);
+            into.add(isQuoted(in, start, end) ? Escapes.CSV.decode(in, start + 1, end - 1) : in.copy(start, end));
+            at = skipBlanks(in, end);
+            if (in.endsAt(at) || in.bytes[at] != delimiter) {
+                return nextRow(in, at);
+            }
+            at++;
+        }
+    }
+
+    @Override
+    int row(Input in, int from) {
+        int at = from;
+        for (int i = 0; i < steps.length; i++) {
+            Step step = steps[i];
+            int start = skipBlanks(in, i == 0 ? at : in.expect(at, delimiter));
+            int end = valueEnd(in, start);
+            if (!step.text || step.opensTuple) {
+                check(step, in, start, end);
+            }
+            if (step.key != Field.NO_KEY) {
+                found(step.key, start, end);
+            }
+            at = skipBlanks(in, end);
+        }
+        return at;
+    }
+
+    /** The end of a value, with its closing quote or without its trailing blanks. */
+    private int valueEnd(Input in, int start) {
+        if (in.endsAt(start)) {
+            return start;
+        }
+        if (in.bytes[start] == '"') {
+            int end = start;
+            do {
+                end = in.expect(in.find(end + 1, '"', '"'), '"');
+            } while (!in.endsAt(end) && in.bytes[end] == '"');
+            return end;
+        }
+        int end = in.find(start, delimiter, '\n', '\r');
+        in.endsAt(end); // the value may go on in bytes yet to come
+        while ((long) end - start > 0 && isBlank(in.bytes[end - 1])) {
+            end--;
+        }
+        return end;
+    }
+
+    private void check(Step step, Input in, int start, int end) {
+        if (start == end || isNull(in, start, end)) {
+            Stop.require(!step.opensTuple, Decline.SYNTAX);
+            return;
+        }
+        byte first = in.bytes[start];
+        Stop.require(step.text || first != '\'', Decline.SYNTAX);
+        if (step.checked) {
+            int quote = first == '"' ? 1 : 0;
+            boolean bestEffort = layout.settings.bestEffort();
+            Stop.require(
+                    Moments.wellFormed(step.kind, bestEffort, in.bytes, start + quote, end - quote), Decline.SYNTAX);
+        }
+    }
+
+    /** A line ends in \n, \r\n or \n\r. */
+    @Override
+    int nextRow(Input in, int rowEnd) {
+        if (in.endsAt(rowEnd)) {
+            return rowEnd;
+        }
+        if (in.bytes[rowEnd] == '\r') {
+            return in.expect(rowEnd + 1, '\n');
+        }
+        int next = in.expect(rowEnd, '\n');
+        return !in.endsAt(next) && in.bytes[next] == '\r' ? next + 1 : next;
+    }
+
+    @Override
+    void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out) {
+        Stop.require(from < to, Decline.KEY_MISSING);
+        if (isQuoted(in, from, to)) {
+            Stop.require(column.type.kind() != Kind.BOOL, Decline.KEY_SPELLING);
+            Escapes.CSV.putKey(column, in, from + 1, to - 1, out);
+        } else if (isNull(in, from, to)) {
+            column.putNull(out);
+        } else {
+            column.putText(in.bytes, from, to, out);
+        }
+    }
+
+    private static boolean isQuoted(Input in, int from, int to) {
+        return from < to && in.bytes[from] == '"';
+    }
+
+    private static int skipBlanks(Input in, int from) {
+        int at = from;
+        while ((long) in.limit - at > 0 && isBlank(in.bytes[at])) {
+            at++;
+        }
+        return at;
+    }
+
+    private static boolean isBlank(byte b) {
+        return b == ' ' || b == '\t';
+    }
+}

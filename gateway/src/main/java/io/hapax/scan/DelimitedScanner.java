@@ -1,0 +1,108 @@
+package io.hapax.scan;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.hapax.rows.Shape;
+import io.hapax.types.ColumnType;
+import io.hapax.types.ColumnType.Kind;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * What CSV and TSV share: the byte order mark and the header lines. ClickHouse treats a first line specially in several
+ * ways, so the shape always has a line of names, whether or not the sender wrote one, and no row is ever first.
+ */
+abstract class DelimitedScanner extends SpanScanner {
+    private final Shape inTableOrder;
+
+    DelimitedScanner(Layout layout, Shape inTableOrder) {
+        super(layout, NEWLINE);
+        this.inTableOrder = inTableOrder;
+    }
+
+    /** Reads a line as strings, the way ClickHouse reads a header, and returns the start of the next. */
+    abstract int readLine(Input in, int from, List<byte[]> into);
+
+    /** Prepares for rows under a header, and returns their shape. */
+    abstract Shape reorder(Field[] fields, List<byte[]> names);
+
+    static List<byte[]> namesOf(Field[] fields) {
+        return Arrays.stream(fields).map(field -> field.name().getBytes(UTF_8)).toList();
+    }
+
+    /** The shape with this header line, which has a character for each byte. */
+    static Shape withNames(Layout layout, String header, Map<String, String> pins) {
+        return layout.named(
+                new Format(layout.format.family(), Format.Variant.NAMES), header.getBytes(ISO_8859_1), pins);
+    }
+
+    /** Whether the field is exactly {@code \N}. */
+    static boolean isNull(Input in, int from, int to) {
+        return to - from == 2 && in.bytes[from] == '\\' && in.bytes[from + 1] == 'N';
+    }
+
+    @Override
+    final Opening open(Input in, int from) {
+        int first = afterBom(in, from);
+        var names = new ArrayList<byte[]>();
+        int second = readLine(in, first, names);
+        if (!layout.format.hasNames() && !(layout.settings.detectHeader() && looksLikeNames(names))) {
+            return new Opening(inTableOrder, first);
+        }
+        Field[] fields = layout.fieldsNamed(names);
+        int rows = afterTypes(in, second, fields);
+        return new Opening(reorder(fields, names), rows);
+    }
+
+    /** Where text may begin with any bytes, ClickHouse takes the mark for part of the first value. */
+    private int afterBom(Input in, int from) {
+        int at = in.skipBom(from);
+        if (at == from || layout.format.hasNames()) {
+            return at;
+        }
+        ColumnType first = layout.fields[0].type();
+        return switch (first.plain().kind()) {
+            case STRING, FIXED_STRING -> from;
+            case SIGNED, UNSIGNED, FLOAT, DECIMAL, BOOL, UUID, IPV4, IPV6, DATE, DATE32, DATE_TIME, DATE_TIME64 -> {
+                Stop.require(first.kind() != Kind.LOW_CARDINALITY, Decline.SYNTAX);
+                yield at;
+            }
+            default -> throw Stop.declining(Decline.SYNTAX);
+        };
+    }
+
+    /** ClickHouse's test: the values are all names of columns, or the names of all columns are among them. */
+    private boolean looksLikeNames(List<byte[]> values) {
+        var named = new BitSet();
+        boolean allNames = true;
+        for (byte[] value : values) {
+            int index = layout.names.find(value, 0, value.length);
+            if (index == Names.ABSENT) {
+                allNames = false;
+            } else {
+                named.set(index);
+            }
+        }
+        return allNames || named.cardinality() == layout.fields.length;
+    }
+
+    private int afterTypes(Input in, int at, Field[] fields) {
+        boolean detected = !layout.format.hasNames();
+        if (detected ? in.endsAt(at) : !layout.format.hasTypes()) {
+            return at;
+        }
+        var types = new ArrayList<byte[]>();
+        int next = readLine(in, at, types);
+        if (detected && !types.stream().allMatch(value -> ColumnType.mightBeOne(new String(value, UTF_8)))) {
+            return at;
+        }
+        // Whether a skipped field's value names a type decides here whether the line is a row.
+        boolean certain = !detected || Arrays.stream(fields).noneMatch(Field::isUnknown);
+        Stop.require(certain && Layout.typesMatch(fields, types), Decline.COLUMNS);
+        return next;
+    }
+}

@@ -1,0 +1,99 @@
+package io.hapax.scan;
+
+import io.hapax.rows.KeysBuilder;
+import io.hapax.rows.Shape;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** Scans JSONCompactEachRow, alone or with names and types: one array a row. For one thread at a time. */
+final class JsonCompactScanner extends SpanScanner {
+    private final Shape positional;
+    private Step[] steps;
+
+    /** How to pass one field, worked out once. */
+    private record Step(@Nullable JsonTimes times, int key) {
+        static Step[] of(Field[] fields, ParseSettings settings) {
+            return Arrays.stream(fields)
+                    .map(field -> new Step(JsonTimes.in(field.type(), settings), field.key()))
+                    .toArray(Step[]::new);
+        }
+    }
+
+    private JsonCompactScanner(Layout layout, Shape positional, Step[] steps) {
+        super(layout, NEWLINE);
+        this.positional = positional;
+        this.steps = steps;
+    }
+
+    static Supplier<RowScanner> prepare(Layout layout) {
+        Shape positional = layout.positional(Map.of());
+        Step[] steps = Step.of(layout.fields, layout.settings);
+        return () -> new JsonCompactScanner(layout, positional, steps);
+    }
+
+    @Override
+    Opening open(Input in, int from) {
+        int at = rowOrEnd(in, in.skipWhitespace(from));
+        if (!layout.format.hasNames()) {
+            return new Opening(positional, at);
+        }
+        var names = new ArrayList<byte[]>();
+        at = readStrings(in, at, names);
+        Field[] fields = layout.fieldsNamed(names);
+        if (layout.format.hasTypes()) {
+            var types = new ArrayList<byte[]>();
+            at = readStrings(in, nextRow(in, at), types);
+            Stop.require(Layout.typesMatch(fields, types), Decline.COLUMNS);
+        }
+        steps = Step.of(fields, layout.settings);
+        return new Opening(layout.named(layout.format, in.copy(from, at), Map.of()), nextRow(in, at));
+    }
+
+    private static int readStrings(Input in, int from, List<byte[]> into) {
+        int at = from;
+        do {
+            Stop.require(into.size() < Layout.MAX_HEADER_FIELDS, Decline.LIMIT);
+            int open = in.skipWhitespace(in.expect(at, into.isEmpty() ? '[' : ','));
+            in.expect(open, '"');
+            int end = JsonValues.skipString(in, open);
+            into.add(Escapes.JSON.decode(in, open + 1, end - 1));
+            at = in.skipWhitespace(end);
+        } while (in.at(at) != ']');
+        return at + 1;
+    }
+
+    @Override
+    int row(Input in, int from) {
+        int at = from;
+        char before = '[';
+        for (Step step : steps) {
+            int value = in.skipWhitespace(in.expect(at, before));
+            int end = JsonValues.skip(in, value, step.times);
+            if (step.key != Field.NO_KEY) {
+                found(step.key, value, end);
+            }
+            at = in.skipWhitespace(end);
+            before = ',';
+        }
+        return in.expect(at, ']');
+    }
+
+    @Override
+    int nextRow(Input in, int rowEnd) {
+        return rowOrEnd(in, in.skipOptionalComma(rowEnd));
+    }
+
+    private static int rowOrEnd(Input in, int at) {
+        Stop.require(in.endsAt(at) || in.bytes[at] == '[', Decline.SYNTAX);
+        return at;
+    }
+
+    @Override
+    void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out) {
+        JsonValues.putKey(column, in, from, to, out);
+    }
+}

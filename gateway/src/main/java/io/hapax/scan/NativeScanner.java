@@ -1,0 +1,152 @@
+package io.hapax.scan;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.hapax.rows.KeysBuilder;
+import io.hapax.rows.Shape;
+import io.hapax.scan.NativeBatch.Block;
+import io.hapax.scan.NativeBatch.Part;
+import io.hapax.scan.NativeColumn.Scalar;
+import io.hapax.types.ColumnType;
+import java.io.ByteArrayOutputStream;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Scans Native, a whole block at a time. ClickHouse wants the blocks of one INSERT to have the same
+ * columns, so their names and types are part of the shape. For one thread at a time.
+ */
+final class NativeScanner implements RowScanner {
+    /** A dictionary can repeat a long key at a byte a row, so keys are bounded by the size of their block. */
+    private static final int MAX_KEY_BYTES_PER_BYTE = 64;
+
+    private static final int MAX_KEY_BYTES = 1 << 29;
+
+    private final Layout layout;
+    private @Nullable Structure structure;
+
+    /** What the first block declared, as every later one must. */
+    private record Structure(Shape shape, List<Field> fields) {}
+
+    NativeScanner(Layout layout) {
+        this.layout = layout;
+    }
+
+    @Override
+    public Shape remainder() {
+        return layout.asSent();
+    }
+
+    @Override
+    public Scan scan(byte[] bytes, int from, int to, boolean endOfInput) {
+        var in = new Input(bytes, to, endOfInput);
+        var keys = new KeysBuilder();
+        var blocks = new ArrayList<Block>();
+        int rows = 0;
+        int at = from;
+        Decline declined = null;
+        try {
+            while (at < to) {
+                Block block = readBlock(in, at, keys);
+                if (block.rows() > 0) {
+                    blocks.add(block);
+                    rows += block.rows();
+                }
+                at = block.to();
+            }
+        } catch (Stop stop) {
+            declined = stop.reason(endOfInput);
+        }
+        if (structure == null || rows == 0) {
+            return new Scan(null, at, declined);
+        }
+        return new Scan(new NativeBatch(structure.shape(), keys.buildFirst(rows), in, blocks), at, declined);
+    }
+
+    private Block readBlock(Input in, int from, KeysBuilder keys) {
+        int columns = in.varint(from);
+        int rowsAt = in.varintEnd(from);
+        int rows = in.varint(rowsAt);
+        int at = in.varintEnd(rowsAt);
+        if (columns == 0) { // ClickHouse reads nothing after such a block
+            Stop.require(rows == 0 && in.endsAt(at), Decline.SYNTAX);
+            return new Block(from, at, 0, List.of());
+        }
+        Stop.require(columns <= Layout.MAX_HEADER_FIELDS, Decline.LIMIT);
+        var declared = new ByteArrayOutputStream();
+        var names = new ArrayList<byte[]>();
+        var types = new ArrayList<ColumnType>();
+        var parts = new ArrayList<Part>();
+        for (int i = 0; i < columns; i++) {
+            int nameEnd = in.skipBinaryString(at);
+            int typeEnd = in.skipBinaryString(nameEnd);
+            declared.write(in.bytes, at, typeEnd - at);
+            names.add(in.copy(in.varintEnd(at), nameEnd));
+            types.add(ColumnType.parse(new String(in.copy(in.varintEnd(nameEnd), typeEnd), UTF_8)));
+            if (rows == 0) {
+                at = typeEnd;
+            } else {
+                var prefix = new NativePrefix(in, typeEnd);
+                NativeColumn column = prefix.read(types.get(i), 0);
+                parts.add(new Part(at, prefix.end(), column));
+                at = column.read(in, prefix.end(), rows);
+            }
+        }
+        var block = new Block(from, at, rows, parts);
+        putKeys(in, block, fieldsOf(declared.toString(ISO_8859_1), names, types), keys);
+        return block;
+    }
+
+    private List<Field> fieldsOf(String declared, List<byte[]> names, List<ColumnType> types) {
+        if (structure == null) {
+            Field[] fields = layout.fieldsNamed(names);
+            for (int i = 0; i < fields.length; i++) {
+                Stop.require(
+                        !fields[i].isKey()
+                                || storesAlike(
+                                        types.get(i).plain(), fields[i].type().plain()),
+                        Decline.TYPE);
+            }
+            Shape sent = layout.asSent();
+            structure = new Structure(
+                    new Shape(sent.columns(), sent.format(), sent.header(), Map.of(), declared), List.of(fields));
+        }
+        Stop.require(structure.shape().structure().equals(declared), Decline.COLUMNS);
+        return structure.fields();
+    }
+
+    /** Whether a cast from one type to the other leaves the bytes alone. */
+    private static boolean storesAlike(ColumnType sent, ColumnType stored) {
+        ColumnType.Parameters a = sent.parameters();
+        ColumnType.Parameters b = stored.parameters();
+        return sent.kind() == stored.kind()
+                && sent.width() == stored.width()
+                && a.precision() == b.precision()
+                && a.scale() == b.scale()
+                && a.enumValues().equals(b.enumValues());
+    }
+
+    private void putKeys(Input in, Block block, List<Field> fields, KeysBuilder keys) {
+        var sources = new Scalar[layout.keys.length];
+        for (int i = 0; i < block.parts().size(); i++) {
+            if (fields.get(i).isKey()) {
+                sources[fields.get(i).key()] = (Scalar) block.parts().get(i).column();
+            }
+        }
+        long most =
+                Math.min(MAX_KEY_BYTES, keys.sizeBytes() + (long) MAX_KEY_BYTES_PER_BYTE * (block.to() - block.from()));
+        for (int row = 0; row < block.rows(); row++) {
+            for (int key = 0; key < sources.length; key++) {
+                sources[key].putKey(in, row, layout.keys[key], keys);
+            }
+            keys.endKey();
+            Stop.require(keys.sizeBytes() <= most, Decline.LIMIT);
+            if (keys.count() == SpanScanner.SAMPLE_ROWS) {
+                keys.expect(block.rows(), in.limit - block.from());
+            }
+        }
+    }
+}

@@ -1,0 +1,128 @@
+package io.hapax.scan;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.util.stream.Collectors.joining;
+
+import io.hapax.rows.KeysBuilder;
+import io.hapax.rows.Shape;
+import io.hapax.types.ColumnType.Kind;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Scans TabSeparated. ClickHouse does not split at tabs first: it hands the stream to each column's reader. Fields whose
+ * reader could run past a tab or a line end are therefore checked as well as split. For one thread at a time.
+ */
+final class TsvScanner extends DelimitedScanner {
+    private Step[] steps;
+
+    /** How to pass one field, worked out once. */
+    private record Step(
+            Kind kind, boolean checked, @Nullable Literal literal, int key) {
+        static Step[] of(Field[] fields, ParseSettings settings) {
+            return Arrays.stream(fields).map(field -> of(field, settings)).toArray(Step[]::new);
+        }
+
+        private static Step of(Field field, ParseSettings settings) {
+            Kind kind = field.type().plain().kind();
+            Stop.require(kind != Kind.OPAQUE, Decline.TYPE);
+            boolean nested = kind == Kind.ARRAY || kind == Kind.MAP || kind == Kind.TUPLE;
+            boolean checked = nested || (!field.isKey() && Moments.mayOverrun(kind, settings.bestEffort()));
+            return new Step(kind, checked, nested ? new Literal(field.type(), settings) : null, field.key());
+        }
+    }
+
+    private TsvScanner(Layout layout, Shape inTableOrder, Step[] steps) {
+        super(layout, inTableOrder);
+        this.steps = steps;
+    }
+
+    static Supplier<RowScanner> prepare(Layout layout) {
+        Shape shape = shapeOf(layout, namesOf(layout.fields));
+        Step[] steps = Step.of(layout.fields, layout.settings);
+        return () -> new TsvScanner(layout, shape, steps);
+    }
+
+    private static Shape shapeOf(Layout layout, List<byte[]> names) {
+        String header = names.stream()
+                .map(name -> new String(name, ISO_8859_1)
+                        .replace("\\", "\\\\")
+                        .replace("\t", "\\t")
+                        .replace("\n", "\\n")
+                        .replace("\r", "\\r")
+                        .replace("\u00ef\u00bb\u00bf", "\\xEF\\xBB\\xBF"))
+                .collect(joining("\t", "", "\n"));
+        return withNames(layout, header, Map.of());
+    }
+
+    @Override
+    Shape reorder(Field[] fields, List<byte[]> names) {
+        steps = Step.of(fields, layout.settings);
+        return shapeOf(layout, names);
+    }
+
+    @Override
+    int readLine(Input in, int from, List<byte[]> into) {
+        int at = from;
+        while (true) {
+            Stop.require(into.size() < Layout.MAX_HEADER_FIELDS, Decline.LIMIT);
+            int end = fieldEnd(in, at);
+            into.add(Escapes.TSV.decode(in, at, end));
+            if (in.endsAt(end) || in.bytes[end] == '\n') {
+                Stop.require(end == at || in.bytes[end - 1] != '\r', Decline.SYNTAX); // ClickHouse refuses DOS files
+                return nextRow(in, end);
+            }
+            at = end + 1;
+        }
+    }
+
+    private static int fieldEnd(Input in, int from) {
+        int at = in.find(from, '\t', '\n', '\\');
+        while (!in.endsAt(at) && in.bytes[at] == '\\') {
+            at = in.find(Escapes.skipBackslash(in, at), '\t', '\n', '\\');
+        }
+        return at;
+    }
+
+    @Override
+    int row(Input in, int from) {
+        int end = from - 1;
+        for (Step step : steps) {
+            int at = end < from ? from : in.expect(end, '\t');
+            in.at(at); // an empty last value is not the same at the end of the input as before a line end
+            end = fieldEnd(in, at);
+            if (step.checked && !isNull(in, at, end)) {
+                check(step, in, at, end);
+            }
+            if (step.key != Field.NO_KEY) {
+                found(step.key, at, end);
+            }
+        }
+        return end;
+    }
+
+    private void check(Step step, Input in, int from, int to) {
+        Stop.require(
+                step.literal == null
+                        ? Moments.wellFormed(step.kind, layout.settings.bestEffort(), in.bytes, from, to)
+                        : step.literal.skip(in, from) == to,
+                Decline.SYNTAX);
+    }
+
+    @Override
+    int nextRow(Input in, int rowEnd) {
+        return in.endsAt(rowEnd) ? rowEnd : in.expect(rowEnd, '\n');
+    }
+
+    @Override
+    void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out) {
+        if (isNull(in, from, to)) {
+            column.putNull(out);
+        } else {
+            Escapes.TSV.putKey(column, in, from, to, out);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+package io.hapax.scan;
+
+import io.hapax.rows.KeysBuilder;
+import io.hapax.rows.Shape;
+import io.hapax.types.ColumnType.Kind;
+import java.util.Arrays;
+import java.util.Map;
+import java.util.function.Supplier;
+
+/**
+ * Scans Values that hold only literals. Scanned rows are committed under the service account, so their shape turns
+ * expressions off, and whatever would need them is declined. For one thread at a time.
+ */
+final class ValuesScanner extends SpanScanner {
+    private static final byte[] COMMA = {','};
+    private static final Map<String, String> NO_EXPRESSIONS = Map.of(
+            "input_format_values_interpret_expressions", "0",
+            "input_format_values_deduce_templates_of_expressions", "0");
+
+    private final Shape shape;
+    private final Literal[] literals;
+
+    private ValuesScanner(Layout layout, Shape shape, Literal[] literals) {
+        super(layout, COMMA);
+        this.shape = shape;
+        this.literals = literals;
+    }
+
+    static Supplier<RowScanner> prepare(Layout layout) {
+        Shape shape = layout.positional(NO_EXPRESSIONS);
+        Literal[] literals = Arrays.stream(layout.fields)
+                .map(field -> new Literal(field.type(), layout.settings))
+                .toArray(Literal[]::new);
+        return () -> new ValuesScanner(layout, shape, literals);
+    }
+
+    @Override
+    Opening open(Input in, int from) {
+        return new Opening(shape, rowOrEnd(in, in.skipWhitespace(in.skipBom(from))));
+    }
+
+    @Override
+    Shape remainder(Shape ofRows) {
+        return layout.positional(Map.of());
+    }
+
+    @Override
+    int row(Input in, int from) {
+        int at = from + 1;
+        for (int i = 0; i < literals.length; i++) {
+            int value = in.skipWhitespace(at);
+            int end = literals[i].skip(in, value);
+            Field field = layout.fields[i];
+            if (end == Literal.NO_MATCH) {
+                end = skipStandIn(field, in, value);
+            }
+            if (field.isKey()) {
+                found(field.key(), value, end);
+            }
+            at = in.skipWhitespace(end);
+            Stop.require(in.at(at++) == (i + 1 < literals.length ? ',' : ')'), Decline.EXPRESSION);
+        }
+        return at;
+    }
+
+    /** Skips what may stand for a whole column's literal. */
+    private int skipStandIn(Field field, Input in, int at) {
+        if (field.type().plain().kind() == Kind.BOOL && (in.at(at) == '0' || in.at(at) == '1')) {
+            foundBoolAsDigit(at);
+            return at + 1;
+        }
+        int end = Math.max(Literal.keyword(in, at, "null"), Literal.keyword(in, at, "default"));
+        Stop.require(end != Literal.NO_MATCH, Decline.EXPRESSION);
+        Stop.require(!field.isKey(), Decline.KEY_MISSING);
+        return end;
+    }
+
+    @Override
+    int nextRow(Input in, int rowEnd) {
+        return rowOrEnd(in, in.skipOptionalComma(rowEnd));
+    }
+
+    private static int rowOrEnd(Input in, int at) {
+        if (in.endsAt(at) || in.bytes[at] == '(') {
+            return at;
+        }
+        int end = in.skipWhitespace(in.expect(at, ';'));
+        Stop.require(in.endsAt(end), Decline.SYNTAX);
+        return end;
+    }
+
+    @Override
+    void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out) {
+        if (in.bytes[from] == '\'') {
+            Escapes.SQL.putKey(column, in, from + 1, to - 1, out);
+        } else if (Literal.keyword(in, from, "null") == to) {
+            column.putNull(out);
+        } else {
+            // A bare number counts ticks there, where in quotes it counts seconds.
+            Stop.require(column.type.kind() != Kind.DATE_TIME64, Decline.KEY_SPELLING);
+            column.putText(in.bytes, from, to, out);
+        }
+    }
+}
