@@ -24,6 +24,11 @@ public record Doubt(String id, TableName view, Kind kind, long rows, List<Long> 
         REBUILD
     }
 
+    /** The condition that selects the rows in doubt. */
+    public String where() {
+        return "_block_number IN " + blocks;
+    }
+
     /** One sentence for a client or a log. */
     public String describe() {
         return switch (kind) {

@@ -8,6 +8,7 @@ import io.hapax.sql.TableName;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Objects;
@@ -115,6 +116,13 @@ public final class Guard implements AutoCloseable {
     /** Makes the next insert wait for a look, because the table may have changed. */
     public void invalidate() {
         keeper.freshness.invalidate();
+    }
+
+    /** Waits, for at most that long, for a look that makes the status current. It takes no table back from another gateway. */
+    public void refresh(Duration patience) {
+        if (keeper.condition.state() != GuardStatus.State.STANDING_BY) {
+            guard.scheduler().await(unlessClosed(keeper.freshness.lookedAfter(arrive())), patience);
+        }
     }
 
     public GuardStatus status() {

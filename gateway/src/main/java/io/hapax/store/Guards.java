@@ -104,6 +104,20 @@ public final class Guards implements AutoCloseable {
         return roster.names();
     }
 
+    public Optional<Guard> find(TableName table) throws UnavailableException {
+        connected();
+        return roster.find(table).map(Entry::guard);
+    }
+
+    public boolean hasTtl(TableName table) throws IOException {
+        return TableInfo.read(catalog, table).filter(TableInfo::hasTtl).isPresent();
+    }
+
+    /** The table that a materialized view fills; the view itself if it is gone. */
+    public TableName targetOf(TableName view) throws IOException {
+        return TableInfo.read(catalog, view).map(TableInfo::target).orElse(view);
+    }
+
     public List<Guard> all() throws UnavailableException {
         connected();
         return roster.entries().stream()

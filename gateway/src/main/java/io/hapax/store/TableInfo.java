@@ -104,6 +104,10 @@ record TableInfo(
                 .orElse(0L);
     }
 
+    boolean hasTtl() {
+        return Words.of(engineClause).names().contains("TTL");
+    }
+
     /** Of the MergeTree family, and on this server alone. */
     boolean isLocalMergeTree() {
         return engine.endsWith("MergeTree") && !engine.startsWith("Replicated") && !engine.startsWith("Shared");

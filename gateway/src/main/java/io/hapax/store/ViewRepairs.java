@@ -37,18 +37,17 @@ record ViewRepairs(Backend backend, Inspection inspection, boolean forever, Sess
         if (doubt.blocks().isEmpty()) {
             throw cannot("The table does not hold the rows in doubt, so they cannot be filled in");
         }
-        String rows = "_block_number IN " + doubt.blocks();
         run(backend.read(insertInto(feed))
                 .with(backend.writePins())
                 .with("insert_deduplication_token", "hapax-repair-" + doubt.id())
                 .with(
                         "additional_table_filters",
-                        "{" + Sql.literal(feed.source().name().toString()) + ":" + Sql.literal(rows) + "}"));
+                        "{" + Sql.literal(feed.source().name().toString()) + ":" + Sql.literal(doubt.where()) + "}"));
     }
 
     private void rebuild(Feed feed) throws IOException {
         TableName target = feed.target().name();
-        if (forever || Words.of(feed.source().engineClause()).names().contains("TTL")) {
+        if (forever || feed.source().hasTtl()) {
             throw cannot("The table may no longer hold all the rows that " + target + " has counted");
         }
         long writers = backend.catalog()

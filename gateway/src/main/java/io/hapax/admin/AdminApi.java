@@ -1,0 +1,133 @@
+package io.hapax.admin;
+
+import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.Credentials;
+import io.hapax.guard.RefusedException;
+import io.hapax.guard.StoppedException;
+import io.hapax.store.Guards;
+import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
+import io.vertx.core.Handler;
+import io.vertx.core.buffer.Buffer;
+import io.vertx.core.http.HttpHeaders;
+import io.vertx.core.http.HttpMethod;
+import io.vertx.core.http.HttpServerRequest;
+import io.vertx.core.json.JsonObject;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.Executor;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Reads an admin request, runs its {@link Endpoint} on a worker, and answers any failure as {@code {"error": ...}}. */
+public final class AdminApi implements Handler<HttpServerRequest> {
+    private static final Logger LOG = LoggerFactory.getLogger(AdminApi.class);
+    private static final int MAX_BODY_BYTES = 4 << 20;
+
+    /** Finds the account of a request, under the same rules as for its SQL. */
+    public interface Logins {
+        Credentials of(HttpServerRequest request) throws IOException;
+    }
+
+    private final ClickHouse clickHouse;
+    private final Logins logins;
+    private final Executor workers;
+    private final List<Endpoint> endpoints = new ArrayList<>();
+
+    public AdminApi(
+            ClickHouse clickHouse, Guards guards, PrometheusMeterRegistry meters, Logins logins, Executor workers) {
+        this.clickHouse = clickHouse;
+        this.logins = logins;
+        this.workers = workers;
+        endpoints.addAll(new HealthCalls(guards, meters).endpoints());
+        endpoints.addAll(new TableCalls(guards).endpoints());
+        endpoints.addAll(new UpkeepCalls(guards).endpoints());
+    }
+
+    @Override
+    public void handle(HttpServerRequest request) {
+        Buffer body = Buffer.buffer();
+        request.handler(chunk -> {
+            if (body.length() + chunk.length() <= MAX_BODY_BYTES) {
+                body.appendBuffer(chunk);
+            } else if (!request.response().ended()) {
+                request.response().putHeader(HttpHeaders.CONNECTION, HttpHeaders.CLOSE);
+                send(request, error(413, "The body of an admin call may have at most 4 MiB"));
+            }
+        });
+        request.endHandler(end -> {
+            if (!request.response().ended()) {
+                workers.execute(() -> send(request, answer(request, body)));
+            }
+        });
+        request.resume();
+    }
+
+    private Answer answer(HttpServerRequest request, Buffer body) {
+        try {
+            return dispatch(request, body);
+        } catch (IOException failure) {
+            return error(statusOf(failure), String.valueOf(failure.getMessage()));
+        } catch (RuntimeException bug) {
+            LOG.error("Unexpected failure of {} {}", request.method(), request.path(), bug);
+            return error(500, "The call failed unexpectedly; the gateway's log has the details");
+        }
+    }
+
+    private Answer dispatch(HttpServerRequest request, Buffer body) throws IOException {
+        var allowed = new ArrayList<HttpMethod>();
+        for (Endpoint endpoint : endpoints) {
+            Optional<Map<String, String>> segments = endpoint.match(request.path());
+            if (segments.isPresent() && endpoint.method().equals(request.method())) {
+                refuseOtherSites(request);
+                Call.Login login = () -> new Caller(clickHouse, logins.of(request));
+                return endpoint.action().run(new Call(segments.get(), request.params(), body, login));
+            }
+            segments.ifPresent(any -> allowed.add(endpoint.method()));
+        }
+        throw allowed.isEmpty()
+                ? new AdminException(404, "There is no such admin call")
+                : new AdminException(405, "This path takes " + allowed);
+    }
+
+    /** A browser adds remembered credentials to whatever another site's page makes it send. */
+    private static void refuseOtherSites(HttpServerRequest request) throws AdminException {
+        String site = request.getHeader("Sec-Fetch-Site");
+        String origin = request.getHeader(HttpHeaders.ORIGIN);
+        boolean foreign = site != null
+                ? !site.equals("same-origin") && !site.equals("none")
+                : origin != null && !origin.endsWith("://" + request.getHeader(HttpHeaders.HOST));
+        if (foreign && !request.method().equals(HttpMethod.GET)) {
+            throw new AdminException(403, "Another site's page may not make this call");
+        }
+    }
+
+    private static int statusOf(IOException failure) {
+        if (failure instanceof AdminException refusal) {
+            return refusal.status;
+        }
+        if (failure instanceof ClickHouseException error) {
+            return error.status();
+        }
+        if (failure instanceof RefusedException refusal) {
+            return refusal.status();
+        }
+        return failure instanceof StoppedException ? 409 : 503;
+    }
+
+    private static Answer error(int status, String reason) {
+        return Answer.text(status, "application/json", JsonObject.of("error", reason).encode() + "\n");
+    }
+
+    private static void send(HttpServerRequest request, Answer answer) {
+        request.response()
+                .setStatusCode(answer.status())
+                .putHeader(HttpHeaders.CONTENT_TYPE, answer.contentType())
+                .putHeader(HttpHeaders.CACHE_CONTROL, "no-store")
+                .putHeader("X-Content-Type-Options", "nosniff")
+                .end(answer.body());
+    }
+}

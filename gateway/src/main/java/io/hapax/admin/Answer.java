@@ -1,0 +1,17 @@
+package io.hapax.admin;
+
+import io.hapax.store.Json;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import io.vertx.core.buffer.Buffer;
+
+/** A complete reply. */
+record Answer(int status, String contentType, Buffer body) {
+    static Answer json(int status, Object value) throws IOException {
+        return text(status, "application/json", Json.MAPPER.writerWithDefaultPrettyPrinter().writeValueAsString(value) + "\n");
+    }
+
+    static Answer text(int status, String contentType, String text) {
+        return new Answer(status, contentType, Buffer.buffer(text));
+    }
+}

@@ -1,0 +1,129 @@
+package io.hapax.admin;
+
+import static java.util.Objects.requireNonNullElse;
+
+import com.fasterxml.jackson.annotation.JsonAlias;
+import io.hapax.guard.Guard;
+import io.hapax.guard.GuardOptions;
+import io.hapax.guard.GuardOptions.Mode;
+import io.hapax.guard.GuardOptions.Remember;
+import io.hapax.guard.GuardStatus.State;
+import io.hapax.guard.StoppedException;
+import io.hapax.sql.TableName;
+import io.hapax.store.Guards;
+import io.hapax.store.TableSetting;
+import io.vertx.core.http.HttpMethod;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** Guard, inspect and release. */
+record TableCalls(Guards guards) {
+    private static final String EXAMPLE = "{\"key\": [\"metric_id\"]}";
+
+    /** How long guarding waits for the table to be read, before it answers 202. */
+    private static final Duration GUARD_PATIENCE = Duration.ofSeconds(15);
+
+    /** Inspecting asks for a look first, so that its figures are those of now. */
+    private static final Duration LOOK_PATIENCE = Duration.ofSeconds(2);
+
+    /** What is left out stays as it is, so that repeating a short call cannot undo {@code "remember": "forever"}. */
+    record Wish(
+            @Nullable List<@Nullable String> key,
+            @JsonAlias("bucket.num") @Nullable Integer buckets,
+            @Nullable Remember remember,
+            @Nullable Mode mode) {
+
+        GuardOptions over(GuardOptions current) throws AdminException {
+            if (key == null || key.isEmpty() || key.contains(null) || new HashSet<>(key).size() < key.size()) {
+                throw new AdminException(400, "Field 'key' must list one or more different columns, as in " + EXAMPLE);
+            }
+            if (buckets != null && (buckets < 1 || buckets > GuardOptions.MAX_BUCKETS)) {
+                throw new AdminException(400, "Field 'buckets' must be from 1 to " + GuardOptions.MAX_BUCKETS);
+            }
+            return new GuardOptions(
+                    key.stream().map(String::valueOf).toList(),
+                    requireNonNullElse(buckets, current.buckets()),
+                    requireNonNullElse(remember, current.remember()),
+                    requireNonNullElse(mode, current.mode()));
+        }
+    }
+
+    List<Endpoint> endpoints() {
+        return List.of(
+                new Endpoint(HttpMethod.GET, "/admin/tables", this::list),
+                new Endpoint(HttpMethod.GET, "/admin/tables/{table}", this::inspect),
+                new Endpoint(HttpMethod.PUT, "/admin/tables/{table}", this::guard),
+                new Endpoint(HttpMethod.DELETE, "/admin/tables/{table}", this::release));
+    }
+
+    /** The guard of the call's table. Check the caller's rights first, or the answer would tell which exist. */
+    static Guard guardOf(Guards guards, Call call) throws IOException {
+        TableName table = call.table();
+        return guards.find(table).orElseThrow(() -> notGuarded(table));
+    }
+
+    private Answer list(Call call) throws IOException {
+        Caller caller = call.caller();
+        Set<TableName> visible = caller.visibleTables();
+        var tables = new ArrayList<TableView>();
+        for (Guard guard : guards.all()) {
+            if (visible.contains(guard.table()) || caller.holds("SHOW TABLES", guard.table())) {
+                tables.add(TableView.of(guard, null));
+            }
+        }
+        return Answer.json(200, Map.of("tables", tables));
+    }
+
+    private Answer inspect(Call call) throws IOException {
+        call.caller().require("SHOW TABLES", call.table());
+        Guard guard = guardOf(guards, call);
+        guard.refresh(LOOK_PATIENCE);
+        return Answer.json(200, TableView.of(guard, null));
+    }
+
+    private Answer guard(Call call) throws IOException {
+        TableName table = call.table();
+        call.caller().requireToChange("ALTER TABLE", table);
+        Optional<GuardOptions> current = guards.find(table).map(Guard::options);
+        GuardOptions wanted = call.body(Wish.class, EXAMPLE).over(current.orElse(GuardOptions.keyedBy()));
+        List<TableSetting> settings;
+        try {
+            settings = guards.guard(table, wanted);
+        } catch (StoppedException unfit) {
+            throw new AdminException(call.caller().visibleTables().contains(table) ? 400 : 404, unfit.getMessage());
+        }
+        Guard guard = guardOf(guards, call);
+        guard.refresh(GUARD_PATIENCE);
+        TableView view = TableView.of(guard, settings);
+        return Answer.json(statusOf(view.state()), view);
+    }
+
+    private static int statusOf(State state) {
+        return switch (state) {
+            case READY, STANDING_BY -> 200;
+            case STARTING, READING -> 202;
+            case STOPPED -> 409;
+            case UNAVAILABLE -> 503;
+        };
+    }
+
+    private Answer release(Call call) throws IOException {
+        TableName table = call.table();
+        call.caller().requireToChange("ALTER TABLE", table);
+        if (!guards.release(table)) {
+            throw notGuarded(table);
+        }
+        return Answer.json(200, Map.of("released", table.toString()));
+    }
+
+    private static AdminException notGuarded(TableName table) {
+        return new AdminException(404, "Table " + table + " is not guarded");
+    }
+}

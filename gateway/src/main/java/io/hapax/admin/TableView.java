@@ -1,0 +1,67 @@
+package io.hapax.admin;
+
+import com.fasterxml.jackson.annotation.JsonInclude;
+import com.fasterxml.jackson.annotation.JsonUnwrapped;
+import io.hapax.guard.Doubt;
+import io.hapax.guard.Guard;
+import io.hapax.guard.GuardOptions;
+import io.hapax.guard.GuardStatus;
+import io.hapax.store.TableSetting;
+import java.time.Instant;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A guarded table as the admin calls show it.
+ *
+ * @param settings only in the answer to guarding it
+ */
+@JsonInclude(JsonInclude.Include.NON_NULL)
+record TableView(
+        String table,
+        @JsonUnwrapped GuardOptions options,
+        GuardStatus.State state,
+        @Nullable String message,
+        GuardStatus.@Nullable Progress progress,
+        long keys,
+        long indexBytes,
+        long storedDuplicates,
+        int unfinishedCommits,
+        List<DoubtView> doubts,
+        GuardStatus.Activity activity,
+        @Nullable List<TableSetting> settings) {
+
+    /** @param where selects the rows in doubt from the table */
+    @JsonInclude(JsonInclude.Include.NON_NULL)
+    record DoubtView(
+            String id, String view, Doubt.Kind kind, long rows, @Nullable String where, String since, String reason) {
+        static DoubtView of(Doubt doubt) {
+            return new DoubtView(
+                    doubt.id(),
+                    doubt.view().toString(),
+                    doubt.kind(),
+                    doubt.rows(),
+                    doubt.blocks().isEmpty() ? null : doubt.where(),
+                    Instant.ofEpochSecond(doubt.time()).toString(),
+                    doubt.reason());
+        }
+    }
+
+    static TableView of(Guard guard, @Nullable List<TableSetting> settings) {
+        GuardStatus status = guard.status();
+        GuardStatus.Contents contents = status.contents();
+        return new TableView(
+                guard.table().toString(),
+                guard.options(),
+                status.state(),
+                status.message(),
+                status.progress(),
+                contents.keys(),
+                contents.indexBytes(),
+                contents.duplicateRows(),
+                contents.unfinishedCommits(),
+                contents.doubts().stream().map(DoubtView::of).toList(),
+                status.activity(),
+                settings);
+    }
+}

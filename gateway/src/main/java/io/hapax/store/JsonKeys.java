@@ -1,0 +1,59 @@
+package io.hapax.store;
+
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.Reply;
+import io.hapax.clickhouse.Request;
+import io.hapax.guard.RefusedException;
+import io.hapax.rows.Keys;
+import io.hapax.rows.KeysBuilder;
+import io.hapax.sql.Sql;
+import io.hapax.types.ColumnType;
+import io.hapax.types.TableSchema;
+import java.io.IOException;
+import java.util.List;
+import java.util.stream.Collectors;
+
+/** Keys that a person has written as JSON objects. ClickHouse parses them, as it would in a row. */
+public final class JsonKeys {
+    private static final int BAD_ARGUMENTS = 36;
+
+    private JsonKeys() {}
+
+    public static Keys encode(ClickHouse clickHouse, TableSchema schema, List<ObjectNode> given) throws IOException {
+        var keys = new KeysBuilder();
+        if (given.isEmpty()) {
+            return keys.build();
+        }
+        Request request = Request.of("SELECT toUInt64(0), * FROM " + source(schema, given) + " FORMAT RowBinary")
+                .with("max_query_size", String.valueOf(64 << 20))
+                .with("max_threads", "1");
+        List<ColumnType> types = schema.keyColumns().stream()
+                .map(column -> ColumnType.parse(column.type()))
+                .toList();
+        try (Reply reply = clickHouse.send(request)) {
+            BinaryRows.ofColumns(types).read(reply.body(), (chunk, numbers) -> {
+                for (int row = 0; row < chunk.count(); row++) {
+                    keys.add(chunk.bytes(), chunk.start(row), chunk.end(row));
+                }
+                return true;
+            });
+        }
+        return keys.build();
+    }
+
+    /** A table function that yields the keys, in order. */
+    public static String source(TableSchema schema, List<ObjectNode> given) throws RefusedException {
+        for (ObjectNode key : given) {
+            if (key == null || key.size() != schema.key().size() || !schema.key().stream().allMatch(key::has)) {
+                throw new RefusedException(
+                        BAD_ARGUMENTS, 400, "Each key must be an object with exactly the fields " + schema.key());
+            }
+        }
+        String structure = schema.keyColumns().stream()
+                .map(column -> Sql.identifier(column.name()) + " " + column.type())
+                .collect(Collectors.joining(", "));
+        String lines = given.stream().map(ObjectNode::toString).collect(Collectors.joining("\n"));
+        return "format(JSONEachRow, " + Sql.literal(structure) + ", " + Sql.literal(lines) + ")";
+    }
+}
