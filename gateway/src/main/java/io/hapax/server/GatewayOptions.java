@@ -1,0 +1,34 @@
+package io.hapax.server;
+
+import io.hapax.clickhouse.Credentials;
+import io.hapax.http.ServerOptions;
+import java.net.URI;
+import java.nio.file.Path;
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * How a gateway runs.
+ *
+ * @param port 0 for any free one
+ * @param data for the gateway's files, and the embedded ClickHouse's
+ * @param upstream null for an embedded ClickHouse
+ * @param commitTimeout how long ClickHouse may be silent before a commit is in doubt
+ */
+public record GatewayOptions(
+        String host, int port, ServerOptions.@Nullable Tls tls, Path data, @Nullable Upstream upstream, Duration commitTimeout) {
+    public static final int DEFAULT_COMMIT_TIMEOUT_SECONDS = 60;
+
+    /**
+     * A ClickHouse server and the service account on it.
+     *
+     * @param trustedCertificates a PEM file to trust for HTTPS, in place of the JVM's authorities
+     */
+    public record Upstream(URI url, Credentials account, @Nullable Path trustedCertificates) {}
+
+    /** On any free port of the loopback address. */
+    public static GatewayOptions local(Path data, @Nullable Upstream upstream) {
+        return new GatewayOptions(
+                "127.0.0.1", 0, null, data, upstream, Duration.ofSeconds(DEFAULT_COMMIT_TIMEOUT_SECONDS));
+    }
+}

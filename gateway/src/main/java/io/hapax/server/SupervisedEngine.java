@@ -1,0 +1,55 @@
+package io.hapax.server;
+
+import io.hapax.clickhouse.Credentials;
+import io.hapax.engine.EmbeddedClickHouse;
+import io.hapax.engine.EngineException;
+import java.nio.file.Path;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The embedded ClickHouse, started again at the same address whenever it dies. Thread-safe. */
+final class SupervisedEngine implements AutoCloseable {
+    private static final Logger LOG = LoggerFactory.getLogger(SupervisedEngine.class);
+    private static final Executor AFTER_A_PAUSE = CompletableFuture.delayedExecutor(1, TimeUnit.SECONDS);
+
+    private final Path directory;
+    private EmbeddedClickHouse engine;
+    private boolean closed;
+
+    SupervisedEngine(Path directory) {
+        this.directory = directory;
+        this.engine = EmbeddedClickHouse.start(directory);
+        restartOnExit();
+    }
+
+    synchronized GatewayOptions.Upstream upstream() {
+        return new GatewayOptions.Upstream(engine.url(), new Credentials(engine.user(), engine.password()), null);
+    }
+
+    private void restartOnExit() {
+        var unused = engine.onExit().thenRunAsync(this::restart, AFTER_A_PAUSE);
+    }
+
+    private synchronized void restart() {
+        if (closed) {
+            return;
+        }
+        LOG.warn("The embedded ClickHouse has ended; starting it again");
+        try {
+            engine = EmbeddedClickHouse.start(
+                    directory, new EmbeddedClickHouse.Options(engine.url().getPort(), "", ""));
+        } catch (EngineException failure) {
+            LOG.error("{}", failure.getMessage());
+        }
+        restartOnExit();
+    }
+
+    @Override
+    public synchronized void close() {
+        closed = true;
+        engine.close();
+    }
+}

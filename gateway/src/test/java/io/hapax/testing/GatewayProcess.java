@@ -1,0 +1,83 @@
+package io.hapax.testing;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.URI;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+
+/** {@code hapax serve} in a JVM of its own, so that it can be killed. */
+public final class GatewayProcess implements AutoCloseable, GatewayCalls {
+    private static final String LISTENING = "Hapax is listening on ";
+
+    private final TestEngine engine;
+    private final Process process;
+    private final URI url;
+
+    /** Options that start with {@code -X} or {@code -D} go to the JVM, and all others to the command. */
+    public GatewayProcess(TestEngine engine, URI upstream, Path data, String... options) {
+        this.engine = engine;
+        var command = new ArrayList<>(List.of(
+                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                "-XX:TieredStopAtLevel=1",
+                "-XX:+UseSerialGC",
+                "-XX:+ExitOnOutOfMemoryError",
+                "-cp",
+                System.getProperty("java.class.path"),
+                "io.hapax.cli.Main",
+                "serve",
+                "--port=0",
+                "--data=" + data,
+                "--clickhouse=" + upstream));
+        for (String option : options) {
+            command.add(option.matches("-[XD].*") ? command.indexOf("-cp") : command.size(), option);
+        }
+        var builder = new ProcessBuilder(command)
+                .redirectError(ProcessBuilder.Redirect.appendTo(
+                        Path.of("target", "gateway-processes.log").toFile()));
+        builder.environment().put("HAPAX_CLICKHOUSE_USER", engine.user());
+        builder.environment().put("HAPAX_CLICKHOUSE_PASSWORD", engine.password());
+        try {
+            process = builder.start();
+            String line = process.inputReader().readLine();
+            if (line == null || !line.startsWith(LISTENING)) {
+                process.destroyForcibly();
+                throw new AssertionError("The gateway did not start; see target/gateway-processes.log");
+            }
+            url = URI.create(line.substring(LISTENING.length()));
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+
+    @Override
+    public URI url() {
+        return url;
+    }
+
+    @Override
+    public TestEngine engine() {
+        return engine;
+    }
+
+    public long pid() {
+        return process.pid();
+    }
+
+    /** Sends SIGTERM and waits for the end. */
+    public void stop() {
+        process.destroy();
+        process.onExit().join();
+    }
+
+    /** Sends {@code kill -9} and waits for the end. */
+    public void kill() {
+        process.destroyForcibly().onExit().join();
+    }
+
+    @Override
+    public void close() {
+        kill();
+    }
+}
