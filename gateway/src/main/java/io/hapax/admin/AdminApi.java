@@ -119,7 +119,8 @@ public final class AdminApi implements Handler<HttpServerRequest> {
     }
 
     private static Answer error(int status, String reason) {
-        return Answer.text(status, "application/json", JsonObject.of("error", reason).encode() + "\n");
+        return Answer.text(
+                status, "application/json", JsonObject.of("error", reason).encode() + "\n");
     }
 
     private static void send(HttpServerRequest request, Answer answer) {

@@ -1,14 +1,16 @@
 package io.hapax.admin;
 
 import io.hapax.store.Json;
-import java.io.IOException;
-import java.nio.charset.StandardCharsets;
 import io.vertx.core.buffer.Buffer;
+import java.io.IOException;
 
 /** A complete reply. */
 record Answer(int status, String contentType, Buffer body) {
     static Answer json(int status, Object value) throws IOException {
-        return text(status, "application/json", Json.MAPPER.writerWithDefaultPrettyPrinter().writeValueAsString(value) + "\n");
+        return text(
+                status,
+                "application/json",
+                Json.MAPPER.writerWithDefaultPrettyPrinter().writeValueAsString(value) + "\n");
     }
 
     static Answer text(int status, String contentType, String text) {

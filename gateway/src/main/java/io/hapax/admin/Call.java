@@ -57,9 +57,11 @@ record Call(Map<String, String> segments, MultiMap parameters, Buffer body, Logi
         if (malformed instanceof UnrecognizedPropertyException unknown) {
             return "Unknown field '" + unknown.getPropertyName() + "'; known are " + unknown.getKnownPropertyIds();
         }
-        if (malformed instanceof JsonMappingException misfit && !misfit.getPath().isEmpty()) {
+        if (malformed instanceof JsonMappingException misfit
+                && !misfit.getPath().isEmpty()) {
             String field = "Field '" + misfit.getPath().get(0).getFieldName() + "'";
-            return misfit instanceof InvalidFormatException value && value.getTargetType().isEnum()
+            return misfit instanceof InvalidFormatException value
+                            && value.getTargetType().isEnum()
                     ? field + " must be one of "
                             + Arrays.toString(value.getTargetType().getEnumConstants())
                                     .toLowerCase(Locale.ROOT)

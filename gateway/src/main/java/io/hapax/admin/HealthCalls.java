@@ -38,7 +38,9 @@ final class HealthCalls {
         if (guards.problem().isPresent()) {
             throw new UnavailableException("ClickHouse cannot be reached");
         }
-        if (!warm && guards.all().stream().anyMatch(guard -> WARMING_UP.contains(guard.status().state()))) {
+        if (!warm
+                && guards.all().stream()
+                        .anyMatch(guard -> WARMING_UP.contains(guard.status().state()))) {
             throw new UnavailableException("The guards are still starting");
         }
         warm = true;

@@ -34,7 +34,13 @@ record TableView(
     /** @param where selects the rows in doubt from the table */
     @JsonInclude(JsonInclude.Include.NON_NULL)
     record DoubtView(
-            String id, String view, Doubt.Kind kind, long rows, @Nullable String where, String since, String reason) {
+            String id,
+            String view,
+            Doubt.Kind kind,
+            long rows,
+            @Nullable String where,
+            String since,
+            String reason) {
         static DoubtView of(Doubt doubt) {
             return new DoubtView(
                     doubt.id(),

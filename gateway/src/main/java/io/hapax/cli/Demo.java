@@ -4,7 +4,6 @@ import io.hapax.server.Gateway;
 import io.hapax.server.GatewayOptions;
 import io.hapax.store.Scripts;
 import java.io.IOException;
-import java.io.PrintWriter;
 import java.math.BigDecimal;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -20,7 +19,8 @@ import picocli.CommandLine.Command;
 
 @Command(
         name = "demo",
-        description = "Bills the same redelivered metrics through a guarded and a plain table, and compares the totals.")
+        description =
+                "Bills the same redelivered metrics through a guarded and a plain table, and compares the totals.")
 final class Demo implements Callable<Integer> {
     private static final int METRICS = 10_000;
     private static final int BATCH = 2_000;

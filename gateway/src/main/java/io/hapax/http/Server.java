@@ -16,6 +16,7 @@ import io.vertx.core.http.HttpServer;
 import io.vertx.core.http.HttpServerOptions;
 import io.vertx.core.http.HttpServerRequest;
 import io.vertx.core.net.PemKeyCertOptions;
+import io.vertx.core.net.SocketAddress;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
@@ -38,7 +39,7 @@ public final class Server implements AutoCloseable {
     private static final Duration START_STOP_TIMEOUT = Duration.ofSeconds(30);
     private static final Pattern ADMIN_PATH = Pattern.compile("/(admin(/.*)?|metrics)");
 
-    /** Vert.x lets servers share a free port if they ask for the same negative one. */
+    /** Vert.x lets servers share a free port if they ask for it under the same number. */
     private static final AtomicInteger FREE_PORTS = new AtomicInteger();
 
     private final Vertx vertx;
@@ -86,11 +87,14 @@ public final class Server implements AutoCloseable {
      */
     public int listen(Handler<HttpServerRequest> admin) throws IOException {
         HttpServerOptions http = httpOptions();
+        SocketAddress address = options.port() == 0
+                ? SocketAddress.sharedRandomPort(FREE_PORTS.incrementAndGet(), options.host())
+                : SocketAddress.inetSocketAddress(options.port(), options.host());
         Supplier<Deployable> onePerLoop = () -> context -> vertx.createHttpServer(http)
                 .connectionHandler(connections::opened)
                 .exceptionHandler(failedHandshake -> {})
                 .requestHandler(request -> accept(request, admin))
-                .listen()
+                .listen(address)
                 .map(listeners::add);
         var instances =
                 new DeploymentOptions().setInstances(Runtime.getRuntime().availableProcessors());
@@ -105,8 +109,6 @@ public final class Server implements AutoCloseable {
 
     private HttpServerOptions httpOptions() {
         var http = new HttpServerOptions()
-                .setHost(options.host())
-                .setPort(options.port() == 0 ? FREE_PORTS.decrementAndGet() : options.port())
                 .setHttp2ClearTextEnabled(false)
                 .setHandle100ContinueAutomatically(true)
                 .setTcpKeepAlive(true)

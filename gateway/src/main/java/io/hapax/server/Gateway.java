@@ -53,7 +53,8 @@ public final class Gateway implements AutoCloseable {
         lock(options.data());
         GatewayOptions.Upstream upstream = options.upstream() != null
                 ? options.upstream()
-                : own(new SupervisedEngine(options.data().resolve("clickhouse"))).upstream();
+                : own(new SupervisedEngine(options.data().resolve("clickhouse")))
+                        .upstream();
         Vertx vertx = Vertx.vertx(new VertxOptions()
                 .setEventLoopPoolSize(Runtime.getRuntime().availableProcessors())
                 .setFileSystemOptions(new FileSystemOptions().setClassPathResolvingEnabled(false)));

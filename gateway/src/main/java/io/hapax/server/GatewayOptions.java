@@ -16,7 +16,12 @@ import org.jspecify.annotations.Nullable;
  * @param commitTimeout how long ClickHouse may be silent before a commit is in doubt
  */
 public record GatewayOptions(
-        String host, int port, ServerOptions.@Nullable Tls tls, Path data, @Nullable Upstream upstream, Duration commitTimeout) {
+        String host,
+        int port,
+        ServerOptions.@Nullable Tls tls,
+        Path data,
+        @Nullable Upstream upstream,
+        Duration commitTimeout) {
     public static final int DEFAULT_COMMIT_TIMEOUT_SECONDS = 60;
 
     /**
@@ -24,7 +29,8 @@ public record GatewayOptions(
      *
      * @param trustedCertificates a PEM file to trust for HTTPS, in place of the JVM's authorities
      */
-    public record Upstream(URI url, Credentials account, @Nullable Path trustedCertificates) {}
+    public record Upstream(
+            URI url, Credentials account, @Nullable Path trustedCertificates) {}
 
     /** On any free port of the loopback address. */
     public static GatewayOptions local(Path data, @Nullable Upstream upstream) {

@@ -16,6 +16,7 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.Base64;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
@@ -31,13 +32,13 @@ record ArchiveStore(Backend backend, UUID guard, int shards) implements Store.Ar
     @Override
     public Optional<Checkpoint> lastCheckpoint() throws IOException {
         String sql =
-                "SELECT sequence, state, live FROM hapax.checkpoints WHERE guard = '%s' ORDER BY sequence DESC LIMIT 1"
+                "SELECT sequence, state, base64Encode(live) FROM hapax.checkpoints WHERE guard = '%s' ORDER BY sequence DESC LIMIT 1"
                         .formatted(guard);
         return backend
                 .catalog()
                 .query(sql, row -> {
                     State state = Json.MAPPER.readValue(row.getString(2), State.class);
-                    SlotSet live = SlotSet.deserialize(row.getBytes(3));
+                    SlotSet live = SlotSet.deserialize(Base64.getDecoder().decode(row.getString(3)));
                     return new Checkpoint(row.getLong(1), state.lineage, live, state.coverage, state.doubts);
                 })
                 .stream()

@@ -8,7 +8,6 @@ import io.hapax.guard.StoppedException;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import java.io.IOException;
-import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.Map;
 import java.util.Set;
@@ -18,15 +17,8 @@ import java.util.stream.Collectors;
 /**
  * A ClickHouse that has been found fit to guard tables on, and the settings that keep the service account's profile
  * from changing what the gateway's statements mean.
- *
- * @param formatDefaults the default of each parsing setting that the service account's profile changes
  */
-record Backend(
-        ClickHouse http,
-        Catalog catalog,
-        Map<String, String> readPins,
-        Map<String, String> writePins,
-        Map<String, String> formatDefaults) {
+record Backend(ClickHouse http, Catalog catalog, Map<String, String> readPins, Map<String, String> writePins) {
 
     static final int SESSION_NOT_FOUND = 372;
     static final int SESSION_IS_LOCKED = 373;
@@ -75,13 +67,7 @@ record Backend(
         checkParametersArrive(http);
         Migrations.apply(catalog);
         Set<String> known = Set.copyOf(catalog.query("SELECT name FROM system.settings", row -> row.getString(1)));
-        var formatDefaults = new HashMap<String, String>();
-        String changed = "SELECT name, `default` FROM system.settings WHERE changed AND match(name,"
-                + " '^(input_format_|format_|date_time_|session_timezone$|compatibility$)') FORMAT TSVRaw";
-        http.text(Request.of(changed)).lines().map(line -> line.split("\t", 2)).forEach(setting -> {
-            formatDefaults.put(setting[0], setting[1]);
-        });
-        return new Backend(http, catalog, only(known, READ), only(known, WRITE), Map.copyOf(formatDefaults));
+        return new Backend(http, catalog, only(known, READ), only(known, WRITE));
     }
 
     /** Some proxies pass on only the parameters that they know. Without these two nothing could be promised. */

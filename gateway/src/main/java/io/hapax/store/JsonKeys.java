@@ -45,7 +45,9 @@ public final class JsonKeys {
     /** A table function that yields the keys, in order. */
     public static String source(TableSchema schema, List<ObjectNode> given) throws RefusedException {
         for (ObjectNode key : given) {
-            if (key == null || key.size() != schema.key().size() || !schema.key().stream().allMatch(key::has)) {
+            if (key == null
+                    || key.size() != schema.key().size()
+                    || !schema.key().stream().allMatch(key::has)) {
                 throw new RefusedException(
                         BAD_ARGUMENTS, 400, "Each key must be an object with exactly the fields " + schema.key());
             }

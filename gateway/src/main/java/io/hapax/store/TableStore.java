@@ -89,7 +89,6 @@ final class TableStore implements Store.Table {
         Shape shape = commit.shape();
         String columns = shape.columns().isEmpty() ? "" : " (" + Sql.identifiers(shape.columns()) + ")";
         Request request = Request.of("INSERT INTO " + table.quoted() + columns + " FORMAT " + shape.format())
-                .with(backend.formatDefaults())
                 .with(shape.settings())
                 .with(backend.writePins())
                 .with("insert_deduplication_token", commit.token())

@@ -34,7 +34,8 @@ class TableCallsTest {
                 .contains("enable_block_number_column", "non_replicated_deduplication_window", ".inner_id.");
         assertThat(usage.store(GATEWAY, Usage.range(1, 7))).isEqualTo(2);
         assertThat(usage.stored()).containsExactly(1, 2, 3, 3, 4, 5, 6);
-        assertThat(new JsonObject(GATEWAY.admin(usage.table() + "/verify").post("").text()))
+        assertThat(new JsonObject(
+                        GATEWAY.admin(usage.table() + "/verify").post("").text()))
                 .isEqualTo(new JsonObject("""
                         {"ok": false, "rows": 7, "keys": 6, "duplicateRows": 1, "unknownRows": 0, "keysWithoutRow": 0}"""));
         GATEWAY.release(usage.table());
@@ -55,7 +56,8 @@ class TableCallsTest {
 
         GATEWAY.release(usage.table());
         assertThat(GATEWAY.admin(usage.table()).get().status()).isEqualTo(404);
-        assertThat(GATEWAY.http().path("/metrics").get().text()).doesNotContain("rows_written_total{table=\"" + usage.table());
+        assertThat(GATEWAY.http().path("/metrics").get().text())
+                .doesNotContain("rows_written_total{table=\"" + usage.table());
         usage.send(GATEWAY, List.of(2)).orFail();
         assertThat(usage.stored()).containsExactly(1, 2, 2);
     }
@@ -125,7 +127,7 @@ class TableCallsTest {
         Usage hidden = Usage.guardedBy(GATEWAY);
         Http table = GATEWAY.admin("access.admin_calls");
 
-        for (Account account : List.of(Account.INSERTER, Account.READER, Account.READ_ONLY)) {
+        for (Account account : List.of(Account.INSERTER, Account.SELECTOR, Account.READ_ONLY)) {
             assertThat(table.as(account).delete().status()).as("%s", account).isEqualTo(403);
             assertThat(table.as(account).put("{\"key\": [\"k\"]}").status()).isEqualTo(403);
         }

@@ -52,7 +52,8 @@ class RestartTest {
             usage = Usage.guardedBy(gateway);
             int keysBefore = dictionaryRows();
             List<CompletableFuture<Void>> clients = Stream.generate(() -> CompletableFuture.runAsync(
-                            () -> sendUntilKilled(gateway, usage, next, acknowledged), task -> new Thread(task).start()))
+                            () -> sendUntilKilled(gateway, usage, next, acknowledged),
+                            task -> new Thread(task).start()))
                     .limit(3)
                     .toList();
             // Some keys are to come from the checkpoint, and some from the table.
@@ -107,7 +108,8 @@ class RestartTest {
         return Integer.parseInt(engine.query("SELECT count() FROM hapax.dictionary"));
     }
 
-    private static void sendUntilKilled(GatewayCalls gateway, Usage usage, AtomicInteger next, Set<Integer> acknowledged) {
+    private static void sendUntilKilled(
+            GatewayCalls gateway, Usage usage, AtomicInteger next, Set<Integer> acknowledged) {
         while (true) {
             int from = next.getAndAdd(BATCH);
             List<Integer> batch = Usage.range(from, from + BATCH);

@@ -18,7 +18,8 @@ public record Usage(TestEngine engine, String database) {
         engine.query("CREATE TABLE " + usage.table()
                 + " (id String, part UInt8, amount UInt64) ENGINE = MergeTree PARTITION BY part ORDER BY amount");
         engine.query("CREATE MATERIALIZED VIEW " + usage.view() + " ENGINE = SummingMergeTree ORDER BY part"
-                + " AS SELECT part, count() AS metrics, sum(amount) AS amount FROM " + usage.table() + " GROUP BY part");
+                + " AS SELECT part, count() AS metrics, sum(amount) AS amount FROM " + usage.table()
+                + " GROUP BY part");
         return usage;
     }
 
