@@ -11,6 +11,7 @@ import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.regex.Pattern;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -31,11 +32,14 @@ public final class EmbeddedClickHouse implements AutoCloseable {
     private static final String DIRECTORY_LOCKED = "Another server instance in same directory";
 
     /** Ctrl-C reaches the whole process group, and the gateway still needs its ClickHouse while it stops. */
-    private static final List<String> DEAF_TO_THE_TERMINAL =
-            List.of("/bin/sh", "-c", "trap '' INT HUP; exec \"$@\"", "sh");
+    private static final String PREAMBLE = "trap '' INT HUP; umask 077; exec \"$@\"";
+
+    /** The rest of the environment may hold secrets, or JVM options that are meant for the gateway. */
+    private static final Pattern INHERITED_VARIABLES = Pattern.compile(
+            "PATH|HOME|TZ|LANG|LC_.*|LD_LIBRARY_PATH|XDG_CACHE_HOME|SSL_CERT_.*|(https?|no)_proxy|" + Sandbox.SWITCH);
 
     /**
-     * How to start it.
+     * What a start may change.
      *
      * @param port the HTTP port, or 0 for any that is free
      * @param extraConfig XML elements to merge into {@code config.xml}
@@ -106,12 +110,15 @@ public final class EmbeddedClickHouse implements AutoCloseable {
     private static Optional<EmbeddedClickHouse> launch(EngineProgram program, EngineDirectory home, int port)
             throws IOException, InterruptedException {
         // A name of its own, so that an earlier child that is still starting cannot answer for this one.
-        Path portFile = home.root().resolve("port-" + UUID.randomUUID());
-        Process process = new ProcessBuilder(command(program, home, port, portFile))
-                .directory(home.root().toFile())
+        Path portFile = home.workingDirectory().resolve("port-" + UUID.randomUUID());
+        ProcessBuilder builder = new ProcessBuilder(command(program, home, port, portFile))
+                .directory(home.workingDirectory().toFile())
                 .redirectErrorStream(true)
-                .redirectOutput(ProcessBuilder.Redirect.appendTo(home.log().toFile()))
-                .start();
+                .redirectOutput(ProcessBuilder.Redirect.appendTo(home.log().toFile()));
+        builder.environment()
+                .keySet()
+                .removeIf(INHERITED_VARIABLES.asMatchPredicate().negate());
+        Process process = builder.start();
         try {
             long began = System.nanoTime();
             while (!process.waitFor(POLL_MILLIS, TimeUnit.MILLISECONDS)) {
@@ -135,7 +142,7 @@ public final class EmbeddedClickHouse implements AutoCloseable {
     }
 
     private static List<String> command(EngineProgram program, EngineDirectory home, int port, Path portFile) {
-        List<String> command = new ArrayList<>(DEAF_TO_THE_TERMINAL);
+        List<String> command = new ArrayList<>(List.of("/bin/sh", "-c", PREAMBLE, "sh"));
         command.addAll(program.command());
         command.addAll(home.arguments());
         command.addAll(List.of(

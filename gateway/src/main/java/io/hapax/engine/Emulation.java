@@ -41,7 +41,9 @@ final class Emulation {
         Path library = cache.library(ChdbBuild.LINUX_X64).orElseThrow(() -> notOffered(ChdbBuild.LINUX_X64));
         Path host = cache.file(HOST, Emulation::buildHost).orElseThrow();
         LOG.warn("The embedded ClickHouse is the x86-64 build under qemu-user: correct, but many times slower");
-        return List.of(QEMU, "-cpu", "max", "-E", "LD_LIBRARY_PATH=" + LIBC, host.toString(), library.toString());
+        String qemu = Programs.find(QEMU).orElseThrow().toString();
+        return Sandbox.around(
+                List.of(qemu, "-cpu", "max", "-E", "LD_LIBRARY_PATH=" + LIBC, host.toString(), library.toString()));
     }
 
     /** The host names its own loader: qemu's {@code -L} would also redirect the engine's paths. */

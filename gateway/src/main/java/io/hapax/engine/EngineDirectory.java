@@ -14,10 +14,15 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Objects;
 import java.util.UUID;
+import org.apache.commons.codec.digest.DigestUtils;
 
 /** The files of one engine: its password, its configuration, its data and its log. */
 final class EngineDirectory {
+    private static final String WORKING_DIRECTORY = "work";
+
     static final String USER = "hapax";
+    static final List<String> READ_BY_ENGINE = List.of("config.xml", "config.d", "users.xml", "users.d");
+    static final List<String> WRITTEN_BY_ENGINE = List.of("data", WORKING_DIRECTORY);
 
     private static final int PASSWORD_BYTES = 24;
 
@@ -33,10 +38,11 @@ final class EngineDirectory {
     static EngineDirectory prepare(Path directory, EmbeddedClickHouse.Options options) throws IOException {
         Path root = Files.createDirectories(directory).toRealPath();
         Files.setPosixFilePermissions(root, PosixFilePermissions.fromString("rwx------"));
+        Files.createDirectories(root.resolve(WORKING_DIRECTORY));
         String password = readOrCreatePassword(root.resolve("password"));
 
         write(root.resolve("config.xml"), resource("config.xml"));
-        write(root.resolve("users.xml"), resource("users.xml").replace("{password}", password));
+        write(root.resolve("users.xml"), resource("users.xml").replace("{digest}", DigestUtils.sha256Hex(password)));
         write(root.resolve("config.d/options.xml"), document(options.extraConfig()));
         write(root.resolve("users.d/options.xml"), document(options.extraUsers()));
         write(root.resolve("data/user_defined/function_file.sql"), resource("function_file.sql"));
@@ -50,6 +56,11 @@ final class EngineDirectory {
 
     Path root() {
         return root;
+    }
+
+    /** Where the engine does check a path that SQL names, it allows this directory. So nothing of value is in it. */
+    Path workingDirectory() {
+        return root.resolve(WORKING_DIRECTORY);
     }
 
     String password() {

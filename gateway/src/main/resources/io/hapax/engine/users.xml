@@ -32,7 +32,7 @@
       </grants>
     </default>
     <hapax>
-      <password>{password}</password>
+      <password_sha256_hex>{digest}</password_sha256_hex>
       <grants>
         <query>GRANT ALL ON *.*</query>
 
