@@ -20,31 +20,39 @@ final class CsvScanner extends DelimitedScanner {
     private final char delimiter;
     private Step[] steps;
 
+    /** Where a field stands, which decides what it means when it is empty or NULL. */
+    private enum Place {
+        COLUMN,
+        /** Here it would stand for the whole Tuple. */
+        FIRST_ELEMENT,
+        /** Here an empty field goes to the element's reader. */
+        LATER_ELEMENT
+    }
+
     /**
      * How to pass one field, worked out once. A Tuple takes a field for each element.
      *
      * @param text whether ClickHouse reads the field as a string, in which a single quote means nothing
-     * @param opensTuple whether an empty or NULL value here would stand for a whole Tuple
      */
-    private record Step(Kind kind, boolean text, boolean checked, boolean opensTuple, int key) {
+    private record Step(Kind kind, boolean text, boolean checked, Place place, int key) {
         static Step[] of(Field[] fields, ParseSettings settings) {
             var steps = new ArrayList<Step>();
             for (Field field : fields) {
-                add(field.type(), field.key(), false, settings, steps);
+                add(field.type(), field.key(), Place.COLUMN, settings, steps);
             }
             return steps.toArray(Step[]::new);
         }
 
-        private static void add(ColumnType type, int key, boolean opensTuple, ParseSettings settings, List<Step> to) {
+        private static void add(ColumnType type, int key, Place place, ParseSettings settings, List<Step> to) {
             Kind kind = type.plain().kind();
             Stop.require(kind != Kind.OPAQUE && (kind != Kind.TUPLE || !type.nullable()), Decline.TYPE);
             if (kind == Kind.TUPLE) {
                 for (int i = 0; i < type.elements().size(); i++) {
-                    add(type.elements().get(i), key, i == 0, settings, to);
+                    add(type.elements().get(i), key, i == 0 ? Place.FIRST_ELEMENT : Place.LATER_ELEMENT, settings, to);
                 }
             } else {
                 boolean checked = key == Field.NO_KEY && Moments.mayOverrun(kind, settings.bestEffort());
-                to.add(new Step(kind, kind == Kind.STRING || kind == Kind.FIXED_STRING, checked, opensTuple, key));
+                to.add(new Step(kind, kind == Kind.STRING || kind == Kind.FIXED_STRING, checked, place, key));
             }
         }
     }
@@ -97,19 +105,22 @@ final class CsvScanner extends DelimitedScanner {
     @Override
     int row(Input in, int from) {
         int at = from;
-        for (int i = 0; i < steps.length; i++) {
+        for (int i = 0; ; i++) {
             Step step = steps[i];
-            int start = skipBlanks(in, i == 0 ? at : in.expect(at, delimiter));
+            int start = skipBlanks(in, at);
             int end = valueEnd(in, start);
-            if (!step.text || step.opensTuple) {
+            if (step.checked || step.place == Place.FIRST_ELEMENT) {
                 check(step, in, start, end);
             }
+            Stop.require(start == end || in.bytes[start] != '\'' || step.text, Decline.SYNTAX);
             if (step.key != Field.NO_KEY) {
                 found(step.key, start, end);
             }
-            at = skipBlanks(in, end);
+            if (i + 1 == steps.length) {
+                return skipBlanks(in, end);
+            }
+            at = end < in.limit && in.bytes[end] == delimiter ? end + 1 : in.expect(skipBlanks(in, end), delimiter);
         }
-        return at;
     }
 
     /** The end of a value, with its closing quote or without its trailing blanks. */
@@ -118,10 +129,10 @@ final class CsvScanner extends DelimitedScanner {
             return start;
         }
         if (in.bytes[start] == '"') {
-            int end = start;
-            do {
-                end = in.expect(in.find(end + 1, '"', '"'), '"');
-            } while (!in.endsAt(end) && in.bytes[end] == '"');
+            int end = afterQuote(in, start + 1);
+            while (!in.endsAt(end) && in.bytes[end] == '"') {
+                end = afterQuote(in, end + 1);
+            }
             return end;
         }
         int end = in.find(start, delimiter, '\n', '\r');
@@ -132,15 +143,15 @@ final class CsvScanner extends DelimitedScanner {
         return end;
     }
 
+    private static int afterQuote(Input in, int from) {
+        return in.advance(in.find(from, '"', '"'), 1);
+    }
+
     private void check(Step step, Input in, int start, int end) {
-        if (start == end || isNull(in, start, end)) {
-            Stop.require(!step.opensTuple, Decline.SYNTAX);
-            return;
-        }
-        byte first = in.bytes[start];
-        Stop.require(step.text || first != '\'', Decline.SYNTAX);
-        if (step.checked) {
-            int quote = first == '"' ? 1 : 0;
+        if (isNull(in, start, end) || (start == end && step.place != Place.LATER_ELEMENT)) {
+            Stop.require(step.place != Place.FIRST_ELEMENT, Decline.SYNTAX);
+        } else if (step.checked) {
+            int quote = isQuoted(in, start, end) ? 1 : 0;
             boolean bestEffort = layout.settings.bestEffort();
             Stop.require(
                     Moments.wellFormed(step.kind, bestEffort, in.bytes, start + quote, end - quote), Decline.SYNTAX);

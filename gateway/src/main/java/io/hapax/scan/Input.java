@@ -31,10 +31,13 @@ final class Input {
         return b >= '0' && b <= '9';
     }
 
-    /** Marks the bytes of a word that equal {@code b}. Only the lowest mark is sure to be right. */
-    private static long marks(long word, int b) {
-        long difference = word ^ (ONES * b);
-        return (difference - ONES) & ~difference & HIGH_BITS;
+    /** Marks the bytes of a word that are one of three ASCII bytes. Only the lowest mark is sure to be right. */
+    private static long marks(long word, int a, int b, int c) {
+        long borrows = ((word ^ (ONES * a)) - ONES) | ((word ^ (ONES * b)) - ONES);
+        if (c != b) {
+            borrows |= (word ^ (ONES * c)) - ONES;
+        }
+        return borrows & (~word & HIGH_BITS);
     }
 
     byte at(int at) {
@@ -74,8 +77,7 @@ final class Input {
     int find(int from, int a, int b, int c) {
         int at = from;
         while (hasWord(at)) {
-            long word = word(bytes, at);
-            long marks = marks(word, a) | marks(word, b) | marks(word, c);
+            long marks = marks(word(bytes, at), a, b, c);
             if (marks != 0) {
                 return at + firstMarked(marks);
             }
@@ -88,8 +90,7 @@ final class Input {
     boolean holds(int from, int to, int a, int b) {
         int at = from;
         while (hasWord(at)) {
-            long word = word(bytes, at);
-            long marks = marks(word, a) | marks(word, b);
+            long marks = marks(word(bytes, at), a, b, b);
             if (marks != 0 || at + Long.BYTES >= to) {
                 return marks != 0 && at + firstMarked(marks) < to;
             }

@@ -18,7 +18,7 @@ final class JsonScanner extends SpanScanner {
     private final Shape shape;
     private final Member[] members;
 
-    /** The fields whose values are not merely skipped. */
+    /** The names under which a value must not merely be skipped. */
     private final Names watched;
 
     /** Stands for the start of a row in {@link #successors}. */
@@ -27,45 +27,46 @@ final class JsonScanner extends SpanScanner {
     /** The member that last followed each member. */
     private final int[] successors;
 
-    /** The key columns that the current row has given. */
-    private final boolean[] keysSeen;
+    /** The last row, by {@link #rowsBegun}, that gave each key column. */
+    private final long[] keyRows;
+
+    private long rowsBegun;
 
     private boolean inArray;
 
-    /** A field, with the bytes {@code "name":} as words. */
+    /** A field, with its label {@code "name":} laid out for comparing sixteen bytes at once. */
     private static final class Member {
+        private static final int HEAD_BYTES = 2 * Long.BYTES;
+
         final int key;
         final @Nullable JsonTimes times;
         final int length;
-        final long[] words;
-        final long lastMask;
+
+        private final byte[] label;
+        private final long first;
+        private final long second;
+        private final long firstMask;
+        private final long secondMask;
 
         Member(Field field, ParseSettings settings) {
             key = field.key();
             times = JsonTimes.in(field.type(), settings);
-            // A name that needs escapes gets no words, and is always looked up.
-            boolean literal = !field.name().contains("\"") && !field.name().contains("\\");
-            byte[] text = ('"' + field.name() + "\":").getBytes(UTF_8);
-            length = text.length;
-            words = new long[literal ? (length + 7) / Long.BYTES : 0];
-            byte[] padded = Arrays.copyOf(text, length + Long.BYTES);
-            Arrays.setAll(words, i -> Input.word(padded, i * Long.BYTES));
-            lastMask = -1L >>> (-length * Byte.SIZE & 63);
+            label = ('"' + field.name().replace("\\", "\\\\").replace("\"", "\\\"") + "\":").getBytes(UTF_8);
+            length = label.length;
+            byte[] head = Arrays.copyOf(label, HEAD_BYTES);
+            first = Input.word(head, 0);
+            second = Input.word(head, Long.BYTES);
+            Arrays.fill(head, 0, Math.min(length, HEAD_BYTES), (byte) -1);
+            firstMask = Input.word(head, 0);
+            secondMask = Input.word(head, Long.BYTES);
         }
 
         boolean isAt(Input in, int at) {
-            int last = words.length - 1;
-            if (last < 0 || in.limit - at < Long.BYTES * words.length) {
-                return false;
-            }
-            long difference = (Input.word(in.bytes, at + Long.BYTES * last) & lastMask) ^ words[last];
-            if (last > 0) {
-                difference |= Input.word(in.bytes, at) ^ words[0];
-                for (int i = 1; i < last; i++) {
-                    difference |= Input.word(in.bytes, at + Long.BYTES * i) ^ words[i];
-                }
-            }
-            return difference == 0;
+            return in.limit - at >= HEAD_BYTES
+                    && (Input.word(in.bytes, at) & firstMask) == first
+                    && (Input.word(in.bytes, at + Long.BYTES) & secondMask) == second
+                    && (length <= HEAD_BYTES
+                            || (in.limit - at >= length && Arrays.equals(in.bytes, at, at + length, label, 0, length)));
         }
     }
 
@@ -77,7 +78,7 @@ final class JsonScanner extends SpanScanner {
         none = members.length;
         successors = new int[members.length + 1];
         Arrays.setAll(successors, i -> i + 1 < none ? i + 1 : 0);
-        keysSeen = new boolean[layout.keys.length];
+        keyRows = new long[layout.keys.length];
     }
 
     static Supplier<RowScanner> prepare(Layout layout) {
@@ -87,10 +88,13 @@ final class JsonScanner extends SpanScanner {
         var watched = new ArrayList<String>();
         for (int i = 0; i < members.length; i++) {
             String name = layout.fields[i].name();
-            // Under input_format_import_nested_json a dotted column can be filled from an object that looks unknown.
-            Stop.require(members[i].times == null || !name.contains("."), Decline.TYPE);
+
             if (members[i].times != null || layout.fields[i].isKey()) {
                 watched.add(name);
+                // Under input_format_import_nested_json, an object can fill the columns that begin with its name.
+                for (int dot = name.indexOf('.'); dot >= 0; dot = name.indexOf('.', dot + 1)) {
+                    watched.add(name.substring(0, dot));
+                }
             }
         }
         var watchedNames = new Names(watched);
@@ -112,44 +116,40 @@ final class JsonScanner extends SpanScanner {
 
     @Override
     int row(Input in, int from) {
-        Arrays.fill(keysSeen, false);
+        rowsBegun++;
         int keysFound = 0;
         int previous = none;
-        int at = in.skipWhitespace(from + 1);
-        Stop.require(in.at(at) != '}', Decline.KEY_MISSING);
-        while (true) {
+        int at = from;
+        do {
+            at = in.skipWhitespace(at + 1);
             int index = successors[previous];
             int value;
             if (members[index].isAt(in, at)) {
                 value = in.skipWhitespace(at + members[index].length);
             } else {
-                in.expect(at, '"');
+                Stop.require(in.at(at) == '"', in.bytes[at] == '}' ? Decline.KEY_MISSING : Decline.SYNTAX);
                 int nameEnd = JsonValues.skipString(in, at);
                 index = resolve(in, at + 1, nameEnd - 1);
                 value = JsonValues.skipColon(in, nameEnd);
-            }
-            if (index == Names.ABSENT) {
-                at = JsonValues.skip(in, value, null);
-            } else {
-                Member member = members[index];
-                successors[previous] = index;
-                previous = index;
-                at = JsonValues.skip(in, value, member.times);
-                if (member.key != Field.NO_KEY) {
-                    Stop.require(!keysSeen[member.key], Decline.SYNTAX);
-                    keysSeen[member.key] = true;
-                    keysFound++;
-                    found(member.key, value, at);
+                if (index == Names.ABSENT) {
+                    at = in.skipWhitespace(JsonValues.skip(in, value, null));
+                    continue;
                 }
+                successors[previous] = index;
+            }
+            previous = index;
+            Member member = members[index];
+            at = JsonValues.skip(in, value, member.times);
+            if (member.key != Field.NO_KEY) {
+                Stop.require(keyRows[member.key] != rowsBegun, Decline.SYNTAX);
+                keyRows[member.key] = rowsBegun;
+                keysFound++;
+                found(member.key, value, at);
             }
             at = in.skipWhitespace(at);
-            if (in.at(at) != ',') {
-                break;
-            }
-            at = in.skipWhitespace(at + 1);
-        }
+        } while (in.at(at) == ',');
         int end = in.expect(at, '}');
-        Stop.require(keysFound == keysSeen.length, Decline.KEY_MISSING);
+        Stop.require(keysFound == keyRows.length, Decline.KEY_MISSING);
         return end;
     }
 

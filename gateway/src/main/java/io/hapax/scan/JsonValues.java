@@ -19,7 +19,9 @@ final class JsonValues {
     private JsonValues() {}
 
     static int skip(Input in, int at, @Nullable JsonTimes times) {
-        return skip(in, at, times, 0);
+        return times == null && in.at(at) == '"'
+                ? skipString(in, at)
+                : Input.isDigit(in.at(at)) ? skipBare(in, at) : skip(in, at, times, 0);
     }
 
     private static int skip(Input in, int at, @Nullable JsonTimes times, int depth) {
@@ -37,6 +39,11 @@ final class JsonValues {
     /** The end of the string whose opening quote is at {@code open}. */
     static int skipString(Input in, int open) {
         int at = in.find(open + 1, '"', '\\');
+        return in.at(at) == '"' ? at + 1 : skipFromEscape(in, at);
+    }
+
+    private static int skipFromEscape(Input in, int from) {
+        int at = from;
         while (in.at(at) != '"') {
             at = in.find(skipEscape(in, at), '"', '\\');
         }

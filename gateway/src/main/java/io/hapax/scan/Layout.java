@@ -111,7 +111,9 @@ final class Layout {
     private Shape shape(List<String> columns, Format as, byte[] header, Map<String, String> pins) {
         var pinned = new HashMap<>(pins);
         if (!as.family().binary()) {
+            // The keys depend on these, and the account that commits may have other defaults than the sender.
             pinned.put("date_time_input_format", settings.dateTimeFormat());
+            pinned.put("session_timezone", settings.sessionZone());
         }
         if (as.hasNames()) {
             pinned.put("input_format_with_names_use_header", "1");

@@ -13,6 +13,8 @@ final class Literal {
     static final int NO_MATCH = -1;
 
     private final Kind kind;
+    private final boolean integral;
+    private final boolean text;
     private final boolean nullable;
     private final boolean bestEffort;
     private final Literal[] elements;
@@ -28,6 +30,8 @@ final class Literal {
     private Literal(ColumnType type, boolean bestEffort, boolean direct) {
         ColumnType plain = type.plain();
         kind = plain.kind();
+        integral = kind == Kind.UNSIGNED || kind == Kind.SIGNED || kind == Kind.DATE_TIME || kind == Kind.DATE_TIME64;
+        text = kind == Kind.STRING || kind == Kind.FIXED_STRING || kind == Kind.JSON || kind == Kind.DYNAMIC;
         nullable = type.nullable() || kind == Kind.VARIANT || kind == Kind.DYNAMIC;
         this.bestEffort = bestEffort;
         doubledQuotes = direct && (kind == Kind.STRING || kind == Kind.FIXED_STRING || kind == Kind.ENUM);
@@ -53,6 +57,13 @@ final class Literal {
     }
 
     private int skip(Input in, int at, int depth) {
+        if (integral && Input.isDigit(in.at(at))) {
+            return in.skipDigits(at);
+        }
+        return text && in.at(at) == '\'' ? skipQuoted(in, at) : skipOther(in, at, depth);
+    }
+
+    private int skipOther(Input in, int at, int depth) {
         int nullEnd = nullable ? keyword(in, at, "null") : NO_MATCH;
         if (nullEnd != NO_MATCH) {
             return nullEnd;
@@ -62,7 +73,6 @@ final class Literal {
             return takesQuoted(in, at + 1, end - 1) ? end : NO_MATCH;
         }
         return switch (kind) {
-            case UNSIGNED, DATE_TIME, DATE_TIME64 -> digits(in, at);
             case SIGNED -> digits(in, afterMinus(in, at));
             case DECIMAL -> fractional(in, afterMinus(in, at));
             case FLOAT -> floating(in, afterMinus(in, at));
@@ -86,7 +96,6 @@ final class Literal {
 
     private boolean takesQuoted(Input in, int from, int to) {
         return switch (kind) {
-            case STRING, FIXED_STRING, JSON, DYNAMIC -> true;
             case DATE, DATE32, DATE_TIME, DATE_TIME64, TIME -> Moments.wellFormed(kind, bestEffort, in.bytes, from, to);
             case UUID -> Moments.wellFormed(kind, bestEffort, in.bytes, from, to) && !Escapes.SQL.occurIn(in, from, to);
             case IPV4, IPV6 -> !Escapes.SQL.occurIn(in, from, to);
@@ -152,15 +161,17 @@ final class Literal {
             return at + 1;
         }
         for (int count = 1; ; count++) {
-            Literal element = kind == Kind.DYNAMIC ? this : elements[(count - 1) % elements.length];
+            boolean mapKey = open == '{' && (count & 1) == 1;
+            int place = open == '(' ? count - 1 : open == '{' && !mapKey ? 1 : 0;
+            Literal element = kind == Kind.DYNAMIC ? this : elements[place];
             int end = element.skip(in, at, depth + 1);
             if (end == NO_MATCH) {
                 return NO_MATCH;
             }
             at = in.skipWhitespace(end);
-            boolean afterMapKey = open == '{' && count % 2 == 1;
-            boolean last = kind == Kind.TUPLE ? count == elements.length : in.at(at) == close && !afterMapKey;
-            if (in.at(at) != (last ? close : afterMapKey ? ':' : ',')) {
+
+            boolean last = kind == Kind.TUPLE ? count == elements.length : in.at(at) == close && !mapKey;
+            if (in.at(at) != (last ? close : mapKey ? ':' : ',')) {
                 return NO_MATCH;
             }
             if (last) {

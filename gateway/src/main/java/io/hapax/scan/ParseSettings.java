@@ -41,7 +41,7 @@ record ParseSettings(
             input_format_json_defaults_for_missing_elements_in_named_tuple input_format_json_max_depth
             input_format_json_try_infer_numbers_from_strings input_format_json_try_infer_named_tuples_from_objects
             input_format_json_compact_allow_variable_number_of_columns input_format_csv_allow_variable_number_of_columns
-            input_format_tsv_allow_variable_number_of_columns input_format_csv_empty_as_default
+            input_format_tsv_allow_variable_number_of_columns
             input_format_values_interpret_expressions input_format_values_deduce_templates_of_expressions
             input_format_values_accurate_types_of_literals input_format_native_allow_types_conversion
             format_binary_max_string_size format_binary_max_array_size
@@ -65,6 +65,7 @@ record ParseSettings(
             Map.entry("input_format_json_empty_as_default", "0"),
             Map.entry("input_format_tsv_empty_as_default", "0"),
             Map.entry("input_format_csv_trim_whitespaces", "1"),
+            Map.entry("input_format_csv_empty_as_default", "1"),
             Map.entry("format_csv_allow_single_quotes", "0"),
             Map.entry("format_csv_allow_double_quotes", "1"));
 
@@ -75,8 +76,9 @@ record ParseSettings(
                         || HARMLESS.contains(name)
                         || normal(value).equals(DEFAULTS.get(name)),
                 Decline.SETTING));
-        // Without it, a NULL in Values is cast by the expression parser.
-        Stop.require(family != Family.VALUES || flag(changed, "input_format_null_as_default", true), Decline.SETTING);
+        // Without it, a NULL goes to the reader of its column's type, or in Values to the expression parser.
+        boolean readsNull = family == Family.CSV || family == Family.TSV || family == Family.VALUES;
+        Stop.require(!readsNull || flag(changed, "input_format_null_as_default", true), Decline.SETTING);
         String dateTimeFormat = changed.getOrDefault("date_time_input_format", "best_effort");
         String delimiter = family == Family.CSV ? changed.getOrDefault("format_csv_delimiter", ",") : ",";
         Stop.require(DATE_TIME_FORMATS.contains(dateTimeFormat), Decline.SETTING);

@@ -92,6 +92,23 @@ class DeclineTest {
     }
 
     @Test
+    void aShortTimeIsDeclinedWhereClickHouseWouldReadOn() {
+        Insert insert = Insert.of("JSONEachRow", "{\"k\":1,\"v\":{\"a\":[\"2024\"]}}");
+        TableSchema schema = Insert.schema(List.of("k"), "k UInt8", "v Map(String, Array(DateTime))");
+        assertThat(insert.scan(schema).declined()).isNull();
+        assertThat(insert.under("date_time_input_format", "basic").scan(schema).declined())
+                .isEqualTo(Decline.SYNTAX);
+    }
+
+    @Test
+    void anObjectThatCouldFillTheKeyIsDeclined() {
+        Insert insert =
+                Insert.of("JSONEachRow", "{\"n\":{\"k\":1},\"n.k\":2}").under("input_format_import_nested_json", "1");
+        assertThat(insert.scan(Insert.schema(List.of("n.k"), "n.k UInt8")).declined())
+                .isEqualTo(Decline.COLUMNS);
+    }
+
+    @Test
     void deepNestingIsDeclinedWithoutOverflowingTheStack() {
         TableSchema dynamic = Insert.schema(List.of("k"), "k UInt8", "v Dynamic");
         int depth = 100_000;

@@ -81,6 +81,17 @@ class SavedFilesTest {
     }
 
     @Test
+    void aDateAloneInATimeColumnDoesNotTakeTheNextField() {
+        TableSchema schema = Insert.schema(
+                List.of("k"), "t DateTime", "u Tuple(Nullable(DateTime64(3)), String)", "w DateTime64(3)", "k String");
+        try (var oracle = new Oracle(schema)) {
+            oracle.scans(Insert.of(
+                    "CSV", "2024-01-02,2024-01-02,03:04:05,2024-01-02,03:04:05\n1/2/2024,2 Jan 2024,a,03:04:05,b\n"));
+            oracle.scans(Insert.of("TSV", "2024-01-02\t(NULL,'a')\t2024-01-02\t03:04:05\n"));
+        }
+    }
+
+    @Test
     void whatDriversWriteInValuesStaysOnTheFastPath() {
         TableSchema schema = Insert.schema(
                 List.of("k"),
