@@ -51,7 +51,7 @@ record ArchiveStore(Backend backend, UUID guard, int shards) implements Store.Ar
         String sql = """
                 INSERT INTO hapax.checkpoints (guard, sequence, state, live)
                 SELECT '%s', %d, state, live FROM input('state String, live String') FORMAT RowBinary""".formatted(guard, checkpoint.sequence());
-        backend.http().text(Backend.fenced(backend.write(sql), session).body(out -> {
+        backend.execute(Backend.fenced(backend.write(sql), session).body(out -> {
             BinaryOutput.writeString(out, Json.MAPPER.writeValueAsBytes(state));
             BinaryOutput.writeString(out, checkpoint.live().serialize());
         }));
@@ -67,7 +67,7 @@ record ArchiveStore(Backend backend, UUID guard, int shards) implements Store.Ar
                 INSERT INTO hapax.dictionary (guard, shard, id, writer, key)
                 SELECT '%s', intDiv(id - 1, %d) %% %d, id, %d, key FROM input('id UInt64, key String') FORMAT Native""".formatted(
                         guard, Slots.DEFAULT_RANGE_SIZE, shards, session.owner().writer());
-        backend.http().text(Backend.fenced(backend.write(sql), session).body(out -> {
+        backend.execute(Backend.fenced(backend.write(sql), session).body(out -> {
             for (int shard = 0; shard < shards; shard++) {
                 int end = to.get(shard).count();
                 for (long first = from.get(shard).count(); first < end; first += BLOCK_KEYS) {

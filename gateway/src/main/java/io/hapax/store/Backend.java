@@ -41,6 +41,7 @@ record Backend(ClickHouse http, Catalog catalog, Map<String, String> readPins, M
             Map.entry("max_query_size", String.valueOf(64 << 20)),
             Map.entry("force_primary_key", "0"),
             Map.entry("force_index_by_date", "0"),
+            Map.entry("apply_patch_parts", "1"),
             Map.entry("apply_mutations_on_fly", "0"));
 
     /** An insert is one block, is stored whole before the reply, and counts under its token in the views too. */
@@ -50,6 +51,8 @@ record Backend(ClickHouse http, Catalog catalog, Map<String, String> readPins, M
             Map.entry("deduplicate_insert", "enable"),
             Map.entry("deduplicate_blocks_in_dependent_materialized_views", "1"),
             Map.entry("materialized_views_ignore_errors", "0"),
+            // Or a view could keep rows of an insert that the table then loses.
+            Map.entry("wait_for_part_commit_in_dependent_materialized_views", "1"),
             Map.entry("distributed_foreground_insert", "1"),
             Map.entry("input_format_allow_errors_num", "0"),
             Map.entry("input_format_allow_errors_ratio", "0"),
@@ -107,6 +110,15 @@ record Backend(ClickHouse http, Catalog catalog, Map<String, String> readPins, M
     /** An insert into the {@code hapax} database. */
     Request write(String sql) {
         return Request.of(sql).with("async_insert", "0");
+    }
+
+    /** Runs a statement that has no result. Once its headers are sent, a server can report an error only as text. */
+    void execute(Request request) throws IOException {
+        String answer = http.text(request);
+        if (!answer.isBlank()) {
+            throw new IOException(
+                    "HTTP 200 with an error: " + answer.lines().findFirst().orElseThrow());
+        }
     }
 
     /** Makes the request fail unless the session is open. */

@@ -27,15 +27,14 @@ record GuardSpec(TableName table, long revision, UUID id, GuardOptions options, 
     }
 
     void save(Backend backend) throws IOException {
-        backend.http()
-                .text(backend.write("INSERT INTO hapax.guards (database, table, revision, id, options, released)"
-                        + " VALUES (%s, %s, %d, '%s', %s, %b)"
-                                .formatted(
-                                        Sql.literal(table.database()),
-                                        Sql.literal(table.table()),
-                                        revision,
-                                        id,
-                                        Sql.literal(Json.MAPPER.writeValueAsString(options)),
-                                        released)));
+        backend.execute(backend.write("INSERT INTO hapax.guards (database, table, revision, id, options, released)"
+                + " VALUES (%s, %s, %d, '%s', %s, %b)"
+                        .formatted(
+                                Sql.literal(table.database()),
+                                Sql.literal(table.table()),
+                                revision,
+                                id,
+                                Sql.literal(Json.MAPPER.writeValueAsString(options)),
+                                released)));
     }
 }

@@ -133,10 +133,7 @@ public final class Guards implements AutoCloseable {
 
     /** To be called after a statement that may have changed tables, and before its reply. */
     public void tablesChanged() {
-        for (Entry entry : roster.entries()) {
-            entry.table().viewsMayHaveChanged();
-            entry.guard().invalidate();
-        }
+        roster.entries().forEach(entry -> entry.guard().invalidate());
     }
 
     /**
@@ -255,7 +252,7 @@ public final class Guards implements AutoCloseable {
         var store = new Store(new SessionStore(server, spec.table()), table, archive(server, spec));
         var guard = new Guard(spec.table(), spec.options(), store, scheduler, directoryOf(spec));
         guardMeters.observe(guard);
-        return new Entry(spec, guard, table, guardMeters);
+        return new Entry(spec, guard, guardMeters);
     }
 
     private static ArchiveStore archive(Backend server, GuardSpec spec) {

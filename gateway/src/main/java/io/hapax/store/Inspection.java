@@ -8,6 +8,9 @@ import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -32,14 +35,33 @@ record Inspection(TableInfo table, TableSchema schema, List<Feed> feeds) {
         return new Inspection(table, schema, Feed.below(catalog, table));
     }
 
+    /** A view with another target counts as another view, since the new target knows no earlier token. */
     Definition definition() {
         return new Definition(
                 table.uuid(),
                 schema,
                 feeds.stream()
                         .map(feed -> new Definition.View(
-                                feed.view().name(), feed.view().uuid()))
+                                feed.view().name(),
+                                feed.view().uuid() + feed.target().uuid()))
                         .toList());
+    }
+
+    /** All that an insert reaches, a missing target included. */
+    List<TableName> names() {
+        return Stream.concat(
+                        Stream.of(table.name()),
+                        feeds.stream()
+                                .flatMap(feed -> Stream.of(
+                                        feed.view().name(), feed.view().target())))
+                .toList();
+    }
+
+    /** While those of {@link #names} have these digests, this inspection holds. */
+    Set<String> digests() {
+        return Stream.concat(Stream.of(table), feeds.stream().flatMap(feed -> Stream.of(feed.view(), feed.target())))
+                .map(TableInfo::digest)
+                .collect(Collectors.toSet());
     }
 
     /** Turns on the table settings that a guard relies on, and returns them all. A window that is set is left alone. */

@@ -6,44 +6,53 @@ import io.hapax.guard.ServerClock;
 import io.hapax.sql.TableName;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
 
 /**
  * The one statement behind a look, and its answer.
  *
- * @param digest of the table's definition; empty if there is no such table
+ * @param digests of the definitions of the table, its views and their targets; those that exist
  */
-record LookQuery(String digest, ServerClock clock, Parts parts, boolean mutating) {
-    static String sql(TableName table) {
+record LookQuery(Set<String> digests, ServerClock clock, Parts parts, boolean mutating) {
+    /**
+     * Mutations are counted in a scalar subquery, which runs before any part is listed. In the other order one could end
+     * in between, and the look would show its doomed rows with nothing under way.
+     */
+    static String sql(TableName table, List<TableName> defined) {
         return """
                 SELECT 'part', name, partition_id, min_block_number, max_block_number, toInt64(data_version),
                     toInt64(rows), hash_of_all_files, arrayMap(toUInt32, [delete_ttl_info_max, delete_ttl_info_min]) \
                 || arrayMap(toUInt32, rows_where_ttl_info.min)
                 FROM system.parts WHERE %1$s AND active
-                UNION ALL SELECT 'table', %3$s, '', toInt64(now()), toInt64(uptime()), 0, 0, '', []
+                UNION ALL SELECT 'table', %3$s, '', toInt64(now()), toInt64(uptime()),
+                    assumeNotNull((SELECT toInt64(count()) FROM system.mutations
+                        WHERE %1$s AND NOT is_done AND match(command, '^\\\\(?(DELETE|UPDATE) '))), 0, '', []
                 FROM system.tables WHERE %2$s
-                UNION ALL SELECT 'mutation', '', '', 0, 0, 0, 0, '', []
-                FROM system.mutations WHERE %1$s AND NOT is_done AND match(command, '^\\\\(?(DELETE|UPDATE) ')
-                FORMAT TSV""".formatted(Backend.about(table), TableInfo.named(table), TableInfo.DIGEST);
+                FORMAT TSV""".formatted(
+                        Backend.about(table),
+                        defined.stream().map(TableInfo::named).collect(Collectors.joining(" OR ")),
+                        TableInfo.DIGEST);
     }
 
     static LookQuery parse(String answer) {
-        String digest = "";
+        var digests = new HashSet<String>();
         var clock = new ServerClock(0, 0);
         var parts = new ArrayList<Part>();
         boolean mutating = false;
         for (String line : answer.lines().toList()) {
             String[] fields = line.split("\t", -1);
-            switch (fields[0]) {
-                case "part" -> parts.add(part(fields));
-                case "table" -> {
-                    digest = fields[1];
-                    clock = new ServerClock(Long.parseLong(fields[3]), Long.parseLong(fields[4]));
-                }
-                default -> mutating = true;
+            if (fields[0].equals("part")) {
+                parts.add(part(fields));
+            } else {
+                digests.add(fields[1]);
+                clock = new ServerClock(Long.parseLong(fields[3]), Long.parseLong(fields[4]));
+                mutating = !fields[5].equals("0");
             }
         }
-        return new LookQuery(digest, clock, new Parts(List.copyOf(parts)), mutating);
+        return new LookQuery(digests, clock, new Parts(List.copyOf(parts)), mutating);
     }
 
     private static Part part(String[] fields) {

@@ -58,7 +58,8 @@ final class ResendHazards {
             return Optional.of("the partition of " + table.name() + " depends on a default such as now()");
         }
         long window = table.isLocalMergeTree() ? table.setting(Inspection.WINDOW) : 0;
-        return partsSince(table) < window
+        // The other half is left for parts that land between this check and the second sending.
+        return partsSince(table) < window / 2
                 ? Optional.empty()
                 : Optional.of("its token may have left the deduplication window of " + table.name());
     }

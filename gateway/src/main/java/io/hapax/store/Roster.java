@@ -14,7 +14,7 @@ import java.util.concurrent.ConcurrentHashMap;
  * those have ended, or it could miss their keys. Thread-safe.
  */
 final class Roster {
-    record Entry(GuardSpec spec, Guard guard, TableStore table, GuardMeters meters) {}
+    record Entry(GuardSpec spec, Guard guard, GuardMeters meters) {}
 
     private record Passing(TableName table, CompletableFuture<Void> ended) {}
 

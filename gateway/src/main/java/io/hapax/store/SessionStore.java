@@ -61,9 +61,8 @@ record SessionStore(Backend backend, TableName table) implements Store.Sessions 
                                 Sql.literal(account()),
                                 retired ? 1 : 0))
                 .collect(Collectors.joining(", "));
-        backend.http()
-                .text(backend.write(
-                        "INSERT INTO hapax.owners (database, table, epoch, gateway, account, retired) VALUES " + rows));
+        backend.execute(backend.write(
+                "INSERT INTO hapax.owners (database, table, epoch, gateway, account, retired) VALUES " + rows));
     }
 
     @Override

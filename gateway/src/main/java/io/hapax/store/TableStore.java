@@ -32,6 +32,12 @@ final class TableStore implements Store.Table {
     /** Timeouts, network errors, "unknown status of insert" and Keeper errors: work may be going on behind them. */
     private static final Set<Integer> INCONCLUSIVE = Set.of(159, 209, 210, 319, 999);
 
+    /**
+     * File errors, timeout, memory, disk space, too many parts, cancellation and throwIf. ClickHouse keeps only the last
+     * message of each code, and most of these can also end an insert between two partitions, with no view named.
+     */
+    private static final List<Integer> INTERRUPTIONS = List.of(74, 75, 76, 159, 241, 243, 252, 394, 395, 1001);
+
     private static final int MAX_INSPECTIONS = 4;
 
     private final Backend backend;
@@ -39,10 +45,9 @@ final class TableStore implements Store.Table {
     private final GuardOptions options;
     private final Duration commitTimeout;
     private final Timer commitTimer;
-    private final String lookSql;
     private volatile @Nullable Inspected inspected;
 
-    private record Inspected(String digest, Definition definition) {}
+    private record Inspected(String lookSql, Set<String> digests, Definition definition) {}
 
     TableStore(Backend backend, TableName table, GuardOptions options, Duration commitTimeout, Timer commitTimer) {
         this.backend = backend;
@@ -50,31 +55,24 @@ final class TableStore implements Store.Table {
         this.options = options;
         this.commitTimeout = commitTimeout;
         this.commitTimer = commitTimer;
-        this.lookSql = LookQuery.sql(table);
-    }
-
-    /** A look notices any change to the table itself, but not to a view's target. */
-    void viewsMayHaveChanged() {
-        Inspected last = inspected;
-        if (last != null && !last.definition.views().isEmpty()) {
-            inspected = null;
-        }
     }
 
     @Override
     public Look look(Session session) throws IOException {
-        Request request = Backend.fenced(backend.read(lookSql), session).with("max_threads", "1");
         Inspected known = inspected;
         for (int attempt = 0; attempt < MAX_INSPECTIONS; attempt++) {
             if (known != null) {
+                Request request =
+                        Backend.fenced(backend.read(known.lookSql), session).with("max_threads", "1");
                 LookQuery seen = LookQuery.parse(backend.http().text(request));
-                if (seen.digest().equals(known.digest)) {
+                if (seen.digests().equals(known.digests)) {
                     return new Look(known.definition, seen.parts(), seen.mutating(), seen.clock());
                 }
             }
             Inspection inspection = inspect();
             inspection.applySettings(backend.catalog());
-            known = new Inspected(inspection.table().digest(), inspection.definition());
+            known = new Inspected(
+                    LookQuery.sql(table, inspection.names()), inspection.digests(), inspection.definition());
             inspected = known;
         }
         throw new UnavailableException("The definition of " + table + " keeps changing");
@@ -99,7 +97,7 @@ final class TableStore implements Store.Table {
                 });
         Timer.Sample timing = Timer.start();
         try {
-            backend.http().text(Backend.fenced(request, session));
+            backend.execute(Backend.fenced(request, session));
             return new Outcome.Stored();
         } catch (IOException failure) {
             return outcomeOf(failure);
@@ -183,8 +181,11 @@ final class TableStore implements Store.Table {
     public boolean viewFailedSince(List<TableName> views, long serverTime) throws IOException {
         String sql = """
                 SELECT count() FROM system.errors WHERE last_error_time >= %d
-                AND last_error_message LIKE '%%pushing to view%%' AND multiSearchAny(last_error_message, %s)""".formatted(
-                serverTime, Sql.literals(views.stream().map(TableName::table).toList()));
+                AND (code IN %s
+                    OR last_error_message LIKE '%%pushing to view%%' AND multiSearchAny(last_error_message, %s))""".formatted(
+                        serverTime,
+                        INTERRUPTIONS,
+                        Sql.literals(views.stream().map(TableName::table).toList()));
         return backend.catalog().number(sql) > 0;
     }
 

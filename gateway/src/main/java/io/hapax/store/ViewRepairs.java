@@ -57,6 +57,8 @@ record ViewRepairs(Backend backend, Inspection inspection, boolean forever, Sess
             throw cannot("Other views write to or read from " + target);
         }
         String insert = insertInto(feed);
+        // A query that still throws must do so before the target is emptied.
+        run(backend.read("SELECT * FROM (" + feed.view().select() + ") FORMAT Null"));
         run(Request.of("TRUNCATE TABLE " + target.quoted()));
         run(backend.read(insert).with("insert_deduplicate", "0"));
     }
@@ -81,7 +83,7 @@ record ViewRepairs(Backend backend, Inspection inspection, boolean forever, Sess
     }
 
     private void run(Request request) throws IOException {
-        backend.http().text(Backend.fenced(request, session).timeout(Duration.ofHours(1)));
+        backend.execute(Backend.fenced(request, session).timeout(Duration.ofHours(1)));
     }
 
     private static RefusedException cannot(String reason) {

@@ -4,9 +4,11 @@ import static org.awaitility.Awaitility.await;
 
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
+import java.io.UncheckedIOException;
 import java.net.URI;
 import java.time.Duration;
 import java.util.List;
+import org.awaitility.core.ConditionFactory;
 
 /** What tests ask of a gateway, wherever it runs. Tables are named as {@code database.table}. */
 public interface GatewayCalls {
@@ -55,6 +57,15 @@ public interface GatewayCalls {
     default Reply insert(String table, String format, String rows) {
         return http().parameter("query", "INSERT INTO " + table + " FORMAT " + format)
                 .post(rows);
+    }
+
+    /** Waits for a condition, also through calls that find their server down. */
+    static ConditionFactory patiently() {
+        return await().pollInSameThread()
+                .pollDelay(Duration.ZERO)
+                .pollInterval(Duration.ofMillis(200))
+                .ignoreException(UncheckedIOException.class)
+                .atMost(PATIENCE);
     }
 
     /** The {@code X-Hapax-Summary} of a reply that must be a success. */

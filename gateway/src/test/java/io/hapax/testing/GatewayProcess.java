@@ -3,6 +3,7 @@ package io.hapax.testing;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.URI;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -10,6 +11,7 @@ import java.util.List;
 /** {@code hapax serve} in a JVM of its own, so that it can be killed. */
 public final class GatewayProcess implements AutoCloseable, GatewayCalls {
     private static final String LISTENING = "Hapax is listening on ";
+    private static final Path LOG = Path.of("target", "gateway-processes.log");
 
     private final TestEngine engine;
     private final Process process;
@@ -33,17 +35,16 @@ public final class GatewayProcess implements AutoCloseable, GatewayCalls {
         for (String option : options) {
             command.add(option.matches("-[XD].*") ? command.indexOf("-cp") : command.size(), option);
         }
-        var builder = new ProcessBuilder(command)
-                .redirectError(ProcessBuilder.Redirect.appendTo(
-                        Path.of("target", "gateway-processes.log").toFile()));
+        var builder = new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.appendTo(LOG.toFile()));
         builder.environment().put("HAPAX_CLICKHOUSE_USER", engine.user());
         builder.environment().put("HAPAX_CLICKHOUSE_PASSWORD", engine.password());
         try {
+            Files.createDirectories(LOG.getParent());
             process = builder.start();
             String line = process.inputReader().readLine();
             if (line == null || !line.startsWith(LISTENING)) {
                 process.destroyForcibly();
-                throw new AssertionError("The gateway did not start; see target/gateway-processes.log");
+                throw new AssertionError("The gateway did not start; see " + LOG);
             }
             url = URI.create(line.substring(LISTENING.length()));
         } catch (IOException failure) {

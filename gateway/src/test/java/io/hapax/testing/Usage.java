@@ -49,6 +49,12 @@ public record Usage(TestEngine engine, String database) {
         return database + ".totals";
     }
 
+    /** Whether a gateway stores rows in the table with this request, and does not just check a client's rights. */
+    public boolean isCommit(Message request) {
+        return request.line().contains("insert_deduplication_token")
+                && request.line().contains("`" + database + "`");
+    }
+
     public Reply send(GatewayCalls gateway, Collection<Integer> metrics) {
         return gateway.insert(table(), "JSONEachRow", rows(metrics));
     }
