@@ -19,6 +19,7 @@
 
   <modules>
     <module>gateway</module>
+    <module>load-tests</module>
   </modules>
 
   <properties>
