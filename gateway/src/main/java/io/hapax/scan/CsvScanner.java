@@ -17,7 +17,7 @@ import java.util.function.Supplier;
  * reader could run past a delimiter or a line end are therefore checked as well as split. For one thread at a time.
  */
 final class CsvScanner extends DelimitedScanner {
-    private final char delimiter;
+
     private Step[] steps;
 
     /** Where a field stands, which decides what it means when it is empty or NULL. */
@@ -58,8 +58,7 @@ final class CsvScanner extends DelimitedScanner {
     }
 
     private CsvScanner(Layout layout, Shape inTableOrder, Step[] steps) {
-        super(layout, inTableOrder);
-        this.delimiter = layout.settings.csvDelimiter();
+        super(layout, layout.settings.csvDelimiter(), inTableOrder);
         this.steps = steps;
     }
 
@@ -87,19 +86,11 @@ final class CsvScanner extends DelimitedScanner {
     }
 
     @Override
-    int readLine(Input in, int from, List<byte[]> into) {
-        int at = from;
-        while (true) {
-            Stop.require(into.size() < Layout.MAX_HEADER_FIELDS, Decline.LIMIT);
-            int start = skipBlanks(in, at);
-            int end = valueEnd(in, start);
-            into.add(isQuoted(in, start, end) ? Escapes.CSV.decode(in, start + 1, end - 1) : in.copy(start, end));
-            at = skipBlanks(in, end);
-            if (in.endsAt(at) || in.bytes[at] != delimiter) {
-                return nextRow(in, at);
-            }
-            at++;
-        }
+    int readString(Input in, int from, List<byte[]> into) {
+        int start = skipBlanks(in, from);
+        int end = valueEnd(in, start);
+        into.add(isQuoted(in, start, end) ? Escapes.CSV.decode(in, start + 1, end - 1) : in.copy(start, end));
+        return skipBlanks(in, end);
     }
 
     @Override
@@ -136,7 +127,8 @@ final class CsvScanner extends DelimitedScanner {
             return end;
         }
         int end = in.find(start, delimiter, '\n', '\r');
-        in.endsAt(end); // the value may go on in bytes yet to come
+        // ClickHouse keeps the trailing blanks of a value that ends the input, but not once a line end follows.
+        Stop.require(!in.endsAt(end) || !isBlank(in.bytes[end - 1]), Decline.SYNTAX);
         while ((long) end - start > 0 && isBlank(in.bytes[end - 1])) {
             end--;
         }
@@ -164,11 +156,13 @@ final class CsvScanner extends DelimitedScanner {
         if (in.endsAt(rowEnd)) {
             return rowEnd;
         }
-        if (in.bytes[rowEnd] == '\r') {
-            return in.expect(rowEnd + 1, '\n');
+        boolean crlf = in.bytes[rowEnd] == '\r';
+        int next = in.expect(crlf ? rowEnd + 1 : rowEnd, '\n');
+        if (in.endsAt(next) || in.bytes[next] != '\r') {
+            return next;
         }
-        int next = in.expect(rowEnd, '\n');
-        return !in.endsAt(next) && in.bytes[next] == '\r' ? next + 1 : next;
+        Stop.require(!crlf, Decline.SYNTAX); // whether a second \r belongs to the line end depends on the last value
+        return next + 1;
     }
 
     @Override

@@ -17,15 +17,18 @@ import java.util.Map;
  * ways, so the shape always has a line of names, whether or not the sender wrote one, and no row is ever first.
  */
 abstract class DelimitedScanner extends SpanScanner {
+    final char delimiter;
+
     private final Shape inTableOrder;
 
-    DelimitedScanner(Layout layout, Shape inTableOrder) {
+    DelimitedScanner(Layout layout, char delimiter, Shape inTableOrder) {
         super(layout, NEWLINE);
+        this.delimiter = delimiter;
         this.inTableOrder = inTableOrder;
     }
 
-    /** Reads a line as strings, the way ClickHouse reads a header, and returns the start of the next. */
-    abstract int readLine(Input in, int from, List<byte[]> into);
+    /** Reads a field the way ClickHouse reads one of a header, and returns its end. */
+    abstract int readString(Input in, int from, List<byte[]> into);
 
     /** Prepares for rows under a header, and returns their shape. */
     abstract Shape reorder(Field[] fields, List<byte[]> names);
@@ -56,6 +59,16 @@ abstract class DelimitedScanner extends SpanScanner {
         Field[] fields = layout.fieldsNamed(names);
         int rows = afterTypes(in, second, fields);
         return new Opening(reorder(fields, names), rows);
+    }
+
+    /** Returns the start of the next line. */
+    private int readLine(Input in, int from, List<byte[]> into) {
+        int at = readString(in, from, into);
+        while (!in.endsAt(at) && in.bytes[at] == delimiter) {
+            Stop.require(into.size() < Layout.MAX_HEADER_FIELDS, Decline.LIMIT);
+            at = readString(in, at + 1, into);
+        }
+        return nextRow(in, at);
     }
 
     /** Where text may begin with any bytes, ClickHouse takes the mark for part of the first value. */

@@ -36,7 +36,7 @@ final class TsvScanner extends DelimitedScanner {
     }
 
     private TsvScanner(Layout layout, Shape inTableOrder, Step[] steps) {
-        super(layout, inTableOrder);
+        super(layout, '\t', inTableOrder);
         this.steps = steps;
     }
 
@@ -65,18 +65,11 @@ final class TsvScanner extends DelimitedScanner {
     }
 
     @Override
-    int readLine(Input in, int from, List<byte[]> into) {
-        int at = from;
-        while (true) {
-            Stop.require(into.size() < Layout.MAX_HEADER_FIELDS, Decline.LIMIT);
-            int end = fieldEnd(in, at);
-            into.add(Escapes.TSV.decode(in, at, end));
-            if (in.endsAt(end) || in.bytes[end] == '\n') {
-                Stop.require(end == at || in.bytes[end - 1] != '\r', Decline.SYNTAX); // ClickHouse refuses DOS files
-                return nextRow(in, end);
-            }
-            at = end + 1;
-        }
+    int readString(Input in, int from, List<byte[]> into) {
+        int end = fieldEnd(in, from);
+        Stop.require(end == from || in.bytes[end - 1] != '\r', Decline.SYNTAX); // ClickHouse refuses DOS files
+        into.add(Escapes.TSV.decode(in, from, end));
+        return end;
     }
 
     private static int fieldEnd(Input in, int from) {

@@ -81,6 +81,17 @@ class SavedFilesTest {
     }
 
     @Test
+    void blanksAndLineEndsAfterAnUnquotedKeyGiveWhatClickHouseGives() {
+        try (var oracle = new Oracle(WORDS)) {
+            oracle.scans(Insert.of("CSV", "x,a \r\nx,b\t\r\nx,c \n\rx,d").into("v", "k"));
+            for (String file :
+                    List.of("x,z\nx,a\r\n\rx,b\r\n", "x,z\nx,a\rb\n", "x,z\nx,a\r\r\n", "x,z\nx,a\r", "x,z\nx,a ")) {
+                oracle.agreesOrDeclines(Insert.of("CSV", file).into("v", "k"));
+            }
+        }
+    }
+
+    @Test
     void aDateAloneInATimeColumnDoesNotTakeTheNextField() {
         TableSchema schema = Insert.schema(
                 List.of("k"), "t DateTime", "u Tuple(Nullable(DateTime64(3)), String)", "w DateTime64(3)", "k String");
