@@ -5,20 +5,25 @@ import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.guard.RefusedException;
 import io.hapax.guard.StoppedException;
+import io.hapax.sql.TableName;
 import io.hapax.store.Guards;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import io.vertx.core.Handler;
+import io.vertx.core.Vertx;
 import io.vertx.core.buffer.Buffer;
 import io.vertx.core.http.HttpHeaders;
 import io.vertx.core.http.HttpMethod;
 import io.vertx.core.http.HttpServerRequest;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
+import java.net.URLEncoder;
+import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.Executor;
+import java.util.stream.Collectors;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -26,6 +31,11 @@ import org.slf4j.LoggerFactory;
 public final class AdminApi implements Handler<HttpServerRequest> {
     private static final Logger LOG = LoggerFactory.getLogger(AdminApi.class);
     private static final int MAX_BODY_BYTES = 4 << 20;
+
+    /** Scripts and styles only from the page's own files, no markup made from text, and no frame around it. */
+    private static final String CONTENT_SECURITY_POLICY = "default-src 'none'; script-src 'self'; style-src 'self';"
+            + " img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none';"
+            + " require-trusted-types-for 'script'";
 
     /** Finds the account of a request, under the same rules as for its SQL. */
     public interface Logins {
@@ -35,6 +45,7 @@ public final class AdminApi implements Handler<HttpServerRequest> {
     private final ClickHouse clickHouse;
     private final Logins logins;
     private final Executor workers;
+    private final History history;
     private final List<Endpoint> endpoints = new ArrayList<>();
 
     public AdminApi(
@@ -42,9 +53,28 @@ public final class AdminApi implements Handler<HttpServerRequest> {
         this.clickHouse = clickHouse;
         this.logins = logins;
         this.workers = workers;
+        this.history = new History(guards);
+        endpoints.addAll(PageCalls.endpoints());
+        endpoints.addAll(history.endpoints());
+        endpoints.addAll(new KeyCalls(guards).endpoints());
         endpoints.addAll(new HealthCalls(guards, meters).endpoints());
         endpoints.addAll(new TableCalls(guards).endpoints());
         endpoints.addAll(new UpkeepCalls(guards).endpoints());
+    }
+
+    /** The path of a table's calls. */
+    public static String pathOf(TableName table) {
+        return "/admin/tables/" + encode(table.database()).replace(".", "%2E") + "." + encode(table.table());
+    }
+
+    private static String encode(String name) {
+        return URLEncoder.encode(name, StandardCharsets.UTF_8).replace("+", "%20");
+    }
+
+    /** Samples the traffic for the status page's charts, until Vert.x is closed. */
+    public AdminApi keepingHistory(Vertx vertx) {
+        vertx.setPeriodic(History.INTERVAL.toMillis(), timer -> history.sample());
+        return this;
     }
 
     @Override
@@ -89,7 +119,12 @@ public final class AdminApi implements Handler<HttpServerRequest> {
             segments.ifPresent(any -> allowed.add(endpoint.method()));
         }
         throw allowed.isEmpty()
-                ? new AdminException(404, "There is no such admin call")
+                ? new AdminException(
+                        404,
+                        "There is no such admin call. There are: "
+                                + endpoints.stream()
+                                        .map(endpoint -> endpoint.method() + " " + endpoint.path())
+                                        .collect(Collectors.joining(", ")))
                 : new AdminException(405, "This path takes " + allowed);
     }
 
@@ -129,6 +164,9 @@ public final class AdminApi implements Handler<HttpServerRequest> {
                 .putHeader(HttpHeaders.CONTENT_TYPE, answer.contentType())
                 .putHeader(HttpHeaders.CACHE_CONTROL, "no-store")
                 .putHeader("X-Content-Type-Options", "nosniff")
+                .putHeader("Content-Security-Policy", CONTENT_SECURITY_POLICY)
+                .putHeader("Cross-Origin-Opener-Policy", "same-origin")
+                .putHeader("Cross-Origin-Resource-Policy", "same-origin")
                 .end(answer.body());
     }
 }

@@ -12,7 +12,11 @@ import java.util.stream.Collectors;
 /** The ClickHouse account behind a call. ClickHouse alone decides what it may do. */
 record Caller(ClickHouse clickHouse, Credentials account) {
     String query(String sql) throws IOException {
-        return clickHouse.text(Request.of(sql).as(account).header("X-ClickHouse-Format", "JSONCompactEachRow"));
+        return query(Request.of(sql));
+    }
+
+    String query(Request request) throws IOException {
+        return clickHouse.text(request.as(account).header("X-ClickHouse-Format", "JSONCompactEachRow"));
     }
 
     boolean holds(String privilege, TableName table) throws IOException {

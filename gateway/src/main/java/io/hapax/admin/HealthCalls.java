@@ -3,6 +3,7 @@ package io.hapax.admin;
 import io.hapax.guard.GuardStatus.State;
 import io.hapax.guard.UnavailableException;
 import io.hapax.store.Guards;
+import io.micrometer.core.instrument.Gauge;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
@@ -23,6 +24,9 @@ final class HealthCalls {
     HealthCalls(Guards guards, PrometheusMeterRegistry meters) {
         this.guards = guards;
         this.meters = meters;
+        Gauge.builder("hapax.clickhouse.up", guards, it -> it.problem().isEmpty() ? 1 : 0)
+                .description("1 while ClickHouse answers")
+                .register(meters);
     }
 
     List<Endpoint> endpoints() {

@@ -10,6 +10,7 @@ import io.hapax.guard.GuardOptions.Remember;
 import io.hapax.guard.GuardStatus.State;
 import io.hapax.guard.StoppedException;
 import io.hapax.sql.TableName;
+import io.hapax.store.AuditTable;
 import io.hapax.store.Guards;
 import io.hapax.store.TableSetting;
 import io.vertx.core.http.HttpMethod;
@@ -38,7 +39,8 @@ record TableCalls(Guards guards) {
             @Nullable List<@Nullable String> key,
             @JsonAlias("bucket.num") @Nullable Integer buckets,
             @Nullable Remember remember,
-            @Nullable Mode mode) {
+            @Nullable Mode mode,
+            @Nullable Integer auditDays) {
 
         GuardOptions over(GuardOptions current) throws AdminException {
             if (key == null || key.isEmpty() || key.contains(null) || new HashSet<>(key).size() < key.size()) {
@@ -47,11 +49,16 @@ record TableCalls(Guards guards) {
             if (buckets != null && (buckets < 1 || buckets > GuardOptions.MAX_BUCKETS)) {
                 throw new AdminException(400, "Field 'buckets' must be from 1 to " + GuardOptions.MAX_BUCKETS);
             }
+            if (auditDays != null && (auditDays < 0 || auditDays > GuardOptions.MAX_AUDIT_DAYS)) {
+                throw new AdminException(
+                        400, "Field 'auditDays' must be from 0, for no audit, to " + GuardOptions.MAX_AUDIT_DAYS);
+            }
             return new GuardOptions(
                     key.stream().map(String::valueOf).toList(),
                     requireNonNullElse(buckets, current.buckets()),
                     requireNonNullElse(remember, current.remember()),
-                    requireNonNullElse(mode, current.mode()));
+                    requireNonNullElse(mode, current.mode()),
+                    requireNonNullElse(auditDays, current.auditDays()));
         }
     }
 
@@ -93,6 +100,11 @@ record TableCalls(Guards guards) {
         call.caller().requireToChange("ALTER TABLE", table);
         Optional<GuardOptions> current = guards.find(table).map(Guard::options);
         GuardOptions wanted = call.body(Wish.class, EXAMPLE).over(current.orElse(GuardOptions.keyedBy()));
+        if (wanted.auditDays() > current.map(GuardOptions::auditDays).orElse(0)) {
+            // The audit makes a table in the caller's name, and tells things about the stored rows.
+            call.caller().require("SELECT", table);
+            call.caller().require("CREATE TABLE", AuditTable.beside(table));
+        }
         List<TableSetting> settings;
         try {
             settings = guards.guard(table, wanted);

@@ -2,6 +2,7 @@ package io.hapax.admin;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
+import io.hapax.guard.AuditTrail;
 import io.hapax.guard.Doubt;
 import io.hapax.guard.Guard;
 import io.hapax.guard.GuardOptions;
@@ -14,11 +15,13 @@ import org.jspecify.annotations.Nullable;
 /**
  * A guarded table as the admin calls show it.
  *
+ * @param path where its own calls are
  * @param settings only in the answer to guarding it
  */
 @JsonInclude(JsonInclude.Include.NON_NULL)
 record TableView(
         String table,
+        String path,
         @JsonUnwrapped GuardOptions options,
         GuardStatus.State state,
         @Nullable String message,
@@ -29,6 +32,7 @@ record TableView(
         int unfinishedCommits,
         List<DoubtView> doubts,
         GuardStatus.Activity activity,
+        AuditTrail.@Nullable Status audit,
         @Nullable List<TableSetting> settings) {
 
     /** @param where selects the rows in doubt from the table */
@@ -58,6 +62,7 @@ record TableView(
         GuardStatus.Contents contents = status.contents();
         return new TableView(
                 guard.table().toString(),
+                AdminApi.pathOf(guard.table()),
                 guard.options(),
                 status.state(),
                 status.message(),
@@ -68,6 +73,7 @@ record TableView(
                 contents.unfinishedCommits(),
                 contents.doubts().stream().map(DoubtView::of).toList(),
                 status.activity(),
+                guard.auditStatus().orElse(null),
                 settings);
     }
 }

@@ -18,10 +18,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Verify a table, forget keys, and settle doubts about views. */
 record UpkeepCalls(Guards guards) {
-    private static final String KEYS_EXAMPLE = "{\"keys\": [{\"metric_id\": \"m-1\"}]}";
     private static final String REPAIR_EXAMPLE = "{\"how\": \"rebuild\"}";
-
-    record KeyList(@Nullable List<ObjectNode> keys) {}
 
     record RepairWish(Doubt.@Nullable Repair how) {}
 
@@ -48,9 +45,10 @@ record UpkeepCalls(Guards guards) {
 
     private Answer forget(Call call) throws IOException {
         Guard guard = guardToChange(call);
-        List<ObjectNode> given = call.body(KeyList.class, KEYS_EXAMPLE).keys();
+        List<ObjectNode> given =
+                call.body(KeyCalls.KeyList.class, KeyCalls.EXAMPLE).keys();
         if (given == null) {
-            throw new AdminException(400, "Field 'keys' is missing. Send JSON such as " + KEYS_EXAMPLE);
+            throw new AdminException(400, "Field 'keys' is missing. Send JSON such as " + KeyCalls.EXAMPLE);
         }
         Keys keys = JsonKeys.encode(call.caller().clickHouse(), guard.schema(), given);
         int forgotten = guard.forget(keys);

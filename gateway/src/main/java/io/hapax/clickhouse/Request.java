@@ -10,10 +10,14 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.StringJoiner;
+import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /** One statement for ClickHouse. It never changes: each method returns a copy. */
 public final class Request {
+    /** The name by which a query reads the rows given to {@link #withKeys}. */
+    public static final String KEYS = "_hapax_keys";
+
     private static final Duration DEFAULT_TIMEOUT = Duration.ofSeconds(60);
 
     /** Writes the data that follows the statement. If it throws, the upload is cut, never ended. */
@@ -80,6 +84,21 @@ public final class Request {
     /** With a body the statement travels in the URL, and ClickHouse joins the two by a newline. */
     public Request body(Body data) {
         return new Request(sql, parameters, headers, account, data, timeout);
+    }
+
+    /** Sends the first bytes of the array along as an external table in RowBinary, which takes no grant. */
+    public Request withKeys(String structure, byte[] rows, int length) {
+        String boundary = UUID.randomUUID().toString();
+        return with(KEYS + "_structure", structure)
+                .with(KEYS + "_format", "RowBinary")
+                .header("Content-Type", "multipart/form-data; boundary=" + boundary)
+                .body(out -> {
+                    out.write("--%s\r\nContent-Disposition: form-data; name=\"%s\"; filename=\"data\"\r\n\r\n"
+                            .formatted(boundary, KEYS)
+                            .getBytes(UTF_8));
+                    out.write(rows, 0, length);
+                    out.write(("\r\n--" + boundary + "--\r\n").getBytes(UTF_8));
+                });
     }
 
     /** How long ClickHouse may neither take nor send a byte. */

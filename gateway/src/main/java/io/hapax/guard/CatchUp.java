@@ -70,7 +70,8 @@ final class CatchUp {
         }
         var newRows = RowRange.between(before.parts(), look.parts());
         if (unbroken && isOwnWork(growth.get(), newRows)) {
-            ledger.cover(look, before.duplicateRows());
+            // Own rows outnumber their keys where the guard only observes.
+            ledger.cover(look, before.duplicateRows() + ledger.recentRows - ledger.recent.size());
             return Result.EXPLAINED;
         }
         // After a restart only an equal hash vouches for a part, so the old rows of every other part are checked too.

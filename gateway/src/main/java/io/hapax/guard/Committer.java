@@ -176,7 +176,10 @@ final class Committer {
             claimed.add(claim.get());
         } else if (submission.undecided.isEmpty()) {
             var receipt = new Receipt(
-                    submission.batch.keys().count(), submission.written, submission.duplicates, now.warnings());
+                    submission.batch.keys().count(),
+                    submission.written,
+                    submission.duplicates.cardinality(),
+                    now.warnings());
             afterUnlock.add(() -> submission.answer.complete(receipt));
         } else {
             deferred.add(submission);

@@ -28,14 +28,14 @@ final class Decisions {
         for (int row = undecided.nextSetBit(0); row >= 0; row = undecided.nextSetBit(row + 1)) {
             long slot = submission.slot(row);
             if (ledger.live.contains(slot)) {
-                submission.duplicates++;
+                submission.duplicates.set(row);
             } else if (!pending.contains(slot) && !slots.contains(slot)) {
                 slots.add(slot);
                 claimed.set(row);
             } else if (defers) {
                 deferred.set(row);
             } else {
-                submission.duplicates++;
+                submission.duplicates.set(row);
             }
         }
         if (options.observes()) {
@@ -64,7 +64,7 @@ final class Decisions {
         Submission submission = claim.submission();
         submission.undecided.or(claim.rows());
         if (options.observes()) {
-            submission.duplicates = 0;
+            submission.duplicates.clear();
         }
         pending.removeAll(claim.slots());
     }

@@ -24,6 +24,7 @@ public final class Guard implements AutoCloseable {
     private final Keeper keeper;
     private final AtomicBoolean started = new AtomicBoolean();
     private volatile boolean closed;
+    private volatile Optional<AuditTrail> trail = Optional.empty();
 
     /** @param directory for the dictionary's files, which are only a cache */
     public Guard(TableName table, GuardOptions options, Store store, Scheduler scheduler, Path directory) {
@@ -40,6 +41,15 @@ public final class Guard implements AutoCloseable {
         if (started.compareAndSet(false, true)) {
             guard.scheduler().spawn(keeper::run);
         }
+    }
+
+    /** Reports duplicates to the trail from now on, and closes it with itself. */
+    public void auditTo(AuditTrail destination) {
+        trail = Optional.of(destination);
+    }
+
+    public Optional<AuditTrail.Status> auditStatus() {
+        return trail.map(AuditTrail::status);
     }
 
     public TableName table() {
@@ -84,7 +94,7 @@ public final class Guard implements AutoCloseable {
         var result = new CompletableFuture<Receipt>();
         var unused =
                 submission.answer.whenComplete((receipt, failure) -> keeper.tally.queuedBytes.add(-batch.sizeBytes()));
-        Futures.after(submission.answer, result, () -> acknowledge(submission.answer.join(), result));
+        Futures.after(submission.answer, result, () -> acknowledge(submission, result));
         return unlessClosed(result);
     }
 
@@ -98,7 +108,11 @@ public final class Guard implements AutoCloseable {
         }
     }
 
-    private void acknowledge(Receipt receipt, CompletableFuture<Receipt> result) {
+    private void acknowledge(Submission submission, CompletableFuture<Receipt> result) {
+        Receipt receipt = submission.answer.join();
+        if (trail.isPresent() && !submission.duplicates.isEmpty()) {
+            trail.get().add(submission.batch, submission.duplicates, submission.scannedUnder);
+        }
         keeper.tally.add(receipt);
         if (guard.options().forever()) {
             // The rows may be gone before a successor could read their keys.
@@ -200,6 +214,7 @@ public final class Guard implements AutoCloseable {
         CompletableFuture<Void> ended = keeper.close();
         start();
         guard.scheduler().await(ended);
+        trail.ifPresent(AuditTrail::close);
     }
 
     static UnavailableException closed(TableName table) {

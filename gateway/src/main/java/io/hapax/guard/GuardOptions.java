@@ -7,10 +7,12 @@ import java.util.List;
  *
  * @param key the columns whose values together identify a row
  * @param buckets the number of dictionary shards, fixed when the guard is made
+ * @param auditDays how long duplicate rows are kept in the audit table; 0 for no audit
  */
-public record GuardOptions(List<String> key, int buckets, Remember remember, Mode mode) {
+public record GuardOptions(List<String> key, int buckets, Remember remember, Mode mode, int auditDays) {
     public static final int DEFAULT_BUCKETS = 8;
     public static final int MAX_BUCKETS = 256;
+    public static final int MAX_AUDIT_DAYS = 3650;
 
     /** How long a key counts as known. */
     public enum Remember {
@@ -29,6 +31,11 @@ public record GuardOptions(List<String> key, int buckets, Remember remember, Mod
 
     public GuardOptions {
         key = List.copyOf(key);
+    }
+
+    /** Without an audit. */
+    public GuardOptions(List<String> key, int buckets, Remember remember, Mode mode) {
+        this(key, buckets, remember, mode, 0);
     }
 
     public static GuardOptions keyedBy(String... key) {

@@ -17,8 +17,10 @@ final class Submission {
     /** The rows that are neither stored, dropped nor claimed. */
     final BitSet undecided = new BitSet();
 
+    /** The rows whose key was known. */
+    final BitSet duplicates = new BitSet();
+
     long written;
-    long duplicates;
 
     /** Set once a commit that it shared was refused, to find out whose row was at fault. */
     boolean alone;

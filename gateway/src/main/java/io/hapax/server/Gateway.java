@@ -6,8 +6,6 @@ import io.hapax.http.Server;
 import io.hapax.http.ServerOptions;
 import io.hapax.store.Catalog;
 import io.hapax.store.Guards;
-import io.micrometer.prometheusmetrics.PrometheusConfig;
-import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import io.vertx.core.Vertx;
 import io.vertx.core.VertxOptions;
 import io.vertx.core.file.FileSystemOptions;
@@ -59,7 +57,7 @@ public final class Gateway implements AutoCloseable {
                 .setEventLoopPoolSize(Runtime.getRuntime().availableProcessors())
                 .setFileSystemOptions(new FileSystemOptions().setClassPathResolvingEnabled(false)));
         own(() -> vertx.close().await());
-        var meters = new PrometheusMeterRegistry(PrometheusConfig.DEFAULT);
+        var meters = ProcessMeters.newRegistry();
         var clickHouse = own(new ClickHouse(vertx, upstream.url(), upstream.account(), upstream.trustedCertificates()));
         var catalog = own(new Catalog(clickHouse, upstream.trustedCertificates()));
         var guards = own(new Guards(
@@ -74,7 +72,8 @@ public final class Gateway implements AutoCloseable {
         own(adminWorkers::shutdown);
         own(() -> server.drain(DRAIN_GRACE));
         // Listening comes first, so that a gateway started twice by mistake takes no table over.
-        int port = server.listen(new AdminApi(clickHouse, guards, meters, server.logins()::of, adminWorkers));
+        int port = server.listen(
+                new AdminApi(clickHouse, guards, meters, server.logins()::of, adminWorkers).keepingHistory(vertx));
         guards.start();
         return port;
     }

@@ -1,5 +1,6 @@
 package io.hapax.store;
 
+import io.hapax.guard.AuditTrail;
 import io.hapax.guard.Guard;
 import io.hapax.guard.GuardStatus;
 import io.hapax.sql.TableName;
@@ -91,6 +92,19 @@ final class GuardMeters implements AutoCloseable {
                 "stored.duplicates",
                 "Duplicates from elsewhere",
                 now -> now.contents().duplicateRows());
+        if (guard.auditStatus().isPresent()) {
+            countAudited(guard, "recorded", "Duplicate rows put in the audit table", AuditTrail.Status::recorded);
+            countAudited(guard, "differing", "Those that differ from the stored row", AuditTrail.Status::differing);
+            countAudited(guard, "skipped", "Duplicate rows that the audit left out", AuditTrail.Status::skipped);
+        }
+    }
+
+    private void countAudited(Guard guard, String name, String help, ToDoubleFunction<AuditTrail.Status> value) {
+        count(
+                guard,
+                "audit." + name,
+                help,
+                now -> value.applyAsDouble(guard.auditStatus().orElseThrow()));
     }
 
     private void count(Guard guard, String name, String help, ToDoubleFunction<GuardStatus> value) {

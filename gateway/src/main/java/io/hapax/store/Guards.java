@@ -152,6 +152,9 @@ public final class Guards implements AutoCloseable {
             throw new StoppedException(
                     "Table " + table + " remembers its keys forever; release it before changing its key or buckets");
         }
+        if (wanted.auditDays() > 0) {
+            AuditTable.create(catalog, table);
+        }
         List<TableSetting> settings = inspection.applySettings(catalog);
         if (current.filter(spec -> spec.options().equals(wanted)).isEmpty()) {
             UUID id = sameKeys ? current.orElseThrow().id() : UUID.randomUUID();
@@ -251,6 +254,10 @@ public final class Guards implements AutoCloseable {
         var table = new TableStore(server, spec.table(), spec.options(), options.commitTimeout, guardMeters.commits);
         var store = new Store(new SessionStore(server, spec.table()), table, archive(server, spec));
         var guard = new Guard(spec.table(), spec.options(), store, scheduler, directoryOf(spec));
+        if (spec.options().auditDays() > 0) {
+            var audit = new AuditTable(server, spec.table(), spec.options().auditDays());
+            guard.auditTo(new AuditQueue(AuditTable.beside(spec.table()).toString(), audit, scheduler).start());
+        }
         guardMeters.observe(guard);
         return new Entry(spec, guard, guardMeters);
     }

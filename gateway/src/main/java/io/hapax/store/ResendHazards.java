@@ -2,12 +2,8 @@ package io.hapax.store;
 
 import io.hapax.guard.Look;
 import io.hapax.sql.TableName;
-import io.hapax.types.Column;
 import java.io.IOException;
-import java.util.Collections;
 import java.util.HashMap;
-import java.util.HashSet;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
@@ -19,14 +15,12 @@ import java.util.Set;
 final class ResendHazards {
     private final Catalog catalog;
     private final Look before;
-    private final Set<String> volatileFunctions;
+    private final Volatility volatility;
 
     ResendHazards(Catalog catalog, Look before) throws IOException {
         this.catalog = catalog;
         this.before = before;
-        this.volatileFunctions = Set.copyOf(catalog.query(
-                "SELECT lower(name) FROM system.functions WHERE deterministic = 0 OR origin != 'System'",
-                row -> row.getString(1)));
+        this.volatility = Volatility.read(catalog);
     }
 
     Optional<String> find(Inspection now) throws IOException {
@@ -39,7 +33,7 @@ final class ResendHazards {
             if (hazard.isEmpty()) {
                 Set<String> inputs = varying.getOrDefault(feed.source().name(), Set.of());
                 Words query = Words.of(feed.view().select());
-                hazard = varies(query, inputs)
+                hazard = volatility.varies(query, inputs)
                                 || (!inputs.isEmpty() && query.names().contains("*"))
                         ? Optional.of("view " + feed.view().name() + " may compute other rows the second time")
                         : check(feed.target(), varying);
@@ -49,12 +43,12 @@ final class ResendHazards {
     }
 
     private Optional<String> check(TableInfo table, Map<TableName, Set<String>> varying) throws IOException {
-        Set<String> columns = varyingColumns(table.columns(catalog));
+        Set<String> columns = volatility.varyingColumns(table.columns(catalog));
         varying.put(table.name(), columns);
         if (table.engine().equals("Null")) {
             return Optional.empty();
         }
-        if (varies(Words.of(table.partitionKey()), columns)) {
+        if (volatility.varies(Words.of(table.partitionKey()), columns)) {
             return Optional.of("the partition of " + table.name() + " depends on a default such as now()");
         }
         long window = table.isLocalMergeTree() ? table.setting(Inspection.WINDOW) : 0;
@@ -62,25 +56,6 @@ final class ResendHazards {
         return partsSince(table) < window / 2
                 ? Optional.empty()
                 : Optional.of("its token may have left the deduplication window of " + table.name());
-    }
-
-    /** The columns whose default differs from one evaluation to the next. */
-    private Set<String> varyingColumns(List<Column> columns) {
-        var varying = new HashSet<String>();
-        for (int known = -1; known < varying.size(); ) {
-            known = varying.size();
-            for (Column column : columns) {
-                if (varies(Words.of(column.expression()), varying)) {
-                    varying.add(column.name());
-                }
-            }
-        }
-        return varying;
-    }
-
-    private boolean varies(Words words, Set<String> varyingColumns) {
-        return !Collections.disjoint(words.functions(), volatileFunctions)
-                || !Collections.disjoint(words.names(), varyingColumns);
     }
 
     /** An upper bound on the parts inserted since the look before the commit. */
