@@ -14,14 +14,25 @@ import org.roaringbitmap.RoaringBitmap;
 public final class SlotSet {
     private final RoaringBitmap[] shards;
 
+    /** No ordinal in a shard is greater. New keys have the highest ordinals, so most questions end here. */
+    private final int[] ceilings;
+
     public SlotSet(int shards) {
         this.shards = new RoaringBitmap[shards];
+        this.ceilings = new int[shards];
         Arrays.setAll(this.shards, shard -> new RoaringBitmap());
     }
 
     /** Returns whether the slot was absent. */
     public boolean add(long slot) {
-        return shards[Slots.shard(slot)].checkedAdd(Slots.ordinal(slot));
+        int shard = Slots.shard(slot);
+        int ordinal = Slots.ordinal(slot);
+        if (ordinal <= ceilings[shard]) {
+            return shards[shard].checkedAdd(ordinal);
+        }
+        ceilings[shard] = ordinal;
+        shards[shard].add(ordinal);
+        return true;
     }
 
     /** Returns whether the slot was present. */
@@ -31,12 +42,15 @@ public final class SlotSet {
 
     /** False for {@link Slots#NONE}. */
     public boolean contains(long slot) {
-        return slot != Slots.NONE && shards[Slots.shard(slot)].contains(Slots.ordinal(slot));
+        return slot != Slots.NONE
+                && Slots.ordinal(slot) <= ceilings[Slots.shard(slot)]
+                && shards[Slots.shard(slot)].contains(Slots.ordinal(slot));
     }
 
     public void addAll(SlotSet other) {
         for (int shard = 0; shard < shards.length; shard++) {
             shards[shard].or(other.shards[shard]);
+            ceilings[shard] = Math.max(ceilings[shard], other.ceilings[shard]);
         }
     }
 
@@ -59,7 +73,7 @@ public final class SlotSet {
     public SlotSet and(SlotSet other) {
         var both = new SlotSet(shards.length);
         Arrays.setAll(both.shards, shard -> RoaringBitmap.and(shards[shard], other.shards[shard]));
-        return both;
+        return both.withCeilings();
     }
 
     public boolean isEmpty() {
@@ -79,7 +93,7 @@ public final class SlotSet {
     public SlotSet copy() {
         var copy = new SlotSet(shards.length);
         Arrays.setAll(copy.shards, shard -> shards[shard].clone());
-        return copy;
+        return copy.withCeilings();
     }
 
     /** In ascending order. */
@@ -118,8 +132,13 @@ public final class SlotSet {
             if (in.available() > 0) {
                 throw new IOException("A stored bitmap is followed by other bytes");
             }
-            return set;
+            return set.withCeilings();
         }
+    }
+
+    private SlotSet withCeilings() {
+        Arrays.setAll(ceilings, shard -> shards[shard].isEmpty() ? 0 : shards[shard].last());
+        return this;
     }
 
     @Override

@@ -57,6 +57,16 @@ class SlotsTest {
     }
 
     @Test
+    void everyWayToMakeASetFindsItsMembers() throws IOException {
+        SlotSet set = setOf(Slots.of(0, 0), C, A, B);
+        SlotSet union = setOf();
+        union.addAll(set);
+        for (SlotSet made : List.of(set, union, set.copy(), set.and(set), SlotSet.deserialize(set.serialize()))) {
+            assertThat(members(made)).hasSize(4).allMatch(made::contains).noneMatch(made::add);
+        }
+    }
+
+    @Test
     void aDenseSetIsStoredInAFewBytes() throws IOException {
         SlotSet set = setOf(C);
         for (int ordinal = 0; ordinal < 1_000_000; ordinal++) {
