@@ -5,7 +5,9 @@ import io.hapax.guard.Parts.Growth;
 import io.hapax.guard.Store.Table;
 import io.hapax.guard.Store.Table.Census;
 import java.io.IOException;
-import java.util.Optional;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.stream.LongStream;
 
 /**
  * Makes a ledger's live keys agree with the table, reading as little as it can: nothing if the gateway's own commits
@@ -57,57 +59,92 @@ final class CatchUp {
      *
      * @param unbroken whether the server has provably run since the ledger's last look, so that no block number has
      *     been used twice
+     * @param patient whether rows that a TTL may have taken under the read are worth another look
      */
-    Result run(boolean unbroken) throws IOException {
+    Result run(boolean unbroken, boolean patient) throws IOException {
         Coverage before = ledger.coverage;
         if (before == null || ledger.incomplete || !before.isOf(look.definition())) {
             return rebuild();
         }
-        Optional<Growth> growth =
-                look.parts().growthSince(before.parts(), look.clock().time());
-        if (growth.isEmpty()) {
+        Growth growth =
+                look.parts().growthSince(before.parts(), look.expiredBy()).orElse(null);
+        if (growth == null) {
             return rebuild();
         }
         var newRows = RowRange.between(before.parts(), look.parts());
-        if (unbroken && isOwnWork(growth.get(), newRows)) {
+        if (unbroken && isOwnWork(growth, newRows)) {
             // Own rows outnumber their keys where the guard only observes.
             ledger.cover(look, before.duplicateRows() + ledger.recentRows - ledger.recent.size());
             return Result.EXPLAINED;
         }
-        // After a restart only an equal hash vouches for a part, so the old rows of every other part are checked too.
-        RowRange range = unbroken
-                ? newRows
-                : new RowRange(
-                        RowRange.ANY_BLOCK, newRows.lastBlock(), growth.get().unchanged());
-        return readNewRows(before, growth.get(), range) ? Result.READ_NEW_ROWS : rebuild();
+        Reading reading = readNewRows(growth, newRows, unbroken);
+        if (reading.rows < growth.rows() && look.parts().hasTtl() && patient) {
+            return Result.OVERTAKEN;
+        }
+        if (reading.strangers > 0 || (growth.exact() ? reading.rows != growth.rows() : reading.rows < growth.rows())) {
+            return rebuild();
+        }
+        accept(reading, newRows, before);
+        return Result.READ_NEW_ROWS;
     }
 
-    /** The count alone would miss own rows that were replaced by as many others; those leave a block number unused. */
+    /**
+     * The count alone would miss own rows that were replaced by as many others. Dropped rows leave a block number
+     * unused, and where a TTL took them, the others add a block that no commit accounts for.
+     */
     private boolean isOwnWork(Growth growth, RowRange newRows) throws IOException {
         if (!growth.exact() || !growth.gapless() || growth.rows() != ledger.recentRows) {
             return false;
         }
-        return !growth.merged()
-                || table.count(newRows).equals(new Census(growth.rows(), newRows.lastBlock() - newRows.afterBlock()));
-    }
-
-    private boolean readNewRows(Coverage before, Growth growth, RowRange range) throws IOException {
-        long lastOldBlock = before.parts().lastBlock();
-        Reading reading = read(range, lastOldBlock, growth.rows());
-        if (reading.strangers > 0 || (growth.exact() ? reading.rows != growth.rows() : reading.rows < growth.rows())) {
+        if (growth.merged() && !table.count(newRows).equals(new Census(growth.rows(), newRows.blocks()))) {
             return false;
         }
+        return newRows.blocks() == ledger.recentCommits
+                || (newRows.blocks() > ledger.recentCommits
+                        && expiredBlocks(newRows).isEmpty());
+    }
+
+    /**
+     * Also checks the old rows of every changed part where nothing else vouches for them: after a restart, and when an
+     * attached part, whose rows keep their old numbers, may hide behind rows that expired.
+     */
+    private Reading readNewRows(Growth growth, RowRange newRows, boolean unbroken) throws IOException {
+        if (unbroken) {
+            Reading reading = read(newRows, newRows.afterBlock(), growth.rows());
+            if (growth.exact() || reading.leavesNoGap(newRows, expiredBlocks(newRows))) {
+                return reading;
+            }
+        }
+        var changedParts = new RowRange(RowRange.ANY_BLOCK, newRows.lastBlock(), growth.unchanged());
+        return read(changedParts, newRows.afterBlock(), growth.rows());
+    }
+
+    private void accept(Reading reading, RowRange newRows, Coverage before) throws IOException {
         SlotSet missing = ledger.recent.copy();
         missing.removeAll(reading.keys);
         SlotSet olderToo = reading.keys.and(ledger.live);
         olderToo.removeAll(ledger.recent);
-        if (!missing.isEmpty() && !forever && table.expiredRows(lastOldBlock) < missing.size()) {
+        if (!missing.isEmpty() && !forever && !haveExpired(missing.size(), reading, newRows)) {
             ledger.live.removeAll(missing);
             forgotten = missing.size();
         }
         ledger.live.addAll(reading.keys);
         ledger.cover(look, before.duplicateRows() + reading.repeats() + olderToo.size());
-        return true;
+    }
+
+    /** Keeping a key in error loses its row, while forgetting one only lets an expired row in again. */
+    private boolean haveExpired(long missingRows, Reading reading, RowRange newRows) throws IOException {
+        Map<Long, Long> expired = table.expiredBlocks(newRows.afterBlock());
+        long taken = expired.entrySet().stream()
+                .filter(block -> block.getKey() > ledger.lastExpiredBlock)
+                .mapToLong(block -> block.getValue() - reading.rowsByBlock.getOrDefault(block.getKey(), 0L))
+                .sum();
+        ledger.lastExpiredBlock = expired.keySet().stream().reduce(newRows.afterBlock(), Math::max);
+        return taken == missingRows && reading.leavesNoGap(newRows, expired);
+    }
+
+    private Map<Long, Long> expiredBlocks(RowRange newRows) throws IOException {
+        return look.parts().hasTtl() && newRows.blocks() > 0 ? table.expiredBlocks(newRows.afterBlock()) : Map.of();
     }
 
     private Result rebuild() throws IOException {
@@ -132,6 +169,7 @@ final class CatchUp {
         ledger.live.addAll(reading.keys);
         ledger.cover(look, reading.repeats());
         ledger.revision.incrementAndGet();
+        ledger.rebuiltSinceSave = true;
         return Result.REBUILT;
     }
 
@@ -146,6 +184,9 @@ final class CatchUp {
                     continue;
                 }
                 reading.rows++;
+                if (lastOldBlock != RowRange.ANY_BLOCK) {
+                    reading.rowsByBlock.merge(blocks[row], 1L, Long::sum);
+                }
                 if (exists[row]) {
                     reading.visibleRows++;
                     reading.keys.add(slots[row]);
@@ -162,12 +203,21 @@ final class CatchUp {
     /** What a read found. Only {@code strangers} counts old rows: those whose key should have been live. */
     private static final class Reading {
         final SlotSet keys;
+
+        /** Left empty by a read of the whole table. */
+        final Map<Long, Long> rowsByBlock = new HashMap<>();
+
         long rows;
         long visibleRows;
         long strangers;
 
         Reading(SlotSet keys) {
             this.keys = keys;
+        }
+
+        boolean leavesNoGap(RowRange newRows, Map<Long, Long> expiredBlocks) {
+            return LongStream.rangeClosed(newRows.afterBlock() + 1, newRows.lastBlock())
+                    .allMatch(block -> rowsByBlock.containsKey(block) || expiredBlocks.containsKey(block));
         }
 
         long repeats() {

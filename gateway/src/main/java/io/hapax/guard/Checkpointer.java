@@ -62,6 +62,13 @@ final class Checkpointer {
         return ledger;
     }
 
+    /** Whether another gateway has saved since this one last did. ClickHouse may have lost its registration. */
+    boolean isOvertaken() throws IOException {
+        return archive.lastCheckpoint()
+                .filter(last -> last.sequence() > sequence)
+                .isPresent();
+    }
+
     private Ledger load(Lineage stored, Optional<Checkpoint> checkpoint, CatchUp.Progress progress) throws IOException {
         List<Extent> expected = stored.extents(shards);
         Dictionary dictionary = Dictionary.open(directory, expected);
@@ -166,8 +173,15 @@ final class Checkpointer {
         });
     }
 
-    /** Waits for the checkpoint being written, if any. */
-    void finishSaving() throws GuardException {
+    /** Returns once the ledger as it is now has been stored. */
+    void saveNow(Ledger ledger, Owner owner, List<Doubt> furtherDoubts) throws GuardException {
+        finishSaving();
+        var unused = nextSaved();
+        saveIfDue(ledger, owner, furtherDoubts);
+        finishSaving();
+    }
+
+    private void finishSaving() throws GuardException {
         if (saving != null) {
             Futures.get(guard.scheduler(), saving.done);
         }

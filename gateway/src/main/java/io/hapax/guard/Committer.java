@@ -8,6 +8,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
@@ -27,6 +28,7 @@ final class Committer {
     private static final int MAX_RETRIES = 2;
 
     private final GuardContext guard;
+    private final Freshness freshness;
     private final Decisions decisions;
     private final Deque<Submission> undecided = new ArrayDeque<>();
     private final Deque<Submission> deferred = new ArrayDeque<>();
@@ -45,15 +47,25 @@ final class Committer {
     /** What went wrong since the last pause. */
     record Trouble(List<Setback> setbacks, boolean sessionLost) {}
 
-    Committer(GuardContext guard) {
+    Committer(GuardContext guard, Freshness freshness) {
         this.guard = guard;
+        this.freshness = freshness;
         this.decisions = new Decisions(guard.options(), guard.safeguards());
         for (int lane = 0; lane < Session.LANES; lane++) {
             freeLanes.add(lane);
         }
     }
 
+    /** A key met before may have gained or lost its row behind the gateway's back, so it waits for a look. */
     void admit(Submission submission) {
+        CompletableFuture<Void> looked =
+                submission.allNewIn == null && guard.safeguards().freshness()
+                        ? freshness.calmAfter(submission.arrival)
+                        : freshness.current();
+        Futures.after(looked, submission.answer, () -> enqueue(submission));
+    }
+
+    private void enqueue(Submission submission) {
         update(() -> {
             undecided.add(submission);
             if (term == null) {
@@ -109,14 +121,14 @@ final class Committer {
                 decisions.release(claim, setback.term.ledger().live);
                 if (guard.options().observes()) {
                     // Which of its duplicates landed cannot be told.
-                    fail(submission, setback.error);
+                    fail(submission, setback.error());
                 } else if (!submission.undecided.intersects(claim.rows())) {
                     undecided.addFirst(submission);
-                } else if (setback.error instanceof RefusedException refusal) {
+                } else if (setback.error() instanceof RefusedException refusal) {
                     submission.alone = true;
                     retryIf(shared && refusal.mayBlameRows(), submission, refusal);
                 } else {
-                    retryIf(submission.retries++ < MAX_RETRIES, submission, setback.error);
+                    retryIf(submission.retries++ < MAX_RETRIES, submission, setback.error());
                 }
             }
             setback.claims.clear();
@@ -171,10 +183,21 @@ final class Committer {
             fail(submission, error);
             return;
         }
+        if (submission.lacksLook(now)) {
+            submission.allNewIn = null;
+            afterUnlock.add(() -> admit(submission));
+            return;
+        }
         Optional<Claim> claim = decisions.decide(submission, now.ledger());
         if (claim.isPresent()) {
             claimed.add(claim.get());
-        } else if (submission.undecided.isEmpty()) {
+        } else {
+            answerOr(deferred::add, submission, now);
+        }
+    }
+
+    private void answerOr(Consumer<Submission> queue, Submission submission, Term now) {
+        if (submission.undecided.isEmpty()) {
             var receipt = new Receipt(
                     submission.batch.keys().count(),
                     submission.written,
@@ -182,7 +205,7 @@ final class Committer {
                     now.warnings());
             afterUnlock.add(() -> submission.answer.complete(receipt));
         } else {
-            deferred.add(submission);
+            queue.accept(submission);
         }
     }
 
@@ -262,8 +285,9 @@ final class Committer {
         if (outcome instanceof Outcome.Stored) {
             for (Claim claim : group) {
                 decisions.confirm(claim, now.ledger());
-                undecided.addFirst(claim.submission());
+                answerOr(undecided::addFirst, claim.submission(), now);
             }
+            now.ledger().recentCommits++;
             return;
         }
         Optional<GuardException> error = outcome.failure();

@@ -11,7 +11,7 @@ import java.util.List;
  */
 public record Doubt(String id, TableName view, Kind kind, long rows, List<Long> blocks, long time, String reason) {
     public enum Kind {
-        /** ClickHouse named this view in its error. */
+        /** ClickHouse named this view in its error, each time that the rows were sent. */
         LACKS_ROWS,
         MAY_LACK_ROWS,
         MAY_HOLD_LOST_ROWS

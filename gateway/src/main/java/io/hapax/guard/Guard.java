@@ -21,7 +21,7 @@ public final class Guard implements AutoCloseable {
     private static final int BAD_ARGUMENTS = 36;
 
     private final GuardContext guard;
-    private final Keeper keeper;
+    final Keeper keeper;
     private final AtomicBoolean started = new AtomicBoolean();
     private volatile boolean closed;
     private volatile Optional<AuditTrail> trail = Optional.empty();
@@ -83,14 +83,11 @@ public final class Guard implements AutoCloseable {
      * given. A failure is always a {@link GuardException}.
      */
     public CompletableFuture<Receipt> submit(Batch batch, TableSchema scannedUnder, long arrival) {
-        var submission = new Submission(batch, scannedUnder, guard.scheduler().nanos());
-        // A key met before may have gained or lost its row behind the gateway's back.
-        CompletableFuture<Void> looked =
-                isAllNew(submission) || !guard.safeguards().freshness()
-                        ? keeper.freshness.current()
-                        : keeper.freshness.calmAfter(arrival);
+        var submission =
+                new Submission(batch, scannedUnder, arrival, guard.scheduler().nanos());
+        resolveEarly(submission);
         keeper.tally.queuedBytes.add(batch.sizeBytes());
-        Futures.after(looked, submission.answer, () -> keeper.committer.admit(submission));
+        keeper.committer.admit(submission);
         var result = new CompletableFuture<Receipt>();
         var unused =
                 submission.answer.whenComplete((receipt, failure) -> keeper.tally.queuedBytes.add(-batch.sizeBytes()));
@@ -98,13 +95,15 @@ public final class Guard implements AutoCloseable {
         return unlessClosed(result);
     }
 
-    private boolean isAllNew(Submission submission) {
+    /** Spares the committer the hashing, and a submission of nothing but new keys its look. */
+    private void resolveEarly(Submission submission) {
         Term term = keeper.term;
         try {
-            return term != null && submission.resolveIn(term.ledger());
+            if (term != null && submission.resolveIn(term.ledger())) {
+                submission.allNewIn = term;
+            }
         } catch (UnavailableException broken) {
             // The keeper's next turn reopens the dictionary, and the committer tries once more.
-            return false;
         }
     }
 
@@ -182,6 +181,8 @@ public final class Guard implements AutoCloseable {
 
     /** Ends a doubt, after a repair if one is given. Returns false if there is no such doubt. */
     public boolean settleDoubt(String id, Optional<Doubt.Repair> repair) throws GuardException {
+        // A repair may be cut short, so the doubt must outlive this gateway.
+        awaitCheckpoint();
         boolean found = perform((ledger, look, session) -> {
             Optional<Doubt> doubt =
                     ledger.doubts.stream().filter(any -> any.id().equals(id)).findFirst();

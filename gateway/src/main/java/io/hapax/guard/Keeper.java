@@ -41,6 +41,10 @@ final class Keeper {
                 result.complete(chore.run(ledger, look, session));
             } catch (RefusedException refusal) {
                 result.completeExceptionally(refusal);
+            } catch (IOException | RuntimeException | OutOfMemoryError | InternalError failure) {
+                // It may have been done in part, so only its sender can decide to repeat it.
+                result.completeExceptionally(new UnavailableException("The request broke off", failure));
+                throw failure;
             }
         }
     }
@@ -74,7 +78,7 @@ final class Keeper {
     Keeper(GuardContext guard, Path directory) {
         this.guard = guard;
         this.freshness = new Freshness(guard.scheduler(), guard.keeper());
-        this.committer = new Committer(guard);
+        this.committer = new Committer(guard, freshness);
         this.checkpointer = new Checkpointer(guard, directory);
         this.views = new ViewRepair(guard, committer);
         this.fence = new Fence(guard);
@@ -184,7 +188,7 @@ final class Keeper {
             Fence.Tenure tenure = fence.takeOver();
             tally.fences.increment();
             views.fenced();
-            if (current != null && (current.broken || !tenure.unbroken())) {
+            if (current != null && (current.broken || !tenure.unbroken() || checkpointer.isOvertaken())) {
                 discardLedger(new UnavailableException("The gateway has to reload the keys of " + guard.table()));
             }
             current = checkpointer.restore(ledger, this::report);
@@ -198,21 +202,21 @@ final class Keeper {
 
     private Term lookAndSettle(Ledger current, Owner self) throws IOException {
         Session session = Session.ofKeeper(self);
-        boolean adopting = current.coverage == null;
         Look look = reconciler.reconcile(current, session, lookedAsOwner, this::report);
         lookedAsOwner = true;
         views.settle(current, look, session);
-        for (Errand<?> errand = errands.peek(); errand != null; errand = errands.peek()) {
+        for (Errand<?> errand = errands.poll(); errand != null; errand = errands.poll()) {
             errand.run(current, look, session);
-            errands.remove(errand);
         }
         if (current.incomplete || current.recentRows > 0) {
             look = reconciler.reconcile(current, session, true, this::report);
         }
-        checkpointer.saveIfDue(current, self, views.unfinishedAsDoubts(look));
-        if (adopting && !look.definition().views().isEmpty()) {
-            // A successor dates the failures of views from the last checkpoint, so there must be one.
-            checkpointer.finishSaving();
+        // A successor tells the rows that a view may lack by their keys being absent from the last checkpoint.
+        if (closing || (current.rebuiltSinceSave && !look.definition().views().isEmpty())) {
+            checkpointer.saveNow(current, self, views.unfinishedAsDoubts(look));
+            current.rebuiltSinceSave = false;
+        } else {
+            checkpointer.saveIfDue(current, self, views.unfinishedAsDoubts(look));
         }
         return new Term(
                 current,
@@ -284,6 +288,8 @@ final class Keeper {
 
     private void discardLedger(GuardException error) throws IOException {
         views.abandon(error);
+        // The next ledger's checkpoint need not hold what they are waiting to see stored.
+        checkpointer.failWaiters(error);
         Ledger discarded = ledger;
         ledger = null;
         if (discarded != null) {
@@ -302,10 +308,7 @@ final class Keeper {
         try {
             try {
                 if (self != null && current != null && !views.needsFence() && condition.state == State.READY) {
-                    checkpointer.finishSaving();
-                    var unused = checkpointer.nextSaved();
                     lookAndSettle(current, self);
-                    checkpointer.finishSaving();
                 }
                 if (self != null) {
                     fence.giveUp(self);

@@ -26,6 +26,7 @@ final class Ledger {
 
     final List<Doubt> doubts = new ArrayList<>();
     long recentRows;
+    long recentCommits;
 
     /** Null until the table has been read once. */
     @Nullable
@@ -36,6 +37,12 @@ final class Ledger {
 
     /** Whether the live keys may lack some of the covered rows, so that the whole table must be read. */
     boolean incomplete;
+
+    /** The last block whose expiry has been accounted for. If it vanished whole, no later look shows its number. */
+    long lastExpiredBlock;
+
+    /** Whether the whole table has been read since the keeper last waited for a checkpoint. */
+    boolean rebuiltSinceSave;
 
     /** Counts changes, so that an idle guard writes no checkpoints. The keeper also reads it between pauses. */
     final AtomicLong revision = new AtomicLong();
@@ -93,6 +100,7 @@ final class Ledger {
         coverage = Coverage.of(look, duplicateRows);
         recent.clear();
         recentRows = 0;
+        recentCommits = 0;
         inherited = false;
         incomplete = false;
     }

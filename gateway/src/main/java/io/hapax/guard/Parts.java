@@ -47,6 +47,10 @@ public record Parts(List<Part> all) {
         return all.stream().anyMatch(part -> part.mayShrinkBy(time));
     }
 
+    boolean hasTtl() {
+        return mayShrinkBy(Long.MAX_VALUE);
+    }
+
     /** Empty if rows of the earlier parts may have been removed or changed by anything but a TTL. */
     Optional<Growth> growthSince(Parts earlier, long time) {
         Set<Part> kept = new HashSet<>(all);
@@ -87,7 +91,8 @@ public record Parts(List<Part> all) {
             if (wasRewritten(part, inherited, lastBlock) || (added < 0 && !mayHaveExpired) || (added > 0 && !isFresh)) {
                 return Optional.empty();
             }
-            if (isFresh) {
+            // What DROP PARTITION leaves for a moment in place of a part must not close the gap.
+            if (isFresh && part.rows() > 0) {
                 fresh.add(part);
                 rows += Math.max(0, added);
                 exact &= !mayHaveExpired;

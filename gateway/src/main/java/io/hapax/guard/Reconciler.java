@@ -18,7 +18,10 @@ import org.slf4j.LoggerFactory;
  */
 final class Reconciler {
     private static final Logger LOG = LoggerFactory.getLogger(Reconciler.class);
-    private static final int MAX_LOOKS = 5;
+    private static final int MAX_LOOKS = 8;
+
+    /** After these, rows that are missing from a read are no longer put down to a TTL. */
+    private static final int PATIENT_LOOKS = 4;
 
     private final GuardContext guard;
     private final ViewRepair views;
@@ -38,7 +41,7 @@ final class Reconciler {
     Look reconcile(Ledger ledger, Session session, boolean unbroken, CatchUp.Progress progress) throws IOException {
         for (int attempt = 0; attempt < MAX_LOOKS; attempt++) {
             Look look = guard.store().table().look(session);
-            if (catchUp(ledger, look, unbroken, progress)) {
+            if (catchUp(ledger, look, unbroken, attempt < PATIENT_LOOKS, progress)) {
                 return look;
             }
         }
@@ -46,7 +49,8 @@ final class Reconciler {
                 + " changing, or a row policy hides rows from the service account");
     }
 
-    private boolean catchUp(Ledger ledger, Look look, boolean unbroken, CatchUp.Progress progress) throws IOException {
+    private boolean catchUp(Ledger ledger, Look look, boolean unbroken, boolean patient, CatchUp.Progress progress)
+            throws IOException {
         Coverage before = ledger.coverage;
         List<TableName> viewNames = look.definition().viewNames();
         boolean viewsAtRisk = !unbroken && !viewNames.isEmpty() && before != null && before.isOf(look.definition());
@@ -67,7 +71,7 @@ final class Reconciler {
                 blocks.add(block);
             }
         });
-        Result result = catchUp.run(unbroken);
+        Result result = catchUp.run(unbroken, patient);
         if (result == Result.OVERTAKEN) {
             return false;
         }

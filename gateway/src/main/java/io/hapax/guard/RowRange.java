@@ -17,6 +17,11 @@ public record RowRange(long afterBlock, long lastBlock, List<String> skippedPart
         return new RowRange(ANY_BLOCK, parts.lastBlock(), List.of());
     }
 
+    /** How many block numbers a range between two looks spans. */
+    long blocks() {
+        return Math.max(0, lastBlock - afterBlock);
+    }
+
     static RowRange between(Parts earlier, Parts later) {
         return new RowRange(earlier.lastBlock(), later.lastBlock(), List.of());
     }

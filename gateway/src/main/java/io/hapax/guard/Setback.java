@@ -22,19 +22,20 @@ final class Setback {
     /** The blocks in which its rows have been found. */
     final SortedSet<Long> blocks = new TreeSet<>();
 
-    GuardException error;
+    /** The error of each sending so far. */
+    final List<GuardException> errors = new ArrayList<>();
 
     /** Whether its last sending may still land. */
     boolean needsFence;
 
-    /** Whether any sending of it ended in an error from ClickHouse. */
-    boolean wasRefused;
-
     /** Whether someone else has since changed rows with its keys, or may have. */
     boolean disturbed;
 
-    /** How many of its keys were in the table at the first look after its last sending; negative before that look. */
-    long landed = -1;
+    /** How many of its keys were in the table at the last look. */
+    long landed;
+
+    /** Whether it has been sent since that look. */
+    private boolean sentSinceLook;
 
     Setback(Commit commit, Term term, List<Claim> claims, GuardException error, long sinceNanos) {
         // Only a view's repair sends the bytes again.
@@ -44,18 +45,29 @@ final class Setback {
         this.sinceNanos = sinceNanos;
         this.slots = term.ledger().newSet();
         claims.forEach(claim -> slots.addAll(claim.slots()));
-        this.error = error;
-        this.wasRefused = error instanceof RefusedException;
-        this.needsFence = !wasRefused;
+        failed(error);
     }
 
-    void failedAgain(GuardException again) {
-        error = again;
-        needsFence = again instanceof UnavailableException;
-        wasRefused |= !needsFence;
-        if (landed < slots.size()) {
-            landed = -1;
-        }
+    void failed(GuardException error) {
+        errors.add(error);
+        needsFence = !(error instanceof RefusedException);
+        sentSinceLook = true;
+    }
+
+    GuardException error() {
+        return errors.get(errors.size() - 1);
+    }
+
+    boolean wasRefused() {
+        return errors.stream().anyMatch(RefusedException.class::isInstance);
+    }
+
+    /** Counts its keys after a look. Its own sending can add to them, and any other change is someone else's. */
+    void recount(SlotSet live) {
+        long now = slots.and(live).size();
+        disturbed |= sentSinceLook ? now < landed : now != landed;
+        landed = now;
+        sentSinceLook = false;
     }
 
     boolean touches(Submission submission) {

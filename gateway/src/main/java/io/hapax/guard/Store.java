@@ -6,6 +6,7 @@ import io.hapax.rows.Keys;
 import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 
 /** ClickHouse, as one guard sees it. Every call blocks, and one that throws may still take effect later. */
@@ -54,13 +55,13 @@ public record Store(Sessions sessions, Table table, Archive archive) {
 
         Census count(RowRange range) throws IOException;
 
-        /** The rows inserted after that block in parts that a TTL has since worked on. */
-        long expiredRows(long afterBlock) throws IOException;
+        /** The later blocks that a TTL may have taken rows from, each with the number of rows that it came with. */
+        Map<Long, Long> expiredBlocks(long afterBlock) throws IOException;
 
         /** Why a commit made after that look could double rows if it were sent again; empty if it cannot. */
         Optional<String> resendHazard(Look before) throws IOException;
 
-        /** Whether the server remembers a failure of one of these views at or after that second. */
+        /** Whether the server remembers a failure, at or after that second, that can leave one of these views behind. */
         boolean viewFailedSince(List<TableName> views, long serverTime) throws IOException;
 
         /**

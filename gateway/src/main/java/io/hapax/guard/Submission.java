@@ -11,6 +11,7 @@ import org.jspecify.annotations.Nullable;
 final class Submission {
     final Batch batch;
     final TableSchema scannedUnder;
+    final long arrival;
     final long sinceNanos;
     final CompletableFuture<Receipt> answer = new CompletableFuture<>();
 
@@ -28,12 +29,17 @@ final class Submission {
     /** How often it has been put back after a commit went wrong. */
     int retries;
 
+    /** The term in which the dictionary had none of its keys. Null if it had some, or a look has since been awaited. */
+    @Nullable
+    Term allNewIn;
+
     private long[] slots = new long[0];
     private @Nullable Ledger resolvedIn;
 
-    Submission(Batch batch, TableSchema scannedUnder, long sinceNanos) {
+    Submission(Batch batch, TableSchema scannedUnder, long arrival, long sinceNanos) {
         this.batch = batch;
         this.scannedUnder = scannedUnder;
+        this.arrival = arrival;
         this.sinceNanos = sinceNanos;
         undecided.set(0, batch.keys().count());
     }
@@ -49,6 +55,14 @@ final class Submission {
     @SuppressWarnings("ReferenceEquality")
     boolean isResolvedIn(Ledger ledger) {
         return resolvedIn == ledger;
+    }
+
+    /** Whether a key that was new has been found by a look, which may be older than this submission. */
+    @SuppressWarnings("ReferenceEquality")
+    boolean lacksLook(Term now) {
+        return allNewIn != null
+                && allNewIn != now
+                && undecided.stream().anyMatch(row -> now.ledger().live.contains(slot(row)));
     }
 
     long slot(int row) {

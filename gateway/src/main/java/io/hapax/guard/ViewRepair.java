@@ -79,12 +79,10 @@ final class ViewRepair {
     }
 
     private boolean settle(Setback setback, Ledger ledger, Look look, Session session) throws IOException {
-        long landed = setback.slots.and(ledger.live).size();
-        setback.disturbed |= setback.landed >= 0 && setback.landed != landed;
-        setback.landed = landed;
+        setback.recount(ledger.live);
         List<TableName> views = setback.term.look().definition().viewNames();
         // Rows that landed and were removed again before the look are of no concern to anyone.
-        if (landed == 0 || views.isEmpty() || guard.options().observes()) {
+        if (setback.landed == 0 || views.isEmpty()) {
             committer.carryOn(setback);
             return true;
         }
@@ -98,12 +96,15 @@ final class ViewRepair {
         }
         List<Doubt> doubts = doubts(setback, true, look, hazard.get());
         ledger.doubt(doubts);
-        committer.failSenders(setback, withNote(setback.error, describe(doubts)));
+        committer.failSenders(setback, withNote(setback.error(), describe(doubts)));
         return true;
     }
 
     private Optional<String> hazard(Setback setback, Look look) throws IOException {
         Look before = setback.term.look();
+        if (guard.options().observes()) {
+            return Optional.of("the guard only observes, so it cannot tell which rows landed");
+        }
         if (look.clock().restartedSince(before.clock())) {
             return Optional.of("ClickHouse restarted, and may have lost the commit's token");
         }
@@ -123,7 +124,7 @@ final class ViewRepair {
     /** A server that stayed up either finishes an insert whose rows are all in the table, or remembers why not. */
     private boolean ranToItsEnd(Setback setback, Look look, List<TableName> views) throws IOException {
         ServerClock before = setback.term.look().clock();
-        return !setback.wasRefused
+        return !setback.wasRefused()
                 && setback.landed == setback.slots.size()
                 && !look.clock().restartedSince(before)
                 && !guard.store().table().viewFailedSince(views, before.time());
@@ -135,12 +136,13 @@ final class ViewRepair {
             var rest = setback.slots.copy();
             rest.removeAll(ledger.live);
             ledger.committed(rest, rest.size());
+            ledger.recentCommits += rest.isEmpty() ? 0 : 1;
             committer.carryOn(setback);
             return true;
         }
         GuardException error =
                 outcome.failure().orElseThrow(() -> new UnavailableException("ClickHouse lost the gateway's session"));
-        setback.failedAgain(error);
+        setback.failed(error);
         if (setback.needsFence) {
             throw error;
         }
@@ -156,13 +158,12 @@ final class ViewRepair {
                 .toList();
     }
 
-    private List<Doubt> doubts(Setback setback, boolean errorIsFinal, Look look, String why) {
-        String error = setback.error.getMessage();
+    private List<Doubt> doubts(Setback setback, boolean isFinal, Look look, String why) {
         return setback.term.look().definition().viewNames().stream()
                 .map(view -> new Doubt(
                         guard.newId(),
                         view,
-                        errorIsFinal && names(error, view) ? Kind.LACKS_ROWS : Kind.MAY_LACK_ROWS,
+                        isFinal && failedIn(view, setback) ? Kind.LACKS_ROWS : Kind.MAY_LACK_ROWS,
                         setback.landed,
                         List.copyOf(setback.blocks),
                         look.clock().time(),
@@ -170,17 +171,23 @@ final class ViewRepair {
                 .toList();
     }
 
-    private static boolean names(String error, TableName view) {
-        return Pattern.compile("while pushing to view `?%s`?\\.`?%s`?[.: ]"
-                        .formatted(Pattern.quote(view.database()), Pattern.quote(view.table())))
-                .matcher(error)
-                .find();
+    /**
+     * A sending that ended in any other way may have got its rows into the view. So may one in which a view below it
+     * failed, whose name then comes first.
+     */
+    private static boolean failedIn(TableName view, Setback setback) {
+        Pattern naming = Pattern.compile(
+                "`?%s`?\\.`?%s`?[.: ]".formatted(Pattern.quote(view.database()), Pattern.quote(view.table())));
+        return setback.errors.stream()
+                .map(error -> error.getMessage().split("while pushing to view ", 2))
+                .allMatch(halves ->
+                        halves.length == 2 && naming.matcher(halves[1]).lookingAt());
     }
 
     /** The error for a sender whose rows an unfinished commit holds up. */
     static GuardException explain(Setback setback) {
         return withNote(
-                setback.error,
+                setback.error(),
                 "The table took %d rows that its views %s may lack, and the gateway is still trying to complete them"
                         .formatted(
                                 setback.landed, setback.term.look().definition().viewNames()));

@@ -23,8 +23,10 @@ import java.io.IOException;
 import java.nio.channels.Channels;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** A guarded table in ClickHouse. Thread-safe. */
@@ -166,10 +168,14 @@ final class TableStore implements Store.Table {
     }
 
     @Override
-    public long expiredRows(long afterBlock) throws IOException {
-        return backend.catalog().number("""
-                SELECT sum(rows) FROM system.parts WHERE %s AND NOT active AND level = 0 AND min_block_number > %d
-                AND arrayExists(time -> time != 0 AND time <= now(), [delete_ttl_info_min] || rows_where_ttl_info.min)""".formatted(Backend.about(table), afterBlock));
+    public Map<Long, Long> expiredBlocks(long afterBlock) throws IOException {
+        String sql = """
+                SELECT min_block_number, max(rows) FROM system.parts
+                WHERE %s AND NOT active AND level = 0 AND min_block_number > %d
+                AND arrayExists(time -> time != 0 AND time <= now(), [delete_ttl_info_min] || rows_where_ttl_info.min)
+                GROUP BY min_block_number""".formatted(Backend.about(table), afterBlock);
+        return backend.catalog().query(sql, row -> Map.entry(row.getLong(1), row.getLong(2))).stream()
+                .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
     }
 
     @Override
