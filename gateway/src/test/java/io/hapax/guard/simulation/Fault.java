@@ -1,0 +1,62 @@
+package io.hapax.guard.simulation;
+
+import java.util.EnumSet;
+import java.util.Set;
+
+/** All that can disturb a guard. Each seed allows some of these. */
+enum Fault {
+    // On the link.
+    LOST_REQUEST,
+    LOST_REPLY,
+    /** The caller gives up, and the request arrives up to a quarter of a minute later. */
+    DELAYED_REQUEST,
+    SLOW_CALL,
+
+    // In an insert.
+    BAD_ROW,
+    /** A row at which a view always throws. */
+    POISON_ROW,
+    VIEW_THROWS,
+    PARTIAL_LANDING,
+    /** An error after the table and the views have taken every row. */
+    LATE_ERROR,
+
+    // When ClickHouse or a gateway starts again.
+    LOST_PARTS,
+    LOST_TOKENS,
+    LOST_DICTIONARY_ROWS,
+    LOST_CHECKPOINTS,
+    LOST_OWNERS,
+    DAMAGED_FILES,
+
+    // From here on, each may strike between any two steps.
+    KILLED_GATEWAY,
+    CLOSED_GATEWAY,
+    SECOND_GATEWAY,
+    FAILING_FILES,
+    RESTARTED_SERVER,
+    EXPIRED_SESSION,
+    OUTAGE,
+    READ_ONLY,
+    FORGET,
+    REPAIR,
+
+    // Changes to the table.
+    TRUNCATE,
+    RECREATE,
+    DROP_PARTITION,
+    DETACH_PARTITION,
+    REPLACE_PARTITION,
+    DELETE,
+    LIGHTWEIGHT_DELETE,
+    PATCH,
+    UPDATE_KEY,
+    RETYPE_KEY,
+    ADD_VIEW,
+    DIRECT_INSERT,
+    /** The newest part's partition is dropped, and as many other rows are inserted. */
+    SWAP_FRESH_ROWS;
+
+    static final Set<Fault> SUDDEN = EnumSet.range(KILLED_GATEWAY, SWAP_FRESH_ROWS);
+    static final Set<Fault> CHANGES = EnumSet.range(TRUNCATE, SWAP_FRESH_ROWS);
+}

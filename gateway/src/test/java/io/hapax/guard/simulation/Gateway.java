@@ -1,0 +1,67 @@
+package io.hapax.guard.simulation;
+
+import io.hapax.guard.Guard;
+import io.hapax.guard.Internals;
+import io.hapax.guard.Internals.Safeguard;
+import io.hapax.guard.Store;
+import io.hapax.sql.TableName;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Set;
+
+/** One run of a gateway's process: the production guard, and the watcher that the server gives it. */
+final class Gateway {
+    private static final Duration WATCH_INTERVAL = Duration.ofSeconds(1);
+
+    final Timeline.Process process;
+    final Guard guard;
+    final String name;
+
+    /** The tick at which a change to the table last passed through it. */
+    long toldAt;
+
+    boolean closing;
+
+    private final World world;
+    private final ModelServer server;
+    private Object watched;
+
+    Gateway(World world, ModelServer server, Promises promises, Set<Safeguard> off, Path files) {
+        this.world = world;
+        this.server = server;
+        this.process = world.timeline.new Process();
+        this.name = "gateway-" + files.getFileName();
+        var link = new Link(world, server, process, name);
+        var store = new Store(
+                new ModelSessions(link, server), new ModelTableStore(link, promises), new ModelArchive(link, server));
+        this.guard = Internals.guardWithout(
+                off, new TableName("db", "events"), world.scenario.options(), store, process, files);
+    }
+
+    void start() {
+        world.timeline.note("%s starts", name);
+        guard.start();
+        watch();
+    }
+
+    void tellOfChange() {
+        toldAt = world.timeline.tick();
+        guard.invalidate();
+    }
+
+    private void watch() {
+        if (!process.isAlive()) {
+            return;
+        }
+        Object before = watched;
+        watched = null;
+        if (server.isReachable()) {
+            watched = server.table == null ? List.of() : List.of(server.table.definition(), server.table.listed());
+            if (!watched.equals(before)) {
+                guard.notice();
+            }
+        }
+        world.timeline.after(WATCH_INTERVAL, this::watch);
+    }
+}

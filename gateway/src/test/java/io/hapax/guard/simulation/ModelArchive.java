@@ -1,0 +1,88 @@
+package io.hapax.guard.simulation;
+
+import io.hapax.dictionary.Dictionary;
+import io.hapax.dictionary.Extent;
+import io.hapax.dictionary.Slots;
+import io.hapax.guard.Checkpoint;
+import io.hapax.guard.Lineage;
+import io.hapax.guard.Session;
+import io.hapax.guard.Store;
+import io.hapax.guard.simulation.ModelServer.DictionaryRow;
+import io.hapax.rows.Keys;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/** One gateway's way to the model's {@code hapax.dictionary} and {@code hapax.checkpoints}. */
+record ModelArchive(Link link, ModelServer server) implements Store.Archive {
+    @Override
+    public Optional<Checkpoint> lastCheckpoint() throws IOException {
+        return link.call(
+                "last checkpoint",
+                () -> server.checkpoints.stream()
+                        .reduce((older, newer) -> older.sequence() > newer.sequence() ? older : newer)
+                        .map(last -> new Checkpoint(
+                                last.sequence(), last.lineage(), last.live().copy(), last.coverage(), last.doubts())));
+    }
+
+    @Override
+    public void save(Session session, Checkpoint checkpoint) throws IOException {
+        link.call("save checkpoint", () -> {
+            server.enter(session);
+            server.checkpoints.add(checkpoint);
+            return checkpoint.sequence();
+        });
+    }
+
+    @Override
+    public void saveKeys(Session session, Dictionary dictionary, List<Extent> from, List<Extent> to)
+            throws IOException {
+        if (from.equals(to)) {
+            return;
+        }
+        var rows = new ArrayList<DictionaryRow>();
+        for (int shard = 0; shard < to.size(); shard++) {
+            for (int ordinal = from.get(shard).count(); ordinal < to.get(shard).count(); ordinal++) {
+                String key = HexFormat.of().formatHex(dictionary.key(Slots.of(shard, ordinal)));
+                rows.add(new DictionaryRow(session.owner().writer(), shard, ordinal, key));
+            }
+        }
+        link.call("save keys", () -> {
+            server.enter(session);
+            server.dictionary.addAll(rows);
+            return rows.size();
+        });
+    }
+
+    @Override
+    public long countKeys(Lineage lineage) throws IOException {
+        return link.call("count keys", () -> rowsOf(lineage).count());
+    }
+
+    @Override
+    public void readKeys(Lineage lineage, int shard, KeySink sink) throws IOException {
+        List<DictionaryRow> rows = link.call(
+                "read keys",
+                () -> rowsOf(lineage)
+                        .filter(row -> row.shard() == shard)
+                        .sorted(Comparator.comparingInt(DictionaryRow::ordinal))
+                        .toList());
+        var gapless = new ArrayList<byte[]>();
+        while (gapless.size() < rows.size() && rows.get(gapless.size()).ordinal() == gapless.size()) {
+            gapless.add(HexFormat.of().parseHex(rows.get(gapless.size()).key()));
+        }
+        link.stream(gapless, chunk -> sink.accept(Keys.of(chunk.toArray(byte[][]::new))));
+    }
+
+    private Stream<DictionaryRow> rowsOf(Lineage lineage) {
+        return server.dictionary.stream()
+                .filter(row -> lineage.stretches().stream()
+                        .anyMatch(stretch -> stretch.writer() == row.writer()
+                                && row.ordinal()
+                                        < stretch.ends().get(row.shard()).count()));
+    }
+}

@@ -1,0 +1,109 @@
+package io.hapax.guard.simulation;
+
+import io.hapax.guard.Checkpoint;
+import io.hapax.guard.ServerClock;
+import io.hapax.guard.Session;
+import io.hapax.guard.Store.Sessions.Registration;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+
+/** One ClickHouse server: the guarded table, the {@code hapax} tables, and what it keeps only in memory. */
+final class ModelServer {
+    /** A guard tells one start from another by their times, which are good to about two seconds. */
+    private static final long LEAST_UPTIME_SECONDS = 3;
+
+    record DictionaryRow(long writer, int shard, int ordinal, String key) {}
+
+    // The hapax tables, each in the order of its inserts.
+    final List<Registration> owners = new ArrayList<>();
+    final List<DictionaryRow> dictionary = new ArrayList<>();
+    final List<Checkpoint> checkpoints = new ArrayList<>();
+
+    final List<Session> sessions = new ArrayList<>();
+    final Set<Session> locked = new HashSet<>();
+
+    /** Null while it is dropped. */
+    ModelTable table;
+
+    /** The last second at which an insert failed in a way that can leave a view behind. */
+    long lastInsertFailure;
+
+    long readOnlyUntil;
+    long unreachableUntil;
+    int restarts;
+
+    private final World world;
+    private long startedNanos = -Duration.ofHours(1).toNanos();
+
+    ModelServer(World world) {
+        this.world = world;
+        this.table = new ModelTable(world);
+    }
+
+    boolean isReachable() {
+        return world.timeline.nanos() >= startedNanos && world.seconds() >= unreachableUntil;
+    }
+
+    ServerClock clock() {
+        return new ServerClock(
+                world.seconds(),
+                Duration.ofNanos(world.timeline.nanos() - startedNanos).toSeconds());
+    }
+
+    boolean admits(Session session) {
+        return sessions.contains(session) && !locked.contains(session);
+    }
+
+    void enter(Session session) throws IOException {
+        if (!admits(session)) {
+            throw new IOException("The session is locked or gone");
+        }
+    }
+
+    ModelTable existingTable() throws IOException {
+        if (table == null) {
+            throw new IOException("There is no such table");
+        }
+        return table;
+    }
+
+    /** Running statements stop where they are. What had not reached the disk may be gone. */
+    void restart(Promises promises) {
+        if (clock().uptime() < LEAST_UPTIME_SECONDS) {
+            return;
+        }
+        restarts++;
+        startedNanos = world.timeline.nanos() + world.dice.upToMillis(3_000).toNanos() + 1;
+        sessions.clear();
+        locked.clear();
+        lastInsertFailure = 0;
+        if (table != null) {
+            restartTable(promises);
+        }
+        if (world.strikes(Fault.LOST_OWNERS, 0.5)) {
+            world.dice.cutTail(owners, 4);
+        }
+        boolean lostKeys = world.strikes(Fault.LOST_DICTIONARY_ROWS, 0.5) && world.dice.cutTail(dictionary, 30);
+        boolean lostCheckpoints = world.strikes(Fault.LOST_CHECKPOINTS, 0.5) && world.dice.cutTail(checkpoints, 3);
+        if (lostKeys || lostCheckpoints) {
+            promises.archiveDamaged();
+        }
+    }
+
+    private void restartTable(Promises promises) {
+        long safeBlock = table.lastBlock() - (world.strikes(Fault.LOST_PARTS, 0.5) ? world.dice.between(1, 4) : 0);
+        int before = table.parts.size();
+        table.restart(part -> part.listed().maxBlock() > safeBlock);
+        if (table.parts.size() < before) {
+            promises.tableChanged();
+        }
+        if (world.strikes(Fault.LOST_TOKENS, 0.5)) {
+            table.tokens.clear();
+            table.views.forEach(view -> view.tokens.clear());
+        }
+    }
+}

@@ -1,0 +1,66 @@
+package io.hapax.guard.simulation;
+
+import io.hapax.guard.Owner;
+import io.hapax.guard.Session;
+import io.hapax.guard.Store;
+import java.io.IOException;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+
+/** One gateway's way to the model's sessions and to {@code hapax.owners}. */
+record ModelSessions(Link link, ModelServer server) implements Store.Sessions {
+    @Override
+    public String account() {
+        return "service";
+    }
+
+    @Override
+    public List<Registration> owners(long fromEpoch) throws IOException {
+        return link.call("owners", () -> {
+            Map<Owner, Registration> merged = new TreeMap<>();
+            server.owners.forEach(row -> merged.merge(row.owner(), row, (one, other) -> one.retired() ? one : other));
+            long last = merged.keySet().stream().mapToLong(Owner::epoch).max().orElse(0);
+            return merged.values().stream()
+                    .filter(row -> !row.retired() || row.owner().epoch() >= Math.min(fromEpoch, last))
+                    .toList();
+        });
+    }
+
+    @Override
+    public void register(Owner owner) throws IOException {
+        insert("register", List.of(owner), false);
+    }
+
+    @Override
+    public void retire(List<Owner> owners) throws IOException {
+        insert("retire", owners, true);
+    }
+
+    private void insert(String what, List<Owner> owners, boolean retired) throws IOException {
+        link.call(what, () -> {
+            owners.forEach(owner -> server.owners.add(new Registration(owner, account(), retired)));
+            return owners;
+        });
+    }
+
+    @Override
+    public void open(Session session) throws IOException {
+        link.call("open", () -> {
+            if (!server.sessions.contains(session)) {
+                server.sessions.add(session);
+            }
+            return session;
+        });
+    }
+
+    @Override
+    public Probe close(Session session) throws IOException {
+        return link.call("close", () -> {
+            if (server.locked.contains(session)) {
+                return Probe.BUSY;
+            }
+            return server.sessions.remove(session) ? Probe.IDLE : Probe.ABSENT;
+        });
+    }
+}

@@ -1,0 +1,211 @@
+package io.hapax.guard.simulation;
+
+import io.hapax.guard.Commit;
+import io.hapax.guard.GuardException;
+import io.hapax.guard.Receipt;
+import io.hapax.guard.RefusedException;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.BinaryOperator;
+
+/** Checks what must hold at every step. It sees the model and the answers, and nothing inside a guard. */
+final class Promises {
+    private record Origin(Request request, Row row) {}
+
+    private final World world;
+    private final ModelServer server;
+    private final Map<Integer, Origin> origins = new HashMap<>();
+    private final Map<String, SentCommit> commits = new HashMap<>();
+    private final BitSet acknowledged = new BitSet();
+
+    /** The last tick at which each key was stored, or remembered forever. */
+    private final long[] heldAt = new long[Clients.MAX_KEYS];
+
+    private final long[] visibleAt = new long[Clients.MAX_KEYS];
+
+    /** For each key, the row of it that a TTL could take first. */
+    private final Map<Integer, Row> firstToExpire = new HashMap<>();
+
+    // Under "remember": "forever", the keys that may count as stored without a row, and those that need not.
+    private final BitSet remembered = new BitSet();
+    private final BitSet forgettable = new BitSet();
+
+    private boolean untouched = true;
+    private boolean everyCheckpointLost;
+
+    Promises(World world, ModelServer server) {
+        this.world = world;
+        this.server = server;
+    }
+
+    /** Whether rows came only from commits and left in no way. */
+    boolean isTableUntouched() {
+        return untouched && !world.scenario.ttl();
+    }
+
+    /** A gateway that finds no checkpoint takes the table for one that it has never guarded. */
+    boolean mustAccountForViews() {
+        return isTableUntouched() && !everyCheckpointLost && world.scenario.enforces();
+    }
+
+    void tableChanged() {
+        untouched = false;
+    }
+
+    void archiveDamaged() {
+        everyCheckpointLost |= server.checkpoints.isEmpty();
+        for (int key = 0; key < visibleAt.length; key++) {
+            if (visibleAt[key] > 0) {
+                remembered.set(key);
+                forgettable.set(key);
+            }
+        }
+    }
+
+    void forgetting(int key) {
+        forgettable.set(key);
+    }
+
+    void forgot(int key, long askedAt) {
+        if (visibleAt[key] < askedAt) {
+            remembered.clear(key);
+        }
+    }
+
+    /** To be called between any two steps. */
+    void observe() {
+        long tick = world.timeline.tick();
+        if (server.table != null) {
+            server.table.forEachLastingRow(row -> heldAt[row.key()] = tick);
+            for (ModelPart part : server.table.parts) {
+                for (StoredRow row : part.rows()) {
+                    observe(row, tick);
+                }
+            }
+        }
+        if (world.scenario.options().forever()) {
+            remembered.stream().forEach(key -> heldAt[key] = tick);
+        }
+    }
+
+    private void observe(StoredRow row, long tick) {
+        if (row.exists()) {
+            visibleAt[row.key()] = tick;
+            remembered.set(row.key());
+            if (row.row().expiry() != 0) {
+                firstToExpire.merge(row.key(), row.row(), BinaryOperator.minBy(Comparator.comparingLong(Row::expiry)));
+            }
+        }
+    }
+
+    /** A row that was due to expire within a second of a look counts as expired, whatever removed it. */
+    private boolean hasExpired(int key) {
+        return firstToExpire.containsKey(key) && firstToExpire.get(key).isExpiredAt(world.seconds() + 1);
+    }
+
+    void arrived(Request request) {
+        request.rows.forEach(row -> origins.put(row.id(), new Origin(request, row)));
+    }
+
+    SentCommit sending(Commit commit, long lookedAt) {
+        List<Row> rows = rowsOf(commit);
+        SentCommit first = commits.computeIfAbsent(
+                commit.token(), token -> new SentCommit(token, rows, lookedAt, (BitSet) acknowledged.clone()));
+        world.check(first.rows().equals(rows), "The token of %s was used again for %s", first.rows(), rows);
+        world.check(rows.size() == commit.rowCount(), "%s were announced as %d rows", rows, commit.rowCount());
+        return first;
+    }
+
+    private List<Row> rowsOf(Commit commit) {
+        var bytes = new ByteArrayOutputStream();
+        try {
+            commit.payload().writeTo(bytes);
+        } catch (IOException impossible) {
+            throw new UncheckedIOException(impossible);
+        }
+        var rows = new ArrayList<Row>();
+        for (ByteBuffer ids = ByteBuffer.wrap(bytes.toByteArray()); ids.hasRemaining(); ) {
+            rows.add(origins.get(ids.getInt()).row);
+        }
+        return rows;
+    }
+
+    void landed(ModelTable table, SentCommit commit, List<Row> rows) {
+        for (Row row : rows) {
+            Request request = origins.get(row.id()).request;
+            request.landedRows++;
+            // The table may just have been dropped, which is no different from its being dropped a moment later.
+            heldAt[row.key()] = world.timeline.tick();
+            remembered.set(row.key());
+            if (world.scenario.enforces()) {
+                checkNeverTwice(table, commit, request, row);
+            }
+        }
+    }
+
+    /** A row that came another way counts once the gateway has looked, or been told to. */
+    private void checkNeverTwice(ModelTable table, SentCommit commit, Request request, Row row) {
+        long knownUpTo = Math.max(commit.lookedAt(), request.toldAt);
+        long copies = table.visibleRows()
+                .filter(other -> other.key() == row.key() && (other.committed() || other.arrived() < knownUpTo))
+                .count();
+        world.check(copies == 1, "Stored twice: %s", row);
+        world.check(
+                !world.scenario.options().forever()
+                        || !commit.acknowledged().get(row.key())
+                        || forgettable.get(row.key()),
+                "Not remembered forever: %s",
+                row);
+        world.check(
+                !isTableUntouched()
+                        || request.rows.stream()
+                                .filter(any -> any.key() == row.key())
+                                .findFirst()
+                                .orElseThrow()
+                                .equals(row),
+                "Not the first row of its key: %s",
+                row);
+        world.check(
+                !world.scenario.faults().isEmpty() || !commit.acknowledged().get(row.key()),
+                "Forgotten with nothing but a TTL at work: %s",
+                row);
+    }
+
+    void acknowledged(Request request, Receipt receipt) {
+        observe();
+        for (Row row : request.rows) {
+            world.check(heldAt[row.key()] > request.arrivedAt || hasExpired(row.key()), "Lost: %s of %s", row, request);
+            acknowledged.set(row.key());
+        }
+        long size = request.rows.size();
+        long settled = receipt.written() + (world.scenario.enforces() ? receipt.duplicates() : 0);
+        world.check(receipt.received() == size && settled == size, "%s does not add up for %s", receipt, request);
+        world.check(
+                !isTableUntouched() || receipt.written() == request.landedRows,
+                "%s, but %d rows of %s landed",
+                receipt,
+                request.landedRows,
+                request);
+    }
+
+    void refused(Request request, Throwable failure) {
+        world.check(failure instanceof GuardException, "%s failed with %s", request, failure);
+        world.check(!world.scenario.faults().isEmpty(), "%s failed with nothing amiss: %s", request, failure);
+        if (failure instanceof RefusedException refusal && refusal.code() == ModelInsert.CANNOT_PARSE) {
+            world.check(
+                    request.rows.stream().anyMatch(row -> row.flaw() == Row.Flaw.UNPARSABLE)
+                            || !untouched
+                            || !world.scenario.enforces(),
+                    "%s was blamed for another's row",
+                    request);
+        }
+    }
+}

@@ -1,0 +1,60 @@
+package io.hapax.guard.simulation;
+
+import io.hapax.guard.GuardOptions;
+import io.hapax.guard.GuardOptions.Mode;
+import io.hapax.guard.GuardOptions.Remember;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Set;
+
+/**
+ * What one run is made of. A few faults at a time reach states that all of them together would never leave alone.
+ *
+ * @param suddenness the chance of a sudden fault between two steps
+ * @param mergeRate the chance of a merge, or of a mutation's next part, between two steps
+ * @param partitionsByClock whether the partition comes from a {@code DEFAULT now()}
+ * @param window how many parts' tokens a table keeps
+ */
+record Scenario(
+        Set<Fault> faults,
+        double suddenness,
+        double mergeRate,
+        GuardOptions options,
+        int views,
+        boolean ttl,
+        int partitions,
+        boolean partitionsByClock,
+        int window) {
+
+    static Scenario draw(Dice dice) {
+        Set<Fault> faults = EnumSet.noneOf(Fault.class);
+        double share = dice.chance(0.05) ? 0 : dice.oneOf(0.1, 0.25, 0.5, 0.9);
+        boolean changes = dice.chance(0.55);
+        for (Fault fault : Fault.values()) {
+            if (dice.chance(share) && (changes || !Fault.CHANGES.contains(fault))) {
+                faults.add(fault);
+            }
+        }
+        var options = new GuardOptions(
+                List.of("key"),
+                dice.between(1, 2),
+                dice.chance(0.15) ? Remember.FOREVER : Remember.STORED,
+                dice.chance(0.03) ? Mode.OBSERVE : Mode.ENFORCE);
+        // A resend needs half the window to be left between its check and its landing.
+        boolean mayBeNarrow = !faults.contains(Fault.DIRECT_INSERT) && !faults.contains(Fault.SWAP_FRESH_ROWS);
+        return new Scenario(
+                faults,
+                dice.oneOf(0.003, 0.01, 0.03),
+                dice.oneOf(0.01, 0.05, 0.2),
+                options,
+                dice.between(0, 2),
+                dice.chance(0.2),
+                dice.oneOf(1, 3, 3),
+                dice.chance(0.15),
+                mayBeNarrow && dice.chance(0.5) ? 12 : 10_000);
+    }
+
+    boolean enforces() {
+        return options.mode() == Mode.ENFORCE;
+    }
+}

@@ -1,0 +1,120 @@
+package io.hapax.guard.simulation;
+
+import io.hapax.guard.Internals.Safeguard;
+import java.io.OutputStream;
+import java.io.PrintStream;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import org.apache.commons.io.FileUtils;
+
+/**
+ * One run: clients insert while faults strike, {@link Promises} checks each step, then the faults stop and {@link
+ * Aftermath} checks the recovery. The same seed always gives the same run.
+ */
+final class Simulation {
+    private static final int MAX_REQUESTS = 40;
+
+    /** @param trace empty unless it was asked for */
+    record Result(Scenario scenario, Optional<Throwable> failure, List<String> trace) {
+        boolean enteredBlindSpot() {
+            return failure.filter(BlindSpot.Entered.class::isInstance).isPresent();
+        }
+
+        boolean brokePromise() {
+            return failure.isPresent() && !enteredBlindSpot();
+        }
+    }
+
+    private final World world;
+    private final Dice dice;
+    private final Deployment deployment;
+    private final Mischief mischief;
+    private final Timeline.Process script;
+
+    private Simulation(World world, Set<Safeguard> off, Path directory) {
+        this.world = world;
+        this.dice = world.dice;
+        this.deployment = new Deployment(world, off, directory);
+        this.mischief = new Mischief(world, deployment);
+        this.script = world.timeline.new Process();
+    }
+
+    static Result run(long seed, Set<Safeguard> off, boolean tracing, Path scratch) {
+        var world = new World(seed, tracing);
+        Path directory = scratch.resolve("run");
+        var simulation = new Simulation(world, off, directory);
+        PrintStream log = System.err;
+        System.setErr(new GuardLog(world, log));
+        try {
+            Optional<Throwable> failure =
+                    world.timeline.run(simulation.script, simulation::play, simulation::betweenSteps);
+            return new Result(world.scenario, failure, world.timeline.trace());
+        } finally {
+            System.setErr(log);
+            FileUtils.deleteQuietly(directory.toFile());
+        }
+    }
+
+    private void play() {
+        for (int part = dice.below(3); part > 0; part--) {
+            deployment.changes.insert("0", deployment.changes.someRows(2));
+        }
+        deployment.addHost();
+        for (int left = dice.between(5, MAX_REQUESTS); left > 0; left--) {
+            script.sleep(dice.upToMillis(dice.oneOf(1, 5, 5, 20, 20, 100, 1_000, 4_000)));
+            Host host = dice.chance(0.7) ? deployment.hosts.get(0) : dice.pick(deployment.hosts);
+            host.gateway().ifPresent(deployment.clients::sendSomething);
+        }
+        script.sleep(dice.upToMillis(100));
+        world.timeline.note("the faults stop");
+        world.healed = true;
+        new Aftermath(world, script, deployment).check();
+    }
+
+    private void betweenSteps() {
+        deployment.promises.observe();
+        ModelTable table = deployment.server.table;
+        if (table != null && deployment.server.isReachable()) {
+            if (world.healed) {
+                table.finishMutations();
+            }
+            if (dice.chance(world.scenario.mergeRate())) {
+                table.work();
+            }
+        }
+        if (!deployment.hosts.isEmpty()) {
+            mischief.perhapsStrike();
+        }
+    }
+
+    /** Keeps the guards' log off the console. A guard that survives an unexpected exception has still failed. */
+    private static final class GuardLog extends PrintStream {
+        private final World world;
+        private final PrintStream console;
+
+        GuardLog(World world, PrintStream console) {
+            super(OutputStream.nullOutputStream());
+            this.world = world;
+            this.console = console;
+        }
+
+        @Override
+        public void println(String line) {
+            if (!Timeline.ownsCurrentThread()) {
+                console.println(line);
+            }
+        }
+
+        /** The first line of a stack trace. */
+        @Override
+        public void println(Object line) {
+            if (Timeline.ownsCurrentThread() && line instanceof Throwable unexpected) {
+                world.timeline.fail(unexpected);
+            } else {
+                println(String.valueOf(line));
+            }
+        }
+    }
+}

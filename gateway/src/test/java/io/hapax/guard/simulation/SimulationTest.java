@@ -1,0 +1,94 @@
+package io.hapax.guard.simulation;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.hapax.guard.Internals.Safeguard;
+import io.hapax.guard.simulation.Simulation.Result;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.LongStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.AnnotatedElementContext;
+import org.junit.jupiter.api.extension.ExtensionContext;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.api.io.TempDirFactory;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/**
+ * To run other seeds, or to see the trace of a failing one:
+ *
+ * <pre>mvn -Dquick -pl gateway test -Dtest='SimulationTest#promisesHold*' -Dhapax.seeds=0..100000</pre>
+ */
+class SimulationTest {
+    private static final int TRACE_LINES = 300;
+
+    @TempDir(factory = InMemory.class)
+    private Path scratch;
+
+    @Test
+    void promisesHoldUnderEveryFault() {
+        String[] range = System.getProperty("hapax.seeds", "0..800").split("\\.\\.", 2);
+        long from = Long.parseLong(range[0]);
+        long to = range.length == 1 ? from + 1 : Long.parseLong(range[1]);
+        var failing = new ArrayList<Long>();
+        int cutShort = 0;
+        for (long seed = from; seed < to; seed++) {
+            Result result = Simulation.run(seed, Set.of(), false, scratch);
+            cutShort += result.enteredBlindSpot() ? 1 : 0;
+            if (result.brokePromise()) {
+                System.out.printf("Seed %d: %s%n", seed, result.failure().orElseThrow());
+                failing.add(seed);
+            }
+        }
+        System.out.printf(
+                "Seeds %d..%d: %d failed, %d ended early in the blind spot%n", from, to, failing.size(), cutShort);
+        assertThat(failing).as(() -> story(failing.get(0))).isEmpty();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"FENCE, Stored twice", "DEFERRAL, Lost", "FRESHNESS, Lost"})
+    void noticesEachSafeguardMissing(Safeguard missing, String complaint) {
+        assertThat(LongStream.range(0, 500)
+                        .mapToObj(seed -> Simulation.run(seed, Set.of(missing), false, scratch))
+                        .filter(Result::brokePromise)
+                        .anyMatch(result ->
+                                result.failure().orElseThrow().getMessage().startsWith(complaint)))
+                .isTrue();
+    }
+
+    @Test
+    void theSameSeedGivesTheSameRun() {
+        for (long seed = 0; seed < 10; seed++) {
+            assertThat(Simulation.run(seed, Set.of(), true, scratch).trace())
+                    .isNotEmpty()
+                    .isEqualTo(Simulation.run(seed, Set.of(), true, scratch).trace());
+        }
+    }
+
+    private String story(long seed) {
+        Result result = Simulation.run(seed, Set.of(), true, scratch);
+        List<String> trace = result.trace();
+        return "Seed %d: %s%n%s%n"
+                .formatted(
+                        seed,
+                        result.scenario(),
+                        String.join("\n", trace.subList(Math.max(0, trace.size() - TRACE_LINES), trace.size())));
+    }
+
+    /** Every run makes and maps a dictionary's files, which costs much less without a disk. */
+    static final class InMemory implements TempDirFactory {
+        @Override
+        public Path createTempDirectory(AnnotatedElementContext element, ExtensionContext extension)
+                throws IOException {
+            Path memory = Path.of("/dev/shm");
+            return Files.isWritable(memory)
+                    ? Files.createTempDirectory(memory, "hapax-simulation")
+                    : Files.createTempDirectory("hapax-simulation");
+        }
+    }
+}

@@ -1,0 +1,111 @@
+package io.hapax.guard.simulation;
+
+import java.util.Comparator;
+import java.util.List;
+import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
+
+/** What people do to a guarded table. */
+record TableChanges(World world, ModelServer server, Clients clients) {
+    /** The table must exist. */
+    void make(Fault change) {
+        Dice dice = world.dice;
+        ModelTable table = server.table;
+        String partition = String.valueOf(dice.below(world.scenario.partitions()));
+        switch (change) {
+            case TRUNCATE -> table.truncate();
+            case RECREATE -> recreate();
+            case DROP_PARTITION -> table.dropPartition(partition);
+            case DETACH_PARTITION -> detachForAWhile(table, partition);
+            case REPLACE_PARTITION -> table.replacePartition(partition, List.of(foreignPart(partition)));
+            case DELETE -> mutate(table, onSomeRows(row -> null));
+            case LIGHTWEIGHT_DELETE -> mutate(table, onSomeRows(StoredRow::hidden));
+            case PATCH -> table.patch(partition, onSomeRows(dice.chance(0.5) ? StoredRow::hidden : rekeying()));
+            case UPDATE_KEY -> mutate(table, onSomeRows(rekeying()));
+            case RETYPE_KEY -> retypeKey(table);
+            case ADD_VIEW -> table.addView();
+            case DIRECT_INSERT -> insert(partition, someRows(dice.between(1, 3)));
+            case SWAP_FRESH_ROWS -> swapFreshRows(table, partition);
+            default -> throw new IllegalArgumentException(change + " is no change to the table");
+        }
+        world.timeline.note("the table holds %s", table.parts);
+    }
+
+    void insert(String partition, List<Row> rows) {
+        String token = "direct-" + world.timeline.tick();
+        server.table.insert(token, partition, rows, false);
+        server.table.views.forEach(view -> view.take(token, rows));
+    }
+
+    List<Row> someRows(int count) {
+        return Stream.generate(() -> world.dice.chance(0.6) ? clients.newKey() : clients.nearbyKey())
+                .limit(count)
+                .map(key -> clients.row(key, Row.Flaw.NONE))
+                .toList();
+    }
+
+    private void recreate() {
+        server.table = null;
+        world.timeline.after(world.dice.upToMillis(world.dice.oneOf(1, 2_000)), () -> {
+            server.table = new ModelTable(world);
+            if (world.dice.chance(0.5)) {
+                insert("0", someRows(2));
+            }
+        });
+    }
+
+    /** ClickHouse refuses to detach parts with unapplied patches. */
+    private void detachForAWhile(ModelTable table, String partition) {
+        if (!table.hasPatches()) {
+            List<ModelPart> detached = table.dropPartition(partition);
+            world.timeline.after(world.dice.upToMillis(world.dice.oneOf(10, 3_000)), () -> {
+                world.timeline.note("%s are attached", detached);
+                table.attach(detached);
+            });
+        }
+    }
+
+    /** A part of another table, whose block numbers may be lower or higher than this table's. */
+    private ModelPart foreignPart(String partition) {
+        long block = world.dice.between(1, 60);
+        List<StoredRow> rows = someRows(world.dice.between(1, 3)).stream()
+                .map(row -> new StoredRow(row, row.key(), block, true, false, 0))
+                .toList();
+        return ModelPart.of(partition, block, block, 0, 0, world.dice.chance(0.5), rows);
+    }
+
+    private void mutate(ModelTable table, UnaryOperator<StoredRow> change) {
+        table.mutate(change);
+        if (world.dice.chance(0.4)) {
+            table.finishMutations();
+        }
+    }
+
+    private UnaryOperator<StoredRow> onSomeRows(UnaryOperator<StoredRow> change) {
+        int remainder = world.dice.below(3);
+        return row -> row.row().id() % 3 == remainder ? change.apply(row) : row;
+    }
+
+    private UnaryOperator<StoredRow> rekeying() {
+        int key = clients.nearbyKey();
+        return row -> row.rekeyed(key, world.timeline.tick());
+    }
+
+    /** Keys that are remembered forever cannot follow, so that guard would rightly stop for good. */
+    private void retypeKey(ModelTable table) {
+        if (!world.scenario.options().forever()) {
+            table.retypeKey();
+        }
+    }
+
+    private void swapFreshRows(ModelTable table, String partition) {
+        table.parts.stream()
+                .max(Comparator.comparingLong(part -> part.listed().maxBlock()))
+                .ifPresent(newest -> {
+                    int count = table.dropPartition(newest.partition()).stream()
+                            .mapToInt(part -> part.rows().size())
+                            .sum();
+                    insert(partition, someRows(Math.max(1, Math.min(count, 8))));
+                });
+    }
+}
