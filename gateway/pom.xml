@@ -86,6 +86,13 @@
       <version>1.28.0</version>
     </dependency>
 
+    <!-- Kafka -->
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-clients</artifactId>
+      <version>4.4.0</version>
+    </dependency>
+
     <!-- Embedded ClickHouse -->
     <dependency>
       <groupId>commons-io</groupId>
@@ -133,6 +140,12 @@
     </dependency>
 
     <!-- Tests -->
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
+      <version>4.4.0</version>
+      <scope>test</scope>
+    </dependency>
     <dependency>
       <groupId>com.code-intelligence</groupId>
       <artifactId>jazzer-junit</artifactId>

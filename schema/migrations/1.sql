@@ -64,3 +64,14 @@ CREATE TABLE IF NOT EXISTS hapax.checkpoints
 ENGINE = ReplacingMergeTree(sequence)
 PARTITION BY guard
 ORDER BY guard;
+
+-- The Kafka sources. A name's row of the highest revision counts.
+CREATE TABLE IF NOT EXISTS hapax.sources
+(
+    name     String,
+    revision UInt64,
+    spec     String COMMENT 'JSON: its definition, its group, and whether it runs. Secrets appear only by name'
+)
+ENGINE = ReplacingMergeTree(revision)
+ORDER BY name
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;

@@ -5,6 +5,8 @@ import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.guard.RefusedException;
 import io.hapax.guard.StoppedException;
+import io.hapax.kafka.SourceException;
+import io.hapax.kafka.Sources;
 import io.hapax.sql.TableName;
 import io.hapax.store.Guards;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
@@ -49,7 +51,12 @@ public final class AdminApi implements Handler<HttpServerRequest> {
     private final List<Endpoint> endpoints = new ArrayList<>();
 
     public AdminApi(
-            ClickHouse clickHouse, Guards guards, PrometheusMeterRegistry meters, Logins logins, Executor workers) {
+            ClickHouse clickHouse,
+            Guards guards,
+            Sources sources,
+            PrometheusMeterRegistry meters,
+            Logins logins,
+            Executor workers) {
         this.clickHouse = clickHouse;
         this.logins = logins;
         this.workers = workers;
@@ -60,6 +67,7 @@ public final class AdminApi implements Handler<HttpServerRequest> {
         endpoints.addAll(new HealthCalls(guards, meters).endpoints());
         endpoints.addAll(new TableCalls(guards).endpoints());
         endpoints.addAll(new UpkeepCalls(guards).endpoints());
+        endpoints.addAll(new SourceCalls(sources).endpoints());
     }
 
     /** The path of a table's calls. */
@@ -143,6 +151,9 @@ public final class AdminApi implements Handler<HttpServerRequest> {
     private static int statusOf(IOException failure) {
         if (failure instanceof AdminException refusal) {
             return refusal.status;
+        }
+        if (failure instanceof SourceException refusal) {
+            return refusal.status();
         }
         if (failure instanceof ClickHouseException error) {
             return error.status();

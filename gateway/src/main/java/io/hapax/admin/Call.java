@@ -33,7 +33,11 @@ record Call(Map<String, String> segments, MultiMap parameters, Buffer body, Logi
 
     /** The first bare dot ends the database's name, so a dot within that is written {@code %2E}. */
     TableName table() throws AdminException {
-        String[] names = Objects.requireNonNull(segments.get("table")).split("\\.", 2);
+        return table(Objects.requireNonNull(segments.get("table")));
+    }
+
+    static TableName table(String encoded) throws AdminException {
+        String[] names = encoded.split("\\.", 2);
         if (names.length < 2 || names[0].isEmpty() || names[1].isEmpty()) {
             throw new AdminException(400, "Name the table with its database, as in default.events");
         }

@@ -2,12 +2,15 @@ package io.hapax.cli;
 
 import io.hapax.clickhouse.Credentials;
 import io.hapax.http.ServerOptions;
+import io.hapax.kafka.SourceOptions;
 import io.hapax.server.Gateway;
 import io.hapax.server.GatewayOptions;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.HashSet;
+import java.util.Set;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -58,6 +61,23 @@ final class Serve implements Callable<Integer> {
             description = "How long ClickHouse may be silent before an insert is in doubt (default: ${DEFAULT-VALUE}).")
     int commitTimeout = GatewayOptions.DEFAULT_COMMIT_TIMEOUT_SECONDS;
 
+    @Option(
+            names = "--secrets-prefix",
+            paramLabel = "TEXT",
+            description = "Kafka sources may read the variables that start with this (default: ${DEFAULT-VALUE}).")
+    String secretPrefix = SourceOptions.DEFAULT.secretPrefix();
+
+    @Option(names = "--secrets-dir", paramLabel = "DIR", description = "Kafka sources may read the files in it.")
+    @Nullable
+    Path secretDirectory;
+
+    @Option(
+            names = "--kafka-brokers",
+            paramLabel = "HOST:PORT",
+            split = ",",
+            description = "The only bootstrap servers that sources may name (default: any).")
+    Set<String> brokers = new HashSet<>();
+
     @Override
     public Integer call() throws IOException, InterruptedException {
         var gateway = new Gateway(options());
@@ -85,6 +105,7 @@ final class Serve implements Callable<Integer> {
                 clickhouse == null
                         ? null
                         : new GatewayOptions.Upstream(clickhouse, new Credentials(user, password), trustedCertificates),
-                Duration.ofSeconds(commitTimeout));
+                Duration.ofSeconds(commitTimeout),
+                new SourceOptions(secretPrefix, secretDirectory, Set.copyOf(brokers)));
     }
 }

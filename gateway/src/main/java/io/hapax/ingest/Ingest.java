@@ -76,14 +76,8 @@ public final class Ingest {
             int start = rows.from();
             boolean whole = rows.ended();
             var pump = new Pump(insert, rows);
-            // Nothing in such bytes would show that the table has just gained a column.
-            boolean positional = insert.columns().isEmpty() && format.matches("(?i)RowBinary(WithDefaults)?");
             try {
-                return scan(
-                        insert,
-                        format,
-                        pump,
-                        positional ? insert.freshSchema() : insert.guard().schema());
+                return scan(insert, format, pump, insert.schemaFor(format));
             } catch (StaleSchemaException e) {
                 if (!whole || pump.isSpent()) {
                     throw e;
@@ -109,6 +103,19 @@ public final class Ingest {
         }
     }
 
+    /**
+     * Stores the first of the records, as many as take one step. A record whose own rows are at fault is rejected; any
+     * other error fails the call.
+     */
+    public RecordsReceipt storeRecords(Insert insert, String format, List<byte[]> records) throws IOException {
+        return new Records(clickHouse, insert, format, records).store(reason -> countConversion(insert, reason));
+    }
+
+    private void countConversion(Insert insert, Decline reason) {
+        meters.counter("hapax.conversions", "table", insert.guard().table().toString(), "reason", reason.label())
+                .increment();
+    }
+
     private Receipt scan(Insert insert, String format, Pump pump, TableSchema schema) throws IOException {
         RowScanner scanner = Scanners.open(
                 format, schema, insert.columns(), insert.settings().changed());
@@ -117,8 +124,7 @@ public final class Ingest {
         if (declined == null) {
             return pump.finish();
         }
-        meters.counter("hapax.conversions", "table", insert.guard().table().toString(), "reason", declined.label())
-                .increment();
+        countConversion(insert, declined);
         Shape remainder = scanner.remainder();
         Sender sender = insert.sender();
         return sender != null && format.equalsIgnoreCase("Values")

@@ -32,6 +32,12 @@ public record Insert(
         return guard.schemaAfter(arrival);
     }
 
+    TableSchema schemaFor(String format) throws GuardException {
+        // Nothing in such bytes would show that the table has just gained a column.
+        boolean positional = columns.isEmpty() && format.matches("(?i)RowBinary(WithDefaults)?");
+        return positional ? freshSchema() : guard.schema();
+    }
+
     /** The columns that a list names, or that no list stands for. */
     static List<Column> listed(List<String> names, TableSchema schema) throws ClickHouseException {
         if (names.isEmpty()) {

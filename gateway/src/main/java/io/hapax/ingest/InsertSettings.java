@@ -26,8 +26,11 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
 
     private static final Pattern OF_FORMAT = Pattern.compile("(input_)?format_.*");
 
-    /** The service account's own values of these must not decide what a sender's bytes mean. */
-    private static final Pattern OF_MEANING = Pattern.compile(OF_FORMAT.pattern()
+    /**
+     * The service account's own values of these must not decide what a sender's bytes mean. Where schemas may come from
+     * is left alone: a server may fix it.
+     */
+    private static final Pattern OF_MEANING = Pattern.compile("(?!format_schema_source)" + OF_FORMAT.pattern()
             + "|date_time_.*|bool_.*_representation|cast_.*|precise_float_parsing|session_timezone|compatibility");
 
     private static final Set<String> UNSUPPORTED = Set.of(

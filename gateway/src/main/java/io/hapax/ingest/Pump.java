@@ -137,14 +137,20 @@ final class Pump {
 
     private void settle() throws IOException {
         try {
-            total = total.plus(inFlight.join());
+            total = total.plus(await(inFlight));
+        } finally {
+            inFlight = CompletableFuture.completedFuture(Receipt.NONE);
+        }
+    }
+
+    static Receipt await(CompletableFuture<Receipt> submitted) throws GuardException {
+        try {
+            return submitted.join();
         } catch (CompletionException e) {
             if (e.getCause() instanceof GuardException refusal) {
                 throw refusal;
             }
             throw e;
-        } finally {
-            inFlight = CompletableFuture.completedFuture(Receipt.NONE);
         }
     }
 

@@ -8,6 +8,7 @@ import io.hapax.rows.Shape;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.types.TableSchema;
+import io.vertx.core.json.JsonObject;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
@@ -60,13 +61,36 @@ final class Staging implements Closeable {
     /** Has ClickHouse parse the rest of the window. Throws ClickHouse's own error for a malformed row. */
     void fill(Shape shape, Window rows) throws IOException {
         Ingest.asService(() -> rows.ended() ? create("Memory") : createOnDisk());
+        clickHouse.text(insert(shape, Map.of(), out -> rows.rest().transferTo(out)));
+    }
+
+    /** In place of {@link #fill}, for any number of {@link #add}. */
+    void createInMemory() throws IOException {
+        Ingest.asService(() -> create("Memory"));
+    }
+
+    /** Returns the number of rows in the body. One that ClickHouse refuses adds none. */
+    long add(Shape shape, Map<String, String> pins, Request.Body rows) throws IOException {
+        // The summary is final only if the reply waits for the end.
+        try (Reply reply = clickHouse.send(insert(shape, pins, rows).with("wait_end_of_query", "1"))) {
+            reply.body().readAllBytes();
+            String summary = reply.header("X-ClickHouse-Summary")
+                    .orElseThrow(() -> new IOException("ClickHouse's reply has no X-ClickHouse-Summary"));
+            return Long.parseLong(new JsonObject(summary).getString("written_rows"));
+        }
+    }
+
+    private Request insert(Shape shape, Map<String, String> pins, Request.Body rows) {
         String columns = shape.columns().isEmpty() ? "" : " (" + Sql.identifiers(shape.columns()) + ")";
         String sql = "INSERT INTO " + TABLE + columns + " FORMAT " + Sql.identifier(shape.format());
-        clickHouse.text(
-                inSession(sql).with(shape.settings()).with(ALL_ROWS_IN_ORDER).body(out -> {
+        return inSession(sql)
+                .with(shape.settings())
+                .with(ALL_ROWS_IN_ORDER)
+                .with(pins)
+                .body(out -> {
                     Channels.newChannel(out).write(shape.header().duplicate());
-                    rows.rest().transferTo(out);
-                }));
+                    rows.writeTo(out);
+                });
     }
 
     private String createOnDisk() throws IOException {

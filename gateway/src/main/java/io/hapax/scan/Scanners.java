@@ -37,17 +37,23 @@ public final class Scanners {
      */
     public static RowScanner open(
             String format, TableSchema schema, List<String> columns, Map<String, String> changedSettings) {
+        return opener(format, schema, columns, changedSettings).get();
+    }
+
+    /** As {@link #open}, for many bodies that are alike. */
+    public static Supplier<RowScanner> opener(
+            String format, TableSchema schema, List<String> columns, Map<String, String> changedSettings) {
         try {
             Format known = Format.named(format);
             if (known == null) {
                 throw Stop.declining(Decline.FORMAT);
             }
             var settings = ParseSettings.of(known.family(), changedSettings);
-            return PREPARED.get(new Insert(known, schema, List.copyOf(columns), settings))
-                    .get();
+            return PREPARED.get(new Insert(known, schema, List.copyOf(columns), settings));
         } catch (Stop stop) {
-            return new Declining(
+            var declining = new Declining(
                     stop.finalReason(), new Shape(columns, format, ByteBuffer.wrap(Layout.NO_HEADER), Map.of()));
+            return () -> declining;
         }
     }
 

@@ -4,6 +4,7 @@ import io.hapax.admin.AdminApi;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.http.Server;
 import io.hapax.http.ServerOptions;
+import io.hapax.kafka.Sources;
 import io.hapax.store.Catalog;
 import io.hapax.store.Guards;
 import io.vertx.core.Vertx;
@@ -68,13 +69,15 @@ public final class Gateway implements AutoCloseable {
         var listening = new ServerOptions(
                 options.host(), options.port(), options.tls(), options.upstream() == null ? upstream.account() : null);
         var server = own(new Server(vertx, clickHouse, guards, meters, listening));
+        var sources = own(new Sources(clickHouse, guards, server.ingest(), meters, options.sources()));
         ExecutorService adminWorkers = Executors.newCachedThreadPool();
         own(adminWorkers::shutdown);
         own(() -> server.drain(DRAIN_GRACE));
         // Listening comes first, so that a gateway started twice by mistake takes no table over.
         int port = server.listen(
-                new AdminApi(clickHouse, guards, meters, server.logins()::of, adminWorkers).keepingHistory(vertx));
+                new AdminApi(clickHouse, guards, sources, meters, server.logins()::of, adminWorkers).keepingHistory(vertx));
         guards.start();
+        sources.start();
         return port;
     }
 

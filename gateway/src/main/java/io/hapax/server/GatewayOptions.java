@@ -2,6 +2,7 @@ package io.hapax.server;
 
 import io.hapax.clickhouse.Credentials;
 import io.hapax.http.ServerOptions;
+import io.hapax.kafka.SourceOptions;
 import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -21,7 +22,8 @@ public record GatewayOptions(
         ServerOptions.@Nullable Tls tls,
         Path data,
         @Nullable Upstream upstream,
-        Duration commitTimeout) {
+        Duration commitTimeout,
+        SourceOptions sources) {
     public static final int DEFAULT_COMMIT_TIMEOUT_SECONDS = 60;
 
     /**
@@ -35,6 +37,12 @@ public record GatewayOptions(
     /** On any free port of the loopback address. */
     public static GatewayOptions local(Path data, @Nullable Upstream upstream) {
         return new GatewayOptions(
-                "127.0.0.1", 0, null, data, upstream, Duration.ofSeconds(DEFAULT_COMMIT_TIMEOUT_SECONDS));
+                "127.0.0.1",
+                0,
+                null,
+                data,
+                upstream,
+                Duration.ofSeconds(DEFAULT_COMMIT_TIMEOUT_SECONDS),
+                SourceOptions.DEFAULT);
     }
 }

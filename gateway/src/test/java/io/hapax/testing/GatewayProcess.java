@@ -11,13 +11,16 @@ import java.util.List;
 /** {@code hapax serve} in a JVM of its own, so that it can be killed. */
 public final class GatewayProcess implements AutoCloseable, GatewayCalls {
     private static final String LISTENING = "Hapax is listening on ";
-    private static final Path LOG = Path.of("target", "gateway-processes.log");
+    public static final Path LOG = Path.of("target", "gateway-processes.log");
 
     private final TestEngine engine;
     private final Process process;
     private final URI url;
 
-    /** Options that start with {@code -X} or {@code -D} go to the JVM, and all others to the command. */
+    /**
+     * Options that start with {@code -X} or {@code -D} go to the JVM, {@code NAME=value} to the environment, and all
+     * others to the command.
+     */
     public GatewayProcess(TestEngine engine, URI upstream, Path data, String... options) {
         this.engine = engine;
         var command = new ArrayList<>(List.of(
@@ -32,10 +35,15 @@ public final class GatewayProcess implements AutoCloseable, GatewayCalls {
                 "--port=0",
                 "--data=" + data,
                 "--clickhouse=" + upstream));
-        for (String option : options) {
-            command.add(option.matches("-[XD].*") ? command.indexOf("-cp") : command.size(), option);
-        }
         var builder = new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.appendTo(LOG.toFile()));
+        for (String option : options) {
+            if (option.matches("[A-Z_]+=.*")) {
+                String[] variable = option.split("=", 2);
+                builder.environment().put(variable[0], variable[1]);
+            } else {
+                command.add(option.matches("-[XD].*") ? command.indexOf("-cp") : command.size(), option);
+            }
+        }
         builder.environment().put("HAPAX_CLICKHOUSE_USER", engine.user());
         builder.environment().put("HAPAX_CLICKHOUSE_PASSWORD", engine.password());
         try {

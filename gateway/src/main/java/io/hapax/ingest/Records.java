@@ -1,0 +1,199 @@
+package io.hapax.ingest;
+
+import io.hapax.clickhouse.ClickHouse;
+import io.hapax.guard.Receipt;
+import io.hapax.guard.RefusedException;
+import io.hapax.guard.UnavailableException;
+import io.hapax.rows.Batch;
+import io.hapax.rows.Keys;
+import io.hapax.rows.Shape;
+import io.hapax.scan.Decline;
+import io.hapax.scan.RowScanner;
+import io.hapax.scan.Scan;
+import io.hapax.scan.Scanners;
+import io.hapax.types.TableSchema;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+
+/**
+ * Stores records, each of which is a body of its own, in few commits. Every record is parsed by itself, so none can
+ * change what another means, and it is stored whole or rejected whole. For one thread and one call.
+ */
+final class Records {
+    /** Each takes a statement, and the caller should hear of progress every few seconds. */
+    private static final int MAX_CONVERSIONS = 256;
+
+    private final ClickHouse clickHouse;
+    private final Insert insert;
+    private final String format;
+    private final List<byte[]> records;
+    private final TableSchema schema;
+    private final Shape asSent;
+
+    private final List<Parcel> parcels = new ArrayList<>();
+    private final List<Integer> declined = new ArrayList<>();
+    private final TreeMap<Integer, String> rejected = new TreeMap<>();
+    private Receipt receipt = Receipt.NONE;
+    private int taken;
+
+    Records(ClickHouse clickHouse, Insert insert, String format, List<byte[]> records) throws IOException {
+        this.clickHouse = clickHouse;
+        this.insert = insert;
+        this.format = format;
+        this.records = records;
+        this.schema = insert.schemaFor(format);
+        this.asSent = new Shape(
+                insert.columns(),
+                format,
+                ByteBuffer.allocate(0),
+                insert.settings().overrides());
+    }
+
+    RecordsReceipt store(Consumer<Decline> onConversion) throws IOException {
+        scan(onConversion);
+        if (!declined.isEmpty()) {
+            convert();
+        }
+        parcels.forEach(this::checkKeySizes);
+        List<Parcel> accepted = unrejected(parcels);
+        for (List<Parcel> group : Parcel.byShape(accepted)) {
+            commit(group, false);
+        }
+        int empty = taken - unrejected(accepted).size() - rejected.size();
+        return new RecordsReceipt(taken, receipt, empty, rejected);
+    }
+
+    private void scan(Consumer<Decline> onConversion) {
+        Supplier<RowScanner> scanners = Scanners.opener(
+                format, schema, insert.columns(), insert.settings().changed());
+        for (; taken < records.size() && declined.size() < MAX_CONVERSIONS; taken++) {
+            byte[] record = records.get(taken);
+            if (record.length > 0) {
+                Scan scan = scanners.get().scan(record, 0, record.length, true);
+                Batch rows = scan.batch();
+                if (scan.declined() != null) {
+                    onConversion.accept(scan.declined());
+                    declined.add(taken);
+                } else if (rows != null) {
+                    parcels.add(new Parcel(taken, rows, 0, rows.keys().count()));
+                }
+            }
+        }
+    }
+
+    private void convert() throws IOException {
+        try (var staging = stage()) {
+            for (int index : declined) {
+                Optional<String> reason = LooseEnds.of(records.get(index), format, insert.settings());
+                if (reason.isEmpty()) {
+                    reason = staging.add(index, asSent, records.get(index));
+                }
+                reason.ifPresent(why -> rejected.put(index, why));
+            }
+            declined.removeIf(rejected::containsKey);
+            List<Parcel> converted = staging.read();
+            parcels.addAll(converted);
+            parcels.sort(Comparator.comparingInt(Parcel::index));
+            if (converted.size() < declined.size()) {
+                stopAt(declined.get(converted.size()), converted.isEmpty());
+            }
+        }
+    }
+
+    private RecordStaging stage() throws IOException {
+        if (!insert.freshSchema().equals(schema)) {
+            throw new UnavailableException("The columns of " + insert.guard().table() + " have just changed");
+        }
+        return new RecordStaging(clickHouse, insert.guard().table(), schema);
+    }
+
+    /** Leaves the record whose converted rows found no room to the next call, unless it had all the room there is. */
+    private void stopAt(int index, boolean alone) {
+        if (alone) {
+            rejected.put(
+                    index,
+                    "The record's rows take more than the limit of " + (RecordStaging.MAX_CONVERTED_BYTES >> 20)
+                            + " MiB");
+        }
+        taken = alone ? index + 1 : index;
+        rejected.tailMap(taken).clear();
+        parcels.removeIf(parcel -> parcel.index() >= taken);
+    }
+
+    private void checkKeySizes(Parcel parcel) {
+        Keys keys = parcel.batch().keys();
+        for (int row = parcel.from(); row < parcel.to(); row++) {
+            if (keys.end(row) - keys.start(row) > Ingest.MAX_KEY_BYTES) {
+                rejected.put(
+                        parcel.index(), "A key is larger than the limit of " + (Ingest.MAX_KEY_BYTES >> 10) + " KiB");
+            }
+        }
+    }
+
+    /**
+     * A refused group is sifted once, which finds all that cannot be parsed. What is refused after that, such as a row
+     * that breaks a constraint, is found by halving.
+     */
+    private void commit(List<Parcel> group, boolean sifted) throws IOException {
+        if (group.isEmpty()) {
+            return;
+        }
+        JoinedBatch batch = join(group);
+        try {
+            receipt = receipt.plus(Pump.await(insert.guard().submit(batch, schema, insert.arrival())));
+        } catch (RefusedException refusal) {
+            if (!sifted && Blame.mayFallOnRows(refusal) && sift(batch, group)) {
+                commit(unrejected(group), true);
+            } else if (!Blame.fallsOnRows(refusal)) {
+                throw refusal;
+            } else if (group.size() == 1) {
+                rejected.put(group.get(0).index(), refusal.getMessage());
+            } else {
+                commit(group.subList(0, group.size() / 2), true);
+                commit(group.subList(group.size() / 2, group.size()), true);
+            }
+        }
+    }
+
+    private JoinedBatch join(List<Parcel> group) {
+        Parcel first = group.get(0);
+        boolean converted = declined.contains(first.index());
+        Map<String, String> overrides = (converted ? insert.settings().withoutFormat() : insert.settings()).overrides();
+        return new JoinedBatch(first.shape().under(overrides), group);
+    }
+
+    /** Rejects the suspects that ClickHouse also refuses by themselves, and tells whether there were any. */
+    private boolean sift(JoinedBatch batch, List<Parcel> group) throws IOException {
+        List<Parcel> suspects;
+        try (var staging = stage()) {
+            suspects = staging.suspects(batch, group);
+        }
+        if (suspects.isEmpty()) {
+            return false;
+        }
+        int before = rejected.size();
+        try (var staging = stage()) {
+            for (Parcel suspect : suspects) {
+                int index = suspect.index();
+                staging.add(index, asSent, records.get(index)).ifPresent(why -> rejected.put(index, why));
+            }
+        }
+        return rejected.size() > before;
+    }
+
+    private List<Parcel> unrejected(List<Parcel> some) {
+        return rejected.isEmpty()
+                ? some
+                : some.stream()
+                        .filter(parcel -> !rejected.containsKey(parcel.index()))
+                        .toList();
+    }
+}

@@ -1,0 +1,13 @@
+package io.hapax.ingest;
+
+import io.hapax.guard.Receipt;
+import java.util.Map;
+
+/**
+ * What became of the first records of a list. Each of them is stored, empty or rejected.
+ *
+ * @param taken how many records this covers; at least one
+ * @param empty how many of them held no row
+ * @param rejected the reasons, by index in the list
+ */
+public record RecordsReceipt(int taken, Receipt rows, int empty, Map<Integer, String> rejected) {}

@@ -1,0 +1,76 @@
+package io.hapax.kafka;
+
+import java.io.DataInputStream;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.ProtocolException;
+import java.net.Socket;
+import java.util.HexFormat;
+import java.util.StringJoiner;
+import javax.net.ssl.SSLContext;
+import org.apache.kafka.common.KafkaException;
+import org.apache.kafka.common.security.ssl.DefaultSslEngineFactory;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Asks the bootstrap addresses one harmless question before a client goes there. Kafka's client takes the first four
+ * bytes of any answer for a length and allocates it: 350 MB for a TLS alert, 1.2 GB for "HTTP". One mistyped port would
+ * end the gateway at every start.
+ */
+final class BrokerProbe {
+    private static final int TIMEOUT_MILLIS = 5000;
+    private static final int MAX_ANSWER_BYTES = 1 << 20;
+
+    /** The length, and then ApiVersions in version 0 with no client id. A broker answers it before any login. */
+    private static final byte[] QUESTION = HexFormat.of().parseHex("0000000a" + "0012" + "0000" + "00000001" + "ffff");
+
+    private BrokerProbe() {}
+
+    /** Passes if one address answers as a broker and none as something else. */
+    static void check(ClientProperties properties) throws IOException {
+        SSLContext tls = properties.usesTls() ? tlsOf(properties) : null;
+        var silent = new StringJoiner("; ", "No broker answers: ", "");
+        boolean answered = false;
+        for (InetSocketAddress broker : properties.brokers()) {
+            String address = broker.getHostString() + ":" + broker.getPort();
+            try {
+                ask(broker, tls);
+                answered = true;
+            } catch (ProtocolException stranger) {
+                throw new IOException(address + " " + stranger.getMessage(), stranger);
+            } catch (IOException failure) {
+                silent.add(address + " (" + failure + ")");
+            }
+        }
+        if (!answered) {
+            throw new IOException(silent.toString());
+        }
+    }
+
+    private static SSLContext tlsOf(ClientProperties properties) throws IOException {
+        try (var factory = new DefaultSslEngineFactory()) {
+            factory.configure(properties.parsed().values());
+            return factory.sslContext();
+        } catch (KafkaException unusable) {
+            throw new IOException("The ssl.* properties cannot be used: " + unusable.getMessage(), unusable);
+        }
+    }
+
+    private static void ask(InetSocketAddress broker, @Nullable SSLContext tls) throws IOException {
+        try (var plain = new Socket()) {
+            plain.connect(new InetSocketAddress(broker.getHostString(), broker.getPort()), TIMEOUT_MILLIS);
+            plain.setSoTimeout(TIMEOUT_MILLIS);
+            Socket socket = tls == null
+                    ? plain
+                    : tls.getSocketFactory().createSocket(plain, broker.getHostString(), broker.getPort(), true);
+            socket.getOutputStream().write(QUESTION);
+            int length = new DataInputStream(socket.getInputStream()).readInt();
+            if (length >>> 16 == 0x1503) {
+                throw new ProtocolException("speaks TLS; set security.protocol to SSL or SASL_SSL");
+            }
+            if (length < 0 || length > MAX_ANSWER_BYTES) {
+                throw new ProtocolException("is not a Kafka broker");
+            }
+        }
+    }
+}

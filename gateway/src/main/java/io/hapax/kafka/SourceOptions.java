@@ -1,0 +1,66 @@
+package io.hapax.kafka;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Set;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What the operator lets sources reach. Whoever may insert into a table may define a source, and so choose where a
+ * secret is sent: only the secrets set aside here can be named.
+ *
+ * @param secretPrefix of the environment variables that hold secrets
+ * @param secretDirectory of the files that hold secrets; null for none
+ * @param brokers the only bootstrap addresses, as {@code host:port}; empty for any
+ */
+public record SourceOptions(String secretPrefix, @Nullable Path secretDirectory, Set<String> brokers) {
+    public static final SourceOptions DEFAULT = new SourceOptions("HAPAX_SECRET_", null, Set.of());
+
+    private static final Pattern VARIABLE = Pattern.compile("env:\\w+");
+    private static final Pattern FILE = Pattern.compile("file:\\w[\\w.-]*");
+    private static final int MAX_SECRET_BYTES = 1 << 20;
+
+    public SourceOptions {
+        if ("HAPAX_CLICKHOUSE_PASSWORD".startsWith(secretPrefix)) {
+            throw new IllegalArgumentException("--secrets-prefix '" + secretPrefix
+                    + "' would let sources read HAPAX_CLICKHOUSE_PASSWORD; choose a longer one");
+        }
+    }
+
+    /** Reads {@code env:NAME} or {@code file:NAME}. Any other text may be the secret itself, so no error repeats it. */
+    String secret(String property, String reference) throws SourceException {
+        String name = reference.substring(reference.indexOf(':') + 1);
+        if (VARIABLE.matcher(reference).matches() && name.startsWith(secretPrefix)) {
+            String value = System.getenv(name);
+            if (value == null) {
+                throw SourceException.invalid("The gateway's environment has no variable " + name);
+            }
+            return value;
+        }
+        if (FILE.matcher(reference).matches() && secretDirectory != null) {
+            return read(secretDirectory.resolve(name));
+        }
+        throw SourceException.invalid(
+                "Property %s must name a secret: env:%sNAME, or file:NAME for a file directly in the gateway's --secrets-dir%s"
+                        .formatted(property, secretPrefix, secretDirectory == null ? ", which is not set" : ""));
+    }
+
+    private static String read(Path file) throws SourceException {
+        try (InputStream in = Files.newInputStream(file)) {
+            return new String(in.readNBytes(MAX_SECRET_BYTES), UTF_8).replaceFirst("\\r?\\n\\z", "");
+        } catch (IOException unreadable) {
+            throw SourceException.invalid("The gateway's --secrets-dir has no readable file " + file.getFileName());
+        }
+    }
+
+    void checkBroker(String address) throws SourceException {
+        if (!brokers.isEmpty() && !brokers.contains(address)) {
+            throw SourceException.invalid("The broker " + address + " is not among the gateway's --kafka-brokers");
+        }
+    }
+}

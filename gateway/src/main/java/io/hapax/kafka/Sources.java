@@ -1,0 +1,219 @@
+package io.hapax.kafka;
+
+import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.Request;
+import io.hapax.ingest.Ingest;
+import io.hapax.kafka.SourceSpec.Wanted;
+import io.hapax.kafka.SourceStatus.Activity;
+import io.hapax.kafka.SourceStatus.Move;
+import io.hapax.sql.Sql;
+import io.hapax.sql.TableName;
+import io.hapax.store.Guards;
+import io.micrometer.core.instrument.MeterRegistry;
+import java.io.IOException;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentSkipListMap;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.regex.Pattern;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Runs each source that {@code hapax.sources} lists. Thread-safe; changes are made one at a time. */
+public final class Sources implements AutoCloseable {
+    private static final Logger LOG = LoggerFactory.getLogger(Sources.class);
+    private static final Pattern NAME = Pattern.compile("\\w[\\w.-]{0,63}");
+
+    /** How soon a change made through another gateway is seen. */
+    private static final Duration RELOAD_INTERVAL = Duration.ofSeconds(5);
+
+    /** Each takes threads, connections and buffers. */
+    private static final int MAX_SOURCES = 100;
+
+    private final Services services;
+    private final MeterRegistry meters;
+    private final StopSignal stop = new StopSignal();
+    private final Map<String, SourceSpec> specs = new HashMap<>();
+    private final Map<String, Running> running = new ConcurrentSkipListMap<>();
+    private volatile boolean loaded;
+
+    /** Throws unless the caller may change a source that writes to the table. */
+    public interface Permit {
+        void require(TableName table) throws IOException;
+    }
+
+    /** What lasts from one revision of a source to the next. */
+    private final class Running {
+        final AtomicReference<Activity> activity = new AtomicReference<>(Activity.NONE);
+        final SourceMeters metrics;
+        volatile Source source;
+
+        Running(SourceSpec spec) {
+            source = new Source(services, spec, activity);
+            metrics = new SourceMeters(meters, spec.name(), this::status);
+        }
+
+        SourceStatus status() {
+            return source.status();
+        }
+
+        void restart(SourceSpec spec) {
+            source.close();
+            source = new Source(services, spec, activity);
+        }
+
+        void close() {
+            source.close();
+            metrics.close();
+        }
+    }
+
+    public Sources(ClickHouse clickHouse, Guards guards, Ingest ingest, MeterRegistry meters, SourceOptions options) {
+        this.services = new Services(clickHouse, guards, ingest, options);
+        this.meters = meters;
+    }
+
+    /** Loads the sources as soon as ClickHouse answers. */
+    public void start() {
+        StopSignal.spawn("hapax-sources", () -> {
+            for (; !stop.isGiven(); stop.await(RELOAD_INTERVAL)) {
+                try {
+                    load();
+                } catch (IOException | RuntimeException failure) {
+                    // The guards report a ClickHouse that is down, and the admin calls repeat this error.
+                    LOG.debug("Cannot read the sources: {}", failure.toString());
+                }
+            }
+        });
+    }
+
+    /** In the order of their names. */
+    public List<SourceStatus> all() throws IOException {
+        if (!loaded) {
+            load();
+        }
+        return running.values().stream().map(Running::status).toList();
+    }
+
+    /** Creates the source from a checked definition, or changes it. A paused one stays paused. */
+    public synchronized SourceStatus put(String name, SourceDefinition definition, Permit permit) throws IOException {
+        if (!NAME.matcher(name).matches()) {
+            throw SourceException.invalid("A source's name has up to 64 letters, digits, '_', '.' and '-'");
+        }
+        load();
+        Optional<SourceSpec> last = Optional.ofNullable(specs.get(name));
+        Optional<SourceSpec> current = last.filter(SourceSpec::exists);
+        if (current.isPresent()) {
+            permit.require(current.get().definition().table());
+        } else if (running.size() >= MAX_SOURCES) {
+            throw SourceException.conflict("There are " + MAX_SOURCES + " sources already, which is the limit");
+        }
+        SourceSpec spec = SourceSpec.define(name, definition, last);
+        check(spec);
+        if (current.filter(same -> same.definition().equals(definition)).isEmpty()) {
+            replace(spec);
+        }
+        return runningAs(name).status();
+    }
+
+    private void check(SourceSpec spec) throws IOException {
+        SourceDefinition definition = spec.definition();
+        var unusedProperties = new ClientProperties(spec, services.options());
+        var unusedGuard = services.guardOf(definition.table());
+        String known = "SELECT count() FROM system.formats WHERE is_input AND lower(name) = lower(%s) FORMAT TSV";
+        if (!services.clickHouse()
+                .text(Request.of(known.formatted(Sql.literal(definition.format()))))
+                .equals("1")) {
+            throw SourceException.invalid("ClickHouse has no input format " + definition.format());
+        }
+        for (SourceSpec other : specs.values()) {
+            boolean same = other.name().equals(spec.name())
+                    && other.definition().table().equals(definition.table());
+            if (other.exists() && other.group().equals(spec.group()) && !same) {
+                throw SourceException.conflict("The group " + spec.group()
+                        + " belongs to another source or table, and this one would miss the records read there");
+            }
+        }
+        new DeadLetters(services, spec.name(), definition.deadLetterTable()).prepare();
+    }
+
+    public synchronized SourceStatus setPaused(String name, boolean paused, Permit permit) throws IOException {
+        replace(permitted(name, permit).next(paused ? Wanted.PAUSED : Wanted.RUNNING));
+        return runningAs(name).status();
+    }
+
+    /** Its group and its dead letters stay. */
+    public synchronized void delete(String name, Permit permit) throws IOException {
+        replace(permitted(name, permit).next(Wanted.DELETED));
+    }
+
+    /** Makes the source read again from that time, or else from the start. */
+    public synchronized List<Move> rewind(String name, Optional<Instant> time, Permit permit) throws IOException {
+        SourceSpec spec = permitted(name, permit);
+        Running source = runningAs(name);
+        try (var cluster = new Cluster(spec, new ClientProperties(spec, services.options()))) {
+            source.source.close();
+            try {
+                return cluster.rewind(time);
+            } finally {
+                source.restart(spec);
+            }
+        }
+    }
+
+    private SourceSpec permitted(String name, Permit permit) throws IOException {
+        load();
+        SourceSpec spec = specs.get(name);
+        if (spec == null || !spec.exists()) {
+            throw SourceException.unknown(name);
+        }
+        permit.require(spec.definition().table());
+        return spec;
+    }
+
+    private Running runningAs(String name) throws IOException {
+        return Optional.ofNullable(running.get(name)).orElseThrow(() -> new IOException("The gateway is stopping"));
+    }
+
+    private void replace(SourceSpec spec) throws IOException {
+        spec.save(services.clickHouse());
+        apply(spec);
+    }
+
+    private void load() throws IOException {
+        SourceSpec.readAll(services.clickHouse()).forEach(this::apply);
+        loaded = true;
+    }
+
+    private synchronized void apply(SourceSpec spec) {
+        SourceSpec known = specs.get(spec.name());
+        if (stop.isGiven() || spec.equals(known) || (known != null && known.revision() > spec.revision())) {
+            return;
+        }
+        specs.put(spec.name(), spec);
+        Running before = running.get(spec.name());
+        if (!spec.exists()) {
+            Optional.ofNullable(running.remove(spec.name())).ifPresent(Running::close);
+        } else if (before == null) {
+            running.put(spec.name(), new Running(spec));
+        } else {
+            before.restart(spec);
+        }
+    }
+
+    /** Every source commits what it has stored and leaves its group. */
+    @Override
+    public synchronized void close() {
+        stop.give();
+        running.values().stream()
+                .map(source -> CompletableFuture.runAsync(source::close, task -> StopSignal.spawn("hapax-stop", task)))
+                .toList()
+                .forEach(CompletableFuture::join);
+        running.clear();
+    }
+}

@@ -1,0 +1,5 @@
+/** Sources, which feed guarded tables from Kafka topics. */
+@NullMarked
+package io.hapax.kafka;
+
+import org.jspecify.annotations.NullMarked;
