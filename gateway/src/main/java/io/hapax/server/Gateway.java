@@ -74,8 +74,8 @@ public final class Gateway implements AutoCloseable {
         own(adminWorkers::shutdown);
         own(() -> server.drain(DRAIN_GRACE));
         // Listening comes first, so that a gateway started twice by mistake takes no table over.
-        int port = server.listen(
-                new AdminApi(clickHouse, guards, sources, meters, server.logins()::of, adminWorkers).keepingHistory(vertx));
+        int port = server.listen(new AdminApi(clickHouse, guards, sources, meters, server.logins()::of, adminWorkers)
+                .keepingHistory(vertx));
         guards.start();
         sources.start();
         return port;

@@ -29,6 +29,7 @@ public final class BenchmarkCommand implements Callable<Integer> {
     enum Section {
         CPU,
         THROUGHPUT,
+        KAFKA,
         SMALL,
         GROWTH,
         RESTART,
@@ -40,6 +41,7 @@ public final class BenchmarkCommand implements Callable<Integer> {
             switch (this) {
                 case CPU -> new CpuSection(bench).run();
                 case THROUGHPUT -> new ThroughputSection(bench).run();
+                case KAFKA -> KafkaSection.run(bench);
                 case SMALL -> new SmallInsertSection(bench).run();
                 case GROWTH -> GrowthSection.run(bench);
                 case RESTART -> RestartSection.run(bench);
