@@ -68,6 +68,9 @@ public final class AdminApi implements Handler<HttpServerRequest> {
         endpoints.addAll(new TableCalls(guards).endpoints());
         endpoints.addAll(new UpkeepCalls(guards).endpoints());
         endpoints.addAll(new SourceCalls(sources).endpoints());
+        var readers = new Readers(guards);
+        endpoints.addAll(new LookupCalls(readers).endpoints());
+        endpoints.addAll(new ChangelogCalls(readers).endpoints());
     }
 
     /** The path of a table's calls. */

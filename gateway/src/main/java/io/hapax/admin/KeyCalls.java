@@ -44,6 +44,7 @@ record KeyCalls(Guards guards) {
     private Answer explain(Call call) throws IOException {
         Caller caller = call.caller();
         caller.require("SELECT", call.table());
+        TableCalls.refusePrimaryKeyTable(guards, call);
         Guard guard = TableCalls.guardOf(guards, call);
         List<ObjectNode> given = call.body(KeyList.class, EXAMPLE).keys();
         if (given == null || given.isEmpty() || given.size() > MAX_KEYS) {

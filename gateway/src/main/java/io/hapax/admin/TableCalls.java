@@ -76,6 +76,14 @@ record TableCalls(Guards guards) {
         return guards.find(table).orElseThrow(() -> notGuarded(table));
     }
 
+    /** Refuses a call that is only for guarded tables. */
+    static void refusePrimaryKeyTable(Guards guards, Call call) throws IOException {
+        if (guards.primaryKeyTables().find(call.table()).isPresent()) {
+            throw new AdminException(
+                    400, "Table " + call.table() + " is a primary-key table, and this call is for guarded tables");
+        }
+    }
+
     private Answer list(Call call) throws IOException {
         Caller caller = call.caller();
         Set<TableName> visible = caller.visibleTables();
@@ -98,6 +106,7 @@ record TableCalls(Guards guards) {
     private Answer guard(Call call) throws IOException {
         TableName table = call.table();
         call.caller().requireToChange("ALTER TABLE", table);
+        refusePrimaryKeyTable(guards, call);
         Optional<GuardOptions> current = guards.find(table).map(Guard::options);
         GuardOptions wanted = call.body(Wish.class, EXAMPLE).over(current.orElse(GuardOptions.keyedBy()));
         if (wanted.auditDays() > current.map(GuardOptions::auditDays).orElse(0)) {
@@ -129,6 +138,7 @@ record TableCalls(Guards guards) {
     private Answer release(Call call) throws IOException {
         TableName table = call.table();
         call.caller().requireToChange("ALTER TABLE", table);
+        refusePrimaryKeyTable(guards, call);
         if (!guards.release(table)) {
             throw notGuarded(table);
         }

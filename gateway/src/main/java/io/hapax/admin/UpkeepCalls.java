@@ -34,6 +34,7 @@ record UpkeepCalls(Guards guards) {
 
     private Answer verify(Call call) throws IOException {
         call.caller().require("SELECT", call.table());
+        TableCalls.refusePrimaryKeyTable(guards, call);
         Guard guard = TableCalls.guardOf(guards, call);
         Audit audit = guard.verify();
         boolean mayOutliveRows = guard.options().forever() || guards.hasTtl(guard.table());
@@ -86,6 +87,7 @@ record UpkeepCalls(Guards guards) {
 
     private Guard guardToChange(Call call) throws IOException {
         call.caller().requireToChange("ALTER TABLE", call.table());
+        TableCalls.refusePrimaryKeyTable(guards, call);
         return TableCalls.guardOf(guards, call);
     }
 

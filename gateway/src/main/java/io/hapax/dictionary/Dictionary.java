@@ -12,6 +12,7 @@ import java.util.BitSet;
 import java.util.List;
 import java.util.Objects;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Gives every distinct key a {@linkplain Slots slot} of its own, exactly, and with a heap that does not grow with the
@@ -87,13 +88,23 @@ public final class Dictionary implements Closeable {
 
     /** The slot of each key. Keys that have none get their shard's next, in order. */
     public Resolved resolve(Keys keys) throws IOException {
-        var lookup = new Lookup(keys, shards(), hasher);
+        return resolve(keys, null);
+    }
+
+    /** @param chosen each key's shard, which must always be the same for that key; null to go by its hash */
+    public Resolved resolve(Keys keys, int @Nullable [] chosen) throws IOException {
+        var lookup = new Lookup(keys, shards(), hasher, chosen);
         return new Resolved(lookup.slots, look(lookup, true));
     }
 
     /** The slot of each key, or {@link Slots#NONE}. */
     public long[] find(Keys keys) throws IOException {
-        var lookup = new Lookup(keys, shards(), hasher);
+        return find(keys, null);
+    }
+
+    /** @param chosen as for {@link #resolve(Keys, int[])} */
+    public long[] find(Keys keys, int @Nullable [] chosen) throws IOException {
+        var lookup = new Lookup(keys, shards(), hasher, chosen);
         look(lookup, false);
         return lookup.slots;
     }

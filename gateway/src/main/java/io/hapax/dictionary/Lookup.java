@@ -1,6 +1,7 @@
 package io.hapax.dictionary;
 
 import io.hapax.rows.Keys;
+import org.jspecify.annotations.Nullable;
 
 /** A batch of keys, hashed and grouped by shard before any lock is taken, and the slots found for them. */
 final class Lookup {
@@ -15,7 +16,7 @@ final class Lookup {
 
     private final int[] ends;
 
-    Lookup(Keys keys, int shards, KeyHasher hasher) {
+    Lookup(Keys keys, int shards, KeyHasher hasher, int @Nullable [] chosen) {
         this.keys = keys;
         int count = keys.count();
         slots = new long[count];
@@ -26,7 +27,7 @@ final class Lookup {
         long[] hashes = slots; // Not yet needed for slots.
         for (int i = 0, start = 0; i < count; start = keys.end(i++)) {
             hashes[i] = hasher.hash(keys.bytes(), start, keys.end(i) - start);
-            ends[KeyHasher.shard(hashes[i], shards)]++;
+            ends[chosen == null ? KeyHasher.shard(hashes[i], shards) : chosen[i]]++;
         }
         for (int shard = 0, start = 0; shard < shards; shard++) {
             int size = ends[shard];
@@ -34,7 +35,7 @@ final class Lookup {
             start += size;
         }
         for (int i = 0; i < count; i++) {
-            int at = ends[KeyHasher.shard(hashes[i], shards)]++;
+            int at = ends[chosen == null ? KeyHasher.shard(hashes[i], shards) : chosen[i]]++;
             order[at] = i;
             tags[at] = KeyHasher.tag(hashes[i]);
         }

@@ -10,6 +10,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -42,7 +43,7 @@ final class Checkpointer {
         this.guard = guard;
         this.archive = guard.store().archive();
         this.directory = directory;
-        this.shards = guard.options().buckets();
+        this.shards = guard.options().shards();
     }
 
     /** Call after each fence. Returns the ledger to go on with: the given one, or else the last that was saved. */
@@ -76,8 +77,13 @@ final class Checkpointer {
             Ledger ledger = checkpoint.isPresent() ? new Ledger(dictionary, checkpoint.get()) : new Ledger(dictionary);
             for (int shard = 0; shard < shards; shard++) {
                 if (!dictionary.extent(shard).equals(expected.get(shard))) {
+                    int number = shard;
                     archive.readKeys(stored, shard, keys -> {
-                        dictionary.resolve(keys);
+                        dictionary.resolve(
+                                keys,
+                                IntStream.generate(() -> number)
+                                        .limit(keys.count())
+                                        .toArray());
                         progress.advanced(dictionary.keyCount(), stored.keyCount());
                     });
                 }
@@ -91,6 +97,18 @@ final class Checkpointer {
             dictionary.close();
             throw failure;
         }
+    }
+
+    /** Returns an empty ledger in place of this one, whose keys go from memory, from the files and from ClickHouse. */
+    Ledger startAfresh(Ledger outdated, Session session) throws IOException {
+        finishSaving();
+        outdated.broken = true;
+        saving = null;
+        savedRevision = NEVER_SAVED;
+        lineage = Lineage.NONE;
+        archive.deleteKeys(session);
+        outdated.dictionary.close();
+        return new Ledger(Dictionary.open(directory, lineage.extents(shards)));
     }
 
     /** Completes when a checkpoint captured after this call is stored. Any thread may ask. */

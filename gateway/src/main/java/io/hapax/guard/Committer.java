@@ -29,7 +29,7 @@ final class Committer {
 
     private final GuardContext guard;
     private final Freshness freshness;
-    private final Decisions decisions;
+    private final Policy policy;
     private final Deque<Submission> undecided = new ArrayDeque<>();
     private final Deque<Submission> deferred = new ArrayDeque<>();
     private final Deque<Claim> claimed = new ArrayDeque<>();
@@ -47,19 +47,18 @@ final class Committer {
     /** What went wrong since the last pause. */
     record Trouble(List<Setback> setbacks, boolean sessionLost) {}
 
-    Committer(GuardContext guard, Freshness freshness) {
+    Committer(GuardContext guard, Policy policy, Freshness freshness) {
         this.guard = guard;
+        this.policy = policy;
         this.freshness = freshness;
-        this.decisions = new Decisions(guard.options(), guard.safeguards());
-        for (int lane = 0; lane < Session.LANES; lane++) {
+        for (int lane = 0; lane < policy.lanes(); lane++) {
             freeLanes.add(lane);
         }
     }
 
-    /** A key met before may have gained or lost its row behind the gateway's back, so it waits for a look. */
     void admit(Submission submission) {
         CompletableFuture<Void> looked =
-                submission.allNewIn == null && guard.safeguards().freshness()
+                policy.needsLook(submission) && guard.safeguards().freshness()
                         ? freshness.calmAfter(submission.arrival)
                         : freshness.current();
         Futures.after(looked, submission.answer, () -> enqueue(submission));
@@ -94,7 +93,7 @@ final class Committer {
             reconsiderDeferred();
             while (!claimed.isEmpty()) {
                 Claim claim = claimed.removeLast();
-                decisions.withdraw(claim);
+                policy.withdraw(claim);
                 undecided.addFirst(claim.submission());
             }
             var trouble = new Trouble(List.copyOf(setbacks), sessionLost);
@@ -118,7 +117,7 @@ final class Committer {
             boolean shared = setback.claims.size() > 1;
             for (Claim claim : setback.claims) {
                 Submission submission = claim.submission();
-                decisions.release(claim, setback.term.ledger().live);
+                policy.release(claim, setback.term.ledger().live);
                 if (guard.options().observes()) {
                     // Which of its duplicates landed cannot be told.
                     fail(submission, setback.error());
@@ -138,7 +137,7 @@ final class Committer {
     void failSenders(Setback setback, GuardException error) {
         update(() -> {
             for (Claim claim : setback.claims) {
-                decisions.withdraw(claim);
+                policy.withdraw(claim);
                 fail(claim.submission(), error);
             }
             setback.claims.clear();
@@ -188,7 +187,7 @@ final class Committer {
             afterUnlock.add(() -> admit(submission));
             return;
         }
-        Optional<Claim> claim = decisions.decide(submission, now.ledger());
+        Optional<Claim> claim = policy.decide(submission, now.ledger());
         if (claim.isPresent()) {
             claimed.add(claim.get());
         } else {
@@ -213,12 +212,7 @@ final class Committer {
         if (submission.undecided.isEmpty()) {
             return;
         }
-        if (!now.look().definition().findsSameKeysAs(submission.scannedUnder)) {
-            throw new StaleSchemaException();
-        }
-        if (!submission.isResolvedIn(now.ledger())) {
-            submission.resolveIn(now.ledger());
-        }
+        policy.prepare(submission, now);
         for (Setback setback : unfinished) {
             if (unfinished.size() >= ViewRepair.MAX_UNFINISHED || setback.touches(submission)) {
                 throw ViewRepair.explain(setback);
@@ -265,26 +259,19 @@ final class Committer {
     }
 
     private void send(List<Claim> group, int lane, Term now) {
-        int rowCount =
-                group.stream().mapToInt(claim -> claim.rows().cardinality()).sum();
-        var commit = new Commit(guard.newToken(), group.get(0).shape(), rowCount, out -> {
-            for (Claim claim : group) {
-                claim.submission().batch.write(claim.rows(), out);
-            }
-        });
-        Outcome outcome = guard.insert(new Session(now.owner(), lane), commit);
+        Policy.Attempt attempt = policy.commit(group, new Session(now.owner(), lane), now);
         update(() -> {
             freeLanes.add(lane);
-            shapesInFlight.remove(commit.shape());
+            shapesInFlight.remove(group.get(0).shape());
             reconsiderDeferred();
-            conclude(commit, group, now, outcome);
+            conclude(attempt.commit(), group, now, attempt.outcome());
         });
     }
 
     private void conclude(Commit commit, List<Claim> group, Term now, Outcome outcome) {
         if (outcome instanceof Outcome.Stored) {
             for (Claim claim : group) {
-                decisions.confirm(claim, now.ledger());
+                policy.confirm(claim, now.ledger());
                 answerOr(undecided::addFirst, claim.submission(), now);
             }
             now.ledger().recentCommits++;
@@ -298,7 +285,7 @@ final class Committer {
             sessionLost = true;
             var lost = new UnavailableException("ClickHouse keeps losing the gateway's sessions");
             for (Claim claim : group) {
-                decisions.withdraw(claim);
+                policy.withdraw(claim);
                 retryIf(claim.submission().retries++ < MAX_RETRIES, claim.submission(), lost);
             }
         }

@@ -17,10 +17,11 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 
 /** Stores each key of one table once. Thread-safe; a method that returns no future may block. */
-public final class Guard implements AutoCloseable {
+public final class Guard implements Receiver, AutoCloseable {
     private static final int BAD_ARGUMENTS = 36;
 
     private final GuardContext guard;
+    private final Policy policy;
     final Keeper keeper;
     private final AtomicBoolean started = new AtomicBoolean();
     private volatile boolean closed;
@@ -32,8 +33,13 @@ public final class Guard implements AutoCloseable {
     }
 
     Guard(GuardContext guard, Path directory) {
+        this(guard, new Deduplication(guard), directory);
+    }
+
+    Guard(GuardContext guard, Policy policy, Path directory) {
         this.guard = guard;
-        this.keeper = new Keeper(guard, directory);
+        this.policy = policy;
+        this.keeper = new Keeper(guard, policy, directory);
     }
 
     /** Begins to take the table over. Until that is done, requests wait. */
@@ -52,6 +58,7 @@ public final class Guard implements AutoCloseable {
         return trail.map(AuditTrail::status);
     }
 
+    @Override
     public TableName table() {
         return guard.table();
     }
@@ -60,17 +67,23 @@ public final class Guard implements AutoCloseable {
         return guard.options();
     }
 
-    /** A stamp, to be taken once when a request arrives. */
+    @Override
     public long arrive() {
         return keeper.freshness.stamp();
     }
 
     /** The schema at the last look, which is newer than the last {@link #invalidate}. */
+    @Override
     public TableSchema schema() throws GuardException {
         return termAfter(keeper.freshness.current()).look().definition().schema();
     }
 
-    /** The schema at a look that began after the stamp. */
+    @Override
+    public boolean takesRowsAsKeys() {
+        return false;
+    }
+
+    @Override
     public TableSchema schemaAfter(long arrival) throws GuardException {
         return termAfter(keeper.freshness.lookedAfter(arrival))
                 .look()
@@ -82,10 +95,11 @@ public final class Guard implements AutoCloseable {
      * Stores the rows whose keys are new. The batch is hashed on the calling thread, and is not read once the answer is
      * given. A failure is always a {@link GuardException}.
      */
+    @Override
     public CompletableFuture<Receipt> submit(Batch batch, TableSchema scannedUnder, long arrival) {
         var submission =
                 new Submission(batch, scannedUnder, arrival, guard.scheduler().nanos());
-        resolveEarly(submission);
+        policy.receive(submission, keeper.term);
         keeper.tally.queuedBytes.add(batch.sizeBytes());
         keeper.committer.admit(submission);
         var result = new CompletableFuture<Receipt>();
@@ -93,18 +107,6 @@ public final class Guard implements AutoCloseable {
                 submission.answer.whenComplete((receipt, failure) -> keeper.tally.queuedBytes.add(-batch.sizeBytes()));
         Futures.after(submission.answer, result, () -> acknowledge(submission, result));
         return unlessClosed(result);
-    }
-
-    /** Spares the committer the hashing, and a submission of nothing but new keys its look. */
-    private void resolveEarly(Submission submission) {
-        Term term = keeper.term;
-        try {
-            if (term != null && submission.resolveIn(term.ledger())) {
-                submission.allNewIn = term;
-            }
-        } catch (UnavailableException broken) {
-            // The keeper's next turn reopens the dictionary, and the committer tries once more.
-        }
     }
 
     private void acknowledge(Submission submission, CompletableFuture<Receipt> result) {
@@ -222,11 +224,11 @@ public final class Guard implements AutoCloseable {
         return new UnavailableException("The guard of " + table + " is being stopped or replaced");
     }
 
-    private void awaitCheckpoint() throws GuardException {
+    void awaitCheckpoint() throws GuardException {
         Futures.get(guard.scheduler(), unlessClosed(keeper.checkpointer.nextSaved()));
     }
 
-    private <T> T perform(Keeper.Chore<T> chore) throws GuardException {
+    <T> T perform(Keeper.Chore<T> chore) throws GuardException {
         return Futures.get(guard.scheduler(), unlessClosed(keeper.perform(chore)));
     }
 

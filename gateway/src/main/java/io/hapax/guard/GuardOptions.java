@@ -1,6 +1,10 @@
 package io.hapax.guard;
 
+import com.fasterxml.jackson.annotation.JsonInclude;
+import io.hapax.merge.Declaration;
+import io.hapax.merge.Rules;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What a user asks of a guard.
@@ -8,8 +12,15 @@ import java.util.List;
  * @param key the columns whose values together identify a row
  * @param buckets the number of dictionary shards, fixed when the guard is made
  * @param auditDays how long duplicate rows are kept in the audit table; 0 for no audit
+ * @param primaryKey null for a guarded table
  */
-public record GuardOptions(List<String> key, int buckets, Remember remember, Mode mode, int auditDays) {
+public record GuardOptions(
+        List<String> key,
+        int buckets,
+        Remember remember,
+        Mode mode,
+        int auditDays,
+        @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable Declaration primaryKey) {
     public static final int DEFAULT_BUCKETS = 8;
     public static final int MAX_BUCKETS = 256;
     public static final int MAX_AUDIT_DAYS = 3650;
@@ -38,8 +49,22 @@ public record GuardOptions(List<String> key, int buckets, Remember remember, Mod
         this(key, buckets, remember, mode, 0);
     }
 
+    public GuardOptions(List<String> key, int buckets, Remember remember, Mode mode, int auditDays) {
+        this(key, buckets, remember, mode, auditDays, null);
+    }
+
+    public static GuardOptions of(Rules rules) {
+        return new GuardOptions(
+                rules.declaration.key(), rules.buckets, Remember.STORED, Mode.ENFORCE, 0, rules.declaration);
+    }
+
     public static GuardOptions keyedBy(String... key) {
         return new GuardOptions(List.of(key), DEFAULT_BUCKETS, Remember.STORED, Mode.ENFORCE);
+    }
+
+    /** A primary-key table has a shard for each bucket's keys, and as many for event ids. */
+    public int shards() {
+        return primaryKey == null ? buckets : 2 * buckets;
     }
 
     /** Whether one dictionary serves both. */

@@ -56,7 +56,7 @@ final class Keeper {
     final Tally tally = new Tally();
     private final GuardContext guard;
     private final Fence fence;
-    private final Reconciler reconciler;
+    private final Policy.Reconciliation reconciler;
     private final Queue<Errand<?>> errands = new ConcurrentLinkedQueue<>();
     private final CompletableFuture<Void> ended = new CompletableFuture<>();
 
@@ -75,14 +75,14 @@ final class Keeper {
 
     private boolean lookedAsOwner;
 
-    Keeper(GuardContext guard, Path directory) {
+    Keeper(GuardContext guard, Policy policy, Path directory) {
         this.guard = guard;
         this.freshness = new Freshness(guard.scheduler(), guard.keeper());
-        this.committer = new Committer(guard, freshness);
+        this.committer = new Committer(guard, policy, freshness);
         this.checkpointer = new Checkpointer(guard, directory);
         this.views = new ViewRepair(guard, committer);
         this.fence = new Fence(guard);
-        this.reconciler = new Reconciler(guard, views, tally);
+        this.reconciler = policy.reconciliation(views, tally);
     }
 
     void run() {
@@ -197,7 +197,13 @@ final class Keeper {
             owner = self;
             lookedAsOwner = false;
         }
-        return lookAndSettle(current, self);
+        try {
+            return lookAndSettle(current, self);
+        } catch (OutdatedLedgerException outdated) {
+            Ledger empty = checkpointer.startAfresh(current, Session.ofKeeper(self));
+            ledger = empty;
+            return lookAndSettle(empty, self);
+        }
     }
 
     private Term lookAndSettle(Ledger current, Owner self) throws IOException {

@@ -78,6 +78,33 @@ public record Parts(List<Part> all) {
         return growth(sources, earlier.lastBlock(), time, kept);
     }
 
+    /** Whether nothing but merges has touched the earlier parts. For a table whose merges replace and expire rows. */
+    boolean outlive(Parts earlier) {
+        var kept = new HashSet<>(all);
+        List<Part> changed = without(new HashSet<>(earlier.all));
+        return changed.stream().noneMatch(Part::isPatch)
+                && earlier.all.stream()
+                        .filter(old -> old.rows() > 0 && !kept.contains(old))
+                        .allMatch(
+                                old -> changed.stream().anyMatch(part -> isMergedFrom(part, old, earlier.lastBlock())));
+    }
+
+    private static boolean isMergedFrom(Part part, Part old, long lastBlock) {
+        boolean mutatedSince = part.isMutated() && (part.version() > lastBlock || part.version() > old.version());
+        return part.covers(old) && !part.name().equals(old.name()) && part.rows() > 0 && !mutatedSince;
+    }
+
+    /** Whether just that many blocks have been added, in that many partitions, and all of them are still there. */
+    boolean areGrownFrom(Parts earlier, long blocks, int partitions) {
+        long lastBlock = earlier.lastBlock();
+        var fresh = new ArrayList<>(all);
+        fresh.removeIf(part -> part.maxBlock() <= lastBlock);
+        return Math.max(lastBlock(), lastBlock) == lastBlock + blocks
+                && fresh.stream().allMatch(part -> part.rows() > 0)
+                && fresh.stream().map(Part::partition).distinct().count() == partitions
+                && isGapless(fresh, lastBlock);
+    }
+
     private static Optional<Growth> growth(Map<Part, List<Part>> sources, long lastBlock, long time, Set<Part> kept) {
         long rows = 0;
         boolean exact = true;

@@ -33,11 +33,7 @@ final class Reconciler {
         this.tally = tally;
     }
 
-    /**
-     * Returns a look that the ledger covers.
-     *
-     * @param unbroken whether the ledger's last look was made in this same session
-     */
+    /** As {@link Policy.Reconciliation#reconcile}. */
     Look reconcile(Ledger ledger, Session session, boolean unbroken, CatchUp.Progress progress) throws IOException {
         for (int attempt = 0; attempt < MAX_LOOKS; attempt++) {
             Look look = guard.store().table().look(session);

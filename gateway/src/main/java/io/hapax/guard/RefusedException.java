@@ -1,5 +1,6 @@
 package io.hapax.guard;
 
+import io.hapax.clickhouse.ClickHouseException;
 import java.util.Set;
 
 /** ClickHouse's own error, to be passed on as it came. */
@@ -16,6 +17,10 @@ public final class RefusedException extends GuardException {
         super(message, null);
         this.code = code;
         this.status = status;
+    }
+
+    public static RefusedException of(ClickHouseException error) {
+        return new RefusedException(error.code(), error.status(), error.getMessage());
     }
 
     /** ClickHouse's error code. */

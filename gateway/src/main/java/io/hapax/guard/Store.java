@@ -90,6 +90,9 @@ public record Store(Sessions sessions, Table table, Archive archive) {
 
         long countKeys(Lineage lineage) throws IOException;
 
+        /** Deletes the keys of all writers. */
+        void deleteKeys(Session session) throws IOException;
+
         /** Reads one shard's keys in the order of their ids, up to the first that is missing. */
         void readKeys(Lineage lineage, int shard, KeySink sink) throws IOException;
 

@@ -33,6 +33,10 @@ final class Submission {
     @Nullable
     Term allNewIn;
 
+    /** Why the rest of its rows are refused, as found while a commit was drafted. */
+    @Nullable
+    RefusedException refusal;
+
     private long[] slots = new long[0];
     private @Nullable Ledger resolvedIn;
 

@@ -22,6 +22,7 @@ import java.util.regex.Pattern;
  */
 final class Accounts {
     static final Duration LIFETIME = Duration.ofSeconds(3);
+    private static final int NOT_IMPLEMENTED = 48;
     private static final int SETTING_CONSTRAINT_VIOLATION = 452;
 
     /** The settings are read in the outer query, because a subquery runs under some of its own. */
@@ -97,6 +98,29 @@ final class Accounts {
                             throw e;
                         }
                         return lastingHeaders(empty);
+                    }
+                });
+    }
+
+    /** As {@link #permit}, for a view that the gateway writes. ClickHouse says that it cannot only to those who may. */
+    MultiMap permitView(Caller caller, Standing standing, String target) throws IOException {
+        return permits.get(
+                List.of(
+                        caller.account(),
+                        caller.roles(),
+                        caller.identity(),
+                        caller.headers(),
+                        standing,
+                        target,
+                        "view"),
+                () -> {
+                    try {
+                        return permit(caller, standing, target);
+                    } catch (ClickHouseException e) {
+                        if (e.code() != NOT_IMPLEMENTED) {
+                            throw e;
+                        }
+                        return lastingHeaders(caller.withoutNoise().request("SELECT 1"));
                     }
                 });
     }

@@ -7,10 +7,12 @@ import io.hapax.clickhouse.ErrorCode;
 import io.hapax.guard.Guard;
 import io.hapax.ingest.BufferBudget;
 import io.hapax.ingest.Ingest;
+import io.hapax.merge.StatementReader;
 import io.hapax.sql.Destination;
 import io.hapax.sql.Statement;
 import io.hapax.sql.TableName;
 import io.hapax.store.Guards;
+import io.hapax.store.Route;
 import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.util.HashMap;
@@ -107,6 +109,9 @@ final class Dispatcher {
         if (statement instanceof Statement.Unsure unsure) {
             throw ErrorCode.SYNTAX_ERROR.because("cannot tell which table the statement writes to: " + unsure.reason());
         }
+        if (serveIfAboutPrimaryKeyTable(call)) {
+            return;
+        }
         if (statement instanceof Statement.Unfilterable hidden) {
             refuseIfGuarded(call, hidden.destinations(), hidden.reason());
         } else if (statement instanceof Statement.Other other
@@ -116,6 +121,28 @@ final class Dispatcher {
         }
         boolean harmless = statement instanceof Statement.Read || statement instanceof Statement.SessionChange;
         relay(call, harmless ? () -> {} : this::tablesChanged);
+    }
+
+    private boolean serveIfAboutPrimaryKeyTable(Call call) throws IOException {
+        StatementReader reader = call.payload().reader();
+        Optional<Destination.Table> named = reader.table();
+        if (named.isEmpty()
+                || !(reader.creates()
+                        || guards.names().stream()
+                                .anyMatch(any -> any.table().equals(named.get().table())))) {
+            return false;
+        }
+        Accounts.Standing standing = accounts.standing(call.caller());
+        TableName table = named.get().resolve(standing.database());
+        boolean temporary =
+                named.get().database() == null && standing.temporaryTables().contains(table.table());
+        if (!reader.creates()
+                && (temporary || guards.primaryKeyTables().find(table).isEmpty())) {
+            return false;
+        }
+        new TableStatements(clickHouse, guards.primaryKeyTables(), ingest, call, standing, table)
+                .run(reader.statement());
+        return true;
     }
 
     private Statement read(Call call) throws IOException {
@@ -195,8 +222,15 @@ final class Dispatcher {
                 return;
             }
         }
-        Optional<Guard> guard =
-                exchange.hold(guards.route(named.resolve(database))).guard();
+        TableName table = named.resolve(database);
+        if (guards.primaryKeyTables().isStorage(table)) {
+            accounts.logIn(caller.account());
+            throw ErrorCode.QUERY_IS_PROHIBITED.because(
+                    "only the gateway writes " + table + "; insert into its primary-key table");
+        }
+        guards.primaryKeyTables().confirm(table);
+        Route route = exchange.hold(guards.route(table));
+        Optional<Guard> guard = route.guard();
         refuseIfPassedOn(call, named, database);
         if (guard.isEmpty()) {
             relay(call, () -> {});
@@ -206,7 +240,7 @@ final class Dispatcher {
             throw ErrorCode.READONLY.because("an insert needs the method POST");
         }
         claims.claimQueryId(exchange, caller.account());
-        new GuardedInsert(clickHouse, accounts, ingest, call, insert, guard.get())
+        new GuardedInsert(clickHouse, accounts, ingest, call, insert, guard.get(), route.primaryKey())
                 .run(standing == null ? accounts.standing(caller) : standing);
     }
 

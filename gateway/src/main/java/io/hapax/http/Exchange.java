@@ -76,7 +76,11 @@ final class Exchange {
     }
 
     void succeed(MultiMap headers) {
-        answer(200, headers, new byte[0]);
+        succeed(headers, new byte[0]);
+    }
+
+    void succeed(MultiMap headers, byte[] content) {
+        answer(200, headers, content);
     }
 
     void fail(Throwable failure) {

@@ -4,9 +4,13 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.guard.Guard;
+import io.hapax.guard.PrimaryKeyTable;
 import io.hapax.guard.Receipt;
+import io.hapax.guard.Receiver;
 import io.hapax.ingest.Ingest;
 import io.hapax.ingest.Insert;
+import io.hapax.ingest.InsertSettings;
+import io.hapax.merge.Write;
 import io.hapax.sql.Sql;
 import io.hapax.sql.Statement;
 import io.hapax.sql.Tokenizer;
@@ -18,20 +22,31 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.stream.Collectors;
 
 /** One insert into a guarded table: checked under the client's account, stored by the guard, answered as ClickHouse would. */
 record GuardedInsert(
-        ClickHouse clickHouse, Accounts accounts, Ingest ingest, Call call, Statement.Insert statement, Guard guard) {
+        ClickHouse clickHouse,
+        Accounts accounts,
+        Ingest ingest,
+        Call call,
+        Statement.Insert statement,
+        Guard guard,
+        Optional<PrimaryKeyTable> primaryKey) {
     private static final int MAX_WARNING_CHARS = 2000;
+    private static final String TOKEN = "insert_deduplication_token";
 
     /** @param standing the client's, under {@link #settingsOf} the statement */
     void run(Accounts.Standing standing) throws IOException {
         long started = System.nanoTime();
         long arrival = guard.arrive();
         Caller caller = call.caller().with(statement.settings());
-        MultiMap lasting = accounts.permit(caller, standing, guard.table().quoted() + columnList());
+        String target = guard.table().quoted() + columnList();
+        MultiMap lasting = primaryKey.isPresent()
+                ? accounts.permitView(caller, standing, target)
+                : accounts.permit(caller, standing, target);
         var parameters = new HashMap<>(call.queryParameters());
         String queryId = call.exchange()
                 .parameters
@@ -43,15 +58,29 @@ record GuardedInsert(
             parameters.putAll(call.exchange().parameters.matching(Caller::describesExternalTable));
         }
         var sender = new ClientQueries(
-                clickHouse, caller, standing, parameters, call.payload().form());
+                clickHouse,
+                primaryKey.isPresent() ? caller.with(InsertSettings.REFUSING_NULLS) : caller,
+                standing,
+                parameters,
+                call.payload().form());
         var insert = new Insert(guard, arrival, columns(caller, arrival), ingest.settings(standing.settings()), sender);
         Receipt receipt;
         try {
-            receipt = store(insert);
+            receipt = store(primaryKey.isPresent() ? upsert(primaryKey.get(), insert, standing) : insert);
         } finally {
             closeSessionIfAsked(caller);
         }
         call.exchange().succeed(headers(lasting, queryId, receipt, System.nanoTime() - started));
+    }
+
+    private Insert upsert(PrimaryKeyTable table, Insert insert, Accounts.Standing standing) throws IOException {
+        List<String> columns = insert.columns().isEmpty() ? table.rules().writable() : insert.columns();
+        String token = call.caller()
+                .with(settingsOf(statement))
+                .settings()
+                .getOrDefault(TOKEN, standing.settings().getOrDefault(TOKEN, ""));
+        Receiver receiver = table.receiver(Write.upsert(table.rules(), columns), token);
+        return new Insert(receiver, insert.arrival(), columns, insert.settings().refusingNulls(), insert.sender());
     }
 
     /** ClickHouse applies the SETTINGS that end an insert's query to the insert as well. */
@@ -90,10 +119,14 @@ record GuardedInsert(
         if (!(statement.columns() instanceof Statement.Matched matched)) {
             return ((Statement.Named) statement.columns()).names();
         }
-        String standIn = guard.schemaAfter(arrival).columns().stream()
-                .filter(Column::insertedByDefault)
-                .map(column -> "0 AS " + Sql.identifier(column.name()))
-                .collect(Collectors.joining(", "));
+        List<String> all = primaryKey.isPresent()
+                ? primaryKey.get().rules().declaration.names()
+                : guard.schemaAfter(arrival).columns().stream()
+                        .filter(Column::insertedByDefault)
+                        .map(Column::name)
+                        .toList();
+        String standIn =
+                all.stream().map(column -> "0 AS " + Sql.identifier(column)).collect(Collectors.joining(", "));
         String table = Sql.identifier(guard.table().table());
         return accounts.columnNames(caller, Map.of(), matched.text() + "\nFROM (SELECT " + standIn + ") AS " + table);
     }
@@ -116,7 +149,7 @@ record GuardedInsert(
         }
     }
 
-    private static MultiMap headers(MultiMap lasting, String queryId, Receipt receipt, long elapsedNanos) {
+    static MultiMap headers(MultiMap lasting, String queryId, Receipt receipt, long elapsedNanos) {
         String written = Long.toString(receipt.written());
         var summary = new JsonObject()
                 .put("read_rows", Long.toString(receipt.received()))

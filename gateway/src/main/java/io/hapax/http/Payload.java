@@ -4,6 +4,7 @@ import io.hapax.clickhouse.ErrorCode;
 import io.hapax.compress.Compression;
 import io.hapax.ingest.BufferBudget;
 import io.hapax.ingest.Window;
+import io.hapax.merge.StatementReader;
 import io.hapax.sql.Statement;
 import io.hapax.sql.Tokenizer;
 import io.hapax.streams.BulkInputStream;
@@ -90,6 +91,11 @@ final class Payload implements Closeable {
             }
         }
         return false;
+    }
+
+    /** Only for a statement that has been read to its end. */
+    StatementReader reader() {
+        return new StatementReader(text.bytes(), text.to());
     }
 
     /** The decoded request from that offset on. It can no longer be relayed. */

@@ -6,8 +6,8 @@ import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.Recent;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.Guard;
 import io.hapax.guard.Receipt;
+import io.hapax.guard.Receiver;
 import io.hapax.guard.StaleSchemaException;
 import io.hapax.guard.UnavailableException;
 import io.hapax.rows.Shape;
@@ -83,7 +83,7 @@ public final class Ingest {
                     throw e;
                 }
                 rows.moveTo(start);
-                Guard guard = insert.guard();
+                Receiver guard = insert.guard();
                 return scan(insert, format, pump, guard.schemaAfter(guard.arrive()));
             }
         }

@@ -36,6 +36,10 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
     private static final Set<String> UNSUPPORTED = Set.of(
             "implicit_transaction", "allow_settings_after_format_in_insert", "input_format_record_errors_file_path");
 
+    /** Under these, ClickHouse's parsers fail where a column that holds no NULL is given none or NULL. */
+    public static final Map<String, String> REFUSING_NULLS =
+            Map.of("input_format_null_as_default", "0", "input_format_force_null_for_omitted_fields", "1");
+
     /** A setting that the service account's profile changes. */
     record OfService(String value, String byDefault) {}
 
@@ -60,6 +64,15 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
             overrides.remove(name, own.value());
         });
         return new InsertSettings(Map.copyOf(changed), Map.copyOf(overrides));
+    }
+
+    /** These settings for a table in which a NULL, or a field left out, must not turn into a default. */
+    public InsertSettings refusingNulls() {
+        var strict = new HashMap<>(changed);
+        strict.put("insert_null_as_default", "0");
+        var strictOverrides = new HashMap<>(overrides);
+        strictOverrides.putAll(REFUSING_NULLS);
+        return new InsertSettings(strict, strictOverrides);
     }
 
     /** These settings for rows that ClickHouse has written out in a binary format, no longer in the sender's. */

@@ -112,7 +112,7 @@ final class Pump {
 
     private Scanned checked(Batch batch, TableSchema schema) throws ClickHouseException {
         Keys keys = batch.keys();
-        for (int row = 0; row < keys.count(); row++) {
+        for (int row = 0; row < keys.count() && !insert.guard().takesRowsAsKeys(); row++) {
             int size = keys.end(row) - keys.start(row);
             if (size > Ingest.MAX_KEY_BYTES) {
                 throw ErrorCode.LIMIT_EXCEEDED.because("a key of " + size + " bytes is larger than the limit of "

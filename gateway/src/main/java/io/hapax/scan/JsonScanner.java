@@ -149,7 +149,13 @@ final class JsonScanner extends SpanScanner {
             at = in.skipWhitespace(at);
         } while (in.at(at) == ',');
         int end = in.expect(at, '}');
-        Stop.require(keysFound == keyRows.length, Decline.KEY_MISSING);
+        for (int key = 0; keysFound < keyRows.length; key++) {
+            if (keyRows[key] != rowsBegun) {
+                Stop.require(layout.keys[key].nullIfOmitted, Decline.KEY_MISSING);
+                found(key, end, end);
+                keysFound++;
+            }
+        }
         return end;
     }
 
@@ -194,6 +200,10 @@ final class JsonScanner extends SpanScanner {
 
     @Override
     void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out) {
-        JsonValues.putKey(column, in, from, to, out);
+        if (from == to) {
+            column.putNull(out);
+        } else {
+            JsonValues.putKey(column, in, from, to, out);
+        }
     }
 }

@@ -108,7 +108,7 @@ final class JsonValues {
             column.putNull(out);
         } else {
             boolean bare = switch (kind) {
-                case SIGNED, UNSIGNED, DECIMAL, BOOL -> true;
+                case SIGNED, UNSIGNED, DECIMAL, FLOAT, BOOL -> true;
                 case STRING, DATE_TIME -> in.skipDigits(from) == to;
                 default -> false;
             };

@@ -1,11 +1,13 @@
 package io.hapax.scan;
 
 import io.hapax.rows.KeysBuilder;
+import io.hapax.types.Column;
 import io.hapax.types.ColumnType;
 import io.hapax.types.ColumnType.Kind;
 import java.time.ZoneId;
 import java.util.List;
 import java.util.Map;
+import java.util.UUID;
 
 /** Turns one key column's values into the bytes that ClickHouse stores, or throws Stop. Immutable. */
 final class KeyColumn {
@@ -17,12 +19,15 @@ final class KeyColumn {
     /** The type inside any Nullable and LowCardinality. */
     final ColumnType type;
 
+    final boolean nullIfOmitted;
+
     private final boolean nullable;
     private final Moments moments;
     private final Names enumNames;
     private final int[] enumValues;
 
-    private KeyColumn(ColumnType declared, Moments moments) {
+    private KeyColumn(ColumnType declared, boolean withoutDefault, Moments moments) {
+        this.nullIfOmitted = declared.nullable() && withoutDefault;
         this.type = declared.plain();
         this.nullable = declared.nullable();
         this.moments = moments;
@@ -31,13 +36,20 @@ final class KeyColumn {
         enumValues = values.values().stream().mapToInt(Integer::intValue).toArray();
     }
 
-    static KeyColumn of(ColumnType declared, ZoneId serverZone, ParseSettings settings) {
-        Stop.require(declared.keyProblem().isEmpty(), Decline.TYPE);
+    /** A primary-key table has whole rows found as keys, so some types that no key may have are taken too. */
+    static KeyColumn of(Column column, Format.Family family, ZoneId serverZone, ParseSettings settings) {
+        ColumnType declared = ColumnType.parse(column.type());
+        boolean floating =
+                declared.plain().kind() == Kind.FLOAT && declared.plain().width() >= Float.BYTES;
+        boolean copied = family == Format.Family.ROW_BINARY
+                && !declared.contains(type -> type.kind() == Kind.JSON || type.kind() == Kind.DYNAMIC);
+        Stop.require(declared.keyProblem().isEmpty() || floating || copied, Decline.TYPE);
         String zone = declared.plain().parameters().zone();
         if (zone.isEmpty()) {
             zone = settings.sessionZone().isEmpty() ? serverZone.getId() : settings.sessionZone();
         }
-        return new KeyColumn(declared, new Moments(WallClock.of(zone), settings.bestEffort()));
+        return new KeyColumn(
+                declared, column.expression().isEmpty(), new Moments(WallClock.of(zone), settings.bestEffort()));
     }
 
     /** In any other column than a Nullable one, NULL stands for the default. */
@@ -64,6 +76,7 @@ final class KeyColumn {
             case STRING -> out.putString(text, from, to);
             case FIXED_STRING -> putPadded(text, from, to, out);
             case SIGNED, UNSIGNED, DECIMAL -> Numbers.put(type, text, from, to, out);
+            case FLOAT -> Floats.put(type.width(), text, from, to, out);
             case BOOL -> out.putNumber(bool(new Input(text, to, true), from, to), 1);
             case ENUM -> {
                 int index = enumNames.find(text, from, to);

@@ -46,7 +46,7 @@ final class Layout {
         fields = fieldNames.stream().map(name -> field(schema, name)).toArray(Field[]::new);
         names = new Names(fieldNames);
         keys = schema.keyColumns().stream()
-                .map(column -> KeyColumn.of(ColumnType.parse(column.type()), schema.serverZone(), settings))
+                .map(column -> KeyColumn.of(column, format.family(), schema.serverZone(), settings))
                 .toArray(KeyColumn[]::new);
     }
 

@@ -1,6 +1,7 @@
 package io.hapax.store;
 
 import io.hapax.clickhouse.Reply;
+import io.hapax.clickhouse.Request;
 import io.hapax.dictionary.Dictionary;
 import io.hapax.dictionary.Extent;
 import io.hapax.dictionary.SlotSet;
@@ -135,11 +136,19 @@ record ArchiveStore(Backend backend, UUID guard, int shards) implements Store.Ar
         return Slots.id(Slots.of(shard, ordinal), shards, Slots.DEFAULT_RANGE_SIZE);
     }
 
+    @Override
+    public void deleteKeys(Session session) throws IOException {
+        backend.http().text(Backend.fenced(Request.of(dropping("dictionary")), session));
+    }
+
+    private String dropping(String table) {
+        return "ALTER TABLE hapax.%s DROP PARTITION '%s' SETTINGS max_partition_size_to_drop = 0"
+                .formatted(table, guard);
+    }
+
     void delete() throws IOException {
         for (String table : List.of("checkpoints", "dictionary")) {
-            backend.catalog()
-                    .execute("ALTER TABLE hapax.%s DROP PARTITION '%s' SETTINGS max_partition_size_to_drop = 0"
-                            .formatted(table, guard));
+            backend.catalog().execute(dropping(table));
         }
     }
 }

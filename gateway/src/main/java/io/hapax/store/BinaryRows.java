@@ -14,6 +14,7 @@ import java.util.List;
 /** Reads a RowBinary answer whose rows are a 64-bit number followed by a key, a chunk at a time. */
 final class BinaryRows {
     private static final int CHUNK_BYTES = 512 << 10;
+    private static final int STOP = -1;
     private static final VarHandle LONGS = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
 
     interface Sink {
@@ -21,11 +22,26 @@ final class BinaryRows {
         boolean accept(Keys keys, long[] numbers) throws IOException;
     }
 
-    private final ColumnType[] types;
+    interface RowEnd {
+        /** Negative if the row is cut short. */
+        int of(byte[] bytes, int from, int to);
+    }
+
+    interface RowSink {
+        /** Returns whether to go on. */
+        boolean accept(byte[] bytes, int from, int to) throws IOException;
+    }
+
+    private interface Chunks {
+        /** Returns how many of the bytes were whole rows, or {@link #STOP}. */
+        int take(byte[] bytes, int length) throws IOException;
+    }
+
+    private final RowEnd keyEnd;
     private final boolean wrapped;
 
     private BinaryRows(List<ColumnType> types, boolean wrapped) {
-        this.types = types.toArray(ColumnType[]::new);
+        this.keyEnd = endOf(types);
         this.wrapped = wrapped;
     }
 
@@ -40,19 +56,40 @@ final class BinaryRows {
     }
 
     void read(InputStream in, Sink sink) throws IOException {
+        readChunks(in, (bytes, length) -> {
+            var keys = new KeysBuilder();
+            long[] numbers = new long[length / Long.BYTES];
+            int at = 0;
+            for (int end = rowEnd(bytes, at, length); end >= 0; end = rowEnd(bytes, at, length)) {
+                numbers[keys.count()] = (long) LONGS.get(bytes, at);
+                keys.add(bytes, keyStart(bytes, at + Long.BYTES), end);
+                at = end;
+            }
+            return keys.count() == 0 || sink.accept(keys.build(), numbers) ? at : STOP;
+        });
+    }
+
+    /** Reads an answer with rows of any layout, one by one. */
+    static void split(InputStream in, RowEnd rowEnd, RowSink sink) throws IOException {
+        readChunks(in, (bytes, length) -> {
+            int at = 0;
+            for (int end = rowEnd.of(bytes, at, length); end >= 0; end = rowEnd.of(bytes, at, length)) {
+                if (!sink.accept(bytes, at, end)) {
+                    return STOP;
+                }
+                at = end;
+            }
+            return at;
+        });
+    }
+
+    private static void readChunks(InputStream in, Chunks chunks) throws IOException {
         byte[] buffer = new byte[16 << 10];
         int filled = 0;
         while (true) {
             filled += in.readNBytes(buffer, filled, buffer.length - filled);
-            var keys = new KeysBuilder();
-            long[] numbers = new long[filled / Long.BYTES];
-            int at = 0;
-            for (int end = rowEnd(buffer, at, filled); end >= 0; end = rowEnd(buffer, at, filled)) {
-                numbers[keys.count()] = (long) LONGS.get(buffer, at);
-                keys.add(buffer, keyStart(buffer, at + Long.BYTES), end);
-                at = end;
-            }
-            if (keys.count() > 0 && !sink.accept(keys.build(), numbers)) {
+            int at = chunks.take(buffer, filled);
+            if (at == STOP) {
                 return;
             }
             if (filled < buffer.length) {
@@ -69,12 +106,19 @@ final class BinaryRows {
         }
     }
 
+    static RowEnd endOf(List<ColumnType> columns) {
+        ColumnType[] types = columns.toArray(ColumnType[]::new);
+        return (bytes, from, to) -> {
+            int at = from;
+            for (int column = 0; column < types.length && at >= 0; column++) {
+                at = types[column].skipBinary(bytes, at, to);
+            }
+            return at;
+        };
+    }
+
     private int rowEnd(byte[] bytes, int from, int to) {
-        int at = from + Long.BYTES <= to ? from + Long.BYTES : -1;
-        for (int column = 0; column < types.length && at >= 0; column++) {
-            at = types[column].skipBinary(bytes, at, to);
-        }
-        return at;
+        return from + Long.BYTES <= to ? keyEnd.of(bytes, from + Long.BYTES, to) : -1;
     }
 
     private int keyStart(byte[] bytes, int from) {

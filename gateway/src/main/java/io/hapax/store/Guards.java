@@ -3,11 +3,15 @@ package io.hapax.store;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.guard.Guard;
 import io.hapax.guard.GuardOptions;
+import io.hapax.guard.PrimaryKeyTable;
+import io.hapax.guard.RowCache;
 import io.hapax.guard.Scheduler;
 import io.hapax.guard.StoppedException;
 import io.hapax.guard.Store;
 import io.hapax.guard.ThreadScheduler;
 import io.hapax.guard.UnavailableException;
+import io.hapax.merge.Declaration;
+import io.hapax.merge.Rules;
 import io.hapax.sql.TableName;
 import io.hapax.store.Roster.Entry;
 import io.micrometer.core.instrument.MeterRegistry;
@@ -53,6 +57,8 @@ public final class Guards implements AutoCloseable {
     private final Scheduler scheduler = new ThreadScheduler();
     private final Roster roster = new Roster();
     private final Watcher watcher = new Watcher();
+    private final PrimaryKeyTables primaryKeyTables = new PrimaryKeyTables(this, scheduler);
+    private final RowCache rowCache = new RowCache(Runtime.getRuntime().maxMemory() / 4);
     private final CompletableFuture<Void> closing = new CompletableFuture<>();
     private volatile @Nullable Backend backend;
 
@@ -109,6 +115,15 @@ public final class Guards implements AutoCloseable {
         return roster.find(table).map(Entry::guard);
     }
 
+    Optional<Entry> entry(TableName table) throws UnavailableException {
+        connected();
+        return roster.find(table);
+    }
+
+    public PrimaryKeyTables primaryKeyTables() {
+        return primaryKeyTables;
+    }
+
     public boolean hasTtl(TableName table) throws IOException {
         return TableInfo.read(catalog, table).filter(TableInfo::hasTtl).isPresent();
     }
@@ -133,6 +148,7 @@ public final class Guards implements AutoCloseable {
 
     /** To be called after a statement that may have changed tables, and before its reply. */
     public void tablesChanged() {
+        primaryKeyTables.tablesChanged();
         roster.entries().forEach(entry -> entry.guard().invalidate());
     }
 
@@ -143,7 +159,11 @@ public final class Guards implements AutoCloseable {
      */
     public synchronized List<TableSetting> guard(TableName table, GuardOptions wanted) throws IOException {
         Backend server = connected();
+        if (primaryKeyTables.isStorage(table)) {
+            throw new StoppedException("Table " + table + " is the storage of a primary-key table");
+        }
         Inspection inspection = Inspection.of(catalog, table, wanted.key());
+        primaryKeyTables.forgetIfGone(table);
         Optional<GuardSpec> last = Optional.ofNullable(load(server).get(table));
         Optional<GuardSpec> current = last.filter(spec -> !spec.released());
         boolean sameKeys =
@@ -156,11 +176,25 @@ public final class Guards implements AutoCloseable {
             AuditTable.create(catalog, table);
         }
         List<TableSetting> settings = inspection.applySettings(catalog);
+        define(server, table, last, wanted);
+        return settings;
+    }
+
+    /** Starts a primary-key table's guard, or restarts it with other rules. */
+    synchronized void define(TableName table, GuardOptions wanted) throws IOException {
+        Backend server = connected();
+        define(server, table, Optional.ofNullable(load(server).get(table)), wanted);
+    }
+
+    private void define(Backend server, TableName table, Optional<GuardSpec> last, GuardOptions wanted)
+            throws IOException {
+        Optional<GuardSpec> current = last.filter(spec -> !spec.released());
         if (current.filter(spec -> spec.options().equals(wanted)).isEmpty()) {
-            UUID id = sameKeys ? current.orElseThrow().id() : UUID.randomUUID();
+            UUID id = current.filter(spec -> spec.options().hasSameKeysAs(wanted))
+                    .map(GuardSpec::id)
+                    .orElseGet(UUID::randomUUID);
             replace(server, new GuardSpec(table, last.map(GuardSpec::revision).orElse(0L) + 1, id, wanted, false));
         }
-        return settings;
     }
 
     /** Lets inserts past again and deletes the guard's keys. Returns false if the table was not guarded. */
@@ -190,8 +224,16 @@ public final class Guards implements AutoCloseable {
         var watched = new HashSet<>(roster.names());
         watched.add(SPECS);
         Set<TableName> changed = watcher.changedAmong(catalog, watched);
-        changed.forEach(
-                table -> roster.find(table).ifPresent(entry -> entry.guard().notice()));
+        for (Entry entry : roster.entries()) {
+            TableName table = entry.spec().table();
+            if (changed.contains(table) || changed.contains(StorageTable.storageOf(table))) {
+                entry.guard().notice();
+            }
+            if (changed.contains(table)) {
+                primaryKeyTables.forgetIfGone(table);
+            }
+            entry.primaryKey().ifPresent(primaryKeyTables::expireIfDue);
+        }
         if (changed.contains(SPECS) || problem != null) {
             Migrations.apply(catalog);
             load(server);
@@ -249,21 +291,31 @@ public final class Guards implements AutoCloseable {
         }
     }
 
-    private Entry open(Backend server, GuardSpec spec) {
+    private Entry open(Backend server, GuardSpec spec) throws IOException {
         var guardMeters = new GuardMeters(meters, spec.table());
         var table = new TableStore(server, spec.table(), spec.options(), options.commitTimeout, guardMeters.commits);
         var store = new Store(new SessionStore(server, spec.table()), table, archive(server, spec));
-        var guard = new Guard(spec.table(), spec.options(), store, scheduler, directoryOf(spec));
+        Declaration declaration = spec.options().primaryKey();
+        Optional<PrimaryKeyTable> primaryKey = Optional.empty();
+        if (declaration != null) {
+            var rules = new Rules(declaration);
+            var storage = new StorageTable(server, spec.table(), rules);
+            primaryKey = Optional.of(
+                    new PrimaryKeyTable(spec.table(), rules, store, storage, rowCache, scheduler, directoryOf(spec)));
+        }
+        Guard guard = primaryKey
+                .map(PrimaryKeyTable::guard)
+                .orElseGet(() -> new Guard(spec.table(), spec.options(), store, scheduler, directoryOf(spec)));
         if (spec.options().auditDays() > 0) {
             var audit = new AuditTable(server, spec.table(), spec.options().auditDays());
             guard.auditTo(new AuditQueue(AuditTable.beside(spec.table()).toString(), audit, scheduler).start());
         }
         guardMeters.observe(guard);
-        return new Entry(spec, guard, guardMeters);
+        return new Entry(spec, guard, guardMeters, primaryKey);
     }
 
     private static ArchiveStore archive(Backend server, GuardSpec spec) {
-        return new ArchiveStore(server, spec.id(), spec.options().buckets());
+        return new ArchiveStore(server, spec.id(), spec.options().shards());
     }
 
     private Path directoryOf(GuardSpec spec) {
@@ -271,11 +323,11 @@ public final class Guards implements AutoCloseable {
     }
 
     private static void stop(Entry entry) {
-        entry.guard().close();
+        entry.primaryKey().ifPresentOrElse(PrimaryKeyTable::close, entry.guard()::close);
         entry.meters().close();
     }
 
-    private Backend connected() throws UnavailableException {
+    Backend connected() throws UnavailableException {
         Backend server = backend;
         if (server == null) {
             throw new UnavailableException("The gateway has not yet learnt which tables are guarded: " + problem);

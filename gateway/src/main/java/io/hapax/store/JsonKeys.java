@@ -1,5 +1,7 @@
 package io.hapax.store;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Reply;
@@ -7,14 +9,17 @@ import io.hapax.clickhouse.Request;
 import io.hapax.guard.RefusedException;
 import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
+import io.hapax.scan.Scan;
+import io.hapax.scan.Scanners;
 import io.hapax.sql.Sql;
 import io.hapax.types.ColumnType;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Collectors;
 
-/** Keys that a person has written as JSON objects. ClickHouse parses them, as it would in a row. */
+/** Keys that a person has written as JSON objects. They are read as they would be in a row. */
 public final class JsonKeys {
     private static final int BAD_ARGUMENTS = 36;
 
@@ -25,7 +30,13 @@ public final class JsonKeys {
         if (given.isEmpty()) {
             return keys.build();
         }
+        byte[] lines = lines(schema, given).getBytes(UTF_8);
+        Scan scan = Scanners.open("JSONEachRow", schema, schema.key(), Map.of()).scan(lines, 0, lines.length, true);
+        if (scan.declined() == null && scan.batch() != null) {
+            return scan.batch().keys();
+        }
         Request request = Request.of("SELECT toUInt64(0), * FROM " + source(schema, given) + " FORMAT RowBinary")
+                .with("input_format_null_as_default", "0")
                 .with("max_query_size", String.valueOf(64 << 20))
                 .with("max_threads", "1");
         List<ColumnType> types = schema.keyColumns().stream()
@@ -44,6 +55,13 @@ public final class JsonKeys {
 
     /** A table function that yields the keys, in order. */
     public static String source(TableSchema schema, List<ObjectNode> given) throws RefusedException {
+        String structure = schema.keyColumns().stream()
+                .map(column -> Sql.identifier(column.name()) + " " + column.type())
+                .collect(Collectors.joining(", "));
+        return "format(JSONEachRow, " + Sql.literal(structure) + ", " + Sql.literal(lines(schema, given)) + ")";
+    }
+
+    private static String lines(TableSchema schema, List<ObjectNode> given) throws RefusedException {
         for (ObjectNode key : given) {
             if (key == null
                     || key.size() != schema.key().size()
@@ -52,10 +70,6 @@ public final class JsonKeys {
                         BAD_ARGUMENTS, 400, "Each key must be an object with exactly the fields " + schema.key());
             }
         }
-        String structure = schema.keyColumns().stream()
-                .map(column -> Sql.identifier(column.name()) + " " + column.type())
-                .collect(Collectors.joining(", "));
-        String lines = given.stream().map(ObjectNode::toString).collect(Collectors.joining("\n"));
-        return "format(JSONEachRow, " + Sql.literal(structure) + ", " + Sql.literal(lines) + ")";
+        return given.stream().map(ObjectNode::toString).collect(Collectors.joining("\n"));
     }
 }

@@ -1,7 +1,9 @@
 package io.hapax.store;
 
 import io.hapax.guard.Guard;
+import io.hapax.guard.PrimaryKeyTable;
 import io.hapax.sql.TableName;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -14,7 +16,7 @@ import java.util.concurrent.ConcurrentHashMap;
  * those have ended, or it could miss their keys. Thread-safe.
  */
 final class Roster {
-    record Entry(GuardSpec spec, Guard guard, GuardMeters meters) {}
+    record Entry(GuardSpec spec, Guard guard, GuardMeters meters, Optional<PrimaryKeyTable> primaryKey) {}
 
     private record Passing(TableName table, CompletableFuture<Void> ended) {}
 
@@ -24,11 +26,11 @@ final class Roster {
     synchronized Route route(TableName table) {
         Entry entry = entries.get(table);
         if (entry != null) {
-            return new Route(Optional.of(entry.guard), () -> {});
+            return new Route(Optional.of(entry.guard), entry.primaryKey, () -> {});
         }
         var insert = new Passing(table, new CompletableFuture<>());
         unguardedInserts.add(insert);
-        return new Route(Optional.empty(), () -> {
+        return new Route(Optional.empty(), Optional.empty(), () -> {
             unguardedInserts.remove(insert);
             insert.ended.complete(null);
         });
@@ -57,7 +59,12 @@ final class Roster {
         return List.copyOf(entries.values());
     }
 
+    /** The tables, and the storage of those that have one. */
     Set<TableName> names() {
-        return Set.copyOf(entries.keySet());
+        var names = new HashSet<>(entries.keySet());
+        entries.values().stream()
+                .filter(entry -> entry.primaryKey.isPresent())
+                .forEach(entry -> names.add(StorageTable.storageOf(entry.spec.table())));
+        return names;
     }
 }

@@ -1,6 +1,7 @@
 package io.hapax.store;
 
 import io.hapax.guard.Guard;
+import io.hapax.guard.PrimaryKeyTable;
 import java.util.Optional;
 
 /**
@@ -9,15 +10,22 @@ import java.util.Optional;
  */
 public final class Route implements AutoCloseable {
     private final Optional<Guard> guard;
+    private final Optional<PrimaryKeyTable> primaryKey;
     private final Runnable onClose;
 
-    Route(Optional<Guard> guard, Runnable onClose) {
+    Route(Optional<Guard> guard, Optional<PrimaryKeyTable> primaryKey, Runnable onClose) {
+        this.primaryKey = primaryKey;
         this.guard = guard;
         this.onClose = onClose;
     }
 
     public Optional<Guard> guard() {
         return guard;
+    }
+
+    /** If this is present, rows go to it and not to the guard. */
+    public Optional<PrimaryKeyTable> primaryKey() {
+        return primaryKey;
     }
 
     /** May be called more than once. */

@@ -12,6 +12,7 @@ import io.hapax.guard.Outcome;
 import io.hapax.guard.RefusedException;
 import io.hapax.guard.RowRange;
 import io.hapax.guard.Session;
+import io.hapax.guard.StoppedException;
 import io.hapax.guard.Store;
 import io.hapax.guard.UnavailableException;
 import io.hapax.rows.Shape;
@@ -22,6 +23,8 @@ import io.micrometer.core.instrument.Timer;
 import java.io.IOException;
 import java.nio.channels.Channels;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -29,7 +32,7 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
-/** A guarded table in ClickHouse. Thread-safe. */
+/** A guarded table in ClickHouse, or a primary-key table's storage. Thread-safe. */
 final class TableStore implements Store.Table {
     /** Timeouts, network errors, "unknown status of insert" and Keeper errors: work may be going on behind them. */
     private static final Set<Integer> INCONCLUSIVE = Set.of(159, 209, 210, 319, 999);
@@ -44,6 +47,10 @@ final class TableStore implements Store.Table {
 
     private final Backend backend;
     private final TableName table;
+
+    /** The name under which users know a primary-key table. */
+    private final Optional<TableName> view;
+
     private final GuardOptions options;
     private final Duration commitTimeout;
     private final Timer commitTimer;
@@ -53,7 +60,8 @@ final class TableStore implements Store.Table {
 
     TableStore(Backend backend, TableName table, GuardOptions options, Duration commitTimeout, Timer commitTimer) {
         this.backend = backend;
-        this.table = table;
+        this.view = Optional.of(table).filter(any -> options.primaryKey() != null);
+        this.table = view.map(StorageTable::storageOf).orElse(table);
         this.options = options;
         this.commitTimeout = commitTimeout;
         this.commitTimer = commitTimer;
@@ -73,8 +81,15 @@ final class TableStore implements Store.Table {
             }
             Inspection inspection = inspect();
             inspection.applySettings(backend.catalog());
-            known = new Inspected(
-                    LookQuery.sql(table, inspection.names()), inspection.digests(), inspection.definition());
+            var names = new ArrayList<>(inspection.names());
+            var digests = new HashSet<>(inspection.digests());
+            if (view.isPresent()) {
+                names.add(view.get());
+                digests.add(StorageTable.view(backend.catalog(), view.get())
+                        .orElseThrow(() -> new StoppedException("Table " + view.get() + " is gone"))
+                        .digest());
+            }
+            known = new Inspected(LookQuery.sql(table, names), digests, inspection.definition());
             inspected = known;
         }
         throw new UnavailableException("The definition of " + table + " keeps changing");
@@ -112,7 +127,7 @@ final class TableStore implements Store.Table {
         if (failure instanceof ClickHouseException error && !INCONCLUSIVE.contains(error.code())) {
             return error.code() == Backend.SESSION_NOT_FOUND || error.code() == Backend.SESSION_IS_LOCKED
                     ? new Outcome.Fenced()
-                    : new Outcome.Refused(new RefusedException(error.code(), error.status(), error.getMessage()));
+                    : new Outcome.Refused(RefusedException.of(error));
         }
         return new Outcome.InDoubt(new UnavailableException("An insert into " + table + " went unanswered", failure));
     }

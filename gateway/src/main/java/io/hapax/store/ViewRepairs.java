@@ -29,7 +29,7 @@ record ViewRepairs(Backend backend, Inspection inspection, boolean forever, Sess
                 case REBUILD -> rebuild(feed);
             }
         } catch (ClickHouseException error) {
-            throw new RefusedException(error.code(), error.status(), error.getMessage());
+            throw RefusedException.of(error);
         }
     }
 

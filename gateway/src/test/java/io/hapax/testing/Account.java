@@ -28,6 +28,8 @@ public enum Account {
     LOOPBACK_ONLY,
     /** SELECT and INSERT, from an address that no test has. */
     ELSEWHERE_ONLY,
+    /** SELECT, with the row policy {@code k = 1} on the table {@code policed}. */
+    POLICED,
     /** Can log in, and no more. */
     NOBODY;
 

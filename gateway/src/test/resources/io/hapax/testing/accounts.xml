@@ -69,6 +69,11 @@
     <networks><ip>192.0.2.1</ip></networks>
     <grants><query>GRANT SELECT, INSERT ON access.*</query></grants>
   </elsewhere_only>
+  <policed>
+    <password>policed-secret</password>
+    <grants><query>GRANT SELECT ON access.*</query></grants>
+    <databases><access><policed><filter>k = 1</filter></policed></access></databases>
+  </policed>
   <nobody>
     <password>nobody-secret</password>
     <grants><query>GRANT SHOW DATABASES ON nothing.*</query></grants>

@@ -9,6 +9,8 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Function;
+import java.util.function.Supplier;
 
 /** One run of a gateway's process: the production guard, and the watcher that the server gives it. */
 final class Gateway {
@@ -25,18 +27,34 @@ final class Gateway {
 
     private final World world;
     private final ModelServer server;
+    private final Supplier<?> state;
     private Object watched;
 
-    Gateway(World world, ModelServer server, Promises promises, Set<Safeguard> off, Path files) {
+    /** @param state all of the table that the watcher sees */
+    Gateway(World world, ModelServer server, Path files, Supplier<?> state, Function<Link, Guard> guardOver) {
         this.world = world;
         this.server = server;
+        this.state = state;
         this.process = world.timeline.new Process();
         this.name = "gateway-" + files.getFileName();
-        var link = new Link(world, server, process, name);
-        var store = new Store(
-                new ModelSessions(link, server), new ModelTableStore(link, promises), new ModelArchive(link, server));
-        this.guard = Internals.guardWithout(
-                off, new TableName("db", "events"), world.scenario.options(), store, process, files);
+        this.guard = guardOver.apply(new Link(world, server, process, name));
+    }
+
+    /** One in front of the server's guarded table. */
+    Gateway(World world, ModelServer server, Promises promises, Set<Safeguard> off, Path files) {
+        this(
+                world,
+                server,
+                files,
+                () -> server.table == null ? List.of() : List.of(server.table.definition(), server.table.listed()),
+                link -> {
+                    var store = new Store(
+                            new ModelSessions(link, server),
+                            new ModelTableStore(link, promises),
+                            new ModelArchive(link, server));
+                    return Internals.guardWithout(
+                            off, new TableName("db", "events"), world.scenario.options(), store, link.process(), files);
+                });
     }
 
     void start() {
@@ -57,7 +75,7 @@ final class Gateway {
         Object before = watched;
         watched = null;
         if (server.isReachable()) {
-            watched = server.table == null ? List.of() : List.of(server.table.definition(), server.table.listed());
+            watched = state.get();
             if (!watched.equals(before)) {
                 guard.notice();
             }

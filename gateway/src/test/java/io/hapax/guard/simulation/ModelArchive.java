@@ -59,6 +59,14 @@ record ModelArchive(Link link, ModelServer server) implements Store.Archive {
     }
 
     @Override
+    public void deleteKeys(Session session) throws IOException {
+        link.call("delete keys", () -> {
+            server.enter(session);
+            return server.dictionary.removeIf(any -> true);
+        });
+    }
+
+    @Override
     public long countKeys(Lineage lineage) throws IOException {
         return link.call("count keys", () -> rowsOf(lineage).count());
     }

@@ -23,7 +23,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** One gateway's way to the model's table. */
-final class ModelTableStore implements Store.Table {
+class ModelTableStore implements Store.Table {
     private final World world;
     private final Link link;
     private final ModelServer server;

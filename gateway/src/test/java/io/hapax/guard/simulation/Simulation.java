@@ -7,6 +7,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.BiFunction;
 import org.apache.commons.io.FileUtils;
 
 /**
@@ -42,15 +43,20 @@ final class Simulation {
     }
 
     static Result run(long seed, Set<Safeguard> off, boolean tracing, Path scratch) {
+        return run(seed, tracing, scratch, (world, directory) -> {
+            var simulation = new Simulation(world, off, directory);
+            return world.timeline.run(simulation.script, simulation::play, simulation::betweenSteps);
+        });
+    }
+
+    /** @param play gives the run's failure, if it has one */
+    static Result run(long seed, boolean tracing, Path scratch, BiFunction<World, Path, Optional<Throwable>> play) {
         var world = new World(seed, tracing);
         Path directory = scratch.resolve("run");
-        var simulation = new Simulation(world, off, directory);
         PrintStream log = System.err;
         System.setErr(new GuardLog(world, log));
         try {
-            Optional<Throwable> failure =
-                    world.timeline.run(simulation.script, simulation::play, simulation::betweenSteps);
-            return new Result(world.scenario, failure, world.timeline.trace());
+            return new Result(world.scenario, play.apply(world, directory), world.timeline.trace());
         } finally {
             System.setErr(log);
             FileUtils.deleteQuietly(directory.toFile());

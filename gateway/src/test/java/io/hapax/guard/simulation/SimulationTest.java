@@ -10,6 +10,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
+import java.util.function.BiFunction;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.AnnotatedElementContext;
@@ -32,13 +33,22 @@ class SimulationTest {
 
     @Test
     void promisesHoldUnderEveryFault() {
-        String[] range = System.getProperty("hapax.seeds", "0..800").split("\\.\\.", 2);
+        assertSeedsPass("0..800", (seed, tracing) -> Simulation.run(seed, Set.of(), tracing, scratch));
+    }
+
+    @Test
+    void primaryKeyTablesMatchTheirModelUnderEveryFault() {
+        assertSeedsPass("0..300", (seed, tracing) -> Simulation.run(seed, tracing, scratch, MergeSimulation::run));
+    }
+
+    private static void assertSeedsPass(String byDefault, BiFunction<Long, Boolean, Result> run) {
+        String[] range = System.getProperty("hapax.seeds", byDefault).split("\\.\\.", 2);
         long from = Long.parseLong(range[0]);
         long to = range.length == 1 ? from + 1 : Long.parseLong(range[1]);
         var failing = new ArrayList<Long>();
         int cutShort = 0;
         for (long seed = from; seed < to; seed++) {
-            Result result = Simulation.run(seed, Set.of(), false, scratch);
+            Result result = run.apply(seed, false);
             cutShort += result.enteredBlindSpot() ? 1 : 0;
             if (result.brokePromise()) {
                 System.out.printf("Seed %d: %s%n", seed, result.failure().orElseThrow());
@@ -47,7 +57,9 @@ class SimulationTest {
         }
         System.out.printf(
                 "Seeds %d..%d: %d failed, %d ended early in the blind spot%n", from, to, failing.size(), cutShort);
-        assertThat(failing).as(() -> story(failing.get(0))).isEmpty();
+        assertThat(failing)
+                .as(() -> story(failing.get(0), run.apply(failing.get(0), true)))
+                .isEmpty();
     }
 
     @ParameterizedTest
@@ -70,8 +82,7 @@ class SimulationTest {
         }
     }
 
-    private String story(long seed) {
-        Result result = Simulation.run(seed, Set.of(), true, scratch);
+    private static String story(long seed, Result result) {
         List<String> trace = result.trace();
         return "Seed %d: %s%n%s%n"
                 .formatted(

@@ -1,0 +1,173 @@
+package io.hapax.admin;
+
+import static java.util.stream.Collectors.joining;
+
+import io.hapax.clickhouse.Request;
+import io.hapax.guard.PrimaryKeyTable;
+import io.hapax.merge.Rules;
+import io.hapax.sql.TableName;
+import io.hapax.store.StorageTable;
+import io.vertx.core.http.HttpMethod;
+import io.vertx.core.json.JsonArray;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Follows a primary-key table's changelog. It reads only up to where commits have ended, since a commit that spans
+ * partitions shows in one after another, and a reader that went by what it saw could pass a change over.
+ */
+record ChangelogCalls(Readers readers) {
+    private static final int MAX_LIMIT = 100_000;
+    private static final int MAX_WAIT_SECONDS = 30;
+    private static final Duration POLL_INTERVAL = Duration.ofMillis(20);
+    private static final Pattern PLACE = Pattern.compile("\"_bucket\":(\\d+),\"_log_offset\":\"?(\\d+)");
+
+    List<Endpoint> endpoints() {
+        return List.of(new Endpoint(HttpMethod.GET, "/admin/tables/{table}/changelog", this::follow));
+    }
+
+    private Answer follow(Call call) throws IOException {
+        TableName name = call.table();
+        TableName log = StorageTable.changelogOf(name);
+        Caller caller = call.caller();
+        readers.require(caller, "SELECT", log);
+        PrimaryKeyTable table = readers.table(name);
+        if (readers.hasRowPolicy(name) && !readers.hasRowPolicy(log)) {
+            throw new AdminException(403, "Table " + name + " has a row policy, so " + log + " needs one too");
+        }
+        long[] from = offsets(call, table.rules().buckets);
+        long limit = number("limit", call.parameters().get("limit"), 1000, 1, MAX_LIMIT);
+        long[] ends = awaitChanges(table, from, number("wait", call.parameters().get("wait"), 0, 0, MAX_WAIT_SECONDS));
+
+        var page = new Page(caller, table.rules(), log, ends, limit);
+        List<String> changes = page.read(from);
+        if (lacksAStart(changes, from, ends)) {
+            from = page.startsWithinRetention(from);
+            changes = page.read(from);
+        }
+        return Answer.text(
+                200,
+                "application/json",
+                "{\"changes\":[%s],\"offsets\":%s}\n"
+                        .formatted(
+                                String.join(",", changes),
+                                Arrays.toString(page.next(from)).replace(" ", "")));
+    }
+
+    /** @param limit the offsets that it spans in all buckets together, though each gets one at least */
+    @SuppressWarnings("ArrayRecordComponent") // Never compared.
+    private record Page(Caller caller, Rules rules, TableName log, long[] ends, long limit) {
+        long[] next(long[] from) {
+            long behind = IntStream.range(0, ends.length)
+                    .filter(bucket -> from[bucket] < ends[bucket])
+                    .count();
+            long share = Math.max(1, limit / Math.max(1, behind));
+            return IntStream.range(0, ends.length)
+                    .mapToLong(bucket -> Math.min(ends[bucket], from[bucket] + share))
+                    .toArray();
+        }
+
+        List<String> read(long[] from) throws IOException {
+            long[] to = next(from);
+            String ranges = IntStream.range(0, to.length)
+                    .filter(bucket -> from[bucket] < to[bucket])
+                    .mapToObj(bucket -> "(_bucket = %d AND _log_offset >= %d AND _log_offset < %d)"
+                            .formatted(bucket, from[bucket], to[bucket]))
+                    .collect(joining(" OR "));
+            String sql =
+                    "SELECT _change_type, _bucket, _log_offset, _commit_timestamp, %s FROM %s WHERE %s ORDER BY _bucket, _log_offset FORMAT JSONEachRow";
+            return ranges.isEmpty()
+                    ? List.of()
+                    : caller.clickHouse()
+                            .text(Request.of(sql.formatted(Readers.columns(rules), log.quoted(), ranges))
+                                    .as(caller.account()))
+                            .lines()
+                            .toList();
+        }
+
+        /** An offset of 0 asks for the oldest change that is kept, and any other must not have been passed by it. */
+        long[] startsWithinRetention(long[] from) throws IOException {
+            long[] oldest = ends.clone();
+            caller.query("SELECT _bucket, toString(min(_log_offset)) FROM " + log.quoted() + " GROUP BY _bucket")
+                    .lines()
+                    .map(JsonArray::new)
+                    .forEach(row -> oldest[row.getInteger(0)] =
+                            Math.min(ends[row.getInteger(0)], Long.parseLong(row.getString(1))));
+            for (int bucket = 0; bucket < from.length; bucket++) {
+                if (from[bucket] > 0 && from[bucket] < oldest[bucket]) {
+                    throw new AdminException(
+                            410,
+                            "Bucket %d no longer has its changes before offset %d".formatted(bucket, oldest[bucket]));
+                }
+            }
+            return IntStream.range(0, from.length)
+                    .mapToLong(bucket -> Math.max(from[bucket], oldest[bucket]))
+                    .toArray();
+        }
+    }
+
+    private static boolean lacksAStart(List<String> changes, long[] from, long[] ends) {
+        var started = new BitSet();
+        for (String change : changes) {
+            Matcher place = PLACE.matcher(change);
+            if (place.find() && Long.parseLong(place.group(2)) == from[Integer.parseInt(place.group(1))]) {
+                started.set(Integer.parseInt(place.group(1)));
+            }
+        }
+        return IntStream.range(0, from.length).anyMatch(bucket -> from[bucket] < ends[bucket] && !started.get(bucket));
+    }
+
+    /** Returns where the buckets end. Waiting costs no query. */
+    private static long[] awaitChanges(PrimaryKeyTable table, long[] from, long seconds) throws IOException {
+        long[] ends = table.logEnds();
+        for (int bucket = 0; bucket < from.length; bucket++) {
+            if (from[bucket] > ends[bucket]) {
+                throw new AdminException(
+                        400, "The changelog of bucket %d ends at offset %d".formatted(bucket, ends[bucket]));
+            }
+        }
+        long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(seconds);
+        while (Arrays.equals(from, ends) && deadline - System.nanoTime() > 0) {
+            LockSupport.parkNanos(POLL_INTERVAL.toNanos());
+            ends = table.logEnds();
+        }
+        return ends;
+    }
+
+    private static long[] offsets(Call call, int buckets) throws AdminException {
+        String given = call.parameters().get("offsets");
+        var offsets = new long[buckets];
+        if (given != null && !given.equals("0")) {
+            String[] each = given.split(",", -1);
+            if (each.length != buckets) {
+                throw new AdminException(
+                        400,
+                        "Parameter 'offsets' needs one number for each of the " + buckets
+                                + " buckets, with commas between");
+            }
+            for (int bucket = 0; bucket < buckets; bucket++) {
+                offsets[bucket] = number("offsets", each[bucket].strip(), 0, 0, Long.MAX_VALUE);
+            }
+        }
+        return offsets;
+    }
+
+    private static long number(String name, @Nullable String text, long byDefault, long least, long most)
+            throws AdminException {
+        long number = text == null ? byDefault : text.matches("\\d{1,18}") ? Long.parseLong(text) : -1;
+        if (number < least || number > most) {
+            throw new AdminException(
+                    400, "Parameter '%s' must be a whole number from %d to %d".formatted(name, least, most));
+        }
+        return number;
+    }
+}

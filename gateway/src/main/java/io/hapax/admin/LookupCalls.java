@@ -1,0 +1,143 @@
+package io.hapax.admin;
+
+import com.fasterxml.jackson.core.JsonGenerator;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.hapax.clickhouse.Request;
+import io.hapax.guard.PrimaryKeyTable;
+import io.hapax.merge.RowJson;
+import io.hapax.merge.Rules;
+import io.hapax.rows.Keys;
+import io.hapax.sql.Sql;
+import io.hapax.sql.TableName;
+import io.hapax.store.Json;
+import io.hapax.store.JsonKeys;
+import io.hapax.types.TableSchema;
+import io.vertx.core.http.HttpMethod;
+import java.io.IOException;
+import java.io.StringWriter;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** Looks rows of a primary-key table up by key or by prefix. What the gateway cannot answer from memory is asked under the caller's account. */
+record LookupCalls(Readers readers) {
+    private static final String EXAMPLE = "{\"keys\": [{\"user_id\": \"u-1\"}]}";
+
+    /** What stands before the first comma of a row that {@link #select} has read. */
+    private static final Pattern MATCHED = Pattern.compile("\\{\"_hapax_key\":\"(\\w*)\",");
+
+    record Wish(@Nullable List<ObjectNode> keys, @Nullable List<ObjectNode> prefixes, boolean insertIfNotExists) {}
+
+    private interface Element {
+        void write(int index, JsonGenerator out) throws IOException;
+    }
+
+    List<Endpoint> endpoints() {
+        return List.of(new Endpoint(HttpMethod.POST, "/admin/tables/{table}/lookup", this::lookUp));
+    }
+
+    private Answer lookUp(Call call) throws IOException {
+        Caller caller = call.caller();
+        readers.require(caller, "SELECT", call.table());
+        PrimaryKeyTable table = readers.table(call.table());
+        Wish wish = call.body(Wish.class, EXAMPLE);
+        if (wish.keys != null && wish.prefixes == null) {
+            return byKey(caller, table, wish.keys, wish.insertIfNotExists);
+        }
+        if (wish.prefixes != null && wish.keys == null && !wish.insertIfNotExists) {
+            return byPrefix(caller, table, wish.prefixes);
+        }
+        throw new AdminException(
+                400, "Send 'keys', with or without 'insertIfNotExists', or else 'prefixes', as in " + EXAMPLE);
+    }
+
+    private Answer byKey(Caller caller, PrimaryKeyTable table, List<ObjectNode> given, boolean inserting)
+            throws IOException {
+        Rules rules = table.rules();
+        TableName name = table.guard().table();
+        TableSchema schema =
+                rules.schema(rules.declaration.key(), table.guard().schema().serverZone());
+        Keys keys = JsonKeys.encode(caller.clickHouse(), schema, given);
+        if (inserting) {
+            readers.require(caller, "INSERT(" + Sql.identifiers(schema.key()) + ")", name);
+            table.insertAbsent(keys);
+        }
+        Optional<RowJson> json = RowJson.of(rules.layout, schema.serverZone());
+        if (json.isEmpty() || readers.hasRowPolicy(name)) {
+            List<List<String>> rows = select(caller, table, schema, keys);
+            return answer(
+                    keys.count(),
+                    (index, out) -> out.writeRawValue(
+                            rows.get(index).stream().findFirst().orElse("null")));
+        }
+        byte[] @Nullable [] rows = table.lookUp(keys);
+        return answer(rows.length, (index, out) -> {
+            if (rows[index] == null) {
+                out.writeNull();
+            } else {
+                json.get().write(rows[index], out);
+            }
+        });
+    }
+
+    private static Answer byPrefix(Caller caller, PrimaryKeyTable table, List<ObjectNode> given) throws IOException {
+        List<String> prefix = table.rules()
+                .prefix()
+                .orElseThrow(
+                        () -> new AdminException(
+                                400,
+                                "A prefix lookup needs a 'bucket.key' that is the start, but not all, of the key without its partition columns"));
+        TableSchema schema = table.rules().schema(prefix, table.guard().schema().serverZone());
+        List<List<String>> rows = select(caller, table, schema, JsonKeys.encode(caller.clickHouse(), schema, given));
+        return answer(rows.size(), (index, out) -> out.writeRawValue("[" + String.join(",", rows.get(index)) + "]"));
+    }
+
+    /** For each of the keys, the rows that have it in the schema's key columns. */
+    private static List<List<String>> select(Caller caller, PrimaryKeyTable table, TableSchema schema, Keys keys)
+            throws IOException {
+        Rules rules = table.rules();
+        String sql =
+                "SELECT hex(formatRow('RowBinary', %1$s)) AS _hapax_key, %2$s FROM %3$s WHERE (%1$s) IN %4$s ORDER BY %5$s FORMAT JSONEachRow"
+                        .formatted(
+                                Sql.identifiers(schema.key()),
+                                Readers.columns(rules),
+                                table.guard().table().quoted(),
+                                Request.KEYS,
+                                Sql.identifiers(rules.declaration.key()));
+        Request request = Request.of(sql)
+                .as(caller.account())
+                .withKeys(rules.structure(schema.key()), keys.bytes(), keys.start(keys.count()));
+        var rows = new HashMap<String, List<String>>();
+        for (String line : caller.clickHouse().text(request).lines().toList()) {
+            Matcher matched = MATCHED.matcher(line);
+            if (!matched.lookingAt()) {
+                throw new IOException("ClickHouse's answer is not in the form that was asked for");
+            }
+            rows.computeIfAbsent(matched.group(1), any -> new ArrayList<>()).add("{" + line.substring(matched.end()));
+        }
+        return IntStream.range(0, keys.count())
+                .mapToObj(index ->
+                        rows.getOrDefault(HexFormat.of().withUpperCase().formatHex(keys.get(index)), List.of()))
+                .toList();
+    }
+
+    private static Answer answer(int count, Element element) throws IOException {
+        var text = new StringWriter();
+        try (JsonGenerator out = Json.MAPPER.createGenerator(text)) {
+            out.writeStartObject();
+            out.writeArrayFieldStart("rows");
+            for (int index = 0; index < count; index++) {
+                element.write(index, out);
+            }
+            out.writeEndArray();
+            out.writeEndObject();
+        }
+        return Answer.text(200, "application/json", text + "\n");
+    }
+}

@@ -1,0 +1,57 @@
+package io.hapax.admin;
+
+import static java.util.stream.Collectors.joining;
+
+import io.hapax.clickhouse.Recent;
+import io.hapax.guard.PrimaryKeyTable;
+import io.hapax.merge.Rules;
+import io.hapax.sql.Sql;
+import io.hapax.sql.TableName;
+import io.hapax.store.Guards;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+
+/** What an account may read of a primary-key table. Answers are reused for a few seconds. Thread-safe. */
+final class Readers {
+    private static final Duration LIFETIME = Duration.ofSeconds(3);
+
+    private final Guards guards;
+    private final Recent<List<Object>, Boolean> grants = new Recent<>(LIFETIME);
+    private final Recent<TableName, Boolean> policies = new Recent<>(LIFETIME);
+
+    Readers(Guards guards) {
+        this.guards = guards;
+    }
+
+    void require(Caller caller, String privilege, TableName table) throws IOException {
+        grants.get(List.of(caller.account(), privilege, table), () -> {
+            if (privilege.equals("SELECT")) {
+                caller.require(privilege, table);
+            } else {
+                caller.requireToChange(privilege, table);
+            }
+            return true;
+        });
+    }
+
+    /** Whether any account may be meant to see only some of the rows. */
+    boolean hasRowPolicy(TableName table) throws IOException {
+        return policies.get(table, () -> guards.primaryKeyTables().hasRowPolicy(table));
+    }
+
+    /** Check the caller's rights first, or the answer would tell which tables exist. */
+    PrimaryKeyTable table(TableName name) throws IOException {
+        return guards.primaryKeyTables()
+                .find(name)
+                .orElseThrow(() -> new AdminException(404, "Table " + name + " is not a primary-key table"));
+    }
+
+    /** The table's columns for a SELECT whose answer is JSON, in which a bitmap is the array of its ids. */
+    static String columns(Rules rules) {
+        return rules.declaration.columns().stream()
+                .map(column -> (column.type().startsWith("AggregateFunction") ? "bitmapToArray(%1$s) AS %1$s" : "%s")
+                        .formatted(Sql.identifier(column.name())))
+                .collect(joining(", "));
+    }
+}

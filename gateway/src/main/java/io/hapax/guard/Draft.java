@@ -1,0 +1,344 @@
+package io.hapax.guard;
+
+import static java.util.Objects.requireNonNull;
+
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.dictionary.SlotSet;
+import io.hapax.dictionary.Slots;
+import io.hapax.guard.Storage.Change;
+import io.hapax.guard.Storage.Kind;
+import io.hapax.merge.Changes;
+import io.hapax.merge.Rules;
+import io.hapax.merge.Write;
+import io.hapax.rows.Keys;
+import io.netty.buffer.ByteBuf;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One commit to a primary-key table: its claims' rows, applied one by one to what the table holds. A key's new state, its
+ * changes and their event ids share a partition, so they land together or not at all. Nothing reaches the mirror before
+ * {@link #publish}. One thread at a time.
+ */
+final class Draft {
+    /** Bounds both the rows read for a commit and the commit itself. Rows past it wait for the next. */
+    private static final int MAX_BYTES = 32 << 20;
+
+    /** ClickHouse's default limit for one insert. */
+    private static final int MAX_PARTITIONS = 100;
+
+    private static final long UNCHANGED = -1;
+
+    /** One key, before and within the commit. */
+    private static final class State {
+        final long slot;
+        boolean existed;
+        byte @Nullable [] stored;
+        boolean wanted;
+
+        boolean exists;
+        byte @Nullable [] row;
+        Change change = Change.INSERT;
+        long offset = UNCHANGED;
+
+        State(long slot) {
+            this.slot = slot;
+        }
+    }
+
+    /** One claim's part in the commit. */
+    private static final class Share {
+        final Changes changes;
+        final BitSet rows;
+        final State[] states;
+        final long[] events;
+        final BitSet taken = new BitSet();
+        final BitSet changed = new BitSet();
+        final BitSet repeated = new BitSet();
+
+        @Nullable
+        RefusedException refusal;
+
+        Share(Claim claim, long[] events) {
+            changes = (Changes) claim.submission().batch;
+            rows = claim.rows();
+            states = new State[changes.rows.count()];
+            this.events = events;
+        }
+    }
+
+    private final Mirror mirror;
+    private final Map<Claim, Share> shares = new IdentityHashMap<>();
+    private final List<Share> inOrder = new ArrayList<>();
+    private final List<State> states = new ArrayList<>();
+    private final Map<Long, State> bySlot;
+    private final Set<ByteBuffer> partitions = new HashSet<>();
+    private final Set<Long> landed = new HashSet<>();
+    private final ByteBuf out;
+    private SlotSet events;
+    private final long[] firstOffsets;
+    private long[] offsets;
+    private int rowCount;
+
+    /** @param out where the commit's rows go */
+    Draft(Mirror mirror, List<Claim> group, ByteBuf out) {
+        this.mirror = mirror;
+        this.out = out.clear();
+        bySlot = new HashMap<>(
+                group.stream().mapToInt(claim -> claim.rows().cardinality()).sum() * 4 / 3 + 1);
+        events = mirror.ledger.newSet();
+        firstOffsets = mirror.offsets.clone();
+        offsets = firstOffsets.clone();
+    }
+
+    /** Returns the number of rows to insert. */
+    int write(List<Claim> group, Storage storage) throws IOException {
+        var missing = new ArrayList<byte[]>();
+        for (Claim claim : group) {
+            add(claim, missing);
+        }
+        List<byte[]> keys = missing;
+        while (!keys.isEmpty() && !read(keys, storage)) {
+            keys = keys.subList(0, (keys.size() + 1) / 2);
+        }
+        while (!applyAll()) {
+            out.clear();
+            rowCount = 0;
+            partitions.clear();
+            events = mirror.ledger.newSet();
+            offsets = firstOffsets.clone();
+        }
+        for (State state : states) {
+            if (state.offset != UNCHANGED) {
+                head(Kind.ROW, state.change, Slots.shard(state.slot), state.offset)
+                        .writeByte(0)
+                        .writeBytes(requireNonNull(state.row));
+            }
+        }
+        return rowCount;
+    }
+
+    /** Finds the claim's keys, and adds to the list those whose rows must be read. */
+    private void add(Claim claim, List<byte[]> missing) throws UnavailableException {
+        var changes = (Changes) claim.submission().batch;
+        var share = new Share(claim, mirror.eventSlots(changes.events));
+        shares.put(claim, share);
+        inOrder.add(share);
+        long[] slots = mirror.slots(changes.keys(), changes.buckets, changes.write.mayInsert());
+        boolean reads = changes.write.readsStoredRow();
+        for (int row = share.rows.nextSetBit(0); row >= 0; row = share.rows.nextSetBit(row + 1)) {
+            State state = bySlot.computeIfAbsent(slots[row], this::newState);
+            share.states[row] = state;
+            if (reads && state.existed && state.stored == null && !state.wanted && !isFolded(share, row)) {
+                state.stored = mirror.rows.get(state.slot);
+                state.wanted =
+                        state.stored == null && missing.add(changes.keys().get(row));
+            }
+        }
+    }
+
+    private State newState(long slot) {
+        var state = new State(slot);
+        state.existed = mirror.ledger.live.contains(slot);
+        states.add(state);
+        return state;
+    }
+
+    private boolean isFolded(Share share, int row) {
+        return share.events.length > 0
+                && (mirror.ledger.live.contains(share.events[row]) || events.contains(share.events[row]));
+    }
+
+    /** Returns false if the rows are too large to hold together. */
+    private boolean read(List<byte[]> wanted, Storage storage) throws IOException {
+        Keys keys = Keys.of(wanted.toArray(byte[][]::new));
+        var rows = new HashMap<ByteBuffer, byte[]>();
+        long[] bytes = {0};
+        storage.readRows(keys, row -> {
+            rows.put(ByteBuffer.wrap(mirror.rules.keyOf(row)), row);
+            bytes[0] += row.length;
+            return bytes[0] <= MAX_BYTES;
+        });
+        if (bytes[0] > MAX_BYTES && wanted.size() > 1) {
+            return false;
+        }
+        long[] slots = mirror.slots(keys, Changes.bucketsOf(mirror.rules, keys), false);
+        for (int i = 0; i < slots.length; i++) {
+            State state = requireNonNull(bySlot.get(slots[i]));
+            state.stored = rows.get(ByteBuffer.wrap(wanted.get(i)));
+            state.existed = state.stored != null;
+            state.wanted = false;
+            if (state.stored != null) {
+                mirror.rows.put(state.slot, state.stored);
+            }
+        }
+        return true;
+    }
+
+    /** Returns false if a sender's row was refused, so that all must be done again without that sender. */
+    private boolean applyAll() {
+        for (State state : states) {
+            state.exists = state.existed;
+            state.row = state.stored;
+            state.offset = UNCHANGED;
+        }
+        for (Share share : inOrder) {
+            Stream.of(share.taken, share.changed, share.repeated).forEach(BitSet::clear);
+            try {
+                if (share.refusal == null) {
+                    apply(share);
+                }
+            } catch (ClickHouseException error) {
+                share.refusal = RefusedException.of(error);
+                return false;
+            }
+        }
+        return true;
+    }
+
+    private void apply(Share share) throws ClickHouseException {
+        Changes changes = share.changes;
+        for (int row = share.rows.nextSetBit(0); row >= 0; row = share.rows.nextSetBit(row + 1)) {
+            State state = share.states[row];
+            if (state.wanted || out.writerIndex() > MAX_BYTES / 2 || partitions.size() == MAX_PARTITIONS) {
+                return;
+            }
+            share.taken.set(row);
+            if (isFolded(share, row)) {
+                share.repeated.set(row);
+                continue;
+            }
+            int rowsBefore = rowCount;
+            if (share.events.length > 0) {
+                events.add(share.events[row]);
+                int bucket = changes.buckets[row];
+                changes.writeEvent(row, head(Kind.EVENT, Change.INSERT, bucket, offsets[bucket]));
+                changes.write.writeKeyAlone(changes.rows, row, out);
+            }
+            share.changed.set(row, apply(changes, row, state));
+            if (rowCount > rowsBefore) {
+                partitions.add(changes.partition(row));
+            }
+        }
+    }
+
+    /** Returns whether the row changed anything. */
+    private boolean apply(Changes changes, int row, State state) throws ClickHouseException {
+        Write write = changes.write;
+        if (write.operation() == Write.Operation.LOOKUP) {
+            changes.found[row] = state.exists ? state.row : null;
+            return false;
+        }
+        if (write.replaces() || (!state.exists && write.mayInsert())) {
+            Change change = write.replaces() ? Change.UPDATE_AFTER : Change.INSERT;
+            return log(state, change, write.create(changes.rows, row, mirror.id(state.slot)));
+        }
+        if (!state.exists || !write.readsStoredRow()) {
+            return false;
+        }
+        byte[] before = requireNonNull(state.row);
+        Write.Effect effect = write.change(before, changes.rows, row);
+        if (effect == Write.Effect.UPDATED && mirror.rules.logsRowsBeforeUpdates()) {
+            log(state, Change.UPDATE_BEFORE, before);
+        }
+        return switch (effect) {
+            case NONE -> false;
+            case UPDATED -> log(state, Change.UPDATE_AFTER, write.result());
+            case DELETED -> log(state, Change.DELETE, before);
+        };
+    }
+
+    private boolean log(State state, Change change, byte[] row) {
+        int bucket = Slots.shard(state.slot);
+        state.exists = change != Change.DELETE;
+        state.row = row;
+        state.change = change;
+        state.offset = offsets[bucket]++;
+        head(Kind.CHANGE, change, bucket, state.offset).writeByte(0).writeBytes(row);
+        return true;
+    }
+
+    /** Starts a row with {@link Storage#HEAD}, up to the event id. */
+    private ByteBuf head(Kind kind, Change change, int bucket, long offset) {
+        rowCount++;
+        return out.writeByte(kind.ordinal())
+                .writeByte(change.ordinal())
+                .writeShortLE(bucket)
+                .writeLongLE(offset);
+    }
+
+    /** To be called once the commit is stored. */
+    void publish() {
+        if (rowCount == 0) {
+            return;
+        }
+        SlotSet written = events;
+        SlotSet deleted = mirror.ledger.newSet();
+        mirror.change(() -> {
+            for (State state : states) {
+                if (state.offset != UNCHANGED) {
+                    written.add(state.slot);
+                    publish(state, deleted);
+                }
+            }
+            mirror.ledger.committed(written, rowCount);
+            mirror.ledger.live.removeAll(deleted);
+            System.arraycopy(offsets, 0, mirror.offsets, 0, offsets.length);
+        });
+        mirror.recentParts += partitions.size();
+        partitions.forEach(values -> mirror.recentPartitions.add(
+                ByteBuffer.allocate(values.remaining()).put(values.duplicate()).flip()));
+    }
+
+    private void publish(State state, SlotSet deleted) {
+        int bucket = Slots.shard(state.slot);
+        if (mirror.rules.idColumn != Rules.NO_COLUMN) {
+            mirror.idsUsed[bucket] = Math.max(mirror.idsUsed[bucket], mirror.rank(state.slot) + 1);
+        }
+        if (!state.exists) {
+            deleted.add(state.slot);
+        }
+        if (state.exists && mirror.rules.writesReadRows()) {
+            mirror.rows.put(state.slot, requireNonNull(state.row));
+        } else if (state.existed) {
+            mirror.rows.remove(state.slot);
+        }
+    }
+
+    /** Tells of a key's state that the table holds, after a commit that went wrong. */
+    void found(int bucket, long offset) {
+        if (offset < offsets[bucket] && offset >= firstOffsets[bucket]) {
+            landed.add(offset * offsets.length + bucket);
+        }
+    }
+
+    /** Decides the claim's rows, but for those that a later commit must take. Returns whether it was the last claim. */
+    boolean settle(Claim claim, boolean stored) {
+        Submission submission = claim.submission();
+        Share share = requireNonNull(shares.remove(claim));
+        submission.refusal = stored ? share.refusal : null;
+        share.taken.stream().forEach(row -> {
+            State state = share.states[row];
+            // Doing a row again is harmless if it changed nothing, and so did all other rows of its key.
+            if (stored
+                    || (state.offset != UNCHANGED
+                            && !share.repeated.get(row)
+                            && landed.contains(state.offset * offsets.length + Slots.shard(state.slot)))) {
+                submission.undecided.clear(row);
+                submission.written += share.changed.get(row) ? 1 : 0;
+                submission.duplicates.set(row, !share.changed.get(row));
+            }
+        });
+        return shares.isEmpty();
+    }
+}

@@ -1,0 +1,289 @@
+package io.hapax.guard;
+
+import static java.util.Objects.requireNonNull;
+
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.ErrorCode;
+import io.hapax.merge.Changes;
+import io.hapax.merge.Periods;
+import io.hapax.merge.Rules;
+import io.hapax.merge.Write;
+import io.hapax.rows.Keys;
+import io.hapax.rows.KeysBuilder;
+import io.hapax.sql.TableName;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.BitSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A table with one current row for each key, kept by a {@link Guard} under the {@link Merging} policy. Keys are the
+ * RowBinary of the key columns in key order, and rows that of all columns. Thread-safe; every method may block.
+ */
+public final class PrimaryKeyTable implements AutoCloseable {
+    private static final Duration PATIENCE = Duration.ofSeconds(20);
+    private static final int ALL_WRITERS = 1 << 30;
+    private static final int MAX_READS = 4;
+
+    private final GuardContext context;
+    private final Guard guard;
+    private final Merging merging;
+    private final Storage storage;
+    private final Rules rules;
+
+    /** Each batch in flight holds a permit, and work that must see every earlier write and no later one holds all. */
+    private final Semaphore writers = new Semaphore(ALL_WRITERS, true);
+
+    /** Work during which nobody else writes. */
+    public interface Work<T> {
+        T run(Function<Write, Receiver> receivers) throws IOException;
+    }
+
+    private interface Reading<T> {
+        T from(Mirror mirror) throws IOException;
+    }
+
+    /** @param directory for the dictionary's files, which are only a cache */
+    public PrimaryKeyTable(
+            TableName table,
+            Rules rules,
+            Store store,
+            Storage storage,
+            RowCache cache,
+            Scheduler scheduler,
+            Path directory) {
+        this.context = new GuardContext(table, GuardOptions.of(rules), store, scheduler, Safeguards.ALL, new Alarm());
+        this.merging = new Merging(context, rules, storage, cache);
+        this.guard = new Guard(context, merging, directory);
+        this.storage = storage;
+        this.rules = rules;
+    }
+
+    /** For starting it and watching it. Rows go through {@link #receiver}. */
+    public Guard guard() {
+        return guard;
+    }
+
+    public Rules rules() {
+        return rules;
+    }
+
+    /**
+     * Takes one request's rows, scanned under a schema whose key is all the write's columns.
+     *
+     * @param token the sender's {@code insert_deduplication_token}; empty for none
+     */
+    public Receiver receiver(Write write, String token) {
+        return new Intake(guard, write, token, this::submitBesideOthers);
+    }
+
+    private CompletableFuture<Receipt> submitBesideOthers(Intake.Pending pending) throws IOException {
+        acquire(1);
+        CompletableFuture<Receipt> answer = CompletableFuture.completedFuture(Receipt.NONE);
+        try {
+            answer = pending.submit();
+            return answer;
+        } finally {
+            var unused = answer.whenComplete((receipt, failure) -> writers.release());
+        }
+    }
+
+    /** Runs the work once the table shows every earlier write, and holds back later ones until it ends. */
+    public <T> T exclusively(Work<T> work) throws IOException {
+        acquire(ALL_WRITERS);
+        try {
+            guard.schemaAfter(guard.arrive());
+            Mirror before = merging.mirror;
+            return work.run(write -> new Intake(guard, write, "", pending -> {
+                guard.schemaAfter(guard.arrive());
+                if (!Objects.equals(merging.mirror, before)) {
+                    throw new UnavailableException(
+                            "Table " + guard.table() + " was changed around the gateway meanwhile");
+                }
+                return pending.submit();
+            }));
+        } finally {
+            writers.release(ALL_WRITERS);
+        }
+    }
+
+    private void acquire(int permits) throws UnavailableException {
+        try {
+            if (!writers.tryAcquire(permits, PATIENCE.toNanos(), TimeUnit.NANOSECONDS)) {
+                throw new UnavailableException("Another statement has held " + guard.table() + " for 20 s");
+            }
+        } catch (InterruptedException interrupted) {
+            Thread.currentThread().interrupt();
+            throw new UnavailableException("Interrupted while waiting for " + guard.table());
+        }
+    }
+
+    /** Each key's row, or null where it has none. */
+    public byte[] @Nullable [] lookUp(Keys keys) throws IOException {
+        int[] buckets = Changes.bucketsOf(rules, keys);
+        var rows = new byte[keys.count()][];
+        BitSet uncached = read(mirror -> {
+            long[] slots = mirror.slots(keys, buckets, false);
+            var missing = new BitSet();
+            for (int i = 0; i < slots.length; i++) {
+                boolean live = mirror.ledger.live.contains(slots[i]);
+                rows[i] = live ? mirror.rows.get(slots[i]) : null;
+                missing.set(i, live && rows[i] == null);
+            }
+            return missing;
+        });
+        if (!uncached.isEmpty()) {
+            var changes = new Changes(Write.lookup(rules), only(keys, uncached), Changes.Token.NONE, Instant.now());
+            Futures.get(context.scheduler(), guard.submit(changes, guard.schema(), guard.arrive()));
+            int[] places = uncached.stream().toArray();
+            for (int i = 0; i < places.length; i++) {
+                rows[places[i]] = changes.found[i];
+            }
+        }
+        return rows;
+    }
+
+    /** Stores a row for each key that has none. Keys that have one cost no query. */
+    public void insertAbsent(Keys keys) throws IOException {
+        var unused = presentKeys(keys, (mirror, slot) -> slot);
+    }
+
+    /** The auto-increment id of each key, which is stored first if the key is new. Known keys cost no query. */
+    public long[] ids(Keys keys) throws IOException {
+        requireIds();
+        return presentKeys(keys, Mirror::id);
+    }
+
+    private interface OfSlot {
+        long get(Mirror mirror, long slot);
+    }
+
+    private long[] presentKeys(Keys keys, OfSlot value) throws IOException {
+        int[] buckets = Changes.bucketsOf(rules, keys);
+        for (int attempt = 0; attempt < MAX_READS; attempt++) {
+            var absent = new BitSet();
+            long[] values = read(mirror -> {
+                long[] slots = mirror.slots(keys, buckets, false);
+                for (int i = 0; i < slots.length; i++) {
+                    if (mirror.ledger.live.contains(slots[i])) {
+                        slots[i] = value.get(mirror, slots[i]);
+                    } else {
+                        absent.set(i);
+                    }
+                }
+                return slots;
+            });
+            if (absent.isEmpty()) {
+                return values;
+            }
+            var intake = new Intake(guard, Write.insertIfAbsent(rules), "", this::submitBesideOthers);
+            Futures.get(context.scheduler(), intake.submit(only(keys, absent), guard.schema(), guard.arrive()));
+        }
+        throw new UnavailableException("Keys of " + guard.table() + " are deleted as fast as they are inserted");
+    }
+
+    /** The key of each auto-increment id, or null where no row has the id. It costs no query. */
+    public byte[] @Nullable [] keys(long[] ids) throws IOException {
+        requireIds();
+        return read(mirror -> {
+            var keys = new byte[ids.length][];
+            for (int i = 0; i < ids.length; i++) {
+                long slot = mirror.slotOf(ids[i]);
+                keys[i] = mirror.ledger.live.contains(slot) ? mirror.key(slot) : null;
+            }
+            return keys;
+        });
+    }
+
+    private void requireIds() throws ClickHouseException {
+        if (rules.idColumn == Rules.NO_COLUMN) {
+            throw ErrorCode.BAD_ARGUMENTS.because("table " + guard.table() + " has no auto-increment column");
+        }
+    }
+
+    /** Where each bucket's changelog ends. Every change before that has landed, or never will. */
+    public long[] logEnds() throws IOException {
+        return read(mirror -> mirror.offsets.clone());
+    }
+
+    private <T> T read(Reading<T> reading) throws IOException {
+        guard.schema();
+        for (int attempt = 0; attempt < MAX_READS; attempt++) {
+            Mirror mirror = requireNonNull(merging.mirror);
+            mirror.lock.readLock().lock();
+            try {
+                if (mirror.trusted && !mirror.ledger.broken) {
+                    return reading.from(mirror);
+                }
+            } finally {
+                mirror.lock.readLock().unlock();
+            }
+            guard.schemaAfter(guard.arrive());
+        }
+        throw new UnavailableException("Table " + guard.table() + " keeps being changed around the gateway");
+    }
+
+    private static Keys only(Keys keys, BitSet chosen) {
+        var some = new KeysBuilder();
+        chosen.stream().forEach(i -> some.add(keys.bytes(), keys.start(i), keys.end(i)));
+        return some.build();
+    }
+
+    /** Removes all rows, changes and event ids. Offsets and auto-increment ids go on from where they were. */
+    public void truncate() throws IOException {
+        remove(storage::truncate);
+    }
+
+    /** Drops the automatic partitions that have expired by then, and frees their keys. */
+    public void expire(Instant now) throws IOException {
+        Optional<Periods> periods = rules.periods;
+        if (periods.isPresent() && !expired(periods.get(), now).isEmpty()) {
+            remove(session -> {
+                for (String id : expired(periods.get(), now)) {
+                    storage.dropPartition(session, id);
+                }
+            });
+        }
+    }
+
+    private List<String> expired(Periods periods, Instant now) throws IOException {
+        return storage.partitions(periods.column()).entrySet().stream()
+                .filter(partition -> periods.isExpired(partition.getValue(), now))
+                .map(Map.Entry::getKey)
+                .toList();
+    }
+
+    private interface Removal {
+        void run(Session session) throws IOException;
+    }
+
+    /** The checkpoint comes first, since afterwards it alone tells which ids and offsets have been used. */
+    private void remove(Removal removal) throws IOException {
+        var unused = exclusively(receivers -> {
+            guard.awaitCheckpoint();
+            guard.perform((ledger, look, session) -> {
+                ledger.incomplete = true;
+                guard.invalidate();
+                removal.run(session);
+                return true;
+            });
+            return guard.schema();
+        });
+    }
+
+    @Override
+    public void close() {
+        guard.close();
+        merging.retire();
+    }
+}

@@ -1,0 +1,29 @@
+package io.hapax.merge;
+
+import java.util.List;
+import java.util.Map;
+
+/** A statement that the gateway carries out itself if its table is a primary-key table. */
+public sealed interface TableStatement {
+    /** The types are not yet in ClickHouse's own spelling. */
+    record Create(Declaration declaration, boolean ifNotExists) implements TableStatement {}
+
+    record Drop() implements TableStatement {}
+
+    record Truncate() implements TableStatement {}
+
+    /** @param tail what follows the table's name, such as a FORMAT clause */
+    record ShowCreate(String tail) implements TableStatement {}
+
+    /** @param options those of the new column */
+    record AddColumn(Declaration.Field column, Map<String, String> options, boolean ifNotExists)
+            implements TableStatement {}
+
+    record ChangeOptions(Map<String, String> set, List<String> reset) implements TableStatement {}
+
+    /** The expressions and the condition are the client's SQL. */
+    record Update(Map<String, String> assignments, String where) implements TableStatement {}
+
+    /** @param columns those to blank; none for whole rows */
+    record Delete(List<String> columns, String where) implements TableStatement {}
+}

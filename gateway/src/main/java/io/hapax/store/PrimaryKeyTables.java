@@ -1,0 +1,181 @@
+package io.hapax.store;
+
+import com.github.benmanes.caffeine.cache.Cache;
+import com.github.benmanes.caffeine.cache.Caffeine;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import io.hapax.clickhouse.ErrorCode;
+import io.hapax.guard.GuardOptions;
+import io.hapax.guard.GuardStatus;
+import io.hapax.guard.PrimaryKeyTable;
+import io.hapax.guard.Scheduler;
+import io.hapax.guard.UnavailableException;
+import io.hapax.merge.Rules;
+import io.hapax.sql.Sql;
+import io.hapax.sql.TableName;
+import java.io.IOException;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Creates, changes and drops primary-key tables, under the service account. Callers check the client's rights first. Thread-safe. */
+public final class PrimaryKeyTables {
+    private static final Logger LOG = LoggerFactory.getLogger(PrimaryKeyTables.class);
+
+    private final Guards guards;
+    private final Scheduler scheduler;
+
+    /** For each table, the oldest partition that was to be kept when older ones were last dropped. */
+    private final Cache<PrimaryKeyTable, String> expiredUpTo =
+            Caffeine.newBuilder().weakKeys().build();
+
+    /** One definition of a table is changed at a time. */
+    private final LoadingCache<TableName, Object> locks =
+            Caffeine.newBuilder().weakValues().build(table -> new Object());
+
+    /** Counts the statements that may have dropped a table. */
+    private final AtomicLong changes = new AtomicLong();
+
+    private final Map<TableName, Long> confirmedAt = new ConcurrentHashMap<>();
+
+    PrimaryKeyTables(Guards guards, Scheduler scheduler) {
+        this.guards = guards;
+        this.scheduler = scheduler;
+    }
+
+    public Optional<PrimaryKeyTable> find(TableName table) throws IOException {
+        confirm(table);
+        return running(table);
+    }
+
+    /** Forgets the table if a statement has dropped it, as by dropping its database. Otherwise it costs nothing. */
+    public void confirm(TableName table) throws IOException {
+        long now = changes.get();
+        if (running(table).isPresent() && !Objects.equals(confirmedAt.get(table), now)) {
+            forgetIfGone(table);
+            confirmedAt.put(table, now);
+        }
+    }
+
+    /** Whether only the gateway may write to that table. Never blocks. */
+    public boolean isStorage(TableName table) throws UnavailableException {
+        Optional<TableName> owner = StorageTable.ownerOf(table);
+        return owner.isPresent() && running(owner.get()).isPresent();
+    }
+
+    public boolean hasRowPolicy(TableName table) throws IOException {
+        String sql = "SELECT count() FROM system.row_policies WHERE database = %s AND table IN ('', %s)"
+                .formatted(Sql.literal(table.database()), Sql.literal(table.table()));
+        return guards.connected().catalog().number(sql) > 0;
+    }
+
+    void tablesChanged() {
+        changes.incrementAndGet();
+        confirmedAt.clear();
+    }
+
+    /** A table that was dropped around the gateway leaves its storage behind, since it may only have been renamed. */
+    void forgetIfGone(TableName table) throws IOException {
+        if (isGone(table)) {
+            synchronized (guards) {
+                if (isGone(table)) {
+                    guards.release(table);
+                }
+            }
+        }
+    }
+
+    private boolean isGone(TableName table) throws IOException {
+        if (running(table).isEmpty()) {
+            return false;
+        }
+        Catalog catalog = guards.connected().catalog();
+        return StorageTable.view(catalog, table).isEmpty()
+                && catalog.number("SELECT count() FROM system.detached_tables WHERE " + Backend.about(table)) == 0;
+    }
+
+    /** Returns false if a table of that name exists. */
+    public boolean create(TableName table, Rules rules) throws IOException {
+        Backend server = guards.connected();
+        synchronized (locks.get(table)) {
+            if (TableInfo.read(server.catalog(), table).isPresent()) {
+                return false;
+            }
+            guards.release(table);
+            var storage = new StorageTable(server, table, rules);
+            storage.create();
+            storage.createViews(false);
+            guards.define(table, GuardOptions.of(rules));
+        }
+        awaitReady(table);
+        return true;
+    }
+
+    public interface Alteration {
+        Rules of(Rules current) throws IOException;
+    }
+
+    /** Writes on their way meanwhile may be told to come back. */
+    public void alter(TableName table, Alteration alteration) throws IOException {
+        synchronized (locks.get(table)) {
+            Rules current = existing(table).rules();
+            Rules next = alteration.of(current);
+            if (!next.declaration.equals(current.declaration)) {
+                new StorageTable(guards.connected(), table, next).alterFrom(current);
+                guards.define(table, GuardOptions.of(next));
+            }
+        }
+        awaitReady(table).expire(Instant.now());
+    }
+
+    public void drop(TableName table) throws IOException {
+        synchronized (locks.get(table)) {
+            var storage =
+                    new StorageTable(guards.connected(), table, existing(table).rules());
+            guards.release(table);
+            storage.drop();
+        }
+    }
+
+    private PrimaryKeyTable awaitReady(TableName table) throws IOException {
+        PrimaryKeyTable ready = existing(table);
+        ready.guard().schema();
+        return ready;
+    }
+
+    public PrimaryKeyTable existing(TableName table) throws IOException {
+        return running(table)
+                .orElseThrow(() -> ErrorCode.UNKNOWN_TABLE.because("table " + table + " has just been dropped"));
+    }
+
+    /** Starts to drop the table's expired partitions, if a new period has begun and this gateway writes the table. */
+    void expireIfDue(PrimaryKeyTable table) {
+        Instant now = Instant.now();
+        Optional<String> oldest = table.rules().periods.map(periods -> periods.oldest(now));
+        if (oldest.isPresent()
+                && table.guard().status().state() == GuardStatus.State.READY
+                && !oldest.get().equals(expiredUpTo.asMap().put(table, oldest.get()))) {
+            scheduler.spawn(() -> {
+                try {
+                    table.expire(now);
+                } catch (IOException failure) {
+                    LOG.warn(
+                            "Cannot drop the expired partitions of {}: {}",
+                            table.guard().table(),
+                            failure.getMessage());
+                    scheduler.sleep(Duration.ofMinutes(1));
+                    expiredUpTo.invalidate(table);
+                }
+            });
+        }
+    }
+
+    private Optional<PrimaryKeyTable> running(TableName table) throws UnavailableException {
+        return guards.entry(table).flatMap(Roster.Entry::primaryKey);
+    }
+}

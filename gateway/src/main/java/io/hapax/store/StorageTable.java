@@ -1,0 +1,247 @@
+package io.hapax.store;
+
+import static java.util.stream.Collectors.joining;
+
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.ErrorCode;
+import io.hapax.clickhouse.Reply;
+import io.hapax.clickhouse.Request;
+import io.hapax.guard.RefusedException;
+import io.hapax.guard.Session;
+import io.hapax.guard.Storage;
+import io.hapax.merge.Declaration;
+import io.hapax.merge.Declaration.Field;
+import io.hapax.merge.Rules;
+import io.hapax.rows.Keys;
+import io.hapax.sql.Sql;
+import io.hapax.sql.TableName;
+import io.hapax.types.BinaryValues;
+import io.hapax.types.ColumnType;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/**
+ * The ClickHouse objects behind a primary-key table {@code T}. Rows, changes and event ids share the table {@code
+ * T$storage}, so that one INSERT stores them together. {@code T} and {@code T$changelog} are views of it, which read it
+ * under the service account, so that a grant on a view is all that a reader needs. Thread-safe.
+ */
+public final class StorageTable implements Storage {
+    private static final String STORAGE = "$storage";
+    private static final String CHANGELOG = "$changelog";
+
+    /** Marks the tables that may be replaced, should an earlier table of the name have left them behind. */
+    private static final String MARK = "Part of a Hapax primary-key table";
+
+    /** Naming the whole start of the sorting key lets ClickHouse search for the primary key after it. */
+    private static final String CURRENT = "_kind = 'row' AND _position = 0 AND _event = '' AND _change_type != '-D'";
+
+    private static final int HEAD_BYTES = 20;
+
+    private final Backend backend;
+    private final TableName table;
+    private final Rules rules;
+    private final String storage;
+    private final String columns;
+    private final String key;
+
+    StorageTable(Backend backend, TableName table, Rules rules) {
+        this.backend = backend;
+        this.table = table;
+        this.rules = rules;
+        storage = storageOf(table).quoted();
+        columns = Sql.identifiers(rules.declaration.names());
+        key = Sql.identifiers(rules.declaration.key());
+    }
+
+    static TableName storageOf(TableName table) {
+        return new TableName(table.database(), table.table() + STORAGE);
+    }
+
+    /** The table whose storage would have this name. */
+    static Optional<TableName> ownerOf(TableName storage) {
+        String name = storage.table();
+        return name.endsWith(STORAGE)
+                ? Optional.of(new TableName(storage.database(), name.substring(0, name.length() - STORAGE.length())))
+                : Optional.empty();
+    }
+
+    public static TableName changelogOf(TableName table) {
+        return new TableName(table.database(), table.table() + CHANGELOG);
+    }
+
+    /** Empty if the name is free, or stands for something else than a view of its storage. */
+    static Optional<TableInfo> view(Catalog catalog, TableName table) throws IOException {
+        return TableInfo.read(catalog, table)
+                .filter(info -> info.engine().equals("View") && info.select().contains(STORAGE));
+    }
+
+    /** Makes the storage, in place of any that was left behind. */
+    void create() throws IOException {
+        String foreign = backend.http()
+                .text(backend.read(
+                        "SELECT name FROM system.tables WHERE database = %s AND name IN %s AND comment != %s LIMIT 1"
+                                .formatted(
+                                        Sql.literal(table.database()),
+                                        Sql.literals(List.of(table.table() + STORAGE, table.table() + CHANGELOG)),
+                                        Sql.literal(MARK))));
+        if (!foreign.isEmpty()) {
+            throw ErrorCode.TABLE_ALREADY_EXISTS.because("table " + foreign + " exists, and its name is needed");
+        }
+        List<String> partition = rules.declaration.partitionedBy();
+        // An id that a user has seen must outlive a loss of power.
+        String durable = rules.idColumn == Rules.NO_COLUMN
+                ? ""
+                : ", fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1";
+        run("""
+                CREATE OR REPLACE TABLE %s (
+                    _kind Enum8('row' = 0, 'change' = 1, 'event' = 2),
+                    _change_type Enum8('+I' = 0, '-U' = 1, '+U' = 2, '-D' = 3),
+                    _bucket UInt16,
+                    _log_offset UInt64 CODEC(Delta, LZ4),
+                    _event String,
+                    _position UInt64 MATERIALIZED if(_kind = 'change', _log_offset, 0) CODEC(Delta, LZ4),
+                    _commit_timestamp DateTime64(3) MATERIALIZED now64(3),
+                    %s)
+                ENGINE = ReplacingMergeTree(_log_offset) PARTITION BY (%s) ORDER BY (_kind, _position, _event, %s) TTL %s
+                SETTINGS enable_block_number_column = 1, non_replicated_deduplication_window = 100%s
+                COMMENT %s""".formatted(storage, fields(), Sql.identifiers(partition), key, ttl(), durable, Sql.literal(MARK)));
+    }
+
+    private String fields() {
+        return rules.declaration.columns().stream().map(Field::sql).collect(joining(", "));
+    }
+
+    private String ttl() {
+        return "toDateTime(_commit_timestamp) + %d WHERE _kind = 'change'".formatted(rules.logTtl.toSeconds());
+    }
+
+    /** @param replacing whether the table's own view exists; if not, nothing else of that name may */
+    void createViews(boolean replacing) throws IOException {
+        String view = "CREATE %s VIEW %s %s DEFINER = CURRENT_USER SQL SECURITY DEFINER AS (SELECT %s FROM %s)%s";
+        String changes = "%s WHERE _kind = 'change' AND _commit_timestamp > now64(3) - %d"
+                .formatted(storage, rules.logTtl.toSeconds());
+        // Taken from the sorting key, the offset can be searched for.
+        String head = "_change_type, _bucket, _position AS _log_offset, _commit_timestamp, ";
+        run(view.formatted(
+                "OR REPLACE",
+                changelogOf(table).quoted(),
+                "",
+                head + columns,
+                changes,
+                Declaration.commentClause(MARK)));
+        run(view.formatted(
+                replacing ? "OR REPLACE" : "",
+                table.quoted(),
+                "(" + fields() + ")",
+                columns,
+                storage + " FINAL WHERE " + CURRENT,
+                Declaration.commentClause(rules.declaration.comment())));
+    }
+
+    /** Brings the storage and the views from those rules to its own. Safe to repeat. */
+    void alterFrom(Rules earlier) throws IOException {
+        List<Field> all = rules.declaration.columns();
+        for (Field added : all.subList(earlier.layout.size(), all.size())) {
+            run("ALTER TABLE " + storage + " ADD COLUMN IF NOT EXISTS " + added.sql());
+        }
+        if (!rules.logTtl.equals(earlier.logTtl)) {
+            run("ALTER TABLE " + storage + " MODIFY TTL " + ttl() + " SETTINGS mutations_sync = 1");
+        }
+        createViews(true);
+    }
+
+    void drop() throws IOException {
+        run("DROP VIEW IF EXISTS " + table.quoted());
+        run("DROP VIEW IF EXISTS " + changelogOf(table).quoted());
+        run("DROP TABLE IF EXISTS " + storage);
+    }
+
+    private void run(String sql) throws IOException {
+        backend.http().text(Request.of(sql).timeout(Duration.ofHours(1)));
+    }
+
+    @Override
+    public void readRows(Keys keys, Sink<byte[]> rows) throws IOException {
+        String sql = "SELECT %s FROM %s FINAL WHERE %s AND (%s) IN %s"
+                .formatted(columns, storage, CURRENT, key, Request.KEYS);
+        Request query =
+                query(sql).withKeys(rules.structure(rules.declaration.key()), keys.bytes(), keys.start(keys.count()));
+        read(query, rules.layout::skipRow, (bytes, from, to) -> rows.accept(Arrays.copyOfRange(bytes, from, to)));
+    }
+
+    /** A key's latest state has its highest offset, so leaving out lower ones before FINAL cannot bring an older one back. */
+    @Override
+    public void readEntries(List<Long> fromOffsets, long afterBlock, Sink<Entry> entries) throws IOException {
+        boolean hasIds = rules.idColumn != Rules.NO_COLUMN;
+        String id = hasIds
+                ? "if(_kind = 'row', toUInt64(ifNull(%s, 0)), 0)"
+                        .formatted(Sql.identifier(rules.layout.name(rules.idColumn)))
+                : "0";
+        String sql = """
+                SELECT _kind, _change_type, _bucket, _log_offset, toUInt64(%s) AS _hapax_id, _event, %s FROM %s FINAL
+                PREWHERE _log_offset >= CAST('%s', 'Array(UInt64)')[_bucket + 1]
+                WHERE _kind != 'change' AND toInt64(splitByChar('_', _part)[3]) > %d %s""".formatted(id, key, storage, fromOffsets, afterBlock, hasIds ? "ORDER BY _hapax_id" : "");
+        List<ColumnType> types = Stream.concat(
+                        Stream.of(ColumnType.parse("FixedString(" + HEAD_BYTES + ")"), ColumnType.parse("String")),
+                        rules.declaration.key().stream().map(rules::typeOf))
+                .toList();
+        read(query(sql), BinaryRows.endOf(types), (bytes, from, to) -> entries.accept(entry(bytes, from, to)));
+    }
+
+    private static Entry entry(byte[] bytes, int from, int to) {
+        ByteBuffer head = ByteBuffer.wrap(bytes, from, HEAD_BYTES).order(ByteOrder.LITTLE_ENDIAN);
+        Kind kind = Kind.values()[head.get()];
+        int eventEnd = BinaryValues.skipString(bytes, from + HEAD_BYTES, to);
+        byte[] key = kind == Kind.EVENT
+                ? Arrays.copyOfRange(bytes, BinaryValues.varintEnd(bytes, from + HEAD_BYTES), eventEnd)
+                : Arrays.copyOfRange(bytes, eventEnd, to);
+        return new Entry(kind, Change.values()[head.get()], head.getChar(), head.getLong(), head.getLong(), key);
+    }
+
+    private Request query(String sql) {
+        return backend.read(sql + " FORMAT RowBinary").timeout(Duration.ofMinutes(10));
+    }
+
+    private void read(Request query, BinaryRows.RowEnd rowEnd, BinaryRows.RowSink sink) throws IOException {
+        try (Reply reply = backend.http().send(query)) {
+            BinaryRows.split(reply.body(), rowEnd, sink);
+        }
+    }
+
+    @Override
+    public Map<String, String> partitions(String column) throws IOException {
+        String sql = "SELECT _partition_id, any(%s) FROM %s GROUP BY _partition_id"
+                .formatted(Sql.identifier(column), storage);
+        return backend.catalog().query(sql, row -> Map.entry(row.getString(1), row.getString(2))).stream()
+                .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
+    }
+
+    @Override
+    public void dropPartition(Session session, String id) throws IOException {
+        remove(
+                session,
+                "ALTER TABLE %s DROP PARTITION ID %s SETTINGS max_partition_size_to_drop = 0"
+                        .formatted(storage, Sql.literal(id)));
+    }
+
+    @Override
+    public void truncate(Session session) throws IOException {
+        remove(session, "TRUNCATE TABLE " + storage);
+    }
+
+    private void remove(Session session, String sql) throws IOException {
+        try {
+            backend.http().text(Backend.fenced(Request.of(sql), session));
+        } catch (ClickHouseException error) {
+            throw error.code() == Backend.SESSION_NOT_FOUND ? error : RefusedException.of(error);
+        }
+    }
+}
