@@ -3,7 +3,7 @@ package io.hapax.clickhouse;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.streams.BlockingInput;
-import io.hapax.streams.BulkInputStream;
+import io.hapax.streams.BulkInput;
 import io.vertx.core.MultiMap;
 import io.vertx.core.http.HttpClientResponse;
 import java.io.Closeable;
@@ -90,11 +90,11 @@ public final class Reply implements Closeable {
         input.close();
     }
 
-    private final class Checked extends BulkInputStream {
+    private final class Checked extends BulkInput {
         private boolean tailChecked;
 
         @Override
-        public int read(byte[] target, int offset, int length) throws IOException {
+        protected int readSome(byte[] target, int offset, int length) throws IOException {
             try {
                 // A proxy may end in good order a reply that ClickHouse left unfinished.
                 if (!tailChecked && input.awaitEndOrBytes()) {

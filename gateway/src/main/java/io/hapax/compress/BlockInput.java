@@ -1,5 +1,6 @@
 package io.hapax.compress;
 
+import io.hapax.streams.BulkInput;
 import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
@@ -72,7 +73,7 @@ abstract class BlockInput extends BulkInput {
     }
 
     @Override
-    final int readSome(byte[] into, int offset, int length) throws IOException {
+    protected final int readSome(byte[] into, int offset, int length) throws IOException {
         while (position == limit) {
             if (!nextBlock()) {
                 return -1;

@@ -1,5 +1,6 @@
 package io.hapax.compress;
 
+import io.hapax.streams.BulkInput;
 import java.io.IOException;
 import java.io.InputStream;
 
@@ -16,7 +17,7 @@ final class LastByteApart extends BulkInput {
     }
 
     @Override
-    int readSome(byte[] into, int offset, int length) throws IOException {
+    protected int readSome(byte[] into, int offset, int length) throws IOException {
         if (held >= 0) {
             into[offset] = (byte) held;
             held = -1;

@@ -2,6 +2,7 @@ package io.hapax.compress;
 
 import io.hapax.compress.CompressionException.Corrupt;
 import io.hapax.compress.CompressionException.TooLarge;
+import io.hapax.streams.BulkInput;
 import java.io.BufferedInputStream;
 import java.io.EOFException;
 import java.io.IOException;
@@ -39,7 +40,7 @@ final class Layer extends BulkInput {
     }
 
     @Override
-    int readSome(byte[] into, int offset, int length) throws IOException {
+    protected int readSome(byte[] into, int offset, int length) throws IOException {
         if (failure == null) {
             try {
                 return decode(into, offset, length);

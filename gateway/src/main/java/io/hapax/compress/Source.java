@@ -1,5 +1,6 @@
 package io.hapax.compress;
 
+import io.hapax.streams.BulkInput;
 import java.io.IOException;
 import java.io.InputStream;
 import org.jspecify.annotations.Nullable;
@@ -38,7 +39,7 @@ final class Source extends BulkInput {
     }
 
     @Override
-    int readSome(byte[] into, int offset, int length) throws IOException {
+    protected int readSome(byte[] into, int offset, int length) throws IOException {
         try {
             if (count - countAtOutput > maxIdleBytes) {
                 throw new CompressionException.TooLarge(

@@ -1,5 +1,6 @@
 package io.hapax.compress;
 
+import io.hapax.streams.BulkInput;
 import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
@@ -18,7 +19,7 @@ final class ZlibStreams extends BulkInput {
     }
 
     @Override
-    int readSome(byte[] into, int offset, int length) throws IOException {
+    protected int readSome(byte[] into, int offset, int length) throws IOException {
         while (true) {
             int inflated = inflate(into, offset, length);
             if (inflated > 0) {

@@ -7,7 +7,7 @@ import io.hapax.ingest.Window;
 import io.hapax.merge.StatementReader;
 import io.hapax.sql.Statement;
 import io.hapax.sql.Tokenizer;
-import io.hapax.streams.BulkInputStream;
+import io.hapax.streams.BulkInput;
 import io.hapax.streams.Spool;
 import io.vertx.core.http.HttpServerRequest;
 import java.io.Closeable;
@@ -133,11 +133,11 @@ final class Payload implements Closeable {
     }
 
     /** Decodes on first use, since a statement in the URL may settle that the body is not the gateway's to read. */
-    private final class Decoded extends BulkInputStream {
+    private final class Decoded extends BulkInput {
         private @Nullable InputStream decoder;
 
         @Override
-        public int read(byte[] target, int offset, int length) throws IOException {
+        protected int readSome(byte[] target, int offset, int length) throws IOException {
             if (decoder == null) {
                 String encoding = exchange.request.getHeader("Content-Encoding");
                 decoder = Compression.decode(new Recorder(), encoding, exchange.parameters.isOn("decompress"));
@@ -154,9 +154,9 @@ final class Payload implements Closeable {
         }
     }
 
-    private final class Recorder extends BulkInputStream {
+    private final class Recorder extends BulkInput {
         @Override
-        public int read(byte[] target, int offset, int length) throws IOException {
+        protected int readSome(byte[] target, int offset, int length) throws IOException {
             int count = exchange.body.read(target, offset, length);
             if (recording && count > 0) {
                 if (recorded.size() > MAX_RECORDED_BYTES) {

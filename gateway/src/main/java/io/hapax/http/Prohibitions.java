@@ -29,7 +29,7 @@ final class Prohibitions {
         }
         if (embedded && touchesHostFiles(call, statement)) {
             throw ErrorCode.ACCESS_DENIED.because(
-                    "the embedded ClickHouse may not touch the host's files, so INFILE, disk() "
+                    "the embedded ClickHouse may not touch the host's files, so INFILE, disk(), sqlite() "
                             + "and settings that name a file are refused");
         }
     }
@@ -56,7 +56,7 @@ final class Prohibitions {
                                 tokens -> tokens.is("INFILE")
                                         || (tokens.isName()
                                                 && tokens.peek().is('(')
-                                                && tokens.text().matches("(?i)disk(_.*)?"))
+                                                && tokens.text().matches("(?i)disk(_.*)?|sqlite"))
                                         || ((tokens.isName() || tokens.token() == Token.STRING)
                                                 && FILE_SETTING
                                                         .matcher(tokens.text())

@@ -10,9 +10,11 @@ import io.hapax.guard.Receipt;
 import io.hapax.guard.Receiver;
 import io.hapax.guard.StaleSchemaException;
 import io.hapax.guard.UnavailableException;
+import io.hapax.rows.Batch;
 import io.hapax.rows.Shape;
 import io.hapax.scan.Decline;
 import io.hapax.scan.RowScanner;
+import io.hapax.scan.Scan;
 import io.hapax.scan.Scanners;
 import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
@@ -32,6 +34,9 @@ import org.jspecify.annotations.Nullable;
 public final class Ingest {
     public static final int MAX_KEY_BYTES = 64 << 10;
     public static final int MAX_ROW_BYTES = 16 << 20;
+
+    private static final long MAX_BATCH_ROWS = 128 << 10;
+    private static final int SAMPLE_BYTES = 16 << 10;
 
     private final ClickHouse clickHouse;
     private final BufferBudget budget;
@@ -72,12 +77,14 @@ public final class Ingest {
     /** Stores the rows in the window and in the rest of its stream, and closes the window. */
     public Receipt store(Insert insert, String format, Window rows) throws IOException {
         try (rows) {
+            TableSchema schema = insert.schemaFor(format);
+            fitBatchesToRows(insert, format, schema, rows);
             rows.fillBatch();
             int start = rows.from();
             boolean whole = rows.ended();
             var pump = new Pump(insert, rows);
             try {
-                return scan(insert, format, pump, insert.schemaFor(format));
+                return scan(insert, format, pump, schema);
             } catch (StaleSchemaException e) {
                 if (!whole || pump.isSpent()) {
                     throw e;
@@ -116,9 +123,28 @@ public final class Ingest {
                 .increment();
     }
 
+    /** A row costs some 40 bytes of heap beside its own, so a batch of narrow rows must be smaller. */
+    private static void fitBatchesToRows(Insert insert, String format, TableSchema schema, Window rows)
+            throws IOException {
+        rows.fill(2 * SAMPLE_BYTES);
+        if (!rows.ended()) {
+            Scan sample =
+                    open(insert, format, schema).scan(rows.bytes(), rows.from(), rows.from() + SAMPLE_BYTES, false);
+            Batch batch = sample.batch();
+            if (batch != null) {
+                rows.limitBatches(MAX_BATCH_ROWS
+                        * (sample.consumedTo() - rows.from())
+                        / batch.keys().count());
+            }
+        }
+    }
+
+    private static RowScanner open(Insert insert, String format, TableSchema schema) {
+        return Scanners.open(format, schema, insert.columns(), insert.settings().changed());
+    }
+
     private Receipt scan(Insert insert, String format, Pump pump, TableSchema schema) throws IOException {
-        RowScanner scanner = Scanners.open(
-                format, schema, insert.columns(), insert.settings().changed());
+        RowScanner scanner = open(insert, format, schema);
         // ClickHouse can split a Native block that is too large to hold.
         Decline declined = pump.run(scanner, schema, format.equalsIgnoreCase("Native"));
         if (declined == null) {

@@ -34,7 +34,8 @@ public record Insert(
 
     TableSchema schemaFor(String format) throws GuardException {
         // Nothing in such bytes would show that the table has just gained a column.
-        boolean positional = columns.isEmpty() && format.matches("(?i)RowBinary(WithDefaults)?");
+        boolean positional = columns.isEmpty()
+                && (format.equalsIgnoreCase("RowBinary") || format.equalsIgnoreCase("RowBinaryWithDefaults"));
         return positional ? freshSchema() : guard.schema();
     }
 

@@ -1,7 +1,7 @@
 package io.hapax.ingest;
 
 import io.hapax.streams.BlockingInput;
-import io.hapax.streams.BulkInputStream;
+import io.hapax.streams.BulkInput;
 import io.hapax.streams.Spool;
 import java.io.Closeable;
 import java.io.IOException;
@@ -29,6 +29,7 @@ public final class Window implements Closeable {
     private int to;
     private boolean ended;
     private long expectedBytes;
+    private int batchBytes = BufferBudget.BATCH_BYTES;
     private byte[] aside = NONE;
 
     /** Holds all the bytes in place of the array, and only within {@link #fill}. */
@@ -48,6 +49,11 @@ public final class Window implements Closeable {
     /** Tells roughly how long the stream is, which saves growing in steps. */
     public void expect(long totalBytes) {
         expectedBytes = totalBytes;
+    }
+
+    /** Makes batches smaller than they are by default. */
+    void limitBatches(long atMostBytes) {
+        batchBytes = (int) Math.min(atMostBytes, BufferBudget.BATCH_BYTES);
     }
 
     /** Puts bytes before those of the source. Only for a new window. */
@@ -86,7 +92,7 @@ public final class Window implements Closeable {
      */
     boolean fillBatch() throws IOException {
         int size = to - from;
-        fill(size < BufferBudget.BATCH_BYTES ? BufferBudget.BATCH_BYTES : BufferBudget.LARGEST_BYTES);
+        fill(size < batchBytes ? batchBytes : 4 * size);
         return size < BufferBudget.LARGEST_BYTES;
     }
 
@@ -198,7 +204,7 @@ public final class Window implements Closeable {
      * other to be had, it waits for this one.
      */
     void detach(CompletableFuture<?> done) throws IOException {
-        byte[] next = budget.tryBorrow(Math.max(to - from, BufferBudget.BATCH_BYTES));
+        byte[] next = budget.tryBorrow(Math.max(to - from, batchBytes));
         if (next == null) {
             done.handle((result, failure) -> true).join();
             replace(bytes);
@@ -210,9 +216,9 @@ public final class Window implements Closeable {
 
     /** The unconsumed bytes and the rest of the stream. Unless the stream has ended, the array is given up on the way. */
     public InputStream rest() {
-        return new BulkInputStream() {
+        return new BulkInput() {
             @Override
-            public int read(byte[] target, int offset, int length) throws IOException {
+            protected int readSome(byte[] target, int offset, int length) throws IOException {
                 if (from < to) {
                     int count = Math.min(length, to - from);
                     System.arraycopy(bytes, from, target, offset, count);

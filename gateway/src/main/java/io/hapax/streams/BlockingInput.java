@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * good order: a source that is cut makes every read throw. The source is paused while the reader is behind.
  * Created on the source's event loop.
  */
-public final class BlockingInput extends BulkInputStream {
+public final class BlockingInput extends BulkInput {
     private static final int READ_AHEAD_BYTES = 64 << 10;
     private static final Duration STALL = Duration.ofSeconds(1);
 
@@ -111,10 +111,7 @@ public final class BlockingInput extends BulkInputStream {
     }
 
     @Override
-    public int read(byte[] target, int offset, int length) throws IOException {
-        if (length == 0) {
-            return 0;
-        }
+    protected int readSome(byte[] target, int offset, int length) throws IOException {
         awaitEndOrBytes();
         return take(target, offset, length);
     }

@@ -58,11 +58,11 @@ public final class Spool extends OutputStream {
         FileChannel rest = file;
         return rest == null
                 ? first
-                : new SequenceInputStream(first, new BulkInputStream() {
+                : new SequenceInputStream(first, new BulkInput() {
                     private long position;
 
                     @Override
-                    public int read(byte[] target, int offset, int length) throws IOException {
+                    protected int readSome(byte[] target, int offset, int length) throws IOException {
                         int count =
                                 rest.read(ByteBuffer.wrap(target, offset, Math.min(length, MEMORY_BYTES)), position);
                         position += Math.max(count, 0);

@@ -8,6 +8,7 @@ import com.github.luben.zstd.Zstd;
 import com.github.luben.zstd.ZstdOutputStream;
 import io.hapax.compress.CompressionException.Corrupt;
 import io.hapax.compress.CompressionException.TooLarge;
+import io.hapax.streams.BulkInput;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.FilterInputStream;
@@ -74,7 +75,7 @@ class CompressionTest {
         IOException reset = new IOException("connection reset");
         InputStream failing = new BulkInput() {
             @Override
-            int readSome(byte[] into, int offset, int length) throws IOException {
+            protected int readSome(byte[] into, int offset, int length) throws IOException {
                 throw reset;
             }
         };

@@ -1,13 +1,13 @@
-package io.hapax.compress;
+package io.hapax.streams;
 
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.Objects;
 
 /** An input stream with one way of reading, which the others lead to. */
-abstract class BulkInput extends InputStream {
+public abstract class BulkInput extends InputStream {
     /** Reads at least one of the bytes asked for, of which there is at least one, or returns -1 at the end. */
-    abstract int readSome(byte[] into, int offset, int length) throws IOException;
+    protected abstract int readSome(byte[] into, int offset, int length) throws IOException;
 
     @Override
     public final int read(byte[] into, int offset, int length) throws IOException {

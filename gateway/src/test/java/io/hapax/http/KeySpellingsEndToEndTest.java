@@ -1,0 +1,49 @@
+package io.hapax.http;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.hapax.testing.GatewayCalls;
+import io.hapax.testing.Reply;
+import io.vertx.core.json.JsonObject;
+import java.io.IOException;
+import java.util.List;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.commons.io.IOUtils;
+import org.junit.jupiter.api.Named;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+class KeySpellingsEndToEndTest {
+    /** The cases of one key type share a table, so a key sent in two formats must also be one key. */
+    static Stream<Named<List<JsonObject>>> casesByType() throws IOException {
+        return IOUtils.resourceToString("/key-spellings.jsonl", UTF_8)
+                .lines()
+                .map(JsonObject::new)
+                .collect(Collectors.groupingBy(
+                        spelling -> spelling.getString("type"), TreeMap::new, Collectors.toList()))
+                .entrySet()
+                .stream()
+                .map(type -> Named.of(type.getKey(), type.getValue()));
+    }
+
+    @ParameterizedTest
+    @MethodSource("casesByType")
+    void everySpellingGivesWhatADirectInsertGives(List<JsonObject> cases) {
+        try (var twins = new Twins("k " + cases.get(0).getString("type") + ", v UInt8", "k")) {
+            for (JsonObject spelling : cases) {
+                Reply reply = twins.insert("FORMAT " + spelling.getString("format"), spelling.getString("body"));
+                if (spelling.getString("error") == null) {
+                    assertThat(GatewayCalls.summary(reply).getInteger("received"))
+                            .as(spelling.getString("name"))
+                            .isEqualTo(spelling.getJsonArray("stored").size());
+                } else {
+                    assertThat(reply.text()).contains("(" + spelling.getString("error") + ")");
+                }
+            }
+            twins.assertFirstRowsAreStored();
+        }
+    }
+}
