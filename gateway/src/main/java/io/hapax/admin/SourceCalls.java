@@ -28,6 +28,7 @@ record SourceCalls(Sources sources) {
     private static final String EXAMPLE = "{\"table\": \"billing.usage\", \"topics\": [\"usage\"],"
             + " \"properties\": {\"bootstrap.servers\": \"localhost:9092\"}}";
     private static final String REWIND_EXAMPLE = "{\"to\": \"start\"} or {\"to\": \"2026-01-01T00:00:00Z\"}";
+    private static final int NOT_IMPLEMENTED = 48;
     private static final int ACCESS_DENIED = 497;
 
     record Wish(
@@ -122,7 +123,10 @@ record SourceCalls(Sources sources) {
         try {
             caller.clickHouse().text(empty);
         } catch (ClickHouseException refusal) {
-            throw new AdminException(refusal.code() == ACCESS_DENIED ? 403 : 400, refusal.getMessage());
+            // To ClickHouse a primary-key table is a view, which passes those checks and then takes no insert.
+            if (refusal.code() != NOT_IMPLEMENTED) {
+                throw new AdminException(refusal.code() == ACCESS_DENIED ? 403 : 400, refusal.getMessage());
+            }
         }
     }
 

@@ -3,6 +3,7 @@ package io.hapax.ingest;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.guard.RefusedException;
 import java.util.Set;
+import java.util.regex.Pattern;
 
 /**
  * Tells an error in some rows from one that any rows would have met. An error that is not listed here blames no rows:
@@ -20,11 +21,17 @@ final class Blame {
     private static final Set<Integer> OF_FORMATS =
             Set.of(7, 8, 9, 10, 13, 15, 20, 36, 42, 43, 44, 50, 62, 271, 344, 723, 728, 748, 1000, 1001);
 
+    /** The gateway's own refusals of a row for a primary-key table: a bad value, a limit, an overflow. */
+    private static final Pattern OWN = Pattern.compile("Code: (36|290|321)\\. DB::Exception: Hapax: ");
+
     private Blame() {}
 
     /** A view can fail with any error, and the table may have taken the rows all the same. */
     static boolean fallsOnRows(RefusedException ofCommit) {
         String message = ofCommit.getMessage();
+        if (OWN.matcher(message).lookingAt()) {
+            return !message.contains("has run out of ids");
+        }
         boolean ofView = message.contains("while pushing to view") || message.contains("\nHapax: ");
         return !ofView && mayFallOnRows(ofCommit);
     }

@@ -62,12 +62,16 @@ final class Records {
         if (!declined.isEmpty()) {
             convert();
         }
-        parcels.forEach(this::checkKeySizes);
-        List<Parcel> accepted = unrejected(parcels);
-        for (List<Parcel> group : Parcel.byShape(accepted)) {
-            commit(group, false);
+        if (insert.guard().takesRowsAsKeys()) {
+            // Only the keys are read, so shapes do not matter, and the rows are parsed already.
+            commit(parcels, true);
+        } else {
+            parcels.forEach(this::checkKeySizes);
+            for (List<Parcel> group : Parcel.byShape(unrejected(parcels))) {
+                commit(group, false);
+            }
         }
-        int empty = taken - unrejected(accepted).size() - rejected.size();
+        int empty = taken - unrejected(parcels).size() - rejected.size();
         return new RecordsReceipt(taken, receipt, empty, rejected);
     }
 

@@ -4,7 +4,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.Guard;
 import io.hapax.guard.GuardOptions;
 import io.hapax.ingest.Insert;
 import io.hapax.ingest.RecordsReceipt;
@@ -52,12 +51,10 @@ record DeadLetters(Services services, String source, TableName table) {
         if (services.guards().find(table).isEmpty()) {
             var unused = services.guards().guard(table, KEY);
         }
-        Guard guard = services.guardOf(table);
         List<byte[]> rows = reasons.entrySet().stream()
                 .map(reason -> row(records.get(reason.getKey()), reason.getValue()))
                 .toList();
-        var insert =
-                new Insert(guard, guard.arrive(), COLUMNS, services.ingest().settings(Map.of()), null);
+        Insert insert = services.insertInto(table, COLUMNS, Map.of());
         RecordsReceipt receipt = services.ingest().storeRecords(insert, "RowBinary", rows);
         if (receipt.taken() < rows.size() || !receipt.rejected().isEmpty()) {
             throw new IOException(table + " no longer takes rejected records; rename it, and a new one is made");

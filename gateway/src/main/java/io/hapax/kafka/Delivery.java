@@ -45,8 +45,7 @@ final class Delivery {
             // An insert would take the table back, and two gateways would take it from each other for ever.
             throw new IOException("Another gateway has taken " + definition.table() + " over");
         }
-        var insert = new Insert(
-                guard, guard.arrive(), definition.columns(), services.ingest().settings(settings), null);
+        Insert insert = services.insertInto(definition.table(), definition.columns(), settings);
         List<byte[]> values = records.stream()
                 .map(record -> requireNonNullElse(record.value(), TOMBSTONE))
                 .toList();

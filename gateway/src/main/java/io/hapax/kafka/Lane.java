@@ -27,8 +27,8 @@ final class Lane {
     private static final Logger LOG = LoggerFactory.getLogger(Lane.class);
     private static final int FULL_BYTES = 4 << 20;
 
-    /** Each commit makes a part, so a steady trickle must not make one for every record. */
-    private static final long SPACING_NANOS = Duration.ofMillis(200).toNanos();
+    /** Each commit makes a part, so a lane that is not full waits this long for more. */
+    private static final long LINGER_NANOS = Duration.ofMillis(200).toNanos();
 
     private static final Duration FIRST_RETRY = Duration.ofMillis(250);
     private static final int MAX_DOUBLINGS = 5;
@@ -40,7 +40,7 @@ final class Lane {
     private List<ConsumerRecord<byte[], byte[]>> gathered = new ArrayList<>();
     private final Map<TopicPartition, OffsetAndMetadata> reached = new HashMap<>();
     private long gatheredBytes;
-    private long sentNanos = System.nanoTime() - SPACING_NANOS;
+    private long gatheringSinceNanos;
     private @Nullable CompletableFuture<Map<TopicPartition, OffsetAndMetadata>> inFlight;
     private volatile @Nullable String problem;
 
@@ -52,6 +52,9 @@ final class Lane {
 
     /** @param next may lie past transaction markers and aborted records, which come with no record */
     void add(TopicPartition partition, List<ConsumerRecord<byte[], byte[]>> records, OffsetAndMetadata next) {
+        if (reached.isEmpty()) {
+            gatheringSinceNanos = System.nanoTime();
+        }
         gathered.addAll(records);
         gatheredBytes += sizeOf(records);
         reached.put(partition, next);
@@ -95,12 +98,11 @@ final class Lane {
             delivered = inFlight.join();
             inFlight = null;
         }
-        boolean due = isFull() || System.nanoTime() - sentNanos >= SPACING_NANOS;
+        boolean due = isFull() || System.nanoTime() - gatheringSinceNanos >= LINGER_NANOS;
         if (inFlight == null && !reached.isEmpty() && due && !stop.isGiven()) {
             List<ConsumerRecord<byte[], byte[]>> load = gathered;
             Map<TopicPartition, OffsetAndMetadata> offsets = Map.copyOf(reached);
             inFlight = CompletableFuture.supplyAsync(() -> deliver(load) ? offsets : Map.of(), workers);
-            sentNanos = System.nanoTime();
             gathered = new ArrayList<>();
             gatheredBytes = 0;
             reached.clear();

@@ -124,7 +124,7 @@ public final class Sources implements AutoCloseable {
     private void check(SourceSpec spec) throws IOException {
         SourceDefinition definition = spec.definition();
         var unusedProperties = new ClientProperties(spec, services.options());
-        var unusedGuard = services.guardOf(definition.table());
+        var unusedInsert = services.insertInto(definition.table(), definition.columns(), definition.settings());
         String known = "SELECT count() FROM system.formats WHERE is_input AND lower(name) = lower(%s) FORMAT TSV";
         if (!services.clickHouse()
                 .text(Request.of(known.formatted(Sql.literal(definition.format()))))

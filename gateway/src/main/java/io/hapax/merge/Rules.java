@@ -280,6 +280,11 @@ public final class Rules {
         return image == Image.FULL;
     }
 
+    /** Whether a row that is sent again is aggregated again. */
+    public boolean foldsReplaysAgain() {
+        return engine == Engine.AGGREGATION && eventColumn == NO_COLUMN;
+    }
+
     /** Whether rows are worth caching as they are written, because the next write of their key will need them. */
     public boolean writesReadRows() {
         return engine != Engine.FIRST_ROW

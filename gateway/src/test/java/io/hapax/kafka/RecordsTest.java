@@ -138,6 +138,35 @@ class RecordsTest {
         assertThat(source.deadLetters("offset")).containsExactly("1", "2", "3");
     }
 
+    @Test
+    void aPrimaryKeyTableFoldsEachEventOnceAndInOrder() {
+        String totals = GATEWAY.engine().newDatabase() + ".totals";
+        String create =
+                "CREATE TABLE " + totals + " (k INT, n INT, note STRING, event STRING, PRIMARY KEY (k) NOT ENFORCED)"
+                        + " WITH ('table.merge-engine' = 'aggregation', 'fields.n.agg' = 'sum'%s)";
+        try (var events = TestSource.into(GATEWAY, totals, 1)) {
+            GATEWAY.query(create.formatted(""));
+            assertThat(events.admin("").put(events.definition().encode()).text())
+                    .contains("would count twice");
+            GATEWAY.query("DROP TABLE " + totals);
+            GATEWAY.query(create.formatted(", 'event-id.field' = 'event'"));
+            BROKER.send(
+                    events.topic(),
+                    "{\"k\":1,\"n\":1,\"note\":\"first\",\"event\":\"a\"}",
+                    "{\"k\":1,\"n\":2,\"event\":\"b\"}",
+                    "{\"n\":4,\"note\":\"no key\",\"event\":\"c\"}",
+                    "{\"k\":1,\"n\":8,\"note\":\"no event\",\"event\":null}",
+                    "{\"k\":1,\"n\":16,\"note\":\"last\",\"event\":\"d\"}");
+            events.start();
+            events.awaitDrained();
+            events.rewind("start").orFail();
+            events.awaitDrained();
+            assertThat(GATEWAY.query("SELECT k, n, note FROM " + totals)).isEqualTo("1\t19\tlast");
+            assertThat(events.deadLetters("offset")).containsExactly("2", "3");
+            GATEWAY.query("DROP TABLE " + totals);
+        }
+    }
+
     @ParameterizedTest
     @ValueSource(strings = {"RowBinary", "CSVWithNames", "Native", "Avro", "Parquet"})
     void eachRecordIsAFileOfItsFormat(String format) {

@@ -24,7 +24,7 @@ final class KafkaSection {
     private static final String TOPIC = "usage";
     private static final String SOURCE = "/admin/sources/usage";
     private static final Duration PATIENCE = Duration.ofMinutes(5);
-    private static final long POLL_MILLIS = 25;
+    private static final long POLL_MILLIS = 50;
 
     private record Rate(double rowsPerSecond, double cpuNanosPerRow) {}
 
