@@ -29,6 +29,7 @@ import java.util.regex.Pattern;
 public final class Sink implements AutoCloseable {
     private static final Pattern INSERT = Pattern.compile("INSERT INTO (\\S+)(?: \\((.*)\\))? FORMAT (\\w+)");
     private static final String LOOK = "SELECT 'part'";
+    private static final String CENSUS = "SELECT count(), uniqExact(_block_number) FROM ";
     private static final Set<String> HOP_HEADERS =
             Set.of("connection", "content-length", "date", "expect", "host", "keep-alive", "transfer-encoding");
 
@@ -76,6 +77,9 @@ public final class Sink implements AutoCloseable {
             if (statement.startsWith(LOOK) && statement.contains(about(table))) {
                 return entry.getValue().look(exchange, body);
             }
+            if (statement.startsWith(CENSUS + table.quoted())) {
+                return entry.getValue().census();
+            }
         }
         return forward(exchange, body);
     }
@@ -115,9 +119,9 @@ public final class Sink implements AutoCloseable {
         private final TableSchema schema;
         private Contents contents = Contents.NONE;
         private String emptyLook = "";
-        private long blocks;
-        private long mergedRows;
-        private long shownRows;
+        private long commits;
+        private Blocks older = new Blocks(1, 0, 0);
+        private Blocks newer = older;
 
         Discarded(TableSchema schema) {
             this.schema = schema;
@@ -128,6 +132,7 @@ public final class Sink implements AutoCloseable {
                     Contents.of(Tables.scan(format, schema, columns, body).keys());
             synchronized (this) {
                 contents = contents.plus(added);
+                commits++;
             }
         }
 
@@ -142,18 +147,26 @@ public final class Sink implements AutoCloseable {
                 emptyLook = new String(real.body(), UTF_8);
                 return real;
             }
-            if (contents.rows() > shownRows) {
-                blocks++;
-                mergedRows = shownRows;
-                shownRows = contents.rows();
+            if (commits > newer.last) {
+                older = new Blocks(1, newer.last, older.rows + newer.rows);
+                newer = new Blocks(older.last + 1, commits, contents.rows() - older.rows);
             }
-            String merged = blocks > 1 ? part(1, blocks - 1, mergedRows) : "";
-            return Answer.ok(emptyLook + merged + part(blocks, blocks, shownRows - mergedRows));
+            return Answer.ok(emptyLook + older.asPart() + newer.asPart());
         }
 
-        private static String part(long first, long last, long rows) {
+        /** The gateway counts what lies in a new part that has merged. */
+        synchronized Answer census() {
+            return Answer.ok(newer.rows + "," + (newer.last - older.last) + "\n");
+        }
+    }
+
+    /** A run of commits, one block each. */
+    private record Blocks(long first, long last, long rows) {
+        String asPart() {
             String name = "all_%d_%d_%d".formatted(first, last, last - first);
-            return "part\t%s\tall\t%d\t%d\t%d\t%d\t%s\t[0,0]\n".formatted(name, first, last, first, rows, name);
+            return rows == 0
+                    ? ""
+                    : "part\t%s\tall\t%d\t%d\t%d\t%d\t%s\t[0,0]\n".formatted(name, first, last, first, rows, name);
         }
     }
 }
