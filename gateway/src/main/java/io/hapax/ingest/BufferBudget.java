@@ -12,6 +12,7 @@ import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -43,11 +44,16 @@ public final class BufferBudget {
     private final Map<Integer, ArrayDeque<byte[]>> idleBySize = new HashMap<>();
     private long allocatedBytes;
 
-    /** @param patience how long a request may wait for a buffer */
+    /** Held by the first of those who wait. */
+    private final ReentrantLock queue = new ReentrantLock(true);
+
+    private long queueMovedAt = System.nanoTime();
+
+    /** @param patience how long the queue for buffers may stand still before those in it are refused */
     public BufferBudget(int totalBytes, Duration patience) {
         this.totalBytes = Math.max(totalBytes, LARGEST_BYTES);
         this.patience = patience;
-        this.unlent = new Semaphore(this.totalBytes, true);
+        this.unlent = new Semaphore(this.totalBytes);
     }
 
     /** A quarter of the heap, up to 1 GiB. */
@@ -60,32 +66,46 @@ public final class BufferBudget {
     }
 
     /** A buffer of at least that size, or null if none is to be had at once. */
-    byte @Nullable [] tryBorrow(int atLeast) throws IOException {
-        return borrow(atLeast, Duration.ZERO);
-    }
-
-    byte[] borrow(int atLeast) throws IOException {
-        byte[] buffer = borrow(atLeast, patience);
-        if (buffer == null) {
-            throw ErrorCode.TOO_MANY_SIMULTANEOUS_QUERIES.because("other inserts have filled the limit of "
-                    + (totalBytes >> 20) + " MiB on queued bytes; send this one again later");
-        }
-        return buffer;
-    }
-
-    private byte @Nullable [] borrow(int atLeast, Duration wait) throws IOException {
+    byte @Nullable [] tryBorrow(int atLeast) {
         if (atLeast <= FREE_BYTES) {
-            byte[] idle = idleFree.poll();
-            return idle == null ? new byte[FREE_BYTES] : idle;
+            return free();
         }
-        int size =
-                Arrays.stream(SIZES).filter(any -> any >= atLeast).findFirst().orElseThrow();
+        int size = sizeFor(atLeast);
+        return !queue.isLocked() && unlent.tryAcquire(size) ? reuseOrAllocate(size) : null;
+    }
+
+    /** Waits in turn, for as long as those ahead are being served. */
+    byte[] borrow(int atLeast) throws IOException {
+        if (atLeast <= FREE_BYTES) {
+            return free();
+        }
+        int size = sizeFor(atLeast);
+        long arrived = System.nanoTime();
+        queue.lock();
         try {
-            return unlent.tryAcquire(size, wait.toNanos(), TimeUnit.NANOSECONDS) ? reuseOrAllocate(size) : null;
+            long now = System.nanoTime();
+            long stoodStill = Math.min(now - arrived, now - queueMovedAt);
+            if (!unlent.tryAcquire(size, patience.toNanos() - stoodStill, TimeUnit.NANOSECONDS)) {
+                throw ErrorCode.TOO_MANY_SIMULTANEOUS_QUERIES.because("other inserts have filled the limit of "
+                        + (totalBytes >> 20) + " MiB on queued bytes; send this one again later");
+            }
+            queueMovedAt = System.nanoTime();
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
             throw new InterruptedIOException("Interrupted while waiting for a buffer");
+        } finally {
+            queue.unlock();
         }
+        return reuseOrAllocate(size);
+    }
+
+    private byte[] free() {
+        byte[] idle = idleFree.poll();
+        return idle == null ? new byte[FREE_BYTES] : idle;
+    }
+
+    private static int sizeFor(int atLeast) {
+        return Arrays.stream(SIZES).filter(size -> size >= atLeast).findFirst().orElseThrow();
     }
 
     private synchronized byte[] reuseOrAllocate(int size) {

@@ -203,7 +203,7 @@ public final class Window implements Closeable {
      * Leaves the array to someone who reads it until {@code done} completes, and carries on in another. If there is no
      * other to be had, it waits for this one.
      */
-    void detach(CompletableFuture<?> done) throws IOException {
+    void detach(CompletableFuture<?> done) {
         byte[] next = budget.tryBorrow(Math.max(to - from, batchBytes));
         if (next == null) {
             done.handle((result, failure) -> true).join();
