@@ -1,10 +1,10 @@
 package io.hapax.guard;
 
-/** The key columns changed after the batch was scanned, so it must be scanned again. */
+/** The columns changed after the batch was scanned, so it must be scanned again. */
 public final class StaleSchemaException extends GuardException {
     private static final long serialVersionUID = 1;
 
-    StaleSchemaException() {
-        super("The table's key columns changed while the rows were on their way; send them again", null);
+    public StaleSchemaException() {
+        super("The table's columns changed while the rows were on their way; send them again", null);
     }
 }

@@ -152,6 +152,10 @@ public final class Ingest {
         }
         countConversion(insert, declined);
         Shape remainder = scanner.remainder();
+        // The scanner may have written the remainder's column list or header from its schema.
+        if (declined != Decline.FORMAT && !insert.freshSchema().columns().equals(schema.columns())) {
+            throw new StaleSchemaException();
+        }
         Sender sender = insert.sender();
         return sender != null && format.equalsIgnoreCase("Values")
                 ? evaluate(insert, sender, remainder, pump)

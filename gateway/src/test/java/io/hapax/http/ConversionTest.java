@@ -178,8 +178,10 @@ class ConversionTest {
         try (var changing = new Twins("k UInt8", "k")) {
             GATEWAY.engine().query("ALTER TABLE " + changing.guarded + " ADD COLUMN v UInt8");
             GATEWAY.insert(changing.guarded, "RowBinary", "\1\2\1\3").orFail();
-            assertThat(GATEWAY.engine().query("SELECT * FROM " + changing.guarded))
-                    .isEqualTo("1\t2");
+            GATEWAY.engine().query("ALTER TABLE " + changing.guarded + " ADD COLUMN w UInt8");
+            GATEWAY.insert(changing.guarded, "CSV", "2,3,4\n").orFail();
+            assertThat(GATEWAY.engine().query("SELECT * FROM " + changing.guarded + " ORDER BY k"))
+                    .isEqualTo("1\t2\t0\n2\t3\t4");
         }
     }
 }
