@@ -57,6 +57,9 @@ final class Aftermath {
         if (deployment.promises.mustAccountForViews()) {
             checkViews(gateway);
         }
+        if (deployment.promises.mustReportLostRows()) {
+            checkViewsAgreeUnlessInDoubt(gateway);
+        }
         if (scenario.enforces()) {
             checkDirectRowIsLearnt(gateway);
         }

@@ -58,5 +58,6 @@ enum Fault {
     SWAP_FRESH_ROWS;
 
     static final Set<Fault> SUDDEN = EnumSet.range(KILLED_GATEWAY, SWAP_FRESH_ROWS);
+    static final Set<Fault> OF_SERVER = EnumSet.range(RESTARTED_SERVER, READ_ONLY);
     static final Set<Fault> CHANGES = EnumSet.range(TRUNCATE, SWAP_FRESH_ROWS);
 }

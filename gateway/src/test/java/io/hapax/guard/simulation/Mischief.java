@@ -2,7 +2,9 @@ package io.hapax.guard.simulation;
 
 import io.hapax.guard.Doubt;
 import io.hapax.guard.Internals;
+import java.util.BitSet;
 import java.util.List;
+import java.util.stream.Stream;
 
 /** Lets the sudden faults strike. */
 final class Mischief {
@@ -68,20 +70,35 @@ final class Mischief {
         }
     }
 
-    /** Through a gateway or around it, and often with a reload at once. */
+    /** Through a gateway or around it, and often followed at once by some of the keys that came or went. */
     private void changeTable(Fault change, Host host) {
         if (server.table == null || !server.isReachable()) {
             return;
         }
         deployment.promises.tableChanged();
+        ModelTable table = server.table;
+        BitSet changed = lastingKeys(table);
         deployment.changes.make(change);
+        changed.xor(lastingKeys(table));
+        changed.set(clients.nearbyKey());
+        List<Integer> keys = changed.stream().boxed().toList();
         host.gateway().ifPresent(gateway -> {
             if (dice.chance(0.4)) {
                 gateway.tellOfChange();
             }
             if (dice.chance(0.6)) {
-                var unused = clients.send(gateway, List.of(clients.nearbyKey(), clients.nearbyKey()));
+                var unused = clients.send(
+                        gateway,
+                        Stream.generate(() -> dice.pick(keys))
+                                .limit(dice.between(1, 3))
+                                .toList());
             }
         });
+    }
+
+    private static BitSet lastingKeys(ModelTable table) {
+        var keys = new BitSet();
+        table.forEachLastingRow(row -> keys.set(row.key()));
+        return keys;
     }
 }

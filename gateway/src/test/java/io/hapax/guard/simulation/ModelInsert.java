@@ -81,7 +81,7 @@ final class ModelInsert {
         }
         ModelView view = views.remove(world.dice.below(views.size()));
         boolean poisoned = view == table.views.get(0) && has(Row.Flaw.POISONS_VIEW);
-        if (poisoned || world.strikes(Fault.VIEW_THROWS, 0.15)) {
+        if (poisoned || world.strikes(Fault.VIEW_THROWS, world.scenario.viewFailureRate())) {
             failMidway(THROWN, "Thrown: while pushing to view " + view.definition.name() + ". (THROWN)");
         } else {
             view.take(commit.token(), commit.rows());

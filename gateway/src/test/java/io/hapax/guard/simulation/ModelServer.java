@@ -96,11 +96,11 @@ final class ModelServer {
 
     private void restartTable(Promises promises) {
         long safeBlock = table.lastBlock() - (world.strikes(Fault.LOST_PARTS, 0.5) ? world.dice.between(1, 4) : 0);
-        int before = table.parts.size();
-        table.restart(part -> part.listed().maxBlock() > safeBlock);
-        if (table.parts.size() < before) {
-            promises.tableChanged();
-        }
+        List<ModelPart> lost = table.parts.stream()
+                .filter(part -> part.listed().maxBlock() > safeBlock)
+                .toList();
+        table.restart(lost);
+        lost.forEach(part -> promises.lostByServer(part.rows()));
         if (world.strikes(Fault.LOST_TOKENS, 0.5)) {
             table.tokens.clear();
             table.views.forEach(view -> view.tokens.clear());

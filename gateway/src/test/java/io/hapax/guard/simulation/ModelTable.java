@@ -12,7 +12,6 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Consumer;
-import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 
@@ -232,8 +231,8 @@ final class ModelTable {
     }
 
     /** Block numbers go on from the highest that is left, so those of lost parts come round again. */
-    void restart(Predicate<ModelPart> lost) {
-        parts.removeIf(lost);
+    void restart(List<ModelPart> lost) {
+        parts.removeAll(lost);
         outdated.clear();
         lastBlock = Stream.concat(
                         listed().all().stream().map(part -> Math.max(part.maxBlock(), part.version())),

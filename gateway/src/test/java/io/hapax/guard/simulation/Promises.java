@@ -40,6 +40,7 @@ final class Promises {
 
     private boolean untouched = true;
     private boolean everyCheckpointLost;
+    private boolean acknowledgedRowLost;
 
     Promises(World world, ModelServer server) {
         this.world = world;
@@ -58,6 +59,22 @@ final class Promises {
 
     void tableChanged() {
         untouched = false;
+    }
+
+    void lostByServer(List<StoredRow> rows) {
+        untouched = false;
+        acknowledgedRowLost |= rows.stream().anyMatch(row -> row.committed() && acknowledged.get(row.key()));
+    }
+
+    /** Only a gateway that has kept its ledger, and forgets the keys of lost rows, can know that a view outlasted them. */
+    boolean mustReportLostRows() {
+        Scenario scenario = world.scenario;
+        return acknowledgedRowLost
+                && !scenario.ttl()
+                && !scenario.options().forever()
+                && scenario.enforces()
+                && scenario.faults().stream()
+                        .noneMatch(fault -> Fault.SUDDEN.contains(fault) && !Fault.OF_SERVER.contains(fault));
     }
 
     void archiveDamaged() {

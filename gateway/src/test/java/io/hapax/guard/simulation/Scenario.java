@@ -18,6 +18,7 @@ import java.util.Set;
 record Scenario(
         Set<Fault> faults,
         double suddenness,
+        double viewFailureRate,
         double mergeRate,
         GuardOptions options,
         int views,
@@ -44,7 +45,8 @@ record Scenario(
         boolean mayBeNarrow = !faults.contains(Fault.DIRECT_INSERT) && !faults.contains(Fault.SWAP_FRESH_ROWS);
         return new Scenario(
                 faults,
-                dice.oneOf(0.003, 0.01, 0.03),
+                dice.oneOf(0.003, 0.01, 0.03, 0.08),
+                dice.oneOf(0.1, 0.3, 0.6),
                 dice.oneOf(0.01, 0.05, 0.2),
                 options,
                 dice.between(0, 2),

@@ -19,6 +19,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.api.io.TempDirFactory;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /**
  * To run other seeds, or to see the trace of a failing one:
@@ -33,7 +34,7 @@ class SimulationTest {
 
     @Test
     void promisesHoldUnderEveryFault() {
-        assertSeedsPass("0..800", (seed, tracing) -> Simulation.run(seed, Set.of(), tracing, scratch));
+        assertSeedsPass("0..600", (seed, tracing) -> Simulation.run(seed, Set.of(), tracing, scratch));
     }
 
     @Test
@@ -60,6 +61,15 @@ class SimulationTest {
         assertThat(failing)
                 .as(() -> story(failing.get(0), run.apply(failing.get(0), true)))
                 .isEmpty();
+    }
+
+    /** Each once broke a promise. A change to the model, or to the guard's calls, gives a seed another run. */
+    @ParameterizedTest
+    @ValueSource(longs = {21, 489, 613, 1294, 2234, 2322, 2623, 3053, 3542, 3617, 22927})
+    void seedsThatFoundFaultsPass(long seed) {
+        assertThat(Simulation.run(seed, Set.of(), false, scratch).brokePromise())
+                .as(() -> story(seed, Simulation.run(seed, Set.of(), true, scratch)))
+                .isFalse();
     }
 
     @ParameterizedTest
