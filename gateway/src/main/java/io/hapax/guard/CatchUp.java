@@ -72,6 +72,7 @@ final class CatchUp {
             return rebuild();
         }
         var newRows = RowRange.between(before.parts(), look.parts());
+        ledger.lastCountedBlock = Math.max(unbroken ? ledger.lastCountedBlock : 0, newRows.afterBlock());
         if (unbroken && isOwnWork(growth, newRows)) {
             // Own rows outnumber their keys where the guard only observes.
             ledger.cover(look, before.duplicateRows() + ledger.recentRows - ledger.recent.size());
@@ -136,10 +137,10 @@ final class CatchUp {
     private boolean haveExpired(long missingRows, Reading reading, RowRange newRows) throws IOException {
         Map<Long, Long> expired = table.expiredBlocks(newRows.afterBlock());
         long taken = expired.entrySet().stream()
-                .filter(block -> block.getKey() > ledger.lastExpiredBlock)
+                .filter(block -> block.getKey() > ledger.lastCountedBlock)
                 .mapToLong(block -> block.getValue() - reading.rowsByBlock.getOrDefault(block.getKey(), 0L))
                 .sum();
-        ledger.lastExpiredBlock = expired.keySet().stream().reduce(newRows.afterBlock(), Math::max);
+        ledger.lastCountedBlock = expired.keySet().stream().reduce(ledger.lastCountedBlock, Math::max);
         return taken == missingRows && reading.leavesNoGap(newRows, expired);
     }
 
@@ -170,6 +171,7 @@ final class CatchUp {
         ledger.cover(look, reading.repeats());
         ledger.revision.incrementAndGet();
         ledger.rebuiltSinceSave = true;
+        ledger.lastCountedBlock = 0;
         return Result.REBUILT;
     }
 

@@ -38,8 +38,8 @@ final class Ledger {
     /** Whether the live keys may lack some of the covered rows, so that the whole table must be read. */
     boolean incomplete;
 
-    /** The last block whose expiry has been accounted for. If it vanished whole, no later look shows its number. */
-    long lastExpiredBlock;
+    /** The last block that has been accounted for. If it expired whole, no later look shows its number. */
+    long lastCountedBlock;
 
     /** Whether the whole table has been read since the keeper last waited for a checkpoint. */
     boolean rebuiltSinceSave;
