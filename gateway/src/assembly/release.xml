@@ -27,6 +27,10 @@
         <include>schema/**</include>
       </includes>
     </fileSet>
+    <fileSet>
+      <directory>${project.basedir}/deploy</directory>
+      <outputDirectory>deploy</outputDirectory>
+    </fileSet>
   </fileSets>
   <dependencySets>
     <dependencySet>

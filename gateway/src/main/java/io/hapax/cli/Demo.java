@@ -1,18 +1,21 @@
 package io.hapax.cli;
 
+import io.hapax.clickhouse.Credentials;
 import io.hapax.server.Gateway;
 import io.hapax.server.GatewayOptions;
 import io.hapax.store.Scripts;
+import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
+import java.io.PrintWriter;
 import java.math.BigDecimal;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Random;
 import java.util.UUID;
-import java.util.concurrent.Callable;
 import java.util.stream.Collectors;
 import org.apache.commons.io.file.PathUtils;
 import picocli.CommandLine.Command;
@@ -21,7 +24,7 @@ import picocli.CommandLine.Command;
         name = "demo",
         description =
                 "Bills the same redelivered metrics through a guarded and a plain table, and compares the totals.")
-final class Demo implements Callable<Integer> {
+final class Demo implements Task {
     private static final int METRICS = 10_000;
     private static final int BATCH = 2_000;
 
@@ -36,38 +39,40 @@ final class Demo implements Callable<Integer> {
     private record Invoice(long metrics, BigDecimal total) {}
 
     @Override
-    public Integer call() throws IOException, InterruptedException {
+    public int run(Terminal terminal) throws IOException {
         Path data = Files.createTempDirectory("hapax-demo");
-        System.out.println("Starting an embedded ClickHouse and the gateway");
-        try (var gateway = new Gateway(GatewayOptions.local(data, null))) {
-            return run(new GatewayClient(gateway.url())) ? 0 : 1;
+        terminal.say("Starting an embedded ClickHouse and the gateway");
+        try (var gateway = new Gateway(GatewayOptions.local(data, null));
+                var client = new GatewayClient(
+                        new GatewayOptions.Upstream(gateway.url(), new Credentials("default", ""), null))) {
+            return bill(client, terminal.out()) ? Main.OK : Main.NOT_WELL;
         } finally {
             PathUtils.deleteDirectory(data);
         }
     }
 
-    private static boolean run(GatewayClient client) throws IOException, InterruptedException {
-        System.out.println("Creating the billing example twice, and guarding one copy on metric_id");
+    private static boolean bill(GatewayClient client, PrintWriter out) throws IOException {
+        out.println("Creating the billing example twice, and guarding one copy on metric_id");
         for (String statement : Scripts.read("billing.sql").orElseThrow()) {
             client.query(statement);
             client.query(statement.replace(GUARDED, PLAIN));
         }
-        client.send("PUT", "/admin/tables/" + GUARDED + ".usage", "{\"key\": [\"metric_id\"]}");
+        client.call(HttpMethod.PUT, "/admin/tables/" + GUARDED + ".usage", Map.of("key", List.of("metric_id")));
 
         List<Metric> metrics = metrics();
-        System.out.printf(Locale.ROOT, "Sending %,d metrics to both, in batches that overlap%n", METRICS);
+        out.printf(Locale.ROOT, "Sending %,d metrics to both, in batches that overlap%n", METRICS);
         for (int from = 0; from < METRICS; from += BATCH - OVERLAP) {
             send(client, metrics.subList(from, Math.min(from + BATCH, METRICS)));
         }
-        System.out.println("Sending the whole history again, as after an outage");
+        out.println("Sending the whole history again, as after an outage");
         send(client, metrics);
 
         var truth = new Invoice(METRICS, metrics.stream().map(Metric::amount).reduce(BigDecimal.ZERO, BigDecimal::add));
         Invoice guarded = invoice(client, GUARDED);
-        System.out.printf("%n%-16s %10s %16s%n", "", "metrics", "invoice total");
-        print("True", truth, truth);
-        print("Guarded table", guarded, truth);
-        print("Plain table", invoice(client, PLAIN), truth);
+        out.printf("%n%-16s %10s %16s%n", "", "metrics", "invoice total");
+        print(out, "True", truth, truth);
+        print(out, "Guarded table", guarded, truth);
+        print(out, "Plain table", invoice(client, PLAIN), truth);
         return guarded.total.compareTo(truth.total) == 0;
     }
 
@@ -96,21 +101,21 @@ final class Demo implements Callable<Integer> {
         return metrics;
     }
 
-    private static void send(GatewayClient client, List<Metric> batch) throws IOException, InterruptedException {
+    private static void send(GatewayClient client, List<Metric> batch) throws IOException {
         String lines = batch.stream().map(Metric::json).collect(Collectors.joining("\n"));
         client.insert(GUARDED + ".usage", lines);
         client.insert(PLAIN + ".usage", lines);
     }
 
-    private static Invoice invoice(GatewayClient client, String database) throws IOException, InterruptedException {
+    private static Invoice invoice(GatewayClient client, String database) throws IOException {
         String[] sums = client.query("SELECT sum(metrics), sum(amount) FROM " + database + ".invoices")
                 .split("\t", -1);
         return new Invoice(Long.parseLong(sums[0]), new BigDecimal(sums[1]));
     }
 
-    private static void print(String label, Invoice invoice, Invoice truth) {
+    private static void print(PrintWriter out, String label, Invoice invoice, Invoice truth) {
         BigDecimal excess = invoice.total.subtract(truth.total);
-        System.out.printf(
+        out.printf(
                 Locale.ROOT,
                 "%-16s %,10d %,16.2f%s%n",
                 label,

@@ -1,39 +1,99 @@
 package io.hapax.cli;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.databind.JsonNode;
+import io.hapax.clickhouse.Reply;
+import io.hapax.clickhouse.Request;
+import io.hapax.guard.Receipt;
+import io.hapax.server.GatewayOptions.Upstream;
+import io.hapax.store.Json;
+import io.hapax.streams.Futures;
+import io.vertx.core.MultiMap;
+import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
-import java.net.URI;
-import java.net.URLEncoder;
-import java.net.http.HttpClient;
-import java.net.http.HttpRequest;
-import java.net.http.HttpRequest.BodyPublishers;
-import java.net.http.HttpResponse;
-import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.util.Map;
 
 /** Talks to a gateway as any user's program would. */
-final class GatewayClient {
-    private final HttpClient http =
-            HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
-    private final URI url;
+final class GatewayClient implements AutoCloseable {
+    /** Verifying reads a whole table, and an insert may wait for such a read. */
+    static final Duration PATIENCE = Duration.ofHours(24);
 
-    GatewayClient(URI url) {
-        this.url = url;
-    }
+    private final Link link;
 
-    String query(String sql) throws IOException, InterruptedException {
-        return send("POST", "/", sql);
-    }
+    /** An admin call that the gateway answered with an error. */
+    static final class Refusal extends IOException {
+        private static final long serialVersionUID = 1;
 
-    void insert(String table, String jsonLines) throws IOException, InterruptedException {
-        String sql = "INSERT INTO " + table + " FORMAT JSONEachRow";
-        send("POST", "/?query=" + URLEncoder.encode(sql, StandardCharsets.UTF_8), jsonLines);
-    }
+        final int status;
 
-    String send(String method, String path, String body) throws IOException, InterruptedException {
-        var request = HttpRequest.newBuilder(url.resolve(path)).method(method, BodyPublishers.ofString(body));
-        HttpResponse<String> reply = http.send(request.build(), HttpResponse.BodyHandlers.ofString());
-        if (reply.statusCode() >= 300) {
-            throw new IOException(reply.body().strip());
+        Refusal(int status, String reason) {
+            super(reason);
+            this.status = status;
         }
-        return reply.body().strip();
+    }
+
+    GatewayClient(Upstream gateway) {
+        link = new Link(gateway);
+    }
+
+    String query(String sql) throws IOException {
+        return link.server.text(Request.of(sql));
+    }
+
+    void insert(String table, String jsonLines) throws IOException {
+        link.server.text(Request.of("INSERT INTO " + table + " FORMAT JSONEachRow")
+                .body(out -> out.write(jsonLines.getBytes(UTF_8))));
+    }
+
+    /** Sends an insert into a guarded table. */
+    Receipt store(Request insert) throws IOException {
+        try (Reply reply = link.server.send(insert)) {
+            reply.body().readAllBytes();
+            JsonNode summary = Json.MAPPER.readTree(reply.header("X-Hapax-Summary")
+                    .orElseThrow(() -> new Refusal(409, "The table was released meanwhile; all rows were stored")));
+            return new Receipt(
+                    summary.path("received").asLong(),
+                    summary.path("written").asLong(),
+                    summary.path("duplicates").asLong(),
+                    reply.headers().getAll("X-Hapax-Warning"));
+        }
+    }
+
+    JsonNode get(String path) throws IOException {
+        return call(HttpMethod.GET, path, Map.of());
+    }
+
+    JsonNode call(HttpMethod method, String path, Map<String, ?> body) throws IOException {
+        record Answer(int status, String text) {}
+        String json = body.isEmpty() ? "" : Json.MAPPER.writeValueAsString(body);
+        MultiMap login =
+                MultiMap.caseInsensitiveMultiMap().addAll(link.server.account().headers());
+        Answer answer = Futures.await(
+                link.server
+                        .open(method, path, login)
+                        .compose(request -> request.send(json)
+                                .compose(reply ->
+                                        reply.body().map(text -> new Answer(reply.statusCode(), text.toString())))),
+                PATIENCE);
+        try {
+            JsonNode value = Json.MAPPER.readTree(answer.text);
+            if (answer.status >= 300) {
+                throw new Refusal(
+                        answer.status,
+                        value.path("error").asText(value.path("message").asText(answer.text)));
+            }
+            return value;
+        } catch (JsonProcessingException notJson) {
+            throw new IOException(link.server.url() + " did not answer as a gateway does (HTTP " + answer.status
+                    + "); --url must name Hapax, not ClickHouse");
+        }
+    }
+
+    @Override
+    public void close() {
+        link.close();
     }
 }

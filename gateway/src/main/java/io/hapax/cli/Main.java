@@ -2,16 +2,15 @@ package io.hapax.cli;
 
 import io.hapax.engine.EngineException;
 import java.io.IOException;
-import java.util.Locale;
-import org.jspecify.annotations.Nullable;
+import java.io.PrintWriter;
+import java.nio.charset.Charset;
+import java.util.Map;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Model.ArgSpec;
-import picocli.CommandLine.Model.OptionSpec;
 import picocli.CommandLine.ParseResult;
 import picocli.CommandLine.ScopeType;
 
-/** The entry point. Every option can also be given as a variable: {@code --data} is {@code HAPAX_DATA}. */
+/** The entry point. */
 @Command(
         name = "hapax",
         description = "A gateway in front of ClickHouse that stores each key exactly once.",
@@ -19,34 +18,54 @@ import picocli.CommandLine.ScopeType;
         mixinStandardHelpOptions = true,
         versionProvider = Main.Version.class,
         scope = ScopeType.INHERIT,
-        subcommands = {Serve.class, Demo.class})
+        sortOptions = false,
+        abbreviateSynopsis = true,
+        usageHelpWidth = 110,
+        subcommands = {Serve.class, Demo.class, GuardTable.class, Load.class, Status.class, Verify.class})
 public final class Main {
+    static final int OK = 0;
+    static final int FAILED = 1;
+    static final int MISUSED = 2;
+
+    /** The command did its work, and what it found needs a person. */
+    static final int NOT_WELL = 3;
+
     private Main() {}
 
     public static void main(String[] arguments) {
-        System.exit(new CommandLine(new Main())
+        var terminal = new Terminal(
+                new PrintWriter(System.out, true, Charset.defaultCharset()),
+                new PrintWriter(System.err, true, Charset.defaultCharset()),
+                System.console() != null);
+        System.exit(run(terminal, System.getenv(), arguments));
+    }
+
+    /** Returns the exit status. */
+    static int run(Terminal terminal, Map<String, String> environment, String... arguments) {
+        CommandLine root = new CommandLine(new Main())
+                .setOut(terminal.out())
+                .setErr(terminal.err())
                 .setCaseInsensitiveEnumValuesAllowed(true)
-                .setDefaultValueProvider(Main::fromEnvironment)
-                .setExecutionExceptionHandler(Main::report)
-                .execute(arguments));
-    }
-
-    private static @Nullable String fromEnvironment(ArgSpec argument) {
-        return argument instanceof OptionSpec option && !option.usageHelp() && !option.versionHelp()
-                ? System.getenv("HAPAX_"
-                        + option.longestName().substring(2).replace('-', '_').toUpperCase(Locale.ROOT))
-                : null;
-    }
-
-    /** A stack trace is for bugs alone. */
-    private static int report(Exception failure, CommandLine command, ParseResult parsed) throws Exception {
-        if (failure instanceof IOException
-                || failure instanceof EngineException
-                || failure instanceof IllegalArgumentException) {
-            command.getErr().println("hapax: " + failure.getMessage());
-            return 1;
+                .setExpandAtFiles(false);
+        var problems = new Problems(terminal);
+        ParseResult parsed = new Arguments(root, environment, problems).parse(arguments);
+        if (CommandLine.printHelpIfRequested(parsed)) {
+            return OK;
         }
-        throw failure;
+        try {
+            if (parsed.hasSubcommand()) {
+                var task = (Task) parsed.subcommand().commandSpec().userObject();
+                task.check(problems);
+                return problems.report() ? MISUSED : task.run(terminal);
+            }
+            if (!problems.report()) {
+                root.usage(terminal.err());
+            }
+            return MISUSED;
+        } catch (IOException | EngineException | InterruptedException failure) {
+            terminal.complain(String.valueOf(failure.getMessage()));
+            return FAILED;
+        }
     }
 
     static final class Version implements CommandLine.IVersionProvider {

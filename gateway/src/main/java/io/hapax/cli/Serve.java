@@ -6,22 +6,33 @@ import io.hapax.kafka.SourceOptions;
 import io.hapax.server.Gateway;
 import io.hapax.server.GatewayOptions;
 import java.io.IOException;
-import java.net.URI;
+import java.net.InetSocketAddress;
+import java.net.ServerSocket;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.HashSet;
+import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
-@Command(name = "serve", description = "Runs the gateway until it is stopped.", sortOptions = false)
-final class Serve implements Callable<Integer> {
-    @Option(names = "--host", description = "The address to listen on (default: ${DEFAULT-VALUE}).")
+@Command(name = "serve", description = "Runs the gateway until it is stopped.")
+final class Serve implements Task {
+    private static final Link.Flags FLAGS =
+            new Link.Flags("--clickhouse", "--clickhouse-user", "--clickhouse-password", "--clickhouse-ca");
+
+    @Option(
+            names = "--host",
+            paramLabel = "ADDRESS",
+            description = "The address to listen on (default: ${DEFAULT-VALUE}).")
     String host = "127.0.0.1";
 
-    @Option(names = "--port", description = "The port to listen on, 0 for any (default: ${DEFAULT-VALUE}).")
+    @Option(
+            names = "--port",
+            paramLabel = "PORT",
+            description = "The port to listen on, 0 for any (default: ${DEFAULT-VALUE}).")
     int port = 8124;
 
     @Option(names = "--data", paramLabel = "DIR", description = "For the gateway's files (default: ${DEFAULT-VALUE}).")
@@ -32,7 +43,7 @@ final class Serve implements Callable<Integer> {
             paramLabel = "URL",
             description = "ClickHouse's HTTP address. Without it, an embedded ClickHouse runs under DIR.")
     @Nullable
-    URI clickhouse;
+    String clickhouse;
 
     @Option(names = "--clickhouse-user", paramLabel = "NAME", description = "The service account (default: default).")
     String user = "default";
@@ -78,34 +89,103 @@ final class Serve implements Callable<Integer> {
             description = "The only bootstrap servers that sources may name (default: any).")
     Set<String> brokers = new HashSet<>();
 
+    private Optional<GatewayOptions.Upstream> upstream = Optional.empty();
+    private SourceOptions sources = SourceOptions.DEFAULT;
+
     @Override
-    public Integer call() throws IOException, InterruptedException {
+    public void check(Problems problems) {
+        problems.requireWithin("--port", port, 0, 65_535);
+        problems.requireWithin("--commit-timeout", commitTimeout, 1, 86_400);
+        checkAddress(problems);
+        checkData(problems);
+        checkTls(problems);
+        checkClickHouse(problems);
+        checkSources(problems);
+    }
+
+    private void checkSources(Problems problems) {
+        if (secretDirectory != null && !Files.isDirectory(secretDirectory)) {
+            problems.add("--secrets-dir", "there is no directory " + secretDirectory + "; check the path");
+        }
+        try {
+            sources = new SourceOptions(secretPrefix, secretDirectory, Set.copyOf(brokers));
+        } catch (IllegalArgumentException tooShort) {
+            problems.add(
+                    "--secrets-prefix", String.valueOf(tooShort.getMessage()).replace("--secrets-prefix ", ""));
+        }
+    }
+
+    private void checkAddress(Problems problems) {
+        if (!canListen(0)) {
+            problems.add("--host", host + " is not an address of this machine; give 127.0.0.1, or 0.0.0.0 for all");
+        } else if (!problems.has("--port") && !canListen(port)) {
+            problems.add("--port", port + " is in use, or not open to this user; free it or choose another");
+        }
+    }
+
+    @SuppressWarnings("AddressSelection") // The server binds the name's first address too.
+    private boolean canListen(int trialPort) {
+        try (var socket = new ServerSocket()) {
+            socket.bind(new InetSocketAddress(host, trialPort));
+            return true;
+        } catch (IOException taken) {
+            return false;
+        }
+    }
+
+    private void checkData(Problems problems) {
+        Path existing = data.toAbsolutePath();
+        while (existing != null && !Files.exists(existing)) {
+            existing = existing.getParent();
+        }
+        if (existing != null && !(Files.isDirectory(existing) && Files.isWritable(existing))) {
+            problems.add("--data", existing + " is not a directory that this user can write to; choose another");
+        }
+    }
+
+    private void checkTls(Problems problems) {
+        if (certificate != null) {
+            Pem.checkCertificates("--tls-certificate", certificate, problems);
+        }
+        if (key != null) {
+            Pem.checkKey("--tls-key", key, problems);
+        }
+        if ((certificate == null) != (key == null)) {
+            problems.add(
+                    key == null ? "--tls-key" : "--tls-certificate", "missing; HTTPS needs a certificate and its key");
+        }
+    }
+
+    /** One that is merely down is waited for. */
+    private void checkClickHouse(Problems problems) {
+        if (clickhouse != null) {
+            upstream = Link.target(clickhouse, new Credentials(user, password), trustedCertificates, FLAGS, problems);
+            upstream.flatMap(server -> Link.probe(server, FLAGS, problems))
+                    .ifPresent(reason -> problems.warn("nothing answers at " + clickhouse + " (" + reason
+                            + "). Inserts fail until it does; start ClickHouse, or correct --clickhouse"));
+        } else if (!password.isEmpty()) {
+            problems.warn("the service account is not used without --clickhouse; the embedded ClickHouse has its own");
+        }
+    }
+
+    @Override
+    public int run(Terminal terminal) throws IOException, InterruptedException {
         var gateway = new Gateway(options());
         Runtime.getRuntime().addShutdownHook(new Thread(gateway::close, "hapax-stop"));
-        System.out.println("Hapax is listening on " + gateway.url());
+        terminal.say("Hapax is listening on " + gateway.url());
+        terminal.say("Its status page is " + gateway.url() + "/admin/");
         Thread.currentThread().join();
-        return 0;
+        return Main.OK;
     }
 
     private GatewayOptions options() {
-        if (port < 0 || port > 65_535) {
-            throw new IllegalArgumentException("--port must be from 0 to 65535, not " + port);
-        }
-        if (commitTimeout < 1) {
-            throw new IllegalArgumentException("--commit-timeout must be at least 1, not " + commitTimeout);
-        }
-        if ((certificate == null) != (key == null)) {
-            throw new IllegalArgumentException("--tls-certificate and --tls-key go together; give both or neither");
-        }
         return new GatewayOptions(
                 host,
                 port,
                 certificate == null || key == null ? null : new ServerOptions.Tls(certificate, key),
                 data,
-                clickhouse == null
-                        ? null
-                        : new GatewayOptions.Upstream(clickhouse, new Credentials(user, password), trustedCertificates),
+                upstream.orElse(null),
                 Duration.ofSeconds(commitTimeout),
-                new SourceOptions(secretPrefix, secretDirectory, Set.copyOf(brokers)));
+                sources);
     }
 }

@@ -27,7 +27,7 @@ final class AuditQueue implements AuditTrail {
     static final int MAX_BYTES = 32 << 20;
 
     /** What a copy takes beside its rows. */
-    private static final int OVERHEAD_BYTES = 512;
+    private static final long OVERHEAD_BYTES = 512;
 
     private static final Logger LOG = LoggerFactory.getLogger(AuditQueue.class);
     private static final Duration REST = Duration.ofSeconds(1);

@@ -1,19 +1,20 @@
 import { html, svg } from './dom.js';
 import { clock, compact, count, percent, share } from './format.js';
 
-const MAX_POINTS = 75;
-const MIN_SAMPLES_PER_POINT = 2;
+const MAX_POINTS = 150;
+const WINDOW_SAMPLES = 10;
 const SIZE = 100;
 
-/** Rows a second between samples. Points start at fixed times, so that the past does not shimmer. */
+/** Rows a second, each point averaged over a window, since rows come in batches. */
 function rates(samples) {
-  const stride = Math.max(MIN_SAMPLES_PER_POINT, Math.ceil(samples.length / MAX_POINTS));
-  const span = stride * 2000;
-  const marks = samples.filter(
-    (sample, i) => i === 0 || Math.floor(sample.time / span) !== Math.floor(samples[i - 1].time / span),
-  );
-  return marks.slice(1).map((sample, i) => {
-    const perSecond = (field) => (1000 * (sample[field] - marks[i][field])) / (sample.time - marks[i].time);
+  const stride = Math.ceil(samples.length / MAX_POINTS);
+  const window = Math.min(WINDOW_SAMPLES, Math.floor(samples.length / 2));
+  return samples.flatMap((sample, i) => {
+    const before = samples[i - window];
+    if (!before || window === 0 || (samples.length - 1 - i) % stride !== 0) {
+      return [];
+    }
+    const perSecond = (field) => (1000 * (sample[field] - before[field])) / (sample.time - before.time);
     return { time: sample.time, received: perSecond('received'), duplicates: perSecond('duplicates') };
   });
 }

@@ -96,7 +96,7 @@ export function facts(table) {
   const figures = {
     Received: count(activity.received),
     Written: count(activity.written),
-    [table.mode === 'observe' ? 'Duplicates seen' : 'Duplicates dropped']: count(activity.duplicates),
+    [table.mode === 'observe' || table.primaryKey ? 'Duplicates' : 'Duplicates dropped']: count(activity.duplicates),
     Keys: count(table.keys),
     Index: bytes(table.indexBytes),
     Queued: bytes(activity.queuedBytes),

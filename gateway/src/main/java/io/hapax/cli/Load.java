@@ -1,0 +1,177 @@
+package io.hapax.cli;
+
+import static io.hapax.cli.Terminal.count;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import io.hapax.admin.AdminApi;
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.Request;
+import io.hapax.guard.Receipt;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeSet;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+@Command(name = "load", description = "Streams a file into a guarded table. Loading it again adds nothing.")
+final class Load implements Task {
+    private static final Path STANDARD_INPUT = Path.of("-");
+    private static final Duration TIMEOUT = Duration.ofMinutes(30);
+    private static final int MAX_PAUSE_SECONDS = 30;
+
+    /** Timeouts, network errors, too many queries or parts, no memory, and a table that is read-only for now. */
+    private static final Set<Integer> TRANSIENT = Set.of(159, 202, 209, 210, 241, 242, 252, 319, 999);
+
+    @Parameters(paramLabel = "FILE", description = "Such as usage.csv or usage.jsonl.gz; - for standard input.")
+    Path file = STANDARD_INPUT;
+
+    @Option(names = "--table", paramLabel = "TABLE", description = "As database.table.")
+    String table = "";
+
+    @Option(names = "--format", paramLabel = "NAME", description = "A ClickHouse format (default: by the extension).")
+    @Nullable
+    String format;
+
+    @Option(
+            names = "--compression",
+            paramLabel = "NAME",
+            description = "gzip, zstd, xz, bz2, lz4, br or none (default: by the extension).")
+    @Nullable
+    String compression;
+
+    @Option(
+            names = "--setting",
+            paramLabel = "NAME=VALUE",
+            description = "A ClickHouse setting, such as format_csv_delimiter=';'. May be repeated.")
+    Map<String, String> settings = new LinkedHashMap<>();
+
+    @Option(names = "--retries", paramLabel = "COUNT", description = "After a transient failure (default: 8).")
+    int retries = 8;
+
+    @Mixin
+    Remote remote = new Remote();
+
+    @Override
+    public void check(Problems problems) {
+        Remote.checkTable("--table", table, problems);
+        problems.requireWithin("--retries", retries, 0, 1000);
+        if (!file.equals(STANDARD_INPUT) && !problems.mayHaveStrayValue()) {
+            problems.requireReadable("FILE", file);
+        }
+        FileKind named = FileKind.of(file);
+        format = format == null ? named.format() : format;
+        compression = compression == null ? named.compression() : compression;
+        if (format == null ? !problems.has("FILE") : !format.matches("\\w+")) {
+            problems.add("--format", "name the file's format, such as CSVWithNames, TSV, JSONEachRow or Parquet");
+        }
+        if (compression != null && !compression.equals("none") && !FileKind.COMPRESSIONS.containsValue(compression)) {
+            problems.add("--compression", "give none or one of " + new TreeSet<>(FileKind.COMPRESSIONS.values()));
+        }
+        remote.check(problems);
+    }
+
+    @Override
+    public int run(Terminal terminal) throws IOException, InterruptedException {
+        try (GatewayClient gateway = remote.connect()) {
+            Receipt receipt = sendUntilStored(gateway, terminal);
+            terminal.say("%s: %s received, %s written, %s duplicates"
+                    .formatted(
+                            table, count(receipt.received()), count(receipt.written()), count(receipt.duplicates())));
+            receipt.warnings().forEach(warning -> terminal.complain("warning: " + warning));
+            return Main.OK;
+        }
+    }
+
+    /** The guard is asked before each attempt, since sending rows twice is harmless only while it drops duplicates. */
+    private Receipt sendUntilStored(GatewayClient gateway, Terminal terminal) throws IOException, InterruptedException {
+        boolean sent = false;
+        for (int attempt = 0; ; attempt++) {
+            boolean repeatable = true;
+            try {
+                repeatable = dropsDuplicates(gateway) && isRegularFile();
+                if (sent && !repeatable) {
+                    throw new GatewayClient.Refusal(409, "The guard of " + table + " no longer drops duplicates");
+                }
+                boolean again = sent;
+                sent = true;
+                Receipt receipt = send(gateway, terminal);
+                if (again) {
+                    terminal.complain("rows that an earlier attempt stored are counted as duplicates");
+                }
+                return receipt;
+            } catch (IOException failure) {
+                if (!repeatable || attempt == retries || !isTransient(failure)) {
+                    throw sent ? new IOException(failure.getMessage() + "\n" + advice(repeatable), failure) : failure;
+                }
+                long seconds = Math.min(MAX_PAUSE_SECONDS, 1L << Math.min(attempt, Byte.SIZE));
+                terminal.complain(failure.getMessage() + "; trying again in " + seconds + " s");
+                Thread.sleep(seconds * 1000);
+            }
+        }
+    }
+
+    private boolean isRegularFile() {
+        return !file.equals(STANDARD_INPUT) && Files.isRegularFile(file);
+    }
+
+    private static String advice(boolean repeatable) {
+        return "Some rows may have been stored." + (repeatable ? " Loading the file again is safe." : "");
+    }
+
+    private boolean dropsDuplicates(GatewayClient gateway) throws IOException {
+        try {
+            JsonNode status = gateway.get(AdminApi.pathOf(Remote.table(table)));
+            return status.path("mode").asText().equals("enforce") && !status.has("primaryKey");
+        } catch (GatewayClient.Refusal refusal) {
+            throw refusal.status == 404
+                    ? new GatewayClient.Refusal(
+                            404, refusal.getMessage() + "; first run: hapax guard " + table + " --key COLUMN")
+                    : refusal;
+        }
+    }
+
+    private static boolean isTransient(IOException failure) {
+        if (failure instanceof ClickHouseException error) {
+            return TRANSIENT.contains(error.code());
+        }
+        return !(failure instanceof GatewayClient.Refusal refusal) || refusal.status == 503;
+    }
+
+    private Receipt send(GatewayClient gateway, Terminal terminal) throws IOException {
+        try (var progress = new Progress(terminal, "Loading " + file.getFileName(), Load::megabytes)) {
+            Request insert = Request.of("INSERT INTO " + Remote.table(table).quoted() + " FORMAT " + format)
+                    .with(settings)
+                    .timeout(TIMEOUT)
+                    .body(out -> copy(out, progress));
+            return gateway.store(compression == null ? insert : insert.header("Content-Encoding", compression));
+        }
+    }
+
+    private void copy(OutputStream out, Progress progress) throws IOException {
+        long size = isRegularFile() ? Files.size(file) : 0;
+        try (InputStream in = file.equals(STANDARD_INPUT) ? System.in : Files.newInputStream(file)) {
+            var chunk = new byte[64 << 10];
+            long copied = 0;
+            for (int length = in.read(chunk); length >= 0; length = in.read(chunk)) {
+                out.write(chunk, 0, length);
+                copied += length;
+                progress.update(copied, size);
+            }
+        }
+    }
+
+    private static String megabytes(long bytes) {
+        return String.format(Locale.ROOT, "%,.1f MB", bytes / 1e6);
+    }
+}

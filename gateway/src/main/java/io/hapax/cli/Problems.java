@@ -1,0 +1,75 @@
+package io.hapax.cli;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** What is wrong with a command's options, collected so that one run names it all. */
+final class Problems {
+    private final Terminal terminal;
+    private final List<String> found = new ArrayList<>();
+    private final Set<String> fromVariables = new HashSet<>();
+    private final Set<String> faulty = new HashSet<>();
+    private boolean strayValue;
+
+    Problems(Terminal terminal) {
+        this.terminal = terminal;
+    }
+
+    void tookFromVariable(String flag) {
+        fromVariables.add(flag);
+    }
+
+    /** Names the option as it was given. Only its first problem counts, since others would follow from that. */
+    void add(String flag, String problem) {
+        if (faulty.add(flag)) {
+            found.add((fromVariables.contains(flag) ? Arguments.variableOf(flag) : flag) + ": " + problem);
+        }
+    }
+
+    /** An unknown option's value is taken for an argument, which must then not be quoted. */
+    void noteStrayValue() {
+        strayValue = true;
+    }
+
+    boolean mayHaveStrayValue() {
+        return strayValue;
+    }
+
+    boolean has(String flag) {
+        return faulty.contains(flag);
+    }
+
+    /** For what may well be meant. */
+    void warn(String doubt) {
+        terminal.complain("warning: " + doubt);
+    }
+
+    void requireWithin(String flag, @Nullable Integer value, int least, int most) {
+        if (value != null && (value < least || value > most)) {
+            add(flag, "give a number from " + least + " to " + most + ", not " + value);
+        }
+    }
+
+    /** Returns whether the option names a file that can be read. */
+    boolean requireReadable(String flag, Path file) {
+        if (!Files.exists(file)) {
+            add(flag, "there is no file " + file + "; check the path");
+        } else if (Files.isDirectory(file)) {
+            add(flag, file + " is a directory; name a file");
+        } else if (!Files.isReadable(file)) {
+            add(flag, file + " cannot be read; let the user " + System.getProperty("user.name") + " read it");
+        }
+        return !has(flag);
+    }
+
+    /** Prints the problems, and returns whether there are any. */
+    boolean report() {
+        found.forEach(terminal::complain);
+        return !found.isEmpty();
+    }
+}

@@ -1,0 +1,706 @@
+openapi: 3.1.0
+info:
+  title: Hapax admin calls
+  version: '1'
+  description: >-
+    Log in with a ClickHouse account; each call names the grant that it needs. A call that changes something also
+    needs an account that is not read-only, and is refused when it comes from another site's page.
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+security:
+  - basic: []
+  - {user: [], password: []}
+
+paths:
+  /admin/tables:
+    get:
+      operationId: listTables
+      summary: List the guarded tables
+      description: Those on which the account has SHOW TABLES.
+      responses:
+        '200':
+          description: The tables.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [tables]
+                properties:
+                  tables: {type: array, items: {$ref: '#/components/schemas/Table'}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/tables/{table}:
+    parameters: [{$ref: '#/components/parameters/table'}]
+    get:
+      operationId: getTable
+      summary: Inspect a table
+      description: Needs SHOW TABLES.
+      responses:
+        '200': {$ref: '#/components/responses/Table'}
+        default: {$ref: '#/components/responses/Error'}
+    put:
+      operationId: guardTable
+      summary: Guard a table, or change its guard
+      description: Needs ALTER TABLE. To start or lengthen an audit, also SELECT, and CREATE TABLE on the audit table.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Guard'}}}
+      responses:
+        '200': {$ref: '#/components/responses/Table'}
+        '202': {$ref: '#/components/responses/Table', description: Its keys are still being read.}
+        '409': {$ref: '#/components/responses/TableOrError'}
+        '503': {$ref: '#/components/responses/TableOrError'}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: releaseTable
+      summary: Release a table and delete its keys
+      description: Needs ALTER TABLE.
+      responses:
+        '200':
+          description: Inserts pass through again.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [released]
+                properties:
+                  released: {type: string}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/tables/{table}/history:
+    parameters: [{$ref: '#/components/parameters/table'}]
+    get:
+      operationId: getHistory
+      summary: Counts of the last 15 minutes, every two seconds
+      description: Needs SHOW TABLES.
+      responses:
+        '200':
+          description: Oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [samples]
+                properties:
+                  samples: {type: array, items: {$ref: '#/components/schemas/Sample'}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/tables/{table}/keys:
+    parameters: [{$ref: '#/components/parameters/table'}]
+    post:
+      operationId: explainKeys
+      summary: Tell whether keys are known, and show their rows
+      description: Needs SELECT. Takes 1 to 100 keys.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Keys'}}}
+      responses:
+        '200':
+          description: In the order given.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [keys]
+                properties:
+                  keys: {type: array, items: {$ref: '#/components/schemas/Finding'}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/tables/{table}/verify:
+    parameters: [{$ref: '#/components/parameters/table'}]
+    post:
+      operationId: verifyTable
+      summary: Compare every row with the known keys
+      description: Needs SELECT.
+      responses:
+        '200':
+          description: The verdict, good or bad.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Verdict'}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/tables/{table}/forget:
+    parameters: [{$ref: '#/components/parameters/table'}]
+    post:
+      operationId: forgetKeys
+      summary: Forget keys that no row has
+      description: Needs ALTER TABLE. Reads the whole table.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Keys'}}}
+      responses:
+        '200':
+          description: What became of the keys.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Forgotten'}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/tables/{table}/doubts/{id}:
+    parameters: [{$ref: '#/components/parameters/table'}, {$ref: '#/components/parameters/id'}]
+    delete:
+      operationId: clearDoubt
+      summary: End a doubt without a repair
+      description: Needs ALTER TABLE.
+      responses:
+        '200':
+          description: The doubt is gone.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [cleared]
+                properties:
+                  cleared: {type: string}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/tables/{table}/doubts/{id}/repair:
+    parameters: [{$ref: '#/components/parameters/table'}, {$ref: '#/components/parameters/id'}]
+    post:
+      operationId: repairView
+      summary: Repair a view in doubt
+      description: Needs ALTER TABLE, and on the view's target INSERT; for a rebuild also TRUNCATE.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Repair'}}}
+      responses:
+        '200':
+          description: The doubt is gone.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [repaired]
+                properties:
+                  repaired: {type: string}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/tables/{table}/lookup:
+    parameters: [{$ref: '#/components/parameters/table'}]
+    post:
+      operationId: lookUpRows
+      summary: Look up rows of a primary-key table, by key or by prefix
+      description: Needs SELECT, and for insertIfNotExists also INSERT.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Lookup'}}}
+      responses:
+        '200':
+          description: For each key a row or null, and for each prefix an array of rows.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [rows]
+                properties:
+                  rows: {type: array, items: {type: [object, array, 'null']}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/tables/{table}/changelog:
+    parameters: [{$ref: '#/components/parameters/table'}]
+    get:
+      operationId: followChangelog
+      summary: Follow the changes of a primary-key table
+      description: Needs SELECT on the table's $changelog. Answers 410 if changes at the offsets have expired.
+      parameters:
+        - name: offsets
+          in: query
+          description: One for each bucket, separated by commas; or 0 for the oldest changes that are kept.
+          schema: {type: string, default: '0'}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100000, default: 1000}}
+        - name: wait
+          in: query
+          description: Seconds to wait for a change.
+          schema: {type: integer, minimum: 0, maximum: 30, default: 0}
+      responses:
+        '200':
+          description: The changes, and the offsets for the next call.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Changes'}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/sources:
+    get:
+      operationId: listSources
+      summary: List the Kafka sources
+      description: Those on whose table the account has INSERT or SELECT.
+      responses:
+        '200':
+          description: The sources.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [sources]
+                properties:
+                  sources: {type: array, items: {$ref: '#/components/schemas/Source'}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/sources/{name}:
+    parameters: [{$ref: '#/components/parameters/name'}]
+    get:
+      operationId: getSource
+      summary: Inspect a source
+      description: Needs INSERT or SELECT on its table.
+      responses:
+        '200': {$ref: '#/components/responses/Source'}
+        default: {$ref: '#/components/responses/Error'}
+    put:
+      operationId: putSource
+      summary: Create or change a source
+      description: Needs INSERT on its table.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/SourceDefinition'}}}
+      responses:
+        '200': {$ref: '#/components/responses/Source'}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: deleteSource
+      summary: Delete a source
+      description: Needs INSERT on its table.
+      responses:
+        '200':
+          description: It has stopped.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [deleted]
+                properties:
+                  deleted: {type: string}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/sources/{name}/pause:
+    parameters: [{$ref: '#/components/parameters/name'}]
+    post:
+      operationId: pauseSource
+      summary: Pause a source
+      description: Needs INSERT on its table.
+      responses:
+        '200': {$ref: '#/components/responses/Source'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/sources/{name}/resume:
+    parameters: [{$ref: '#/components/parameters/name'}]
+    post:
+      operationId: resumeSource
+      summary: Resume a source
+      description: Needs INSERT on its table.
+      responses:
+        '200': {$ref: '#/components/responses/Source'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/sources/{name}/rewind:
+    parameters: [{$ref: '#/components/parameters/name'}]
+    post:
+      operationId: rewindSource
+      summary: Read the topics again from a time, or from the start
+      description: Needs INSERT on its table. Answers 409 while another consumer is in its group.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Rewind'}}}
+      responses:
+        '200':
+          description: The offsets that moved.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [partitions]
+                properties:
+                  partitions: {type: array, items: {$ref: '#/components/schemas/Move'}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/health:
+    get:
+      operationId: getHealth
+      summary: 200 once inserts are served, otherwise 503
+      security: []
+      responses:
+        '200':
+          description: Inserts are served.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [status]
+                properties:
+                  status: {const: ok}
+        default: {$ref: '#/components/responses/Error'}
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: Metrics for Prometheus
+      security: []
+      responses:
+        '200':
+          description: In Prometheus's text format.
+          content: {text/plain: {}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/openapi.yaml:
+    get:
+      operationId: getDescription
+      summary: This description
+      security: []
+      responses:
+        '200':
+          description: OpenAPI 3.1.
+          content: {application/yaml: {}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/:
+    get:
+      operationId: getPage
+      summary: The status page
+      security: []
+      responses:
+        '200':
+          description: The page.
+          content: {text/html: {}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin:
+    get:
+      operationId: getPageWithoutSlash
+      summary: The status page
+      security: []
+      responses:
+        '200':
+          description: The page.
+          content: {text/html: {}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/page/{file}:
+    parameters: [{$ref: '#/components/parameters/file'}]
+    get:
+      operationId: getPageFile
+      summary: A part of the status page
+      security: []
+      responses:
+        '200':
+          description: The file.
+          content: {text/css: {}, text/javascript: {}, image/svg+xml: {}, text/html: {}}
+        default: {$ref: '#/components/responses/Error'}
+
+components:
+  securitySchemes:
+    basic: {type: http, scheme: basic}
+    user: {type: apiKey, in: header, name: X-ClickHouse-User}
+    password: {type: apiKey, in: header, name: X-ClickHouse-Key}
+
+  parameters:
+    table:
+      name: table
+      in: path
+      required: true
+      description: As database.table. A dot within the database's name is written %2E.
+      schema: {type: string}
+    id: {name: id, in: path, required: true, description: A doubt's id., schema: {type: string}}
+    name: {name: name, in: path, required: true, description: A source's name., schema: {type: string}}
+    file: {name: file, in: path, required: true, schema: {type: string}}
+
+  responses:
+    Table:
+      description: The table as it is now.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Table'}}}
+    Source:
+      description: The source as it is now.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Source'}}}
+    TableOrError:
+      description: The guard is stopped or unavailable, or the call failed.
+      content:
+        application/json:
+          schema: {oneOf: [{$ref: '#/components/schemas/Table'}, {$ref: '#/components/schemas/Error'}]}
+    Error:
+      description: >-
+        400 for a malformed call, 401 or 403 for a wrong login or a missing grant, 404 for what does not exist, 409 for
+        what cannot be done in this state, 413 for a body over 4 MiB, 503 for what may work later.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
+
+  schemas:
+    Error:
+      type: object
+      additionalProperties: false
+      required: [error]
+      properties:
+        error: {type: string}
+
+    Remember:
+      description: Whether a key is known while its row is stored, or whatever becomes of the row.
+      enum: [stored, forever]
+
+    Mode:
+      description: Whether duplicates are dropped, or counted and stored.
+      enum: [enforce, observe]
+
+    Guard:
+      description: A field that is left out stays as it is.
+      type: object
+      additionalProperties: false
+      required: [key]
+      properties:
+        key: {type: array, minItems: 1, uniqueItems: true, items: {type: string}}
+        buckets: {type: integer, minimum: 1, maximum: 256, description: Shards of the key dictionary. At first 8.}
+        remember: {$ref: '#/components/schemas/Remember'}
+        mode: {$ref: '#/components/schemas/Mode'}
+        auditDays: {type: integer, minimum: 0, maximum: 3650, description: How long duplicates are kept. At first 0.}
+
+    Table:
+      type: object
+      additionalProperties: false
+      required: [table, path, key, buckets, remember, mode, auditDays, state, keys, indexBytes,
+        storedDuplicates, unfinishedCommits, doubts, activity]
+      properties:
+        table: {type: string}
+        path: {type: string, description: The path of this table's calls.}
+        key: {type: array, items: {type: string}}
+        buckets: {type: integer}
+        remember: {$ref: '#/components/schemas/Remember'}
+        mode: {$ref: '#/components/schemas/Mode'}
+        auditDays: {type: integer}
+        primaryKey: {$ref: '#/components/schemas/Declaration'}
+        state: {enum: [starting, reading, ready, unavailable, standing_by, stopped]}
+        message: {type: string, description: Why inserts are not being served.}
+        progress: {$ref: '#/components/schemas/Progress'}
+        keys: {type: integer, format: int64}
+        indexBytes: {type: integer, format: int64}
+        storedDuplicates: {type: integer, format: int64, description: Rows whose key another row has too.}
+        unfinishedCommits: {type: integer, description: Commits that the table has taken and a view has not.}
+        doubts: {type: array, items: {$ref: '#/components/schemas/Doubt'}}
+        activity: {$ref: '#/components/schemas/Activity'}
+        audit: {$ref: '#/components/schemas/Audit'}
+        settings: {type: array, items: {$ref: '#/components/schemas/Setting'}, description: Only in the answer to PUT.}
+
+    Progress:
+      type: object
+      additionalProperties: false
+      required: [rowsRead, rowsExpected]
+      properties:
+        rowsRead: {type: integer, format: int64}
+        rowsExpected: {type: integer, format: int64}
+
+    Activity:
+      description: Since the guard started.
+      type: object
+      additionalProperties: false
+      required: [received, written, duplicates, queuedBytes, fences, catchUps, rebuilds]
+      properties:
+        received: {type: integer, format: int64}
+        written: {type: integer, format: int64}
+        duplicates: {type: integer, format: int64}
+        queuedBytes: {type: integer, format: int64, description: Rows that await an answer now.}
+        fences: {type: integer, format: int64, description: Take-overs of the table.}
+        catchUps: {type: integer, format: int64, description: Reads of the table's new rows.}
+        rebuilds: {type: integer, format: int64, description: Reads of the whole table.}
+
+    Audit:
+      description: Rows since the guard started.
+      type: object
+      additionalProperties: false
+      required: [table, recorded, differing, skipped]
+      properties:
+        table: {type: string, description: Where duplicates are recorded.}
+        recorded: {type: integer, format: int64}
+        differing: {type: integer, format: int64}
+        skipped: {type: integer, format: int64}
+        message: {type: string, description: Why rows were last skipped.}
+
+    Setting:
+      description: A table setting that the guard relies on.
+      type: object
+      additionalProperties: false
+      required: [table, name, value]
+      properties:
+        table: {type: string}
+        name: {type: string}
+        value: {type: integer, format: int64}
+
+    Doubt:
+      description: A materialized view that may disagree with its table.
+      type: object
+      additionalProperties: false
+      required: [id, view, kind, rows, since, reason]
+      properties:
+        id: {type: string}
+        view: {type: string}
+        kind: {enum: [lacks_rows, may_lack_rows, may_hold_lost_rows]}
+        rows: {type: integer, format: int64}
+        where: {type: string, description: A condition that selects those rows from the table.}
+        since: {type: string, format: date-time}
+        reason: {type: string}
+
+    Repair:
+      type: object
+      additionalProperties: false
+      properties:
+        how: {enum: [fill, rebuild], description: For a doubt of the kind lacks_rows the default is fill.}
+
+    Sample:
+      type: object
+      additionalProperties: false
+      required: [time, received, duplicates]
+      properties:
+        time: {type: integer, format: int64, description: Milliseconds since 1970.}
+        received: {type: integer, format: int64}
+        duplicates: {type: integer, format: int64}
+
+    Keys:
+      type: object
+      additionalProperties: false
+      required: [keys]
+      properties:
+        keys: {type: array, items: {type: object}, description: Each with exactly the key columns as fields.}
+
+    Finding:
+      type: object
+      additionalProperties: false
+      required: [key, rows]
+      properties:
+        key: {type: object}
+        known: {type: boolean, description: Absent if the account sees no row of the key and lacks INSERT.}
+        rows: {type: array, maxItems: 10, items: {type: object}}
+
+    Verdict:
+      type: object
+      additionalProperties: false
+      required: [ok, rows, keys, duplicateRows, unknownRows, keysWithoutRow]
+      properties:
+        ok: {type: boolean}
+        rows: {type: integer, format: int64}
+        keys: {type: integer, format: int64}
+        duplicateRows: {type: integer, format: int64}
+        unknownRows: {type: integer, format: int64, description: Rows whose key would be let through again.}
+        keysWithoutRow: {type: integer, format: int64, description: A fault unless a TTL or remembering forever explains them.}
+
+    Forgotten:
+      type: object
+      additionalProperties: false
+      required: [forgotten, stillStored]
+      properties:
+        forgotten: {type: integer}
+        stillStored: {type: integer}
+
+    Declaration:
+      description: A primary-key table as its CREATE TABLE declares it.
+      type: object
+      additionalProperties: false
+      required: [columns, key, partitionedBy, options, comment]
+      properties:
+        columns:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [name, type, comment]
+            properties: {name: {type: string}, type: {type: string}, comment: {type: string}}
+        key: {type: array, items: {type: string}}
+        partitionedBy: {type: array, items: {type: string}}
+        options: {type: object, additionalProperties: {type: string}}
+        comment: {type: string}
+
+    Lookup:
+      type: object
+      additionalProperties: false
+      oneOf: [{required: [keys]}, {required: [prefixes]}]
+      properties:
+        keys: {type: array, items: {type: object}}
+        prefixes: {type: array, items: {type: object}}
+        insertIfNotExists: {type: boolean, default: false, description: Only with keys.}
+
+    Changes:
+      type: object
+      additionalProperties: false
+      required: [changes, offsets]
+      properties:
+        changes:
+          type: array
+          items:
+            description: Has the table's columns as well.
+            type: object
+            required: [_change_type, _bucket, _log_offset, _commit_timestamp]
+            properties:
+              _change_type: {enum: ['+I', '-U', '+U', '-D']}
+        offsets: {type: array, items: {type: integer, format: int64}}
+
+    SourceDefinition:
+      description: The settings are ClickHouse's, and the properties those of a Kafka consumer.
+      type: object
+      additionalProperties: false
+      required: [table, topics, properties]
+      properties:
+        table: {type: string}
+        topics: {type: array, items: {type: string}}
+        format: {type: string, default: JSONEachRow}
+        columns: {type: array, items: {type: string}}
+        settings: {type: object, additionalProperties: {type: string}}
+        properties: {type: object, additionalProperties: {type: string}}
+
+    Source:
+      type: object
+      additionalProperties: false
+      required: [name, table, topics, format, columns, settings, properties, group, deadLetterTable, state,
+        partitions, activity]
+      properties:
+        name: {type: string}
+        table: {type: string}
+        topics: {type: array, items: {type: string}}
+        format: {type: string}
+        columns: {type: array, items: {type: string}}
+        settings: {type: object, additionalProperties: {type: string}}
+        properties: {type: object, additionalProperties: {type: string}}
+        group: {type: string}
+        deadLetterTable: {type: string}
+        state: {enum: [starting, running, retrying, paused, stopped, standing_by]}
+        message: {type: string}
+        lag: {type: integer, format: int64, description: In offsets. Absent while it is unknown.}
+        partitions: {type: array, items: {$ref: '#/components/schemas/Partition'}}
+        activity: {$ref: '#/components/schemas/SourceActivity'}
+
+    Partition:
+      type: object
+      additionalProperties: false
+      required: [topic, partition, start, end, lag]
+      properties:
+        topic: {type: string}
+        partition: {type: integer}
+        start: {type: integer, format: int64}
+        committed: {type: integer, format: int64}
+        end: {type: integer, format: int64}
+        lag: {type: integer, format: int64}
+
+    SourceActivity:
+      type: object
+      additionalProperties: false
+      required: [records, skipped, rejected, written, duplicates]
+      properties:
+        records: {type: integer, format: int64}
+        skipped: {type: integer, format: int64}
+        rejected: {type: integer, format: int64}
+        written: {type: integer, format: int64}
+        duplicates: {type: integer, format: int64}
+
+    Rewind:
+      type: object
+      additionalProperties: false
+      required: [to]
+      properties:
+        to: {type: string, examples: [start, '2026-01-01T00:00:00Z']}
+
+    Move:
+      type: object
+      additionalProperties: false
+      required: [topic, partition, from, to]
+      properties:
+        topic: {type: string}
+        partition: {type: integer}
+        from: {type: integer, format: int64}
+        to: {type: integer, format: int64}
