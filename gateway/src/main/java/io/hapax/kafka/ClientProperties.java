@@ -188,7 +188,8 @@ final class ClientProperties {
         all.put("auto.offset.reset", "none");
         all.put("allow.auto.create.topics", false);
         all.put("max.poll.records", Lane.FULL_RECORDS / 4);
-        all.put("fetch.max.bytes", 16 << 20);
+        all.put("max.partition.fetch.bytes", Lane.FULL_BYTES);
+        all.put("fetch.max.bytes", 4 * Lane.FULL_BYTES);
         all.put("key.deserializer", ByteArrayDeserializer.class);
         all.put("value.deserializer", ByteArrayDeserializer.class);
         return all;

@@ -23,9 +23,9 @@ import org.slf4j.LoggerFactory;
  */
 final class Lane {
     static final int FULL_RECORDS = 16_000;
+    static final int FULL_BYTES = 4 << 20;
 
     private static final Logger LOG = LoggerFactory.getLogger(Lane.class);
-    private static final int FULL_BYTES = 4 << 20;
 
     /** Each commit makes a part, so a lane that is not full waits this long for more. */
     private static final long LINGER_NANOS = Duration.ofMillis(200).toNanos();
