@@ -51,7 +51,10 @@ record UpkeepCalls(Guards guards) {
         if (given == null) {
             throw new AdminException(400, "Field 'keys' is missing. Send JSON such as " + KeyCalls.EXAMPLE);
         }
-        Keys keys = JsonKeys.encode(call.caller().clickHouse(), guard.schema(), given);
+        Keys keys = JsonKeys.encode(
+                call.caller().clickHouse(),
+                guard.schema(),
+                given.stream().distinct().toList());
         int forgotten = guard.forget(keys);
         return Answer.json(
                 200,

@@ -15,6 +15,8 @@ import java.util.stream.LongStream;
  * The ledger changes only when a read is complete, so a failed catch-up can be repeated.
  */
 final class CatchUp {
+    private static final long SLOWEST_LOOK_SECONDS = 60;
+
     enum Result {
         EXPLAINED,
         READ_NEW_ROWS,
@@ -69,7 +71,11 @@ final class CatchUp {
         Growth growth =
                 look.parts().growthSince(before.parts(), look.expiredBy()).orElse(null);
         if (growth == null) {
-            return rebuild();
+            // A slow look may show an expiry that its clock is too early for.
+            boolean mayBeExpiry = look.parts()
+                    .growthSince(before.parts(), look.expiredBy() + SLOWEST_LOOK_SECONDS)
+                    .isPresent();
+            return mayBeExpiry && patient ? Result.OVERTAKEN : rebuild();
         }
         var newRows = RowRange.between(before.parts(), look.parts());
         ledger.lastCountedBlock = Math.max(unbroken ? ledger.lastCountedBlock : 0, newRows.afterBlock());

@@ -112,7 +112,7 @@ final class Committer {
     }
 
     /** Goes on with the senders of a setback, now that the table has shown what landed and no view is behind. */
-    void carryOn(Setback setback) {
+    void carryOn(Setback setback, Look look) {
         update(() -> {
             boolean shared = setback.claims.size() > 1;
             for (Claim claim : setback.claims) {
@@ -123,6 +123,9 @@ final class Committer {
                     fail(submission, setback.error());
                 } else if (!submission.undecided.intersects(claim.rows())) {
                     undecided.addFirst(submission);
+                } else if (!look.definition().schema().equals(submission.scannedUnder)) {
+                    // The rows may be right for the table as it now is.
+                    fail(submission, new StaleSchemaException());
                 } else if (setback.error() instanceof RefusedException refusal) {
                     submission.alone = true;
                     retryIf(shared && refusal.mayBlameRows(), submission, refusal);

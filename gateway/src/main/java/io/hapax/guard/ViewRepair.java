@@ -83,15 +83,15 @@ final class ViewRepair {
         List<TableName> views = setback.term.look().definition().viewNames();
         // Rows that landed and were removed again before the look are of no concern to anyone.
         if (setback.landed == 0 || views.isEmpty()) {
-            committer.carryOn(setback);
+            committer.carryOn(setback, look);
             return true;
         }
         Optional<String> hazard = hazard(setback, look);
         if (hazard.isEmpty()) {
-            return resend(setback, ledger, session);
+            return resend(setback, ledger, look, session);
         }
         if (ranToItsEnd(setback, look, views)) {
-            committer.carryOn(setback);
+            committer.carryOn(setback, look);
             return true;
         }
         List<Doubt> doubts = doubts(setback, true, look, hazard.get());
@@ -130,14 +130,14 @@ final class ViewRepair {
                 && !guard.store().table().viewFailedSince(views, before.time());
     }
 
-    private boolean resend(Setback setback, Ledger ledger, Session session) throws IOException {
+    private boolean resend(Setback setback, Ledger ledger, Look look, Session session) throws IOException {
         Outcome outcome = guard.insert(session, setback.commit);
         if (outcome instanceof Outcome.Stored) {
             var rest = setback.slots.copy();
             rest.removeAll(ledger.live);
             ledger.committed(rest, rest.size());
             ledger.recentCommits += rest.isEmpty() ? 0 : 1;
-            committer.carryOn(setback);
+            committer.carryOn(setback, look);
             return true;
         }
         GuardException error =

@@ -74,7 +74,12 @@ public final class Catalog implements AutoCloseable {
     }
 
     private static IOException wrap(SQLException failure) {
-        return new IOException(failure.getMessage(), failure);
+        // Of a connection that failed, the driver's own message gives only the number of attempts.
+        Throwable root = failure;
+        while (root.getCause() != null) {
+            root = root.getCause();
+        }
+        return new IOException(root.getMessage() == null ? failure.getMessage() : root.getMessage(), failure);
     }
 
     @Override

@@ -7,4 +7,6 @@
   <!-- Without threads, Buffer and Distributed tables never send what they hold. -->
   <background_buffer_flush_schedule_pool_size>1</background_buffer_flush_schedule_pool_size>
   <background_distributed_schedule_pool_size>1</background_distributed_schedule_pool_size>
+  <!-- As on a server. Replaced parts are the only record of which rows a TTL took. -->
+  <merge_tree><old_parts_lifetime>480</old_parts_lifetime></merge_tree>
 </clickhouse>
