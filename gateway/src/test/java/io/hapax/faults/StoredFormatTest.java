@@ -1,0 +1,83 @@
+package io.hapax.faults;
+
+import static io.hapax.testing.Usage.range;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.hapax.testing.TestEngine;
+import io.hapax.testing.Usage;
+import io.vertx.core.json.JsonObject;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+
+/** Users' databases hold rows like these. If one no longer loads, the change needs a migration, not new literals. */
+class StoredFormatTest {
+    private static final String GUARD = """
+            INSERT INTO hapax.guards (database, table, revision, id, options, released) VALUES
+            ('archive', 'usage', 1, '3879cae3-1837-4c6e-a276-c9da0a0715ef',
+             '{"key":["id"],"buckets":2,"remember":"forever","mode":"enforce"}', false)""";
+
+    private static final String KEYS = """
+            INSERT INTO hapax.dictionary (guard, shard, id, writer, key) VALUES
+            ('3879cae3-1837-4c6e-a276-c9da0a0715ef', 0, 1, -1855036484665037851, '\\x03m-1'),
+            ('3879cae3-1837-4c6e-a276-c9da0a0715ef', 0, 2, -1855036484665037851, '\\x03m-2'),
+            ('3879cae3-1837-4c6e-a276-c9da0a0715ef', 1, 100001, -1855036484665037851, '\\x03m-0'),
+            ('3879cae3-1837-4c6e-a276-c9da0a0715ef', 1, 100002, -1855036484665037851, '\\x03m-3')""";
+
+    private static final String CHECKPOINT = """
+            INSERT INTO hapax.checkpoints (guard, sequence, state, live) VALUES
+            ('3879cae3-1837-4c6e-a276-c9da0a0715ef', 2, '{
+              "lineage": {"stretches": [{"writer": -1855036484665037851, "ends": [
+                {"count": 2, "bytes": 10, "checksum": 4161222776626092286},
+                {"count": 2, "bytes": 10, "checksum": 2658331091194487515}]}]},
+              "coverage": {
+                "tableUuid": "7497ec24-8080-4a59-9943-18df856a576a", "keyTypes": "String",
+                "parts": {"all": [{"name": "2027_1_1_0", "partition": "2027", "minBlock": 1, "maxBlock": 1, "version": 1,
+                  "rows": 4, "hash": "40a56eb5f9a2cfd363655d3a51ea2ae7", "firstExpiry": 0, "lastExpiry": 0}]},
+                "clock": {"time": 1798775479, "uptime": 62}, "duplicateRows": 0},
+              "doubts": [{"id": "675526c1aed6ae5c", "view": {"database": "archive", "table": "totals"},
+                "kind": "lacks_rows", "rows": 4, "blocks": [1], "time": 1798775478, "reason": "It threw"}]}',
+            unhex('000000023A300000010000000000010010000000000001003A30000001000000000001001000000000000100'))""";
+
+    @RegisterExtension
+    static final Rig rig = new Rig();
+
+    private final TestEngine engine = rig.engine();
+
+    @BeforeAll
+    static void createTheDatabase() {
+        rig.start();
+        rig.stop();
+    }
+
+    @Test
+    void aGuardItsKeysAndItsCheckpointAreReadAsTheyWereWritten() {
+        // The table is empty, so whatever the gateway knows comes from the literals.
+        var usage = new Usage(engine, "archive");
+        engine.query("CREATE DATABASE archive");
+        engine.query("CREATE TABLE %s (%s) %s".formatted(usage.table(), Tables.COLUMNS, Tables.LAYOUT));
+        engine.query(GUARD);
+        engine.query(KEYS);
+        engine.query(CHECKPOINT);
+
+        rig.start();
+        usage.store(rig, range(0, 6));
+
+        assertThat(usage.stored()).containsExactly(4, 5);
+        assertThat(rig.doubts(usage)).containsExactly(new JsonObject("""
+                {"id": "675526c1aed6ae5c", "view": "archive.totals", "kind": "lacks_rows", "rows": 4,
+                 "where": "_block_number IN [1]", "since": "2027-01-01T03:51:18Z", "reason": "It threw"}"""));
+        rig.stop();
+    }
+
+    @Test
+    void aDatabaseOfANewerVersionIsRefused() {
+        engine.query("INSERT INTO hapax.migrations (version) VALUES (1000)");
+        try {
+            assertThatThrownBy(rig::start).hasMessageContainingAll("version 1000", "upgrade");
+        } finally {
+            engine.query("DELETE FROM hapax.migrations WHERE version = 1000");
+        }
+    }
+}
