@@ -251,6 +251,19 @@
             </manifest>
           </archive>
         </configuration>
+        <executions>
+          <execution>
+            <id>fixtures-for-the-soak</id>
+            <goals>
+              <goal>test-jar</goal>
+            </goals>
+            <configuration>
+              <includes>
+                <include>io/hapax/testing/**</include>
+              </includes>
+            </configuration>
+          </execution>
+        </executions>
       </plugin>
       <plugin>
         <artifactId>maven-assembly-plugin</artifactId>

@@ -60,6 +60,30 @@
       <version>4.4.0</version>
     </dependency>
 
+    <!-- Soak: the gateway's test fixtures, and what they use -->
+    <dependency>
+      <groupId>io.hapax</groupId>
+      <artifactId>hapax</artifactId>
+      <version>${project.version}</version>
+      <type>test-jar</type>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.assertj</groupId>
+      <artifactId>assertj-core</artifactId>
+      <version>3.27.7</version>
+    </dependency>
+    <dependency>
+      <groupId>org.awaitility</groupId>
+      <artifactId>awaitility</artifactId>
+      <version>4.4.0</version>
+    </dependency>
+
     <!-- Peers -->
     <dependency>
       <groupId>org.postgresql</groupId>

@@ -1,0 +1,79 @@
+package io.hapax.load.soak;
+
+import io.hapax.testing.Fault;
+import io.hapax.testing.FaultyLink;
+import io.hapax.testing.FaultyLink.Trap;
+import io.hapax.testing.GatewayCalls;
+import io.hapax.testing.GatewayProcess;
+import io.hapax.testing.TestEngine;
+import io.hapax.testing.Usage;
+import java.net.URI;
+import java.nio.file.Path;
+import java.util.Random;
+import org.apache.commons.io.FileUtils;
+
+/** A guarded table, and its ClickHouse, faulty link and gateway, all on the loopback address. One thread changes it. */
+final class Site implements GatewayCalls, AutoCloseable {
+    final FaultyLink link;
+    final Usage usage;
+    final Path data;
+
+    /** For the details of a fault. */
+    final Random random;
+
+    private final Path directory;
+    private final TestEngine engine;
+    private volatile GatewayProcess gateway;
+
+    Site(Path directory, Random random) {
+        this.directory = directory;
+        this.random = random;
+        this.engine = TestEngine.own(directory.resolve("clickhouse"));
+        this.link = FaultyLink.to(engine.url());
+        this.data = directory.resolve("gateway");
+        this.usage = Usage.create(engine);
+        this.gateway = new GatewayProcess(engine, link.url(), data);
+        Runtime.getRuntime().addShutdownHook(new Thread(this::close));
+        guard(usage.table(), "id");
+    }
+
+    @Override
+    public URI url() {
+        return gateway.url();
+    }
+
+    @Override
+    public TestEngine engine() {
+        return engine;
+    }
+
+    /** Returns when the next commit has met the fault. */
+    Trap atNextCommit(Fault fault) {
+        return sprung(link.once(usage::isCommit, fault));
+    }
+
+    Trap atNext(String text, Fault fault) {
+        return sprung(link.once(text, fault));
+    }
+
+    private static Trap sprung(Trap trap) {
+        GatewayCalls.patiently().until(trap::isSprung);
+        return trap;
+    }
+
+    void killGateway() {
+        gateway.kill();
+    }
+
+    void startGateway() {
+        gateway = new GatewayProcess(engine, link.url(), data);
+    }
+
+    @Override
+    public void close() {
+        killGateway();
+        link.close();
+        engine.close();
+        FileUtils.deleteQuietly(directory.toFile());
+    }
+}
