@@ -28,14 +28,14 @@ public final class BenchmarkCommand implements Callable<Integer> {
 
     enum Section {
         CPU,
-        THROUGHPUT,
-        KAFKA,
-        SMALL,
         GROWTH,
+        SMALL,
+        THROUGHPUT,
+        WIDE,
         RESTART,
         SELECT,
-        WIDE,
-        JMH;
+        JMH,
+        KAFKA;
 
         void run(Bench bench) throws Exception {
             switch (this) {

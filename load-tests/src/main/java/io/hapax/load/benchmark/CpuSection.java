@@ -28,7 +28,7 @@ final class CpuSection {
     private static final String PLOT = "performance.svg";
 
     /** The gateway would otherwise be done before its first checkpoint. */
-    private static final int GATEWAY_RUN_FACTOR = 3;
+    private static final int GATEWAY_RUN_FACTOR = 4;
 
     private record Cost(double nanosPerRow, double rowsPerSecond) {}
 

@@ -30,9 +30,11 @@ final class GrowthSection {
                             whole(step.dictionaryNanos()),
                             decimal(step.indexBytesPerKey()));
         }
-        bench.text()
-                .paragraph("With the whole index evicted from memory before each batch, a key took "
-                        + whole(result.evictedMicrosPerKey()) + " µs, and every answer was right.");
+        Growth.Eviction eviction = result.eviction();
+        bench.text().paragraph("""
+                With the index evicted from memory before each batch, %s keys took %s ms and read %s MB from disk,
+                and just the new keys were taken for new.""".formatted(
+                        whole(eviction.batchKeys()), whole(eviction.millis()), whole(eviction.megabytesRead())));
         judge(bench, result);
     }
 

@@ -28,11 +28,11 @@ record Scale(
     static Scale full(boolean emulated) {
         return new Scale(
                 10_000_000,
-                100,
-                emulated ? 6 : 200,
+                60,
+                emulated ? 4 : 200,
                 100_000_000,
                 emulated ? 500_000 : 30_000_000,
-                Duration.ofSeconds(1),
+                Duration.ofMillis(800),
                 Duration.ofMillis(6200));
     }
 

@@ -15,7 +15,7 @@ final class SelectSection {
     private SelectSection() {}
 
     static void run(Bench bench) throws IOException, InterruptedException {
-        long rows = 100_000L * bench.scale().engineBatches();
+        long rows = 75_000L * bench.scale().engineBatches();
         String sql = "SELECT number, repeat(toString(number), 20) FROM numbers(" + rows + ") FORMAT RowBinary";
         Endpoint engine = bench.rig().engine();
         var direct = new double[ROUNDS];

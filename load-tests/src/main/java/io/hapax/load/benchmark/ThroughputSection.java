@@ -72,8 +72,17 @@ final class ThroughputSection {
         long sent = last.rows();
         var rates = new Rates(new EnumMap<>(Traffic.class));
         for (Traffic traffic : Traffic.values()) {
-            last = Load.ofBatches(target, path, traffic.after(last.stored()), Traffic.CLIENTS, batches)
-                    .run();
+            Workload workload = traffic.after(last.stored());
+            // Replays run for a time: what keeps a plain insert busy for seconds is too short to time for the others.
+            Load load = workload instanceof Workload.Replay
+                    ? Load.lasting(
+                            target,
+                            path,
+                            workload,
+                            Traffic.CLIENTS,
+                            bench.scale().moments(2))
+                    : Load.ofBatches(target, path, workload, Traffic.CLIENTS, batches);
+            last = load.run();
             sent += last.rows();
             rates.rowsPerSecond.put(traffic, last.rowsPerSecond());
         }

@@ -36,11 +36,14 @@ public final class Growth {
     /** CPU per new row on the way to {@code keys}: with scanner and bitmap, and in the dictionary alone. */
     public record Step(long keys, double rowNanos, double dictionaryNanos, double indexBytesPerKey) {}
 
+    /** The mean over batches that each met an evicted index. */
+    public record Eviction(int batchKeys, double millis, double megabytesRead) {}
+
     public record Result(
             List<Step> steps,
             double loadedKeysPerSecond,
             double reopenSeconds,
-            double evictedMicrosPerKey,
+            Eviction eviction,
             double twoThreadSpeedup) {}
 
     private final TableSchema schema;
@@ -57,12 +60,12 @@ public final class Growth {
         return new ObjectMapper().readValue(directory.resolve(RESULT_FILE).toFile(), Result.class);
     }
 
-    public static void main(String[] arguments) throws IOException {
+    public static void main(String[] arguments) throws IOException, InterruptedException {
         var growth = new Growth(Tables.loadSchema(Path.of(".")));
         new ObjectMapper().writeValue(Path.of(RESULT_FILE).toFile(), growth.run(Long.parseLong(arguments[0])));
     }
 
-    private Result run(long keys) throws IOException {
+    private Result run(long keys) throws IOException, InterruptedException {
         double speedup = twoThreadSpeedup(Math.min(PARALLEL_BATCHES, (int) (keys / Workload.BATCH_ROWS)));
         try (var warmUp = new KeyIndex(FILES)) {
             var unused = fill(warmUp, new SlotSet(KeyIndex.SHARDS), keys / 50);
@@ -106,9 +109,10 @@ public final class Growth {
     }
 
     /** Each batch is half stored keys and half new ones, and meets an index of which nothing is in memory. */
-    private double evicted(KeyIndex index, long keys) throws IOException {
+    private Eviction evicted(KeyIndex index, long keys) throws IOException, InterruptedException {
         var replay = new Workload.Replay(keys, EVICTED_BATCH_ROWS / 2, true);
         long nanos = 0;
+        long readBefore = PageCache.bytesRead();
         for (int round = 0; round < EVICTIONS; round++) {
             long next = index.dictionary().keyCount();
             long[] rows = LongStream.concat(
@@ -120,7 +124,8 @@ public final class Growth {
             nanos += System.nanoTime() - began;
             check(added == replay.rows(), "Without memory, " + added + " keys were taken for new");
         }
-        return nanos / 1e3 / (EVICTIONS * EVICTED_BATCH_ROWS);
+        return new Eviction(
+                EVICTED_BATCH_ROWS, nanos / 1e6 / EVICTIONS, (PageCache.bytesRead() - readBefore) / 1e6 / EVICTIONS);
     }
 
     private double twoThreadSpeedup(int batches) throws IOException {

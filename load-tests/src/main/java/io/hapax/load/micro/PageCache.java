@@ -10,10 +10,20 @@ import java.nio.file.Path;
 final class PageCache {
     private static final int MS_SYNC = 4;
     private static final int MADV_PAGEOUT = 21;
+    private static final long UNMAPPING_MILLIS = 300;
 
     private PageCache() {}
 
-    static void evictMappingsEndingIn(String suffix) throws IOException {
+    /** What this process has had to read from the disk itself. */
+    static long bytesRead() throws IOException {
+        return Long.parseLong(
+                Files.readString(Path.of("/proc/self/io")).replaceFirst("(?s).*\nread_bytes: (\\d+).*", "$1"));
+    }
+
+    static void evictMappingsEndingIn(String suffix) throws IOException, InterruptedException {
+        // Linux spares a page that is mapped twice, and only the collector drops the mappings that are out of use.
+        System.gc();
+        Thread.sleep(UNMAPPING_MILLIS);
         for (String mapping : Files.readAllLines(Path.of("/proc/self/maps"))) {
             if (mapping.endsWith(suffix)) {
                 String[] addresses = mapping.split("[- ]", 3);

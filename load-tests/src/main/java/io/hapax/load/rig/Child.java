@@ -12,7 +12,7 @@ import java.util.concurrent.TimeUnit;
 
 /** A process that writes to a log file, and ends when it is closed or this JVM exits. */
 public final class Child implements AutoCloseable {
-    private static final Duration PATIENCE = Duration.ofMinutes(10);
+    private static final Duration PATIENCE = Duration.ofMinutes(4);
     private static final Duration SHUTDOWN_LIMIT = Duration.ofSeconds(60);
     private static final int LOG_TAIL_CHARACTERS = 3000;
 

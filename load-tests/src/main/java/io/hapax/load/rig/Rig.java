@@ -45,6 +45,8 @@ public final class Rig implements AutoCloseable {
 
     @Override
     public void close() throws IOException {
+        // A clean stop would wait for idle connections, to save data that is about to be deleted.
+        ProcessHandle.of(engine.pid()).ifPresent(ProcessHandle::destroyForcibly);
         engine.close();
         FileUtils.deleteDirectory(root.toFile());
     }
