@@ -112,6 +112,8 @@ public final class Server implements AutoCloseable {
                 .setHttp2ClearTextEnabled(false)
                 .setHandle100ContinueAutomatically(true)
                 .setTcpKeepAlive(true)
+                // Fewer hand-offs to the worker. A paused connection queues 16 chunks, which its heap share must hold.
+                .setMaxChunkSize(16 << 10)
                 .setMaxInitialLineLength(MAX_URL_BYTES)
                 .setMaxHeaderSize(MAX_HEADER_BYTES);
         ServerOptions.Tls tls = options.tls();
