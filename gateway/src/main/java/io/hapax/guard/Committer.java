@@ -123,7 +123,7 @@ final class Committer {
                     fail(submission, setback.error());
                 } else if (!submission.undecided.intersects(claim.rows())) {
                     undecided.addFirst(submission);
-                } else if (!look.definition().schema().equals(submission.scannedUnder)) {
+                } else if (policy.shouldRescan(submission, look)) {
                     // The rows may be right for the table as it now is.
                     fail(submission, new StaleSchemaException());
                 } else if (setback.error() instanceof RefusedException refusal) {

@@ -131,4 +131,9 @@ final class Deduplication implements Policy {
         ledger.committed(claim.slots(), rows);
         pending.removeAll(claim.slots());
     }
+
+    @Override
+    public boolean shouldRescan(Submission submission, Look look) {
+        return !look.definition().schema().equals(submission.scannedUnder);
+    }
 }

@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.dictionary.SlotSet;
-import io.hapax.dictionary.Slots;
 import io.hapax.guard.Storage.Change;
 import io.hapax.guard.Storage.Kind;
 import io.hapax.merge.Changes;
@@ -15,15 +14,12 @@ import io.netty.buffer.ByteBuf;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
-import java.util.BitSet;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 
 /**
  * One commit to a primary-key table: its claims' rows, applied one by one to what the table holds. A key's new state, its
@@ -37,51 +33,12 @@ final class Draft {
     /** ClickHouse's default limit for one insert. */
     private static final int MAX_PARTITIONS = 100;
 
-    private static final long UNCHANGED = -1;
-
-    /** One key, before and within the commit. */
-    private static final class State {
-        final long slot;
-        boolean existed;
-        byte @Nullable [] stored;
-        boolean wanted;
-
-        boolean exists;
-        byte @Nullable [] row;
-        Change change = Change.INSERT;
-        long offset = UNCHANGED;
-
-        State(long slot) {
-            this.slot = slot;
-        }
-    }
-
-    /** One claim's part in the commit. */
-    private static final class Share {
-        final Changes changes;
-        final BitSet rows;
-        final State[] states;
-        final long[] events;
-        final BitSet taken = new BitSet();
-        final BitSet changed = new BitSet();
-        final BitSet repeated = new BitSet();
-
-        @Nullable
-        RefusedException refusal;
-
-        Share(Claim claim, long[] events) {
-            changes = (Changes) claim.submission().batch;
-            rows = claim.rows();
-            states = new State[changes.rows.count()];
-            this.events = events;
-        }
-    }
-
     private final Mirror mirror;
+    private final List<Claim> group;
     private final Map<Claim, Share> shares = new IdentityHashMap<>();
     private final List<Share> inOrder = new ArrayList<>();
-    private final List<State> states = new ArrayList<>();
-    private final Map<Long, State> bySlot;
+    private final List<KeyState> states = new ArrayList<>();
+    private final Map<Long, KeyState> bySlot;
     private final Set<ByteBuffer> partitions = new HashSet<>();
     private final Set<Long> landed = new HashSet<>();
     private final ByteBuf out;
@@ -93,6 +50,7 @@ final class Draft {
     /** @param out where the commit's rows go */
     Draft(Mirror mirror, List<Claim> group, ByteBuf out) {
         this.mirror = mirror;
+        this.group = group;
         this.out = out.clear();
         bySlot = new HashMap<>(
                 group.stream().mapToInt(claim -> claim.rows().cardinality()).sum() * 4 / 3 + 1);
@@ -102,7 +60,7 @@ final class Draft {
     }
 
     /** Returns the number of rows to insert. */
-    int write(List<Claim> group, Storage storage) throws IOException {
+    int write(Storage storage) throws IOException {
         var missing = new ArrayList<byte[]>();
         for (Claim claim : group) {
             add(claim, missing);
@@ -118,9 +76,9 @@ final class Draft {
             events = mirror.ledger.newSet();
             offsets = firstOffsets.clone();
         }
-        for (State state : states) {
-            if (state.offset != UNCHANGED) {
-                head(Kind.ROW, state.change, Slots.shard(state.slot), state.offset)
+        for (KeyState state : states) {
+            if (state.isChanged()) {
+                head(Kind.ROW, state.change, state.bucket(), state.offset)
                         .writeByte(0)
                         .writeBytes(requireNonNull(state.row));
             }
@@ -131,13 +89,13 @@ final class Draft {
     /** Finds the claim's keys, and adds to the list those whose rows must be read. */
     private void add(Claim claim, List<byte[]> missing) throws UnavailableException {
         var changes = (Changes) claim.submission().batch;
-        var share = new Share(claim, mirror.eventSlots(changes.events));
+        var share = new Share(changes, claim.rows(), mirror.eventSlots(changes.events));
         shares.put(claim, share);
         inOrder.add(share);
         long[] slots = mirror.slots(changes.keys(), changes.buckets, changes.write.mayInsert());
         boolean reads = changes.write.readsStoredRow();
         for (int row = share.rows.nextSetBit(0); row >= 0; row = share.rows.nextSetBit(row + 1)) {
-            State state = bySlot.computeIfAbsent(slots[row], this::newState);
+            KeyState state = stateOf(slots[row]);
             share.states[row] = state;
             if (reads && state.existed && state.stored == null && !state.wanted && !isFolded(share, row)) {
                 state.stored = mirror.rows.get(state.slot);
@@ -147,10 +105,13 @@ final class Draft {
         }
     }
 
-    private State newState(long slot) {
-        var state = new State(slot);
-        state.existed = mirror.ledger.live.contains(slot);
-        states.add(state);
+    private KeyState stateOf(long slot) {
+        KeyState state = bySlot.get(slot * RowCache.SPREAD);
+        if (state == null) {
+            state = new KeyState(slot, mirror.ledger.live.contains(slot));
+            bySlot.put(slot * RowCache.SPREAD, state);
+            states.add(state);
+        }
         return state;
     }
 
@@ -174,7 +135,7 @@ final class Draft {
         }
         long[] slots = mirror.slots(keys, Changes.bucketsOf(mirror.rules, keys), false);
         for (int i = 0; i < slots.length; i++) {
-            State state = requireNonNull(bySlot.get(slots[i]));
+            KeyState state = stateOf(slots[i]);
             state.stored = rows.get(ByteBuffer.wrap(wanted.get(i)));
             state.existed = state.stored != null;
             state.wanted = false;
@@ -187,13 +148,9 @@ final class Draft {
 
     /** Returns false if a sender's row was refused, so that all must be done again without that sender. */
     private boolean applyAll() {
-        for (State state : states) {
-            state.exists = state.existed;
-            state.row = state.stored;
-            state.offset = UNCHANGED;
-        }
+        states.forEach(KeyState::reset);
         for (Share share : inOrder) {
-            Stream.of(share.taken, share.changed, share.repeated).forEach(BitSet::clear);
+            share.reset();
             try {
                 if (share.refusal == null) {
                     apply(share);
@@ -209,7 +166,7 @@ final class Draft {
     private void apply(Share share) throws ClickHouseException {
         Changes changes = share.changes;
         for (int row = share.rows.nextSetBit(0); row >= 0; row = share.rows.nextSetBit(row + 1)) {
-            State state = share.states[row];
+            KeyState state = share.states[row];
             if (state.wanted || out.writerIndex() > MAX_BYTES / 2 || partitions.size() == MAX_PARTITIONS) {
                 return;
             }
@@ -233,7 +190,7 @@ final class Draft {
     }
 
     /** Returns whether the row changed anything. */
-    private boolean apply(Changes changes, int row, State state) throws ClickHouseException {
+    private boolean apply(Changes changes, int row, KeyState state) throws ClickHouseException {
         Write write = changes.write;
         if (write.operation() == Write.Operation.LOOKUP) {
             changes.found[row] = state.exists ? state.row : null;
@@ -258,13 +215,9 @@ final class Draft {
         };
     }
 
-    private boolean log(State state, Change change, byte[] row) {
-        int bucket = Slots.shard(state.slot);
-        state.exists = change != Change.DELETE;
-        state.row = row;
-        state.change = change;
-        state.offset = offsets[bucket]++;
-        head(Kind.CHANGE, change, bucket, state.offset).writeByte(0).writeBytes(row);
+    private boolean log(KeyState state, Change change, byte[] row) {
+        state.changeTo(row, change, offsets[state.bucket()]++);
+        head(Kind.CHANGE, change, state.bucket(), state.offset).writeByte(0).writeBytes(row);
         return true;
     }
 
@@ -285,8 +238,8 @@ final class Draft {
         SlotSet written = events;
         SlotSet deleted = mirror.ledger.newSet();
         mirror.change(() -> {
-            for (State state : states) {
-                if (state.offset != UNCHANGED) {
+            for (KeyState state : states) {
+                if (state.isChanged()) {
                     written.add(state.slot);
                     publish(state, deleted);
                 }
@@ -300,8 +253,8 @@ final class Draft {
                 ByteBuffer.allocate(values.remaining()).put(values.duplicate()).flip()));
     }
 
-    private void publish(State state, SlotSet deleted) {
-        int bucket = Slots.shard(state.slot);
+    private void publish(KeyState state, SlotSet deleted) {
+        int bucket = state.bucket();
         if (mirror.rules.idColumn != Rules.NO_COLUMN) {
             mirror.idsUsed[bucket] = Math.max(mirror.idsUsed[bucket], mirror.rank(state.slot) + 1);
         }
@@ -328,12 +281,12 @@ final class Draft {
         Share share = requireNonNull(shares.remove(claim));
         submission.refusal = stored ? share.refusal : null;
         share.taken.stream().forEach(row -> {
-            State state = share.states[row];
+            KeyState state = share.states[row];
             // Doing a row again is harmless if it changed nothing, and so did all other rows of its key.
             if (stored
-                    || (state.offset != UNCHANGED
+                    || (state.isChanged()
                             && !share.repeated.get(row)
-                            && landed.contains(state.offset * offsets.length + Slots.shard(state.slot)))) {
+                            && landed.contains(state.offset * offsets.length + state.bucket()))) {
                 submission.undecided.clear(row);
                 submission.written += share.changed.get(row) ? 1 : 0;
                 submission.duplicates.set(row, !share.changed.get(row));

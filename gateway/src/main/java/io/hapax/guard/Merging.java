@@ -117,7 +117,7 @@ final class Merging implements Policy {
         unsure = true;
         try {
             var drafted = new Draft(requireNonNull(mirror), group, rows);
-            int rowCount = drafted.write(group, storage);
+            int rowCount = drafted.write(storage);
             draft = drafted;
             commit = new Commit(commit.token(), shape, rowCount, out -> rows.getBytes(0, out, rows.writerIndex()));
             Outcome outcome = rowCount == 0 ? new Outcome.Stored() : guard.insert(session, commit);
@@ -154,5 +154,11 @@ final class Merging implements Policy {
     @Override
     public void withdraw(Claim claim) {
         claim.submission().undecided.or(claim.rows());
+    }
+
+    /** Never: the rows that have landed would be folded a second time. */
+    @Override
+    public boolean shouldRescan(Submission submission, Look look) {
+        return false;
     }
 }

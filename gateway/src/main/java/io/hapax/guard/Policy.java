@@ -51,6 +51,9 @@ interface Policy {
     /** Ends a claim whose commit went wrong, once the ledger has caught up. Rows that did not land are undecided again. */
     void release(Claim claim, SlotSet live);
 
+    /** Whether the sender is to scan and submit all its rows again, after a commit of them went wrong. */
+    boolean shouldRescan(Submission submission, Look look);
+
     /** Ends a claim as if it had never been sent. */
     void withdraw(Claim claim);
 }

@@ -10,9 +10,10 @@ public final class RowCache {
     private static final int ENTRY_OVERHEAD_BYTES = 112;
     private static final int SLOT_BITS = 40;
 
-    /** Odd, so that multiplying by it spreads the keys' hash codes and keeps the keys distinct. */
-    private static final long SPREAD = 0x9E37_79B9_7F4A_7C15L;
+    /** Odd, so that multiplying by it keeps slots distinct. It spreads their hash codes, which the shards would share. */
+    static final long SPREAD = 0x9E37_79B9_7F4A_7C15L;
 
+    /** Its inverse. */
     private static final long UNSPREAD = 0xF1DE_83E1_9937_733DL;
 
     private final Cache<Long, byte[]> rows;

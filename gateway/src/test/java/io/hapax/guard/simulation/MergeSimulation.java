@@ -7,6 +7,7 @@ import io.hapax.guard.PrimaryKeyTable;
 import io.hapax.guard.Receipt;
 import io.hapax.guard.Receiver;
 import io.hapax.guard.RowCache;
+import io.hapax.guard.StaleSchemaException;
 import io.hapax.guard.Store;
 import io.hapax.merge.Declaration;
 import io.hapax.merge.Declaration.Field;
@@ -260,6 +261,7 @@ final class MergeSimulation {
         try {
             return answer.join();
         } catch (CompletionException failure) {
+            world.check(!(failure.getCause() instanceof StaleSchemaException), "A rescan would fold landed rows again");
             throw (GuardException) failure.getCause();
         }
     }
