@@ -32,6 +32,7 @@ public final class BenchmarkCommand implements Callable<Integer> {
         SMALL,
         THROUGHPUT,
         WIDE,
+        UPSERT,
         RESTART,
         SELECT,
         JMH,
@@ -47,6 +48,7 @@ public final class BenchmarkCommand implements Callable<Integer> {
                 case RESTART -> RestartSection.run(bench);
                 case SELECT -> SelectSection.run(bench);
                 case WIDE -> WideSection.run(bench);
+                case UPSERT -> new UpsertSection(bench).run();
                 case JMH -> JmhSection.run(bench);
             }
         }

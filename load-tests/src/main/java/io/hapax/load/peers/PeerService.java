@@ -10,13 +10,10 @@ import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.Socket;
-import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
 import org.apache.commons.io.FileUtils;
 
 /** A running peer and its store's server. Each store has memory for all its keys and never waits for the disk. */
@@ -62,7 +59,7 @@ public final class PeerService implements Service {
             case REDIS -> startServer(port, "redis-server", "--bind", "127.0.0.1", "--port", "" + port, "--save", "");
             case MONGODB ->
                 startServer(port, "mongod", "--bind_ip=127.0.0.1", "--port=" + port, "--dbpath=.", "--nounixsocket");
-            case POSTGRESQL -> startPostgres(port, password);
+            case POSTGRESQL -> processes.add(PostgresServer.start(directory, port, password));
             case ROCKSDB, ANTI_JOIN -> {}
         }
     }
@@ -71,35 +68,6 @@ public final class PeerService implements Service {
         start("store", List.of(command), Map.of())
                 .await(() -> new Socket(InetAddress.getLoopbackAddress(), port))
                 .close();
-    }
-
-    private void startPostgres(int port, String password) throws IOException, InterruptedException {
-        Path secret = Files.writeString(directory.resolve("password"), password);
-        var asOwner = new ArrayList<String>();
-        // It refuses to run as root.
-        if (System.getProperty("user.name", "").equals("root")) {
-            var owner =
-                    directory.getFileSystem().getUserPrincipalLookupService().lookupPrincipalByName("postgres");
-            Files.setOwner(directory, owner);
-            Files.setOwner(secret, owner);
-            asOwner.addAll(List.of("setpriv", "--reuid=postgres", "--regid=postgres", "--init-groups"));
-        }
-        Files.setPosixFilePermissions(directory, PosixFilePermissions.fromString("rwx------"));
-        String initdb = "initdb -D data -U postgres --pwfile=password --auth=scram-sha-256 --locale=C --no-sync";
-        new Child(directory.resolve("initdb.log"), words(asOwner, initdb), Map.of()).join();
-        String postgres = """
-                postgres -D data -h 127.0.0.1 -p %d --unix_socket_directories= --shared_buffers=2GB \
-                --maintenance_work_mem=1GB --max_wal_size=16GB --checkpoint_timeout=1h --wal_level=minimal \
-                --max_wal_senders=0 --fsync=off --jit=off""".formatted(port);
-        Child server = start("store", words(asOwner, postgres), Map.of());
-        server.await(() -> {
-            PostgresIndex.connect(port, password).close();
-            return true;
-        });
-    }
-
-    private static List<String> words(List<String> prefix, String command) {
-        return Stream.concat(prefix.stream(), Stream.of(command.split(" ", -1))).toList();
     }
 
     private Child start(String name, List<String> command, Map<String, String> environment) throws IOException {
