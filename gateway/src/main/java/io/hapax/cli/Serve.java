@@ -86,7 +86,7 @@ final class Serve implements Task {
             names = "--kafka-brokers",
             paramLabel = "HOST:PORT",
             split = ",",
-            description = "The only bootstrap servers that sources may name (default: any).")
+            description = "The only bootstrap servers that sources may name (default: any, but without secrets).")
     Set<String> brokers = new HashSet<>();
 
     private Optional<GatewayOptions.Upstream> upstream = Optional.empty();

@@ -12,11 +12,11 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * What the operator lets sources reach. Whoever may insert into a table may define a source, and so choose where a
- * secret is sent: only the secrets set aside here can be named.
+ * secret is sent: only the secrets set aside here can be named, and only for the brokers listed here.
  *
  * @param secretPrefix of the environment variables that hold secrets
  * @param secretDirectory of the files that hold secrets; null for none
- * @param brokers the only bootstrap addresses, as {@code host:port}; empty for any
+ * @param brokers the only bootstrap addresses, as {@code host:port}; empty for any, but without secrets
  */
 public record SourceOptions(String secretPrefix, @Nullable Path secretDirectory, Set<String> brokers) {
     public static final SourceOptions DEFAULT = new SourceOptions("HAPAX_SECRET_", null, Set.of());
@@ -36,6 +36,7 @@ public record SourceOptions(String secretPrefix, @Nullable Path secretDirectory,
     String secret(String property, String reference) throws SourceException {
         String name = reference.substring(reference.indexOf(':') + 1);
         if (VARIABLE.matcher(reference).matches() && name.startsWith(secretPrefix)) {
+            requireBrokers(property);
             String value = System.getenv(name);
             if (value == null) {
                 throw SourceException.invalid("The gateway's environment has no variable " + name);
@@ -43,11 +44,19 @@ public record SourceOptions(String secretPrefix, @Nullable Path secretDirectory,
             return value;
         }
         if (FILE.matcher(reference).matches() && secretDirectory != null) {
+            requireBrokers(property);
             return read(secretDirectory.resolve(name));
         }
         throw SourceException.invalid(
                 "Property %s must name a secret: env:%sNAME, or file:NAME for a file directly in the gateway's --secrets-dir%s"
                         .formatted(property, secretPrefix, secretDirectory == null ? ", which is not set" : ""));
+    }
+
+    private void requireBrokers(String property) throws SourceException {
+        if (brokers.isEmpty()) {
+            throw SourceException.invalid("Property " + property + " names a secret, which any broker could collect."
+                    + " Start the gateway with --kafka-brokers, listing those that may have it");
+        }
     }
 
     private static String read(Path file) throws SourceException {
