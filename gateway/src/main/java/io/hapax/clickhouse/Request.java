@@ -26,6 +26,10 @@ public final class Request {
         void writeTo(OutputStream out) throws IOException;
     }
 
+    /** A body that never waits for a client, and so may be sent in large chunks. */
+    @FunctionalInterface
+    public interface BulkBody extends Body {}
+
     final String sql;
     private final Map<String, List<String>> parameters;
     final Map<String, String> headers;
@@ -84,6 +88,10 @@ public final class Request {
     /** With a body the statement travels in the URL, and ClickHouse joins the two by a newline. */
     public Request body(Body data) {
         return new Request(sql, parameters, headers, account, data, timeout);
+    }
+
+    public Request bulkBody(BulkBody data) {
+        return body(data);
     }
 
     /** Sends the first bytes of the array along as an external table in RowBinary, which takes no grant. */

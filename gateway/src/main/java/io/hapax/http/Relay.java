@@ -80,7 +80,7 @@ final class Relay {
                 .onSuccess(this::awaitAnswer)
                 .onComplete(opened));
         try {
-            var upload = new Upload(opened.future(), UPLOAD_TIMEOUT);
+            var upload = new Upload(opened.future(), UPLOAD_TIMEOUT, Upload.STREAM_CHUNK_BYTES);
             body.writeTo(upload);
             upload.finish();
         } catch (IOException | RuntimeException e) {

@@ -107,11 +107,13 @@ public final class Window implements Closeable {
             if (isBudgeted() && System.nanoTime() - started > PATIENCE_NANOS) {
                 spill();
             }
-            boolean mayStall = wire != null && (!wire.equals(source) || wire.available() == 0);
-            if (spool != null || (isBudgeted() && mayStall)) {
+            if (spool != null || (isBudgeted() && wire != null && !wire.equals(source))) {
                 readAside(wanted - size());
             } else {
-                int count = source.read(bytes, to, Math.min(bytes.length - to, wanted - size()));
+                int room = Math.min(bytes.length - to, wanted - size());
+                int count = isBudgeted() && wire != null
+                        ? wire.gather(bytes, to, room, Duration.ofNanos(started + PATIENCE_NANOS - System.nanoTime()))
+                        : source.read(bytes, to, room);
                 ended = count < 0;
                 to += Math.max(count, 0);
             }

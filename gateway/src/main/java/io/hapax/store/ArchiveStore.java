@@ -68,7 +68,7 @@ record ArchiveStore(Backend backend, UUID guard, int shards) implements Store.Ar
                 INSERT INTO hapax.dictionary (guard, shard, id, writer, key)
                 SELECT '%s', intDiv(id - 1, %d) %% %d, id, %d, key FROM input('id UInt64, key String') FORMAT Native""".formatted(
                         guard, Slots.DEFAULT_RANGE_SIZE, shards, session.owner().writer());
-        backend.execute(Backend.fenced(backend.write(sql), session).body(out -> {
+        backend.execute(Backend.fenced(backend.write(sql), session).bulkBody(out -> {
             for (int shard = 0; shard < shards; shard++) {
                 int end = to.get(shard).count();
                 for (long first = from.get(shard).count(); first < end; first += BLOCK_KEYS) {

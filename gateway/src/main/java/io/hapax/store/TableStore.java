@@ -108,7 +108,7 @@ final class TableStore implements Store.Table {
                 .with(backend.writePins())
                 .with("insert_deduplication_token", commit.token())
                 .timeout(commitTimeout)
-                .body(out -> {
+                .bulkBody(out -> {
                     Channels.newChannel(out).write(shape.header().duplicate());
                     commit.payload().writeTo(out);
                 });

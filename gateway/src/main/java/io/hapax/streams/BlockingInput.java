@@ -5,9 +5,11 @@ import io.vertx.core.Vertx;
 import io.vertx.core.buffer.Buffer;
 import io.vertx.core.streams.ReadStream;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Objects;
+import java.util.function.BooleanSupplier;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
@@ -35,6 +37,9 @@ public final class BlockingInput extends BulkInput {
     private @Nullable Throwable failure;
     private @Nullable Stall stall;
 
+    /** The rest of the array that {@link #gather} is waiting to have filled. */
+    private @Nullable ByteBuffer room;
+
     /** What to do about a source that has fallen silent. */
     @FunctionalInterface
     public interface Stall {
@@ -55,6 +60,9 @@ public final class BlockingInput extends BulkInput {
         }
         queue.add(chunk);
         queuedBytes += chunk.length();
+        if (room != null && moveInto(room)) {
+            return;
+        }
         if (!paused && !cut && queuedBytes > withheldBytes + READ_AHEAD_BYTES) {
             paused = true;
             source.pause();
@@ -120,11 +128,37 @@ public final class BlockingInput extends BulkInput {
         if (closed) {
             throw new IOException("The stream is closed");
         }
-        int count = Math.min(length, available());
+        var space = ByteBuffer.wrap(target, offset, length);
+        moveInto(space);
+        return space.position() == offset ? -1 : space.position() - offset;
+    }
+
+    /**
+     * Reads until the range is full, the source has ended or the time is up, and returns the count, or -1 at the end. The
+     * event loop copies straight into the array meanwhile, so a large body wakes the reader once and never pauses.
+     */
+    public synchronized int gather(byte[] target, int offset, int length, Duration patience) throws IOException {
+        var space = ByteBuffer.wrap(target, offset, length);
+        room = space;
+        try {
+            await(() -> !moveInto(space), patience);
+        } finally {
+            room = null;
+        }
+        if (closed) {
+            throw new IOException("The stream is closed");
+        }
+        return space.position() == offset && ended ? -1 : space.position() - offset;
+    }
+
+    /** Returns whether there is space left. */
+    private boolean moveInto(ByteBuffer space) {
+        int count = Math.min(space.remaining(), available());
         for (int copied = 0; copied < count; ) {
             Buffer first = queue.element();
             int step = Math.min(count - copied, first.length() - offsetInFirst);
-            first.getBytes(offsetInFirst, offsetInFirst + step, target, offset + copied);
+            first.getBytes(offsetInFirst, offsetInFirst + step, space.array(), space.position());
+            space.position(space.position() + step);
             copied += step;
             offsetInFirst += step;
             if (offsetInFirst == first.length()) {
@@ -134,7 +168,7 @@ public final class BlockingInput extends BulkInput {
         }
         queuedBytes -= count;
         resumeIfHungry();
-        return count == 0 ? -1 : count;
+        return space.hasRemaining();
     }
 
     /** Waits until a read would not block, and tells whether the source has ended. */
@@ -148,9 +182,14 @@ public final class BlockingInput extends BulkInput {
         return ended();
     }
 
-    private synchronized boolean awaitReadable(Duration timeout) throws IOException {
+    private boolean awaitReadable(Duration timeout) throws IOException {
+        return await(() -> available() > 0, timeout);
+    }
+
+    /** Returns false if the time ran out before the condition held or the stream was over. */
+    private synchronized boolean await(BooleanSupplier condition, Duration timeout) throws IOException {
         long deadline = System.nanoTime() + timeout.toNanos();
-        while (failure == null && !closed && !ended && available() == 0) {
+        while (!condition.getAsBoolean() && failure == null && !closed && !ended) {
             long left = deadline - System.nanoTime();
             if (left <= 0) {
                 return false;

@@ -13,58 +13,75 @@ import java.util.ArrayDeque;
  * leaves with its headers in a single write. Only {@link #finish} ends the body; closing does not.
  */
 public final class Upload extends OutputStream {
-    private static final int CHUNK_BYTES = 64 << 10;
-    private static final int CHUNKS_IN_FLIGHT = 4;
+    /** Small enough for every connection to hold its chunks while a client dawdles. */
+    public static final int STREAM_CHUNK_BYTES = 64 << 10;
+
+    /** For bytes that are all at hand: each chunk costs a hand-off to the event loop and back. */
+    public static final int BULK_CHUNK_BYTES = 384 << 10;
+
+    private static final int CHUNKS_IN_FLIGHT = 2;
+
+    private record Sent(Buffer chunk, Future<Void> written) {}
 
     private final Future<HttpClientRequest> request;
     private final Duration idleTimeout;
-    private final ArrayDeque<Future<Void>> inFlight = new ArrayDeque<>();
+    private final int chunkBytes;
+    private final ArrayDeque<Sent> inFlight = new ArrayDeque<>();
     private Buffer chunk = Buffer.buffer(1024);
 
-    public Upload(Future<HttpClientRequest> request, Duration idleTimeout) {
+    /** How much of the chunk is filled. One that is used again keeps its old length. */
+    private int size;
+
+    public Upload(Future<HttpClientRequest> request, Duration idleTimeout, int chunkBytes) {
         this.request = request;
         this.idleTimeout = idleTimeout;
+        this.chunkBytes = chunkBytes;
     }
 
     @Override
     public void write(int value) throws IOException {
-        chunk.appendByte((byte) value);
+        chunk.setByte(size++, (byte) value);
         sendIfFull();
     }
 
     @Override
     public void write(byte[] bytes, int offset, int length) throws IOException {
         for (int written = 0; written < length; ) {
-            int step = Math.min(length - written, CHUNK_BYTES - chunk.length());
-            chunk.appendBytes(bytes, offset + written, step);
+            int step = Math.min(length - written, chunkBytes - size);
+            chunk.setBytes(size, bytes, offset + written, step);
+            size += step;
             written += step;
             sendIfFull();
         }
     }
 
     private void sendIfFull() throws IOException {
-        if (chunk.length() == CHUNK_BYTES) {
+        if (size == chunkBytes) {
             flush();
         }
     }
 
     @Override
     public void flush() throws IOException {
-        if (chunk.length() == 0) {
+        if (size == 0) {
             return;
         }
         HttpClientRequest open = Futures.await(request, idleTimeout);
         if (inFlight.isEmpty() && !open.headers().contains("Content-Length")) {
             open.setChunked(true);
         }
-        inFlight.add(open.write(chunk));
-        chunk = Buffer.buffer(chunk.length());
+        inFlight.add(new Sent(chunk, open.write(chunk.slice(0, size))));
         if (inFlight.size() > CHUNKS_IN_FLIGHT) {
-            Futures.await(inFlight.remove(), idleTimeout);
+            Sent oldest = inFlight.remove();
+            Futures.await(oldest.written, idleTimeout);
+            chunk = oldest.chunk;
+        } else {
+            chunk = Buffer.buffer(size);
         }
+        size = 0;
     }
 
     public void finish() {
-        request.onSuccess(open -> open.end(chunk));
+        request.onSuccess(open -> open.end(chunk.slice(0, size)));
     }
 }
