@@ -100,7 +100,10 @@ public final class ClickHouse implements AutoCloseable {
                 opened.compose(open -> open.response().map(response -> new Reply(response, request.timeout)));
         boolean complete = false;
         try {
-            var upload = new Upload(opened, request.timeout, request.body instanceof Request.BulkBody ? Upload.BULK_CHUNK_BYTES : Upload.STREAM_CHUNK_BYTES);
+            var upload = new Upload(
+                    opened,
+                    request.timeout,
+                    request.body instanceof Request.BulkBody ? Upload.BULK_CHUNK_BYTES : Upload.STREAM_CHUNK_BYTES);
             try {
                 writeBody(request, upload);
             } catch (IOException e) {

@@ -176,7 +176,8 @@ class SourceCallsTest {
         }
         assertThatThrownBy(() -> SourceOptions.DEFAULT.secret("sasl.password", "file:inside"))
                 .hasMessageContaining("which is not set");
-        assertThatThrownBy(() -> new SourceOptions("HAPAX_SECRET_", secrets, Set.of()).secret("sasl.password", "file:inside"))
+        assertThatThrownBy(() ->
+                        new SourceOptions("HAPAX_SECRET_", secrets, Set.of()).secret("sasl.password", "file:inside"))
                 .hasMessageContaining("--kafka-brokers");
         assertThatThrownBy(() -> options.checkBroker(BROKER.secureAddress)).hasMessageContaining("--kafka-brokers");
         assertThatThrownBy(() -> new SourceOptions("HAPAX_", null, Set.of())).hasMessageContaining("--secrets-prefix");
