@@ -60,7 +60,7 @@ record KeyCalls(Guards guards) {
         for (int i = 0; i < given.size(); i++) {
             String id = HexFormat.of().withUpperCase().formatHex(keys.bytes(), keys.start(i), keys.end(i));
             List<RawValue> rows = stored.getOrDefault(id, List.of());
-            findings.add(new Finding(given.get(i), mayLearnAnyKey || !rows.isEmpty() ? known.get(i) : null, rows));
+            findings.add(new Finding(given.get(i), (mayLearnAnyKey || !rows.isEmpty()) ? known.get(i) : null, rows));
         }
         return Answer.json(200, Map.of("keys", findings));
     }

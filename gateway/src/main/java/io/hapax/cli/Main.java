@@ -32,6 +32,7 @@ public final class Main {
 
     private Main() {}
 
+    @SuppressWarnings("SystemConsoleNull") // Java 17 has no other test, and 25 returns null again.
     public static void main(String[] arguments) {
         var terminal = new Terminal(
                 new PrintWriter(System.out, true, Charset.defaultCharset()),

@@ -15,13 +15,16 @@ abstract class BlockInput extends BulkInput {
     /** Supports {@code mark}. */
     final InputStream in;
 
+    private final DecoderMemory memory;
+
     byte[] input = new byte[0];
     byte[] output = new byte[0];
     private int position;
     private int limit;
 
-    BlockInput(InputStream in) {
+    BlockInput(InputStream in, DecoderMemory memory) {
         this.in = in;
+        this.memory = memory;
     }
 
     static boolean isAtEnd(InputStream in) throws IOException {
@@ -50,7 +53,7 @@ abstract class BlockInput extends BulkInput {
         int filled = from;
         while (filled < to) {
             if (filled >= input.length) {
-                input = Arrays.copyOf(input, Math.min(to, Math.max(FIRST_BUFFER_BYTES, 2 * filled)));
+                input = memory.grow(input, Math.min(to, Math.max(FIRST_BUFFER_BYTES, 2 * filled)));
             }
             int read = in.read(input, filled, Math.min(to, input.length) - filled);
             if (read < 0) {
@@ -65,10 +68,10 @@ abstract class BlockInput extends BulkInput {
         return fill(0, Integer.BYTES).getInt(0);
     }
 
-    /** Makes room in {@link #output}, without keeping what it holds. */
-    final void reserve(int bytes) {
+    /** Makes room in {@link #output}. */
+    final void reserve(int bytes) throws IOException {
         if (output.length < bytes) {
-            output = new byte[bytes];
+            output = memory.grow(output, bytes);
         }
     }
 

@@ -28,8 +28,8 @@ final class ChecksummedBlocks extends BlockInput {
 
     private static final int REPLY_BLOCK_BYTES = 1 << 20;
 
-    ChecksummedBlocks(InputStream in) {
-        super(in);
+    ChecksummedBlocks(InputStream in, DecoderMemory memory) {
+        super(in, memory);
     }
 
     static byte[] encode(byte[] bytes) {

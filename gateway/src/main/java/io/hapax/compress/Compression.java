@@ -40,13 +40,13 @@ public final class Compression {
         Source wire = new Source(body, encoding == null ? Long.MAX_VALUE : MAX_IDLE_BYTES);
         Source blocks = wire;
         if (encoding != null) {
-            InputStream decoded = new Layer(encoding.header(), encoding::decode, wire, wire);
+            InputStream decoded = new Layer(encoding.header(), encoding::decode, wire, wire, new DecoderMemory());
             if (!checksummedBlocks) {
                 return decoded;
             }
             blocks = new Source(decoded, Long.MAX_VALUE);
         }
-        return new Layer("decompress=1", ChecksummedBlocks::new, blocks, wire);
+        return new Layer("decompress=1", ChecksummedBlocks::new, blocks, wire, new DecoderMemory());
     }
 
     /**

@@ -2,7 +2,7 @@ package io.hapax.compress;
 
 import java.io.IOException;
 
-/** The body itself is at fault, so sending it again will not help. A failure to receive it is never one of these. */
+/** The body cannot be decoded, and but for {@link Busy} never will be. A failure to receive it is not one of these. */
 public abstract sealed class CompressionException extends IOException {
     private static final long serialVersionUID = 1;
 
@@ -26,6 +26,15 @@ public abstract sealed class CompressionException extends IOException {
         Corrupt(String message, Throwable cause) {
             super(message);
             initCause(cause);
+        }
+    }
+
+    /** Other bodies take the memory that this one needs. */
+    public static final class Busy extends CompressionException {
+        private static final long serialVersionUID = 1;
+
+        Busy(String message) {
+            super(message);
         }
     }
 

@@ -85,7 +85,7 @@ enum Encoding {
                 .orElse(null);
     }
 
-    InputStream decode(InputStream in) throws IOException {
+    InputStream decode(InputStream in, DecoderMemory memory) throws IOException {
         return switch (this) {
             case ZSTD ->
                 new ZstdInputStream(new LastByteApart(in), RecyclingBufferPool.INSTANCE)
@@ -94,8 +94,8 @@ enum Encoding {
                 Brotli4jLoader.ensureAvailability();
                 yield new BrotliInputStream(in);
             }
-            case LZ4 -> new Lz4Frames(in);
-            case SNAPPY -> new SnappyFrames(in);
+            case LZ4 -> new Lz4Frames(in, memory);
+            case SNAPPY -> new SnappyFrames(in, memory);
             // The JDK's reader takes a damaged or slow second member for the end.
             case GZIP ->
                 GzipCompressorInputStream.builder()
@@ -103,7 +103,7 @@ enum Encoding {
                         .setDecompressConcatenated(true)
                         .get();
             case DEFLATE -> new ZlibStreams(in);
-            case XZ -> new XZInputStream(in, (Compression.MAX_WINDOW_BYTES >> 10) + XZ_OVERHEAD_KIB);
+            case XZ -> new XZInputStream(in, (Compression.MAX_WINDOW_BYTES >> 10) + XZ_OVERHEAD_KIB, memory);
             case BZ2 -> new BZip2CompressorInputStream(in, true);
         };
     }

@@ -7,6 +7,7 @@ import java.io.BufferedInputStream;
 import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.UncheckedIOException;
 import org.jspecify.annotations.Nullable;
 import org.tukaani.xz.MemoryLimitException;
 
@@ -16,7 +17,7 @@ import org.tukaani.xz.MemoryLimitException;
  */
 final class Layer extends BulkInput {
     interface Decoder {
-        InputStream open(InputStream compressed) throws IOException;
+        InputStream open(InputStream compressed, DecoderMemory memory) throws IOException;
     }
 
     private static final int BUFFER_BYTES = 16 << 10;
@@ -25,13 +26,15 @@ final class Layer extends BulkInput {
     private final Decoder decoder;
     private final Source source;
     private final Source wire;
+    private final DecoderMemory memory;
     private final InputStream compressed;
     private @Nullable InputStream decoded;
     private @Nullable IOException failure;
     private long count;
 
     /** Expansion is measured against {@code wire}, so that two layers do not multiply their allowances. */
-    Layer(String name, Decoder decoder, Source source, Source wire) {
+    Layer(String name, Decoder decoder, Source source, Source wire, DecoderMemory memory) {
+        this.memory = memory;
         this.name = name;
         this.decoder = decoder;
         this.source = source;
@@ -57,7 +60,7 @@ final class Layer extends BulkInput {
             if (BlockInput.isAtEnd(compressed)) {
                 return -1;
             }
-            decoded = decoder.open(compressed);
+            decoded = decoder.open(compressed, memory);
         }
         int read;
         do {
@@ -79,8 +82,9 @@ final class Layer extends BulkInput {
     }
 
     private IOException blame(Exception e) {
-        if (e instanceof TooLarge tooLarge) {
-            return tooLarge;
+        Exception reason = e instanceof UncheckedIOException wrapper ? wrapper.getCause() : e;
+        if (reason instanceof TooLarge || reason instanceof CompressionException.Busy) {
+            return (CompressionException) reason;
         }
         String cause = e instanceof EOFException || e.getMessage() == null ? "it is cut short" : e.getMessage();
         if (e instanceof MemoryLimitException || cause.contains("too much memory")) {
@@ -94,7 +98,7 @@ final class Layer extends BulkInput {
     public void close() throws IOException {
         // Native decoders must not be read once they are freed.
         failure = new IOException("the body is closed");
-        try (compressed) {
+        try (memory; compressed) {
             if (decoded != null) {
                 decoded.close();
             }

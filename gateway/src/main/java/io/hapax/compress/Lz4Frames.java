@@ -47,8 +47,8 @@ final class Lz4Frames extends BlockInput {
     /** The frame's latest bytes end here in {@link #output}. */
     private int historyEnd;
 
-    Lz4Frames(InputStream in) {
-        super(in);
+    Lz4Frames(InputStream in, DecoderMemory memory) {
+        super(in, memory);
     }
 
     @Override

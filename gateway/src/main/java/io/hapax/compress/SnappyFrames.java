@@ -20,8 +20,8 @@ final class SnappyFrames extends BlockInput {
 
     private boolean identified;
 
-    SnappyFrames(InputStream in) {
-        super(in);
+    SnappyFrames(InputStream in, DecoderMemory memory) {
+        super(in, memory);
     }
 
     @Override

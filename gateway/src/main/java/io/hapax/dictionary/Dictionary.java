@@ -91,7 +91,7 @@ public final class Dictionary implements Closeable {
         return resolve(keys, null);
     }
 
-    /** @param chosen each key's shard, which must always be the same for that key; null to go by its hash */
+    /** Resolves each key in its chosen shard, which must always be the same for that key; null goes by the hash. */
     public Resolved resolve(Keys keys, int @Nullable [] chosen) throws IOException {
         var lookup = new Lookup(keys, shards(), hasher, chosen);
         return new Resolved(lookup.slots, look(lookup, true));
@@ -102,7 +102,7 @@ public final class Dictionary implements Closeable {
         return find(keys, null);
     }
 
-    /** @param chosen as for {@link #resolve(Keys, int[])} */
+    /** Finds each key in its chosen shard, as {@link #resolve(Keys, int[])} does. */
     public long[] find(Keys keys, int @Nullable [] chosen) throws IOException {
         var lookup = new Lookup(keys, shards(), hasher, chosen);
         look(lookup, false);

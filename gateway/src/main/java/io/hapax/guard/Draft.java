@@ -35,7 +35,7 @@ final class Draft {
 
     private final Mirror mirror;
     private final List<Claim> group;
-    private final Map<Claim, Share> shares = new IdentityHashMap<>();
+    private final IdentityHashMap<Claim, Share> shares = new IdentityHashMap<>();
     private final List<Share> inOrder = new ArrayList<>();
     private final List<KeyState> states = new ArrayList<>();
     private final Map<Long, KeyState> bySlot;
@@ -222,6 +222,7 @@ final class Draft {
     }
 
     /** Starts a row with {@link Storage#HEAD}, up to the event id. */
+    @SuppressWarnings("EnumOrdinal") // The ordinals are the stored format.
     private ByteBuf head(Kind kind, Change change, int bucket, long offset) {
         rowCount++;
         return out.writeByte(kind.ordinal())

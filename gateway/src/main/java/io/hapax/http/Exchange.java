@@ -143,6 +143,9 @@ final class Exchange {
         if (failure instanceof CompressionException.UnknownEncoding) {
             return ErrorCode.NOT_IMPLEMENTED.because(reason);
         }
+        if (failure instanceof CompressionException.Busy) {
+            return ErrorCode.TOO_MANY_SIMULTANEOUS_QUERIES.because(reason);
+        }
         if (failure instanceof CompressionException) {
             boolean tooLarge = failure instanceof CompressionException.TooLarge;
             return (tooLarge ? ErrorCode.LIMIT_EXCEEDED : ErrorCode.CANNOT_DECOMPRESS).because(reason);

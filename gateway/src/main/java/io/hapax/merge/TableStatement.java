@@ -12,10 +12,10 @@ public sealed interface TableStatement {
 
     record Truncate() implements TableStatement {}
 
-    /** @param tail what follows the table's name, such as a FORMAT clause */
+    /** The tail is what follows the table's name, such as a FORMAT clause. */
     record ShowCreate(String tail) implements TableStatement {}
 
-    /** @param options those of the new column */
+    /** The options are those of the new column. */
     record AddColumn(Declaration.Field column, Map<String, String> options, boolean ifNotExists)
             implements TableStatement {}
 
@@ -24,6 +24,6 @@ public sealed interface TableStatement {
     /** The expressions and the condition are the client's SQL. */
     record Update(Map<String, String> assignments, String where) implements TableStatement {}
 
-    /** @param columns those to blank; none for whole rows */
+    /** Blanks the columns, or with none removes whole rows. */
     record Delete(List<String> columns, String where) implements TableStatement {}
 }

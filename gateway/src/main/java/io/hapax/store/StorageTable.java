@@ -196,6 +196,7 @@ public final class StorageTable implements Storage {
         read(query(sql), BinaryRows.endOf(types), (bytes, from, to) -> entries.accept(entry(bytes, from, to)));
     }
 
+    @SuppressWarnings("EnumOrdinal") // The ordinals are the stored format.
     private static Entry entry(byte[] bytes, int from, int to) {
         ByteBuffer head = ByteBuffer.wrap(bytes, from, HEAD_BYTES).order(ByteOrder.LITTLE_ENDIAN);
         Kind kind = Kind.values()[head.get()];

@@ -157,7 +157,7 @@ public final class BlockingInput extends BulkInput {
         for (int copied = 0; copied < count; ) {
             Buffer first = queue.element();
             int step = Math.min(count - copied, first.length() - offsetInFirst);
-            first.getBytes(offsetInFirst, offsetInFirst + step, space.array(), space.position());
+            first.getBytes(offsetInFirst, offsetInFirst + step, space.array(), space.arrayOffset() + space.position());
             space.position(space.position() + step);
             copied += step;
             offsetInFirst += step;

@@ -70,7 +70,7 @@ class ClickHouseKillTest {
             rig.awaitCheckpoint(withoutKeys, 20);
             rig.awaitCheckpoint(withoutParts, 6);
             late = rig.link().once(withoutKeys::isCommit, Fault.hold());
-            var unanswered = rig.sendInBackground(withoutKeys, range(20, 23));
+            var unused = rig.sendInBackground(withoutKeys, range(20, 23));
             late.awaitSprung();
 
             lost.addAll(Tables.parts(

@@ -65,7 +65,7 @@ class GatewayKillTest {
         halted.values().forEach(table -> table.trap.awaitSprung());
         Tables.poison(behindItsView, 1);
         Trap threw = rig.link().once(behindItsView::isCommit, Fault.forward().then(Fault.hold()));
-        var unanswered = rig.sendInBackground(behindItsView, range(0, 3));
+        var unused = rig.sendInBackground(behindItsView, range(0, 3));
         threw.awaitSprung();
 
         rig.stop();
@@ -79,7 +79,7 @@ class GatewayKillTest {
         usage.store(rig, range(0, 3));
         if (step.archive == null) {
             Trap trap = rig.link().once(usage::isCommit, step.fault);
-            var unanswered = rig.sendInBackground(usage, range(3, 6));
+            var unusedReply = rig.sendInBackground(usage, range(3, 6));
             return new Halted(usage, trap);
         }
         String guard = rig.guardId(usage);

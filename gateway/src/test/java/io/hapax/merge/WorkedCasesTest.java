@@ -123,7 +123,7 @@ class WorkedCasesTest {
                         .formatted(columns, options));
         IntStream.range(0, 3)
                 .forEach(turn -> table.query(cases.stream()
-                        .map(example -> example[2].split("; ")[turn])
+                        .map(example -> example[2].split("; ", -1)[turn])
                         .collect(joining(", ", "INSERT INTO @ VALUES (1, ", ")"))));
 
         assertThat(table.directly("SELECT * EXCEPT k FROM @").split("\t"))

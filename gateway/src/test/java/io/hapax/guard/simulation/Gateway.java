@@ -16,7 +16,7 @@ import java.util.function.Supplier;
 final class Gateway {
     private static final Duration WATCH_INTERVAL = Duration.ofSeconds(1);
 
-    final Timeline.Process process;
+    final Timeline.Program process;
     final Guard guard;
     final String name;
 
@@ -35,7 +35,7 @@ final class Gateway {
         this.world = world;
         this.server = server;
         this.state = state;
-        this.process = world.timeline.new Process();
+        this.process = world.timeline.new Program();
         this.name = "gateway-" + files.getFileName();
         this.guard = guardOver.apply(new Link(world, server, process, name));
     }

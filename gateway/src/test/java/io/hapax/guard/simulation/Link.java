@@ -6,7 +6,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 
 /** The network between one gateway and ClickHouse. A request that has left arrives even if its sender dies. */
-record Link(World world, ModelServer server, Timeline.Process process, String name) {
+record Link(World world, ModelServer server, Timeline.Program process, String name) {
     /** What the server does when the request arrives. */
     interface Handler<T> {
         T handle() throws IOException;

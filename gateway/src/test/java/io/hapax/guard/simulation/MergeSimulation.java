@@ -50,11 +50,11 @@ final class MergeSimulation {
     private final Rules rules;
     private final MergeModel model;
     private final ModelStorage storage;
-    private final Timeline.Process script;
+    private final Timeline.Program script;
     private final Path directory;
     private final List<Host> hosts = new ArrayList<>();
-    private final Map<Guard, PrimaryKeyTable> tables = new IdentityHashMap<>();
-    private final Map<PrimaryKeyTable, Timeline.Process> processes = new IdentityHashMap<>();
+    private final IdentityHashMap<Guard, PrimaryKeyTable> tables = new IdentityHashMap<>();
+    private final IdentityHashMap<PrimaryKeyTable, Timeline.Program> processes = new IdentityHashMap<>();
     private final List<List<List<Long>>> requests = new ArrayList<>();
     private final boolean mergesColumns;
     private final boolean hasIds;
@@ -64,7 +64,7 @@ final class MergeSimulation {
         this.world = world;
         this.directory = directory;
         dice = world.dice;
-        script = world.timeline.new Process();
+        script = world.timeline.new Program();
         server = new ModelServer(world);
         server.table = null;
         ofGuardedTable = new Promises(world, server);

@@ -139,6 +139,7 @@ final class ModelStorage {
         }
     }
 
+    @SuppressWarnings("EnumOrdinal") // The ordinals are the stored format.
     private Deque<List<Stored>> parse(Commit commit) throws IOException {
         var body = new ByteArrayOutputStream();
         commit.payload().writeTo(body);

@@ -32,14 +32,14 @@ final class Simulation {
     private final Dice dice;
     private final Deployment deployment;
     private final Mischief mischief;
-    private final Timeline.Process script;
+    private final Timeline.Program script;
 
     private Simulation(World world, Set<Safeguard> off, Path directory) {
         this.world = world;
         this.dice = world.dice;
         this.deployment = new Deployment(world, off, directory);
         this.mischief = new Mischief(world, deployment);
-        this.script = world.timeline.new Process();
+        this.script = world.timeline.new Program();
     }
 
     static Result run(long seed, Set<Safeguard> off, boolean tracing, Path scratch) {

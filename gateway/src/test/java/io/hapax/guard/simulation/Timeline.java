@@ -1,5 +1,6 @@
 package io.hapax.guard.simulation;
 
+import com.google.errorprone.annotations.FormatMethod;
 import io.hapax.guard.Scheduler;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -36,13 +37,13 @@ final class Timeline {
     }
 
     private static final class Fiber {
-        final Process process;
+        final Program process;
         final Semaphore baton = new Semaphore(0);
         Runnable unstarted;
         CompletableFuture<?> awaited = new CompletableFuture<>();
         long deadline;
 
-        Fiber(Process process) {
+        Fiber(Program process) {
             this.process = process;
         }
     }
@@ -72,7 +73,7 @@ final class Timeline {
     }
 
     /** Runs until the script has ended or something has failed, and every thread is unwound. */
-    Optional<Throwable> run(Process process, Runnable script, Runnable betweenSteps) {
+    Optional<Throwable> run(Program process, Runnable script, Runnable betweenSteps) {
         this.betweenSteps = betweenSteps;
         process.spawn(() -> {
             script.run();
@@ -105,6 +106,7 @@ final class Timeline {
         }
     }
 
+    @FormatMethod
     void note(String format, Object... arguments) {
         if (tracing && !over) {
             trace.add("%10.4f %s".formatted(nanos / 1e9, format.formatted(arguments)));
@@ -181,7 +183,7 @@ final class Timeline {
     }
 
     /** Threads that {@code kill -9} ends together. */
-    final class Process implements Scheduler {
+    final class Program implements Scheduler {
         private boolean killed;
 
         boolean isAlive() {

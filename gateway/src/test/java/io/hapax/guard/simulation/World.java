@@ -1,5 +1,6 @@
 package io.hapax.guard.simulation;
 
+import com.google.errorprone.annotations.FormatMethod;
 import java.time.Duration;
 
 /** What all parts of one run share. Whoever holds the timeline's baton may use it. */
@@ -37,6 +38,7 @@ final class World {
         timeline.after(dice.upToMillis(strikes(Fault.SLOW_CALL, 0.02) ? 6_000 : 3), action);
     }
 
+    @FormatMethod
     void check(boolean promise, String complaint, Object... arguments) {
         if (!promise) {
             timeline.fail(new AssertionError(complaint.formatted(arguments)));
