@@ -6,7 +6,6 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.util.Arrays;
 
 /** A stream that is decoded a block at a time, into buffers that it reuses. One thread. */
 abstract class BlockInput extends BulkInput {

@@ -98,7 +98,8 @@ final class Layer extends BulkInput {
     public void close() throws IOException {
         // Native decoders must not be read once they are freed.
         failure = new IOException("the body is closed");
-        try (memory; compressed) {
+        try (memory;
+                compressed) {
             if (decoded != null) {
                 decoded.close();
             }

@@ -43,7 +43,7 @@ final class UpsertSection {
     /** The first half warms up, and the second is measured. */
     private final List<List<Order>> batches = new ArrayList<>();
 
-    private final Map<List<Order>, byte[]> bodies = new IdentityHashMap<>();
+    private final IdentityHashMap<List<Order>, byte[]> bodies = new IdentityHashMap<>();
     private int keys;
 
     UpsertSection(Bench bench) {
