@@ -9,6 +9,7 @@ import io.hapax.kafka.SourceException;
 import io.hapax.kafka.Sources;
 import io.hapax.sql.TableName;
 import io.hapax.store.Guards;
+import io.hapax.udf.KeyCasts;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import io.vertx.core.Handler;
 import io.vertx.core.Vertx;
@@ -71,6 +72,7 @@ public final class AdminApi implements Handler<HttpServerRequest> {
         var readers = new Readers(guards);
         endpoints.addAll(new LookupCalls(readers).endpoints());
         endpoints.addAll(new ChangelogCalls(readers).endpoints());
+        endpoints.addAll(new FunctionCalls(guards, readers, new KeyCasts(clickHouse)).endpoints());
     }
 
     /** The path of a table's calls. */

@@ -60,7 +60,7 @@ final class Link implements AutoCloseable {
                 .map(address -> new Upstream(address, account, certificates));
     }
 
-    private static Optional<URI> parse(String url) {
+    static Optional<URI> parse(String url) {
         try {
             return Optional.of(new URI(url))
                     .filter(uri -> url.matches("(?i)https?://.*") && uri.getHost() != null && uri.getPort() <= 65_535);

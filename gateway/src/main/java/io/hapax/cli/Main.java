@@ -21,7 +21,7 @@ import picocli.CommandLine.ScopeType;
         sortOptions = false,
         abbreviateSynopsis = true,
         usageHelpWidth = 110,
-        subcommands = {Serve.class, Demo.class, GuardTable.class, Load.class, Status.class, Verify.class})
+        subcommands = {Serve.class, Demo.class, GuardTable.class, Load.class, Status.class, Verify.class, Udf.class})
 public final class Main {
     static final int OK = 0;
     static final int FAILED = 1;

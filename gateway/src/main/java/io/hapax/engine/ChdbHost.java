@@ -23,8 +23,7 @@ final class ChdbHost {
         String[] argv = arguments.clone();
         argv[0] = "clickhouse";
 
-        // For its stack traces the engine reads every library in the process, the JVM's included.
-        Sandbox.enter(List.of(Path.of(arguments[0]), Path.of(System.getProperty("java.home"))));
+        Sandbox.enter(List.of(Path.of(arguments[0])));
         Pointer result = query.invokePointer(new Object[] {argv.length, argv});
 
         String error = errorOf.invokeString(new Object[] {result}, false);

@@ -61,6 +61,11 @@ public final class EmbeddedClickHouse implements AutoCloseable {
         this.emulated = emulated;
     }
 
+    /** Where the engine of that directory finds executable functions, declared in {@code *_function.xml}. */
+    public static Path functionsIn(Path directory) {
+        return directory.resolve(EngineDirectory.FUNCTIONS);
+    }
+
     public static EmbeddedClickHouse start(Path directory) {
         return start(directory, Options.DEFAULT);
     }
@@ -118,6 +123,10 @@ public final class EmbeddedClickHouse implements AutoCloseable {
         builder.environment()
                 .keySet()
                 .removeIf(INHERITED_VARIABLES.asMatchPredicate().negate());
+        if (program.emulated()) {
+            // With GLib's own allocator, qemu can hang in the fork that starts a function.
+            builder.environment().put("G_SLICE", "always-malloc");
+        }
         Process process = builder.start();
         try {
             long began = System.nanoTime();

@@ -21,7 +21,8 @@ final class EngineDirectory {
     private static final String WORKING_DIRECTORY = "work";
 
     static final String USER = "hapax";
-    static final List<String> READ_BY_ENGINE = List.of("config.xml", "config.d", "users.xml", "users.d");
+    static final String FUNCTIONS = "functions";
+    static final List<String> READ_BY_ENGINE = List.of("config.xml", "config.d", "users.xml", "users.d", FUNCTIONS);
     static final List<String> WRITTEN_BY_ENGINE = List.of("data", WORKING_DIRECTORY);
 
     private static final int PASSWORD_BYTES = 24;
@@ -39,6 +40,7 @@ final class EngineDirectory {
         Path root = Files.createDirectories(directory).toRealPath();
         Files.setPosixFilePermissions(root, PosixFilePermissions.fromString("rwx------"));
         Files.createDirectories(root.resolve(WORKING_DIRECTORY));
+        Files.createDirectories(root.resolve(FUNCTIONS));
         String password = readOrCreatePassword(root.resolve("password"));
 
         write(root.resolve("config.xml"), resource("config.xml"));

@@ -22,8 +22,12 @@ final class Sandbox {
     static final String SWITCH = "HAPAX_ENGINE_SANDBOX";
 
     private static final String SYSTEM_PATHS = """
-            /usr /lib /lib64 /proc /sys /dev/random /dev/urandom /etc/ld.so.cache /etc/localtime /etc/timezone
+            /usr /bin /lib /lib64 /proc /sys /dev/random /dev/urandom /etc/ld.so.cache /etc/localtime /etc/timezone
             /etc/hosts /etc/host.conf /etc/resolv.conf /etc/nsswitch.conf /etc/gai.conf /etc/ssl/certs /etc/pki/tls/certs""";
+
+    /** Functions run on this JVM, and stack traces read its libraries. Debian links some of its files to /etc. */
+    private static final List<String> JAVA_PATHS = List.of(
+            ".", "lib/jvm.cfg", "conf/security/java.security", "conf/net.properties", "conf/logging.properties");
 
     // From <linux/landlock.h>, <linux/prctl.h> and <fcntl.h>.
     private static final long CREATE_RULESET = 444;
@@ -99,6 +103,9 @@ final class Sandbox {
         long reading = EXECUTE | READ_FILE | READ_DIRECTORY;
         Path root = Path.of("..");
         Arrays.stream(SYSTEM_PATHS.split("\\s")).forEach(path -> allow(rules, Path.of(path), reading));
+        JAVA_PATHS.forEach(path -> allow(rules, Path.of(System.getProperty("java.home"), path), reading));
+        // The engine finds the functions' directory only by listing the one above it.
+        allow(rules, root, READ_DIRECTORY);
         programFiles.forEach(file -> allow(rules, file, reading));
         EngineDirectory.READ_BY_ENGINE.forEach(name -> allow(rules, root.resolve(name), reading));
         EngineDirectory.WRITTEN_BY_ENGINE.forEach(name -> allow(rules, root.resolve(name), EVERY_RIGHT));

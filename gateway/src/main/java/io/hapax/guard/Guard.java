@@ -148,14 +148,12 @@ public final class Guard implements Receiver, AutoCloseable {
 
     /** Which of the keys would be dropped as duplicates now. */
     public BitSet knows(Keys keys) throws GuardException {
-        return perform((ledger, look, session) -> {
-            long[] slots = ledger.dictionary.find(keys);
-            var known = new BitSet();
-            for (int row = 0; row < slots.length; row++) {
-                known.set(row, slots[row] != Slots.NONE && ledger.live.contains(slots[row]));
-            }
-            return known;
-        });
+        return perform((ledger, look, session) -> ledger.knows(keys));
+    }
+
+    /** For readers that must not wait for the commits in flight. Not for a primary-key table. */
+    public Peephole peephole() {
+        return keeper.peephole;
     }
 
     /** Forgets those of the keys that no row has, which takes a read of the whole table. Returns how many. */
@@ -166,6 +164,7 @@ public final class Guard implements Receiver, AutoCloseable {
             Arrays.stream(ledger.dictionary.find(keys))
                     .filter(slot -> slot != Slots.NONE)
                     .forEach(unwanted::add);
+            keeper.peephole.shut();
             ledger.live.removeAll(unwanted);
             ledger.incomplete = true;
             return unwanted;

@@ -25,7 +25,7 @@ final class Keeper {
     private static final Duration RETRY_INTERVAL = Duration.ofMillis(100);
 
     /** How long a request waits for a long read or a mutation, before it is told to come back. */
-    private static final Duration PATIENCE = Duration.ofSeconds(20);
+    static final Duration PATIENCE = Duration.ofSeconds(20);
 
     /** Work that needs the ledger to itself. Only a {@link RefusedException} from it leaves the turn going. */
     interface Chore<T> {
@@ -53,6 +53,7 @@ final class Keeper {
     final Committer committer;
     final Checkpointer checkpointer;
     final ViewRepair views;
+    final Peephole peephole;
     final Tally tally = new Tally();
     private final GuardContext guard;
     private final Fence fence;
@@ -81,6 +82,7 @@ final class Keeper {
         this.committer = new Committer(guard, policy, freshness);
         this.checkpointer = new Checkpointer(guard, directory);
         this.views = new ViewRepair(guard, committer);
+        this.peephole = new Peephole(guard, this);
         this.fence = new Fence(guard);
         this.reconciler = policy.reconciliation(views, tally);
     }
@@ -188,6 +190,7 @@ final class Keeper {
             Fence.Tenure tenure = fence.takeOver();
             tally.fences.increment();
             views.fenced();
+            peephole.shut();
             if (current != null && (current.broken || !tenure.unbroken() || checkpointer.isOvertaken())) {
                 discardLedger(new UnavailableException("The gateway has to reload the keys of " + guard.table()));
             }
@@ -208,14 +211,14 @@ final class Keeper {
 
     private Term lookAndSettle(Ledger current, Owner self) throws IOException {
         Session session = Session.ofKeeper(self);
-        Look look = reconciler.reconcile(current, session, lookedAsOwner, this::report);
+        Look look = reconcile(current, session, lookedAsOwner);
         lookedAsOwner = true;
         views.settle(current, look, session);
         for (Errand<?> errand = errands.poll(); errand != null; errand = errands.poll()) {
             errand.run(current, look, session);
         }
         if (current.incomplete || current.recentRows > 0) {
-            look = reconciler.reconcile(current, session, true, this::report);
+            look = reconcile(current, session, true);
         }
         // A successor tells the rows that a view may lack by their keys being absent from the last checkpoint.
         if (closing || (current.rebuiltSinceSave && !look.definition().views().isEmpty())) {
@@ -229,6 +232,10 @@ final class Keeper {
                 self,
                 look,
                 current.doubts.stream().map(Doubt::describe).toList());
+    }
+
+    private Look reconcile(Ledger current, Session session, boolean asOwner) throws IOException {
+        return peephole.covering(current, () -> reconciler.reconcile(current, session, asOwner, this::report));
     }
 
     private void resume(Term next, long stamp) {
@@ -277,6 +284,7 @@ final class Keeper {
             LOG.warn("{}", error.getMessage());
         }
         condition = new Condition(state, error.getMessage(), null);
+        peephole.shut();
         views.failSenders(error);
         dismiss(stamp, error);
     }
@@ -293,6 +301,7 @@ final class Keeper {
     }
 
     private void discardLedger(GuardException error) throws IOException {
+        peephole.shut();
         views.abandon(error);
         // The next ledger's checkpoint need not hold what they are waiting to see stored.
         checkpointer.failWaiters(error);

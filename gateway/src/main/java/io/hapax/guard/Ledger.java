@@ -8,6 +8,7 @@ import io.hapax.dictionary.Slots;
 import io.hapax.rows.Keys;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicLong;
@@ -15,7 +16,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * What a guard knows of its table. The live keys are those of the rows in {@link #coverage}, and those committed
- * since. The {@link Committer} uses it under its lock, and the {@link Keeper} only while commits are paused.
+ * since. The {@link Committer} uses it under its lock, and the {@link Keeper} only while commits are paused. Others
+ * read it through the {@link Peephole}.
  */
 final class Ledger {
     final Dictionary dictionary;
@@ -85,7 +87,24 @@ final class Ledger {
         return new UnavailableException("The gateway cannot use its key files", failure);
     }
 
-    void committed(SlotSet slots, long rows) {
+    /** Which of the keys are live. It may run beside {@link #committed}, but no other change. */
+    BitSet knows(Keys keys) throws UnavailableException {
+        long[] slots;
+        try {
+            slots = dictionary.find(keys);
+        } catch (IOException failure) {
+            throw brokenBy(failure);
+        }
+        var known = new BitSet();
+        synchronized (this) {
+            for (int row = 0; row < slots.length; row++) {
+                known.set(row, live.contains(slots[row]));
+            }
+        }
+        return known;
+    }
+
+    synchronized void committed(SlotSet slots, long rows) {
         live.addAll(slots);
         recent.addAll(slots);
         recentRows += rows;

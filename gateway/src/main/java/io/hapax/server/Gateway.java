@@ -50,10 +50,13 @@ public final class Gateway implements AutoCloseable {
 
     private int start(GatewayOptions options) throws IOException {
         lock(options.data());
-        GatewayOptions.Upstream upstream = options.upstream() != null
-                ? options.upstream()
-                : own(new SupervisedEngine(options.data().resolve("clickhouse")))
-                        .upstream();
+        GatewayOptions.Upstream upstream = options.upstream();
+        EmbeddedFunctions functions = null;
+        if (upstream == null) {
+            Path directory = options.data().resolve("clickhouse");
+            functions = new EmbeddedFunctions(directory);
+            upstream = own(new SupervisedEngine(directory, functions.account())).upstream();
+        }
         Vertx vertx = Vertx.vertx(new VertxOptions()
                 .setEventLoopPoolSize(Runtime.getRuntime().availableProcessors())
                 .setFileSystemOptions(new FileSystemOptions().setClassPathResolvingEnabled(false)));
@@ -73,9 +76,12 @@ public final class Gateway implements AutoCloseable {
         ExecutorService adminWorkers = Executors.newCachedThreadPool();
         own(adminWorkers::shutdown);
         own(() -> server.drain(DRAIN_GRACE));
+        var admin = new AdminApi(clickHouse, guards, sources, meters, server.logins()::of, adminWorkers);
+        if (functions != null) {
+            functions.serve(vertx, admin);
+        }
         // Listening comes first, so that a gateway started twice by mistake takes no table over.
-        int port = server.listen(new AdminApi(clickHouse, guards, sources, meters, server.logins()::of, adminWorkers)
-                .keepingHistory(vertx));
+        int port = server.listen(admin.keepingHistory(vertx));
         guards.start();
         sources.start();
         return port;

@@ -16,12 +16,15 @@ final class SupervisedEngine implements AutoCloseable {
     private static final Executor AFTER_A_PAUSE = CompletableFuture.delayedExecutor(1, TimeUnit.SECONDS);
 
     private final Path directory;
+    private final String accounts;
     private EmbeddedClickHouse engine;
     private boolean closed;
 
-    SupervisedEngine(Path directory) {
+    /** @param accounts XML to merge into its {@code users.xml} */
+    SupervisedEngine(Path directory, String accounts) {
+        this.accounts = accounts;
         this.directory = directory;
-        this.engine = EmbeddedClickHouse.start(directory);
+        this.engine = EmbeddedClickHouse.start(directory, new EmbeddedClickHouse.Options(0, "", accounts));
         restartOnExit();
     }
 
@@ -40,7 +43,7 @@ final class SupervisedEngine implements AutoCloseable {
         LOG.warn("The embedded ClickHouse has ended; starting it again");
         try {
             engine = EmbeddedClickHouse.start(
-                    directory, new EmbeddedClickHouse.Options(engine.url().getPort(), "", ""));
+                    directory, new EmbeddedClickHouse.Options(engine.url().getPort(), "", accounts));
         } catch (EngineException failure) {
             LOG.error("{}", failure.getMessage());
         }

@@ -9,10 +9,12 @@ import java.util.Set;
 
 /** Tells which expressions may give another value each time, as {@code now()} does. */
 record Volatility(Set<String> functions) {
+    /** Of the functions that ClickHouse does not vouch for, {@code hapax_id} is stable: a key keeps its id. */
     static Volatility read(Catalog catalog) throws IOException {
-        return new Volatility(Set.copyOf(catalog.query(
-                "SELECT lower(name) FROM system.functions WHERE deterministic = 0 OR origin != 'System'",
-                row -> row.getString(1))));
+        String sql = """
+                SELECT lower(name) FROM system.functions
+                WHERE (deterministic = 0 OR origin != 'System') AND name != 'hapax_id'""";
+        return new Volatility(Set.copyOf(catalog.query(sql, row -> row.getString(1))));
     }
 
     /** The columns whose default differs from one evaluation to the next. */

@@ -11,7 +11,7 @@ import java.util.stream.Stream;
  * Reads the binary form of a type, which precedes each Dynamic value in RowBinary. The result serves to skip that
  * value: it has the right layout, but not the right name. For one thread and one type.
  */
-final class EncodedType {
+public final class EncodedType {
     /** The types whose codes count up from 0. */
     private static final List<ColumnType> FIRST_CODES = Stream.of(
                     "Nothing",
@@ -45,18 +45,19 @@ final class EncodedType {
     private final int to;
     private int at;
 
-    EncodedType(byte[] bytes, int from, int to) {
+    public EncodedType(byte[] bytes, int from, int to) {
         this.bytes = bytes;
         this.at = from;
         this.to = to;
     }
 
     /** The end of what was read, or a negative result of {@link BinaryValues}. */
-    int end() {
+    public int end() {
         return at;
     }
 
-    ColumnType read(int depth) {
+    /** @param depth how many types enclose this one */
+    public ColumnType read(int depth) {
         int code = nextByte();
         if (at < 0 || depth > ColumnType.MAX_DEPTH) {
             return unreadable();

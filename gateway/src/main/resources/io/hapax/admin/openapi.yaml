@@ -177,6 +177,28 @@ paths:
                   repaired: {type: string}
         default: {$ref: '#/components/responses/Error'}
 
+  /admin/tables/{table}/functions/{function}:
+    parameters:
+      - {$ref: '#/components/parameters/table'}
+      - {name: function, in: path, required: true, schema: {type: string, enum: [hapax_id, hapax_key, hapax_seen]}}
+    post:
+      operationId: callFunction
+      summary: Answer a block of calls to a SQL function
+      description: Needs SELECT, and for hapax_id also INSERT. The functions' processes make this call.
+      parameters:
+        - name: type
+          in: query
+          description: The keys' type in ClickHouse's binary encoding of types, as hex (15 is String). Not for hapax_key.
+          schema: {type: string}
+      requestBody:
+        description: Up to 131,072 keys in RowBinary; for hapax_key, ids as Nullable(Int64).
+        content: {application/octet-stream: {}}
+      responses:
+        '200':
+          description: One result for each, in RowBinary, as UInt64, Nullable(String) or UInt8.
+          content: {application/octet-stream: {}}
+        default: {$ref: '#/components/responses/Error'}
+
   /admin/tables/{table}/lookup:
     parameters: [{$ref: '#/components/parameters/table'}]
     post:

@@ -99,6 +99,8 @@ class OpenApiTest {
         call(200, "GET /admin/tables/{table}", "");
         call(200, "POST /admin/tables/{table}/lookup", "{\"keys\": [{\"id\": \"a\"}, {\"id\": \"b\"}]}");
         call(200, "GET /admin/tables/{table}/changelog", "");
+        segments.put("function", "hapax_key");
+        call(200, "POST /admin/tables/{table}/functions/{function}", "");
         GATEWAY.query("DROP TABLE " + table);
     }
 

@@ -32,10 +32,10 @@ public final class GatewayProcess implements AutoCloseable, GatewayCalls {
                 System.getProperty("java.class.path"),
                 "io.hapax.cli.Main",
                 "serve",
-                "--port=0",
                 "--data=" + data,
                 "--clickhouse=" + upstream));
         var builder = new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.appendTo(LOG.toFile()));
+        builder.environment().put("HAPAX_PORT", "0");
         for (String option : options) {
             if (option.matches("[A-Z_]+=.*")) {
                 String[] variable = option.split("=", 2);

@@ -7,6 +7,7 @@ import io.hapax.load.rig.Endpoint;
 import io.hapax.load.rig.Gateway;
 import io.hapax.load.rig.Rig;
 import java.io.IOException;
+import java.util.Arrays;
 import java.util.List;
 
 /** What a section works with, and where it puts what it finds. */
@@ -26,6 +27,10 @@ record Bench(Rig rig, Scale scale, Page page, Markdown text, List<Target> target
 
     static void progress(String message) {
         System.err.println("  " + message);
+    }
+
+    static double median(double[] values) {
+        return Arrays.stream(values).sorted().toArray()[values.length / 2];
     }
 
     static void checkEqual(String what, Object found, Object expected) {

@@ -35,6 +35,7 @@ public final class BenchmarkCommand implements Callable<Integer> {
         UPSERT,
         RESTART,
         SELECT,
+        FUNCTIONS,
         JMH,
         KAFKA;
 
@@ -47,6 +48,7 @@ public final class BenchmarkCommand implements Callable<Integer> {
                 case GROWTH -> GrowthSection.run(bench);
                 case RESTART -> RestartSection.run(bench);
                 case SELECT -> SelectSection.run(bench);
+                case FUNCTIONS -> new FunctionSection(bench).run();
                 case WIDE -> WideSection.run(bench);
                 case UPSERT -> new UpsertSection(bench).run();
                 case JMH -> JmhSection.run(bench);

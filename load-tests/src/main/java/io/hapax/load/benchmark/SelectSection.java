@@ -1,12 +1,12 @@
 package io.hapax.load.benchmark;
 
+import static io.hapax.load.benchmark.Bench.median;
 import static io.hapax.load.report.Markdown.times;
 import static io.hapax.load.report.Markdown.whole;
 
 import io.hapax.load.report.Target.Verdict;
 import io.hapax.load.rig.Endpoint;
 import java.io.IOException;
-import java.util.Arrays;
 
 /** A large SELECT, straight from ClickHouse and through the gateway, turn by turn. */
 final class SelectSection {
@@ -49,9 +49,5 @@ final class SelectSection {
         long began = System.nanoTime();
         Bench.checkEqual("The answer's size", source.drain(sql), bytes);
         return bytes * 1e3 / (System.nanoTime() - began);
-    }
-
-    private static double median(double[] values) {
-        return Arrays.stream(values).sorted().toArray()[values.length / 2];
     }
 }

@@ -56,7 +56,7 @@ public final class PeerService implements Service {
 
     private void startStore(Peer peer, int port, String password) throws IOException, InterruptedException {
         switch (peer) {
-            case REDIS -> startServer(port, "redis-server", "--bind", "127.0.0.1", "--port", "" + port, "--save", "");
+            case REDIS -> startServer(port, RedisSet.serverCommand(port).toArray(String[]::new));
             case MONGODB ->
                 startServer(port, "mongod", "--bind_ip=127.0.0.1", "--port=" + port, "--dbpath=.", "--nounixsocket");
             case POSTGRESQL -> processes.add(PostgresServer.start(directory, port, password));

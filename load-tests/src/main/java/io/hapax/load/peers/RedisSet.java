@@ -18,6 +18,11 @@ final class RedisSet implements KeyStore {
         redis = new Jedis("127.0.0.1", port, TIMEOUT_MILLIS);
     }
 
+    /** A server without persistence. */
+    static List<String> serverCommand(int port) {
+        return List.of("redis-server", "--bind", "127.0.0.1", "--port", String.valueOf(port), "--save", "");
+    }
+
     @Override
     public String version() {
         return redis.info("server").replaceFirst("(?s).*redis_version:(\\S+).*", "$1");

@@ -30,6 +30,11 @@ public final class Rig implements AutoCloseable {
         return new Endpoint(engine.url(), new Credentials(engine.user(), engine.password()));
     }
 
+    /** Where the engine finds executable functions. */
+    public Path functions() {
+        return EmbeddedClickHouse.functionsIn(root.resolve("engine"));
+    }
+
     public boolean emulated() {
         return engine.emulated();
     }

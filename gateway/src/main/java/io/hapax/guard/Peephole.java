@@ -1,0 +1,128 @@
+package io.hapax.guard;
+
+import io.hapax.rows.Keys;
+import io.hapax.types.TableSchema;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.BitSet;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.ReadWriteLock;
+import java.util.concurrent.locks.ReentrantReadWriteLock;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Shows a guard's live keys to SQL that may be running inside one of its commits, resends or repairs. A look waits for
+ * those, so a reader cannot depend on one: it sees the last look and every commit confirmed since. It is shut out only
+ * while the keeper reads the table, when the guard has no write in flight. Thread-safe.
+ */
+public final class Peephole {
+    /** How long a look that is due may wait for the commits in flight before a reader goes on without it. */
+    private static final Duration LOOK_PATIENCE = Duration.ofSeconds(1);
+
+    private final GuardContext guard;
+    private final Keeper keeper;
+
+    /** Fair, or looks that follow each other closely would starve the readers. */
+    private final ReadWriteLock lock = new ReentrantReadWriteLock(true);
+
+    /** Null while the ledger cannot be believed. */
+    private @Nullable Sight sight;
+
+    private record Sight(Ledger ledger, Definition definition) {}
+
+    interface Reconciliation {
+        Look run() throws IOException;
+    }
+
+    private interface Reading<T> {
+        T from(Sight sight) throws GuardException;
+    }
+
+    Peephole(GuardContext guard, Keeper keeper) {
+        this.guard = guard;
+        this.keeper = keeper;
+    }
+
+    /** Lets the keeper bring the ledger up to date unseen, and shows it afterwards. */
+    Look covering(Ledger ledger, Reconciliation reconciliation) throws IOException {
+        lock.writeLock().lock();
+        try {
+            sight = null;
+            Look look = reconciliation.run();
+            sight = new Sight(ledger, look.definition());
+            return look;
+        } finally {
+            lock.writeLock().unlock();
+        }
+    }
+
+    /** Hides the ledger until the next look. */
+    void shut() {
+        lock.writeLock().lock();
+        try {
+            sight = null;
+        } finally {
+            lock.writeLock().unlock();
+        }
+    }
+
+    /** The schema in which keys are to be encoded. It first gives a look that is due a moment to begin. */
+    public TableSchema schema() throws GuardException {
+        refuseIfStandingBy();
+        guard.scheduler().await(keeper.freshness.current(), LOOK_PATIENCE);
+        return read(now -> now.definition.schema());
+    }
+
+    /** Which of the keys the table holds. Those of a commit in flight are not among them. */
+    public BitSet holds(Keys keys, TableSchema encodedUnder) throws GuardException {
+        return read(now -> {
+            if (!now.definition.findsSameKeysAs(encodedUnder)) {
+                throw new StaleSchemaException();
+            }
+            return now.ledger.knows(keys);
+        });
+    }
+
+    private <T> T read(Reading<T> reading) throws GuardException {
+        Optional<T> answer = tryToRead(reading);
+        if (answer.isPresent()) {
+            return answer.get();
+        }
+        refuseIfStandingBy();
+        CompletableFuture<Void> looked = keeper.freshness.lookedAfter(keeper.freshness.stamp());
+        guard.scheduler().await(looked, Keeper.PATIENCE);
+        if (looked.isDone()) {
+            Futures.get(guard.scheduler(), looked);
+        }
+        return tryToRead(reading).orElseThrow(this::busy);
+    }
+
+    private <T> Optional<T> tryToRead(Reading<T> reading) throws GuardException {
+        try {
+            if (!lock.readLock().tryLock(Keeper.PATIENCE.toNanos(), TimeUnit.NANOSECONDS)) {
+                throw busy();
+            }
+        } catch (InterruptedException interrupted) {
+            Thread.currentThread().interrupt();
+            throw busy();
+        }
+        try {
+            return sight == null || sight.ledger.broken ? Optional.empty() : Optional.of(reading.from(sight));
+        } finally {
+            lock.readLock().unlock();
+        }
+    }
+
+    /** Asking for a look would take the table back, which only an insert may do. */
+    private void refuseIfStandingBy() throws UnavailableException {
+        if (keeper.condition.state() == GuardStatus.State.STANDING_BY) {
+            throw new UnavailableException("Another gateway guards " + guard.table() + " now");
+        }
+    }
+
+    private UnavailableException busy() {
+        return new UnavailableException("The keys of " + guard.table() + " are being read; try again later");
+    }
+}

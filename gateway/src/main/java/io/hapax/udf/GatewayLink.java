@@ -1,0 +1,139 @@
+package io.hapax.udf;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.hapax.clickhouse.Credentials;
+import java.io.ByteArrayInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.net.HttpURLConnection;
+import java.net.Proxy;
+import java.net.SocketTimeoutException;
+import java.net.URI;
+import java.net.URLEncoder;
+import java.nio.file.Path;
+import java.security.GeneralSecurityException;
+import java.security.KeyStore;
+import java.security.cert.Certificate;
+import java.security.cert.CertificateFactory;
+import java.time.Duration;
+import javax.net.ssl.HttpsURLConnection;
+import javax.net.ssl.SSLContext;
+import javax.net.ssl.SSLSocketFactory;
+import javax.net.ssl.TrustManagerFactory;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Calls the gateway over a connection that is kept open. A call that fails is made once more, with the {@link
+ * Connection} read anew: every call is safe to repeat, and the gateway may have been restarted. For one thread.
+ */
+final class GatewayLink {
+    static final Duration PATIENCE = Duration.ofSeconds(100);
+    private static final Duration CONNECT_PATIENCE = Duration.ofSeconds(5);
+    private static final String BINARY = "application/octet-stream";
+
+    private final Path directory;
+    private @Nullable Connection connection;
+
+    private record Reply(int status, boolean binary, byte[] body) {}
+
+    GatewayLink(Path directory) {
+        this.directory = directory;
+    }
+
+    byte[] ask(SqlFunction function, Subject subject, byte[] values, int length) throws IOException {
+        if (subject.table().indexOf('.') <= 0) {
+            throw new IOException("name the table with its database, as in 'default.uid_mapping'");
+        }
+        String path =
+                "/admin/tables/" + URLEncoder.encode(subject.table(), UTF_8).replace("+", "%20") + "/functions/"
+                        + function + (function.takesKeys() ? "?type=" + subject.keyType() : "");
+        for (boolean last = false; ; last = true) {
+            Connection to = connection == null || last ? reload() : connection;
+            Reply reply;
+            try {
+                reply = post(to, path, values, length);
+            } catch (IOException failure) {
+                if (last || failure instanceof SocketTimeoutException) {
+                    throw new IOException(
+                            "cannot reach the Hapax gateway at " + to.gateway() + ": " + failure.getMessage(), failure);
+                }
+                continue;
+            }
+            if (reply.status == HttpURLConnection.HTTP_OK && reply.binary) {
+                return reply.body;
+            }
+            if (last || reply.status != HttpURLConnection.HTTP_FORBIDDEN) {
+                throw new IOException(explain(to, reply));
+            }
+        }
+    }
+
+    private Connection reload() throws IOException {
+        Connection read;
+        try {
+            read = Connection.read(directory);
+        } catch (IOException | IllegalArgumentException failure) {
+            throw new IOException(
+                    "cannot find the Hapax gateway in "
+                            + directory.resolve(Connection.FILE).toAbsolutePath() + ": " + failure,
+                    failure);
+        }
+        if (!read.certificates().isEmpty()) {
+            HttpsURLConnection.setDefaultSSLSocketFactory(trusting(read.certificates()));
+        }
+        connection = read;
+        return read;
+    }
+
+    private static Reply post(Connection to, String path, byte[] values, int length) throws IOException {
+        var http = (HttpURLConnection) URI.create(to.gateway() + path).toURL().openConnection(Proxy.NO_PROXY);
+        http.setConnectTimeout((int) CONNECT_PATIENCE.toMillis());
+        http.setReadTimeout((int) PATIENCE.toMillis());
+        http.setInstanceFollowRedirects(false);
+        http.setDoOutput(true);
+        http.setFixedLengthStreamingMode(length);
+        http.setRequestProperty("Content-Type", BINARY);
+        new Credentials(to.user(), to.password()).headers().forEach(http::setRequestProperty);
+        try (OutputStream out = http.getOutputStream()) {
+            out.write(values, 0, length);
+        }
+        int status = http.getResponseCode();
+        try (InputStream in =
+                status < HttpURLConnection.HTTP_BAD_REQUEST ? http.getInputStream() : http.getErrorStream()) {
+            byte[] body = in == null ? new byte[0] : in.readAllBytes();
+            if (body.length < http.getContentLengthLong()) {
+                throw new IOException("its answer was cut short");
+            }
+            return new Reply(status, BINARY.equals(http.getContentType()), body);
+        }
+    }
+
+    /** The reason in the gateway's {@code {"error":"..."}}. */
+    private static String explain(Connection to, Reply reply) {
+        String text = new String(reply.body, UTF_8).strip();
+        String start = "{\"error\":\"";
+        return text.startsWith(start) && text.endsWith("\"}")
+                ? text.substring(start.length(), text.length() - 2).replaceAll("\\\\([\"\\\\])|\\\\n", "$1")
+                : to.gateway() + " did not answer as a Hapax gateway does (status " + reply.status + ")";
+    }
+
+    private static SSLSocketFactory trusting(String pem) throws IOException {
+        try {
+            KeyStore store = KeyStore.getInstance(KeyStore.getDefaultType());
+            store.load(null, null);
+            for (Certificate certificate : CertificateFactory.getInstance("X.509")
+                    .generateCertificates(new ByteArrayInputStream(pem.getBytes(UTF_8)))) {
+                store.setCertificateEntry(String.valueOf(store.size()), certificate);
+            }
+            var trust = TrustManagerFactory.getInstance(TrustManagerFactory.getDefaultAlgorithm());
+            trust.init(store);
+            SSLContext context = SSLContext.getInstance("TLS");
+            context.init(null, trust.getTrustManagers(), null);
+            return context.getSocketFactory();
+        } catch (GeneralSecurityException failure) {
+            throw new IOException("cannot use the gateway's certificates: " + failure.getMessage(), failure);
+        }
+    }
+}

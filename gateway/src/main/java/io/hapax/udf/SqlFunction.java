@@ -1,0 +1,41 @@
+package io.hapax.udf;
+
+import java.util.Arrays;
+import java.util.Locale;
+import java.util.Optional;
+
+/** The functions as ClickHouse sees them. Each takes a table's name and one more argument. */
+public enum SqlFunction {
+    ID("Dynamic", "UInt64"),
+    KEY("Nullable(Int64)", "Nullable(String)"),
+    SEEN("Dynamic", "UInt8");
+
+    /** The most rows of one call to the gateway: two of ClickHouse's default blocks. */
+    public static final int MAX_ROWS = 1 << 17;
+
+    /** A Dynamic value comes with its type, so the gateway can tell a key from something that only looks like one. */
+    final String argumentType;
+
+    final String resultType;
+
+    SqlFunction(String argumentType, String resultType) {
+        this.argumentType = argumentType;
+        this.resultType = resultType;
+    }
+
+    public static Optional<SqlFunction> named(String name) {
+        return Arrays.stream(values())
+                .filter(any -> any.toString().equals(name))
+                .findFirst();
+    }
+
+    boolean takesKeys() {
+        return this != KEY;
+    }
+
+    /** The name in SQL. */
+    @Override
+    public String toString() {
+        return "hapax_" + name().toLowerCase(Locale.ROOT);
+    }
+}
