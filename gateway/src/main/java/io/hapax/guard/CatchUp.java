@@ -7,6 +7,7 @@ import io.hapax.guard.Store.Table.Census;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.LongStream;
 
 /**
@@ -108,7 +109,8 @@ final class CatchUp {
         }
         return newRows.blocks() == ledger.recentCommits
                 || (newRows.blocks() > ledger.recentCommits
-                        && expiredBlocks(newRows).isEmpty());
+                        && (!look.parts().hasTtl()
+                                || table.expiredBlocks(newRows.afterBlock()).isEmpty()));
     }
 
     /**
@@ -118,7 +120,7 @@ final class CatchUp {
     private Reading readNewRows(Growth growth, RowRange newRows, boolean unbroken) throws IOException {
         if (unbroken) {
             Reading reading = read(newRows, newRows.afterBlock(), growth.rows());
-            if (growth.exact() || reading.leavesNoGap(newRows, expiredBlocks(newRows))) {
+            if (growth.exact() || reading.leavesNoGap(newRows, Set.of())) {
                 return reading;
             }
         }
@@ -141,17 +143,16 @@ final class CatchUp {
 
     /** Keeping a key in error loses its row, while forgetting one only lets an expired row in again. */
     private boolean haveExpired(long missingRows, Reading reading, RowRange newRows) throws IOException {
-        Map<Long, Long> expired = table.expiredBlocks(newRows.afterBlock());
+        var expired = new HashMap<>(table.expiredBlocks(newRows.afterBlock()));
+        // A DELETE that empties a part leaves no more trace than a TTL does.
+        expired.entrySet()
+                .removeIf(block -> !block.getValue().wholly() && !reading.rowsByBlock.containsKey(block.getKey()));
         long taken = expired.entrySet().stream()
                 .filter(block -> block.getKey() > ledger.lastCountedBlock)
-                .mapToLong(block -> block.getValue() - reading.rowsByBlock.getOrDefault(block.getKey(), 0L))
+                .mapToLong(block -> block.getValue().rows() - reading.rowsByBlock.getOrDefault(block.getKey(), 0L))
                 .sum();
         ledger.lastCountedBlock = expired.keySet().stream().reduce(ledger.lastCountedBlock, Math::max);
-        return taken == missingRows && reading.leavesNoGap(newRows, expired);
-    }
-
-    private Map<Long, Long> expiredBlocks(RowRange newRows) throws IOException {
-        return look.parts().hasTtl() && newRows.blocks() > 0 ? table.expiredBlocks(newRows.afterBlock()) : Map.of();
+        return taken == missingRows && reading.leavesNoGap(newRows, expired.keySet());
     }
 
     private Result rebuild() throws IOException {
@@ -223,9 +224,9 @@ final class CatchUp {
             this.keys = keys;
         }
 
-        boolean leavesNoGap(RowRange newRows, Map<Long, Long> expiredBlocks) {
+        boolean leavesNoGap(RowRange newRows, Set<Long> expiredBlocks) {
             return LongStream.rangeClosed(newRows.afterBlock() + 1, newRows.lastBlock())
-                    .allMatch(block -> rowsByBlock.containsKey(block) || expiredBlocks.containsKey(block));
+                    .allMatch(block -> rowsByBlock.containsKey(block) || expiredBlocks.contains(block));
         }
 
         long repeats() {

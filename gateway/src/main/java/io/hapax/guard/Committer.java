@@ -212,6 +212,10 @@ final class Committer {
     }
 
     private void checkStillValid(Submission submission, Term now) throws GuardException {
+        if (guard.options().forever() && submission.isPartlySettledOutside(now.ledger())) {
+            // This ledger never learns of rows that have been removed since.
+            throw new UnavailableException("The gateway had to reload the keys of " + guard.table());
+        }
         if (submission.undecided.isEmpty()) {
             return;
         }

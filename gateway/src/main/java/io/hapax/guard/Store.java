@@ -55,8 +55,8 @@ public record Store(Sessions sessions, Table table, Archive archive) {
 
         Census count(RowRange range) throws IOException;
 
-        /** The later blocks that a TTL may have taken rows from, each with the number of rows that it came with. */
-        Map<Long, Long> expiredBlocks(long afterBlock) throws IOException;
+        /** The later blocks that a TTL may have taken rows from, by number. */
+        Map<Long, ExpiredBlock> expiredBlocks(long afterBlock) throws IOException;
 
         /** Why a commit made after that look could double rows if it were sent again; empty if it cannot. */
         Optional<String> resendHazard(Look before) throws IOException;
@@ -70,6 +70,12 @@ public record Store(Sessions sessions, Table table, Archive archive) {
          * @throws RefusedException if that cannot be done, and nothing is still running
          */
         void repair(Session session, Doubt doubt, Doubt.Repair how) throws IOException;
+
+        /**
+         * @param rows how many it came with
+         * @param wholly whether all of them are due, and not just some
+         */
+        record ExpiredBlock(long rows, boolean wholly) {}
 
         record Census(long rows, long blocks) {}
 

@@ -69,6 +69,10 @@ final class Submission {
                 && undecided.stream().anyMatch(row -> now.ledger().live.contains(slot(row)));
     }
 
+    boolean isPartlySettledOutside(Ledger ledger) {
+        return !isResolvedIn(ledger) && undecided.cardinality() < batch.keys().count();
+    }
+
     long slot(int row) {
         return slots[row];
     }

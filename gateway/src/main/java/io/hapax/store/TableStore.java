@@ -183,13 +183,16 @@ final class TableStore implements Store.Table {
     }
 
     @Override
-    public Map<Long, Long> expiredBlocks(long afterBlock) throws IOException {
+    public Map<Long, ExpiredBlock> expiredBlocks(long afterBlock) throws IOException {
         String sql = """
-                SELECT min_block_number, max(rows) FROM system.parts
+                SELECT min_block_number, max(rows), max(delete_ttl_info_max) BETWEEN 1 AND now() FROM system.parts
                 WHERE %s AND NOT active AND level = 0 AND min_block_number > %d
                 AND arrayExists(time -> time != 0 AND time <= now(), [delete_ttl_info_min] || rows_where_ttl_info.min)
                 GROUP BY min_block_number""".formatted(Backend.about(table), afterBlock);
-        return backend.catalog().query(sql, row -> Map.entry(row.getLong(1), row.getLong(2))).stream()
+        return backend
+                .catalog()
+                .query(sql, row -> Map.entry(row.getLong(1), new ExpiredBlock(row.getLong(2), row.getInt(3) == 1)))
+                .stream()
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
     }
 

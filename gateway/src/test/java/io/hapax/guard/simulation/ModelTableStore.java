@@ -116,13 +116,17 @@ class ModelTableStore implements Store.Table {
     }
 
     @Override
-    public Map<Long, Long> expiredBlocks(long afterBlock) throws IOException {
+    public Map<Long, ExpiredBlock> expiredBlocks(long afterBlock) throws IOException {
         return link.call(
                 "expired blocks",
                 () -> server.existingTable().outdated().stream()
                         .filter(part -> part.minBlock() > afterBlock)
                         .filter(part -> part.firstExpiry() != 0 && part.firstExpiry() <= world.seconds())
-                        .collect(Collectors.toMap(Part::minBlock, Part::rows, Math::max, TreeMap::new)));
+                        .collect(Collectors.toMap(
+                                Part::minBlock,
+                                part -> new ExpiredBlock(part.rows(), part.lastExpiry() <= world.seconds()),
+                                (original, mutated) -> original,
+                                TreeMap::new)));
     }
 
     @Override

@@ -65,7 +65,11 @@ class SimulationTest {
 
     /** Each once broke a promise. A change to the model, or to the guard's calls, gives a seed another run. */
     @ParameterizedTest
-    @ValueSource(longs = {21, 489, 613, 1294, 2234, 2322, 2623, 3053, 3542, 3617, 22927})
+    @ValueSource(
+            longs = {
+                21, 489, 613, 1294, 2234, 2322, 2623, 3053, 3542, 3617, 22927, 39708, 46161, 48353, 56172, 62144, 75867,
+                98077
+            })
     void seedsThatFoundFaultsPass(long seed) {
         assertThat(Simulation.run(seed, Set.of(), false, scratch).brokePromise())
                 .as(() -> story(seed, Simulation.run(seed, Set.of(), true, scratch)))
