@@ -62,12 +62,13 @@ public final class RedisFunction implements AutoCloseable {
                 .setBufferSize(1 << 20)
                 .get();
         OutputStream out = new FileOutputStream(FileDescriptor.out);
+        var head = new byte[128];
         try (Jedis redis = connect(Integer.parseInt(arguments[0]))) {
             for (int rows = rowCount(in); rows > 0; rows = rowCount(in)) {
                 var keys = new byte[rows][];
                 for (int row = 0; row < rows; row++) {
-                    // The table's name and the key's type.
-                    in.skipNBytes(in.read() + 1L);
+                    // The table's name and the key's type. A pipe cannot skip.
+                    in.readNBytes(head, 0, in.read() + 1);
                     keys[row] = new byte[in.read()];
                     in.readNBytes(keys[row], 0, keys[row].length);
                 }
