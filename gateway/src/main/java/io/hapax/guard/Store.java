@@ -72,6 +72,8 @@ public record Store(Sessions sessions, Table table, Archive archive) {
         void repair(Session session, Doubt doubt, Doubt.Repair how) throws IOException;
 
         /**
+         * An inserted block with rows that are due to expire.
+         *
          * @param rows how many it came with
          * @param wholly whether all of them are due, and not just some
          */

@@ -56,7 +56,7 @@ public final class EncodedType {
         return at;
     }
 
-    /** @param depth how many types enclose this one */
+    /** Reads a type that {@code depth} others enclose. */
     public ColumnType read(int depth) {
         int code = nextByte();
         if (at < 0 || depth > ColumnType.MAX_DEPTH) {

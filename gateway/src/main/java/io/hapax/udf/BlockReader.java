@@ -26,6 +26,7 @@ final class BlockReader {
     private int limit;
 
     /** The bytes of a row before its value, and what they say. */
+    @SuppressWarnings("ArrayRecordComponent") // Never compared.
     private record Head(byte[] bytes, Subject subject, ColumnType layout) {}
 
     BlockReader(SqlFunction function, InputStream in) {

@@ -36,6 +36,7 @@ final class GatewayLink {
     private final Path directory;
     private @Nullable Connection connection;
 
+    @SuppressWarnings("ArrayRecordComponent") // Never compared.
     private record Reply(int status, boolean binary, byte[] body) {}
 
     GatewayLink(Path directory) {

@@ -45,6 +45,8 @@ public final class KeyCasts {
     }
 
     /**
+     * The values as keys of these columns.
+     *
      * @param encodedType the type of the values, in ClickHouse's binary encoding, as hex
      * @param values RowBinary; tuples for a key of several columns
      */

@@ -10,9 +10,11 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.TimeUnit;
 import java.util.function.BiFunction;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.extension.AnnotatedElementContext;
 import org.junit.jupiter.api.extension.ExtensionContext;
 import org.junit.jupiter.api.io.TempDir;
@@ -26,6 +28,7 @@ import org.junit.jupiter.params.provider.ValueSource;
  *
  * <pre>mvn -Dquick -pl gateway test -Dtest='SimulationTest#promisesHold*' -Dhapax.seeds=0..100000</pre>
  */
+@Timeout(value = 2, unit = TimeUnit.HOURS) // For long ranges of seeds.
 class SimulationTest {
     private static final int TRACE_LINES = 300;
 

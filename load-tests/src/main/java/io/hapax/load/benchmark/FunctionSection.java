@@ -43,6 +43,7 @@ final class FunctionSection {
     private final int users;
 
     /** What ClickHouse would send, and the right answer. */
+    @SuppressWarnings("ArrayRecordComponent") // Never compared.
     private record Block(byte[] rows, byte[] ids) {}
 
     FunctionSection(Bench bench) {

@@ -74,7 +74,7 @@ public final class RedisFunction implements AutoCloseable {
                 }
                 ByteBuffer ids = littleEndian(rows);
                 redis.hmget(HASH, keys).forEach(ids::put);
-                out.write(ids.array());
+                out.write(ids.array(), ids.arrayOffset(), ids.capacity());
             }
         }
     }
