@@ -6,6 +6,7 @@ import static org.awaitility.Awaitility.await;
 import io.hapax.testing.GatewayCalls;
 import io.hapax.testing.GatewayProcess;
 import io.hapax.testing.TestEngine;
+import io.hapax.testing.TestGateway;
 import io.hapax.testing.Usage;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
@@ -67,7 +68,7 @@ class RestartTest {
             PathUtils.cleanDirectory(data);
         }
 
-        try (var gateway = new GatewayProcess(engine, engine.url(), data)) {
+        try (var gateway = TestGateway.own(engine, engine.url(), data)) {
             await().atMost(GatewayCalls.PATIENCE)
                     .until(() -> gateway.http().path("/admin/health").get().status() == 200);
             List<Integer> survived = usage.stored();
@@ -92,7 +93,7 @@ class RestartTest {
         }
         assertThat(dictionaryRows()).isEqualTo(50);
 
-        try (var gateway = new GatewayProcess(engine, engine.url(), data)) {
+        try (var gateway = TestGateway.own(engine, engine.url(), data)) {
             assertThat(usage.store(gateway, Usage.range(0, 60))).isEqualTo(10);
             assertThat(activity(gateway, usage).getInteger("rebuilds")).isZero();
             gateway.release(usage.table());
