@@ -32,6 +32,7 @@ class TestEngineTest {
                         Account.COLUMN_INSERTER, ACCESS_DENIED,
                         Account.TABLE_INSERTER, ACCESS_DENIED,
                         Account.SELECTOR, ACCESS_DENIED,
+                        Account.POLICED, ACCESS_DENIED,
                         Account.NOBODY, ACCESS_DENIED,
                         Account.READ_ONLY, READONLY,
                         Account.SEMICOLONS, CANNOT_PARSE,
