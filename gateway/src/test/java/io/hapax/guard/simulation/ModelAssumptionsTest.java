@@ -65,7 +65,8 @@ class ModelAssumptionsTest {
     }
 
     @Test
-    void aDroppedPartitionLeavesNoTraceAndTakesItsTokens() {
+    void aDroppedPartitionMayLeaveNoTraceAndTakesItsTokens() {
+        skipTheWaitForCleanUp();
         insert("a", "(1, 1), (2, 2)");
         run("ALTER TABLE t DROP PARTITION 2");
         await().until(() -> listed("name", "1").equals("1_1_1_0"));
@@ -204,6 +205,7 @@ class ModelAssumptionsTest {
     void aRestartEndsSessionsForgetsErrorsAndGivesBlockNumbersOutAgain(@TempDir Path directory) {
         try (TestEngine own = TestEngine.own(directory)) {
             use(own);
+            skipTheWaitForCleanUp();
             String session = openSession();
             insert("a", "(1, 1)");
             String hash = listed("hash_of_all_files", "active");
@@ -224,6 +226,11 @@ class ModelAssumptionsTest {
         engine = chosen;
         database = engine.newDatabase();
         run("CREATE TABLE t (k Int32, p Int32) ENGINE = MergeTree PARTITION BY p ORDER BY k" + SETTINGS);
+    }
+
+    /** An empty part stands in for dropped ones for as long as replaced parts are kept. */
+    private void skipTheWaitForCleanUp() {
+        run("ALTER TABLE t MODIFY SETTING old_parts_lifetime = 0");
     }
 
     private void addView(String name, String condition) {
