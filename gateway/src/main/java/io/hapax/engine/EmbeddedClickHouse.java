@@ -31,8 +31,8 @@ public final class EmbeddedClickHouse implements AutoCloseable {
     private static final long POLL_MILLIS = 20;
     private static final String DIRECTORY_LOCKED = "Another server instance in same directory";
 
-    /** Ctrl-C reaches the whole process group, and the gateway still needs its ClickHouse while it stops. */
-    private static final String PREAMBLE = "trap '' INT HUP; umask 077; exec \"$@\"";
+    /** Ctrl-C or SIGTERM may reach the whole process group, and the gateway still needs its ClickHouse while it stops. */
+    private static final String PREAMBLE = "trap '' INT HUP TERM; umask 077; exec \"$@\"";
 
     /** The rest of the environment may hold secrets, or JVM options that are meant for the gateway. */
     private static final Pattern INHERITED_VARIABLES = Pattern.compile(
