@@ -18,7 +18,6 @@ import java.util.concurrent.atomic.AtomicBoolean;
 
 /** Stores each key of one table once. Thread-safe; a method that returns no future may block. */
 public final class Guard implements Receiver, AutoCloseable {
-    private static final int BAD_ARGUMENTS = 36;
 
     private final GuardContext guard;
     private final Policy policy;
@@ -201,7 +200,9 @@ public final class Guard implements Receiver, AutoCloseable {
     private void repair(Ledger ledger, Session session, Doubt doubt, Doubt.Repair how) throws IOException {
         if (how == Doubt.Repair.REBUILD && !keeper.views.unfinished().isEmpty()) {
             throw new RefusedException(
-                    BAD_ARGUMENTS, 409, "A commit is still waiting for a view, and would be counted twice");
+                    RefusedException.BAD_ARGUMENTS,
+                    409,
+                    "A commit is still waiting for a view, and would be counted twice");
         }
         guard.store().table().repair(session, doubt, how);
         if (how == Doubt.Repair.REBUILD) {

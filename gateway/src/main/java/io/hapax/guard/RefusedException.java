@@ -7,6 +7,9 @@ import java.util.Set;
 public final class RefusedException extends GuardException {
     private static final long serialVersionUID = 1;
 
+    /** ClickHouse's code for a request that cannot be carried out as it was made. */
+    public static final int BAD_ARGUMENTS = 36;
+
     /** Read-only, too many queries, no connection, no space, too many parts, cannot schedule. */
     private static final Set<Integer> SERVER_CONDITIONS = Set.of(164, 202, 203, 242, 243, 252, 439);
 

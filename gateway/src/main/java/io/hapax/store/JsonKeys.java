@@ -21,7 +21,6 @@ import java.util.stream.Collectors;
 
 /** Keys that a person has written as JSON objects. They are read as they would be in a row. */
 public final class JsonKeys {
-    private static final int BAD_ARGUMENTS = 36;
 
     private JsonKeys() {}
 
@@ -67,7 +66,9 @@ public final class JsonKeys {
                     || key.size() != schema.key().size()
                     || !schema.key().stream().allMatch(key::has)) {
                 throw new RefusedException(
-                        BAD_ARGUMENTS, 400, "Each key must be an object with exactly the fields " + schema.key());
+                        RefusedException.BAD_ARGUMENTS,
+                        400,
+                        "Each key must be an object with exactly the fields " + schema.key());
             }
         }
         return given.stream().map(ObjectNode::toString).collect(Collectors.joining("\n"));

@@ -14,7 +14,6 @@ import java.util.List;
 
 /** The statements that bring a view in doubt back in line with its table. They run fenced, with commits paused. */
 record ViewRepairs(Backend backend, Inspection inspection, boolean forever, Session session) {
-    private static final int BAD_ARGUMENTS = 36;
 
     void repair(Doubt doubt, Doubt.Repair how) throws IOException {
         TableName table = inspection.table().name();
@@ -87,6 +86,7 @@ record ViewRepairs(Backend backend, Inspection inspection, boolean forever, Sess
     }
 
     private static RefusedException cannot(String reason) {
-        return new RefusedException(BAD_ARGUMENTS, 409, reason + ". Mend the view by hand, then clear the doubt");
+        return new RefusedException(
+                RefusedException.BAD_ARGUMENTS, 409, reason + ". Mend the view by hand, then clear the doubt");
     }
 }

@@ -28,7 +28,6 @@ import java.util.stream.IntStream;
  * ClickHouse casts all others, and one that does not come back unchanged from the cast is refused. Thread-safe.
  */
 public final class KeyCasts {
-    private static final int BAD_ARGUMENTS = 36;
     private static final List<ColumnType> TEXT = List.of(ColumnType.parse("String"));
 
     /** Types whose equal values mean the same. A number that survives a cast to Date is still no date. */
@@ -178,6 +177,6 @@ public final class KeyCasts {
     }
 
     private static RefusedException refused(String reason) {
-        return new RefusedException(BAD_ARGUMENTS, 400, reason);
+        return new RefusedException(RefusedException.BAD_ARGUMENTS, 400, reason);
     }
 }
