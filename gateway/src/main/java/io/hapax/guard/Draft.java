@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.dictionary.SlotSet;
+import io.hapax.dictionary.Slots;
 import io.hapax.guard.Storage.Change;
 import io.hapax.guard.Storage.Kind;
 import io.hapax.merge.Changes;
@@ -14,6 +15,7 @@ import io.netty.buffer.ByteBuf;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.IdentityHashMap;
@@ -94,13 +96,23 @@ final class Draft {
         inOrder.add(share);
         long[] slots = mirror.slots(changes.keys(), changes.buckets, changes.write.mayInsert());
         boolean reads = changes.write.readsStoredRow();
+        var needed = new long[slots.length];
+        Arrays.fill(needed, Slots.NONE);
         for (int row = share.rows.nextSetBit(0); row >= 0; row = share.rows.nextSetBit(row + 1)) {
             KeyState state = stateOf(slots[row]);
             share.states[row] = state;
             if (reads && state.existed && state.stored == null && !state.wanted && !isFolded(share, row)) {
-                state.stored = mirror.rows.get(state.slot);
-                state.wanted =
-                        state.stored == null && missing.add(changes.keys().get(row));
+                state.wanted = true;
+                needed[row] = state.slot;
+            }
+        }
+        byte[][] cached = mirror.rows.get(needed);
+        for (int row = 0; row < needed.length; row++) {
+            if (cached[row] != null) {
+                share.states[row].stored = cached[row];
+                share.states[row].wanted = false;
+            } else if (needed[row] != Slots.NONE) {
+                missing.add(changes.keys().get(row));
             }
         }
     }
@@ -136,11 +148,12 @@ final class Draft {
         long[] slots = mirror.slots(keys, Changes.bucketsOf(mirror.rules, keys), false);
         for (int i = 0; i < slots.length; i++) {
             KeyState state = stateOf(slots[i]);
-            state.stored = rows.get(ByteBuffer.wrap(wanted.get(i)));
-            state.existed = state.stored != null;
+            byte[] stored = rows.get(ByteBuffer.wrap(wanted.get(i)));
+            state.stored = stored;
+            state.existed = stored != null;
             state.wanted = false;
-            if (state.stored != null) {
-                mirror.rows.put(state.slot, state.stored);
+            if (stored != null) {
+                mirror.change(() -> mirror.rows.put(state.slot, stored));
             }
         }
         return true;

@@ -134,10 +134,11 @@ public final class PrimaryKeyTable implements AutoCloseable {
         var rows = new byte[keys.count()][];
         BitSet uncached = read(mirror -> {
             long[] slots = mirror.slots(keys, buckets, false);
+            byte[][] cached = mirror.rows.get(slots);
             var missing = new BitSet();
             for (int i = 0; i < slots.length; i++) {
                 boolean live = mirror.ledger.live.contains(slots[i]);
-                rows[i] = live ? mirror.rows.get(slots[i]) : null;
+                rows[i] = live ? cached[i] : null;
                 missing.set(i, live && rows[i] == null);
             }
             return missing;

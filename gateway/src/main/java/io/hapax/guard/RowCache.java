@@ -2,10 +2,15 @@ package io.hapax.guard;
 
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
+import io.hapax.dictionary.Slots;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
-/** The hot rows of all primary-key tables, bounded by their bytes together. Thread-safe. */
+/**
+ * The hot rows of all primary-key tables, bounded by their bytes together. Rows of neighbouring slots share a {@link
+ * RowPage} and are evicted together, since an entry for each row costs the cache and the collector more than all the rest
+ * of an upsert. Thread-safe, except that a section is changed only under its {@link Mirror}'s write lock.
+ */
 public final class RowCache {
     private static final int ENTRY_OVERHEAD_BYTES = 112;
     private static final int SLOT_BITS = 40;
@@ -16,13 +21,13 @@ public final class RowCache {
     /** Its inverse. */
     private static final long UNSPREAD = 0xF1DE_83E1_9937_733DL;
 
-    private final Cache<Long, byte[]> rows;
+    private final Cache<Long, RowPage> pages;
     private final AtomicLong sections = new AtomicLong();
 
     public RowCache(long maxBytes) {
-        rows = Caffeine.newBuilder()
+        pages = Caffeine.newBuilder()
                 .maximumWeight(maxBytes)
-                .<Long, byte[]>weigher((key, row) -> row.length + ENTRY_OVERHEAD_BYTES)
+                .<Long, RowPage>weigher((key, page) -> page.heapBytes() + ENTRY_OVERHEAD_BYTES)
                 .executor(Runnable::run)
                 .build();
     }
@@ -39,20 +44,47 @@ public final class RowCache {
             this.prefix = prefix;
         }
 
-        byte @Nullable [] get(long slot) {
-            return rows.getIfPresent((prefix | slot) * SPREAD);
+        /** Each slot's row, or null. Finding all pages first lets the processor load several rows at once. */
+        byte[] @Nullable [] get(long[] slots) {
+            var found = new RowPage[slots.length];
+            for (int i = 0; i < slots.length; i++) {
+                found[i] = slots[i] == Slots.NONE ? null : pages.getIfPresent(keyOf(slots[i]));
+            }
+            var rows = new byte[slots.length][];
+            for (int i = 0; i < slots.length; i++) {
+                rows[i] = found[i] == null ? null : found[i].get(placeOf(slots[i]));
+            }
+            return rows;
         }
 
         void put(long slot, byte[] row) {
-            rows.put((prefix | slot) * SPREAD, row);
+            Long key = keyOf(slot);
+            // Only reading makes a page hot. A row is mostly read just before it is put.
+            RowPage known = pages.policy().getIfPresentQuietly(key);
+            RowPage page = known == null ? new RowPage() : known;
+            if (page.put(placeOf(slot), row)) {
+                // Only a write makes the cache weigh it again.
+                pages.put(key, page);
+            }
         }
 
         void remove(long slot) {
-            rows.invalidate((prefix | slot) * SPREAD);
+            RowPage page = pages.getIfPresent(keyOf(slot));
+            if (page != null && page.remove(placeOf(slot))) {
+                pages.invalidate(keyOf(slot));
+            }
         }
 
         void clear() {
-            rows.asMap().keySet().removeIf(key -> (key * UNSPREAD & -1L << SLOT_BITS) == prefix);
+            pages.asMap().keySet().removeIf(key -> (key * UNSPREAD & -1L << SLOT_BITS) == prefix);
+        }
+
+        private long keyOf(long slot) {
+            return (prefix | slot / RowPage.ROWS) * SPREAD;
+        }
+
+        private static int placeOf(long slot) {
+            return (int) (slot % RowPage.ROWS);
         }
     }
 }
