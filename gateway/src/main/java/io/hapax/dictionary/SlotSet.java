@@ -12,6 +12,9 @@ import org.roaringbitmap.RoaringBitmap;
 
 /** A set of {@linkplain Slots slots}: one RoaringBitmap of ordinals for each shard. Not thread-safe. */
 public final class SlotSet {
+    /** So many slots are cheaper added one by one, since a union rewrites each array container that it meets. */
+    private static final int FEW = 32;
+
     private final RoaringBitmap[] shards;
 
     /** No ordinal in a shard is greater. New keys have the highest ordinals, so most questions end here. */
@@ -49,7 +52,13 @@ public final class SlotSet {
 
     public void addAll(SlotSet other) {
         for (int shard = 0; shard < shards.length; shard++) {
-            shards[shard].or(other.shards[shard]);
+            RoaringBitmap into = shards[shard];
+            RoaringBitmap more = other.shards[shard];
+            if (more.cardinalityExceeds(FEW)) {
+                into.or(more);
+            } else {
+                more.forEach((IntConsumer) into::add);
+            }
             ceilings[shard] = Math.max(ceilings[shard], other.ceilings[shard]);
         }
     }

@@ -24,6 +24,7 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Objects;
 import java.util.Set;
+import java.util.regex.Pattern;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -33,6 +34,7 @@ import org.slf4j.LoggerFactory;
  */
 final class Exchange {
     private static final Logger LOG = LoggerFactory.getLogger(Exchange.class);
+    private static final Pattern CONTROL = Pattern.compile("\\p{Cntrl}");
 
     final HttpServerRequest request;
     final Context context = Objects.requireNonNull(Vertx.currentContext());
@@ -119,7 +121,7 @@ final class Exchange {
 
     /** Text as a header's value: UTF-8, on one line. */
     static String headerText(String text) {
-        return new String(text.replaceAll("\\p{Cntrl}", " ").strip().getBytes(UTF_8), ISO_8859_1);
+        return new String(CONTROL.matcher(text).replaceAll(" ").strip().getBytes(UTF_8), ISO_8859_1);
     }
 
     /** Some shippers discard a batch on any 4xx, so nothing that may pass by itself gets one. */

@@ -136,7 +136,8 @@ public final class Server implements AutoCloseable {
             return;
         }
         var exchange = new Exchange(request, options.clientTimeout());
-        workers.execute(() -> dispatcher.serve(exchange));
+        // After this read, which brings a small body too, so that the worker does not wake only to wait for it.
+        exchange.context.runOnContext(nothing -> workers.execute(() -> dispatcher.serve(exchange)));
     }
 
     /** Stops listening, lets the requests in progress end, and cuts those that outlast the grace period. */

@@ -44,6 +44,9 @@ public final class Ingest {
     private final Recent<Credentials, Map<String, InsertSettings.OfService>> serviceSettings =
             new Recent<>(Duration.ofSeconds(10));
 
+    /** By the sender's settings and the service account's. Sorting them costs a small insert more than its rows do. */
+    private final Recent<List<Object>, InsertSettings> sortedSettings = new Recent<>(Duration.ofMinutes(1));
+
     public Ingest(ClickHouse clickHouse, BufferBudget budget, MeterRegistry meters) {
         this.clickHouse = clickHouse;
         this.budget = budget;
@@ -61,7 +64,8 @@ public final class Ingest {
 
     /** Sorts the settings of a sender: all of those that differ from the defaults of ClickHouse. */
     public InsertSettings settings(Map<String, String> changed) throws IOException {
-        return InsertSettings.of(changed, serviceSettings.get(clickHouse.account(), this::readServiceSettings));
+        var service = serviceSettings.get(clickHouse.account(), this::readServiceSettings);
+        return sortedSettings.get(List.of(Map.copyOf(changed), service), () -> InsertSettings.of(changed, service));
     }
 
     private Map<String, InsertSettings.OfService> readServiceSettings() throws IOException {

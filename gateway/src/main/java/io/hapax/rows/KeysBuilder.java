@@ -9,8 +9,8 @@ import java.util.Arrays;
 public final class KeysBuilder {
     private static final VarHandle LONGS = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
 
-    private byte[] bytes = new byte[256];
-    private int[] ends = new int[16];
+    private byte[] bytes = new byte[64];
+    private int[] ends = new int[2];
     private int size;
     private int count;
 

@@ -86,13 +86,15 @@ abstract class SpanScanner implements RowScanner {
 
     private Scan scanRows(Input in, int from, Shape ofRows) {
         var keys = new KeysBuilder();
-        int[] spans = new int[2 * SAMPLE_ROWS];
+        int[] spans = new int[2];
         int at = from;
         Decline declined = null;
         try {
             for (int count = 0; at < in.limit; count++) {
                 if (2 * count == spans.length) {
-                    int expected = Math.max(2 * count, (int) (1.125 * count * (in.limit - from) / (at - from)));
+                    int expected = count < SAMPLE_ROWS
+                            ? SAMPLE_ROWS
+                            : Math.max(2 * count, (int) (1.125 * count * (in.limit - from) / (at - from)));
                     spans = Arrays.copyOf(spans, 2 * expected);
                     keys.expect(expected, in.limit - at);
                 }
