@@ -12,6 +12,10 @@ import io.hapax.testing.TestEngine;
 import io.hapax.testing.TestGateway;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.ZoneOffset;
+import java.time.format.DateTimeFormatter;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -116,6 +120,68 @@ class PrimaryKeyTableTest {
 
         assertThat(retry.getInteger("duplicates")).isEqualTo(2);
         assertThat(table.rows()).isEqualTo("(1,125,NULL)");
+    }
+
+    @Test
+    void aWriteTooLargeForOneCommitFoldsEachRowOnceAndInOrder() {
+        Table table = Table.create(SUMS.formatted(""));
+        table.query("INSERT INTO @ VALUES (1, 0, '" + "x".repeat(1 << 20) + "')");
+
+        // Each of these logs the large row twice.
+        table.query("INSERT INTO @ (k, n) VALUES " + "(1, 1) ".repeat(10));
+
+        assertThat(table.directly("SELECT n, length(e) FROM @")).isEqualTo("10\t" + (1 << 20));
+        assertThat(
+                        table.directly(
+                                "SELECT groupArray(n), uniqExact(_commit_timestamp) FROM"
+                                        + " (SELECT n, _commit_timestamp FROM @$changelog WHERE _change_type = '+U' ORDER BY _log_offset)"))
+                .isEqualTo("[1,2,3,4,5,6,7,8,9,10]\t2");
+    }
+
+    @Test
+    void aWriteToMorePartitionsThanOneInsertMayHaveFoldsEachRowOnce() {
+        Table table = Table.create("(k INT, p INT, n BIGINT, PRIMARY KEY (k, p) NOT ENFORCED) PARTITIONED BY (p)"
+                + " WITH ('table.merge-engine' = 'aggregation', 'fields.n.agg' = 'sum')");
+
+        table.query(IntStream.rangeClosed(0, 101)
+                .mapToObj(row -> "(1, " + row % 101 + ", 1)")
+                .collect(joining(", ", "INSERT INTO @ VALUES ", "")));
+
+        assertThat(table.directly("SELECT count(), sum(n), sumIf(n, p = 0) FROM @"))
+                .isEqualTo("101\t102\t2");
+        table.query("DROP TABLE @");
+    }
+
+    @Test
+    void aPartitionIsDroppedUnaskedOnceItsTimeIsOver() {
+        // If the table and its rows took longer than the hour had left, it is tried again with more.
+        for (long seconds = 5; !expiresAt(Instant.now().plusSeconds(seconds)); seconds *= 2) {
+            assertThat(seconds).isLessThan(100);
+        }
+    }
+
+    /** Uses a time zone in which an hour ends then. Returns false if that came too soon. */
+    private static boolean expiresAt(Instant end) {
+        var zone = ZoneOffset.ofTotalSeconds((int) -(end.getEpochSecond() % 3600));
+        var hours = DateTimeFormatter.ofPattern("yyyyMMddHH").withZone(zone);
+        Table table = Table.create("""
+                (k INT, h STRING, PRIMARY KEY (k, h) NOT ENFORCED) PARTITIONED BY (h) WITH (
+                    'table.auto-partition.enabled' = 'true', 'table.auto-partition.time-unit' = 'HOUR',
+                    'table.auto-partition.num-retention' = '0', 'table.auto-partition.time-zone' = '%s')""".formatted(zone));
+        Reply reply = table.send("INSERT INTO @ VALUES (1, '%s'), (2, '%s')"
+                .formatted(hours.format(end.minusSeconds(1)), hours.format(end)));
+        if (Instant.now().getEpochSecond() >= end.getEpochSecond()) {
+            return false;
+        }
+        reply.orFail();
+
+        await().atMost(Duration.ofMinutes(2))
+                .pollInterval(Duration.ofMillis(500))
+                .untilAsserted(() -> {
+                    assertThat(table.directly("SELECT k FROM @")).isEqualTo("2");
+                    assertThat(table.keysKnown()).isEqualTo(1);
+                });
+        return true;
     }
 
     @Test
