@@ -19,6 +19,7 @@ import java.time.Duration;
 final class SmallInsertSection {
     private static final int ROWS = 10;
     private static final int CLIENTS = 64;
+    private static final Duration SINK_PACE = Duration.ofMillis(5);
     private static final String SYNCHRONOUS = "&async_insert=0";
     private static final String ASYNCHRONOUS = "&async_insert=1&wait_for_async_insert=1";
 
@@ -85,21 +86,35 @@ final class SmallInsertSection {
             sink.discard(plain.name(), plain.schema());
             sink.discard(guarded.name(), guarded.schema());
             gateway.guard(guarded.name(), Billing.KEY);
-            Duration direct = intoSink("Direct, into the sink", sink, sink.endpoint(), plain);
-            return intoSink("Hapax, into the sink", sink, gateway.endpoint(), guarded)
-                    .minus(direct);
+            Duration direct = intoSink("Direct, into the sink", sink, sink.endpoint(), plain, 0);
+            Outcome cold = lone(gateway.endpoint(), guarded.insertPath(), SINK_PACE, 0);
+            Duration warm = intoSink("Hapax, into the sink", sink, gateway.endpoint(), guarded, cold.stored());
+            bench.text()
+                    .paragraph("Before its warm-up, over its first %s requests, the gateway's median was %s."
+                            .formatted(whole((double) cold.rows() / ROWS), millis(cold.median())));
+            return warm.minus(direct);
         }
     }
 
     /** Code that runs once a request needs many thousands of them before the JVM has compiled it. */
-    private Duration intoSink(String title, Sink sink, Endpoint target, BillingTable table) throws IOException {
-        Duration warmUp = bench.scale().moments(target.equals(sink.endpoint()) ? 3 : 10);
-        long stored = Load.lasting(target, table.insertPath(), fresh(0), 2, warmUp)
-                .run()
-                .stored();
-        Outcome lone = measure(title, target, table.insertPath(), Duration.ofMillis(5), stored).lone;
+    private Duration intoSink(String title, Sink sink, Endpoint target, BillingTable table, long stored)
+            throws IOException {
+        Outcome warmUp = Load.ofBatches(
+                        target,
+                        table.insertPath(),
+                        fresh(stored),
+                        2,
+                        bench.scale().warmUpRequests())
+                .run();
+        Outcome lone = measure(title, target, table.insertPath(), SINK_PACE, warmUp.stored()).lone;
         Bench.checkEqual("What the sink received", sink.contents(table.name()), Billing.contents(0, lone.stored()));
         return lone.median();
+    }
+
+    private Outcome lone(Endpoint target, String path, Duration pace, long stored) throws IOException {
+        return Load.lasting(target, path, fresh(stored), 1, bench.scale().moments(3))
+                .paced(pace)
+                .run();
     }
 
     private Outcomes measure(String title, Endpoint target, String path, Duration pace, long stored)
@@ -107,10 +122,7 @@ final class SmallInsertSection {
         Outcome crowd = Load.lasting(
                         target, path, fresh(stored), CLIENTS, bench.scale().moments(4))
                 .run();
-        Outcome lone = Load.lasting(
-                        target, path, fresh(crowd.stored()), 1, bench.scale().moments(3))
-                .paced(pace)
-                .run();
+        Outcome lone = lone(target, path, pace, crowd.stored());
         Bench.progress(title + ": " + whole(crowd.rowsPerSecond()) + " rows a second");
         bench.text()
                 .add(

@@ -4,12 +4,12 @@ import static io.hapax.load.report.Markdown.decimal;
 import static io.hapax.load.report.Markdown.times;
 import static io.hapax.load.report.Markdown.whole;
 import static io.hapax.load.traffic.Workload.BATCH_ROWS;
+import static java.util.Objects.requireNonNull;
 
 import io.hapax.compress.Compression;
 import io.hapax.load.micro.Sample;
 import io.hapax.load.report.Markdown;
 import io.hapax.load.report.Target.Verdict;
-import io.hapax.load.rig.Cpu;
 import io.hapax.load.rig.Endpoint;
 import io.hapax.load.rig.Gateway;
 import io.hapax.load.rig.Sink;
@@ -20,6 +20,8 @@ import java.sql.Connection;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
@@ -27,7 +29,10 @@ import java.util.Map;
 final class WideSection {
     private static final int SMALL_ROWS = 10;
     private static final int FEW_THOUSAND_ROWS = 2000;
-    private static final int MAX_WARM_UP_SLICES = 5;
+
+    /** Long enough that reading the clock is not most of a small insert's turn. */
+    private static final Duration TURN = Duration.ofMillis(5);
+
     private static final String BLOCKS = "ClickHouse blocks";
     private static final List<String> ENCODINGS =
             List.of("none", "lz4", "snappy", "zstd", "gzip", "deflate", "br", "xz", "bz2", BLOCKS);
@@ -58,13 +63,11 @@ final class WideSection {
 
     private void run() throws Exception {
         Sample.Table billing = guarded(Sample.BILLING);
-        for (int round = 0; round < 2; round++) {
-            var unused = nanosPerRequest(billing, newKeys(billing, Billing.FORMAT, BATCH_ROWS));
-        }
-        compressions(billing);
-        formats(Sample.BILLING, billing, BATCH_ROWS);
-        clients(billing);
+        // First, since it takes many requests before the JVM has compiled what runs once for each.
         smallInserts(billing);
+        formats(Sample.BILLING, billing, BATCH_ROWS);
+        compressions(billing);
+        clients(billing);
         conversion(billing);
         gateway.release(billing.name());
         for (Sample sample : List.of(Sample.WIDE, Sample.NARROW)) {
@@ -88,10 +91,18 @@ final class WideSection {
                 "Nanoseconds a row",
                 "Nanoseconds a byte",
                 "Against JSONEachRow");
-        double jsonPerByte = Double.NaN;
+        var bodies = new HashMap<String, Body>();
+        var senders = new LinkedHashMap<String, Sender>();
         for (String format : Sample.SCANNED_FORMATS) {
             var body = new Body(table.body(format, rows));
-            double nanos = nanosPerRequest(table, newKeys(table, format, body, rows));
+            bodies.put(format, body);
+            senders.put(format, newKeys(table, format, body, rows));
+        }
+        double jsonPerByte = Double.NaN;
+        for (var cost : nanosPerRequest(List.of(table), senders, 4, 6).entrySet()) {
+            String format = cost.getKey();
+            Body body = requireNonNull(bodies.get(format));
+            double nanos = cost.getValue();
             double perByte = nanos / body.size();
             jsonPerByte = format.equals(Billing.FORMAT) ? perByte : jsonPerByte;
             gaps.add(new Gap(format + ", " + sample.title(), perByte / jsonPerByte));
@@ -110,60 +121,86 @@ final class WideSection {
         var body = new Body(table.body(Billing.FORMAT, BATCH_ROWS));
         newKeys(table, Billing.FORMAT, body, BATCH_ROWS).send();
         byte[] plain = body.current();
+        var sizes = new HashMap<String, Integer>();
+        var senders = new LinkedHashMap<String, Sender>();
         for (String encoding : ENCODINGS) {
             boolean blocks = encoding.equals(BLOCKS);
             byte[] packed = Compression.encode(plain, blocks ? null : encoding, blocks);
             String path = path(table, Billing.FORMAT) + (blocks ? "&decompress=1" : "");
             Map<String, String> headers =
                     blocks || encoding.equals("none") ? Map.of() : Map.of("Content-Encoding", encoding);
-            double nanos = nanosPerRequest(table, () -> {
+            sizes.put(encoding, packed.length);
+            senders.put(encoding, () -> {
                 gateway.endpoint().send("POST", path, headers, packed);
                 return 0;
             });
-            text.add(encoding, whole(packed.length / (double) BATCH_ROWS), whole(nanos / BATCH_ROWS));
         }
+        nanosPerRequest(List.of(table), senders, 4, 5)
+                .forEach((encoding, nanos) -> text.add(
+                        encoding,
+                        whole(requireNonNull(sizes.get(encoding)) / (double) BATCH_ROWS),
+                        whole(nanos / BATCH_ROWS)));
     }
 
     private void clients(Sample.Table table) throws Exception {
         text.table("Client, new keys", "Nanoseconds a row");
-        var clients = new JavaClients(gateway.endpoint(), table.name());
-        try (Connection values = clients.connect(false);
-                Connection binary = clients.connect(true);
-                var client = clients.compressingClient()) {
-            perRow("JDBC batch, as Values", table, clients.preparedBatches(values, BATCH_ROWS), BATCH_ROWS);
-            perRow("JDBC batch, as RowBinary", table, clients.preparedBatches(binary, BATCH_ROWS), BATCH_ROWS);
-            perRow("Java client, compressed JSON stream", table, clients.jsonStreams(client, BATCH_ROWS), BATCH_ROWS);
+        var java = new JavaClients(gateway.endpoint(), table.name());
+        var others = new OtherClients(
+                gateway.endpoint(),
+                table.name(),
+                new Body(table.body(Billing.FORMAT, BATCH_ROWS)),
+                BATCH_ROWS,
+                bench.rig().newDirectory("clients"));
+        try (Connection values = java.connect(false);
+                Connection binary = java.connect(true);
+                var client = java.compressingClient()) {
+            var senders = new LinkedHashMap<String, Sender>();
+            senders.put("JDBC batch, as Values", java.preparedBatches(values, BATCH_ROWS));
+            senders.put("JDBC batch, as RowBinary", java.preparedBatches(binary, BATCH_ROWS));
+            senders.put("Java client, compressed JSON stream", java.jsonStreams(client, BATCH_ROWS));
+            senders.put("curl, a JSON file", others.curl());
+            if (OtherClients.hasNodeClient()) {
+                senders.put("Node client, an array of objects", others.node());
+            }
+            perRow(nanosPerRequest(List.of(table), senders, 3, 6), BATCH_ROWS);
+        }
+        if (!OtherClients.hasNodeClient()) {
+            text.paragraph("Not installed on this machine: the Node client.");
         }
     }
 
     private void smallInserts(Sample.Table table) throws Exception {
-        for (int round = 0; round < 3; round++) {
-            var unused = nanosPerRequest(table, newKeys(table, Billing.FORMAT, SMALL_ROWS));
-        }
         text.table("Ten new billing rows a request", "Microseconds a request");
+        var senders = new LinkedHashMap<String, Sender>();
         for (String format : Sample.SCANNED_FORMATS) {
-            text.add(format, whole(nanosPerRequest(table, newKeys(table, format, SMALL_ROWS)) / 1e3));
+            senders.put(format, newKeys(table, format, SMALL_ROWS));
         }
+        nanosPerRequest(List.of(table), senders, 20, 3)
+                .forEach((format, nanos) -> text.add(format, whole(nanos / 1e3)));
     }
 
     private void conversion(Sample.Table table) throws Exception {
         text.table("Parquet, which ClickHouse converts", "Nanoseconds a row");
         for (int rows : List.of(SMALL_ROWS, BATCH_ROWS)) {
-            perRow(whole(rows) + " rows a request", table, newKeys(table, "Parquet", rows), rows);
+            var sender = Map.of(whole(rows) + " rows a request", newKeys(table, "Parquet", rows));
+            perRow(nanosPerRequest(List.of(table), sender, 1, 1), rows);
         }
     }
 
     private void keyTypes() throws Exception {
         text.table("Key, in JSONEachRow billing rows", "Nanoseconds a row");
+        var tables = new ArrayList<Sample.Table>();
+        var senders = new LinkedHashMap<String, Sender>();
         for (Sample sample : List.of(Sample.UUID_KEY, Sample.NUMBER_KEY, Sample.VARYING_KEY, Sample.COMPOSITE_KEY)) {
             Sample.Table table = guarded(sample);
-            perRow(sample.title(), table, newKeys(table, Billing.FORMAT, BATCH_ROWS), BATCH_ROWS);
-            gateway.release(table.name());
+            tables.add(table);
+            senders.put(sample.title(), newKeys(table, Billing.FORMAT, BATCH_ROWS));
         }
+        perRow(nanosPerRequest(tables, senders, 3, 4), BATCH_ROWS);
     }
 
-    private void perRow(String title, Sample.Table table, Sender sender, int rows) throws Exception {
-        text.add(title, whole(nanosPerRequest(table, sender) / rows));
+    private void perRow(Map<String, Double> nanosPerRequest, int rows) {
+        nanosPerRequest.forEach((title, nanos) -> text.add(title, whole(nanos / rows)));
     }
 
     private Sample.Table guarded(Sample sample) throws IOException, InterruptedException {
@@ -189,34 +226,21 @@ final class WideSection {
         return Endpoint.pathOf("INSERT INTO " + table.name().quoted() + " FORMAT " + format);
     }
 
-    /** Sends until the gateway's JVM has little left to compile, and then measures for one moment. */
-    private double nanosPerRequest(Sample.Table table, Sender sender) throws Exception {
-        Cpu cpu = gateway.cpu();
-        Duration slice = bench.scale().moment().dividedBy(3);
-        for (int round = 0; round < MAX_WARM_UP_SLICES; round++) {
-            long compiling = cpu.compilerNanos();
-            long began = System.nanoTime();
-            var unused = sendFor(slice, table, sender);
-            boolean slow = System.nanoTime() - began > 2 * slice.toNanos();
-            if (slow || cpu.compilerNanos() - compiling < slice.toNanos() / 5) {
-                break;
-            }
-        }
-        long before = cpu.nanos();
-        int requests = sendFor(bench.scale().moment(), table, sender);
-        return (cpu.nanos() - before) / (double) requests;
+    /** Warms up and then measures, each for so many moments, and checks how many rows the sink got for the tables. */
+    private Map<String, Double> nanosPerRequest(
+            List<Sample.Table> tables, Map<String, Sender> senders, int warmUp, int measured) throws Exception {
+        long rows = rowsInSink(tables);
+        rows += new Turns(gateway, senders, TURN)
+                .playFor(bench.scale().moments(warmUp))
+                .newRows();
+        Turns turns = new Turns(gateway, senders, TURN).playFor(bench.scale().moments(measured));
+        Bench.checkEqual("The sink's row count", rowsInSink(tables), rows + turns.newRows());
+        return turns.nanosPerRequest();
     }
 
-    /** Returns the number of requests, once it has checked how many rows the sink got. */
-    private int sendFor(Duration time, Sample.Table table, Sender sender) throws Exception {
-        long rows = sink.contents(table.name()).rows();
-        long began = System.nanoTime();
-        int requests = 0;
-        do {
-            rows += sender.send();
-            requests++;
-        } while (System.nanoTime() - began < time.toNanos());
-        Bench.checkEqual("The sink's row count", sink.contents(table.name()).rows(), rows);
-        return requests;
+    private long rowsInSink(List<Sample.Table> tables) {
+        return tables.stream()
+                .mapToLong(table -> sink.contents(table.name()).rows())
+                .sum();
     }
 }

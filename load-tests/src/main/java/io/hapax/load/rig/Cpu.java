@@ -5,7 +5,6 @@ import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.function.ToLongFunction;
 import java.util.stream.Stream;
 
 /**
@@ -18,20 +17,12 @@ public record Cpu(List<Long> pids) {
     private static final int MAX_IDLE_WINDOWS = 50;
 
     public long nanos() throws IOException {
-        return sum(process -> Stat.of(process).ticksWithEndedChildren - compilerTicks(process));
-    }
-
-    public long compilerNanos() throws IOException {
-        return sum(Cpu::compilerTicks);
-    }
-
-    private long sum(ToLongFunction<Path> ticksOf) throws IOException {
         long ticks = 0;
         for (long pid : pids) {
             ProcessHandle root = ProcessHandle.of(pid).orElseThrow(() -> new IOException("Process " + pid + " ended"));
             ticks += Stream.concat(Stream.of(root), root.descendants())
                     .map(process -> Path.of("/proc", Long.toString(process.pid())))
-                    .mapToLong(ticksOf)
+                    .mapToLong(process -> Stat.of(process).ticksWithEndedChildren - compilerTicks(process))
                     .sum();
         }
         return ticks * NANOS_PER_TICK;
@@ -51,10 +42,14 @@ public record Cpu(List<Long> pids) {
         return now;
     }
 
+    static boolean isCompiler(String threadName) {
+        return threadName.matches("C[12] Compiler.*");
+    }
+
     private static long compilerTicks(Path process) {
         try (Stream<Path> threads = Files.list(process.resolve("task"))) {
             return threads.map(Stat::of)
-                    .filter(thread -> thread.name.matches("C[12] Compiler.*"))
+                    .filter(thread -> isCompiler(thread.name))
                     .mapToLong(Stat::ticks)
                     .sum();
         } catch (IOException | UncheckedIOException ended) {
