@@ -68,11 +68,13 @@ public final class AdminApi implements Handler<HttpServerRequest> {
         endpoints.addAll(new HealthCalls(guards, meters).endpoints());
         endpoints.addAll(new TableCalls(guards).endpoints());
         endpoints.addAll(new UpkeepCalls(guards).endpoints());
-        endpoints.addAll(new SourceCalls(sources).endpoints());
+        var forwarding = new Forwarding(guards, sources);
+        endpoints.addAll(forwarding.ofSources(new SourceCalls(sources).endpoints()));
         var readers = new Readers(guards);
-        endpoints.addAll(new LookupCalls(readers).endpoints());
-        endpoints.addAll(new ChangelogCalls(readers).endpoints());
-        endpoints.addAll(new FunctionCalls(guards, readers, new KeyCasts(clickHouse)).endpoints());
+        endpoints.addAll(forwarding.ofPrimaryKeyTables(new LookupCalls(readers).endpoints()));
+        endpoints.addAll(forwarding.ofPrimaryKeyTables(new ChangelogCalls(readers).endpoints()));
+        endpoints.addAll(forwarding.ofPrimaryKeyTables(
+                new FunctionCalls(guards, readers, new KeyCasts(clickHouse)).endpoints()));
     }
 
     /** The path of a table's calls. */
@@ -127,7 +129,7 @@ public final class AdminApi implements Handler<HttpServerRequest> {
             if (segments.isPresent() && endpoint.method().equals(request.method())) {
                 refuseOtherSites(request);
                 Call.Login login = () -> new Caller(clickHouse, logins.of(request));
-                return endpoint.action().run(new Call(segments.get(), request.params(), body, login));
+                return endpoint.action().run(new Call(segments.get(), request, body, login));
             }
             segments.ifPresent(any -> allowed.add(endpoint.method()));
         }

@@ -10,6 +10,7 @@ import io.hapax.sql.TableName;
 import io.hapax.store.Json;
 import io.vertx.core.MultiMap;
 import io.vertx.core.buffer.Buffer;
+import io.vertx.core.http.HttpServerRequest;
 import java.io.IOException;
 import java.net.URLDecoder;
 import java.util.Arrays;
@@ -18,9 +19,13 @@ import java.util.Map;
 import java.util.Objects;
 
 /** A request to an {@link Endpoint}. */
-record Call(Map<String, String> segments, MultiMap parameters, Buffer body, Login login) {
+record Call(Map<String, String> segments, HttpServerRequest request, Buffer body, Login login) {
     interface Login {
         Caller caller() throws IOException;
+    }
+
+    MultiMap parameters() {
+        return request.params();
     }
 
     Caller caller() throws IOException {

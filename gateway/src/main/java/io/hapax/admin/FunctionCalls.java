@@ -1,7 +1,6 @@
 package io.hapax.admin;
 
-import io.hapax.guard.Guard;
-import io.hapax.guard.Peephole;
+import io.hapax.guard.Guarded;
 import io.hapax.guard.PrimaryKeyTable;
 import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
@@ -116,18 +115,17 @@ record FunctionCalls(Guards guards, Readers readers, KeyCasts casts) {
     }
 
     private Buffer seen(TableName table, Call call) throws IOException {
-        Peephole peephole = guards.find(table)
+        Guarded guarded = guards.find(table)
                 .filter(guard -> guard.options().primaryKey() == null)
-                .map(Guard::peephole)
                 .orElseThrow(() -> new AdminException(404, "Table " + table + " is not a guarded table"));
-        TableSchema schema = peephole.schema();
+        TableSchema schema = guarded.keySchema();
         Keys keys = keysOf(
                 call,
                 schema.keyColumns().stream()
                         .map(column -> ColumnType.parse(column.type()))
                         .toList());
         var results = new byte[keys.count()];
-        peephole.holds(keys, schema).stream().forEach(row -> results[row] = 1);
+        guarded.holds(keys, schema).stream().forEach(row -> results[row] = 1);
         return Buffer.buffer(results);
     }
 

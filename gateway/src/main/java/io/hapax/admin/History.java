@@ -1,7 +1,7 @@
 package io.hapax.admin;
 
-import io.hapax.guard.Guard;
 import io.hapax.guard.GuardStatus;
+import io.hapax.guard.Guarded;
 import io.hapax.guard.UnavailableException;
 import io.hapax.store.Guards;
 import io.vertx.core.http.HttpMethod;
@@ -22,7 +22,7 @@ final class History {
     record Sample(long time, long received, long duplicates) {}
 
     private final Guards guards;
-    private Map<Guard, Deque<Sample>> samples = Map.of();
+    private Map<Guarded, Deque<Sample>> samples = Map.of();
 
     History(Guards guards) {
         this.guards = guards;
@@ -34,8 +34,8 @@ final class History {
 
     /** Never blocks. */
     synchronized void sample() {
-        var next = new HashMap<Guard, Deque<Sample>>();
-        for (Guard guard : running()) {
+        var next = new HashMap<Guarded, Deque<Sample>>();
+        for (Guarded guard : running()) {
             GuardStatus.Activity activity = guard.status().activity();
             Deque<Sample> own = samples.getOrDefault(guard, new ArrayDeque<>());
             own.add(new Sample(System.currentTimeMillis(), activity.received(), activity.duplicates()));
@@ -47,7 +47,7 @@ final class History {
         samples = next;
     }
 
-    private List<Guard> running() {
+    private List<Guarded> running() {
         try {
             return guards.all();
         } catch (UnavailableException notYetLoaded) {
@@ -60,7 +60,7 @@ final class History {
         return Answer.json(200, Map.of("samples", samplesOf(TableCalls.guardOf(guards, call))));
     }
 
-    private synchronized List<Sample> samplesOf(Guard guard) {
+    private synchronized List<Sample> samplesOf(Guarded guard) {
         return List.copyOf(samples.getOrDefault(guard, new ArrayDeque<>()));
     }
 }

@@ -5,7 +5,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.fasterxml.jackson.databind.util.RawValue;
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.Guard;
+import io.hapax.guard.Guarded;
 import io.hapax.rows.Keys;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
@@ -45,12 +45,12 @@ record KeyCalls(Guards guards) {
         Caller caller = call.caller();
         caller.require("SELECT", call.table());
         TableCalls.refusePrimaryKeyTable(guards, call);
-        Guard guard = TableCalls.guardOf(guards, call);
+        Guarded guard = TableCalls.guardOf(guards, call);
         List<ObjectNode> given = call.body(KeyList.class, EXAMPLE).keys();
         if (given == null || given.isEmpty() || given.size() > MAX_KEYS) {
             throw new AdminException(400, "Field 'keys' must list 1 to " + MAX_KEYS + " keys, as in " + EXAMPLE);
         }
-        TableSchema schema = guard.schema();
+        TableSchema schema = guard.keySchema();
         Keys keys = JsonKeys.encode(caller.clickHouse(), schema, given);
         BitSet known = guard.knows(keys);
         Map<String, List<RawValue>> stored = storedRows(caller, guard.table(), schema, keys);

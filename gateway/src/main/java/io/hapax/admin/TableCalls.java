@@ -3,11 +3,11 @@ package io.hapax.admin;
 import static java.util.Objects.requireNonNullElse;
 
 import com.fasterxml.jackson.annotation.JsonAlias;
-import io.hapax.guard.Guard;
 import io.hapax.guard.GuardOptions;
 import io.hapax.guard.GuardOptions.Mode;
 import io.hapax.guard.GuardOptions.Remember;
 import io.hapax.guard.GuardStatus.State;
+import io.hapax.guard.Guarded;
 import io.hapax.guard.StoppedException;
 import io.hapax.sql.TableName;
 import io.hapax.store.AuditTable;
@@ -71,7 +71,7 @@ record TableCalls(Guards guards) {
     }
 
     /** The guard of the call's table. Check the caller's rights first, or the answer would tell which exist. */
-    static Guard guardOf(Guards guards, Call call) throws IOException {
+    static Guarded guardOf(Guards guards, Call call) throws IOException {
         TableName table = call.table();
         return guards.find(table).orElseThrow(() -> notGuarded(table));
     }
@@ -88,9 +88,9 @@ record TableCalls(Guards guards) {
         Caller caller = call.caller();
         Set<TableName> visible = caller.visibleTables();
         var tables = new ArrayList<TableView>();
-        for (Guard guard : guards.all()) {
+        for (Guarded guard : guards.all()) {
             if (visible.contains(guard.table()) || caller.holds("SHOW TABLES", guard.table())) {
-                tables.add(TableView.of(guard, null));
+                tables.add(TableView.of(guards, guard, null));
             }
         }
         return Answer.json(200, Map.of("tables", tables));
@@ -98,16 +98,16 @@ record TableCalls(Guards guards) {
 
     private Answer inspect(Call call) throws IOException {
         call.caller().require("SHOW TABLES", call.table());
-        Guard guard = guardOf(guards, call);
+        Guarded guard = guardOf(guards, call);
         guard.refresh(LOOK_PATIENCE);
-        return Answer.json(200, TableView.of(guard, null));
+        return Answer.json(200, TableView.of(guards, guard, null));
     }
 
     private Answer guard(Call call) throws IOException {
         TableName table = call.table();
         call.caller().requireToChange("ALTER TABLE", table);
         refusePrimaryKeyTable(guards, call);
-        Optional<GuardOptions> current = guards.find(table).map(Guard::options);
+        Optional<GuardOptions> current = guards.find(table).map(Guarded::options);
         GuardOptions wanted = call.body(Wish.class, EXAMPLE).over(current.orElse(GuardOptions.keyedBy()));
         if (wanted.auditDays() > current.map(GuardOptions::auditDays).orElse(0)) {
             // The audit makes a table in the caller's name, and tells things about the stored rows.
@@ -120,9 +120,9 @@ record TableCalls(Guards guards) {
         } catch (StoppedException unfit) {
             throw new AdminException(call.caller().visibleTables().contains(table) ? 400 : 404, unfit.getMessage());
         }
-        Guard guard = guardOf(guards, call);
+        Guarded guard = guardOf(guards, call);
         guard.refresh(GUARD_PATIENCE);
-        TableView view = TableView.of(guard, settings);
+        TableView view = TableView.of(guards, guard, settings);
         return Answer.json(statusOf(view.state()), view);
     }
 

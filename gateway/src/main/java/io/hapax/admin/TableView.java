@@ -2,12 +2,17 @@ package io.hapax.admin;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
+import io.hapax.cluster.Lease;
+import io.hapax.cluster.Peers;
 import io.hapax.guard.AuditTrail;
 import io.hapax.guard.Doubt;
-import io.hapax.guard.Guard;
 import io.hapax.guard.GuardOptions;
 import io.hapax.guard.GuardStatus;
+import io.hapax.guard.Guarded;
+import io.hapax.guard.UnavailableException;
+import io.hapax.store.Guards;
 import io.hapax.store.TableSetting;
+import java.net.URI;
 import java.time.Instant;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -26,6 +31,7 @@ record TableView(
         GuardStatus.State state,
         @Nullable String message,
         GuardStatus.@Nullable Progress progress,
+        List<LeaseView> leases,
         long keys,
         long indexBytes,
         long storedDuplicates,
@@ -57,7 +63,23 @@ record TableView(
         }
     }
 
-    static TableView of(Guard guard, @Nullable List<TableSetting> settings) {
+    /**
+     * Who writes the table, or one of its shards.
+     *
+     * @param owner null while it has none
+     * @param standbys the gateways that hold its keys, and would take over warm
+     */
+    @JsonInclude(JsonInclude.Include.NON_NULL)
+    record LeaseView(@Nullable Integer shard, @Nullable URI owner, List<URI> standbys) {
+        static LeaseView of(Lease lease, Peers peers) {
+            int shard = lease.unit().shard();
+            return new LeaseView(
+                    shard == 0 ? null : shard, peers.addressOfOwner(lease).orElse(null), peers.addressesOfHeirs(lease));
+        }
+    }
+
+    static TableView of(Guards guards, Guarded guard, @Nullable List<TableSetting> settings)
+            throws UnavailableException {
         GuardStatus status = guard.status();
         GuardStatus.Contents contents = status.contents();
         return new TableView(
@@ -67,13 +89,16 @@ record TableView(
                 status.state(),
                 status.message(),
                 status.progress(),
+                guards.leasesOf(guard.table()).stream()
+                        .map(lease -> LeaseView.of(lease, guards.peers()))
+                        .toList(),
                 contents.keys(),
                 contents.indexBytes(),
                 contents.duplicateRows(),
                 contents.unfinishedCommits(),
                 contents.doubts().stream().map(DoubtView::of).toList(),
                 status.activity(),
-                guard.auditStatus().orElse(null),
+                status.audit(),
                 settings);
     }
 }

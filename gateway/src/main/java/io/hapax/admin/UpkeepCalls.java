@@ -4,7 +4,7 @@ import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.hapax.guard.Audit;
 import io.hapax.guard.Doubt;
-import io.hapax.guard.Guard;
+import io.hapax.guard.Guarded;
 import io.hapax.rows.Keys;
 import io.hapax.sql.TableName;
 import io.hapax.store.Guards;
@@ -35,7 +35,7 @@ record UpkeepCalls(Guards guards) {
     private Answer verify(Call call) throws IOException {
         call.caller().require("SELECT", call.table());
         TableCalls.refusePrimaryKeyTable(guards, call);
-        Guard guard = TableCalls.guardOf(guards, call);
+        Guarded guard = TableCalls.guardOf(guards, call);
         Audit audit = guard.verify();
         boolean mayOutliveRows = guard.options().forever() || guards.hasTtl(guard.table());
         boolean ok = audit.duplicateRows() == 0
@@ -45,7 +45,7 @@ record UpkeepCalls(Guards guards) {
     }
 
     private Answer forget(Call call) throws IOException {
-        Guard guard = guardToChange(call);
+        Guarded guard = guardToChange(call);
         List<ObjectNode> given =
                 call.body(KeyCalls.KeyList.class, KeyCalls.EXAMPLE).keys();
         if (given == null) {
@@ -53,7 +53,7 @@ record UpkeepCalls(Guards guards) {
         }
         Keys keys = JsonKeys.encode(
                 call.caller().clickHouse(),
-                guard.schema(),
+                guard.keySchema(),
                 given.stream().distinct().toList());
         int forgotten = guard.forget(keys);
         return Answer.json(
@@ -62,7 +62,7 @@ record UpkeepCalls(Guards guards) {
     }
 
     private Answer repair(Call call) throws IOException {
-        Guard guard = guardToChange(call);
+        Guarded guard = guardToChange(call);
         Doubt doubt = doubtOf(guard, call);
         Doubt.Repair how = call.body(RepairWish.class, REPAIR_EXAMPLE).how();
         if (how == null && doubt.kind() != Doubt.Kind.LACKS_ROWS) {
@@ -77,24 +77,24 @@ record UpkeepCalls(Guards guards) {
     }
 
     private Answer clear(Call call) throws IOException {
-        Guard guard = guardToChange(call);
+        Guarded guard = guardToChange(call);
         return settle(guard, doubtOf(guard, call), Optional.empty());
     }
 
-    private static Answer settle(Guard guard, Doubt doubt, Optional<Doubt.Repair> repair) throws IOException {
+    private static Answer settle(Guarded guard, Doubt doubt, Optional<Doubt.Repair> repair) throws IOException {
         if (!guard.settleDoubt(doubt.id(), repair)) {
             throw noSuchDoubt(doubt.id());
         }
         return Answer.json(200, Map.of(repair.isPresent() ? "repaired" : "cleared", doubt.id()));
     }
 
-    private Guard guardToChange(Call call) throws IOException {
+    private Guarded guardToChange(Call call) throws IOException {
         call.caller().requireToChange("ALTER TABLE", call.table());
         TableCalls.refusePrimaryKeyTable(guards, call);
         return TableCalls.guardOf(guards, call);
     }
 
-    private static Doubt doubtOf(Guard guard, Call call) throws AdminException {
+    private static Doubt doubtOf(Guarded guard, Call call) throws AdminException {
         String id = call.segment("id");
         return guard.status().contents().doubts().stream()
                 .filter(doubt -> doubt.id().equals(id))

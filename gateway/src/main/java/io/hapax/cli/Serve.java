@@ -8,12 +8,15 @@ import io.hapax.server.GatewayOptions;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -35,13 +38,21 @@ final class Serve implements Task {
             description = "The port to listen on, 0 for any (default: ${DEFAULT-VALUE}).")
     int port = 8124;
 
+    @Option(
+            names = "--advertise",
+            paramLabel = "URL",
+            description = "Where gateways on other hosts reach this one (default: the address that it listens on).")
+    @Nullable
+    String advertise;
+
     @Option(names = "--data", paramLabel = "DIR", description = "For the gateway's files (default: ${DEFAULT-VALUE}).")
     Path data = Path.of("hapax-data");
 
     @Option(
             names = "--clickhouse",
             paramLabel = "URL",
-            description = "ClickHouse's HTTP address. Without it, an embedded ClickHouse runs under DIR.")
+            description = "ClickHouse's HTTP address, or those of one shard's replicas with commas between them."
+                    + " Without it, an embedded ClickHouse runs under DIR.")
     @Nullable
     String clickhouse;
 
@@ -97,10 +108,17 @@ final class Serve implements Task {
         problems.requireWithin("--port", port, 0, 65_535);
         problems.requireWithin("--commit-timeout", commitTimeout, 1, 86_400);
         checkAddress(problems);
+        checkAdvertised(problems);
         checkData(problems);
         checkTls(problems);
         checkClickHouse(problems);
         checkSources(problems);
+    }
+
+    private void checkAdvertised(Problems problems) {
+        if (advertise != null && (Link.parse(advertise).isEmpty() || advertise.matches(".*[@?#].*"))) {
+            problems.add("--advertise", "give a URL of the form http://host:port, without credentials or parameters");
+        }
     }
 
     private void checkSources(Problems problems) {
@@ -159,10 +177,19 @@ final class Serve implements Task {
     /** One that is merely down is waited for. */
     private void checkClickHouse(Problems problems) {
         if (clickhouse != null) {
-            upstream = Link.target(clickhouse, new Credentials(user, password), trustedCertificates, FLAGS, problems);
-            upstream.flatMap(server -> Link.probe(server, FLAGS, problems))
-                    .ifPresent(reason -> problems.warn("nothing answers at " + clickhouse + " (" + reason
-                            + "). Inserts fail until it does; start ClickHouse, or correct --clickhouse"));
+            var account = new Credentials(user, password);
+            List<GatewayOptions.Upstream> replicas = Stream.of(clickhouse.split(",", -1))
+                    .map(String::strip)
+                    .distinct()
+                    .flatMap(url -> Link.target(url, account, trustedCertificates, FLAGS, problems).stream())
+                    .toList();
+            replicas.forEach(server -> Link.probe(server, FLAGS, problems)
+                    .ifPresent(reason -> problems.warn("nothing answers at " + server.url() + " (" + reason + "). "
+                            + (replicas.size() == 1 ? "Inserts fail until it does; start" : "Start")
+                            + " ClickHouse, or correct --clickhouse")));
+            upstream = Optional.of(new GatewayOptions.Upstream(
+                    replicas.stream().map(GatewayOptions.Upstream::url).toList(), account, trustedCertificates));
+
         } else if (!password.isEmpty()) {
             problems.warn("the service account is not used without --clickhouse; the embedded ClickHouse has its own");
         }
@@ -183,6 +210,7 @@ final class Serve implements Task {
                 host,
                 port,
                 certificate == null || key == null ? null : new ServerOptions.Tls(certificate, key),
+                advertise == null ? null : URI.create(advertise),
                 data,
                 upstream.orElse(null),
                 Duration.ofSeconds(commitTimeout),

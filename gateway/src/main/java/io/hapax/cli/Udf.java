@@ -8,6 +8,7 @@ import java.net.URI;
 import java.nio.file.FileSystemException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.stream.Stream;
 import org.apache.commons.codec.digest.DigestUtils;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -45,7 +46,8 @@ final class Udf implements Task {
     @Option(
             names = "--url",
             paramLabel = "URL",
-            description = "The gateway, as ClickHouse reaches it (default: http://127.0.0.1:8124).")
+            description = "The gateway as ClickHouse reaches it, or several with commas between them"
+                    + " (default: http://127.0.0.1:8124).")
     String url = "http://127.0.0.1:8124";
 
     @Option(names = "--ca", paramLabel = "PEM", description = "Certificates to trust for an https URL.")
@@ -63,7 +65,7 @@ final class Udf implements Task {
 
     @Override
     public void check(Problems problems) {
-        if (Link.parse(url).isEmpty() || url.matches(".*[@?#].*")) {
+        if (urls().anyMatch(one -> Link.parse(one).isEmpty()) || url.matches(".*[@?#].*")) {
             problems.add("--url", "give a URL of the form http://host:port, without credentials or parameters");
         }
         if (certificates != null) {
@@ -74,6 +76,10 @@ final class Udf implements Task {
         }
     }
 
+    private Stream<String> urls() {
+        return Stream.of(url.split(",", -1)).map(one -> one.strip().replaceFirst("/+$", ""));
+    }
+
     @Override
     public int run(Terminal terminal) throws IOException {
         var installation = new Installation(directory, java.toAbsolutePath());
@@ -82,7 +88,7 @@ final class Udf implements Task {
             String trusted = certificates == null ? "" : Files.readString(certificates);
             password = installation.password();
             installation.writeFunctions();
-            installation.connect(new Connection(URI.create(url.replaceFirst("/+$", "")), user, password, trusted));
+            installation.connect(new Connection(urls().map(URI::create).toList(), user, password, trusted));
         } catch (FileSystemException failure) {
             throw new IOException("Cannot install the functions: " + failure, failure);
         }

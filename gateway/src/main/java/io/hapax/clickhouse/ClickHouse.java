@@ -7,6 +7,7 @@ import io.hapax.streams.Upload;
 import io.vertx.core.Future;
 import io.vertx.core.MultiMap;
 import io.vertx.core.Vertx;
+import io.vertx.core.buffer.Buffer;
 import io.vertx.core.http.HttpClientAgent;
 import io.vertx.core.http.HttpClientOptions;
 import io.vertx.core.http.HttpClientRequest;
@@ -17,12 +18,15 @@ import io.vertx.core.net.PemTrustOptions;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Objects;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
  * One ClickHouse server. A statement is sent once and never retried: a {@link ClickHouseException} means that
- * it has ended, and any other {@link IOException} that its outcome is unknown. Any thread but an event loop
+ * it has ended, an {@link UnsentException} that it never began, and any other {@link IOException} that its outcome is unknown. Any thread but an event loop
  * may call it.
  */
 public final class ClickHouse implements AutoCloseable {
@@ -32,10 +36,9 @@ public final class ClickHouse implements AutoCloseable {
     /** Room for the progress headers of a long query. */
     private static final int MAX_HEADER_BYTES = 16 << 20;
 
-    private final URI url;
-    private final String basePath;
     private final Credentials account;
     private final HttpClientAgent http;
+    private volatile URI url;
 
     public ClickHouse(Vertx vertx, URI url, Credentials service) {
         this(vertx, url, service, null);
@@ -43,37 +46,74 @@ public final class ClickHouse implements AutoCloseable {
 
     /** @param trustedCertificates a PEM file to trust for HTTPS, in place of the JVM's authorities */
     public ClickHouse(Vertx vertx, URI url, Credentials service, @Nullable Path trustedCertificates) {
-        boolean secure = "https".equalsIgnoreCase(url.getScheme());
-        if (url.getHost() == null || !(secure || "http".equalsIgnoreCase(url.getScheme()))) {
-            throw new IllegalArgumentException("ClickHouse's URL must look like http://host:8123 or https://host:8443");
-        }
-        if (url.getRawUserInfo() != null || url.getRawQuery() != null) {
-            throw new IllegalArgumentException("ClickHouse's URL must hold neither credentials nor parameters");
-        }
+        this(checked(url), service, client(vertx, options -> {
+            if (trustedCertificates != null) {
+                options.setTrustOptions(new PemTrustOptions().addCertPath(trustedCertificates.toString()));
+            }
+        }));
+    }
+
+    private ClickHouse(URI url, Credentials service, HttpClientAgent http) {
+        this.url = url;
+        this.account = service;
+        this.http = http;
+    }
+
+    /**
+     * Another gateway, which speaks as ClickHouse does. It is never shown the service account.
+     *
+     * @param certificate PEM text of the one certificate to accept, under any name; empty for the JVM's authorities
+     */
+    public static ClickHouse gateway(Vertx vertx, URI url, String certificate) {
+        return new ClickHouse(checked(url), new Credentials("", ""), client(vertx, options -> {
+            if (!certificate.isEmpty()) {
+                options.setTrustOptions(new PemTrustOptions().addCertValue(Buffer.buffer(certificate)))
+                        .setVerifyHost(false);
+            }
+        }));
+    }
+
+    private static HttpClientAgent client(Vertx vertx, Consumer<HttpClientOptions> trust) {
         var options = new HttpClientOptions()
-                .setDefaultHost(url.getHost())
-                .setDefaultPort(url.getPort() >= 0 ? url.getPort() : secure ? 443 : 80)
-                .setSsl(secure)
                 .setConnectTimeout(5_000)
                 .setTcpKeepAlive(true)
                 .setMaxHeaderSize(MAX_HEADER_BYTES)
                 .setMaxChunkSize(64 << 10);
-        if (trustedCertificates != null) {
-            options.setTrustOptions(new PemTrustOptions().addCertPath(trustedCertificates.toString()));
-        }
-        this.url = url;
-        this.basePath = url.getRawPath().replaceFirst("/$", "");
-        this.account = service;
+        trust.accept(options);
         // Each request hears of its connection's failure; without a handler Vert.x would log it as well.
-        this.http = vertx.httpClientBuilder()
+        return vertx.httpClientBuilder()
                 .with(options)
                 .with(new PoolOptions().setHttp1MaxSize(MAX_CONNECTIONS))
                 .withConnectHandler(connection -> connection.exceptionHandler(failure -> {}))
                 .build();
     }
 
+    private static URI checked(URI url) {
+        if (url.getHost() == null || !(isSecure(url) || "http".equalsIgnoreCase(url.getScheme()))) {
+            throw new IllegalArgumentException("ClickHouse's URL must look like http://host:8123 or https://host:8443");
+        }
+        if (url.getRawUserInfo() != null || url.getRawQuery() != null) {
+            throw new IllegalArgumentException("ClickHouse's URL must hold neither credentials nor parameters");
+        }
+        return url;
+    }
+
+    private static boolean isSecure(URI url) {
+        return "https".equalsIgnoreCase(url.getScheme());
+    }
+
     public URI url() {
         return url;
+    }
+
+    /** Another server, under the same account. It shares this one's connections, and is not to be closed. */
+    public ClickHouse at(URI other) {
+        return new ClickHouse(checked(other), account, http);
+    }
+
+    /** Sends all further statements to another replica. */
+    public void moveTo(URI replica) {
+        url = checked(replica);
     }
 
     /** The service account. */
@@ -119,6 +159,8 @@ public final class ClickHouse implements AutoCloseable {
                 throw reply.failure();
             }
             return reply;
+        } catch (IOException failure) {
+            throw opened.failed() ? new UnsentException(failure) : failure;
         } finally {
             if (!complete) {
                 opened.onSuccess(HttpClientRequest::reset);
@@ -136,11 +178,22 @@ public final class ClickHouse implements AutoCloseable {
 
     /** A bare request, without credentials, for relaying a client's. It does not block. */
     public Future<HttpClientRequest> open(HttpMethod method, String uri, MultiMap headers) {
+        URI server = url;
+        boolean secure = isSecure(server);
+        String base = server.getRawPath();
         return http.request(new RequestOptions()
+                        .setHost(server.getHost())
+                        .setPort(server.getPort() >= 0 ? server.getPort() : secure ? 443 : 80)
+                        .setSsl(secure)
                         .setMethod(method)
-                        .setURI(basePath + uri)
+                        .setURI((base.endsWith("/") ? base.substring(0, base.length() - 1) : base) + uri)
                         .setHeaders(headers))
                 .map(request -> request.exceptionHandler(failure -> {}));
+    }
+
+    /** Cuts the requests that have not ended by then. It does not block. */
+    public void close(Duration grace) {
+        http.shutdown(grace.toMillis(), TimeUnit.MILLISECONDS);
     }
 
     @Override

@@ -86,6 +86,15 @@ public final class Dictionary implements Closeable {
         return shards.get(shard).with(Shard::extent);
     }
 
+    /** The {@link #extent} of each shard. */
+    public List<Extent> extents() throws IOException {
+        var extents = new ArrayList<Extent>();
+        for (int shard = 0; shard < shards(); shard++) {
+            extents.add(extent(shard));
+        }
+        return List.copyOf(extents);
+    }
+
     /** The slot of each key. Keys that have none get their shard's next, in order. */
     public Resolved resolve(Keys keys) throws IOException {
         return resolve(keys, null);

@@ -4,15 +4,15 @@ import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 
 /** Wakes one sleeping thread. A ring is kept until that thread next waits. */
-final class Alarm {
+public final class Alarm {
     private volatile CompletableFuture<Void> rung = new CompletableFuture<>();
 
-    void ring() {
+    public void ring() {
         rung.complete(null);
     }
 
     /** The caller must check for work after this returns, since rings up to then are forgotten. */
-    void await(Scheduler scheduler, Duration limit) {
+    public void await(Scheduler scheduler, Duration limit) {
         scheduler.await(rung, limit);
         if (rung.isDone()) {
             rung = new CompletableFuture<>();

@@ -18,12 +18,15 @@ public record Audit(long rows, long keys, long duplicateRows, long unknownRows, 
 
     static Audit of(Store.Table table, Baseline baseline) throws IOException {
         var counts = new Counts(baseline);
-        table.read(baseline.look.definition(), RowRange.allOf(baseline.look.parts()), (keys, blocks, exists) -> {
-            long[] slots = baseline.ledger.dictionary.find(keys);
-            for (int row = 0; row < slots.length; row++) {
-                counts.add(slots[row], exists[row]);
-            }
-        });
+        for (RowRange range : RowRange.allOf(baseline.look.parts())) {
+            table.read(baseline.look.definition(), range, (keys, blocks, exists) -> {
+                long[] slots = baseline.ledger.dictionary.find(keys);
+                for (int row = 0; row < slots.length; row++) {
+                    counts.add(slots[row], exists[row]);
+                }
+            });
+        }
+
         if (!baseline.look.isMatchedBy(counts.physicalRows)) {
             throw new UnavailableException("Rows were removed while the table was being verified; try again");
         }

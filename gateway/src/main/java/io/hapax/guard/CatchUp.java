@@ -1,13 +1,18 @@
 package io.hapax.guard;
 
 import io.hapax.dictionary.SlotSet;
+import io.hapax.guard.Parts.Addition;
 import io.hapax.guard.Parts.Growth;
 import io.hapax.guard.Store.Table;
 import io.hapax.guard.Store.Table.Census;
+import io.hapax.guard.Store.Table.ExpiredBlock;
 import java.io.IOException;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import java.util.function.ToLongFunction;
 import java.util.stream.LongStream;
 
 /**
@@ -28,7 +33,7 @@ final class CatchUp {
 
     interface Observer {
         /** A row whose key was not live. */
-        void discovered(long slot, long block);
+        void discovered(long slot, Block block);
     }
 
     interface Progress {
@@ -66,33 +71,45 @@ final class CatchUp {
      */
     Result run(boolean unbroken, boolean patient) throws IOException {
         Coverage before = ledger.coverage;
-        if (before == null || ledger.incomplete || !before.isOf(look.definition())) {
+        if (before == null
+                || ledger.incomplete
+                || !before.isOf(look.definition())
+                || before.parts().replicated() != look.parts().replicated()) {
             return rebuild();
         }
-        Growth growth =
-                look.parts().growthSince(before.parts(), look.expiredBy()).orElse(null);
-        if (growth == null) {
+        List<Addition> additions =
+                look.parts().additionsSince(before.parts(), look.expiredBy()).orElse(null);
+        if (additions == null) {
             // A slow look may show an expiry that its clock is too early for.
             boolean mayBeExpiry = look.parts()
-                    .growthSince(before.parts(), look.expiredBy() + SLOWEST_LOOK_SECONDS)
+                    .additionsSince(before.parts(), look.expiredBy() + SLOWEST_LOOK_SECONDS)
                     .isPresent();
             return mayBeExpiry && patient ? Result.OVERTAKEN : rebuild();
         }
-        var newRows = RowRange.between(before.parts(), look.parts());
-        ledger.lastCountedBlock = Math.max(unbroken ? ledger.lastCountedBlock : 0, newRows.afterBlock());
-        if (unbroken && isOwnWork(growth, newRows)) {
+        if (!unbroken) {
+            ledger.lastCountedBlocks.clear();
+        }
+        Map<String, Parts> earlier = before.parts().bySeries();
+        earlier.forEach((series, parts) -> ledger.lastCountedBlocks.merge(series, parts.lastBlock(), Math::max));
+        if (unbroken && isOwnWork(additions, earlier)) {
             // Own rows outnumber their keys where the guard only observes.
             ledger.cover(look, before.duplicateRows() + ledger.recentRows - ledger.recent.size());
             return Result.EXPLAINED;
         }
-        Reading reading = readNewRows(growth, newRows, unbroken);
-        if (reading.rows < growth.rows() && look.parts().hasTtl() && patient) {
-            return Result.OVERTAKEN;
+        var all = new Reading(ledger.newSet());
+        for (Addition addition : additions) {
+            Growth growth = addition.growth();
+            Reading reading = readNewRows(growth, addition.newRows(), unbroken);
+            if (reading.rows < growth.rows() && look.parts().hasTtl() && patient) {
+                return Result.OVERTAKEN;
+            }
+            if (reading.strangers > 0
+                    || (growth.exact() ? reading.rows != growth.rows() : reading.rows < growth.rows())) {
+                return rebuild();
+            }
+            all.add(reading);
         }
-        if (reading.strangers > 0 || (growth.exact() ? reading.rows != growth.rows() : reading.rows < growth.rows())) {
-            return rebuild();
-        }
-        accept(reading, newRows, before);
+        accept(all, additions, before);
         return Result.READ_NEW_ROWS;
     }
 
@@ -100,40 +117,58 @@ final class CatchUp {
      * The count alone would miss own rows that were replaced by as many others. Dropped rows leave a block number
      * unused, and where a TTL took them, the others add a block that no commit accounts for.
      */
-    private boolean isOwnWork(Growth growth, RowRange newRows) throws IOException {
-        if (!growth.exact() || !growth.gapless() || growth.rows() != ledger.recentRows) {
+    private boolean isOwnWork(List<Addition> additions, Map<String, Parts> earlier) throws IOException {
+        if (!additions.stream().map(Addition::growth).allMatch(growth -> growth.exact() && growth.gapless())
+                || additions.stream().mapToLong(added -> added.growth().rows()).sum() != ledger.recentRows) {
             return false;
         }
-        if (growth.merged() && !table.count(newRows).equals(new Census(growth.rows(), newRows.blocks()))) {
-            return false;
+        long blocks = 0;
+        for (Addition added : additions) {
+            var expected = new Census(added.growth().rows(), added.newRows().blocks());
+            if (added.growth().merged() && !table.count(added.newRows()).equals(expected)) {
+                return false;
+            }
+            blocks += expected.blocks();
         }
-        return newRows.blocks() == ledger.recentCommits
-                || (newRows.blocks() > ledger.recentCommits
-                        && (!look.parts().hasTtl()
-                                || table.expiredBlocks(newRows.afterBlock()).isEmpty()));
+        // A block that expired in one series leaves no unused number in another.
+        boolean mayHideExpiry =
+                blocks > ledger.recentCommits || (blocks > 0 && look.parts().replicated());
+        return blocks >= ledger.recentCommits
+                && (!mayHideExpiry
+                        || !look.parts().hasTtl()
+                        || expiredSince(earlier).isEmpty());
+    }
+
+    private Map<Block, ExpiredBlock> expiredSince(Map<String, Parts> earlier) throws IOException {
+        ToLongFunction<String> lastOf = series ->
+                Optional.ofNullable(earlier.get(series)).map(Parts::lastBlock).orElse(RowRange.ANY_BLOCK);
+        var expired = new HashMap<>(table.expiredBlocks(lastOf.applyAsLong("")));
+        expired.keySet().removeIf(block -> block.number() <= lastOf.applyAsLong(block.series()));
+        return expired;
     }
 
     /**
-     * Also checks the old rows of every changed part where nothing else vouches for them: after a restart, and when an
-     * attached part, whose rows keep their old numbers, may hide behind rows that expired.
+     * Also checks the old rows of every changed part where nothing else vouches for them: after a restart, and when rows
+     * with old numbers may hide behind rows that expired. An attached part brings such rows, and so does a replica's
+     * block that arrives after a later one.
      */
     private Reading readNewRows(Growth growth, RowRange newRows, boolean unbroken) throws IOException {
-        if (unbroken) {
-            Reading reading = read(newRows, newRows.afterBlock(), growth.rows());
+        if (unbroken && (growth.exact() || !look.parts().replicated())) {
+            Reading reading = read(List.of(newRows), newRows.afterBlock(), growth.rows());
             if (growth.exact() || reading.leavesNoGap(newRows, Set.of())) {
                 return reading;
             }
         }
-        var changedParts = new RowRange(RowRange.ANY_BLOCK, newRows.lastBlock(), growth.unchanged());
-        return read(changedParts, newRows.afterBlock(), growth.rows());
+        var changedParts = new RowRange(newRows.series(), RowRange.ANY_BLOCK, newRows.lastBlock(), growth.unchanged());
+        return read(List.of(changedParts), newRows.afterBlock(), growth.rows());
     }
 
-    private void accept(Reading reading, RowRange newRows, Coverage before) throws IOException {
+    private void accept(Reading reading, List<Addition> additions, Coverage before) throws IOException {
         SlotSet missing = ledger.recent.copy();
         missing.removeAll(reading.keys);
         SlotSet olderToo = reading.keys.and(ledger.live);
         olderToo.removeAll(ledger.recent);
-        if (!missing.isEmpty() && !forever && !haveExpired(missing.size(), reading, newRows)) {
+        if (!missing.isEmpty() && !forever && !haveExpired(missing.size(), reading, additions, before)) {
             ledger.live.removeAll(missing);
             forgotten = missing.size();
         }
@@ -142,17 +177,21 @@ final class CatchUp {
     }
 
     /** Keeping a key in error loses its row, while forgetting one only lets an expired row in again. */
-    private boolean haveExpired(long missingRows, Reading reading, RowRange newRows) throws IOException {
-        var expired = new HashMap<>(table.expiredBlocks(newRows.afterBlock()));
+    private boolean haveExpired(long missingRows, Reading reading, List<Addition> additions, Coverage before)
+            throws IOException {
+        Map<Block, ExpiredBlock> expired = expiredSince(before.parts().bySeries());
         // A DELETE that empties a part leaves no more trace than a TTL does.
         expired.entrySet()
                 .removeIf(block -> !block.getValue().wholly() && !reading.rowsByBlock.containsKey(block.getKey()));
+        Map<String, Long> counted = ledger.lastCountedBlocks;
         long taken = expired.entrySet().stream()
-                .filter(block -> block.getKey() > ledger.lastCountedBlock)
+                .filter(block -> block.getKey().number()
+                        > counted.getOrDefault(block.getKey().series(), RowRange.ANY_BLOCK))
                 .mapToLong(block -> block.getValue().rows() - reading.rowsByBlock.getOrDefault(block.getKey(), 0L))
                 .sum();
-        ledger.lastCountedBlock = expired.keySet().stream().reduce(ledger.lastCountedBlock, Math::max);
-        return taken == missingRows && reading.leavesNoGap(newRows, expired.keySet());
+        expired.keySet().forEach(block -> counted.merge(block.series(), block.number(), Math::max));
+        return taken == missingRows
+                && additions.stream().allMatch(added -> reading.leavesNoGap(added.newRows(), expired.keySet()));
     }
 
     private Result rebuild() throws IOException {
@@ -178,35 +217,43 @@ final class CatchUp {
         ledger.cover(look, reading.repeats());
         ledger.revision.incrementAndGet();
         ledger.rebuiltSinceSave = true;
-        ledger.lastCountedBlock = 0;
+        ledger.lastCountedBlocks.clear();
         return Result.REBUILT;
     }
 
-    private Reading read(RowRange range, long lastOldBlock, long expected) throws IOException {
+    private Reading read(List<RowRange> ranges, long lastOldBlock, long expected) throws IOException {
         var reading = new Reading(ledger.newSet());
-        table.read(look.definition(), range, (keys, blocks, exists) -> {
-            long[] slots = ledger.resolve(keys).slots();
-            for (int row = 0; row < slots.length; row++) {
-                boolean known = ledger.live.contains(slots[row]);
-                if (blocks[row] <= lastOldBlock) {
-                    reading.strangers += exists[row] && !known ? 1 : 0;
-                    continue;
+        for (RowRange range : ranges) {
+            table.read(look.definition(), range, (keys, blocks, exists) -> {
+                long[] slots = ledger.resolve(keys).slots();
+                Block block = new Block(range.series(), RowRange.ANY_BLOCK);
+                for (int row = 0; row < slots.length; row++) {
+                    block = block.number() == blocks[row] ? block : new Block(range.series(), blocks[row]);
+                    note(slots[row], block, exists[row], lastOldBlock, reading);
                 }
-                reading.rows++;
-                if (lastOldBlock != RowRange.ANY_BLOCK) {
-                    reading.rowsByBlock.merge(blocks[row], 1L, Long::sum);
-                }
-                if (exists[row]) {
-                    reading.visibleRows++;
-                    reading.keys.add(slots[row]);
-                    if (!known) {
-                        observer.discovered(slots[row], blocks[row]);
-                    }
-                }
-            }
-            progress.advanced(reading.rows, expected);
-        });
+                progress.advanced(reading.rows, expected);
+            });
+        }
         return reading;
+    }
+
+    private void note(long slot, Block block, boolean exists, long lastOldBlock, Reading reading) {
+        boolean known = ledger.live.contains(slot);
+        if (block.number() <= lastOldBlock) {
+            reading.strangers += exists && !known ? 1 : 0;
+            return;
+        }
+        reading.rows++;
+        if (lastOldBlock != RowRange.ANY_BLOCK) {
+            reading.rowsByBlock.merge(block, 1L, Long::sum);
+        }
+        if (exists) {
+            reading.visibleRows++;
+            reading.keys.add(slot);
+            if (!known) {
+                observer.discovered(slot, block);
+            }
+        }
     }
 
     /** What a read found. Only {@code strangers} counts old rows: those whose key should have been live. */
@@ -214,7 +261,7 @@ final class CatchUp {
         final SlotSet keys;
 
         /** Left empty by a read of the whole table. */
-        final Map<Long, Long> rowsByBlock = new HashMap<>();
+        final Map<Block, Long> rowsByBlock = new HashMap<>();
 
         long rows;
         long visibleRows;
@@ -224,8 +271,16 @@ final class CatchUp {
             this.keys = keys;
         }
 
-        boolean leavesNoGap(RowRange newRows, Set<Long> expiredBlocks) {
+        void add(Reading other) {
+            keys.addAll(other.keys);
+            rowsByBlock.putAll(other.rowsByBlock);
+            rows += other.rows;
+            visibleRows += other.visibleRows;
+        }
+
+        boolean leavesNoGap(RowRange newRows, Set<Block> expiredBlocks) {
             return LongStream.rangeClosed(newRows.afterBlock() + 1, newRows.lastBlock())
+                    .mapToObj(number -> new Block(newRows.series(), number))
                     .allMatch(block -> rowsByBlock.containsKey(block) || expiredBlocks.contains(block));
         }
 

@@ -10,7 +10,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -29,8 +28,12 @@ final class Checkpointer {
     private final GuardContext guard;
     private final Archive archive;
     private final Path directory;
+    private final Reserve reserve;
     private final int shards;
     private final List<CompletableFuture<Void>> waiters = new ArrayList<>();
+    /** The last checkpoint that this gateway stored, which tells a standby when there is more to follow. */
+    volatile long savedSequence;
+
     private Lineage lineage = Lineage.NONE;
     private long sequence;
     private long savedRevision = NEVER_SAVED;
@@ -39,8 +42,9 @@ final class Checkpointer {
 
     private record Save(Lineage lineage, long revision, CompletableFuture<Void> done) {}
 
-    Checkpointer(GuardContext guard, Path directory) {
+    Checkpointer(GuardContext guard, Path directory, Reserve reserve) {
         this.guard = guard;
+        this.reserve = reserve;
         this.archive = guard.store().archive();
         this.directory = directory;
         this.shards = guard.options().shards();
@@ -71,27 +75,14 @@ final class Checkpointer {
     }
 
     private Ledger load(Lineage stored, Optional<Checkpoint> checkpoint, CatchUp.Progress progress) throws IOException {
-        List<Extent> expected = stored.extents(shards);
-        Dictionary dictionary = Dictionary.open(directory, expected);
+        Dictionary dictionary = reserve.take(stored, progress);
         try {
             Ledger ledger = checkpoint.isPresent() ? new Ledger(dictionary, checkpoint.get()) : new Ledger(dictionary);
-            for (int shard = 0; shard < shards; shard++) {
-                if (!dictionary.extent(shard).equals(expected.get(shard))) {
-                    int number = shard;
-                    archive.readKeys(stored, shard, keys -> {
-                        dictionary.resolve(
-                                keys,
-                                IntStream.generate(() -> number)
-                                        .limit(keys.count())
-                                        .toArray());
-                        progress.advanced(dictionary.keyCount(), stored.keyCount());
-                    });
-                }
-            }
-            List<Extent> found = extents(dictionary);
-            if (!found.equals(expected)) {
+            List<Extent> found = dictionary.extents();
+            if (!found.equals(stored.extents(shards))) {
                 ledger.cutBackTo(found);
             }
+
             return ledger;
         } catch (IOException | RuntimeException failure) {
             dictionary.close();
@@ -164,7 +155,8 @@ final class Checkpointer {
         List<Extent> from = lineage.extents(shards);
         List<Extent> to;
         try {
-            to = extents(ledger.dictionary);
+            to = ledger.dictionary.extents();
+            reserve.mark(to);
         } catch (IOException failure) {
             UnavailableException error = ledger.brokenBy(failure);
             done.completeExceptionally(error);
@@ -181,8 +173,11 @@ final class Checkpointer {
         guard.scheduler().spawn(() -> {
             try {
                 Session session = Session.ofCheckpoints(owner);
-                archive.saveKeys(session, ledger.dictionary, from, to);
-                archive.save(session, checkpoint);
+                guard.writes().run(session, () -> {
+                    archive.saveKeys(session, ledger.dictionary, from, to);
+                    archive.save(session, checkpoint);
+                });
+                savedSequence = checkpoint.sequence();
                 done.complete(null);
             } catch (IOException | RuntimeException | OutOfMemoryError failure) {
                 LOG.warn("Cannot save a checkpoint of {}: {}", guard.table(), failure.toString());
@@ -215,13 +210,5 @@ final class Checkpointer {
             waiters.clear();
             return taken;
         }
-    }
-
-    private List<Extent> extents(Dictionary dictionary) throws IOException {
-        var extents = new ArrayList<Extent>();
-        for (int shard = 0; shard < shards; shard++) {
-            extents.add(dictionary.extent(shard));
-        }
-        return List.copyOf(extents);
     }
 }

@@ -53,6 +53,9 @@ final class Deduplication implements Policy {
 
     @Override
     public void prepare(Submission submission, Term term) throws GuardException {
+        if (term.ledger().since > submission.heldSince) {
+            throw new MovedException("Another gateway may have written " + guard.table() + " meanwhile");
+        }
         if (!term.look().definition().findsSameKeysAs(submission.scannedUnder)) {
             throw new StaleSchemaException();
         }

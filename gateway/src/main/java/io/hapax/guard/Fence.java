@@ -6,6 +6,8 @@ import io.hapax.guard.Store.Sessions.Registration;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
+import java.util.Set;
+import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,7 +21,7 @@ final class Fence {
 
     private static final Duration PROBE_INTERVAL = Duration.ofMillis(100);
 
-    /** Two gateways that both get inserts take turns no faster than this. */
+    /** Two gateways that cannot hear each other, and both get inserts, take turns no faster than this. */
     private static final Duration STAND_DOWN = Duration.ofSeconds(5);
 
     private final GuardContext guard;
@@ -32,6 +34,7 @@ final class Fence {
     /** The last owner that it became. */
     private @Nullable Owner held;
 
+    private String server = "";
     private boolean superseded;
     private long supersededNanos;
 
@@ -52,15 +55,27 @@ final class Fence {
         return superseded;
     }
 
+    /** Forgets the last tenure, so that the next take-over yields to nobody who has written since. */
+    void startOver() {
+        held = null;
+        superseded = false;
+    }
+
     Tenure takeOver() throws IOException {
-        if (superseded && !guard.scheduler().hasPassed(STAND_DOWN, supersededNanos)) {
-            throw anotherOwner();
-        }
+        server = sessions.chooseServer();
         long heldEpoch = held == null ? Long.MAX_VALUE : held.epoch();
         List<Registration> known = sessions.owners(heldEpoch);
-        if (!superseded && held != null && hasRivalAbove(held, known)) {
+        List<Registration> writing =
+                known.stream().filter(other -> !other.retired()).toList();
+        if (!superseded && held != null && hasRivalAbove(held, writing)) {
             throw standDown();
         }
+        if (superseded
+                && !guard.scheduler().hasPassed(STAND_DOWN, supersededNanos)
+                && writing.stream().anyMatch(other -> other.owner().gateway() != gateway)) {
+            throw anotherOwner();
+        }
+
         long epoch =
                 known.stream().mapToLong(other -> other.owner().epoch()).max().orElse(0);
         var owner = new Owner(1 + Math.max(epoch, attempted == null ? 0 : attempted.epoch()), gateway);
@@ -83,7 +98,7 @@ final class Fence {
 
     /** Spares the next owner the work, which it could not do under another account. */
     void giveUp(Owner owner) throws IOException {
-        shutOut(List.of(new Registration(owner, sessions.account(), false)));
+        shutOut(List.of(new Registration(owner, sessions.account(), server, false)));
     }
 
     private void checkGreatest(Owner owner, List<Registration> known) throws UnavailableException {
@@ -102,9 +117,10 @@ final class Fence {
     }
 
     private void shutOut(List<Registration> earlier) throws IOException {
-        if (earlier.isEmpty() || !guard.safeguards().fence()) {
+        if (!guard.safeguards().fence()) {
             return;
         }
+        var servers = new TreeSet<>(Set.of(server));
         for (Registration other : earlier) {
             if (!other.account().equals(sessions.account())) {
                 throw new StoppedException(("Table %s was last written under the service account '%s', and only that"
@@ -112,16 +128,31 @@ final class Fence {
                                 + " SIGTERM, or release the guard and set it again")
                         .formatted(guard.table(), other.account()));
             }
-            for (int slot = 0; slot < Session.SLOTS; slot++) {
-                close(new Session(other.owner(), slot));
+            if (!hasLeftNothingOnItsServer(other)) {
+                servers.add(other.server());
+                for (int slot = 0; slot < Session.SLOTS; slot++) {
+                    close(new Session(other.owner(), slot), other.server());
+                }
             }
         }
-        sessions.retire(earlier.stream().map(Registration::owner).toList());
+        sessions.requireSettled(servers);
+        if (!earlier.isEmpty()) {
+            List<Owner> owners = earlier.stream().map(Registration::owner).toList();
+            sessions.retire(owners);
+            owners.forEach(guard.writes()::retired);
+        }
     }
 
-    private void close(Session session) throws IOException {
+    /** Only an owner itself can know that. It is what lets it move on from a replica that is down. */
+    private boolean hasLeftNothingOnItsServer(Registration other) {
+        return other.owner().gateway() == gateway
+                && !other.server().equals(server)
+                && guard.writes().areAnswered(other.owner());
+    }
+
+    private void close(Session session, String on) throws IOException {
         long start = guard.scheduler().nanos();
-        for (Probe probe = sessions.close(session); probe != Probe.ABSENT; probe = sessions.close(session)) {
+        for (Probe probe = sessions.close(session, on); probe != Probe.ABSENT; probe = sessions.close(session, on)) {
             if (guard.scheduler().hasPassed(PATIENCE, start)) {
                 throw new UnavailableException("An earlier insert into " + guard.table() + " is still running");
             }
@@ -138,6 +169,6 @@ final class Fence {
     }
 
     private UnavailableException anotherOwner() {
-        return new UnavailableException("Another gateway has taken over " + guard.table());
+        return new MovedException("Another gateway has taken over " + guard.table());
     }
 }

@@ -4,7 +4,6 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Predicate;
 
 /**
@@ -15,7 +14,7 @@ final class Freshness {
 
     private final Scheduler scheduler;
     private final Alarm keeper;
-    private final AtomicLong stamps = new AtomicLong();
+
     private final List<Waiter> waiters = new ArrayList<>();
     private volatile long changedAt;
     private volatile long lookedAt = -1;
@@ -28,14 +27,14 @@ final class Freshness {
         this.keeper = keeper;
     }
 
-    /** A number greater than all given before. */
-    long stamp() {
-        return stamps.incrementAndGet();
+    /** When the last look that succeeded began. */
+    long lookedAt() {
+        return lookedAt;
     }
 
     /** Makes every later request wait for a new look. */
     synchronized void invalidate() {
-        changedAt = stamp();
+        changedAt = Stamps.next();
     }
 
     /** Completes once the table has been looked at since it was last known to change. */

@@ -1,14 +1,35 @@
 package io.hapax.guard;
 
+import java.io.IOException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import org.jspecify.annotations.Nullable;
 
 /** Keeps a {@link GuardException} bare on its way through futures. */
-final class Futures {
+public final class Futures {
     private Futures() {}
 
-    static <T> T get(Scheduler scheduler, CompletableFuture<T> future) throws GuardException {
+    /** Work that blocks. */
+    public interface Task<T> {
+        T run() throws IOException;
+    }
+
+    /** Runs the task on a thread of its own. A failure is always a {@link GuardException}. */
+    public static <T> CompletableFuture<T> spawn(Scheduler scheduler, Task<T> task) {
+        var result = new CompletableFuture<T>();
+        scheduler.spawn(() -> {
+            try {
+                result.complete(task.run());
+            } catch (GuardException error) {
+                result.completeExceptionally(error);
+            } catch (IOException | RuntimeException | OutOfMemoryError failure) {
+                result.completeExceptionally(new UnavailableException("The request broke off", failure));
+            }
+        });
+        return result;
+    }
+
+    public static <T> T get(Scheduler scheduler, CompletableFuture<T> future) throws GuardException {
         scheduler.await(future);
         try {
             return future.join();

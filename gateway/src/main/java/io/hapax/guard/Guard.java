@@ -11,13 +11,14 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.BitSet;
+import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 
 /** Stores each key of one table once. Thread-safe; a method that returns no future may block. */
-public final class Guard implements Receiver, AutoCloseable {
+public final class Guard implements Guarded, AutoCloseable {
 
     private final GuardContext guard;
     private final Policy policy;
@@ -41,20 +42,47 @@ public final class Guard implements Receiver, AutoCloseable {
         this.keeper = new Keeper(guard, policy, directory);
     }
 
-    /** Begins to take the table over. Until that is done, requests wait. */
+    /**
+     * Changes its role, which is the owner's until then. An owner that is told so again takes the table back from whoever
+     * has shut it out.
+     *
+     * @return completes once a former owner has given the table up
+     */
+    public CompletableFuture<Void> assume(Role role) {
+        return keeper.assume(role);
+    }
+
+    /** Tells an heir that the owner has stored another checkpoint. */
+    public void follow() {
+        keeper.standby.noticeCheckpoint();
+    }
+
+    /**
+     * What the other gateways need to know of it.
+     *
+     * @param epoch of its last tenure
+     * @param checkpoint the last that it stored
+     * @param warm whether, as the heir, it holds the dictionary
+     */
+    public record Standing(long epoch, long checkpoint, boolean warm) {}
+
+    /** Never blocks. */
+    public Standing standing() {
+        Term last = keeper.term;
+        return new Standing(
+                last == null ? 0 : last.owner().epoch(), keeper.checkpointer.savedSequence, keeper.standby.isWarm());
+    }
+
+    /** Begins to act on its role. Requests wait until an owner has taken the table over. */
     public void start() {
         if (started.compareAndSet(false, true)) {
             guard.scheduler().spawn(keeper::run);
         }
     }
 
-    /** Reports duplicates to the trail from now on, and closes it with itself. */
+    /** Reports duplicates to the trail from now on. */
     public void auditTo(AuditTrail destination) {
         trail = Optional.of(destination);
-    }
-
-    public Optional<AuditTrail.Status> auditStatus() {
-        return trail.map(AuditTrail::status);
     }
 
     @Override
@@ -62,24 +90,15 @@ public final class Guard implements Receiver, AutoCloseable {
         return guard.table();
     }
 
+    @Override
     public GuardOptions options() {
         return guard.options();
-    }
-
-    @Override
-    public long arrive() {
-        return keeper.freshness.stamp();
     }
 
     /** The schema at the last look, which is newer than the last {@link #invalidate}. */
     @Override
     public TableSchema schema() throws GuardException {
         return termAfter(keeper.freshness.current()).look().definition().schema();
-    }
-
-    @Override
-    public boolean takesRowsAsKeys() {
-        return false;
     }
 
     @Override
@@ -96,8 +115,14 @@ public final class Guard implements Receiver, AutoCloseable {
      */
     @Override
     public CompletableFuture<Receipt> submit(Batch batch, TableSchema scannedUnder, long arrival) {
+        return submit(batch, scannedUnder, arrival, Long.MAX_VALUE);
+    }
+
+    /** @param heldSince a stamp after which no other gateway may have written the table, or the rows are turned away */
+    CompletableFuture<Receipt> submit(Batch batch, TableSchema scannedUnder, long arrival, long heldSince) {
         var submission =
                 new Submission(batch, scannedUnder, arrival, guard.scheduler().nanos());
+        submission.heldSince = heldSince;
         policy.receive(submission, keeper.term);
         keeper.tally.queuedBytes.add(batch.sizeBytes());
         keeper.committer.admit(submission);
@@ -132,30 +157,88 @@ public final class Guard implements Receiver, AutoCloseable {
         keeper.freshness.invalidate();
     }
 
-    /** Waits, for at most that long, for a look that makes the status current. It takes no table back from another gateway. */
+    @Override
     public void refresh(Duration patience) {
-        if (keeper.condition.state() != GuardStatus.State.STANDING_BY) {
+        if (!keeper.isStandingBy()) {
             guard.scheduler().await(unlessClosed(keeper.freshness.lookedAfter(arrive())), patience);
         }
     }
 
+    @Override
     public GuardStatus status() {
         Keeper.Condition condition = keeper.condition;
         return new GuardStatus(
-                condition.state(), condition.message(), condition.progress(), keeper.contents, keeper.tally.snapshot());
+                condition.state(),
+                condition.message(),
+                condition.progress(),
+                keeper.contents,
+                keeper.tally.snapshot(),
+                trail.map(AuditTrail::status).orElse(null));
     }
 
-    /** Which of the keys would be dropped as duplicates now. */
+    @Override
     public BitSet knows(Keys keys) throws GuardException {
         return perform((ledger, look, session) -> ledger.knows(keys));
     }
 
-    /** For readers that must not wait for the commits in flight. Not for a primary-key table. */
-    public Peephole peephole() {
-        return keeper.peephole;
+    @Override
+    public TableSchema keySchema() throws GuardException {
+        return keeper.peephole.schema();
     }
 
-    /** Forgets those of the keys that no row has, which takes a read of the whole table. Returns how many. */
+    @Override
+    public BitSet holds(Keys keys, TableSchema encodedUnder) throws GuardException {
+        return keeper.peephole.holds(keys, encodedUnder);
+    }
+
+    @Override
+    public BitSet vouch(Keys keys, TableSchema encodedUnder) throws GuardException {
+        return vouch(keys, encodedUnder, 0);
+    }
+
+    /** @param seenAfter a stamp; the answer rests on a look that began after it */
+    BitSet vouch(Keys keys, TableSchema encodedUnder, long seenAfter) throws GuardException {
+        if (keeper.condition.state() != GuardStatus.State.UNAVAILABLE) {
+            guard.scheduler().await(unlessClosed(keeper.freshness.lookedAfter(seenAfter)));
+        }
+        boolean seen = keeper.freshness.lookedAt() > seenAfter;
+        Term last = keeper.term;
+        if (seen && last != null && last.look().definition().findsSameKeysAs(encodedUnder) && isNewTo(last, keys)) {
+            return new BitSet();
+        }
+        // Not a look since the request arrived: a commit of these keys may have gone wrong after that.
+        Futures.get(guard.scheduler(), unlessClosed(keeper.freshness.calmAfter(arrive())));
+        if (keeper.contents.unfinishedCommits() > 0) {
+            throw new UnavailableException("A commit into " + guard.table() + " is still waiting for a view");
+        }
+        BitSet held = holds(keys, encodedUnder);
+        int dropped = guard.options().observes() ? 0 : held.cardinality();
+        keeper.tally.add(new Receipt(dropped, 0, dropped, List.of()));
+        return held;
+    }
+
+    private static boolean isNewTo(Term term, Keys keys) {
+        try {
+            return !term.ledger().hasMetAny(keys);
+        } catch (UnavailableException closedOrBroken) {
+            return false;
+        }
+    }
+
+    /** A stamp since which no other gateway had written the table at the last look; 0 before the first. */
+    long heldSince() {
+        Term last = keeper.term;
+        return last == null ? 0 : last.ledger().since;
+    }
+
+    /** Asks for a look, unless one has begun after the stamp. */
+    void noticeUnlessLookedAfter(long stamp) {
+        if (keeper.freshness.lookedAt() <= stamp) {
+            notice();
+        }
+    }
+
+    @Override
     public int forget(Keys keys) throws GuardException {
         BitSet known = knows(keys);
         var unused = perform((ledger, look, session) -> {
@@ -173,13 +256,20 @@ public final class Guard implements Receiver, AutoCloseable {
         return known.cardinality();
     }
 
-    public Audit verify() throws IOException {
-        return Audit.of(
-                guard.store().table(),
-                perform((ledger, look, session) -> new Audit.Baseline(ledger, ledger.live.copy(), look)));
+    @Override
+    public Audit verify() throws GuardException {
+        Audit.Baseline baseline =
+                perform((ledger, look, session) -> new Audit.Baseline(ledger, ledger.live.copy(), look));
+        try {
+            return Audit.of(guard.store().table(), baseline);
+        } catch (GuardException definite) {
+            throw definite;
+        } catch (IOException failure) {
+            throw new UnavailableException("Cannot read " + guard.table(), failure);
+        }
     }
 
-    /** Ends a doubt, after a repair if one is given. Returns false if there is no such doubt. */
+    @Override
     public boolean settleDoubt(String id, Optional<Doubt.Repair> repair) throws GuardException {
         // A repair may be cut short, so the doubt must outlive this gateway.
         awaitCheckpoint();
@@ -204,7 +294,7 @@ public final class Guard implements Receiver, AutoCloseable {
                     409,
                     "A commit is still waiting for a view, and would be counted twice");
         }
-        guard.store().table().repair(session, doubt, how);
+        guard.writes().run(session, () -> guard.store().table().repair(session, doubt, how));
         if (how == Doubt.Repair.REBUILD) {
             ledger.doubts.removeIf(other -> other.view().equals(doubt.view()));
         }
@@ -217,11 +307,10 @@ public final class Guard implements Receiver, AutoCloseable {
         CompletableFuture<Void> ended = keeper.close();
         start();
         guard.scheduler().await(ended);
-        trail.ifPresent(AuditTrail::close);
     }
 
     static UnavailableException closed(TableName table) {
-        return new UnavailableException("The guard of " + table + " is being stopped or replaced");
+        return new MovedException("The guard of " + table + " is being stopped or replaced");
     }
 
     void awaitCheckpoint() throws GuardException {

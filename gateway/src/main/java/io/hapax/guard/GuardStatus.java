@@ -1,15 +1,48 @@
 package io.hapax.guard;
 
 import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * A guard, as an operator sees it.
  *
  * @param message why inserts are not being served
+ * @param audit null without one
  */
 public record GuardStatus(
-        State state, @Nullable String message, @Nullable Progress progress, Contents contents, Activity activity) {
+        State state,
+        @Nullable String message,
+        @Nullable Progress progress,
+        Contents contents,
+        Activity activity,
+        AuditTrail.@Nullable Status audit) {
+
+    private static final List<State> SEVERITY =
+            List.of(State.READY, State.STANDING_BY, State.STARTING, State.READING, State.UNAVAILABLE, State.STOPPED);
+
+    /** Of a table whose keys nobody has at hand. */
+    public static GuardStatus of(State state, @Nullable String message) {
+        return new GuardStatus(state, message, null, Contents.NONE, new Tally().snapshot(), null);
+    }
+
+    /** This status, with its message put down to a part of the table. */
+    GuardStatus about(String part) {
+        return new GuardStatus(
+                state, message == null ? null : part + ": " + message, progress, contents, activity, audit);
+    }
+
+    /** Of two shards together. */
+    public GuardStatus plus(GuardStatus other) {
+        GuardStatus worse = SEVERITY.indexOf(other.state) > SEVERITY.indexOf(state) ? other : this;
+        return new GuardStatus(
+                worse.state,
+                worse.message,
+                worse.progress,
+                contents.plus(other.contents),
+                activity.plus(other.activity),
+                audit);
+    }
 
     public enum State {
         STARTING,
@@ -34,6 +67,15 @@ public record GuardStatus(
      */
     public record Contents(long keys, long indexBytes, long duplicateRows, int unfinishedCommits, List<Doubt> doubts) {
         static final Contents NONE = new Contents(0, 0, 0, 0, List.of());
+
+        Contents plus(Contents other) {
+            return new Contents(
+                    keys + other.keys,
+                    indexBytes + other.indexBytes,
+                    duplicateRows + other.duplicateRows,
+                    unfinishedCommits + other.unfinishedCommits,
+                    Stream.concat(doubts.stream(), other.doubts.stream()).toList());
+        }
     }
 
     /**
@@ -44,11 +86,17 @@ public record GuardStatus(
      * @param rebuilds reads of the whole table
      */
     public record Activity(
-            long received,
-            long written,
-            long duplicates,
-            long queuedBytes,
-            long fences,
-            long catchUps,
-            long rebuilds) {}
+            long received, long written, long duplicates, long queuedBytes, long fences, long catchUps, long rebuilds) {
+
+        Activity plus(Activity other) {
+            return new Activity(
+                    received + other.received,
+                    written + other.written,
+                    duplicates + other.duplicates,
+                    queuedBytes + other.queuedBytes,
+                    fences + other.fences,
+                    catchUps + other.catchUps,
+                    rebuilds + other.rebuilds);
+        }
+    }
 }

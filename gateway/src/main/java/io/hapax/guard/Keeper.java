@@ -6,6 +6,7 @@ import io.hapax.guard.GuardStatus.State;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
@@ -18,6 +19,7 @@ import org.slf4j.LoggerFactory;
  * The one thread that keeps a guard true to its table. Each of its turns is the same: pause the commits, fence if any
  * write is in doubt, look and catch up, settle setbacks, capture a checkpoint, resume. With nothing in flight, every new
  * row is either counted as the gateway's own or read. A turn that fails leaves commits paused and is tried again.
+ * While its {@link Role} is not the owner's, it takes no turns.
  */
 final class Keeper {
     private static final Logger LOG = LoggerFactory.getLogger(Keeper.class);
@@ -54,6 +56,7 @@ final class Keeper {
     final Checkpointer checkpointer;
     final ViewRepair views;
     final Peephole peephole;
+    final Standby standby;
     final Tally tally = new Tally();
     private final GuardContext guard;
     private final Fence fence;
@@ -69,6 +72,12 @@ final class Keeper {
 
     private volatile boolean noticed;
     private volatile boolean closing;
+    private volatile Role role = Role.OWNER;
+    /** Each completes once the keeper has acted on a role. */
+    private final Queue<CompletableFuture<Void>> assignments = new ConcurrentLinkedQueue<>();
+    /** Whether it has begun to act as the owner, and not yet stepped down. */
+    private boolean inCharge;
+
     private @Nullable Ledger ledger;
 
     /** Null while a write may be in doubt. */
@@ -80,7 +89,9 @@ final class Keeper {
         this.guard = guard;
         this.freshness = new Freshness(guard.scheduler(), guard.keeper());
         this.committer = new Committer(guard, policy, freshness);
-        this.checkpointer = new Checkpointer(guard, directory);
+        var reserve = new Reserve(guard, directory);
+        this.checkpointer = new Checkpointer(guard, directory, reserve);
+        this.standby = new Standby(guard, reserve);
         this.views = new ViewRepair(guard, committer);
         this.peephole = new Peephole(guard, this);
         this.fence = new Fence(guard);
@@ -90,14 +101,58 @@ final class Keeper {
     void run() {
         try {
             while (!closing) {
-                if (isDue() && !turn()) {
+                Role now = takeUpRole();
+                standby.serveAs(now, (keys, expected) -> refuseIfClosing());
+                if (now == Role.OWNER && isDue() && !turn()) {
                     guard.scheduler().sleep(RETRY_INTERVAL);
                 }
                 guard.keeper().await(guard.scheduler(), freshness.isAwaited() ? RETRY_INTERVAL : TICK);
             }
-            shutDown();
+            stepDown(Long.MAX_VALUE, Guard.closed(guard.table()));
+            standby.serveAs(Role.BYSTANDER, (keys, expected) -> {});
         } finally {
             ended.complete(null);
+        }
+    }
+
+    CompletableFuture<Void> assume(Role next) {
+        var assumed = new CompletableFuture<Void>();
+        role = next;
+        assignments.add(assumed);
+        guard.keeper().ring();
+        return assumed;
+    }
+
+    private Role takeUpRole() {
+        var assigned = new ArrayList<CompletableFuture<Void>>();
+        for (var next = assignments.poll(); next != null; next = assignments.poll()) {
+            assigned.add(next);
+        }
+        Role now = role;
+        if (now != Role.OWNER) {
+            stepDown(Stamps.next(), moved());
+            condition = new Condition(State.STANDING_BY, null, null);
+        } else if (!inCharge || (fence.isSuperseded() && !assigned.isEmpty())) {
+            inCharge = true;
+            fence.startOver();
+            condition = new Condition(State.STARTING, null, null);
+        }
+        assigned.forEach(assumed -> assumed.complete(null));
+        return now;
+    }
+
+    /** Whether a look would take the table from another gateway. Only an owner that was shut out has a message. */
+    boolean isStandingBy() {
+        return role != Role.OWNER || (condition.state == State.STANDING_BY && condition.message != null);
+    }
+
+    MovedException moved() {
+        return new MovedException("Another gateway guards " + guard.table() + " now");
+    }
+
+    private void refuseIfClosing() throws UnavailableException {
+        if (closing) {
+            throw Guard.closed(guard.table());
         }
     }
 
@@ -153,7 +208,7 @@ final class Keeper {
         Committer.Trouble trouble = committer.pause();
         views.add(trouble.setbacks());
         noticed = false;
-        long stamp = freshness.stamp();
+        long stamp = Stamps.next();
         try {
             if (trouble.sessionLost() || views.needsFence() || checkpointer.needsFence()) {
                 owner = null;
@@ -221,7 +276,7 @@ final class Keeper {
             look = reconcile(current, session, true);
         }
         // A successor tells the rows that a view may lack by their keys being absent from the last checkpoint.
-        if (closing || (current.rebuiltSinceSave && !look.definition().views().isEmpty())) {
+        if (!inCharge || (current.rebuiltSinceSave && !look.definition().views().isEmpty())) {
             checkpointer.saveNow(current, self, views.unfinishedAsDoubts(look));
             current.rebuiltSinceSave = false;
         } else {
@@ -280,7 +335,7 @@ final class Keeper {
             if (ledger != null) {
                 ledger.broken = true;
             }
-        } else if (state != condition.state) {
+        } else if (state != condition.state && role == Role.OWNER) {
             LOG.warn("{}", error.getMessage());
         }
         condition = new Condition(state, error.getMessage(), null);
@@ -290,8 +345,9 @@ final class Keeper {
     }
 
     private void report(long rowsRead, long rowsExpected) throws UnavailableException {
-        if (closing) {
-            throw Guard.closed(guard.table());
+        refuseIfClosing();
+        if (role != Role.OWNER) {
+            throw moved();
         }
         condition = new Condition(State.READING, condition.message, new Progress(rowsRead, rowsExpected));
         var busy = new UnavailableException(
@@ -312,13 +368,13 @@ final class Keeper {
         }
     }
 
-    /** Leaves a checkpoint from which the next start has nothing to read. Failing to is only slower. */
-    private void shutDown() {
-        UnavailableException closed = Guard.closed(guard.table());
-        Committer.Trouble trouble = committer.pause();
-        views.add(trouble.setbacks());
-        dismiss(Long.MAX_VALUE, closed);
+    /** Leaves a checkpoint from which the next owner has nothing to read. Failing to is only slower. */
+    private void stepDown(long stamp, UnavailableException error) {
+        inCharge = false;
+        views.add(committer.pause().setbacks());
+        dismiss(stamp, error);
         Owner self = owner;
+        owner = null;
         Ledger current = ledger;
         try {
             try {
@@ -329,10 +385,12 @@ final class Keeper {
                     fence.giveUp(self);
                 }
             } finally {
-                discardLedger(closed);
-                dismiss(Long.MAX_VALUE, closed);
+                contents = Contents.NONE;
+                discardLedger(error);
+                dismiss(stamp, error);
             }
-        } catch (IOException failure) {
+
+        } catch (IOException | RuntimeException failure) {
             LOG.info("{} was left without a final checkpoint: {}", guard.table(), failure.getMessage());
         }
     }

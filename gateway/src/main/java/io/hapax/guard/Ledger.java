@@ -8,8 +8,11 @@ import io.hapax.dictionary.Slots;
 import io.hapax.rows.Keys;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.BitSet;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
@@ -20,6 +23,9 @@ import org.jspecify.annotations.Nullable;
  * read it through the {@link Peephole}.
  */
 final class Ledger {
+    /** A stamp since which no other gateway has written the table. A ledger is discarded once one may have. */
+    final long since = Stamps.next();
+
     final Dictionary dictionary;
     final SlotSet live;
 
@@ -40,8 +46,8 @@ final class Ledger {
     /** Whether the live keys may lack some of the covered rows, so that the whole table must be read. */
     boolean incomplete;
 
-    /** The last block that has been accounted for. If it expired whole, no later look shows its number. */
-    long lastCountedBlock;
+    /** Each series' last block that has been accounted for. If it expired whole, no later look shows its number. */
+    final Map<String, Long> lastCountedBlocks = new HashMap<>();
 
     /** Whether the whole table has been read since the keeper last waited for a checkpoint. */
     boolean rebuiltSinceSave;
@@ -89,12 +95,7 @@ final class Ledger {
 
     /** Which of the keys are live. It may run beside {@link #committed}, but no other change. */
     BitSet knows(Keys keys) throws UnavailableException {
-        long[] slots;
-        try {
-            slots = dictionary.find(keys);
-        } catch (IOException failure) {
-            throw brokenBy(failure);
-        }
+        long[] slots = find(keys);
         var known = new BitSet();
         synchronized (this) {
             for (int row = 0; row < slots.length; row++) {
@@ -102,6 +103,19 @@ final class Ledger {
             }
         }
         return known;
+    }
+
+    /** Whether any of the keys has ever been read from the table or claimed for it. */
+    boolean hasMetAny(Keys keys) throws UnavailableException {
+        return Arrays.stream(find(keys)).anyMatch(slot -> slot != Slots.NONE);
+    }
+
+    private long[] find(Keys keys) throws UnavailableException {
+        try {
+            return dictionary.find(keys);
+        } catch (IOException failure) {
+            throw brokenBy(failure);
+        }
     }
 
     synchronized void committed(SlotSet slots, long rows) {

@@ -7,7 +7,7 @@ public sealed interface Outcome {
     /** The table and all its views have the rows. */
     record Stored() implements Outcome {}
 
-    /** It never started, because its session was not to be had. */
+    /** It never started, because its server or its session was not to be had. */
     record Fenced() implements Outcome {}
 
     /** It is over. Some or all of the rows may have landed. */

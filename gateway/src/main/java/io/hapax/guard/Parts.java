@@ -9,13 +9,24 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.TreeSet;
+import java.util.stream.Collectors;
 
 /**
- * A table's active parts at one moment. Block numbers rise across the whole table and a merge keeps their
- * range in its name, so two such lists show whether the earlier rows are all still there.
+ * A table's active parts at one moment. Block numbers rise within a series and a merge keeps their range in its name,
+ * so two such lists show whether the earlier rows are all still there.
+ *
+ * @param replicated whether each partition is a series of its own, counted from 0; otherwise the table is one, from 1
  */
-public record Parts(List<Part> all) {
+public record Parts(List<Part> all, boolean replicated) {
     public static final Parts NONE = new Parts(List.of());
+
+    public Parts(List<Part> all) {
+        this(all, false);
+    }
+
+    /** What was added to one series, and where to find it. */
+    record Addition(Growth growth, RowRange newRows) {}
 
     /**
      * What was added to a table that lost nothing, TTL expiry aside.
@@ -28,12 +39,45 @@ public record Parts(List<Part> all) {
      */
     record Growth(long rows, boolean exact, boolean gapless, boolean merged, List<String> unchanged) {}
 
-    /** The highest block number in sight. Later inserts and mutations get higher ones. */
+    /** The highest block number in sight. Later inserts and mutations of its series get higher ones. */
     long lastBlock() {
         return all.stream()
                 .mapToLong(part -> Math.max(part.maxBlock(), part.version()))
                 .max()
-                .orElse(0);
+                .orElse(replicated ? -1 : 0);
+    }
+
+    Map<String, Parts> bySeries() {
+        return replicated
+                ? all.stream()
+                        .collect(Collectors.groupingBy(
+                                Part::partition,
+                                TreeMap::new,
+                                Collectors.collectingAndThen(Collectors.toList(), parts -> new Parts(parts, true))))
+                : Map.of("", this);
+    }
+
+    /** {@link #growthSince} for each series that has changed. Empty if it is empty for any. */
+    Optional<List<Addition>> additionsSince(Parts earlier, long time) {
+        Map<String, Parts> before = earlier.bySeries();
+        Map<String, Parts> after = bySeries();
+        var names = new TreeSet<>(before.keySet());
+        names.addAll(after.keySet());
+        var none = new Parts(List.of(), replicated);
+        var additions = new ArrayList<Addition>();
+        for (String series : names) {
+            Parts old = before.getOrDefault(series, none);
+            Parts now = after.getOrDefault(series, none);
+            if (!now.equals(old)) {
+                Optional<Growth> growth = now.growthSince(old, time);
+                if (growth.isEmpty()) {
+                    return Optional.empty();
+                }
+                additions.add(
+                        new Addition(growth.get(), new RowRange(series, old.lastBlock(), now.lastBlock(), List.of())));
+            }
+        }
+        return Optional.of(additions);
     }
 
     long rows() {
@@ -51,7 +95,7 @@ public record Parts(List<Part> all) {
         return mayShrinkBy(Long.MAX_VALUE);
     }
 
-    /** Empty if rows of the earlier parts may have been removed or changed by anything but a TTL. */
+    /** For one series. Empty if rows of the earlier parts may have been removed or changed by anything but a TTL. */
     Optional<Growth> growthSince(Parts earlier, long time) {
         Set<Part> kept = new HashSet<>(all);
         kept.retainAll(new HashSet<>(earlier.all));

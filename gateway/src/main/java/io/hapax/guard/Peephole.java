@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * those, so a reader cannot depend on one: it sees the last look and every commit confirmed since. It is shut out only
  * while the keeper reads the table, when the guard has no write in flight. Thread-safe.
  */
-public final class Peephole {
+final class Peephole {
     /** How long a look that is due may wait for the commits in flight before a reader goes on without it. */
     private static final Duration LOOK_PATIENCE = Duration.ofSeconds(1);
 
@@ -69,14 +69,14 @@ public final class Peephole {
     }
 
     /** The schema in which keys are to be encoded. It first gives a look that is due a moment to begin. */
-    public TableSchema schema() throws GuardException {
+    TableSchema schema() throws GuardException {
         refuseIfStandingBy();
         guard.scheduler().await(keeper.freshness.current(), LOOK_PATIENCE);
         return read(now -> now.definition.schema());
     }
 
     /** Which of the keys the table holds. Those of a commit in flight are not among them. */
-    public BitSet holds(Keys keys, TableSchema encodedUnder) throws GuardException {
+    BitSet holds(Keys keys, TableSchema encodedUnder) throws GuardException {
         return read(now -> {
             if (!now.definition.findsSameKeysAs(encodedUnder)) {
                 throw new StaleSchemaException();
@@ -91,7 +91,7 @@ public final class Peephole {
             return answer.get();
         }
         refuseIfStandingBy();
-        CompletableFuture<Void> looked = keeper.freshness.lookedAfter(keeper.freshness.stamp());
+        CompletableFuture<Void> looked = keeper.freshness.lookedAfter(Stamps.next());
         guard.scheduler().await(looked, Keeper.PATIENCE);
         if (looked.isDone()) {
             Futures.get(guard.scheduler(), looked);
@@ -117,8 +117,8 @@ public final class Peephole {
 
     /** Asking for a look would take the table back, which only an insert may do. */
     private void refuseIfStandingBy() throws UnavailableException {
-        if (keeper.condition.state() == GuardStatus.State.STANDING_BY) {
-            throw new UnavailableException("Another gateway guards " + guard.table() + " now");
+        if (keeper.isStandingBy()) {
+            throw keeper.moved();
         }
     }
 

@@ -9,7 +9,6 @@ import io.hapax.merge.Periods;
 import io.hapax.merge.Rules;
 import io.hapax.merge.Write;
 import io.hapax.rows.Keys;
-import io.hapax.rows.KeysBuilder;
 import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -144,7 +143,7 @@ public final class PrimaryKeyTable implements AutoCloseable {
             return missing;
         });
         if (!uncached.isEmpty()) {
-            var changes = new Changes(Write.lookup(rules), only(keys, uncached), Changes.Token.NONE, Instant.now());
+            var changes = new Changes(Write.lookup(rules), keys.only(uncached), Changes.Token.NONE, Instant.now());
             Futures.get(context.scheduler(), guard.submit(changes, guard.schema(), guard.arrive()));
             int[] places = uncached.stream().toArray();
             for (int i = 0; i < places.length; i++) {
@@ -188,7 +187,7 @@ public final class PrimaryKeyTable implements AutoCloseable {
                 return values;
             }
             var intake = new Intake(guard, Write.insertIfAbsent(rules), "", this::submitBesideOthers);
-            Futures.get(context.scheduler(), intake.submit(only(keys, absent), guard.schema(), guard.arrive()));
+            Futures.get(context.scheduler(), intake.submit(keys.only(absent), guard.schema(), guard.arrive()));
         }
         throw new UnavailableException("Keys of " + guard.table() + " are deleted as fast as they are inserted");
     }
@@ -232,12 +231,6 @@ public final class PrimaryKeyTable implements AutoCloseable {
             guard.schemaAfter(guard.arrive());
         }
         throw new UnavailableException("Table " + guard.table() + " keeps being changed around the gateway");
-    }
-
-    private static Keys only(Keys keys, BitSet chosen) {
-        var some = new KeysBuilder();
-        chosen.stream().forEach(i -> some.add(keys.bytes(), keys.start(i), keys.end(i)));
-        return some.build();
     }
 
     /** Removes all rows, changes and event ids. Offsets and auto-increment ids go on from where they were. */

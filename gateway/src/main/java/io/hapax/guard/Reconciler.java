@@ -59,7 +59,7 @@ final class Reconciler {
                                 .table()
                                 .viewFailedSince(viewNames, before.clock().time()));
         SlotSet found = ledger.newSet();
-        SortedSet<Long> blocks = new TreeSet<>();
+        SortedSet<Block> blocks = new TreeSet<>();
         var catchUp = new CatchUp(guard, ledger, look, progress, (slot, block) -> {
             views.discovered(slot, block);
             if (suspect) {
@@ -91,15 +91,15 @@ final class Reconciler {
         }
     }
 
-    private void doubt(Ledger ledger, Look look, Kind kind, long rows, SortedSet<Long> blocks, String reason) {
+    private void doubt(Ledger ledger, Look look, Kind kind, long rows, SortedSet<Block> blocks, String reason) {
         if (rows > 0) {
             ledger.doubt(look.definition().viewNames().stream()
-                    .map(view -> new Doubt(
+                    .map(view -> Doubt.over(
+                            blocks,
                             guard.newId(),
                             view,
                             kind,
                             rows,
-                            List.copyOf(blocks),
                             look.clock().time(),
                             reason))
                     .toList());

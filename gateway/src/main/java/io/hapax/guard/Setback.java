@@ -20,7 +20,7 @@ final class Setback {
     final List<Claim> claims;
 
     /** The blocks in which its rows have been found. */
-    final SortedSet<Long> blocks = new TreeSet<>();
+    final SortedSet<Block> blocks = new TreeSet<>();
 
     /** The error of each sending so far. */
     final List<GuardException> errors = new ArrayList<>();

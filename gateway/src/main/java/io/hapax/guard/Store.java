@@ -8,6 +8,7 @@ import java.io.IOException;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 
 /** ClickHouse, as one guard sees it. Every call blocks, and one that throws may still take effect later. */
 public record Store(Sessions sessions, Table table, Archive archive) {
@@ -16,7 +17,13 @@ public record Store(Sessions sessions, Table table, Archive archive) {
         /** The account under which this store's sessions are opened. */
         String account();
 
-        /** The owners from that epoch on, the last one, and all that are not yet retired. */
+        /** Picks the server that all further calls of this store go to, and names it. Only replicas give a choice. */
+        String chooseServer() throws IOException;
+
+        /**
+         * The owners from that epoch on, the last one, and all that are not yet retired. None is missing that was
+         * registered before this call, on whichever replica.
+         */
         List<Registration> owners(long fromEpoch) throws IOException;
 
         void register(Owner owner) throws IOException;
@@ -26,10 +33,16 @@ public record Store(Sessions sessions, Table table, Archive archive) {
 
         void open(Session session) throws IOException;
 
-        /** Closes the session unless a statement is running in it. */
-        Probe close(Session session) throws IOException;
+        /** Closes the session on that server, unless a statement is running in it. */
+        Probe close(Session session, String server) throws IOException;
 
-        record Registration(Owner owner, String account, boolean retired) {}
+        /**
+         * Returns if every insert that has ended on those servers is either agreed on by all replicas or gone for good.
+         * A replica that lost Keeper's answer shows the rows for minutes without knowing which.
+         */
+        void requireSettled(Set<String> servers) throws IOException;
+
+        record Registration(Owner owner, String account, String server, boolean retired) {}
 
         /** What an attempt to close a session found. Only {@code ABSENT} proves that it is gone. */
         enum Probe {
@@ -42,7 +55,8 @@ public record Store(Sessions sessions, Table table, Archive archive) {
     /** The guarded table and its views. */
     public interface Table {
         /**
-         * Looks at the table from inside the session, so a restart of the server cannot go unnoticed.
+         * Looks at the table from inside the session, so a restart of the server cannot go unnoticed. A replica first
+         * fetches what the others have stored or removed.
          *
          * @throws StoppedException if the table cannot be guarded as it is
          */
@@ -55,8 +69,8 @@ public record Store(Sessions sessions, Table table, Archive archive) {
 
         Census count(RowRange range) throws IOException;
 
-        /** The later blocks that a TTL may have taken rows from, by number. */
-        Map<Long, ExpiredBlock> expiredBlocks(long afterBlock) throws IOException;
+        /** The blocks with a later number that a TTL may have taken rows from. */
+        Map<Block, ExpiredBlock> expiredBlocks(long afterBlock) throws IOException;
 
         /** Why a commit made after that look could double rows if it were sent again; empty if it cannot. */
         Optional<String> resendHazard(Look before) throws IOException;
@@ -101,8 +115,8 @@ public record Store(Sessions sessions, Table table, Archive archive) {
         /** Deletes the keys of all writers. */
         void deleteKeys(Session session) throws IOException;
 
-        /** Reads one shard's keys in the order of their ids, up to the first that is missing. */
-        void readKeys(Lineage lineage, int shard, KeySink sink) throws IOException;
+        /** Reads one shard's keys in order, from that ordinal up to the first that is missing. */
+        void readKeys(Lineage lineage, int shard, int from, KeySink sink) throws IOException;
 
         interface KeySink {
             void accept(Keys keys) throws IOException;

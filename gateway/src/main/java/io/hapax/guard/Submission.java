@@ -22,6 +22,8 @@ final class Submission {
     final BitSet duplicates = new BitSet();
 
     long written;
+    /** Its rows may be stored only under a ledger that is no younger than this stamp. */
+    long heldSince = Long.MAX_VALUE;
 
     /** Set once a commit that it shared was refused, to find out whose row was at fault. */
     boolean alone;

@@ -1,7 +1,7 @@
 package io.hapax.guard;
 
 /** The guard cannot serve just now, and will again by itself. */
-public final class UnavailableException extends GuardException {
+public sealed class UnavailableException extends GuardException permits MovedException {
     private static final long serialVersionUID = 1;
 
     public UnavailableException(String reason) {

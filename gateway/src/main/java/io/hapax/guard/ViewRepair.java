@@ -46,7 +46,7 @@ final class ViewRepair {
         setbacks.forEach(setback -> setback.needsFence = false);
     }
 
-    void discovered(long slot, long block) {
+    void discovered(long slot, Block block) {
         for (Setback setback : setbacks) {
             if (setback.slots.contains(slot)) {
                 setback.blocks.add(block);
@@ -160,12 +160,12 @@ final class ViewRepair {
 
     private List<Doubt> doubts(Setback setback, boolean isFinal, Look look, String why) {
         return setback.term.look().definition().viewNames().stream()
-                .map(view -> new Doubt(
+                .map(view -> Doubt.over(
+                        setback.blocks,
                         guard.newId(),
                         view,
                         isFinal && failedIn(view, setback) ? Kind.LACKS_ROWS : Kind.MAY_LACK_ROWS,
                         setback.landed,
-                        List.copyOf(setback.blocks),
                         look.clock().time(),
                         "The commit could not be sent again: " + why))
                 .toList();

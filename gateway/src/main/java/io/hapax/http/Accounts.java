@@ -7,6 +7,8 @@ import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Recent;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
+import io.hapax.ingest.Ingest;
+import io.hapax.sql.TableName;
 import io.vertx.core.MultiMap;
 import io.vertx.core.json.JsonArray;
 import java.io.IOException;
@@ -38,6 +40,7 @@ final class Accounts {
 
     private final ClickHouse clickHouse;
     private final Recent<Credentials, String> logins = new Recent<>(LIFETIME);
+    private final Recent<TableName, String> tables = new Recent<>(LIFETIME);
     private final Recent<Caller, Standing> standings = new Recent<>(LIFETIME);
     private final Recent<List<Object>, MultiMap> permits = new Recent<>(LIFETIME);
 
@@ -125,6 +128,15 @@ final class Accounts {
                 });
     }
 
+    /** As {@link #permit}, for the table behind a Distributed one. ClickHouse checks that only on a server that has it. */
+    void permitIfThere(Caller caller, Standing standing, TableName table, String columns) throws IOException {
+        Request exists = Request.of("EXISTS TABLE " + table.quoted() + " FORMAT TSV");
+        if (tables.get(table, () -> Ingest.asService(() -> clickHouse.text(exists)))
+                .equals("1")) {
+            permit(caller, standing, table.quoted() + columns);
+        }
+    }
+
     private MultiMap lastingHeaders(Request request) throws IOException {
         try (Reply reply = clickHouse.send(request)) {
             reply.body().readAllBytes();
@@ -154,6 +166,7 @@ final class Accounts {
 
     /** Called when grants or tables may have changed. */
     void forget() {
+        tables.clear();
         standings.clear();
         permits.clear();
     }

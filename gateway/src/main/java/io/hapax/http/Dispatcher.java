@@ -4,7 +4,11 @@ import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.ErrorCode;
-import io.hapax.guard.Guard;
+import io.hapax.cluster.Lease;
+import io.hapax.cluster.Peer;
+import io.hapax.cluster.Peers;
+import io.hapax.cluster.Unit;
+import io.hapax.guard.Guarded;
 import io.hapax.ingest.BufferBudget;
 import io.hapax.ingest.Ingest;
 import io.hapax.merge.StatementReader;
@@ -20,7 +24,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Decides what becomes of each request: it goes through a guard, is relayed, or is refused because its rows might
@@ -42,6 +48,7 @@ final class Dispatcher {
     private final Accounts accounts;
     private final Feeds feeds;
     private final Prohibitions prohibitions;
+    private final PeerRequests peerRequests;
     private final Claims claims = new Claims();
 
     Dispatcher(ClickHouse clickHouse, Guards guards, Ingest ingest, BufferBudget budget, Logins logins) {
@@ -53,13 +60,19 @@ final class Dispatcher {
         this.accounts = new Accounts(clickHouse);
         this.prohibitions = new Prohibitions(guards, logins.isForEmbeddedEngine());
         this.feeds = new Feeds(clickHouse);
+        this.peerRequests = new PeerRequests(guards.peers(), ingest, budget);
+        guards.peers().on(Peers.Change.TABLES, this::forgetAnswers);
     }
 
     void serve(Exchange exchange) {
         try {
             exchange.parameters = Parameters.of(exchange.request.uri());
+            if (PeerRequests.isOne(exchange)) {
+                peerRequests.serve(exchange);
+                return;
+            }
             if (isPublic(exchange)) {
-                var relay = new Relay(clickHouse, exchange, () -> {});
+                var relay = new Relay(clickHouse, exchange, Relay.Aftermath.NONE);
                 relay.headers().remove("Content-Length");
                 exchange.body.close();
                 relay.send(out -> {});
@@ -120,7 +133,7 @@ final class Dispatcher {
             refuseIfGuarded(call, other.filled(), "it fills the table without an INSERT; release the guard first");
         }
         boolean harmless = statement instanceof Statement.Read || statement instanceof Statement.SessionChange;
-        relay(call, harmless ? () -> {} : this::tablesChanged);
+        relay(call, harmless ? Relay.Aftermath.NONE : new TablesChanged());
     }
 
     private boolean serveIfAboutPrimaryKeyTable(Call call) throws IOException {
@@ -139,6 +152,13 @@ final class Dispatcher {
         if (!reader.creates()
                 && (temporary || guards.primaryKeyTables().find(table).isEmpty())) {
             return false;
+        }
+        if (forwardToOwner(call, table)
+                || (reader.creates() && forward(call, guards.peers().founderOf(table, hopsOf(call))))) {
+            return true;
+        }
+        if (!reader.creates()) {
+            call.exchange().hold(guards.route(table));
         }
         new TableStatements(clickHouse, guards.primaryKeyTables(), ingest, call, standing, table)
                 .run(reader.statement());
@@ -218,41 +238,85 @@ final class Dispatcher {
             standing = accounts.standing(caller);
             database = standing.database();
             if (standing.temporaryTables().contains(named.table())) {
-                relay(call, () -> {});
+                relay(call, Relay.Aftermath.NONE);
                 return;
             }
         }
         TableName table = named.resolve(database);
-        if (guards.primaryKeyTables().isStorage(table)) {
+        Optional<TableName> stored = guards.storedIn(table);
+        if (stored.isPresent()) {
             accounts.logIn(caller.account());
             throw ErrorCode.QUERY_IS_PROHIBITED.because(
-                    "only the gateway writes " + table + "; insert into its primary-key table");
+                    "only the gateway writes " + table + "; insert into " + stored.get());
         }
-        guards.primaryKeyTables().confirm(table);
+        guards.confirm(table);
+        if (forwardToOwner(call, table)) {
+            return;
+        }
         Route route = exchange.hold(guards.route(table));
-        Optional<Guard> guard = route.guard();
-        refuseIfPassedOn(call, named, database);
+        Optional<Guarded> guard = route.guard();
+        Optional<TableName> onShards = guards.shardTableOf(table);
+        if (onShards.isEmpty()) {
+            refuseIfPassedOn(call, named, database);
+        }
+
         if (guard.isEmpty()) {
-            relay(call, () -> {});
+            relay(call, Relay.Aftermath.NONE);
             return;
         }
         if (!exchange.request.method().equals(HttpMethod.POST)) {
             throw ErrorCode.READONLY.because("an insert needs the method POST");
         }
         claims.claimQueryId(exchange, caller.account());
-        new GuardedInsert(clickHouse, accounts, ingest, call, insert, guard.get(), route.primaryKey())
+        new GuardedInsert(clickHouse, accounts, ingest, call, insert, guard.get(), route.primaryKey(), onShards)
                 .run(standing == null ? accounts.standing(caller) : standing);
     }
 
-    private void relay(Call call, Runnable beforeAnswer) throws IOException {
-        var relay = new Relay(clickHouse, call.exchange(), beforeAnswer);
+    /** The shards of a split table have owners of their own, and get their rows from the gateway that has scanned them. */
+    private boolean forwardToOwner(Call call, TableName table) throws IOException {
+        for (Lease lease : guards.leasesOf(table)) {
+            if (lease.unit().equals(Unit.whole(table))) {
+                return forward(call, guards.peers().ownerOf(lease, hopsOf(call)));
+            }
+        }
+        return false;
+    }
+
+    private static @Nullable String hopsOf(Call call) {
+        return call.exchange().request.getHeader(Peer.HOPS);
+    }
+
+    private static boolean forward(Call call, Optional<Peer> other) throws IOException {
+        if (other.isPresent()) {
+            relay(call, Relay.toOwner(other.get(), call.exchange()));
+        }
+        return other.isPresent();
+    }
+
+    private void relay(Call call, Relay.Aftermath aftermath) throws IOException {
+        relay(call, new Relay(clickHouse, call.exchange(), aftermath));
+    }
+
+    private static void relay(Call call, Relay relay) throws IOException {
         relay.headers().addAll(call.caller().account().headers());
         call.payload().relay(relay);
     }
 
-    private void tablesChanged() {
-        guards.tablesChanged();
+    private void forgetAnswers() {
         feeds.forget();
         accounts.forget();
+    }
+
+    private final class TablesChanged implements Relay.Aftermath {
+        @Override
+        public void inThisGateway() {
+            guards.tablesChanged();
+            forgetAnswers();
+        }
+
+        @Override
+        public CompletableFuture<?> inOthers() {
+            return guards.peers().announce(Peers.Change.TABLES);
+        }
     }
 }

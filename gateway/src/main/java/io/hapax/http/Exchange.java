@@ -6,6 +6,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Reply;
+import io.hapax.cluster.Peer;
 import io.hapax.compress.Compression;
 import io.hapax.compress.CompressionException;
 import io.hapax.guard.GuardException;
@@ -73,7 +74,10 @@ final class Exchange {
     /** What ClickHouse's log and its forwarded-address checks take for the client. */
     String forwardedFor() {
         var hops = new ArrayList<>(request.headers().getAll("X-Forwarded-For"));
-        hops.add(clientAddress());
+        // A gateway that passes a request on has added its client.
+        if (!request.headers().contains(Peer.PASS)) {
+            hops.add(clientAddress());
+        }
         return String.join(", ", hops);
     }
 

@@ -3,7 +3,7 @@ package io.hapax.http;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.clickhouse.ClickHouse;
-import io.hapax.guard.Guard;
+import io.hapax.guard.Guarded;
 import io.hapax.guard.PrimaryKeyTable;
 import io.hapax.guard.Receipt;
 import io.hapax.guard.Receiver;
@@ -13,6 +13,7 @@ import io.hapax.ingest.InsertSettings;
 import io.hapax.merge.Write;
 import io.hapax.sql.Sql;
 import io.hapax.sql.Statement;
+import io.hapax.sql.TableName;
 import io.hapax.sql.Tokenizer;
 import io.hapax.types.Column;
 import io.vertx.core.MultiMap;
@@ -33,8 +34,9 @@ record GuardedInsert(
         Ingest ingest,
         Call call,
         Statement.Insert statement,
-        Guard guard,
-        Optional<PrimaryKeyTable> primaryKey) {
+        Guarded guard,
+        Optional<PrimaryKeyTable> primaryKey,
+        Optional<TableName> onShards) {
     private static final int MAX_WARNING_CHARS = 2000;
     private static final String TOKEN = "insert_deduplication_token";
 
@@ -47,6 +49,9 @@ record GuardedInsert(
         MultiMap lasting = primaryKey.isPresent()
                 ? accounts.permitView(caller, standing, target)
                 : accounts.permit(caller, standing, target);
+        if (onShards.isPresent()) {
+            accounts.permitIfThere(caller, standing, onShards.get(), columnList());
+        }
         var parameters = new HashMap<>(call.queryParameters());
         String queryId = call.exchange()
                 .parameters

@@ -9,6 +9,7 @@ import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Recent;
 import io.hapax.clickhouse.Request;
+import io.hapax.cluster.Peer;
 import io.hapax.guard.UnavailableException;
 import io.netty.util.NetUtil;
 import io.vertx.core.MultiMap;
@@ -33,9 +34,16 @@ public final class Logins {
 
     private final ClickHouse clickHouse;
     private final @Nullable Credentials engine;
+    private final Passes passes;
     private final Recent<String, Boolean> passwordless = new Recent<>(Duration.ofSeconds(30));
 
-    Logins(ClickHouse clickHouse, @Nullable Credentials engine) {
+    /** Throws unless the header {@link Peer#PASS} is a gateway's. */
+    interface Passes {
+        void check(String pass) throws IOException;
+    }
+
+    Logins(ClickHouse clickHouse, @Nullable Credentials engine, Passes passes) {
+        this.passes = passes;
         this.clickHouse = clickHouse;
         this.engine = engine;
     }
@@ -54,6 +62,12 @@ public final class Logins {
 
     Credentials of(MultiMap headers, Parameters parameters, String clientAddress) throws IOException {
         Credentials given = given(headers, parameters);
+        String pass = headers.get(Peer.PASS);
+        if (pass != null) {
+            // The gateway that the client spoke to has applied these rules, and only it knew the client's address.
+            passes.check(pass);
+            return given;
+        }
         if (!isLoopback(clientAddress)) {
             if (given.password().isEmpty() || isEngineDefault(given) || takesAnyPassword(given.user())) {
                 throw refused("a client on another machine needs an account with a password");

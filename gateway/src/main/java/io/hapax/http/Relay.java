@@ -2,6 +2,9 @@ package io.hapax.http;
 
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Request;
+import io.hapax.cluster.Peer;
+import io.hapax.cluster.Peers;
+import io.hapax.cluster.Wire;
 import io.hapax.streams.BlockingInput;
 import io.hapax.streams.Upload;
 import io.vertx.core.Future;
@@ -16,9 +19,10 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 
 /**
- * Passes one request to ClickHouse and its answer back. The worker thread sends the body; the answer streams on the
+ * Passes one request to ClickHouse, or to another gateway, and its answer back. The worker thread sends the body; the answer streams on the
  * client's event loop, which alone touches the fields. A cut on either side cuts the other, so that half a message
  * never looks whole.
  */
@@ -32,26 +36,59 @@ final class Relay {
             List.of("Connection", "Keep-Alive", "Transfer-Encoding", "TE", "Upgrade", "Proxy-Connection", "Expect");
 
     private static final List<String> OF_CLIENT = List.of(
-            "Host", "Authorization", "X-ClickHouse-User", "X-ClickHouse-Key", "X-ClickHouse-SSL-Certificate-Auth");
+            "Host",
+            "Authorization",
+            "X-ClickHouse-User",
+            "X-ClickHouse-Key",
+            "X-ClickHouse-SSL-Certificate-Auth",
+            Peer.PASS,
+            Peer.HOPS,
+            Wire.CALL);
 
     /** The gateway has acted on the first of each. */
     private static final List<String> SINGLE = List.of("Content-Type", "Content-Encoding", "X-ClickHouse-Database");
 
     private final ClickHouse clickHouse;
+    private final String upstreamName;
     private final Exchange exchange;
     private final HttpServerResponse response;
     private final MultiMap headers;
-    private final Runnable beforeAnswer;
+    private final Aftermath aftermath;
     private Future<Void> lastWrite = Future.succeededFuture();
     private long stallTimer = -1;
     private boolean cut;
 
-    /** @param beforeAnswer runs on the event loop before the answer begins, and again before it ends */
-    Relay(ClickHouse clickHouse, Exchange exchange, Runnable beforeAnswer) {
+    /** What must be done about a request before its client can tell that it has ended. Called on the event loop. */
+    interface Aftermath {
+        Aftermath NONE = new Aftermath() {};
+
+        /** Runs before the answer begins, and again before it ends. */
+        default void inThisGateway() {}
+
+        /** The answer ends once this has completed. */
+        default CompletableFuture<?> inOthers() {
+            return CompletableFuture.completedFuture(null);
+        }
+    }
+
+    /** To the gateway that owns the request's table. */
+    static Relay toOwner(Peer owner, Exchange exchange) {
+        var relay = new Relay(owner.link(), "the gateway that owns the table", exchange, Aftermath.NONE);
+        Peers.forwarding(owner, exchange.request.getHeader(Peer.HOPS)).forEach(relay.headers::set);
+        return relay;
+    }
+
+    Relay(ClickHouse clickHouse, Exchange exchange, Aftermath aftermath) {
+        this(clickHouse, "ClickHouse", exchange, aftermath);
+    }
+
+    private Relay(ClickHouse clickHouse, String upstreamName, Exchange exchange, Aftermath aftermath) {
+        this.upstreamName = upstreamName;
+
         this.clickHouse = clickHouse;
         this.exchange = exchange;
         this.response = exchange.request.response();
-        this.beforeAnswer = beforeAnswer;
+        this.aftermath = aftermath;
         this.headers = endToEnd(exchange.request.headers());
         OF_CLIENT.forEach(headers::remove);
         SINGLE.stream().filter(headers::contains).forEach(name -> headers.set(name, exchange.request.getHeader(name)));
@@ -121,20 +158,21 @@ final class Relay {
     }
 
     private void failBeforeAnswer(Throwable cause) {
-        beforeAnswer.run();
-        exchange.fail(new IOException("no answer from ClickHouse (" + cause.getMessage() + ")", cause));
+        aftermath.inThisGateway();
+        exchange.fail(new IOException("no answer from " + upstreamName + " (" + cause.getMessage() + ")", cause));
     }
 
     private void stream(HttpClientResponse answer) {
-        beforeAnswer.run();
+        aftermath.inThisGateway();
         response.setStatusCode(answer.statusCode()).headers().addAll(endToEnd(answer.headers()));
         boolean bodiless = answer.statusCode() == 204 || answer.statusCode() == 304;
         response.setChunked(!bodiless && !answer.headers().contains("Content-Length"));
         answer.handler(chunk -> write(answer, chunk));
-        answer.endHandler(nothing -> {
-            finish();
-            response.end();
-        });
+        answer.endHandler(nothing -> Future.fromCompletionStage(aftermath.inOthers(), exchange.context)
+                .onComplete(told -> {
+                    finish();
+                    response.end();
+                }));
         answer.exceptionHandler(failure -> {
             // ClickHouse reports a late error in the body and then cuts it; the report may still be queued.
             cut = true;
@@ -171,7 +209,7 @@ final class Relay {
 
     private void finish() {
         exchange.context.owner().cancelTimer(stallTimer);
-        beforeAnswer.run();
+        aftermath.inThisGateway();
         exchange.release();
     }
 }

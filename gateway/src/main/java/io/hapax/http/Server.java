@@ -56,7 +56,7 @@ public final class Server implements AutoCloseable {
         var budget = BufferBudget.ofHeap();
         this.vertx = vertx;
         this.options = options;
-        this.logins = new Logins(clickHouse, options.engine());
+        this.logins = new Logins(clickHouse, options.engine(), guards.peers()::authenticate);
         this.ingest = new Ingest(clickHouse, budget, meters);
         this.dispatcher = new Dispatcher(clickHouse, guards, ingest, budget, logins);
         this.connections = new Connections(vertx, options);

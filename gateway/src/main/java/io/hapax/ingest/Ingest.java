@@ -22,6 +22,7 @@ import io.micrometer.core.instrument.MeterRegistry;
 import io.vertx.core.json.JsonArray;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
@@ -66,6 +67,16 @@ public final class Ingest {
     public InsertSettings settings(Map<String, String> changed) throws IOException {
         var service = serviceSettings.get(clickHouse.account(), this::readServiceSettings);
         return sortedSettings.get(List.of(Map.copyOf(changed), service), () -> InsertSettings.of(changed, service));
+    }
+
+    /** The settings under which another gateway would have committed rows of that shape. */
+    public InsertSettings settingsOf(Shape shape) throws IOException {
+        var changed = new HashMap<String, String>();
+        serviceSettings
+                .get(clickHouse.account(), this::readServiceSettings)
+                .forEach((name, own) -> changed.put(name, own.value()));
+        changed.putAll(shape.settings());
+        return settings(changed);
     }
 
     private Map<String, InsertSettings.OfService> readServiceSettings() throws IOException {

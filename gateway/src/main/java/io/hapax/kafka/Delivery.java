@@ -2,8 +2,6 @@ package io.hapax.kafka;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.hapax.guard.Guard;
-import io.hapax.guard.GuardStatus;
 import io.hapax.ingest.Insert;
 import io.hapax.ingest.RecordsReceipt;
 import io.hapax.kafka.SourceStatus.Activity;
@@ -40,11 +38,6 @@ final class Delivery {
 
     /** Delivers the first of the records, and returns how many. After a failure, calling again is safe. */
     int deliver(List<ConsumerRecord<byte[], byte[]>> records) throws IOException {
-        Guard guard = services.guardOf(definition.table());
-        if (guard.status().state() == GuardStatus.State.STANDING_BY) {
-            // An insert would take the table back, and two gateways would take it from each other for ever.
-            throw new IOException("Another gateway has taken " + definition.table() + " over");
-        }
         Insert insert = services.insertInto(definition.table(), definition.columns(), settings);
         List<byte[]> values = records.stream()
                 .map(record -> requireNonNullElse(record.value(), TOMBSTONE))

@@ -1,8 +1,9 @@
 package io.hapax.kafka;
 
 import io.hapax.clickhouse.ClickHouse;
-import io.hapax.guard.Guard;
+import io.hapax.cluster.Lease;
 import io.hapax.guard.GuardOptions;
+import io.hapax.guard.Guarded;
 import io.hapax.guard.PrimaryKeyTable;
 import io.hapax.guard.Receiver;
 import io.hapax.ingest.Ingest;
@@ -18,8 +19,8 @@ import java.util.Map;
 /** The parts of the gateway that sources use. */
 record Services(ClickHouse clickHouse, Guards guards, Ingest ingest, SourceOptions options) {
     /** A source reads some records twice, so it writes only where duplicates are dropped. */
-    Guard guardOf(TableName table) throws IOException {
-        Guard guard = guards.find(table)
+    Guarded guardOf(TableName table) throws IOException {
+        Guarded guard = guards.find(table)
                 .orElseThrow(() -> SourceException.conflict(
                         "Table " + table + " is not guarded, and a source writes only to a guarded table"));
         if (guard.options().mode() == GuardOptions.Mode.OBSERVE) {
@@ -29,9 +30,14 @@ record Services(ClickHouse clickHouse, Guards guards, Ingest ingest, SourceOptio
         return guard;
     }
 
+    /** Whether this gateway is the one to run the table's sources. */
+    boolean runsSourcesOf(TableName table) throws IOException {
+        return guards.leasesOf(table).stream().limit(1).anyMatch(Lease::isHeld);
+    }
+
     /** One attempt at storing rows, which are pure data. */
     Insert insertInto(TableName table, List<String> columns, Map<String, String> changedSettings) throws IOException {
-        Guard guard = guardOf(table);
+        Guarded guard = guardOf(table);
         InsertSettings settings = ingest.settings(changedSettings);
         if (guard.options().primaryKey() == null) {
             return new Insert(guard, guard.arrive(), columns, settings, null);

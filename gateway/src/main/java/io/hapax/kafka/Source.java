@@ -4,6 +4,7 @@ import io.hapax.guard.GuardStatus;
 import io.hapax.kafka.SourceStatus.Activity;
 import io.hapax.kafka.SourceStatus.Partition;
 import io.hapax.kafka.SourceStatus.State;
+import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
@@ -76,10 +77,15 @@ final class Source implements AutoCloseable {
             return Optional.of(new Condition(State.PAUSED, survey.problem));
         }
         try {
-            GuardStatus guard = services.guardOf(spec.definition().table()).status();
-            return guard.state() == GuardStatus.State.STANDING_BY
-                    ? Optional.of(new Condition(State.STANDING_BY, guard.message()))
-                    : Optional.empty();
+            TableName table = spec.definition().table();
+            boolean starting = services.guardOf(table).status().state() == GuardStatus.State.STARTING;
+            return services.runsSourcesOf(table)
+                    ? Optional.empty()
+                    : Optional.of(
+                            starting
+                                    ? new Condition(State.STARTING, null)
+                                    : new Condition(State.STANDING_BY, "It runs in the gateway that owns " + table));
+
         } catch (IOException unguarded) {
             State state = unguarded instanceof SourceException ? State.STOPPED : State.STARTING;
             return Optional.of(new Condition(state, unguarded.getMessage()));

@@ -2,6 +2,7 @@ package io.hapax.kafka;
 
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Request;
+import io.hapax.cluster.Peers;
 import io.hapax.ingest.Ingest;
 import io.hapax.kafka.SourceSpec.Wanted;
 import io.hapax.kafka.SourceStatus.Activity;
@@ -29,7 +30,7 @@ public final class Sources implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Sources.class);
     private static final Pattern NAME = Pattern.compile("\\w[\\w.-]{0,63}");
 
-    /** How soon a change made through another gateway is seen. */
+    /** How soon a change is seen that another gateway could not announce. */
     private static final Duration RELOAD_INTERVAL = Duration.ofSeconds(5);
 
     /** Each takes threads, connections and buffers. */
@@ -76,6 +77,7 @@ public final class Sources implements AutoCloseable {
     public Sources(ClickHouse clickHouse, Guards guards, Ingest ingest, MeterRegistry meters, SourceOptions options) {
         this.services = new Services(clickHouse, guards, ingest, options);
         this.meters = meters;
+        guards.peers().on(Peers.Change.SOURCES, this::load);
     }
 
     /** Loads the sources as soon as ClickHouse answers. */
@@ -98,6 +100,12 @@ public final class Sources implements AutoCloseable {
             load();
         }
         return running.values().stream().map(Running::status).toList();
+    }
+
+    /** The table of the source of that name. Never blocks. */
+    public Optional<TableName> tableOf(String name) {
+        return Optional.ofNullable(running.get(name))
+                .map(source -> source.status().definition().table());
     }
 
     /** Creates the source from a checked definition, or changes it. A paused one stays paused. */
@@ -183,6 +191,8 @@ public final class Sources implements AutoCloseable {
     private void replace(SourceSpec spec) throws IOException {
         spec.save(services.clickHouse());
         apply(spec);
+        // Not awaited under the lock, which the other gateway may be holding to tell this one of a change.
+        var unused = services.guards().peers().announce(Peers.Change.SOURCES);
     }
 
     private void load() throws IOException {

@@ -1,6 +1,7 @@
 package io.hapax.rows;
 
 import java.util.Arrays;
+import java.util.BitSet;
 
 /**
  * The keys of consecutive rows, packed into one array. A key is the RowBinary encoding of its columns as
@@ -41,6 +42,13 @@ public final class Keys {
 
     public int end(int index) {
         return ends[index];
+    }
+
+    /** A copy of the chosen keys. */
+    public Keys only(BitSet chosen) {
+        var some = new KeysBuilder();
+        chosen.stream().forEach(index -> some.add(bytes, start(index), end(index)));
+        return some.build();
     }
 
     /** A copy of one key. */

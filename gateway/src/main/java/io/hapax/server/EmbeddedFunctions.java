@@ -13,6 +13,7 @@ import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import java.util.regex.Pattern;
 import org.apache.commons.codec.digest.DigestUtils;
 
@@ -64,6 +65,6 @@ final class EmbeddedFunctions {
         int port = Futures.await(server.listen(0, LOOPBACK), Duration.ofSeconds(30))
                 .actualPort();
         URI url = URI.create("http://" + LOOPBACK + ":" + port);
-        installation.connect(new Connection(url, Installation.DEFAULT_USER, password, ""));
+        installation.connect(new Connection(List.of(url), Installation.DEFAULT_USER, password, ""));
     }
 }

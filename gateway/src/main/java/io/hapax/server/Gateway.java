@@ -2,6 +2,7 @@ package io.hapax.server;
 
 import io.hapax.admin.AdminApi;
 import io.hapax.clickhouse.ClickHouse;
+import io.hapax.cluster.Peers;
 import io.hapax.http.Server;
 import io.hapax.http.ServerOptions;
 import io.hapax.kafka.Sources;
@@ -13,20 +14,27 @@ import io.vertx.core.file.FileSystemOptions;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.channels.FileChannel;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.time.Duration;
 import java.util.Deque;
+import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedDeque;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** A running gateway. Closing it lets the requests in progress end, saves checkpoints, and stops its parts in reverse. */
+/** A running gateway. Closing it hands its tables to other gateways, lets the requests in progress end, saves checkpoints, and stops its parts in reverse. */
 public final class Gateway implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Gateway.class);
+    private static final Pattern CERTIFICATE =
+            Pattern.compile("-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----");
     private static final Duration DRAIN_GRACE = Duration.ofSeconds(20);
 
     private final Deque<AutoCloseable> parts = new ConcurrentLinkedDeque<>();
@@ -35,9 +43,8 @@ public final class Gateway implements AutoCloseable {
     /** Returns once it listens. A ClickHouse that is down is waited for, and inserts fail until it is up. */
     public Gateway(GatewayOptions options) throws IOException {
         try {
-            int port = start(options);
-            String host = options.host().contains(":") ? "[" + options.host() + "]" : options.host();
-            url = URI.create((options.tls() == null ? "http://" : "https://") + host + ":" + port);
+            url = start(options);
+
         } catch (IOException | RuntimeException failure) {
             close();
             throw failure;
@@ -48,7 +55,7 @@ public final class Gateway implements AutoCloseable {
         return url;
     }
 
-    private int start(GatewayOptions options) throws IOException {
+    private URI start(GatewayOptions options) throws IOException {
         lock(options.data());
         GatewayOptions.Upstream upstream = options.upstream();
         EmbeddedFunctions functions = null;
@@ -65,10 +72,11 @@ public final class Gateway implements AutoCloseable {
         var clickHouse = own(new ClickHouse(vertx, upstream.url(), upstream.account(), upstream.trustedCertificates()));
         var catalog = own(new Catalog(clickHouse, upstream.trustedCertificates()));
         var guards = own(new Guards(
+                vertx,
                 clickHouse,
                 catalog,
                 meters,
-                new Guards.Options(options.data().resolve("keys"), options.commitTimeout())));
+                new Guards.Options(upstream.replicas(), options.data().resolve("keys"), options.commitTimeout())));
         var listening = new ServerOptions(
                 options.host(), options.port(), options.tls(), options.upstream() == null ? upstream.account() : null);
         var server = own(new Server(vertx, clickHouse, guards, meters, listening));
@@ -76,15 +84,37 @@ public final class Gateway implements AutoCloseable {
         ExecutorService adminWorkers = Executors.newCachedThreadPool();
         own(adminWorkers::shutdown);
         own(() -> server.drain(DRAIN_GRACE));
+        own(guards.peers().leases()::leave);
         var admin = new AdminApi(clickHouse, guards, sources, meters, server.logins()::of, adminWorkers);
         if (functions != null) {
             functions.serve(vertx, admin);
         }
         // Listening comes first, so that a gateway started twice by mistake takes no table over.
         int port = server.listen(admin.keepingHistory(vertx));
-        guards.start();
+        guards.start(addressOf(options, port));
         sources.start();
-        return port;
+        return urlOf(options, options.host(), port);
+    }
+
+    private static URI urlOf(GatewayOptions options, String host, int port) {
+        return URI.create((options.tls() == null ? "http://" : "https://")
+                + (host.contains(":") ? "[" + host + "]" : host) + ":" + port);
+    }
+
+    /** The other gateways accept this one's own certificate, which need not bear the name that they call it by. */
+    private static Peers.Address addressOf(GatewayOptions options, int port) throws IOException {
+        String host = Set.of("0.0.0.0", "::").contains(options.host()) ? "127.0.0.1" : options.host();
+        ServerOptions.Tls tls = options.tls();
+        String pem = tls == null ? "" : Files.readString(tls.certificate(), StandardCharsets.ISO_8859_1);
+        // The file may hold the private key too.
+        String certificate = CERTIFICATE
+                .matcher(pem)
+                .results()
+                .map(MatchResult::group)
+                .findFirst()
+                .orElse("");
+        return new Peers.Address(
+                Objects.requireNonNullElse(options.advertised(), urlOf(options, host, port)), certificate);
     }
 
     private void lock(Path data) throws IOException {

@@ -99,11 +99,12 @@ record ArchiveStore(Backend backend, UUID guard, int shards) implements Store.Ar
     }
 
     @Override
-    public void readKeys(Lineage lineage, int shard, KeySink sink) throws IOException {
-        String sql = "SELECT id, key %s AND shard = %d ORDER BY shard, id FORMAT RowBinary"
-                .formatted(rowsOf(lineage), shard);
+    public void readKeys(Lineage lineage, int shard, int from, KeySink sink) throws IOException {
+        String sql = "SELECT id, key %s AND shard = %d AND id >= %d ORDER BY shard, id FORMAT RowBinary"
+                .formatted(rowsOf(lineage), shard, id(shard, from));
         try (Reply reply = backend.http().send(backend.read(sql))) {
-            int[] ordinal = {0};
+            int[] ordinal = {from};
+
             BinaryRows.ofEncodedKeys().read(reply.body(), (keys, ids) -> {
                 int gapless = 0;
                 while (gapless < keys.count() && ids[gapless] == id(shard, ordinal[0] + gapless)) {

@@ -4,27 +4,31 @@ import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Request;
 import io.hapax.guard.Session;
-import io.hapax.guard.StoppedException;
+import io.hapax.guard.UnavailableException;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
+import io.vertx.core.json.JsonArray;
 import java.io.IOException;
+import java.net.URI;
+import java.time.Duration;
 import java.util.HexFormat;
+import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.UUID;
-import java.util.stream.Collectors;
 
 /**
- * A ClickHouse that has been found fit to guard tables on, and the settings that keep the service account's profile
- * from changing what the gateway's statements mean.
+ * The way to one server of a {@link Site} at a time, with the settings that keep the service account's profile from
+ * changing what the gateway's statements mean.
  */
-record Backend(ClickHouse http, Catalog catalog, Map<String, String> readPins, Map<String, String> writePins) {
+record Backend(ClickHouse http, Catalog catalog, Site site) {
 
     static final int SESSION_NOT_FOUND = 372;
     static final int SESSION_IS_LOCKED = 373;
 
     /** The most that a server allows by default. A session that expires all the same costs one fence. */
     private static final String SESSION_SECONDS = "3600";
+
+    private static final String SYNC_SECONDS = "10";
 
     /** A read sees every stored row, as it is stored. */
     private static final Map<String, String> READ = Map.ofEntries(
@@ -66,50 +70,60 @@ record Backend(ClickHouse http, Catalog catalog, Map<String, String> readPins, M
             Map.entry("min_insert_block_size_bytes", String.valueOf(1L << 34)),
             Map.entry("timeout_overflow_mode", "throw"));
 
-    static Backend connect(ClickHouse http, Catalog catalog) throws IOException {
-        checkParametersArrive(http);
-        Migrations.apply(catalog);
-        Set<String> known = Set.copyOf(catalog.query("SELECT name FROM system.settings", row -> row.getString(1)));
-        return new Backend(http, catalog, only(known, READ), only(known, WRITE));
-    }
-
-    /** Some proxies pass on only the parameters that they know. Without these two nothing could be promised. */
-    private static void checkParametersArrive(ClickHouse http) throws IOException {
-        String token = "hapax-" + UUID.randomUUID();
-        Request echo = Request.of("SELECT getSetting('insert_deduplication_token') FORMAT TSVRaw")
-                .with("insert_deduplication_token", token);
-        if (!http.text(echo).equals(token)) {
-            throw stripped("insert_deduplication_token");
-        }
-        try {
-            http.text(Request.of("SELECT 1").with("session_id", token).with("session_check", "1"));
-        } catch (ClickHouseException error) {
-            if (error.code() == SESSION_NOT_FOUND) {
-                return;
-            }
-            throw error;
-        }
-        throw stripped("session_id or session_check");
-    }
-
-    private static StoppedException stripped(String parameter) {
-        return new StoppedException("Something between the gateway and ClickHouse drops the URL parameter " + parameter
-                + ". Point --clickhouse at the server itself, or let the proxy pass all parameters");
-    }
-
-    private static Map<String, String> only(Set<String> known, Map<String, String> pins) {
-        return pins.entrySet().stream()
-                .filter(pin -> known.contains(pin.getKey()))
-                .collect(Collectors.toUnmodifiableMap(Map.Entry::getKey, Map.Entry::getValue));
+    /** The way to a server of the same site, which moves independently of this one. */
+    Backend at(URI replica) {
+        ClickHouse other = http.at(replica);
+        return new Backend(other, catalog.of(other), site);
     }
 
     Request read(String sql) {
-        return Request.of(sql).with(readPins);
+        return Request.of(sql).with(known(READ));
     }
 
-    /** An insert into the {@code hapax} database. */
+    Map<String, String> writePins() {
+        return known(WRITE);
+    }
+
+    private Map<String, String> known(Map<String, String> pins) {
+        return site.settingsAmong(pins);
+    }
+
+    /** An insert into the {@code hapax} database. The token keeps a replica from taking it for a repeat. */
     Request write(String sql) {
-        return Request.of(sql).with("async_insert", "0");
+        return Request.of(sql)
+                .with("async_insert", "0")
+                .with(
+                        site.isReplicated()
+                                ? Map.of(
+                                        "insert_deduplication_token",
+                                        UUID.randomUUID().toString())
+                                : Map.of());
+    }
+
+    /** The rows of a query, as JSON arrays. Unlike the catalog's, it can be given little time. */
+    List<JsonArray> rows(String sql, Duration timeout) throws IOException {
+        return http.text(read(sql + " FORMAT JSONCompactEachRow").timeout(timeout))
+                .lines()
+                .map(JsonArray::new)
+                .toList();
+    }
+
+    /** Returns once this replica has the parts that the others had at the call, and has dropped those they had dropped. */
+    void synchronize(TableName table) throws IOException {
+        try {
+            execute(Request.of("SYSTEM SYNC REPLICA " + table.quoted() + " LIGHTWEIGHT")
+                    .with("receive_timeout", SYNC_SECONDS));
+        } catch (ClickHouseException error) {
+            throw new UnavailableException(
+                    "The replica at " + http.url() + " cannot catch up with the others on " + table, error);
+        }
+    }
+
+    /** As {@link #synchronize} for a table of the {@code hapax} database, if that is replicated. */
+    void synchronizeState(String table) throws IOException {
+        if (site.isReplicated()) {
+            synchronize(new TableName("hapax", table));
+        }
     }
 
     /** Runs a statement that has no result. Once its headers are sent, a server can report an error only as text. */

@@ -3,13 +3,16 @@ package io.hapax.store;
 import com.clickhouse.jdbc.DataSourceImpl;
 import io.hapax.clickhouse.ClickHouse;
 import java.io.IOException;
+import java.net.URI;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Properties;
 import org.jspecify.annotations.Nullable;
 
@@ -19,11 +22,13 @@ public final class Catalog implements AutoCloseable {
         T map(ResultSet row) throws SQLException, IOException;
     }
 
-    private final Connection connection;
+    private final ClickHouse server;
+    private final Properties properties;
+    private final Map<URI, Connection> connections;
 
-    /** Connects only when first used. */
-    public Catalog(ClickHouse server, @Nullable Path trustedCertificates) throws IOException {
-        var properties = new Properties();
+    /** Asks whichever server the client points to at the time. It connects only when first used. */
+    public Catalog(ClickHouse server, @Nullable Path trustedCertificates) {
+        this(server, new Properties(), new HashMap<>());
         properties.setProperty("user", server.account().user());
         properties.setProperty("password", server.account().password());
         properties.setProperty("compress", "false");
@@ -33,12 +38,35 @@ public final class Catalog implements AutoCloseable {
         if (trustedCertificates != null) {
             properties.setProperty("sslrootcert", trustedCertificates.toString());
         }
-        String url = "jdbc:clickhouse:" + server.url().toString().replaceFirst("/$", "") + "/system";
-        try {
-            connection = new DataSourceImpl(url, properties).getConnection();
-        } catch (SQLException failure) {
-            throw wrap(failure);
+    }
+
+    private Catalog(ClickHouse server, Properties properties, Map<URI, Connection> connections) {
+        this.server = server;
+        this.properties = properties;
+        this.connections = connections;
+    }
+
+    /** For another client under the same account. It shares this one's connections, and is not to be closed. */
+    Catalog of(ClickHouse other) {
+        return new Catalog(other, properties, connections);
+    }
+
+    private Connection connection() throws SQLException {
+        URI url = server.url();
+        synchronized (connections) {
+            Connection connection = connections.get(url);
+            if (connection == null) {
+                String jdbc = "jdbc:clickhouse:" + url.toString().replaceFirst("/$", "") + "/system";
+                connection = new DataSourceImpl(jdbc, properties).getConnection();
+                connections.put(url, connection);
+            }
+            return connection;
         }
+    }
+
+    /** The first column of each row. */
+    List<String> strings(String sql) throws IOException {
+        return query(sql, row -> row.getString(1));
     }
 
     public <T> List<T> query(String sql, RowMapper<T> mapper) throws IOException {
@@ -68,7 +96,7 @@ public final class Catalog implements AutoCloseable {
     }
 
     private Statement newStatement() throws SQLException {
-        Statement statement = connection.createStatement();
+        Statement statement = connection().createStatement();
         statement.setEscapeProcessing(false);
         return statement;
     }
@@ -85,7 +113,11 @@ public final class Catalog implements AutoCloseable {
     @Override
     public void close() throws IOException {
         try {
-            connection.close();
+            synchronized (connections) {
+                for (Connection connection : connections.values()) {
+                    connection.close();
+                }
+            }
         } catch (SQLException failure) {
             throw wrap(failure);
         }

@@ -37,21 +37,25 @@ final class Eligibility {
     }
 
     private static Optional<String> engineProblem(TableInfo table, List<String> key) {
-        String engine = table.engine();
+        String engine = table.engine().replaceFirst("^Replicated", "");
         if (table.name().database().equals("hapax")) {
             return Optional.of("it holds the gateway's own state");
         }
-        if (engine.equals("Distributed") || (engine.endsWith("MergeTree") && !table.isLocalMergeTree())) {
-            return Optional.of("its engine is " + engine + ", and clusters are not supported yet");
+        if (table.isDistributed()) {
+            return Optional.of("it has become a Distributed table; guard it again");
         }
+        if (engine.startsWith("Shared")) {
+            return Optional.of("its engine is " + engine + ", whose servers the gateway cannot fence");
+        }
+
         if (engine.equals("ReplacingMergeTree")) {
             if (!Words.of(table.sortingKey()).listed().containsAll(key)) {
                 return Optional.of("its sorting key (" + table.sortingKey()
                         + ") does not list every key column, so a merge could erase a key");
             }
         } else if (!engine.equals("MergeTree")) {
-            return Optional.of("its engine is " + engine
-                    + (table.isLocalMergeTree() ? ", which folds rows and so erases keys" : ", not MergeTree"));
+            return Optional.of("its engine is " + table.engine()
+                    + (engine.endsWith("MergeTree") ? ", which folds rows and so erases keys" : ", not MergeTree"));
         }
         return Words.of(table.engineClause()).names().containsAll(Set.of("TTL", "GROUP"))
                 ? Optional.of("its TTL has a GROUP BY, which folds rows and so erases keys")

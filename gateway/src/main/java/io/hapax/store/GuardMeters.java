@@ -1,5 +1,6 @@
 package io.hapax.store;
 
+import io.hapax.cluster.Lease;
 import io.hapax.guard.AuditTrail;
 import io.hapax.guard.Guard;
 import io.hapax.guard.GuardStatus;
@@ -13,6 +14,8 @@ import io.micrometer.core.instrument.Timer;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
+import java.util.function.Supplier;
 import java.util.function.ToDoubleFunction;
 import java.util.stream.LongStream;
 
@@ -26,6 +29,9 @@ final class GuardMeters implements AutoCloseable {
     private final MeterRegistry registry;
     private final Tags tags;
     private final List<Meter> meters = new ArrayList<>();
+    /** The registry holds what it measures only weakly. */
+    @SuppressWarnings("UnusedVariable")
+    private List<Object> observed = List.of();
 
     GuardMeters(MeterRegistry registry, TableName table) {
         this.registry = registry;
@@ -38,84 +44,90 @@ final class GuardMeters implements AutoCloseable {
         meters.add(commits);
     }
 
-    void observe(Guard guard) {
+    /** Counts are of this gateway's own work, so that they add up over gateways. */
+    void observe(GuardedTable table) {
+        Supplier<GuardStatus> own = () -> table.guards().stream()
+                .map(Guard::status)
+                .reduce(GuardStatus::plus)
+                .orElseThrow();
+        Supplier<GuardStatus> whole = table.guard()::status;
+        observed = List.of(own, whole);
+        meters.add(Gauge.builder(
+                        "hapax.leases",
+                        () -> table.leases().stream().filter(Lease::isHeld).count())
+                .description("How many of the table's shards this gateway owns; 1 for a whole table")
+                .tags(tags)
+                .register(registry));
         count(
-                guard,
+                own,
                 "rows.received",
                 "Rows of acknowledged batches",
                 now -> now.activity().received());
-        count(guard, "rows.written", "Rows stored", now -> now.activity().written());
+        count(own, "rows.written", "Rows stored", now -> now.activity().written());
         count(
-                guard,
+                own,
                 "rows.duplicate",
                 "Rows whose key was known",
                 now -> now.activity().duplicates());
         count(
-                guard,
+                own,
                 "recoveries",
                 "Take-overs, the first included",
                 now -> now.activity().fences());
         count(
-                guard,
+                own,
                 "catch.ups",
                 "Reads of the table's new rows",
                 now -> now.activity().catchUps());
-        count(
-                guard,
-                "rebuilds",
-                "Reads of the whole table",
-                now -> now.activity().rebuilds());
-        gauge(guard, "ready", "1 while inserts are served", now -> now.state() == GuardStatus.State.READY ? 1 : 0);
-        gauge(guard, "keys", "Keys that count as stored", now -> now.contents().keys());
+        count(own, "rebuilds", "Reads of the whole table", now -> now.activity().rebuilds());
+        gauge(whole, "ready", "1 while inserts are served", now -> now.state() == GuardStatus.State.READY ? 1 : 0);
+        gauge(own, "keys", "Keys that count as stored", now -> now.contents().keys());
         gauge(
-                guard,
+                own,
                 "index.bytes",
                 "Size of the hash index",
                 now -> now.contents().indexBytes());
         gauge(
-                guard,
+                own,
                 "queued.bytes",
                 "Rows awaiting an answer",
                 now -> now.activity().queuedBytes());
         gauge(
-                guard,
+                own,
                 "views.in.doubt",
                 "Doubts awaiting a repair",
                 now -> now.contents().doubts().size());
         gauge(
-                guard,
+                own,
                 "unfinished.commits",
                 "Commits that a view lacks",
                 now -> now.contents().unfinishedCommits());
         gauge(
-                guard,
+                own,
                 "stored.duplicates",
                 "Duplicates from elsewhere",
                 now -> now.contents().duplicateRows());
-        if (guard.auditStatus().isPresent()) {
-            countAudited(guard, "recorded", "Duplicate rows put in the audit table", AuditTrail.Status::recorded);
-            countAudited(guard, "differing", "Those that differ from the stored row", AuditTrail.Status::differing);
-            countAudited(guard, "skipped", "Duplicate rows that the audit left out", AuditTrail.Status::skipped);
+        if (own.get().audit() != null) {
+            countAudited(own, "recorded", "Duplicate rows put in the audit table", AuditTrail.Status::recorded);
+            countAudited(own, "differing", "Those that differ from the stored row", AuditTrail.Status::differing);
+            countAudited(own, "skipped", "Duplicate rows that the audit left out", AuditTrail.Status::skipped);
         }
     }
 
-    private void countAudited(Guard guard, String name, String help, ToDoubleFunction<AuditTrail.Status> value) {
-        count(
-                guard,
-                "audit." + name,
-                help,
-                now -> value.applyAsDouble(guard.auditStatus().orElseThrow()));
+    private void countAudited(
+            Supplier<GuardStatus> own, String name, String help, ToDoubleFunction<AuditTrail.Status> value) {
+        count(own, "audit." + name, help, now -> value.applyAsDouble(Objects.requireNonNull(now.audit())));
     }
 
-    private void count(Guard guard, String name, String help, ToDoubleFunction<GuardStatus> value) {
-        meters.add(FunctionCounter.builder("hapax." + name, guard, it -> value.applyAsDouble(it.status()))
+    private void count(Supplier<GuardStatus> own, String name, String help, ToDoubleFunction<GuardStatus> value) {
+        meters.add(FunctionCounter.builder("hapax." + name, own, it -> value.applyAsDouble(it.get()))
                 .description(help)
                 .tags(tags)
                 .register(registry));
     }
 
-    private void gauge(Guard guard, String name, String help, ToDoubleFunction<GuardStatus> value) {
-        meters.add(Gauge.builder("hapax." + name, guard, it -> value.applyAsDouble(it.status()))
+    private void gauge(Supplier<GuardStatus> own, String name, String help, ToDoubleFunction<GuardStatus> value) {
+        meters.add(Gauge.builder("hapax." + name, own, it -> value.applyAsDouble(it.get()))
                 .description(help)
                 .tags(tags)
                 .register(registry));

@@ -13,8 +13,11 @@ import java.util.UUID;
  * @param id names the guard's dictionary and checkpoint
  */
 record GuardSpec(TableName table, long revision, UUID id, GuardOptions options, boolean released) {
+    static final TableName TABLE = new TableName("hapax", "guards");
+
     /** The latest of every table that has ever been guarded. */
     static List<GuardSpec> readAll(Backend backend) throws IOException {
+        backend.synchronizeState(TABLE.table());
         return backend.catalog()
                 .query(
                         "SELECT database, table, revision, toString(id), options, released FROM hapax.guards FINAL",

@@ -24,7 +24,7 @@ record Inspection(TableInfo table, TableSchema schema, List<Feed> feeds) {
     private static final long WINDOW_PARTS = 10_000;
 
     /** Makes a row's block number survive merges. */
-    private static final String BLOCK_NUMBERS = "enable_block_number_column";
+    static final String BLOCK_NUMBERS = "enable_block_number_column";
 
     static Inspection of(Catalog catalog, TableName name, List<String> key) throws IOException {
         TableInfo table = TableInfo.read(catalog, name)
@@ -68,7 +68,9 @@ record Inspection(TableInfo table, TableSchema schema, List<Feed> feeds) {
     List<TableSetting> applySettings(Catalog catalog) throws IOException {
         var settings = new ArrayList<TableSetting>();
         settings.add(ensure(catalog, table, BLOCK_NUMBERS, 1));
-        settings.add(ensure(catalog, table, WINDOW, WINDOW_PARTS));
+        if (table.isLocalMergeTree()) {
+            settings.add(ensure(catalog, table, WINDOW, WINDOW_PARTS));
+        }
         for (TableInfo target : feeds.stream().map(Feed::target).distinct().toList()) {
             try {
                 if (target.isLocalMergeTree()) {

@@ -3,9 +3,11 @@ package io.hapax.store;
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
+import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.guard.GuardOptions;
 import io.hapax.guard.GuardStatus;
+import io.hapax.guard.MovedException;
 import io.hapax.guard.PrimaryKeyTable;
 import io.hapax.guard.Scheduler;
 import io.hapax.guard.UnavailableException;
@@ -54,18 +56,12 @@ public final class PrimaryKeyTables {
     }
 
     /** Forgets the table if a statement has dropped it, as by dropping its database. Otherwise it costs nothing. */
-    public void confirm(TableName table) throws IOException {
+    void confirm(TableName table) throws IOException {
         long now = changes.get();
         if (running(table).isPresent() && !Objects.equals(confirmedAt.get(table), now)) {
             forgetIfGone(table);
             confirmedAt.put(table, now);
         }
-    }
-
-    /** Whether only the gateway may write to that table. Never blocks. */
-    public boolean isStorage(TableName table) throws UnavailableException {
-        Optional<TableName> owner = StorageTable.ownerOf(table);
-        return owner.isPresent() && running(owner.get()).isPresent();
     }
 
     public boolean hasRowPolicy(TableName table) throws IOException {
@@ -81,27 +77,31 @@ public final class PrimaryKeyTables {
 
     /** A table that was dropped around the gateway leaves its storage behind, since it may only have been renamed. */
     void forgetIfGone(TableName table) throws IOException {
-        if (isGone(table)) {
-            synchronized (guards) {
-                if (isGone(table)) {
-                    guards.release(table);
-                }
-            }
+        Optional<GuardSpec> spec = guards.entry(table)
+                .filter(entry -> entry.primaryKey().isPresent())
+                .map(GuardedTable::spec);
+        // Another gateway may be making a new table of the name.
+        if (spec.isPresent() && isGone(table)) {
+            guards.release(table, spec.get()::equals);
         }
     }
 
     private boolean isGone(TableName table) throws IOException {
-        if (running(table).isEmpty()) {
-            return false;
-        }
-        Catalog catalog = guards.connected().catalog();
+        Catalog catalog = serverOf(table).catalog();
         return StorageTable.view(catalog, table).isEmpty()
                 && catalog.number("SELECT count() FROM system.detached_tables WHERE " + Backend.about(table)) == 0;
     }
 
+    /** A primary-key table is not replicated, so among replicas only the one that its owners have used has it. */
+    private Backend serverOf(TableName table) throws IOException {
+        Backend server = guards.connected().site().pinned();
+        new SiteSessions(server, table, scheduler).chooseServer();
+        return server;
+    }
+
     /** Returns false if a table of that name exists. */
     public boolean create(TableName table, Rules rules) throws IOException {
-        Backend server = guards.connected();
+        Backend server = guards.connected().site().pinned();
         synchronized (locks.get(table)) {
             if (TableInfo.read(server.catalog(), table).isPresent()) {
                 return false;
@@ -126,34 +126,40 @@ public final class PrimaryKeyTables {
             Rules current = existing(table).rules();
             Rules next = alteration.of(current);
             if (!next.declaration.equals(current.declaration)) {
-                new StorageTable(guards.connected(), table, next).alterFrom(current);
+                new StorageTable(serverOf(table), table, next).alterFrom(current);
                 guards.define(table, GuardOptions.of(next));
             }
         }
-        awaitReady(table).expire(Instant.now());
+        awaitReady(table);
+        try {
+            existing(table).expire(Instant.now());
+        } catch (MovedException elsewhere) {
+            // Its new owner does that as soon as it is ready.
+        }
     }
 
     public void drop(TableName table) throws IOException {
         synchronized (locks.get(table)) {
             var storage =
-                    new StorageTable(guards.connected(), table, existing(table).rules());
+                    new StorageTable(serverOf(table), table, existing(table).rules());
             guards.release(table);
             storage.drop();
         }
     }
 
-    private PrimaryKeyTable awaitReady(TableName table) throws IOException {
-        PrimaryKeyTable ready = existing(table);
-        ready.guard().schema();
-        return ready;
+    private void awaitReady(TableName table) throws IOException {
+        guards.find(table).orElseThrow(() -> dropped(table)).schema();
+    }
+
+    private static ClickHouseException dropped(TableName table) {
+        return ErrorCode.UNKNOWN_TABLE.because("table " + table + " has just been dropped");
     }
 
     public PrimaryKeyTable existing(TableName table) throws IOException {
-        return running(table)
-                .orElseThrow(() -> ErrorCode.UNKNOWN_TABLE.because("table " + table + " has just been dropped"));
+        return running(table).orElseThrow(() -> dropped(table));
     }
 
-    /** Starts to drop the table's expired partitions, if a new period has begun and this gateway writes the table. */
+    /** Starts to drop the table's expired partitions, if a new period has begun. */
     void expireIfDue(PrimaryKeyTable table) {
         Instant now = Instant.now();
         Optional<String> oldest = table.rules().periods.map(periods -> periods.oldest(now));
@@ -176,6 +182,6 @@ public final class PrimaryKeyTables {
     }
 
     private Optional<PrimaryKeyTable> running(TableName table) throws UnavailableException {
-        return guards.entry(table).flatMap(Roster.Entry::primaryKey);
+        return guards.entry(table).flatMap(GuardedTable::primaryKey);
     }
 }

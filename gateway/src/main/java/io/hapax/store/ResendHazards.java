@@ -1,6 +1,7 @@
 package io.hapax.store;
 
 import io.hapax.guard.Look;
+import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.util.HashMap;
@@ -13,6 +14,8 @@ import java.util.Set;
  * newest parts. So every table on the way must still know it, and must put each row where it went the first time.
  */
 final class ResendHazards {
+    private static final long LEAST_WINDOW_SECONDS = 600;
+
     private final Catalog catalog;
     private final Look before;
     private final Volatility volatility;
@@ -51,17 +54,38 @@ final class ResendHazards {
         if (volatility.varies(Words.of(table.partitionKey()), columns)) {
             return Optional.of("the partition of " + table.name() + " depends on a default such as now()");
         }
-        long window = table.isLocalMergeTree() ? table.setting(Inspection.WINDOW) : 0;
+        long window = windowOf(table);
         // The other half is left for parts that land between this check and the second sending.
         return partsSince(table) < window / 2
                 ? Optional.empty()
                 : Optional.of("its token may have left the deduplication window of " + table.name());
     }
 
+    /** A replicated table's tokens also expire with time, which must leave room for all tries. */
+    private long windowOf(TableInfo table) throws IOException {
+        if (!table.isReplicated()) {
+            return table.isLocalMergeTree() ? table.setting(Inspection.WINDOW) : 0;
+        }
+        boolean lasting = replicatedSetting(table, "replicated_deduplication_window_seconds") >= LEAST_WINDOW_SECONDS;
+        return lasting ? replicatedSetting(table, "replicated_deduplication_window") : 0;
+    }
+
+    private long replicatedSetting(TableInfo table, String name) throws IOException {
+        return Words.of(table.engineClause()).names().contains(name)
+                ? table.setting(name)
+                : catalog.number("SELECT toInt64(value) FROM system.replicated_merge_tree_settings WHERE name = "
+                        + Sql.literal(name));
+    }
+
     /** An upper bound on the parts inserted since the look before the commit. */
     private long partsSince(TableInfo table) throws IOException {
         return catalog.number("""
-                SELECT max(max_block_number) - maxIf(max_block_number, modification_time < %d)
-                FROM system.parts WHERE %s""".formatted(before.clock().time(), Backend.about(table.name())));
+                SELECT sum(added) FROM (
+                    SELECT max(max_block_number) - maxIf(max_block_number, modification_time < %d) + %d AS added
+                    FROM system.parts WHERE %s GROUP BY %s)""".formatted(
+                        before.clock().time(),
+                        table.isReplicated() ? 1 : 0,
+                        Backend.about(table.name()),
+                        table.isReplicated() ? "partition_id" : "table"));
     }
 }

@@ -1,32 +1,31 @@
 package io.hapax.store;
 
-import io.hapax.guard.Guard;
-import io.hapax.guard.PrimaryKeyTable;
 import io.hapax.sql.TableName;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Collectors;
 
 /**
- * The guards that are running, and the inserts that went past because their table had none. A new guard starts only when
- * those have ended, or it could miss their keys. Thread-safe.
+ * The guarded tables that are running, and the inserts that went past because their table had no guard. A new guard starts
+ * only when those have ended, or it could miss their keys. Thread-safe.
  */
 final class Roster {
-    record Entry(GuardSpec spec, Guard guard, GuardMeters meters, Optional<PrimaryKeyTable> primaryKey) {}
-
     private record Passing(TableName table, CompletableFuture<Void> ended) {}
 
-    private final Map<TableName, Entry> entries = new ConcurrentHashMap<>();
+    private final Map<TableName, GuardedTable> entries = new ConcurrentHashMap<>();
     private final Set<Passing> unguardedInserts = ConcurrentHashMap.newKeySet();
 
     synchronized Route route(TableName table) {
-        Entry entry = entries.get(table);
+        GuardedTable entry = entries.get(table);
         if (entry != null) {
-            return new Route(Optional.of(entry.guard), entry.primaryKey, () -> {});
+            // A write to a primary-key table cannot follow it to its next owner.
+            Runnable onClose =
+                    entry.primaryKey().isPresent() ? entry.firstLease().visit() : () -> {};
+            return new Route(Optional.of(entry.guard()), entry.primaryKey(), onClose);
         }
         var insert = new Passing(table, new CompletableFuture<>());
         unguardedInserts.add(insert);
@@ -37,34 +36,36 @@ final class Roster {
     }
 
     /** Takes the place of an earlier guard of the table, so that no insert goes past in between. */
-    synchronized void add(Entry entry) {
-        TableName table = entry.spec.table();
-        entries.put(table, entry);
+    synchronized void add(GuardedTable entry) {
+        entries.put(entry.name(), entry);
         var unused = CompletableFuture.allOf(unguardedInserts.stream()
-                        .filter(insert -> insert.table.equals(table))
+                        .filter(insert -> entry.names().anyMatch(insert.table::equals))
                         .map(Passing::ended)
                         .toArray(CompletableFuture[]::new))
-                .thenRun(entry.guard::start);
+                .thenRun(entry::start);
     }
 
     void remove(TableName table) {
         entries.remove(table);
     }
 
-    Optional<Entry> find(TableName table) {
+    Optional<GuardedTable> find(TableName table) {
         return Optional.ofNullable(entries.get(table));
     }
 
-    List<Entry> entries() {
+    /** The table whose rows that one holds for it. */
+    Optional<GuardedTable> storedIn(TableName storage) {
+        return entries.values().stream()
+                .filter(entry -> entry.storage().filter(storage::equals).isPresent())
+                .findAny();
+    }
+
+    List<GuardedTable> entries() {
         return List.copyOf(entries.values());
     }
 
     /** The tables, and the storage of those that have one. */
     Set<TableName> names() {
-        var names = new HashSet<>(entries.keySet());
-        entries.values().stream()
-                .filter(entry -> entry.primaryKey.isPresent())
-                .forEach(entry -> names.add(StorageTable.storageOf(entry.spec.table())));
-        return names;
+        return entries.values().stream().flatMap(GuardedTable::names).collect(Collectors.toSet());
     }
 }

@@ -1,6 +1,6 @@
 package io.hapax.store;
 
-import io.hapax.guard.Guard;
+import io.hapax.guard.Guarded;
 import io.hapax.guard.PrimaryKeyTable;
 import java.util.Optional;
 
@@ -9,17 +9,17 @@ import java.util.Optional;
  * its table waits for that before it reads the table.
  */
 public final class Route implements AutoCloseable {
-    private final Optional<Guard> guard;
+    private final Optional<Guarded> guard;
     private final Optional<PrimaryKeyTable> primaryKey;
     private final Runnable onClose;
 
-    Route(Optional<Guard> guard, Optional<PrimaryKeyTable> primaryKey, Runnable onClose) {
+    Route(Optional<Guarded> guard, Optional<PrimaryKeyTable> primaryKey, Runnable onClose) {
         this.primaryKey = primaryKey;
         this.guard = guard;
         this.onClose = onClose;
     }
 
-    public Optional<Guard> guard() {
+    public Optional<Guarded> guard() {
         return guard;
     }
 

@@ -5,64 +5,118 @@ import io.hapax.clickhouse.Request;
 import io.hapax.guard.Owner;
 import io.hapax.guard.Session;
 import io.hapax.guard.Store;
+import io.hapax.guard.Store.Sessions.Probe;
+import io.hapax.guard.Store.Sessions.Registration;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.UUID;
 import java.util.stream.Collectors;
 
-/** Owners are recorded by the table's name, so that a guard also fences the guards that came before it. */
-record SessionStore(Backend backend, TableName table) implements Store.Sessions {
+/**
+ * The owners of a table on one server. They are recorded by the table's name, so that a guard also fences the guards that
+ * came before it.
+ */
+class SessionStore implements Store.Sessions {
+    /** The server of an owner that is tied to none. */
+    static final String NO_SERVER = new UUID(0, 0).toString();
+
+    final Backend backend;
+    final TableName table;
+
+    SessionStore(Backend backend, TableName table) {
+        this.backend = backend;
+        this.table = table;
+    }
+
     @Override
     public String account() {
         return backend.http().account().user();
     }
 
     @Override
+    public String chooseServer() throws IOException {
+
+        backend.site().requireOneServer(backend);
+        return NO_SERVER;
+    }
+
+    @Override
     public List<Registration> owners(long fromEpoch) throws IOException {
-        return backend.catalog()
+        return ownersOn(backend, fromEpoch);
+    }
+
+    final List<Registration> ownersOn(Backend server, long fromEpoch) throws IOException {
+        // A database that is not replicated is on one server, whatever that calls itself.
+        boolean replicated = server.site().isReplicated();
+        return server.catalog()
                 .query(
                         """
-                        SELECT epoch, gateway, account, retired FROM hapax.owners FINAL WHERE %s
+                        SELECT epoch, gateway, account, toString(server), retired FROM hapax.owners FINAL WHERE %s
                         QUALIFY retired = 0 OR epoch >= %d OR epoch = max(epoch) OVER ()""".formatted(Backend.about(table), fromEpoch),
                         row -> new Registration(
-                                new Owner(row.getLong(1), row.getLong(2)), row.getString(3), row.getInt(4) == 1));
+                                new Owner(row.getLong(1), row.getLong(2)),
+                                row.getString(3),
+                                replicated ? row.getString(4) : NO_SERVER,
+                                row.getInt(5) == 1));
     }
 
     @Override
     public void register(Owner owner) throws IOException {
-        record(List.of(owner), false);
+        record(List.of(owner), NO_SERVER, false);
     }
 
     @Override
     public void retire(List<Owner> owners) throws IOException {
-        record(owners, true);
+        record(owners, NO_SERVER, true);
     }
 
-    /** The way out when an earlier service account is gone: whoever releases a guard vouches that it writes no more. */
-    void retireOtherAccounts() throws IOException {
-        List<Owner> foreign = owners(Long.MAX_VALUE).stream()
+    /**
+     * The way out when an earlier service account or server is gone: whoever releases a guard vouches that the account
+     * writes no more, and frees the name for a table on another server.
+     */
+    final void release() throws IOException {
+        List<Registration> known = ownersOn(backend, Long.MAX_VALUE);
+        var gone = new ArrayList<Owner>();
+        known.stream()
                 .filter(other -> !other.retired() && !other.account().equals(account()))
-                .map(Registration::owner)
-                .toList();
-        if (!foreign.isEmpty()) {
-            retire(foreign);
+                .forEach(other -> gone.add(other.owner()));
+        if (backend.site().isReplicated()) {
+            last(known).ifPresent(last -> gone.add(new Owner(last.owner().epoch() + 1, 0)));
+        }
+        if (!gone.isEmpty()) {
+            record(gone, NO_SERVER, true);
         }
     }
 
-    private void record(List<Owner> owners, boolean retired) throws IOException {
+    static Optional<Registration> last(List<Registration> owners) {
+        return owners.stream().max(Comparator.comparing(Registration::owner));
+    }
+
+    final void record(List<Owner> owners, String server, boolean retired) throws IOException {
         String rows = owners.stream()
-                .map(owner -> "(%s, %s, %d, %d, %s, %d)"
+                .map(owner -> "(%s, %s, %d, %d, %s, '%s', %d)"
                         .formatted(
                                 Sql.literal(table.database()),
                                 Sql.literal(table.table()),
                                 owner.epoch(),
                                 owner.gateway(),
                                 Sql.literal(account()),
+                                server,
                                 retired ? 1 : 0))
                 .collect(Collectors.joining(", "));
         backend.execute(backend.write(
-                "INSERT INTO hapax.owners (database, table, epoch, gateway, account, retired) VALUES " + rows));
+                "INSERT INTO hapax.owners (database, table, epoch, gateway, account, server, retired) VALUES " + rows));
+    }
+
+    @Override
+    public void requireSettled(Set<String> servers) throws IOException {
+        // On one server an insert that has ended is in the table or never will be.
     }
 
     @Override
@@ -71,9 +125,13 @@ record SessionStore(Backend backend, TableName table) implements Store.Sessions 
     }
 
     @Override
-    public Probe close(Session session) throws IOException {
+    public Probe close(Session session, String server) throws IOException {
+        return closeOn(backend, session);
+    }
+
+    static Probe closeOn(Backend server, Session session) throws IOException {
         try {
-            backend.http().text(Backend.fenced(Request.of("SELECT 1"), session).with("close_session", "1"));
+            server.http().text(Backend.fenced(Request.of("SELECT 1"), session).with("close_session", "1"));
             return Probe.IDLE;
         } catch (ClickHouseException error) {
             return switch (error.code()) {

@@ -91,6 +91,10 @@ record TableInfo(
     }
 
     List<Column> columns(Catalog catalog) throws IOException {
+        return columns(catalog, name);
+    }
+
+    static List<Column> columns(Catalog catalog, TableName name) throws IOException {
         return describe(catalog, name.quoted()).stream().map(Described::column).toList();
     }
 
@@ -108,8 +112,16 @@ record TableInfo(
         return Words.of(engineClause).names().contains("TTL");
     }
 
+    boolean isReplicated() {
+        return engine.startsWith("Replicated");
+    }
+
+    boolean isDistributed() {
+        return engine.equals("Distributed");
+    }
+
     /** Of the MergeTree family, and on this server alone. */
     boolean isLocalMergeTree() {
-        return engine.endsWith("MergeTree") && !engine.startsWith("Replicated") && !engine.startsWith("Shared");
+        return engine.endsWith("MergeTree") && !isReplicated() && !engine.startsWith("Shared");
     }
 }

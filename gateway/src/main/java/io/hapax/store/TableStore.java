@@ -3,17 +3,23 @@ package io.hapax.store;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
+import io.hapax.clickhouse.UnsentException;
+import io.hapax.guard.Block;
 import io.hapax.guard.Commit;
 import io.hapax.guard.Definition;
 import io.hapax.guard.Doubt;
 import io.hapax.guard.GuardOptions;
 import io.hapax.guard.Look;
 import io.hapax.guard.Outcome;
+import io.hapax.guard.Parts;
 import io.hapax.guard.RefusedException;
 import io.hapax.guard.RowRange;
+import io.hapax.guard.ServerClock;
 import io.hapax.guard.Session;
 import io.hapax.guard.StoppedException;
 import io.hapax.guard.Store;
+import io.hapax.guard.Store.Table.Census;
+import io.hapax.guard.Store.Table.ExpiredBlock;
 import io.hapax.guard.UnavailableException;
 import io.hapax.rows.Shape;
 import io.hapax.sql.Sql;
@@ -33,7 +39,7 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** A guarded table in ClickHouse, or a primary-key table's storage. Thread-safe. */
-final class TableStore implements Store.Table {
+class TableStore implements Store.Table {
     /** Timeouts, network errors, "unknown status of insert" and Keeper errors: work may be going on behind them. */
     private static final Set<Integer> INCONCLUSIVE = Set.of(159, 209, 210, 319, 999);
 
@@ -56,7 +62,7 @@ final class TableStore implements Store.Table {
     private final Timer commitTimer;
     private volatile @Nullable Inspected inspected;
 
-    private record Inspected(String lookSql, Set<String> digests, Definition definition) {}
+    private record Inspected(String lookSql, Set<String> digests, Definition definition, boolean replicated) {}
 
     TableStore(Backend backend, TableName table, GuardOptions options, Duration commitTimeout, Timer commitTimer) {
         this.backend = backend;
@@ -72,14 +78,26 @@ final class TableStore implements Store.Table {
         Inspected known = inspected;
         for (int attempt = 0; attempt < MAX_INSPECTIONS; attempt++) {
             if (known != null) {
+                if (known.replicated) {
+                    backend.synchronize(table);
+                }
                 Request request =
                         Backend.fenced(backend.read(known.lookSql), session).with("max_threads", "1");
                 LookQuery seen = LookQuery.parse(backend.http().text(request));
                 if (seen.digests().equals(known.digests)) {
-                    return new Look(known.definition, seen.parts(), seen.mutating(), seen.clock());
+                    String replica = known.replicated ? backend.http().url().toString() : "";
+                    return new Look(
+                            known.definition,
+                            new Parts(seen.parts().all(), known.replicated),
+                            seen.mutating(),
+                            new ServerClock(seen.clock().time(), seen.clock().uptime(), replica));
                 }
             }
             Inspection inspection = inspect();
+            if (inspection.table().isReplicated() && !backend.site().isReplicated()) {
+                throw new StoppedException(
+                        "Table " + table + " has become a replicated table; release it and guard it again");
+            }
             inspection.applySettings(backend.catalog());
             var names = new ArrayList<>(inspection.names());
             var digests = new HashSet<>(inspection.digests());
@@ -89,10 +107,18 @@ final class TableStore implements Store.Table {
                         .orElseThrow(() -> new StoppedException("Table " + view.get() + " is gone"))
                         .digest());
             }
-            known = new Inspected(LookQuery.sql(table, names), digests, inspection.definition());
+            known = new Inspected(
+                    LookQuery.sql(table, names),
+                    digests,
+                    definitionOf(inspection),
+                    inspection.table().isReplicated());
             inspected = known;
         }
         throw new UnavailableException("The definition of " + table + " keeps changing");
+    }
+
+    Definition definitionOf(Inspection inspection) {
+        return inspection.definition();
     }
 
     private Inspection inspect() throws IOException {
@@ -124,6 +150,9 @@ final class TableStore implements Store.Table {
     }
 
     private Outcome outcomeOf(IOException failure) {
+        if (failure instanceof UnsentException) {
+            return new Outcome.Fenced();
+        }
         if (failure instanceof ClickHouseException error && !INCONCLUSIVE.contains(error.code())) {
             return error.code() == Backend.SESSION_NOT_FOUND || error.code() == Backend.SESSION_IS_LOCKED
                     ? new Outcome.Fenced()
@@ -165,12 +194,14 @@ final class TableStore implements Store.Table {
      * A condition on {@code _block_number} prunes no parts, so the parts are chosen by the blocks in their names. An
      * attached part may bring any numbers with it, and is read whole unless it has merged with later rows.
      */
-    private String rowsIn(RowRange range) {
+    final String rowsIn(RowRange range) {
         String firstBlock = "toInt64(splitByChar('_', _part)[2])";
         String lastBlock = "toInt64(splitByChar('_', _part)[3])";
-        return "FROM %s WHERE %s > %d AND %s <= %d AND NOT has(%s, _part) AND _block_number > %d AND (%s <= %d OR _block_number <= %d)"
+        String series = range.series().isEmpty() ? "" : "_partition_id = " + Sql.literal(range.series()) + " AND ";
+        return "FROM %s WHERE %s%s > %d AND %s <= %d AND NOT has(%s, _part) AND _block_number > %d AND (%s <= %d OR _block_number <= %d)"
                 .formatted(
                         table.quoted(),
+                        series,
                         lastBlock,
                         range.afterBlock(),
                         firstBlock,
@@ -183,15 +214,22 @@ final class TableStore implements Store.Table {
     }
 
     @Override
-    public Map<Long, ExpiredBlock> expiredBlocks(long afterBlock) throws IOException {
+    public Map<Block, ExpiredBlock> expiredBlocks(long afterBlock) throws IOException {
+        Inspected known = inspected;
+        String series = known != null && known.replicated ? "partition_id" : "''";
         String sql = """
-                SELECT min_block_number, max(rows), max(delete_ttl_info_max) BETWEEN 1 AND now() FROM system.parts
+                SELECT min_block_number, max(rows), max(delete_ttl_info_max) BETWEEN 1 AND now(), %s AS series
+                FROM system.parts
                 WHERE %s AND NOT active AND level = 0 AND min_block_number > %d
                 AND arrayExists(time -> time != 0 AND time <= now(), [delete_ttl_info_min] || rows_where_ttl_info.min)
-                GROUP BY min_block_number""".formatted(Backend.about(table), afterBlock);
+                GROUP BY series, min_block_number""".formatted(series, Backend.about(table), afterBlock);
         return backend
                 .catalog()
-                .query(sql, row -> Map.entry(row.getLong(1), new ExpiredBlock(row.getLong(2), row.getInt(3) == 1)))
+                .query(
+                        sql,
+                        row -> Map.entry(
+                                new Block(row.getString(4), row.getLong(1)),
+                                new ExpiredBlock(row.getLong(2), row.getInt(3) == 1)))
                 .stream()
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
     }

@@ -9,7 +9,6 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.net.HttpURLConnection;
 import java.net.Proxy;
-import java.net.SocketTimeoutException;
 import java.net.URI;
 import java.net.URLEncoder;
 import java.nio.file.Path;
@@ -18,6 +17,7 @@ import java.security.KeyStore;
 import java.security.cert.Certificate;
 import java.security.cert.CertificateFactory;
 import java.time.Duration;
+import java.util.concurrent.locks.LockSupport;
 import javax.net.ssl.HttpsURLConnection;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.SSLSocketFactory;
@@ -25,16 +25,22 @@ import javax.net.ssl.TrustManagerFactory;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Calls the gateway over a connection that is kept open. A call that fails is made once more, with the {@link
- * Connection} read anew: every call is safe to repeat, and the gateway may have been restarted. For one thread.
+ * Calls a gateway over a connection that is kept open. Every call is safe to repeat, so one that fails is made again with
+ * the {@link Connection} read anew: at each other gateway, and for as long as its table may be changing hands. For one thread.
  */
 final class GatewayLink {
     static final Duration PATIENCE = Duration.ofSeconds(100);
     private static final Duration CONNECT_PATIENCE = Duration.ofSeconds(5);
+    private static final Duration TAKE_OVER_PATIENCE = Duration.ofSeconds(15);
+    private static final Duration RETRY_INTERVAL = Duration.ofMillis(200);
+    /** A frozen gateway accepts connections and never answers, so where there is another it is not waited for long. */
+    private static final Duration PATIENCE_AMONG_SEVERAL = Duration.ofSeconds(25);
+
     private static final String BINARY = "application/octet-stream";
 
     private final Path directory;
     private @Nullable Connection connection;
+    private int preferred;
 
     @SuppressWarnings("ArrayRecordComponent") // Never compared.
     private record Reply(int status, boolean binary, byte[] body) {}
@@ -50,25 +56,37 @@ final class GatewayLink {
         String path =
                 "/admin/tables/" + URLEncoder.encode(subject.table(), UTF_8).replace("+", "%20") + "/functions/"
                         + function + (function.takesKeys() ? "?type=" + subject.keyType() : "");
-        for (boolean last = false; ; last = true) {
-            Connection to = connection == null || last ? reload() : connection;
+        long start = System.nanoTime();
+        int unanswered = 0;
+        for (boolean first = true; ; first = false) {
+            Connection to = connection == null || !first ? reload() : connection;
+            URI gateway = to.gateways().get(preferred % to.gateways().size());
             Reply reply;
             try {
-                reply = post(to, path, values, length);
+                reply = post(to, gateway, path, values, length);
             } catch (IOException failure) {
-                if (last || failure instanceof SocketTimeoutException) {
+                preferred++;
+                if (++unanswered > to.gateways().size() || hasPassed(PATIENCE, start)) {
                     throw new IOException(
-                            "cannot reach the Hapax gateway at " + to.gateway() + ": " + failure.getMessage(), failure);
+                            "cannot reach the Hapax gateway at " + to.addresses() + ": " + failure.getMessage(),
+                            failure);
                 }
                 continue;
             }
             if (reply.status == HttpURLConnection.HTTP_OK && reply.binary) {
                 return reply.body;
             }
-            if (last || reply.status != HttpURLConnection.HTTP_FORBIDDEN) {
-                throw new IOException(explain(to, reply));
+            if (reply.status == HttpURLConnection.HTTP_UNAVAILABLE && !hasPassed(TAKE_OVER_PATIENCE, start)) {
+                preferred++;
+                LockSupport.parkNanos(RETRY_INTERVAL.toNanos());
+            } else if (!first || reply.status != HttpURLConnection.HTTP_FORBIDDEN) {
+                throw new IOException(explain(gateway, reply));
             }
         }
+    }
+
+    private static boolean hasPassed(Duration time, long sinceNanos) {
+        return System.nanoTime() - sinceNanos > time.toNanos();
     }
 
     private Connection reload() throws IOException {
@@ -88,10 +106,10 @@ final class GatewayLink {
         return read;
     }
 
-    private static Reply post(Connection to, String path, byte[] values, int length) throws IOException {
-        var http = (HttpURLConnection) URI.create(to.gateway() + path).toURL().openConnection(Proxy.NO_PROXY);
+    private static Reply post(Connection to, URI gateway, String path, byte[] values, int length) throws IOException {
+        var http = (HttpURLConnection) URI.create(gateway + path).toURL().openConnection(Proxy.NO_PROXY);
         http.setConnectTimeout((int) CONNECT_PATIENCE.toMillis());
-        http.setReadTimeout((int) PATIENCE.toMillis());
+        http.setReadTimeout((int) (to.gateways().size() > 1 ? PATIENCE_AMONG_SEVERAL : PATIENCE).toMillis());
         http.setInstanceFollowRedirects(false);
         http.setDoOutput(true);
         http.setFixedLengthStreamingMode(length);
@@ -112,12 +130,12 @@ final class GatewayLink {
     }
 
     /** The reason in the gateway's {@code {"error":"..."}}. */
-    private static String explain(Connection to, Reply reply) {
+    private static String explain(URI gateway, Reply reply) {
         String text = new String(reply.body, UTF_8).strip();
         String start = "{\"error\":\"";
         return text.startsWith(start) && text.endsWith("\"}")
                 ? text.substring(start.length(), text.length() - 2).replaceAll("\\\\([\"\\\\])|\\\\n", "$1")
-                : to.gateway() + " did not answer as a Hapax gateway does (status " + reply.status + ")";
+                : gateway + " did not answer as a Hapax gateway does (status " + reply.status + ")";
     }
 
     private static SSLSocketFactory trusting(String pem) throws IOException {

@@ -41,7 +41,7 @@ class LoginsTest {
 
     private static Credentials logIn(Credentials engine, String address, String uri, Map<String, String> headers)
             throws IOException {
-        return new Logins(clickHouse, engine)
+        return new Logins(clickHouse, engine, pass -> {})
                 .of(MultiMap.caseInsensitiveMultiMap().addAll(headers), Parameters.of(uri), address);
     }
 

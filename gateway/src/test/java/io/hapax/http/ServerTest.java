@@ -8,6 +8,7 @@ import static org.awaitility.Awaitility.await;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.Request;
+import io.hapax.cluster.Peers;
 import io.hapax.compress.Compression;
 import io.hapax.guard.GuardOptions;
 import io.hapax.sql.Sql;
@@ -81,8 +82,13 @@ class ServerTest {
         var direct = new ClickHouse(vertx, engine.url(), account);
         catalog = new Catalog(direct, null);
         guards = new Guards(
-                direct, catalog, new SimpleMeterRegistry(), new Guards.Options(directory.resolve("keys"), PATIENT));
-        guards.start();
+                vertx,
+                direct,
+                catalog,
+                new SimpleMeterRegistry(),
+                new Guards.Options(List.of(engine.url()), directory.resolve("keys"), PATIENT));
+        // No other gateway is there to call it.
+        guards.start(new Peers.Address(link.url(), ""));
         engine.query("CREATE TABLE t (k UInt32) ENGINE = MergeTree ORDER BY k");
         engine.query("CREATE TABLE free (k UInt32) ENGINE = Memory");
         guards.guard(new TableName("default", "t"), GuardOptions.keyedBy("k"));

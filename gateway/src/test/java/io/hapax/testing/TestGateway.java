@@ -11,7 +11,7 @@ import java.nio.file.Path;
 import java.util.function.UnaryOperator;
 
 /**
- * A gateway in the test's own JVM. All gateways of one engine share its guards and take them from each other, so a test
+ * A gateway in the test's own JVM. All gateways of one engine share its guards and spread them among themselves, so a test
  * that needs a gateway of its own also needs an engine of its own.
  */
 public final class TestGateway implements AutoCloseable, GatewayCalls {

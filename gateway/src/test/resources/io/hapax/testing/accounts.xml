@@ -74,6 +74,10 @@
     <grants><query>GRANT SELECT ON access.*</query></grants>
     <databases><access><policed><filter>k = 1</filter></policed></access></databases>
   </policed>
+  <listener>
+    <password>listener-secret</password>
+    <grants><query>GRANT SYSTEM LISTEN ON *.*</query></grants>
+  </listener>
   <nobody>
     <password>nobody-secret</password>
     <grants><query>GRANT SHOW DATABASES ON nothing.*</query></grants>

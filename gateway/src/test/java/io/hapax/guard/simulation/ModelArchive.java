@@ -72,15 +72,15 @@ record ModelArchive(Link link, ModelServer server) implements Store.Archive {
     }
 
     @Override
-    public void readKeys(Lineage lineage, int shard, KeySink sink) throws IOException {
+    public void readKeys(Lineage lineage, int shard, int from, KeySink sink) throws IOException {
         List<DictionaryRow> rows = link.call(
                 "read keys",
                 () -> rowsOf(lineage)
-                        .filter(row -> row.shard() == shard)
+                        .filter(row -> row.shard() == shard && row.ordinal() >= from)
                         .sorted(Comparator.comparingInt(DictionaryRow::ordinal))
                         .toList());
         var gapless = new ArrayList<byte[]>();
-        while (gapless.size() < rows.size() && rows.get(gapless.size()).ordinal() == gapless.size()) {
+        while (gapless.size() < rows.size() && rows.get(gapless.size()).ordinal() == from + gapless.size()) {
             gapless.add(HexFormat.of().parseHex(rows.get(gapless.size()).key()));
         }
         link.stream(gapless, chunk -> sink.accept(Keys.of(chunk.toArray(byte[][]::new))));

@@ -3,9 +3,12 @@ package io.hapax.guard.simulation;
 import io.hapax.guard.Owner;
 import io.hapax.guard.Session;
 import io.hapax.guard.Store;
+import io.hapax.guard.Store.Sessions.Probe;
+import io.hapax.guard.Store.Sessions.Registration;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 
 /** One gateway's way to the model's sessions and to {@code hapax.owners}. */
@@ -39,7 +42,7 @@ record ModelSessions(Link link, ModelServer server) implements Store.Sessions {
 
     private void insert(String what, List<Owner> owners, boolean retired) throws IOException {
         link.call(what, () -> {
-            owners.forEach(owner -> server.owners.add(new Registration(owner, account(), retired)));
+            owners.forEach(owner -> server.owners.add(new Registration(owner, account(), "", retired)));
             return owners;
         });
     }
@@ -55,7 +58,7 @@ record ModelSessions(Link link, ModelServer server) implements Store.Sessions {
     }
 
     @Override
-    public Probe close(Session session) throws IOException {
+    public Probe close(Session session, String on) throws IOException {
         return link.call("close", () -> {
             if (server.locked.contains(session)) {
                 return Probe.BUSY;
@@ -63,4 +66,12 @@ record ModelSessions(Link link, ModelServer server) implements Store.Sessions {
             return server.sessions.remove(session) ? Probe.IDLE : Probe.ABSENT;
         });
     }
+
+    @Override
+    public String chooseServer() {
+        return "";
+    }
+
+    @Override
+    public void requireSettled(Set<String> servers) {}
 }

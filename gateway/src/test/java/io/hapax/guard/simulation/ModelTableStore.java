@@ -1,5 +1,6 @@
 package io.hapax.guard.simulation;
 
+import io.hapax.guard.Block;
 import io.hapax.guard.Commit;
 import io.hapax.guard.Definition;
 import io.hapax.guard.Doubt;
@@ -11,6 +12,8 @@ import io.hapax.guard.RowRange;
 import io.hapax.guard.Session;
 import io.hapax.guard.StoppedException;
 import io.hapax.guard.Store;
+import io.hapax.guard.Store.Table.Census;
+import io.hapax.guard.Store.Table.ExpiredBlock;
 import io.hapax.guard.UnavailableException;
 import io.hapax.sql.TableName;
 import java.io.IOException;
@@ -116,14 +119,14 @@ class ModelTableStore implements Store.Table {
     }
 
     @Override
-    public Map<Long, ExpiredBlock> expiredBlocks(long afterBlock) throws IOException {
+    public Map<Block, ExpiredBlock> expiredBlocks(long afterBlock) throws IOException {
         return link.call(
                 "expired blocks",
                 () -> server.existingTable().outdated().stream()
                         .filter(part -> part.minBlock() > afterBlock)
                         .filter(part -> part.firstExpiry() != 0 && part.firstExpiry() <= world.seconds())
                         .collect(Collectors.toMap(
-                                Part::minBlock,
+                                part -> new Block("", part.minBlock()),
                                 part -> new ExpiredBlock(part.rows(), part.lastExpiry() <= world.seconds()),
                                 (original, mutated) -> original,
                                 TreeMap::new)));

@@ -1,0 +1,19 @@
+package io.hapax.cluster;
+
+import io.hapax.guard.Guarded;
+import java.util.List;
+
+/** The other gateways, as this one hears them. No method blocks. */
+public interface Neighbours {
+    /** The last view of each whose leases have not run out. */
+    List<View> views();
+
+    /** False while a gateway has neither answered nor failed to, so that it may own anything. */
+    boolean areAllAccountedFor();
+
+    /** False for a moment after this process was frozen, when the views may be far out of date. */
+    boolean areCurrent();
+
+    /** The unit's guard in that gateway. Its calls throw {@link MovedException} if the gateway is gone. */
+    Guarded guardIn(String gateway, Lease.Terms terms);
+}

@@ -1,0 +1,87 @@
+package io.hapax.cluster;
+
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.guard.GuardException;
+import io.hapax.guard.Guarded;
+import io.hapax.guard.Receipt;
+import io.hapax.guard.RefusedException;
+import io.hapax.guard.StaleSchemaException;
+import io.hapax.guard.UnavailableException;
+import io.hapax.rows.Keys;
+import io.hapax.rows.Shape;
+import io.hapax.types.TableSchema;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.BitSet;
+import java.util.Optional;
+
+/** Answers another gateway's {@link Message}. The caller has been shown to be one, and has checked its client's rights. */
+public record PeerCalls(Peers peers) {
+    /** Reads the rest of the request as rows, and stores them. */
+    public interface Intake {
+        Receipt store(Guarded guard, Shape shape) throws IOException;
+    }
+
+    public byte[] answer(InputStream request, Intake intake) throws IOException {
+        try {
+            return Wire.answer(serve(Wire.readMessage(request), request, intake));
+        } catch (GuardException error) {
+            return Wire.failure(error);
+        } catch (ClickHouseException error) {
+            return Wire.failure(RefusedException.of(error));
+        } catch (IOException failure) {
+            return Wire.failure(new UnavailableException("The table's owner could not serve the request", failure));
+        }
+    }
+
+    private Object serve(Message message, InputStream rest, Intake intake) throws IOException {
+        if (message instanceof Message.Beat beat) {
+            return peers.leases().viewAfter(beat.knownVersion(), Peer.BEAT);
+        }
+        if (message instanceof Message.News news) {
+            peers.hear(news.change());
+            return true;
+        }
+        var errand = (Message.Errand) message;
+        return run(errand.task(), peers.leases().heldGuard(errand.unit(), errand.edition()), rest, intake);
+    }
+
+    private Object run(Message.Task task, Guarded guard, InputStream rest, Intake intake) throws IOException {
+        if (task instanceof Message.Submit submit) {
+            // Scanned under other columns, a row could have another key, and so belong on another shard.
+            if (!guard.schema().equals(submit.scannedUnder())) {
+                throw new StaleSchemaException();
+            }
+            return intake.store(
+                    guard, new Shape(submit.columns(), submit.format(), ByteBuffer.allocate(0), submit.settings()));
+        }
+        if (task instanceof Message.Describe describe) {
+            return switch (describe.which()) {
+                case LAST -> guard.schema();
+                case FRESH -> guard.schemaAfter(guard.arrive());
+                case OF_KEYS -> guard.keySchema();
+            };
+        }
+        if (task instanceof Message.Find find) {
+            return find(guard, find, Wire.readKeys(rest)).toByteArray();
+        }
+        if (task instanceof Message.Refresh refresh) {
+            guard.refresh(Duration.ofMillis(refresh.patienceMillis()));
+            return peers.leases().view();
+        }
+        if (task instanceof Message.Settle settle) {
+            return guard.settleDoubt(settle.doubt(), Optional.ofNullable(settle.repair()));
+        }
+        return task instanceof Message.Forget ? guard.forget(Wire.readKeys(rest)) : guard.verify();
+    }
+
+    private static BitSet find(Guarded guard, Message.Find find, Keys keys) throws GuardException {
+        TableSchema schema = find.encodedUnder();
+        if (schema == null) {
+            return guard.knows(keys);
+        }
+        return find.vouching() ? guard.vouch(keys, schema) : guard.holds(keys, schema);
+    }
+}

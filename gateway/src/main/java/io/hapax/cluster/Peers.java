@@ -1,0 +1,257 @@
+package io.hapax.cluster;
+
+import io.hapax.guard.Futures;
+import io.hapax.guard.Guarded;
+import io.hapax.guard.Scheduler;
+import io.hapax.guard.UnavailableException;
+import io.hapax.sql.TableName;
+import io.vertx.core.Vertx;
+import java.io.IOException;
+import java.net.URI;
+import java.security.GeneralSecurityException;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.BooleanSupplier;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** This gateway among the others that use its ClickHouse. Thread-safe. */
+public final class Peers implements Neighbours, AutoCloseable {
+    private static final Logger LOG = LoggerFactory.getLogger(Peers.class);
+    /** One that is struck off in error enrols again. */
+    private static final Duration STRIKE_OFF_SILENCE = Duration.ofMinutes(10);
+
+    private static final Duration NEWS_TIMEOUT = Duration.ofSeconds(30);
+    /** A request may meet a hand-over on its way, and must not go round for ever. */
+    private static final int MAX_HOPS = 3;
+
+    /** What a client may have changed through one gateway, and expects all to know by the time it has its answer. */
+    public enum Change {
+        TABLES,
+        GUARDS,
+        SOURCES
+    }
+
+    public interface Listener {
+        void run() throws IOException;
+    }
+
+    private record Membership(Registry registry, Registry.Member self) {}
+
+    private final Vertx vertx;
+    private final Scheduler scheduler;
+    private final Identity identity = new Identity();
+    private final Leases leases;
+    private final Map<String, Peer> peers = new ConcurrentHashMap<>();
+    private final List<Map.Entry<Change, Listener>> listeners = new CopyOnWriteArrayList<>();
+    private volatile @Nullable Membership membership;
+    private volatile boolean joined;
+    private volatile boolean closed;
+
+    /** @param informed as in {@link View} */
+    public Peers(Vertx vertx, Scheduler scheduler, BooleanSupplier informed) {
+        this.vertx = vertx;
+        this.scheduler = scheduler;
+        this.leases = new Leases(identity.id, this, scheduler, informed);
+        leases.start();
+    }
+
+    public Leases leases() {
+        return leases;
+    }
+
+    /** Where the other gateways reach this one, and the PEM text of the certificate that it serves there, or nothing. */
+    public record Address(URI url, String certificate) {}
+
+    /** No unit is taken before this has returned. Of two gateways that join at once, at least one sees the other. */
+    public void join(Registry registry, Address address) throws IOException {
+        var self = new Registry.Member(identity.id, address.url, identity.publicKey(), address.certificate);
+        membership = new Membership(registry, self);
+        registry.enrol(self);
+        reload();
+        joined = true;
+        leases.reconsider();
+    }
+
+    /** Makes the peers match the registry. */
+    public synchronized void reload() throws IOException {
+        Membership own = membership;
+        if (own == null || closed) {
+            return;
+        }
+        var listed = new HashMap<String, Registry.Member>();
+        own.registry.members().forEach(member -> listed.put(member.id(), member));
+        if (listed.remove(identity.id) == null) {
+            own.registry.enrol(own.self);
+        }
+        for (Peer peer : peers.values()) {
+            // One that still answers may only be missing from a replica that lags.
+            if (listed.remove(peer.member.id()) == null && peer.view().isEmpty()) {
+                peers.remove(peer.member.id());
+                peer.close();
+            }
+        }
+        listed.values().forEach(this::add);
+    }
+
+    private void add(Registry.Member member) {
+        try {
+            var peer = new Peer(vertx, scheduler, identity, member, leases::reconsider);
+            peers.put(member.id(), peer);
+            scheduler.spawn(peer::listen);
+        } catch (GeneralSecurityException | IllegalArgumentException malformed) {
+            LOG.warn("Ignoring the gateway {} in hapax.gateways: {}", member.id(), malformed.getMessage());
+        }
+    }
+
+    /** Strikes off the gateways that have long been silent. */
+    public void prune() throws IOException {
+        Membership own = membership;
+        for (Peer peer : peers.values()) {
+            if (own != null && peer.view().isEmpty() && peer.isSilentFor(STRIKE_OFF_SILENCE)) {
+                own.registry.strikeOff(peer.member);
+                peers.remove(peer.member.id());
+                peer.close();
+            }
+        }
+    }
+
+    /**
+     * The gateway that a {@link Peer#PASS} comes from.
+     *
+     * @throws UnavailableException if it is none's; its sender may be too new to be listed
+     */
+    public Peer authenticate(String pass) throws IOException {
+        String id = pass.split(" ", 2)[0];
+        if (!peers.containsKey(id)) {
+            reload();
+        }
+        Peer peer = peers.get(id);
+        if (peer == null || !peer.shows(pass)) {
+            throw new UnavailableException("The header " + Peer.PASS + " is not that of a gateway of this ClickHouse");
+        }
+        peer.stir();
+        return peer;
+    }
+
+    /**
+     * Waits until the unit is served, and returns its owner unless that is this gateway.
+     *
+     * @param hops the request's header {@link Peer#HOPS}
+     */
+    public Optional<Peer> ownerOf(Lease lease, @Nullable String hops) throws UnavailableException {
+        return reach(leases.awaitOwner(lease, Leases.PATIENCE), hops);
+    }
+
+    /** The gateway that is to create a table of that name, unless it is this one. */
+    public Optional<Peer> founderOf(TableName table, @Nullable String hops) throws UnavailableException {
+        return reach(leases.founderOf(table), hops);
+    }
+
+    private Optional<Peer> reach(Optional<String> gateway, @Nullable String hops) throws UnavailableException {
+        Optional<Peer> peer = gateway.map(peers::get);
+        if (gateway.isPresent() && (peer.isEmpty() || count(hops) >= MAX_HOPS)) {
+            throw new UnavailableException("The table is changing hands between gateways");
+        }
+        return peer;
+    }
+
+    /** The headers with which a client's request is passed on to that gateway. */
+    public static Map<String, String> forwarding(Peer peer, @Nullable String hops) {
+        return Map.of(Peer.PASS, peer.pass(), Peer.HOPS, String.valueOf(count(hops) + 1));
+    }
+
+    private static int count(@Nullable String hops) {
+        return hops != null && hops.matches("\\d") ? Integer.parseInt(hops) : 0;
+    }
+
+    /** The address of the unit's owner, if it has one. Never blocks. */
+    public Optional<URI> addressOfOwner(Lease lease) {
+        return lease.isHeld()
+                ? Optional.ofNullable(membership).map(own -> own.self.url())
+                : leases.otherHolderOf(lease.unit())
+                        .map(holder -> peers.get(holder.gateway()))
+                        .map(peer -> peer.member.url());
+    }
+
+    /** The addresses of the gateways that are ready to take the unit over warm. Never blocks. */
+    public List<URI> addressesOfHeirs(Lease lease) {
+        Stream<URI> own = lease.stake(false).filter(stake -> stake.standing().warm()).stream()
+                .flatMap(stake -> Stream.ofNullable(membership))
+                .map(joinedAs -> joinedAs.self.url());
+        Stream<URI> others = peers.values().stream()
+                .filter(peer -> peer.view()
+                        .flatMap(view -> view.stakeIn(lease.unit()))
+                        .filter(stake -> stake.standing().warm())
+                        .isPresent())
+                .map(peer -> peer.member.url());
+        return Stream.concat(own, others).sorted().toList();
+    }
+
+    /** Has the listener run when another gateway announces such a change. */
+    public void on(Change change, Listener listener) {
+        listeners.add(Map.entry(change, listener));
+    }
+
+    void hear(Change change) throws IOException {
+        for (var listener : listeners) {
+            if (listener.getKey() == change) {
+                listener.getValue().run();
+            }
+        }
+    }
+
+    /** Completes once every other gateway has acted on it, or failed to. One that missed it finds out by polling. */
+    public CompletableFuture<?> announce(Change change) {
+        return CompletableFuture.allOf(peers.values().stream()
+                        .filter(peer -> peer.view().isPresent() || !peer.isAccountedFor())
+                        .map(peer -> Futures.spawn(
+                                scheduler,
+                                () -> peer.call(new Message.News(change), out -> {}, Boolean.class, NEWS_TIMEOUT)))
+                        .toArray(CompletableFuture[]::new))
+                .handle((nothing, failure) -> true);
+    }
+
+    @Override
+    public List<View> views() {
+        return peers.values().stream().flatMap(peer -> peer.view().stream()).toList();
+    }
+
+    @Override
+    public boolean areAllAccountedFor() {
+        return joined && peers.values().stream().allMatch(Peer::isAccountedFor);
+    }
+
+    @Override
+    public boolean areCurrent() {
+        return peers.isEmpty() || peers.values().stream().allMatch(Peer::isCurrent);
+    }
+
+    @Override
+    public Guarded guardIn(String gateway, Lease.Terms terms) {
+        return new RemoteGuard(Optional.ofNullable(peers.get(gateway)), terms, scheduler);
+    }
+
+    @Override
+    public synchronized void close() {
+        closed = true;
+        leases.close();
+        peers.values().forEach(Peer::close);
+        Membership own = membership;
+        try {
+            if (own != null) {
+                own.registry.strikeOff(own.self);
+            }
+        } catch (IOException failure) {
+            LOG.debug("Left for the other gateways to strike off: {}", failure.getMessage());
+        }
+    }
+}

@@ -1,0 +1,23 @@
+package io.hapax.cluster;
+
+import java.io.IOException;
+import java.net.URI;
+import java.util.List;
+
+/** The list of gateways in ClickHouse. It says where they are, and only their own answers say that they are alive. */
+public interface Registry {
+    /**
+     * One run of a gateway.
+     *
+     * @param publicKey as {@link Identity} makes it
+     * @param certificate PEM text of the certificate that it serves; empty for none
+     */
+    record Member(String id, URI url, String publicKey, String certificate) {}
+
+    /** Those that have not been struck off. */
+    List<Member> members() throws IOException;
+
+    void enrol(Member member) throws IOException;
+
+    void strikeOff(Member member) throws IOException;
+}

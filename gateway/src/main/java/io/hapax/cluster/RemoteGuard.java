@@ -1,0 +1,137 @@
+package io.hapax.cluster;
+
+import io.hapax.clickhouse.Request;
+import io.hapax.guard.Audit;
+import io.hapax.guard.Doubt;
+import io.hapax.guard.Futures;
+import io.hapax.guard.GuardException;
+import io.hapax.guard.GuardOptions;
+import io.hapax.guard.GuardStatus;
+import io.hapax.guard.Guarded;
+import io.hapax.guard.MovedException;
+import io.hapax.guard.Receipt;
+import io.hapax.guard.Scheduler;
+import io.hapax.rows.Batch;
+import io.hapax.rows.Keys;
+import io.hapax.rows.Shape;
+import io.hapax.sql.TableName;
+import io.hapax.types.TableSchema;
+import java.io.IOException;
+import java.nio.channels.Channels;
+import java.time.Duration;
+import java.util.BitSet;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+
+/** A unit's guard in another gateway. {@link PeerCalls} is the other end. */
+record RemoteGuard(Optional<Peer> peer, Lease.Terms terms, Scheduler scheduler) implements Guarded {
+    /** Verifying and repairing take long, and a gateway that is gone is noticed by its lease. */
+    private static final Duration TIMEOUT = Duration.ofHours(6);
+
+    private <T> T call(Message.Task task, Request.Body payload, Class<T> answer) throws GuardException {
+        String lost = "The gateway that owned " + terms.unit() + " does not answer";
+        try {
+            return peer.orElseThrow(() -> new MovedException(lost))
+                    .call(new Message.Errand(terms.unit(), terms.edition(), task), payload, answer, TIMEOUT);
+        } catch (GuardException itsOwn) {
+            throw itsOwn;
+        } catch (IOException failure) {
+            throw new MovedException(lost + ": " + failure.getMessage());
+        }
+    }
+
+    private <T> T call(Message.Task task, Class<T> answer) throws GuardException {
+        return call(task, out -> {}, answer);
+    }
+
+    @Override
+    public CompletableFuture<Receipt> submit(Batch batch, TableSchema scannedUnder, long arrival) {
+        Shape shape = batch.shape();
+        var all = new BitSet();
+        all.set(0, batch.keys().count());
+        var task = new Message.Submit(scannedUnder, shape.columns(), shape.format(), shape.settings());
+        return Futures.spawn(
+                scheduler,
+                () -> call(
+                        task,
+                        out -> {
+                            Channels.newChannel(out).write(shape.header().duplicate());
+                            batch.write(all, out);
+                        },
+                        Receipt.class));
+    }
+
+    @Override
+    public TableName table() {
+        return terms.unit().table();
+    }
+
+    @Override
+    public GuardOptions options() {
+        return terms.local().options();
+    }
+
+    @Override
+    public GuardStatus status() {
+        return peer.flatMap(Peer::view)
+                .flatMap(view -> view.stakeIn(terms.unit()))
+                .map(View.Stake::status)
+                .orElseGet(() -> GuardStatus.of(GuardStatus.State.STARTING, null));
+    }
+
+    @Override
+    public void refresh(Duration patience) {
+        var refreshed = Futures.spawn(scheduler, () -> call(new Message.Refresh(patience.toMillis()), View.class))
+                .thenAccept(view -> peer.orElseThrow().take(view));
+        scheduler.await(refreshed, patience.plus(Peer.BEAT));
+    }
+
+    @Override
+    public TableSchema schema() throws GuardException {
+        return call(new Message.Describe(Message.Describe.Which.LAST), TableSchema.class);
+    }
+
+    @Override
+    public TableSchema schemaAfter(long arrival) throws GuardException {
+        return call(new Message.Describe(Message.Describe.Which.FRESH), TableSchema.class);
+    }
+
+    @Override
+    public TableSchema keySchema() throws GuardException {
+        return call(new Message.Describe(Message.Describe.Which.OF_KEYS), TableSchema.class);
+    }
+
+    @Override
+    public BitSet holds(Keys keys, TableSchema encodedUnder) throws GuardException {
+        return find(new Message.Find(encodedUnder, false), keys);
+    }
+
+    @Override
+    public BitSet knows(Keys keys) throws GuardException {
+        return find(new Message.Find(null, false), keys);
+    }
+
+    @Override
+    public BitSet vouch(Keys keys, TableSchema encodedUnder) throws GuardException {
+        return find(new Message.Find(encodedUnder, true), keys);
+    }
+
+    private BitSet find(Message.Find task, Keys keys) throws GuardException {
+        return BitSet.valueOf(call(task, out -> Wire.write(keys, out), byte[].class));
+    }
+
+    @Override
+    public int forget(Keys keys) throws GuardException {
+        return call(new Message.Forget(), out -> Wire.write(keys, out), Integer.class);
+    }
+
+    @Override
+    public Audit verify() throws GuardException {
+        return call(new Message.Verify(), Audit.class);
+    }
+
+    @Override
+    public boolean settleDoubt(String id, Optional<Doubt.Repair> repair) throws GuardException {
+        return call(new Message.Settle(id, repair.orElse(null)), Boolean.class);
+    }
+}

@@ -1,0 +1,15 @@
+package io.hapax.guard;
+
+import java.util.concurrent.atomic.AtomicLong;
+
+/** Orders events across all guards of the process, without a clock. */
+final class Stamps {
+    private static final AtomicLong LAST = new AtomicLong();
+
+    private Stamps() {}
+
+    /** A number greater than all given before. */
+    static long next() {
+        return LAST.incrementAndGet();
+    }
+}

@@ -1,0 +1,29 @@
+package io.hapax.http;
+
+import io.hapax.cluster.Peer;
+import io.hapax.cluster.PeerCalls;
+import io.hapax.cluster.Peers;
+import io.hapax.cluster.Wire;
+import io.hapax.ingest.BufferBudget;
+import io.hapax.ingest.Ingest;
+import io.hapax.ingest.Insert;
+import io.hapax.ingest.Window;
+import io.vertx.core.MultiMap;
+import java.io.IOException;
+import java.util.Objects;
+
+/** Serves the requests that another gateway makes in its own name. Called on the request's worker thread. */
+record PeerRequests(Peers peers, Ingest ingest, BufferBudget budget) {
+    static boolean isOne(Exchange exchange) {
+        return exchange.request.headers().contains(Wire.CALL);
+    }
+
+    void serve(Exchange exchange) throws IOException {
+        Peer peer = peers.authenticate(Objects.requireNonNullElse(exchange.request.getHeader(Peer.PASS), ""));
+        byte[] answer = new PeerCalls(peers).answer(exchange.body, (guard, shape) -> {
+            var insert = new Insert(guard, guard.arrive(), shape.columns(), ingest.settingsOf(shape), null);
+            return ingest.store(insert, shape.format(), new Window(budget, exchange.body));
+        });
+        exchange.succeed(MultiMap.caseInsensitiveMultiMap().add(Peer.PASS, peer.pass()), answer);
+    }
+}

@@ -1,0 +1,212 @@
+package io.hapax.store;
+
+import io.hapax.cluster.Lease;
+import io.hapax.cluster.Leases;
+import io.hapax.cluster.Unit;
+import io.hapax.guard.AuditTrail;
+import io.hapax.guard.Guard;
+import io.hapax.guard.Guarded;
+import io.hapax.guard.PrimaryKeyTable;
+import io.hapax.guard.RowCache;
+import io.hapax.guard.Scheduler;
+import io.hapax.guard.SpanningTable;
+import io.hapax.guard.SplitTable;
+import io.hapax.guard.Store;
+import io.hapax.merge.Declaration;
+import io.hapax.merge.Rules;
+import io.hapax.sql.TableName;
+import io.micrometer.core.instrument.MeterRegistry;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.IntSupplier;
+import java.util.stream.IntStream;
+import org.apache.commons.io.file.PathUtils;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Puts together what runs for a guarded table, and removes what a guard leaves behind. */
+final class Assembly {
+    private static final Logger LOG = LoggerFactory.getLogger(Assembly.class);
+
+    private final Site home;
+    private final Leases leases;
+    private final MeterRegistry meters;
+    private final Guards.Options options;
+    private final Scheduler scheduler;
+    private final ShardWatches watches;
+    private final RowCache rowCache = new RowCache(Runtime.getRuntime().maxMemory() / 4);
+
+    Assembly(Site home, Leases leases, MeterRegistry meters, Guards.Options options, Scheduler scheduler) {
+        this.home = home;
+        this.leases = leases;
+        this.meters = meters;
+        this.options = options;
+        this.scheduler = scheduler;
+        this.watches = new ShardWatches(home, scheduler);
+    }
+
+    GuardedTable open(GuardSpec spec, Optional<Layout> layout) throws IOException {
+        var guardMeters = new GuardMeters(meters, spec.table());
+        Optional<AuditTrail> trail = spec.options().auditDays() == 0
+                ? Optional.empty()
+                : Optional.of(new AuditQueue(
+                                AuditTable.beside(spec.table()).toString(),
+                                new AuditTable(
+                                        home.shared,
+                                        spec.table(),
+                                        spec.options().auditDays()),
+                                scheduler)
+                        .start());
+        GuardedTable table =
+                layout.isPresent() ? openSharded(spec, layout.get(), guardMeters, trail) : openWhole(spec, guardMeters);
+        trail.ifPresent(destination -> {
+            table.guards().forEach(guard -> guard.auditTo(destination));
+            table.parts().add(destination::close);
+        });
+        guardMeters.observe(table);
+        table.parts().add(guardMeters::close);
+        return table;
+    }
+
+    private GuardedTable openWhole(GuardSpec spec, GuardMeters guardMeters) throws IOException {
+        Backend server = home.pinned();
+        var table = new TableStore(server, spec.table(), spec.options(), options.commitTimeout(), guardMeters.commits);
+        var store = new Store(sessions(server, spec.table()), table, archive(server, spec));
+        Declaration declaration = spec.options().primaryKey();
+        Optional<PrimaryKeyTable> primaryKey = Optional.empty();
+        if (declaration != null) {
+            var rules = new Rules(declaration);
+            var storage = new StorageTable(server, spec.table(), rules);
+            primaryKey = Optional.of(
+                    new PrimaryKeyTable(spec.table(), rules, store, storage, rowCache, scheduler, directoryOf(spec)));
+        }
+        Guard guard = primaryKey
+                .map(PrimaryKeyTable::guard)
+                .orElseGet(() -> new Guard(spec.table(), spec.options(), store, scheduler, directoryOf(spec)));
+        Lease lease =
+                lease(Unit.whole(spec.table()), String.valueOf(spec.revision()), guard, List.of(guard), List.of(home));
+        Runnable closing = primaryKey.<Runnable>map(keyed -> keyed::close).orElse(guard::close);
+        return new GuardedTable(
+                spec,
+                lease.guard(),
+                List.of(lease),
+                List.of(guard),
+                primaryKey,
+                Optional.empty(),
+                new ArrayList<>(List.of(lease::close, closing)));
+    }
+
+    private GuardedTable openSharded(
+            GuardSpec spec, Layout layout, GuardMeters guardMeters, Optional<AuditTrail> trail) {
+        TableName local = layout.spread().local();
+        List<ShardWatches.Watch> watched =
+                layout.shards().stream().map(watches::of).toList();
+        List<Site> sites = watched.stream().map(watch -> watch.site).toList();
+        List<Guard> guards = IntStream.range(0, sites.size())
+                .mapToObj(shard -> shardGuard(spec, layout, shard, sites.get(shard), guardMeters))
+                .toList();
+        var table = new DistributedTable(home.shared, layout, spec.options().key(), scheduler);
+        String edition = spec.revision() + " " + layout.id();
+        List<Lease> held;
+        Guarded guard;
+        Runnable upkeep = () -> {};
+        if (layout.spread().split()) {
+            held = IntStream.range(0, sites.size())
+                    .mapToObj(shard -> lease(
+                            new Unit(spec.table(), shard + 1),
+                            edition,
+                            guards.get(shard),
+                            List.of(guards.get(shard)),
+                            List.of(sites.get(shard))))
+                    .toList();
+            var split = new SplitTable(held.stream().map(Lease::guard).toList(), table, scheduler);
+            trail.ifPresent(split::auditTo);
+            guard = split;
+        } else {
+            var spanning = new SpanningTable(guards, table, scheduler);
+            trail.ifPresent(spanning::auditTo);
+            held = List.of(lease(Unit.whole(spec.table()), edition, spanning, guards, sites));
+            guard = held.get(0).guard();
+            upkeep = spanning::alignLooks;
+        }
+        var parts = new ArrayList<Runnable>();
+        held.forEach(lease -> parts.add(lease::close));
+        parts.add(() -> guards.stream()
+                .map(shard -> CompletableFuture.runAsync(shard::close, scheduler::spawn))
+                .toList()
+                .forEach(scheduler::await));
+        for (int shard = 0; shard < sites.size(); shard++) {
+            ShardWatches.Watch watch = watched.get(shard);
+            watch.add(new ShardWatches.Subscriber(
+                    local, held.get(shard % held.size())::isHeld, guards.get(shard)::notice));
+            parts.add(() -> watch.leave(local));
+        }
+        var sharded = new GuardedTable.Sharded(layout, table, sites, upkeep);
+        return new GuardedTable(spec, guard, held, guards, Optional.empty(), Optional.of(sharded), parts);
+    }
+
+    private Guard shardGuard(GuardSpec spec, Layout layout, int shard, Site site, GuardMeters guardMeters) {
+        Backend server = site.pinned();
+        var table = new ShardStore(
+                server,
+                new Surveys(home.shared, layout),
+                shard,
+                spec.options(),
+                options.commitTimeout(),
+                guardMeters.commits);
+        var store = new Store(sessions(server, layout.spread().local()), table, archive(server, spec));
+        return new Guard(
+                spec.table(),
+                spec.options(),
+                store,
+                scheduler,
+                directoryOf(spec).resolve("shard-" + (shard + 1)));
+    }
+
+    private Lease lease(Unit unit, String edition, Guarded local, List<Guard> guards, List<Site> sites) {
+        // A gateway that is cut off from its own ClickHouse can serve nothing, whichever shards it reaches.
+        IntSupplier reach = () -> home.isWithinReach()
+                ? (int) sites.stream().filter(Site::isWithinReach).count()
+                : -1;
+        return leases.open(new Lease.Terms(unit, edition, local, guards, reach));
+    }
+
+    private Store.Sessions sessions(Backend server, TableName table) {
+        return new SiteSessions(server, table, scheduler);
+    }
+
+    private static ArchiveStore archive(Backend server, GuardSpec spec) {
+        return new ArchiveStore(server, spec.id(), spec.options().shards());
+    }
+
+    private Path directoryOf(GuardSpec spec) {
+        return options.directory().resolve(spec.id().toString());
+    }
+
+    /** Deletes the keys of a guard that has been closed for good. A shard that is down keeps them. */
+    void erase(GuardedTable table) throws IOException {
+        if (table.sharded().isEmpty()) {
+            archive(home.shared, table.spec()).delete();
+        }
+        for (Site site : table.sharded().map(GuardedTable.Sharded::sites).orElse(List.of())) {
+            try {
+                archive(site.connect(), table.spec()).delete();
+            } catch (IOException failure) {
+                LOG.warn(
+                        "The keys of {} stay in hapax.dictionary on {}: {}",
+                        table.name(),
+                        site.replicas,
+                        failure.getMessage());
+            }
+        }
+        Path files = directoryOf(table.spec());
+        if (Files.exists(files)) {
+            PathUtils.deleteDirectory(files);
+        }
+    }
+}

@@ -1,0 +1,69 @@
+package io.hapax.store;
+
+import io.hapax.cluster.Lease;
+import io.hapax.guard.Guard;
+import io.hapax.guard.Guarded;
+import io.hapax.guard.PrimaryKeyTable;
+import io.hapax.sql.TableName;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/**
+ * All that runs in this gateway for one guarded table, whoever owns it. Thread-safe.
+ *
+ * @param guard reaches the owners, wherever they are
+ * @param leases one for the table, or one for each of its shards
+ * @param guards this gateway's own, one for each shard
+ * @param parts to be closed, in this order
+ */
+record GuardedTable(
+        GuardSpec spec,
+        Guarded guard,
+        List<Lease> leases,
+        List<Guard> guards,
+        Optional<PrimaryKeyTable> primaryKey,
+        Optional<Sharded> sharded,
+        List<Runnable> parts) {
+
+    /** @param upkeep to be run every second */
+    record Sharded(Layout layout, DistributedTable table, List<Site> sites, Runnable upkeep) {}
+
+    TableName name() {
+        return spec.table();
+    }
+
+    Optional<Layout> layout() {
+        return sharded.map(Sharded::layout);
+    }
+
+    /** Whoever holds it also runs the table's Kafka sources. */
+    Lease firstLease() {
+        return leases.get(0);
+    }
+
+    /** The table, and the one that holds its rows if that is another. */
+    Stream<TableName> names() {
+        return Stream.concat(Stream.of(name()), storage().stream());
+    }
+
+    /** The table that only this guard may write, though it is not the guarded one. */
+    Optional<TableName> storage() {
+        return primaryKey
+                .map(any -> StorageTable.storageOf(name()))
+                .or(() -> layout().map(layout -> layout.spread().local()));
+    }
+
+    void start() {
+        leases.forEach(Lease::start);
+    }
+
+    void invalidate() {
+        guards.forEach(Guard::invalidate);
+        sharded.ifPresent(shards -> shards.table.invalidate());
+    }
+
+    void close() {
+        parts.forEach(Runnable::run);
+    }
+}

@@ -1,0 +1,94 @@
+package io.hapax.store;
+
+import io.hapax.guard.StoppedException;
+import io.hapax.guard.UnavailableException;
+import io.hapax.sql.TableName;
+import io.hapax.types.Column;
+import io.hapax.types.TableSchema;
+import java.io.IOException;
+import java.net.URI;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.StringJoiner;
+import java.util.UUID;
+import java.util.function.Function;
+
+/** Keeps the stored layout of a Distributed table true to the table. */
+record Layouts(Site home) {
+    /**
+     * Stores a new layout unless the last is still right, and makes each shard ready for it.
+     *
+     * @param others gives the guarded table whose guard writes a table of that name
+     * @return the settings of the shards' table
+     */
+    List<TableSetting> update(
+            TableName table, UUID guard, List<String> key, Function<TableName, Optional<TableName>> others)
+            throws IOException {
+        Backend server = home.connect();
+        TableInfo info = TableInfo.read(server.catalog(), table)
+                .orElseThrow(() -> new StoppedException("Table " + table + " does not exist"));
+        List<Column> columns = info.columns(server.catalog());
+        Spread spread = Spread.read(server.catalog(), info, columns, key);
+        Optional<TableName> rival = others.apply(spread.local()).filter(other -> !other.equals(table));
+        if (rival.isPresent()) {
+            throw new StoppedException("Table %s cannot be guarded: the guard of %s already writes %s"
+                    .formatted(table, rival.get(), spread.local()));
+        }
+        Optional<Layout> last = Layout.lastOf(table, server);
+        List<List<URI>> shards = new Discovery(server, spread).addresses();
+
+        var settings = new LinkedHashSet<TableSetting>();
+        for (List<URI> replicas : shards) {
+            settings.addAll(prepare(
+                    replicas, spread, key, new TableSchema(spread.sent(columns), key, info.serverZone()), table));
+        }
+        if (last.filter(layout -> layout.guard().equals(guard)
+                        && layout.spread().equals(spread)
+                        && layout.shards().equals(shards))
+                .isEmpty()) {
+            // This server may be a replica of one of the shards, and so have got a replicated database.
+            home.migrate(server);
+            Layout.after(last, table, guard, spread, shards).save(server);
+        }
+        return List.copyOf(settings);
+    }
+
+    private List<TableSetting> prepare(
+            List<URI> replicas, Spread spread, List<String> key, TableSchema expected, TableName table)
+            throws IOException {
+        // Only a replicated table may make a site of several servers, which replicates their hapax database.
+        Inspection local = Inspection.of(answering(replicas).catalog(), spread.local(), key);
+
+        if (replicas.size() > 1 && !local.table().isReplicated()) {
+            throw new StoppedException(
+                    "Table %s cannot be guarded: its shard %s has several copies that do not replicate each other"
+                            .formatted(table, replicas));
+        }
+        if (!new TableSchema(
+                        spread.sent(local.schema().columns()),
+                        key,
+                        local.schema().serverZone())
+                .equals(expected)) {
+            throw new StoppedException(
+                    ("Table %s cannot be guarded: the columns, their defaults or the time zone of %s on %s"
+                                    + " are not its own")
+                            .formatted(table, spread.local(), replicas));
+        }
+        return Preparation.of(home.beside(replicas), spread.local(), key);
+    }
+
+    private Backend answering(List<URI> replicas) throws UnavailableException {
+        var problems = new StringJoiner("; ", "A shard does not answer. ", "");
+        for (URI url : replicas) {
+            Backend server = home.shared.at(url);
+            try {
+                server.rows("SELECT 1", Site.PROBE_TIMEOUT);
+                return server;
+            } catch (IOException failure) {
+                problems.add(url + ": " + failure.getMessage());
+            }
+        }
+        throw new UnavailableException(problems.toString());
+    }
+}

@@ -1,0 +1,169 @@
+package io.hapax.store;
+
+import io.hapax.guard.GuardOptions;
+import io.hapax.guard.Scheduler;
+import io.hapax.guard.StoppedException;
+import io.hapax.sql.TableName;
+import java.io.IOException;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Predicate;
+
+/**
+ * Keeps the running guards the same as those that {@code hapax.guards} lists, and changes that list. Thread-safe; changes
+ * are made one at a time.
+ */
+final class Registrar {
+    private final Site home;
+    private final Roster roster;
+    private final Assembly assembly;
+    private final Layouts layouts;
+    private boolean closed;
+
+    Registrar(Site home, Roster roster, Assembly assembly) {
+        this.home = home;
+        this.roster = roster;
+        this.assembly = assembly;
+        this.layouts = new Layouts(home);
+    }
+
+    /** As {@link Guards#guard}. */
+    synchronized List<TableSetting> guard(TableName table, GuardOptions wanted) throws IOException {
+        Catalog catalog = home.shared.catalog();
+        Optional<GuardSpec> last = Optional.ofNullable(load().get(table));
+        Optional<GuardedTable> stored = roster.storedIn(table);
+        if (stored.isPresent()) {
+            throw new StoppedException(
+                    "Table " + table + " holds the rows of " + stored.get().name() + ", whose guard writes it");
+        }
+        boolean forever = last.filter(spec -> !spec.released()
+                        && spec.options().forever()
+                        && !spec.options().hasSameKeysAs(wanted))
+                .isPresent();
+        if (forever) {
+            throw new StoppedException(
+                    "Table " + table + " remembers its keys forever; release it before changing its key or buckets");
+        }
+        boolean distributed =
+                TableInfo.read(catalog, table).filter(TableInfo::isDistributed).isPresent();
+        if (!distributed && roster.find(table).flatMap(GuardedTable::layout).isPresent()) {
+            throw new StoppedException("Table " + table + " is no longer a Distributed table; release it first");
+        }
+        GuardSpec spec = next(table, last, wanted);
+        List<TableSetting> settings = distributed
+                ? layouts.update(table, spec.id(), wanted.key(), this::writerOf)
+                : Preparation.of(home, table, wanted.key());
+        if (wanted.auditDays() > 0) {
+            AuditTable.create(catalog, table);
+        }
+        if (!last.equals(Optional.of(spec))) {
+            spec.save(home.shared);
+        }
+        load();
+        return settings;
+    }
+
+    private Optional<TableName> writerOf(TableName table) {
+        return roster.find(table).or(() -> roster.storedIn(table)).map(GuardedTable::name);
+    }
+
+    /** Starts a primary-key table's guard, or restarts it with other rules. */
+    synchronized void define(TableName table, GuardOptions wanted) throws IOException {
+        Optional<GuardSpec> last = Optional.ofNullable(load().get(table));
+        GuardSpec spec = next(table, last, wanted);
+        if (!last.equals(Optional.of(spec))) {
+            spec.save(home.shared);
+            load();
+        }
+    }
+
+    /** Keys already known are kept unless the key or the buckets change. */
+    private static GuardSpec next(TableName table, Optional<GuardSpec> last, GuardOptions wanted) {
+        Optional<GuardSpec> current = last.filter(spec -> !spec.released());
+        UUID id = current.filter(spec -> spec.options().hasSameKeysAs(wanted))
+                .map(GuardSpec::id)
+                .orElseGet(UUID::randomUUID);
+        return current.filter(spec -> spec.options().equals(wanted))
+                .orElseGet(
+                        () -> new GuardSpec(table, last.map(GuardSpec::revision).orElse(0L) + 1, id, wanted, false));
+    }
+
+    /** Returns false if the table is not guarded, or not under a guard that is meant. */
+    synchronized boolean release(TableName table, Predicate<GuardSpec> meant) throws IOException {
+        GuardSpec spec = load().get(table);
+        if (spec == null || spec.released() || !meant.test(spec)) {
+            return false;
+        }
+        new GuardSpec(table, spec.revision() + 1, spec.id(), spec.options(), true).save(home.shared);
+        load();
+        new SessionStore(home.shared, table).release();
+        return true;
+    }
+
+    /** Gives a Distributed table a new layout, unless another gateway has. */
+    synchronized void followShards(GuardedTable outdated) throws IOException {
+        load();
+        if (roster.find(outdated.name()).flatMap(GuardedTable::layout).equals(outdated.layout())) {
+            layouts.update(
+                    outdated.name(),
+                    outdated.spec().id(),
+                    outdated.spec().options().key(),
+                    this::writerOf);
+            load();
+        }
+    }
+
+    /** Makes the running guards match the stored list, which it returns. */
+    synchronized Map<TableName, GuardSpec> load() throws IOException {
+        var specs = new HashMap<TableName, GuardSpec>();
+        GuardSpec.readAll(home.shared).forEach(spec -> specs.put(spec.table(), spec));
+        var laidOut = new HashMap<UUID, Layout>();
+        Layout.readAll(home.shared).forEach(layout -> laidOut.put(layout.guard(), layout));
+        for (GuardedTable running : roster.entries()) {
+            GuardSpec stored = specs.get(running.name());
+            if (stored == null || stored.revision() < running.spec().revision()) {
+                // Only a release ends a guard, never a row that ClickHouse lost.
+                running.spec().save(home.shared);
+                specs.put(running.name(), running.spec());
+            }
+            running.layout().ifPresent(own -> laidOut.putIfAbsent(own.guard(), own));
+        }
+        for (GuardSpec spec : specs.values()) {
+            Optional<GuardedTable> running = roster.find(spec.table());
+            Optional<Layout> layout = Optional.ofNullable(laidOut.get(spec.id()));
+            boolean upToDate = running.map(
+                            entry -> entry.spec().equals(spec) && entry.layout().equals(layout))
+                    .orElse(spec.released());
+            if (!closed && !upToDate) {
+                change(running, spec, layout);
+            }
+        }
+        return specs;
+    }
+
+    private void change(Optional<GuardedTable> running, GuardSpec spec, Optional<Layout> layout) throws IOException {
+        running.ifPresent(GuardedTable::close);
+        if (spec.released()) {
+            roster.remove(spec.table());
+        } else {
+            roster.add(assembly.open(spec, layout));
+        }
+        if (running.isPresent()
+                && (spec.released() || !running.get().spec().id().equals(spec.id()))) {
+            assembly.erase(running.get());
+        }
+    }
+
+    /** Every guard saves a checkpoint and gives its table up. */
+    synchronized void close(Scheduler scheduler) {
+        closed = true;
+        roster.entries().stream()
+                .map(entry -> CompletableFuture.runAsync(entry::close, scheduler::spawn))
+                .toList()
+                .forEach(scheduler::await);
+    }
+}

@@ -1,0 +1,177 @@
+package io.hapax.store;
+
+import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.Recent;
+import io.hapax.guard.StoppedException;
+import io.hapax.guard.UnavailableException;
+import io.hapax.sql.TableName;
+import java.io.IOException;
+import java.net.URI;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.StringJoiner;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * One ClickHouse server, or the replicas of one shard, and the {@code hapax} database on them. Each server is checked and
+ * migrated before it is first used. Thread-safe.
+ */
+final class Site {
+    private static final Logger LOG = LoggerFactory.getLogger(Site.class);
+    /** How long a replica may take to say that it is well. */
+    static final Duration PROBE_TIMEOUT = Duration.ofSeconds(3);
+    /** A site that has not answered for this long counts as out of reach. */
+    private static final Duration REACH = Duration.ofSeconds(5);
+
+    final List<URI> replicas;
+    /** Moves to a replica that answers. */
+    final Backend shared;
+
+    private final Set<URI> prepared = ConcurrentHashMap.newKeySet();
+    private final Recent<URI, Boolean> unbalanced = new Recent<>(Duration.ofMinutes(10));
+    private final Map<Map<String, String>, Map<String, String>> knownPins = new ConcurrentHashMap<>();
+    private volatile Set<String> settings = Set.of();
+    private volatile boolean replicated;
+    /** Where the first replica that was seen keeps the {@code hapax} database in Keeper. */
+    private final AtomicReference<String> statePath = new AtomicReference<>("");
+
+    private volatile long reachedNanos = System.nanoTime();
+
+    /** @param http points to one of the replicas, and is moved among them */
+    Site(ClickHouse http, Catalog catalog, List<URI> replicas) {
+        this.replicas = List.copyOf(replicas);
+        this.shared = new Backend(http, catalog, this);
+        this.replicated = replicas.size() > 1;
+    }
+
+    /** The same client's way to other servers. */
+    Site beside(List<URI> others) {
+        Backend first = shared.at(others.get(0));
+        return new Site(first.http(), first.catalog(), others);
+    }
+
+    /** A way that stays with the replica now in use until its owner moves it. */
+    Backend pinned() {
+        return shared.at(shared.http().url());
+    }
+
+    /** Whether the {@code hapax} database is replicated. */
+    boolean isReplicated() {
+        return replicated;
+    }
+
+    /** The replicas, beginning with that one. */
+    List<URI> from(URI first) {
+        return Stream.concat(Stream.of(first), replicas.stream()).distinct().toList();
+    }
+
+    /** @throws StoppedException if the server answers and is unfit */
+    void prepare(Backend server) throws IOException {
+        URI url = server.http().url();
+        if (!prepared.contains(url)) {
+            synchronized (this) {
+                if (!prepared.contains(url)) {
+                    Reachability.requireParameters(server.http());
+                    requireOneServer(server);
+                    migrate(server);
+                    if (settings.isEmpty()) {
+                        settings = Set.copyOf(server.catalog().strings("SELECT name FROM system.settings"));
+                    }
+                    prepared.add(url);
+                }
+            }
+        }
+    }
+
+    /** Brings the server's {@code hapax} database up to date, and learns whether it has become replicated. */
+    void migrate(Backend server) throws IOException {
+        Migrations.apply(server.catalog());
+        var state = new ReplicatedState(server.catalog());
+        if (replicated || state.isReplicated()) {
+            state.replicate();
+            replicated = true;
+        }
+    }
+
+    /** Makes the {@code hapax} database replicated, for the sake of a table that is. */
+    synchronized void replicate() throws IOException {
+        if (!replicated) {
+            new ReplicatedState(shared.catalog()).replicate();
+            replicated = true;
+        }
+    }
+
+    /** The answer is reused for some minutes. */
+    void requireOneServer(Backend server) throws IOException {
+        unbalanced.get(server.http().url(), () -> {
+            Reachability.requireOneServer(server.http());
+            return true;
+        });
+    }
+
+    /** Those of the settings that ClickHouse knows. */
+    Map<String, String> settingsAmong(Map<String, String> pins) {
+        Set<String> known = settings;
+        return known.isEmpty()
+                ? Map.of()
+                : knownPins.computeIfAbsent(
+                        pins,
+                        all -> all.entrySet().stream()
+                                .filter(pin -> known.contains(pin.getKey()))
+                                .collect(Collectors.toUnmodifiableMap(Map.Entry::getKey, Map.Entry::getValue)));
+    }
+
+    /** What the server is to a table, if it can be written through. */
+    Replica inspect(Backend server, TableName table) throws IOException {
+        server.rows("SELECT 1", PROBE_TIMEOUT);
+        prepare(server);
+        Replica replica = Replica.read(server, table);
+        statePath.compareAndSet("", replica.statePath());
+        if (!replica.statePath().equals(statePath.get())) {
+            throw new StoppedException("The servers " + replicas + " are not all replicas of one shard");
+        }
+        return replica;
+    }
+
+    /** Returns the shared way, pointing to a server that is prepared and, among replicas, has just been found well. */
+    Backend connect() throws IOException {
+        if (replicas.size() == 1) {
+            prepare(shared);
+            return shared;
+        }
+        URI current = shared.http().url();
+        var problems = new StringJoiner("; ");
+        for (URI url : from(current)) {
+            try {
+                inspect(shared.at(url), Replica.OWNERS);
+            } catch (StoppedException unfit) {
+                throw unfit;
+            } catch (IOException failure) {
+                problems.add(url + ": " + failure.getMessage());
+                continue;
+            }
+            if (!url.equals(current)) {
+                LOG.warn("Moving to the replica at {}. {}", url, problems);
+                shared.http().moveTo(url);
+            }
+            return shared;
+        }
+        throw new UnavailableException("No replica can be written through. " + problems);
+    }
+
+    /** Notes that a poll has just succeeded. */
+    void reached() {
+        reachedNanos = System.nanoTime();
+    }
+
+    boolean isWithinReach() {
+        return System.nanoTime() - reachedNanos < REACH.toNanos();
+    }
+}

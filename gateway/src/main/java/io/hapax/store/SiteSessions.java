@@ -1,0 +1,72 @@
+package io.hapax.store;
+
+import io.hapax.guard.Owner;
+import io.hapax.guard.Scheduler;
+import io.hapax.guard.Session;
+import io.hapax.guard.Store;
+import io.hapax.guard.Store.Sessions.Probe;
+import io.hapax.guard.Store.Sessions.Registration;
+import io.hapax.sql.TableName;
+import java.io.IOException;
+import java.util.List;
+import java.util.Set;
+
+/** The sessions that suit a site. Whether its {@code hapax} database is replicated shows only once a server answers. */
+final class SiteSessions implements Store.Sessions {
+    private final Backend backend;
+    private final ReplicaSessions onReplicas;
+    private Store.Sessions chosen;
+
+    /** @param backend this guard's alone, since it is moved among the replicas */
+    SiteSessions(Backend backend, TableName table, Scheduler scheduler) {
+        this.backend = backend;
+        this.onReplicas = new ReplicaSessions(backend, table, scheduler);
+        this.chosen = new SessionStore(backend, table);
+    }
+
+    @Override
+    public String chooseServer() throws IOException {
+        if (!backend.site().isReplicated()) {
+            backend.site().prepare(backend);
+        }
+        if (backend.site().isReplicated()) {
+            chosen = onReplicas;
+        }
+        return chosen.chooseServer();
+    }
+
+    @Override
+    public String account() {
+        return chosen.account();
+    }
+
+    @Override
+    public List<Registration> owners(long fromEpoch) throws IOException {
+        return chosen.owners(fromEpoch);
+    }
+
+    @Override
+    public void register(Owner owner) throws IOException {
+        chosen.register(owner);
+    }
+
+    @Override
+    public void retire(List<Owner> owners) throws IOException {
+        chosen.retire(owners);
+    }
+
+    @Override
+    public void open(Session session) throws IOException {
+        chosen.open(session);
+    }
+
+    @Override
+    public Probe close(Session session, String server) throws IOException {
+        return chosen.close(session, server);
+    }
+
+    @Override
+    public void requireSettled(Set<String> servers) throws IOException {
+        chosen.requireSettled(servers);
+    }
+}

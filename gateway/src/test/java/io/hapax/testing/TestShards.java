@@ -1,0 +1,75 @@
+package io.hapax.testing;
+
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * Two engines that are each other's shards, under the same service account. The first is the one for the gateways.
+ *
+ * <ul>
+ *   <li>The cluster {@code both} gives them the weights 1 and 2.
+ *   <li>The cluster {@code first} has the first alone.
+ *   <li>The cluster {@code copies} has one shard, of which each is a copy.
+ * </ul>
+ */
+public final class TestShards implements AutoCloseable {
+    private static final String PASSWORD = "sameOnEveryShard1";
+
+    private final List<TestEngine> engines = new ArrayList<>();
+
+    public TestShards(Path directory) throws IOException {
+        List<Integer> ports;
+        try (var one = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
+                var other = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+            ports = List.of(one.getLocalPort(), other.getLocalPort());
+        }
+        String clusters = """
+                <remote_servers>
+                  <both><shard>%1$s</shard><shard><weight>2</weight>%2$s</shard></both>
+                  <first><shard>%1$s</shard></first>
+                  <copies><shard>%1$s%2$s</shard></copies>
+                </remote_servers>""".formatted(replica(ports.get(0)), replica(ports.get(1)));
+        for (int port : ports) {
+            Path own = Files.createDirectories(directory.resolve("shard-" + (engines.size() + 1)));
+            Files.writeString(own.resolve("password"), PASSWORD);
+            engines.add(listening(TestEngine.own(own, "<tcp_port>" + port + "</tcp_port>" + clusters)));
+        }
+    }
+
+    private static String replica(int port) {
+        return "<replica><host>127.0.0.1</host><port>%d</port><user>hapax</user><password>%s</password></replica>"
+                .formatted(port, PASSWORD);
+    }
+
+    private static TestEngine listening(TestEngine engine) {
+        Http.to(engine.url()).as("listener", "listener-secret").query("SYSTEM START LISTEN TCP");
+        return engine;
+    }
+
+    public TestEngine first() {
+        return engines.get(0);
+    }
+
+    public TestEngine second() {
+        return engines.get(1);
+    }
+
+    public void onBoth(String sql) {
+        engines.forEach(engine -> engine.query(sql));
+    }
+
+    public void restartSecond() {
+        second().restart();
+        listening(second());
+    }
+
+    @Override
+    public void close() {
+        engines.forEach(TestEngine::close);
+    }
+}
