@@ -9,8 +9,8 @@ import io.hapax.guard.Role;
 import io.hapax.guard.Scheduler;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.IntSupplier;
@@ -33,7 +33,7 @@ public final class Lease {
 
     final Terms terms;
     private final Leases leases;
-    private final Set<CompletableFuture<Void>> visits = ConcurrentHashMap.newKeySet();
+    private final Map<Object, CompletableFuture<Void>> visits = new ConcurrentHashMap<>();
     private volatile Phase phase = Phase.FREE;
     private volatile boolean started;
     private volatile boolean closed;
@@ -76,9 +76,10 @@ public final class Lease {
     /** Delays a hand-over for a moment, until the result is run. */
     public Runnable visit() {
         var visit = new CompletableFuture<Void>();
-        visits.add(visit);
+        var ticket = new Object();
+        visits.put(ticket, visit);
         return () -> {
-            visits.remove(visit);
+            visits.remove(ticket);
             visit.complete(null);
         };
     }
@@ -145,7 +146,7 @@ public final class Lease {
         phase = Phase.RELEASING;
         Scheduler scheduler = leases.scheduler;
         scheduler.spawn(() -> {
-            scheduler.await(CompletableFuture.allOf(visits.toArray(CompletableFuture[]::new)), DRAIN_PATIENCE);
+            scheduler.await(CompletableFuture.allOf(visits.values().toArray(CompletableFuture[]::new)), DRAIN_PATIENCE);
             scheduler.await(assume(Role.BYSTANDER), STEP_DOWN_PATIENCE);
             phase = Phase.FREE;
             leases.reconsider();

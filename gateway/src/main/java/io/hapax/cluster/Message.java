@@ -3,6 +3,7 @@ package io.hapax.cluster;
 import com.fasterxml.jackson.annotation.JsonSubTypes;
 import com.fasterxml.jackson.annotation.JsonTypeInfo;
 import io.hapax.guard.Doubt;
+import io.hapax.guard.Guarded;
 import io.hapax.types.TableSchema;
 import java.util.List;
 import java.util.Map;
@@ -50,7 +51,7 @@ sealed interface Message {
         }
     }
 
-    /** @param encodedUnder null for the method that takes none */
+    /** The keys follow. Without a schema it stands for {@link Guarded#knows}. */
     record Find(@Nullable TableSchema encodedUnder, boolean vouching) implements Task {}
 
     record Refresh(long patienceMillis) implements Task {}

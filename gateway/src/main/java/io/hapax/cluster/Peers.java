@@ -92,7 +92,7 @@ public final class Peers implements Neighbours, AutoCloseable {
         if (listed.remove(identity.id) == null) {
             own.registry.enrol(own.self);
         }
-        for (Peer peer : peers.values()) {
+        for (Peer peer : List.copyOf(peers.values())) {
             // One that still answers may only be missing from a replica that lags.
             if (listed.remove(peer.member.id()) == null && peer.view().isEmpty()) {
                 peers.remove(peer.member.id());
@@ -115,7 +115,7 @@ public final class Peers implements Neighbours, AutoCloseable {
     /** Strikes off the gateways that have long been silent. */
     public void prune() throws IOException {
         Membership own = membership;
-        for (Peer peer : peers.values()) {
+        for (Peer peer : List.copyOf(peers.values())) {
             if (own != null && peer.view().isEmpty() && peer.isSilentFor(STRIKE_OFF_SILENCE)) {
                 own.registry.strikeOff(peer.member);
                 peers.remove(peer.member.id());

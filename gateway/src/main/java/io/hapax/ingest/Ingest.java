@@ -76,7 +76,13 @@ public final class Ingest {
                 .get(clickHouse.account(), this::readServiceSettings)
                 .forEach((name, own) -> changed.put(name, own.value()));
         changed.putAll(shape.settings());
-        return settings(changed);
+        InsertSettings settings = settings(changed);
+        // Converted rows name their columns, so a scanner need not decline them for what a missing list would mean.
+        var scanned = new HashMap<>(settings.changed());
+        if (!shape.columns().isEmpty()) {
+            scanned.remove("insert_allow_materialized_columns");
+        }
+        return new InsertSettings(scanned, settings.overrides());
     }
 
     private Map<String, InsertSettings.OfService> readServiceSettings() throws IOException {
