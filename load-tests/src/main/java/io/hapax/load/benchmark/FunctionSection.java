@@ -57,7 +57,7 @@ final class FunctionSection {
             var functions = new Installation(bench.rig().functions(), Installation.ownJava());
             functions.writeFunctions();
             functions.connect(new Connection(
-                    gateway.endpoint().url(),
+                    List.of(gateway.endpoint().url()),
                     engine.account().user(),
                     engine.account().password(),
                     ""));
