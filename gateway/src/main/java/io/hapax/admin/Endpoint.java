@@ -13,6 +13,10 @@ record Endpoint(HttpMethod method, String path, Action action) {
         Answer run(Call call) throws IOException;
     }
 
+    Endpoint with(Action other) {
+        return new Endpoint(method, path, other);
+    }
+
     /** The variable segments by name, still percent-encoded; empty if the path is another's. */
     Optional<Map<String, String>> match(String requestPath) {
         String[] expected = path.split("/", -1);

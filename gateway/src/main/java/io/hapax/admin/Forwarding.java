@@ -1,5 +1,7 @@
 package io.hapax.admin;
 
+import io.vertx.core.http.HttpMethod;
+
 import io.hapax.cluster.Lease;
 import io.hapax.cluster.Peer;
 import io.hapax.cluster.Peers;
@@ -35,10 +37,16 @@ record Forwarding(Guards guards, Sources sources) {
         });
     }
 
-    /** For calls about one source, which runs where its table is owned. */
+    /** For calls about one source, which runs where its table is owned. The others hear of a change before its caller. */
     List<Endpoint> ofSources(List<Endpoint> endpoints) {
-        return forwarding(
-                endpoints,
+        List<Endpoint> announcing = endpoints.stream()
+                .map(endpoint -> endpoint.method().equals(HttpMethod.GET) ? endpoint : endpoint.with(call -> {
+                    Answer answer = endpoint.action().run(call);
+                    guards.peers().announce(Peers.Change.SOURCES).join();
+                    return answer;
+                }))
+                .toList();
+        return forwarding(announcing,
                 call -> call.segments().containsKey("name") ? sources.tableOf(call.segment("name")) : Optional.empty());
     }
 
@@ -48,7 +56,7 @@ record Forwarding(Guards guards, Sources sources) {
 
     private List<Endpoint> forwarding(List<Endpoint> endpoints, Subject subject) {
         return endpoints.stream()
-                .map(endpoint -> new Endpoint(endpoint.method(), endpoint.path(), call -> {
+                .map(endpoint -> endpoint.with(call -> {
                     Optional<TableName> table = subject.of(call);
                     List<Lease> leases = table.isPresent() ? guards.leasesOf(table.get()) : List.of();
                     Optional<Peer> owner = leases.isEmpty()

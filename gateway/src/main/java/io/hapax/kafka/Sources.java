@@ -191,8 +191,7 @@ public final class Sources implements AutoCloseable {
     private void replace(SourceSpec spec) throws IOException {
         spec.save(services.clickHouse());
         apply(spec);
-        // Not awaited under the lock, which the other gateway may be holding to tell this one of a change.
-        var unused = services.guards().peers().announce(Peers.Change.SOURCES);
+        
     }
 
     private void load() throws IOException {

@@ -493,6 +493,10 @@ components:
         state: {enum: [starting, reading, ready, unavailable, standing_by, stopped]}
         message: {type: string, description: Why inserts are not being served.}
         progress: {$ref: '#/components/schemas/Progress'}
+        leases:
+          type: array
+          items: {$ref: '#/components/schemas/Lease'}
+          description: One for the table, or one for each shard where the key determines the shard.
         keys: {type: integer, format: int64}
         indexBytes: {type: integer, format: int64}
         storedDuplicates: {type: integer, format: int64, description: Rows whose key another row has too.}
@@ -501,6 +505,15 @@ components:
         activity: {$ref: '#/components/schemas/Activity'}
         audit: {$ref: '#/components/schemas/Audit'}
         settings: {type: array, items: {$ref: '#/components/schemas/Setting'}, description: Only in the answer to PUT.}
+
+    Lease:
+      type: object
+      additionalProperties: false
+      required: [standbys]
+      properties:
+        shard: {type: integer, description: Counted from 1; absent for a whole table.}
+        owner: {type: string, description: The address of the gateway that writes it; absent while none does.}
+        standbys: {type: array, items: {type: string}, description: Gateways that hold its keys and would take over warm.}
 
     Progress:
       type: object

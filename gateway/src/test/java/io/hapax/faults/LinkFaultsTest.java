@@ -1,5 +1,8 @@
 package io.hapax.faults;
 
+import io.hapax.testing.FaultyLink;
+import io.hapax.testing.GatewayCalls;
+
 import static io.hapax.testing.GatewayCalls.patiently;
 import static io.hapax.testing.Usage.range;
 import static java.nio.charset.StandardCharsets.UTF_8;
@@ -184,26 +187,31 @@ class LinkFaultsTest {
     }
 
     @Test
-    void aSecondGatewayShutsTheFirstOutAndTheyTakeTurns(@TempDir Path data) {
+    void aGatewayThatHearsNoOtherShutsTheOwnerOutAndTheyTakeTurns(@TempDir Path data) {
         List<Integer> contested = next(6);
         Trap late = rig.link().once(usage::isCommit, Fault.hold());
         var first = rig.sendInBackground(usage, contested);
         late.awaitSprung();
 
-        try (var second = TestGateway.own(rig.engine(), rig.engine().url(), data)) {
-            assertThat(usage.store(second, contested)).isEqualTo(6);
-            assertThat(late.release().text()).contains("SESSION_NOT_FOUND");
-            assertThat(first.join().text()).contains("Another gateway");
-            assertThat(rig.status(usage.table()).getString("state")).isEqualTo("standing_by");
+        try (var deaf = FaultyLink.to(rig.engine().url())) {
+            // It can neither enrol nor see the other, so each takes itself for the owner.
+            deaf.always(
+                    request -> request.contains("INTO hapax.gateways") || request.contains("FROM hapax.gateways"),
+                    Fault.answerWithoutForwarding(200, Map.of(), ""));
+            try (var second = TestGateway.own(rig.engine(), deaf.url(), data)) {
+                assertThat(usage.store(second, contested)).isEqualTo(6);
+                assertThat(late.release().text()).contains("SESSION_NOT_FOUND");
 
-            usage.store(second, next(3));
-            rig.deliver(usage, next(3));
-            assertThat(usage.send(second, contested).status()).isEqualTo(503);
+                assertThat(GatewayCalls.summary(first.join()).getInteger("duplicates")).isEqualTo(6);
+                assertThat(usage.store(second, next(3))).isEqualTo(3);
+                assertThat(second.status(usage.table()).getJsonObject("activity").getInteger("fences")).isEqualTo(2);
+            }
         }
+        rig.deliver(usage, next(3));
         assertAllSentIsExact();
     }
 
-    private static void assertAllRefused(List<Integer> metrics, String error) {
+private static void assertAllRefused(List<Integer> metrics, String error) {
         var replies = Stream.generate(() -> rig.sendInBackground(usage, metrics))
                 .limit(4)
                 .toList();

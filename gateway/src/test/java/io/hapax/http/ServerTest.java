@@ -1,5 +1,7 @@
 package io.hapax.http;
 
+import io.hapax.testing.Certificates;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -287,7 +289,7 @@ class ServerTest {
     /** The gateway's own client stands for both: a client of this server, and a gateway whose ClickHouse speaks HTTPS. */
     @Test
     void httpsWorksOnBothSidesAndChecksTheCertificate() throws Exception {
-        ServerOptions.Tls tls = selfSigned();
+        ServerOptions.Tls tls = Certificates.selfSigned(directory);
         serve(new ServerOptions("127.0.0.1", 0, tls, null));
         try (var trusting = new ClickHouse(vertx, url, account, tls.certificate());
                 var wary = new ClickHouse(vertx, url, account)) {
@@ -296,26 +298,5 @@ class ServerTest {
                     .isEqualTo("1");
             assertThatThrownBy(() -> wary.text(Request.of("SELECT 1"))).hasMessageContaining("SSL");
         }
-    }
-
-    private static ServerOptions.Tls selfSigned() throws Exception {
-        Path store = directory.resolve("store.p12");
-        var keytool = new ArrayList<>(List.of(
-                Path.of(System.getProperty("java.home"), "bin", "keytool").toString(), "-keystore", store.toString()));
-        keytool.addAll(
-                List.of("-genkeypair -keyalg EC -alias a -storepass secret -dname CN=localhost -ext SAN=dns:localhost"
-                        .split(" ", -1)));
-        assertThat(new ProcessBuilder(keytool).start().waitFor()).isZero();
-        char[] password = "secret".toCharArray();
-        KeyStore keys = KeyStore.getInstance(store.toFile(), password);
-        return new ServerOptions.Tls(
-                pem("CERTIFICATE", keys.getCertificate("a").getEncoded()),
-                pem("PRIVATE KEY", keys.getKey("a", password).getEncoded()));
-    }
-
-    private static Path pem(String label, byte[] content) throws IOException {
-        String text = "-----BEGIN %s-----%n%s%n-----END %1$s-----%n"
-                .formatted(label, Base64.getMimeEncoder().encodeToString(content));
-        return Files.writeString(directory.resolve(label + ".pem"), text);
     }
 }

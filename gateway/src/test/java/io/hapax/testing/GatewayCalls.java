@@ -49,6 +49,11 @@ public interface GatewayCalls {
         return new JsonObject(admin(table).get().orFail().text());
     }
 
+    /** Who owns the table, or its first shard, and who stands by. */
+    default JsonObject lease(String table) {
+        return status(table).getJsonArray("leases").getJsonObject(0);
+    }
+
     /** Guards that are left behind keep looking at their tables, which slows later tests. */
     default void release(String table) {
         admin(table).delete().orFail();

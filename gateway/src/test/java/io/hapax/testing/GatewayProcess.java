@@ -1,5 +1,7 @@
 package io.hapax.testing;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.URI;
@@ -72,6 +74,11 @@ public final class GatewayProcess implements AutoCloseable, GatewayCalls {
 
     public long pid() {
         return process.pid();
+    }
+
+    /** Sends a signal such as {@code STOP} or {@code CONT}. */
+    public void signal(String name) throws IOException, InterruptedException {
+        assertThat(new ProcessBuilder("sh", "-c", "kill -" + name + " " + pid()).start().waitFor()).isZero();
     }
 
     /** Sends SIGTERM and waits for the end. */

@@ -91,6 +91,12 @@ function notices(table) {
   ];
 }
 
+function lease({ shard, owner, standbys }) {
+  return html('p', { class: 'hint' },
+    shard ? `Shard ${shard} is` : 'It is', owner ? [' written by ', code(owner)] : ' between owners',
+    standbys.length > 0 && [' · standing by: ', code(standbys.join(', '))]);
+}
+
 export function facts(table) {
   const { activity } = table;
   const figures = {
@@ -108,6 +114,7 @@ export function facts(table) {
       table.remember === 'forever' && ' · remembered forever',
       table.audit && ` · audit kept for ${plural(table.auditDays, 'day')}`,
       ' · rows are counted since the guard started'),
+    table.leases.map(lease),
     html('dl', { class: 'figures' },
       Object.entries(figures).map(([name, value]) => html('div', {}, html('dt', {}, name), html('dd', {}, value)))),
     notices(table),

@@ -1,0 +1,235 @@
+package io.hapax.cluster;
+
+import io.hapax.http.ServerOptions;
+import io.hapax.server.GatewayOptions;
+import io.hapax.testing.Account;
+import io.hapax.testing.Certificates;
+import io.hapax.testing.FaultyLink;
+import io.hapax.testing.FaultyLink.Trap;
+import io.hapax.testing.Http;
+import io.hapax.testing.TestEngine;
+import io.hapax.testing.TestGateway;
+import io.hapax.testing.Usage;
+import io.vertx.core.json.JsonObject;
+import java.io.IOException;
+import java.net.http.HttpRequest.BodyPublishers;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import static io.hapax.testing.GatewayCalls.patiently;
+import static io.hapax.testing.GatewayCalls.summary;
+import static io.hapax.testing.Usage.range;
+
+import io.hapax.testing.Reply;
+import io.hapax.testing.Fault;
+import java.io.PipedInputStream;
+import java.io.PipedOutputStream;
+
+/** Two gateways on one ClickHouse, each over a link that can be cut. */
+class GatewaysTest {
+    @TempDir
+    static Path directory;
+
+    private static TestEngine engine;
+    private static final List<FaultyLink> links = new ArrayList<>();
+    private static final List<TestGateway> gateways = new ArrayList<>();
+
+    private final List<String> guarded = new ArrayList<>();
+
+    @BeforeAll
+    static void start() {
+        engine = TestEngine.own(directory.resolve("engine"));
+        for (int i = 0; i < 2; i++) {
+            links.add(FaultyLink.to(engine.url()));
+            gateways.add(launch(i));
+        }
+    }
+
+    private static TestGateway launch(int index) {
+        return TestGateway.own(engine, links.get(index).url(), directory.resolve("gateway-" + index));
+    }
+
+    @AfterEach
+    void release() {
+        links.forEach(FaultyLink::heal);
+        guarded.forEach(gateways.get(0)::release);
+    }
+
+    @AfterAll
+    static void stop() {
+        gateways.forEach(TestGateway::close);
+        links.forEach(FaultyLink::close);
+        engine.close();
+    }
+
+    private Usage newGuardedTable(String database) {
+        var usage = new Usage(engine, database);
+        engine.query("CREATE DATABASE IF NOT EXISTS " + database);
+        engine.query("CREATE TABLE " + usage.table() + " (id String, part UInt8, amount UInt64) ENGINE = MergeTree ORDER BY amount");
+        gateways.get(0).guard(usage.table(), "id");
+        guarded.add(usage.table());
+        return usage;
+    }
+
+    private static int ownerOf(String table) {
+        String owner = gateways.get(0).lease(table).getString("owner");
+        return gateways.stream().map(gateway -> gateway.url().toString()).toList().indexOf(owner);
+    }
+
+    private static TestGateway otherThanOwnerOf(String table) {
+        return gateways.get(1 - ownerOf(table));
+    }
+
+    @Test
+    void anyGatewayServesAnInsertUnderTheClientsOwnAccount() {
+        Usage usage = newGuardedTable(Account.DATABASE);
+        // The second gateway has had no time to find the guard by polling.
+        assertThat(usage.store(gateways.get(1), List.of(1, 1, 2))).isEqualTo(2);
+        TestGateway other = otherThanOwnerOf(usage.table());
+        Http insert = Http.to(other.url()).parameter("query", "INSERT INTO " + usage.table() + " FORMAT CSV");
+
+        assertThat(summary(insert.as(Account.SEMICOLONS).post("m-2;0;2\nm-3;0;3")).getInteger("written")).isEqualTo(1);
+        assertThat(insert.as(Account.SELECTOR).post("m-4,0,4").exceptionCode()).isEqualTo(497);
+        assertThat(insert.as(Account.INSERTER.user(), "wrong").post("m-4,0,4").exceptionCode()).isEqualTo(516);
+        assertThat(insert.as(Account.INSERTER).post("m-4,0,four").status()).isEqualTo(400);
+
+        assertThat(usage.stored()).containsExactly(1, 2, 3);
+        assertThat(other.status(usage.table()).getJsonObject("activity").getInteger("fences")).isEqualTo(1);
+        assertThat(other.http().path("/metrics").get().text())
+                .contains("hapax_leases{table=\"access.usage\"} 0.0", "hapax_ready{table=\"access.usage\"} 1.0");
+        assertThat(new JsonObject(other.admin(usage.table() + "/verify").post("").orFail().text()).getInteger("keys")).isEqualTo(3);
+    }
+
+    @Test
+    void aStatementThroughOneGatewayTakesEffectInTheOwnerAtOnce() {
+        Usage usage = newGuardedTable("changed");
+        engine.query("CREATE TABLE changed.late AS " + usage.table());
+        engine.query("INSERT INTO changed.late FORMAT JSONEachRow " + Usage.rows(range(0, 5)));
+        TestGateway other = otherThanOwnerOf(usage.table());
+        int owner = ownerOf(usage.table());
+        // The owner's poll would find the change too.
+        Trap poll = links.get(owner).once("hash_of_all_files AS digest", Fault.hold());
+        poll.awaitSprung();
+
+        other.query("ALTER TABLE " + usage.table() + " ATTACH PARTITION tuple() FROM changed.late");
+
+        assertThat(usage.store(gateways.get(owner), range(0, 7))).isEqualTo(2);
+        poll.release();
+    }
+
+    @Test
+    void aPrimaryKeyTableIsServedByEitherGateway() {
+        gateways.get(1).query("""
+                CREATE TABLE totals (k STRING, n BIGINT, PRIMARY KEY (k) NOT ENFORCED)
+                WITH ('table.merge-engine' = 'aggregation', 'fields.n.agg' = 'sum', 'table.delete.behavior' = 'allow',
+                    'bucket.num' = '1')""");
+        gateways.forEach(gateway -> gateway.query("INSERT INTO totals VALUES ('a', 1), ('b', 10)"));
+        TestGateway other = otherThanOwnerOf("default.totals");
+
+        other.query("DELETE FROM totals WHERE k = 'b'");
+        assertThat(other.admin("default.totals/changelog").parameter("offsets", 0).get().orFail().text()).contains("-D");
+        other.query("ALTER TABLE totals ADD COLUMN note STRING");
+        gateways.forEach(gateway -> gateway.query("INSERT INTO totals VALUES ('a', 100, 'x')"));
+
+        Http lookup = Http.to(otherThanOwnerOf("default.totals").url()).path("/admin/tables/default.totals/lookup");
+        String keys = "{\"keys\": [{\"k\": \"a\"}, {\"k\": \"b\"}]}";
+        assertThat(new JsonObject(lookup.parameter("user", engine.user()).parameter("password", engine.password()).post(keys).orFail().text()))
+                .isEqualTo(new JsonObject("{\"rows\": [{\"k\": \"a\", \"n\": 202, \"note\": \"x\"}, null]}"));
+        assertThat(lookup.as(Account.SELECTOR).post(keys).status()).isEqualTo(403);
+        other.query("DROP TABLE totals");
+        assertThat(gateways).allMatch(gateway -> gateway.admin("default.totals").get().status() == 404);
+    }
+
+    @Test
+    void whoeverOnlyReadsTheRegistryCannotPassForAGateway() {
+        String[] member = engine.query("SELECT id, public_key FROM hapax.gateways FINAL WHERE NOT gone AND url = '%s'"
+                        .formatted(gateways.get(1).url()))
+                .split("\t", -1);
+        Http forged = gateways.get(0).http().header(Peer.PASS, member[0] + " " + member[1]);
+
+        for (Reply reply : List.of(forged.post("SELECT 1"), forged.header(Wire.CALL, "1").post("{}"), forged.path("/admin/tables").get())) {
+            assertThat(reply.status()).isEqualTo(503);
+            assertThat(reply.text()).contains("is not that of a gateway");
+        }
+    }
+
+    @Test
+    void anOwnerThatStopsHandsOverInTheMiddleOfABodyAndGetsItsShareBack() throws IOException {
+        List<Usage> tables = List.of(newGuardedTable("first"), newGuardedTable("second"));
+        assertThat(tables.stream().map(table -> ownerOf(table.table()))).containsExactlyInAnyOrder(0, 1);
+        Usage usage = tables.get(0);
+        int leaving = ownerOf(usage.table());
+        TestGateway heir = gateways.get(1 - leaving);
+        usage.store(heir, range(0, 5));
+        patiently().until(() -> heir.lease(usage.table()).getJsonArray("standbys").contains(heir.url().toString()));
+
+        var body = new PipedOutputStream();
+        var wire = new PipedInputStream(body, 1 << 20);
+        Http insert = gateways.get(leaving).http().parameter("query", "INSERT INTO " + usage.table() + " FORMAT JSONEachRow");
+        var reply = CompletableFuture.supplyAsync(
+                () -> insert.send("POST", BodyPublishers.ofInputStream(() -> wire)), task -> new Thread(task).start());
+        body.write((Usage.rows(range(0, 10)) + " ".repeat(100_000)).getBytes(UTF_8));
+        patiently().until(() -> wire.available() == 0
+                && !gateways.get(leaving).http().path("/metrics").get().text().contains("hapax_buffered_bytes 0.0"));
+        var stopped = CompletableFuture.runAsync(gateways.get(leaving)::close, task -> new Thread(task).start());
+        patiently().until(() -> heir.url().toString().equals(heir.lease(usage.table()).getString("owner")));
+        body.write(Usage.rows(range(5, 15)).getBytes(UTF_8));
+        body.close();
+
+        assertThat(summary(reply.join()).getInteger("written")).isEqualTo(10);
+        stopped.join();
+        assertThat(usage.stored()).isEqualTo(range(0, 15));
+        assertThat(heir.status(usage.table()).getJsonObject("activity").getInteger("rebuilds")).isZero();
+
+        gateways.set(leaving, launch(leaving));
+        patiently().untilAsserted(() -> assertThat(tables.stream().map(table -> ownerOf(table.table()))).containsExactlyInAnyOrder(0, 1));
+        assertThat(usage.store(gateways.get(leaving), range(0, 20))).isEqualTo(5);
+    }
+
+    @Test
+    void anOwnerThatIsCutOffFromClickHouseGivesWay() {
+        Usage usage = newGuardedTable("cut");
+        int owner = ownerOf(usage.table());
+        TestGateway other = gateways.get(1 - owner);
+        usage.store(other, range(0, 5));
+
+        links.get(owner).refuseConnections();
+
+        patiently().until(() -> usage.send(other, range(0, 10)).status() == 200);
+        assertThat(other.lease(usage.table()).getString("owner")).isEqualTo(other.url().toString());
+        assertThat(usage.stored()).isEqualTo(range(0, 10));
+        links.get(owner).heal();
+        patiently().until(() -> gateways.get(owner).http().path("/admin/health").get().status() == 200);
+    }
+
+    @Test
+    void aGatewayIsReachedUnderItsOwnCertificateByAnyName() throws Exception {
+        Usage one = newGuardedTable("secure_1");
+        List<Usage> tables = List.of(one, newGuardedTable("secure_2"), newGuardedTable("secure_3"));
+        ServerOptions.Tls tls = Certificates.selfSigned(directory);
+
+        try (var secure = TestGateway.own(engine, engine.url(), directory.resolve("secure"), options -> new GatewayOptions(
+                options.host(), 0, tls, null, options.data(), options.upstream(), options.commitTimeout(), options.sources()))) {
+            Usage moved = patiently()
+                    .until(
+                            () -> tables.stream()
+                                    .filter(table -> secure.url().toString().equals(gateways.get(0).lease(table.table()).getString("owner")))
+                                    .findAny(),
+                            Optional::isPresent)
+                    .orElseThrow();
+
+            assertThat(secure.url().toString()).startsWith("https://127.0.0.1:");
+            assertThat(moved.store(gateways.get(0), List.of(1, 1))).isEqualTo(1);
+        }
+    }
+}
