@@ -40,6 +40,8 @@ public final class Guards implements AutoCloseable {
     /** Less than it takes the other gateways to give this one up, after which they guard tables without telling it. */
     private static final Duration INFORMED = Duration.ofSeconds(3);
 
+ private static final TableName MIGRATIONS = new TableName("hapax", "migrations");
+
     /**
      * How guards run.
      *
@@ -70,7 +72,7 @@ public final class Guards implements AutoCloseable {
         this.peers = new Peers(vertx, scheduler, this::isInformed);
         this.registrar = new Registrar(home, roster, new Assembly(home, peers.leases(), meters, options, scheduler));
         peers.on(Change.TABLES, this::tablesChanged);
-        peers.on(Change.GUARDS, this::reload);
+        peers.on(Change.GUARDS, registrar::load);
     }
 
     /**
@@ -116,8 +118,7 @@ public final class Guards implements AutoCloseable {
             followShards(entry.get());
         } else if (!isInformed()
                 && GuardSpec.readAll(server).stream()
-                        .anyMatch(spec -> spec.table().equals(table) && !spec.released())) {
-            reload();
+                        .anyMatch(spec -> spec.table().equals(table) && !spec.released())) { registrar.load();
         }
     }
 
@@ -266,14 +267,17 @@ public final class Guards implements AutoCloseable {
             peers.join(new GatewayRegistry(server), address);
         }
         var watched = new HashSet<>(roster.names());
-        watched.addAll(List.of(GuardSpec.TABLE, Layout.TABLE, Surveys.TABLE, GatewayRegistry.TABLE));
+        watched.addAll(List.of(MIGRATIONS, GuardSpec.TABLE, Layout.TABLE, Surveys.TABLE, GatewayRegistry.TABLE));
         if (roster.entries().stream().anyMatch(entry -> entry.sharded().isPresent())) {
             watched.add(Spread.CLUSTERS);
         }
         Set<TableName> changed = watcher.changedAmong(server.catalog(), watched);
         home.reached();
+        if (loaded && (problem != null || changed.contains(MIGRATIONS))) {
+            home.migrate(server);
+        }
         if (!loaded || problem != null || changed.contains(GuardSpec.TABLE) || changed.contains(Layout.TABLE)) {
-            reload();
+            registrar.load();
         }
         if (loaded && (problem != null || changed.contains(GatewayRegistry.TABLE))) {
             peers.reload();
@@ -289,11 +293,6 @@ public final class Guards implements AutoCloseable {
             tend(entry, changed);
         }
         peers.prune();
-    }
-
-    private void reload() throws IOException {
-        home.migrate(home.shared);
-        registrar.load();
     }
 
     private void tend(GuardedTable entry, Set<TableName> changed) throws IOException {

@@ -19,7 +19,7 @@ final class Preparation {
      */
     static List<TableSetting> of(Site site, TableName table, List<String> key) throws IOException {
         Backend server = site.connect();
-        Reachability.requireOneServer(server.http());
+        site.requireOneServer(server);
         Inspection inspection = Inspection.of(server.catalog(), table, key);
         if (!inspection.table().isReplicated()) {
             return inspection.applySettings(server.catalog());

@@ -139,10 +139,19 @@ final class Registrar {
                             entry -> entry.spec().equals(spec) && entry.layout().equals(layout))
                     .orElse(spec.released());
             if (!closed && !upToDate) {
+                if (!spec.released() && roster.entries().stream().allMatch(entry -> isReleased(entry, specs))) {
+                    // Only while nothing was guarded can another gateway have made the database replicated.
+                    home.migrate(home.shared);
+                }
                 change(running, spec, layout);
             }
         }
         return specs;
+    }
+
+    private static boolean isReleased(GuardedTable entry, Map<TableName, GuardSpec> specs) {
+        GuardSpec stored = specs.get(entry.name());
+        return stored == null || stored.released() || !stored.id().equals(entry.spec().id());
     }
 
     private void change(Optional<GuardedTable> running, GuardSpec spec, Optional<Layout> layout) throws IOException {

@@ -61,7 +61,8 @@ final class ShardWatches {
                     poll(site.connect());
                     site.reached();
                 } catch (IOException | RuntimeException failure) {
-                    // Their own looks fail too, and say why.
+                    site.lost();
+ // Their own looks fail too, and say why.
                     subscribers.forEach(subscriber -> subscriber.onChange.run());
                 }
             }

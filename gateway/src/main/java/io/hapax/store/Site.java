@@ -34,7 +34,8 @@ final class Site {
     /** Moves to a replica that answers. */
     final Backend shared;
 
-    private final Set<URI> prepared = ConcurrentHashMap.newKeySet();
+    private final Map<List<URI>, Site> neighbours = new ConcurrentHashMap<>();
+ private final Set<URI> prepared = ConcurrentHashMap.newKeySet();
     private final Recent<URI, Boolean> unbalanced = new Recent<>(Duration.ofMinutes(10));
     private final Map<Map<String, String>, Map<String, String>> knownPins = new ConcurrentHashMap<>();
     private volatile Set<String> settings = Set.of();
@@ -51,10 +52,12 @@ final class Site {
         this.replicated = replicas.size() > 1;
     }
 
-    /** The same client's way to other servers. */
+    /** The site of those servers, under the same account. */
     Site beside(List<URI> others) {
-        Backend first = shared.at(others.get(0));
-        return new Site(first.http(), first.catalog(), others);
+        return others.equals(replicas) ? this : neighbours.computeIfAbsent(others, urls -> {
+            Backend first = shared.at(urls.get(0));
+            return new Site(first.http(), first.catalog(), urls);
+        });
     }
 
     /** A way that stays with the replica now in use until its owner moves it. */
@@ -164,6 +167,11 @@ final class Site {
             return shared;
         }
         throw new UnavailableException("No replica can be written through. " + problems);
+    }
+
+    /** Notes that a poll has failed. The server that answers next may be a new one under the old address. */
+    void lost() {
+        prepared.clear();
     }
 
     /** Notes that a poll has just succeeded. */

@@ -33,8 +33,8 @@ final class Watcher {
                 SELECT database, table, toInt64(sum(cityHash64(digest))) FROM (
                     SELECT database, table, name || hash_of_all_files AS digest
                     FROM system.parts WHERE database IN %1$s AND table IN %2$s AND active
-                    UNION ALL SELECT database, name, %3$s FROM system.tables WHERE database IN %1$s AND name IN %2$s
-                    %4$s)
+                    UNION ALL SELECT database, name, %3$s FROM system.tables
+                    WHERE database IN %1$s AND database != 'hapax' AND name IN %2$s %4$s)
                 GROUP BY database, table SETTINGS max_threads = 1, use_query_cache = 0""".formatted(databases, names, TableInfo.DIGEST, tables.contains(Spread.CLUSTERS) ? CLUSTERS : "");
         Map<TableName, Long> earlier = digests;
         // After a failure everything counts as changed.
