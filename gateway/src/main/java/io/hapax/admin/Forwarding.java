@@ -1,7 +1,5 @@
 package io.hapax.admin;
 
-import io.vertx.core.http.HttpMethod;
-
 import io.hapax.cluster.Lease;
 import io.hapax.cluster.Peer;
 import io.hapax.cluster.Peers;
@@ -13,6 +11,7 @@ import io.hapax.streams.Futures;
 import io.vertx.core.Future;
 import io.vertx.core.MultiMap;
 import io.vertx.core.http.HttpHeaders;
+import io.vertx.core.http.HttpMethod;
 import io.vertx.core.http.HttpServerRequest;
 import java.io.IOException;
 import java.time.Duration;
@@ -40,13 +39,16 @@ record Forwarding(Guards guards, Sources sources) {
     /** For calls about one source, which runs where its table is owned. The others hear of a change before its caller. */
     List<Endpoint> ofSources(List<Endpoint> endpoints) {
         List<Endpoint> announcing = endpoints.stream()
-                .map(endpoint -> endpoint.method().equals(HttpMethod.GET) ? endpoint : endpoint.with(call -> {
-                    Answer answer = endpoint.action().run(call);
-                    guards.peers().announce(Peers.Change.SOURCES).join();
-                    return answer;
-                }))
+                .map(endpoint -> endpoint.method().equals(HttpMethod.GET)
+                        ? endpoint
+                        : endpoint.with(call -> {
+                            Answer answer = endpoint.action().run(call);
+                            guards.peers().announce(Peers.Change.SOURCES).join();
+                            return answer;
+                        }))
                 .toList();
-        return forwarding(announcing,
+        return forwarding(
+                announcing,
                 call -> call.segments().containsKey("name") ? sources.tableOf(call.segment("name")) : Optional.empty());
     }
 

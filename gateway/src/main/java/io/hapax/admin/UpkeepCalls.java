@@ -71,7 +71,7 @@ record UpkeepCalls(Guards guards) {
                     "The view may already have some of these rows. Send " + REPAIR_EXAMPLE
                             + " to compute it anew from the table, or {\"how\": \"fill\"} if you know that it has none");
         }
-        TableName target = guards.targetOf(doubt.view());
+        TableName target = guards.targetOf(guard.table(), doubt.view());
         call.caller().require(how == Doubt.Repair.REBUILD ? "INSERT, TRUNCATE" : "INSERT", target);
         return settle(guard, doubt, Optional.of(how == null ? Doubt.Repair.FILL : how));
     }

@@ -1,5 +1,7 @@
 package io.hapax.cluster;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
 import io.hapax.guard.Futures;
 import io.hapax.guard.Guarded;
 import io.hapax.guard.Scheduler;
@@ -8,6 +10,8 @@ import io.hapax.sql.TableName;
 import io.vertx.core.Vertx;
 import java.io.IOException;
 import java.net.URI;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.security.GeneralSecurityException;
 import java.time.Duration;
 import java.util.HashMap;
@@ -68,12 +72,24 @@ public final class Peers implements Neighbours, AutoCloseable {
         return leases;
     }
 
-    /** Where the other gateways reach this one, and the PEM text of the certificate that it serves there, or nothing. */
-    public record Address(URI url, String certificate) {}
+    /**
+     * Where the other gateways reach this one.
+     *
+     * @param certificate PEM text of the one that it serves there; empty for none
+     * @param idFile names the last run on this gateway's files, which may not have lived to strike itself off
+     */
+    public record Address(URI url, String certificate, Path idFile) {}
 
     /** No unit is taken before this has returned. Of two gateways that join at once, at least one sees the other. */
     public void join(Registry registry, Address address) throws IOException {
         var self = new Registry.Member(identity.id, address.url, identity.publicKey(), address.certificate);
+        Optional<String> predecessor = Files.exists(address.idFile)
+                ? Optional.of(Files.readString(address.idFile, ISO_8859_1)).filter(id -> !id.equals(identity.id))
+                : Optional.empty();
+        if (predecessor.isPresent()) {
+            registry.strikeOff(predecessor.get());
+        }
+        Files.writeString(address.idFile, identity.id);
         membership = new Membership(registry, self);
         registry.enrol(self);
         reload();
@@ -117,7 +133,7 @@ public final class Peers implements Neighbours, AutoCloseable {
         Membership own = membership;
         for (Peer peer : List.copyOf(peers.values())) {
             if (own != null && peer.view().isEmpty() && peer.isSilentFor(STRIKE_OFF_SILENCE)) {
-                own.registry.strikeOff(peer.member);
+                own.registry.strikeOff(peer.member.id());
                 peers.remove(peer.member.id());
                 peer.close();
             }
@@ -131,12 +147,16 @@ public final class Peers implements Neighbours, AutoCloseable {
      */
     public Peer authenticate(String pass) throws IOException {
         String id = pass.split(" ", 2)[0];
-        if (!peers.containsKey(id)) {
+        // A gateway calls itself where another advertises the same address.
+        if (!peers.containsKey(id) && !id.equals(identity.id)) {
             reload();
         }
         Peer peer = peers.get(id);
         if (peer == null || !peer.shows(pass)) {
-            throw new UnavailableException("The header " + Peer.PASS + " is not that of a gateway of this ClickHouse");
+            throw new UnavailableException(
+                    id.equals(identity.id)
+                            ? "That address leads back to this gateway; give each an --advertise of its own"
+                            : "The header " + Peer.PASS + " is not that of a gateway of this ClickHouse");
         }
         peer.stir();
         return peer;
@@ -248,7 +268,7 @@ public final class Peers implements Neighbours, AutoCloseable {
         Membership own = membership;
         try {
             if (own != null) {
-                own.registry.strikeOff(own.self);
+                own.registry.strikeOff(identity.id);
             }
         } catch (IOException failure) {
             LOG.debug("Left for the other gateways to strike off: {}", failure.getMessage());

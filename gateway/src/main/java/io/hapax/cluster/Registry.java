@@ -19,5 +19,5 @@ public interface Registry {
 
     void enrol(Member member) throws IOException;
 
-    void strikeOff(Member member) throws IOException;
+    void strikeOff(String id) throws IOException;
 }

@@ -191,7 +191,6 @@ public final class Sources implements AutoCloseable {
     private void replace(SourceSpec spec) throws IOException {
         spec.save(services.clickHouse());
         apply(spec);
-        
     }
 
     private void load() throws IOException {

@@ -114,7 +114,9 @@ public final class Gateway implements AutoCloseable {
                 .findFirst()
                 .orElse("");
         return new Peers.Address(
-                Objects.requireNonNullElse(options.advertised(), urlOf(options, host, port)), certificate);
+                Objects.requireNonNullElse(options.advertised(), urlOf(options, host, port)),
+                certificate,
+                options.data().resolve("id"));
     }
 
     private void lock(Path data) throws IOException {

@@ -28,22 +28,20 @@ record GatewayRegistry(Backend backend) implements Registry {
 
     @Override
     public void enrol(Member member) throws IOException {
-        record(member, false);
-    }
-
-    @Override
-    public void strikeOff(Member member) throws IOException {
-        record(member, true);
-    }
-
-    private void record(Member member, boolean gone) throws IOException {
-        String sql = "INSERT INTO hapax.gateways (id, url, public_key, certificate, gone) VALUES (%s, %s, %s, %s, %b)"
+        insert("(id, url, public_key, certificate) VALUES (%s, %s, %s, %s)"
                 .formatted(
                         Sql.literal(member.id()),
                         Sql.literal(member.url().toString()),
                         Sql.literal(member.publicKey()),
-                        Sql.literal(member.certificate()),
-                        gone);
-        backend.execute(backend.write(sql).timeout(TIMEOUT));
+                        Sql.literal(member.certificate())));
+    }
+
+    @Override
+    public void strikeOff(String id) throws IOException {
+        insert("(id, gone) VALUES (" + Sql.literal(id) + ", true)");
+    }
+
+    private void insert(String row) throws IOException {
+        backend.execute(backend.write("INSERT INTO hapax.gateways " + row).timeout(TIMEOUT));
     }
 }

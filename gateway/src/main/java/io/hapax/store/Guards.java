@@ -40,7 +40,7 @@ public final class Guards implements AutoCloseable {
     /** Less than it takes the other gateways to give this one up, after which they guard tables without telling it. */
     private static final Duration INFORMED = Duration.ofSeconds(3);
 
- private static final TableName MIGRATIONS = new TableName("hapax", "migrations");
+    private static final TableName MIGRATIONS = new TableName("hapax", "migrations");
 
     /**
      * How guards run.
@@ -118,7 +118,8 @@ public final class Guards implements AutoCloseable {
             followShards(entry.get());
         } else if (!isInformed()
                 && GuardSpec.readAll(server).stream()
-                        .anyMatch(spec -> spec.table().equals(table) && !spec.released())) { registrar.load();
+                        .anyMatch(spec -> spec.table().equals(table) && !spec.released())) {
+            registrar.load();
         }
     }
 
@@ -165,20 +166,25 @@ public final class Guards implements AutoCloseable {
         return primaryKeyTables;
     }
 
-    /** For a Distributed table, whether its first shard's has. */
     public boolean hasTtl(TableName table) throws IOException {
-        Optional<GuardedTable.Sharded> sharded = entry(table).flatMap(GuardedTable::sharded);
-        Site site = sharded.map(shards -> shards.sites().get(0)).orElse(home);
-        return TableInfo.read(site.shared.catalog(), shardTableOf(table).orElse(table))
+        return TableInfo.read(catalogOf(table), shardTableOf(table).orElse(table))
                 .filter(TableInfo::hasTtl)
                 .isPresent();
     }
 
-    /** The table that a materialized view fills; the view itself if it is gone. */
-    public TableName targetOf(TableName view) throws IOException {
-        return TableInfo.read(home.shared.catalog(), view)
-                .map(TableInfo::target)
-                .orElse(view);
+    /** The table that a materialized view of that table fills; the view itself if it is gone. */
+    public TableName targetOf(TableName table, TableName view) throws IOException {
+        return TableInfo.read(catalogOf(table), view).map(TableInfo::target).orElse(view);
+    }
+
+    /** A Distributed table's first shard stands for all. */
+    private Catalog catalogOf(TableName table) throws UnavailableException {
+        return entry(table)
+                .flatMap(GuardedTable::sharded)
+                .map(shards -> shards.sites().get(0))
+                .orElse(home)
+                .shared
+                .catalog();
     }
 
     public List<Guarded> all() throws UnavailableException {

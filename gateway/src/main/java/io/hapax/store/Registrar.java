@@ -151,7 +151,9 @@ final class Registrar {
 
     private static boolean isReleased(GuardedTable entry, Map<TableName, GuardSpec> specs) {
         GuardSpec stored = specs.get(entry.name());
-        return stored == null || stored.released() || !stored.id().equals(entry.spec().id());
+        return stored == null
+                || stored.released()
+                || !stored.id().equals(entry.spec().id());
     }
 
     private void change(Optional<GuardedTable> running, GuardSpec spec, Optional<Layout> layout) throws IOException {

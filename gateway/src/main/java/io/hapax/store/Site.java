@@ -35,7 +35,7 @@ final class Site {
     final Backend shared;
 
     private final Map<List<URI>, Site> neighbours = new ConcurrentHashMap<>();
- private final Set<URI> prepared = ConcurrentHashMap.newKeySet();
+    private final Set<URI> prepared = ConcurrentHashMap.newKeySet();
     private final Recent<URI, Boolean> unbalanced = new Recent<>(Duration.ofMinutes(10));
     private final Map<Map<String, String>, Map<String, String>> knownPins = new ConcurrentHashMap<>();
     private volatile Set<String> settings = Set.of();
@@ -54,10 +54,12 @@ final class Site {
 
     /** The site of those servers, under the same account. */
     Site beside(List<URI> others) {
-        return others.equals(replicas) ? this : neighbours.computeIfAbsent(others, urls -> {
-            Backend first = shared.at(urls.get(0));
-            return new Site(first.http(), first.catalog(), urls);
-        });
+        return others.equals(replicas)
+                ? this
+                : neighbours.computeIfAbsent(others, urls -> {
+                    Backend first = shared.at(urls.get(0));
+                    return new Site(first.http(), first.catalog(), urls);
+                });
     }
 
     /** A way that stays with the replica now in use until its owner moves it. */

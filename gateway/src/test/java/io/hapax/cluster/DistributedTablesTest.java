@@ -6,6 +6,8 @@ import static io.hapax.testing.Usage.range;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.InstanceOfAssertFactories.STRING;
 
+import io.hapax.server.GatewayOptions;
+import io.hapax.testing.ManualsAccount;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.TestGateway;
@@ -14,6 +16,7 @@ import io.hapax.testing.Usage;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
+import java.net.URI;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -29,7 +32,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** Two real shards behind two gateways. */
+/** Two real shards behind two gateways, which have only the grants that the manual lists. */
 class DistributedTablesTest {
     private static final String COLUMNS = "(id String, part UInt8, amount UInt64)";
 
@@ -48,8 +51,18 @@ class DistributedTablesTest {
     @BeforeAll
     static void start() throws IOException {
         shards = new TestShards(directory);
-        one = TestGateway.own(shards.first(), shards.first().url(), directory.resolve("one"));
-        other = TestGateway.own(shards.first(), shards.first().url(), directory.resolve("other"));
+        one = launch("one");
+        other = launch("other");
+    }
+
+    private static TestGateway launch(String name) {
+        URI url = shards.first().url();
+        var upstream = new GatewayOptions.Upstream(url, ManualsAccount.CREDENTIALS, null);
+        return TestGateway.own(
+                shards.first(),
+                url,
+                directory.resolve(name),
+                options -> GatewayOptions.local(options.data(), upstream));
     }
 
     @AfterAll

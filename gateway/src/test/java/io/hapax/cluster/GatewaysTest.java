@@ -1,17 +1,27 @@
 package io.hapax.cluster;
 
+import static io.hapax.testing.GatewayCalls.patiently;
+import static io.hapax.testing.GatewayCalls.summary;
+import static io.hapax.testing.Usage.range;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.hapax.http.ServerOptions;
 import io.hapax.server.GatewayOptions;
 import io.hapax.testing.Account;
 import io.hapax.testing.Certificates;
+import io.hapax.testing.Fault;
 import io.hapax.testing.FaultyLink;
 import io.hapax.testing.FaultyLink.Trap;
 import io.hapax.testing.Http;
+import io.hapax.testing.Reply;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.TestGateway;
 import io.hapax.testing.Usage;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
+import java.io.PipedInputStream;
+import java.io.PipedOutputStream;
 import java.net.http.HttpRequest.BodyPublishers;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -23,17 +33,6 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static org.assertj.core.api.Assertions.assertThat;
-
-import static io.hapax.testing.GatewayCalls.patiently;
-import static io.hapax.testing.GatewayCalls.summary;
-import static io.hapax.testing.Usage.range;
-
-import io.hapax.testing.Reply;
-import io.hapax.testing.Fault;
-import java.io.PipedInputStream;
-import java.io.PipedOutputStream;
 
 /** Two gateways on one ClickHouse, each over a link that can be cut. */
 class GatewaysTest {
@@ -75,7 +74,8 @@ class GatewaysTest {
     private Usage newGuardedTable(String database) {
         var usage = new Usage(engine, database);
         engine.query("CREATE DATABASE IF NOT EXISTS " + database);
-        engine.query("CREATE TABLE " + usage.table() + " (id String, part UInt8, amount UInt64) ENGINE = MergeTree ORDER BY amount");
+        engine.query("CREATE TABLE " + usage.table()
+                + " (id String, part UInt8, amount UInt64) ENGINE = MergeTree ORDER BY amount");
         gateways.get(0).guard(usage.table(), "id");
         guarded.add(usage.table());
         return usage;
@@ -83,7 +83,10 @@ class GatewaysTest {
 
     private static int ownerOf(String table) {
         String owner = gateways.get(0).lease(table).getString("owner");
-        return gateways.stream().map(gateway -> gateway.url().toString()).toList().indexOf(owner);
+        return gateways.stream()
+                .map(gateway -> gateway.url().toString())
+                .toList()
+                .indexOf(owner);
     }
 
     private static TestGateway otherThanOwnerOf(String table) {
@@ -98,16 +101,25 @@ class GatewaysTest {
         TestGateway other = otherThanOwnerOf(usage.table());
         Http insert = Http.to(other.url()).parameter("query", "INSERT INTO " + usage.table() + " FORMAT CSV");
 
-        assertThat(summary(insert.as(Account.SEMICOLONS).post("m-2;0;2\nm-3;0;3")).getInteger("written")).isEqualTo(1);
+        assertThat(summary(insert.as(Account.SEMICOLONS).post("m-2;0;2\nm-3;0;3"))
+                        .getInteger("written"))
+                .isEqualTo(1);
         assertThat(insert.as(Account.SELECTOR).post("m-4,0,4").exceptionCode()).isEqualTo(497);
-        assertThat(insert.as(Account.INSERTER.user(), "wrong").post("m-4,0,4").exceptionCode()).isEqualTo(516);
+        assertThat(insert.as(Account.INSERTER.user(), "wrong").post("m-4,0,4").exceptionCode())
+                .isEqualTo(516);
         assertThat(insert.as(Account.INSERTER).post("m-4,0,four").status()).isEqualTo(400);
 
         assertThat(usage.stored()).containsExactly(1, 2, 3);
-        assertThat(other.status(usage.table()).getJsonObject("activity").getInteger("fences")).isEqualTo(1);
+        assertThat(other.status(usage.table()).getJsonObject("activity").getInteger("fences"))
+                .isEqualTo(1);
         assertThat(other.http().path("/metrics").get().text())
                 .contains("hapax_leases{table=\"access.usage\"} 0.0", "hapax_ready{table=\"access.usage\"} 1.0");
-        assertThat(new JsonObject(other.admin(usage.table() + "/verify").post("").orFail().text()).getInteger("keys")).isEqualTo(3);
+        assertThat(new JsonObject(other.admin(usage.table() + "/verify")
+                                .post("")
+                                .orFail()
+                                .text())
+                        .getInteger("keys"))
+                .isEqualTo(3);
     }
 
     @Test
@@ -137,17 +149,27 @@ class GatewaysTest {
         TestGateway other = otherThanOwnerOf("default.totals");
 
         other.query("DELETE FROM totals WHERE k = 'b'");
-        assertThat(other.admin("default.totals/changelog").parameter("offsets", 0).get().orFail().text()).contains("-D");
+        assertThat(other.admin("default.totals/changelog")
+                        .parameter("offsets", 0)
+                        .get()
+                        .orFail()
+                        .text())
+                .contains("-D");
         other.query("ALTER TABLE totals ADD COLUMN note STRING");
         gateways.forEach(gateway -> gateway.query("INSERT INTO totals VALUES ('a', 100, 'x')"));
 
         Http lookup = Http.to(otherThanOwnerOf("default.totals").url()).path("/admin/tables/default.totals/lookup");
         String keys = "{\"keys\": [{\"k\": \"a\"}, {\"k\": \"b\"}]}";
-        assertThat(new JsonObject(lookup.parameter("user", engine.user()).parameter("password", engine.password()).post(keys).orFail().text()))
+        assertThat(new JsonObject(lookup.parameter("user", engine.user())
+                        .parameter("password", engine.password())
+                        .post(keys)
+                        .orFail()
+                        .text()))
                 .isEqualTo(new JsonObject("{\"rows\": [{\"k\": \"a\", \"n\": 202, \"note\": \"x\"}, null]}"));
         assertThat(lookup.as(Account.SELECTOR).post(keys).status()).isEqualTo(403);
         other.query("DROP TABLE totals");
-        assertThat(gateways).allMatch(gateway -> gateway.admin("default.totals").get().status() == 404);
+        assertThat(gateways)
+                .allMatch(gateway -> gateway.admin("default.totals").get().status() == 404);
     }
 
     @Test
@@ -157,7 +179,10 @@ class GatewaysTest {
                 .split("\t", -1);
         Http forged = gateways.get(0).http().header(Peer.PASS, member[0] + " " + member[1]);
 
-        for (Reply reply : List.of(forged.post("SELECT 1"), forged.header(Wire.CALL, "1").post("{}"), forged.path("/admin/tables").get())) {
+        for (Reply reply : List.of(
+                forged.post("SELECT 1"),
+                forged.header(Wire.CALL, "1").post("{}"),
+                forged.path("/admin/tables").get())) {
             assertThat(reply.status()).isEqualTo(503);
             assertThat(reply.text()).contains("is not that of a gateway");
         }
@@ -171,28 +196,43 @@ class GatewaysTest {
         int leaving = ownerOf(usage.table());
         TestGateway heir = gateways.get(1 - leaving);
         usage.store(heir, range(0, 5));
-        patiently().until(() -> heir.lease(usage.table()).getJsonArray("standbys").contains(heir.url().toString()));
+        patiently()
+                .until(() -> heir.lease(usage.table())
+                        .getJsonArray("standbys")
+                        .contains(heir.url().toString()));
 
         var body = new PipedOutputStream();
         var wire = new PipedInputStream(body, 1 << 20);
-        Http insert = gateways.get(leaving).http().parameter("query", "INSERT INTO " + usage.table() + " FORMAT JSONEachRow");
+        Http insert =
+                gateways.get(leaving).http().parameter("query", "INSERT INTO " + usage.table() + " FORMAT JSONEachRow");
         var reply = CompletableFuture.supplyAsync(
                 () -> insert.send("POST", BodyPublishers.ofInputStream(() -> wire)), task -> new Thread(task).start());
         body.write((Usage.rows(range(0, 10)) + " ".repeat(100_000)).getBytes(UTF_8));
-        patiently().until(() -> wire.available() == 0
-                && !gateways.get(leaving).http().path("/metrics").get().text().contains("hapax_buffered_bytes 0.0"));
+        patiently()
+                .until(() -> wire.available() == 0
+                        && !gateways.get(leaving)
+                                .http()
+                                .path("/metrics")
+                                .get()
+                                .text()
+                                .contains("hapax_buffered_bytes 0.0"));
         var stopped = CompletableFuture.runAsync(gateways.get(leaving)::close, task -> new Thread(task).start());
-        patiently().until(() -> heir.url().toString().equals(heir.lease(usage.table()).getString("owner")));
+        patiently()
+                .until(() ->
+                        heir.url().toString().equals(heir.lease(usage.table()).getString("owner")));
         body.write(Usage.rows(range(5, 15)).getBytes(UTF_8));
         body.close();
 
         assertThat(summary(reply.join()).getInteger("written")).isEqualTo(10);
         stopped.join();
         assertThat(usage.stored()).isEqualTo(range(0, 15));
-        assertThat(heir.status(usage.table()).getJsonObject("activity").getInteger("rebuilds")).isZero();
+        assertThat(heir.status(usage.table()).getJsonObject("activity").getInteger("rebuilds"))
+                .isZero();
 
         gateways.set(leaving, launch(leaving));
-        patiently().untilAsserted(() -> assertThat(tables.stream().map(table -> ownerOf(table.table()))).containsExactlyInAnyOrder(0, 1));
+        patiently()
+                .untilAsserted(() -> assertThat(tables.stream().map(table -> ownerOf(table.table())))
+                        .containsExactlyInAnyOrder(0, 1));
         assertThat(usage.store(gateways.get(leaving), range(0, 20))).isEqualTo(5);
     }
 
@@ -206,10 +246,13 @@ class GatewaysTest {
         links.get(owner).refuseConnections();
 
         patiently().until(() -> usage.send(other, range(0, 10)).status() == 200);
-        assertThat(other.lease(usage.table()).getString("owner")).isEqualTo(other.url().toString());
+        assertThat(other.lease(usage.table()).getString("owner"))
+                .isEqualTo(other.url().toString());
         assertThat(usage.stored()).isEqualTo(range(0, 10));
         links.get(owner).heal();
-        patiently().until(() -> gateways.get(owner).http().path("/admin/health").get().status() == 200);
+        patiently()
+                .until(() ->
+                        gateways.get(owner).http().path("/admin/health").get().status() == 200);
     }
 
     @Test
@@ -218,12 +261,27 @@ class GatewaysTest {
         List<Usage> tables = List.of(one, newGuardedTable("secure_2"), newGuardedTable("secure_3"));
         ServerOptions.Tls tls = Certificates.selfSigned(directory);
 
-        try (var secure = TestGateway.own(engine, engine.url(), directory.resolve("secure"), options -> new GatewayOptions(
-                options.host(), 0, tls, null, options.data(), options.upstream(), options.commitTimeout(), options.sources()))) {
+        try (var secure = TestGateway.own(
+                engine,
+                engine.url(),
+                directory.resolve("secure"),
+                options -> new GatewayOptions(
+                        options.host(),
+                        0,
+                        tls,
+                        null,
+                        options.data(),
+                        options.upstream(),
+                        options.commitTimeout(),
+                        options.sources()))) {
             Usage moved = patiently()
                     .until(
                             () -> tables.stream()
-                                    .filter(table -> secure.url().toString().equals(gateways.get(0).lease(table.table()).getString("owner")))
+                                    .filter(table -> secure.url()
+                                            .toString()
+                                            .equals(gateways.get(0)
+                                                    .lease(table.table())
+                                                    .getString("owner")))
                                     .findAny(),
                             Optional::isPresent)
                     .orElseThrow();

@@ -1,8 +1,5 @@
 package io.hapax.faults;
 
-import io.hapax.testing.FaultyLink;
-import io.hapax.testing.GatewayCalls;
-
 import static io.hapax.testing.GatewayCalls.patiently;
 import static io.hapax.testing.Usage.range;
 import static java.nio.charset.StandardCharsets.UTF_8;
@@ -10,7 +7,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Named.named;
 
 import io.hapax.testing.Fault;
+import io.hapax.testing.FaultyLink;
 import io.hapax.testing.FaultyLink.Trap;
+import io.hapax.testing.GatewayCalls;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestGateway;
 import io.hapax.testing.Usage;
@@ -202,16 +201,20 @@ class LinkFaultsTest {
                 assertThat(usage.store(second, contested)).isEqualTo(6);
                 assertThat(late.release().text()).contains("SESSION_NOT_FOUND");
 
-                assertThat(GatewayCalls.summary(first.join()).getInteger("duplicates")).isEqualTo(6);
+                assertThat(GatewayCalls.summary(first.join()).getInteger("duplicates"))
+                        .isEqualTo(6);
                 assertThat(usage.store(second, next(3))).isEqualTo(3);
-                assertThat(second.status(usage.table()).getJsonObject("activity").getInteger("fences")).isEqualTo(2);
+                assertThat(second.status(usage.table())
+                                .getJsonObject("activity")
+                                .getInteger("fences"))
+                        .isEqualTo(2);
             }
         }
         rig.deliver(usage, next(3));
         assertAllSentIsExact();
     }
 
-private static void assertAllRefused(List<Integer> metrics, String error) {
+    private static void assertAllRefused(List<Integer> metrics, String error) {
         var replies = Stream.generate(() -> rig.sendInBackground(usage, metrics))
                 .limit(4)
                 .toList();

@@ -1,7 +1,5 @@
 package io.hapax.http;
 
-import io.hapax.testing.Certificates;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -17,6 +15,7 @@ import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.store.Catalog;
 import io.hapax.store.Guards;
+import io.hapax.testing.Certificates;
 import io.hapax.testing.Fault;
 import io.hapax.testing.FaultyLink;
 import io.hapax.testing.Http;
@@ -30,12 +29,9 @@ import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.URI;
-import java.nio.file.Files;
 import java.nio.file.Path;
-import java.security.KeyStore;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Base64;
 import java.util.List;
 import java.util.Random;
 import java.util.concurrent.Executors;
@@ -90,7 +86,7 @@ class ServerTest {
                 new SimpleMeterRegistry(),
                 new Guards.Options(List.of(engine.url()), directory.resolve("keys"), PATIENT));
         // No other gateway is there to call it.
-        guards.start(new Peers.Address(link.url(), ""));
+        guards.start(new Peers.Address(link.url(), "", directory.resolve("id")));
         engine.query("CREATE TABLE t (k UInt32) ENGINE = MergeTree ORDER BY k");
         engine.query("CREATE TABLE free (k UInt32) ENGINE = Memory");
         guards.guard(new TableName("default", "t"), GuardOptions.keyedBy("k"));

@@ -1,9 +1,14 @@
 package io.hapax.kafka;
 
+import static io.hapax.testing.GatewayCalls.patiently;
+import static io.hapax.testing.Usage.range;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.hapax.engine.EmbeddedClickHouse;
 import io.hapax.testing.GatewayProcess;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.Usage;
+import io.hapax.udf.Connection;
 import io.hapax.udf.Installation;
 import io.vertx.core.json.JsonObject;
 import java.nio.file.Path;
@@ -13,11 +18,6 @@ import java.util.Optional;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
-import static org.assertj.core.api.Assertions.assertThat;
-
-import static io.hapax.testing.GatewayCalls.patiently;
-import static io.hapax.testing.Usage.range;
-import io.hapax.udf.Connection;
 
 /** One story, since three gateway processes are dear. The table's view calls a function that writes a primary-key table. */
 class TakeOverTest {
@@ -42,18 +42,23 @@ class TakeOverTest {
             for (int i = 0; i < 3; i++) {
                 gateways.add(new GatewayProcess(engine, engine.url(), directory.resolve("gateway-" + i)));
             }
-            functions.connect(new Connection(gateways.stream().map(GatewayProcess::url).toList(), engine.user(), engine.password(), ""));
+            functions.connect(new Connection(
+                    gateways.stream().map(GatewayProcess::url).toList(), engine.user(), engine.password(), ""));
             gateways.get(0).query("""
                     CREATE TABLE ids (k STRING, id BIGINT, PRIMARY KEY (k) NOT ENFORCED)
                     WITH ('auto-increment.fields' = 'id', 'bucket.num' = '1')""");
             var usage = new Usage(engine, "default");
-            engine.query("CREATE TABLE usage (id String, part UInt8, amount UInt64) ENGINE = MergeTree ORDER BY amount");
-            engine.query("CREATE MATERIALIZED VIEW numbered ENGINE = MergeTree ORDER BY n AS SELECT id, hapax_id('default.ids', id) AS n FROM usage");
+            engine.query(
+                    "CREATE TABLE usage (id String, part UInt8, amount UInt64) ENGINE = MergeTree ORDER BY amount");
+            engine.query(
+                    "CREATE MATERIALIZED VIEW numbered ENGINE = MergeTree ORDER BY n AS SELECT id, hapax_id('default.ids', id) AS n FROM usage");
             gateways.get(1).guard(usage.table(), "id");
             TestSource source = TestSource.into(otherThan(ownerOf(usage.table())), usage.table(), 2);
             source.send(0, 50);
             source.start(source.definition(JsonObject.of("session.timeout.ms", 5000)));
-            assertThat(source.awaitDrained().getString("state")).as("asked of the owner").isEqualTo("running");
+            assertThat(source.awaitDrained().getString("state"))
+                    .as("asked of the owner")
+                    .isEqualTo("running");
 
             GatewayProcess frozen = ownerOf(usage.table());
             frozen.signal("STOP");
@@ -73,7 +78,8 @@ class TakeOverTest {
             source.awaitDrained();
 
             assertThat(usage.stored()).isEqualTo(range(0, 150));
-            assertThat(engine.query("SELECT count(), uniqExact(n) FROM numbered WHERE (id, n) IN (SELECT k, id FROM ids)"))
+            assertThat(engine.query(
+                            "SELECT count(), uniqExact(n) FROM numbered WHERE (id, n) IN (SELECT k, id FROM ids)"))
                     .isEqualTo("150\t150");
         }
     }
@@ -83,7 +89,9 @@ class TakeOverTest {
                 .until(
                         () -> {
                             String owner = gateways.get(0).lease(table).getString("owner");
-                            return gateways.stream().filter(gateway -> gateway.url().toString().equals(owner)).findAny();
+                            return gateways.stream()
+                                    .filter(gateway -> gateway.url().toString().equals(owner))
+                                    .findAny();
                         },
                         Optional::isPresent)
                 .orElseThrow();

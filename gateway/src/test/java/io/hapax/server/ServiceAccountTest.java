@@ -1,27 +1,24 @@
 package io.hapax.server;
 
-import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
-import io.hapax.clickhouse.Credentials;
 import io.hapax.store.Scripts;
 import io.hapax.testing.GatewayCalls;
 import io.hapax.testing.Http;
+import io.hapax.testing.ManualsAccount;
 import io.hapax.testing.TestEngine;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.URI;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class ServiceAccountTest {
-    private static final Credentials SERVICE = new Credentials("gateway", "gateway-secret");
     private static final String TABLE = "billing.usage";
 
     private record Calls(URI url, TestEngine engine) implements GatewayCalls {}
@@ -30,7 +27,7 @@ class ServiceAccountTest {
     void theGrantsInTheManualAreEnough(@TempDir Path directory) throws IOException {
         try (TestEngine engine = engineWithTheManualsAccount(directory.resolve("engine"))) {
             Scripts.read("billing.sql").orElseThrow().forEach(engine::query);
-            var upstream = new GatewayOptions.Upstream(engine.url(), SERVICE, null);
+            var upstream = new GatewayOptions.Upstream(engine.url(), ManualsAccount.CREDENTIALS, null);
 
             try (var first = new Gateway(GatewayOptions.local(directory.resolve("first"), upstream))) {
                 var calls = new Calls(first.url(), engine);
@@ -90,18 +87,7 @@ class ServiceAccountTest {
     }
 
     private static TestEngine engineWithTheManualsAccount(Path directory) throws IOException {
-        String grants = Files.readAllLines(Path.of("../docs/operations.md")).stream()
-                .filter(line -> line.startsWith("GRANT "))
-                .map(line -> "<query>" + line.replaceFirst(" TO gateway;.*", "") + "</query>")
-                .collect(joining());
-        Files.writeString(
-                Files.createDirectories(directory.resolve("users.d")).resolve("gateway.xml"),
-                "<clickhouse><users><gateway><password>%s</password><grants>%s</grants></gateway></users></clickhouse>"
-                        .formatted(SERVICE.password(), grants));
-        return TestEngine.own(
-                directory,
-                "<access_control_improvements><table_engines_require_grant>true</table_engines_require_grant>"
-                        + "<select_from_system_db_requires_grant>true</select_from_system_db_requires_grant>"
-                        + "</access_control_improvements>");
+        ManualsAccount.addTo(directory, "billing", "operations.md");
+        return TestEngine.own(directory, ManualsAccount.STRICT);
     }
 }

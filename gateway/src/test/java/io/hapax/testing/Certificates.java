@@ -1,5 +1,7 @@
 package io.hapax.testing;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.hapax.http.ServerOptions;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -8,11 +10,10 @@ import java.security.KeyStore;
 import java.util.ArrayList;
 import java.util.Base64;
 import java.util.List;
-import static org.assertj.core.api.Assertions.assertThat;
 
 /** Makes a certificate for {@code localhost}.  */
 public final class Certificates {
- private Certificates() {}
+    private Certificates() {}
 
     public static ServerOptions.Tls selfSigned(Path directory) throws Exception {
         Path store = directory.resolve("store.p12");

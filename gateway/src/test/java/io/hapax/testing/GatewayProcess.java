@@ -78,7 +78,10 @@ public final class GatewayProcess implements AutoCloseable, GatewayCalls {
 
     /** Sends a signal such as {@code STOP} or {@code CONT}. */
     public void signal(String name) throws IOException, InterruptedException {
-        assertThat(new ProcessBuilder("sh", "-c", "kill -" + name + " " + pid()).start().waitFor()).isZero();
+        assertThat(new ProcessBuilder("sh", "-c", "kill -" + name + " " + pid())
+                        .start()
+                        .waitFor())
+                .isZero();
     }
 
     /** Sends SIGTERM and waits for the end. */

@@ -9,7 +9,8 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * Two engines that are each other's shards, under the same service account. The first is the one for the gateways.
+ * Two engines that are each other's shards, under the same accounts. The first is the one for the gateways. The
+ * {@link ManualsAccount} may use the databases whose names begin with {@code sharded_}.
  *
  * <ul>
  *   <li>The cluster {@code both} gives them the weights 1 and 2.
@@ -37,7 +38,9 @@ public final class TestShards implements AutoCloseable {
         for (int port : ports) {
             Path own = Files.createDirectories(directory.resolve("shard-" + (engines.size() + 1)));
             Files.writeString(own.resolve("password"), PASSWORD);
-            engines.add(listening(TestEngine.own(own, "<tcp_port>" + port + "</tcp_port>" + clusters)));
+            ManualsAccount.addTo(own, "sharded_*", "operations.md", "clusters.md");
+            engines.add(listening(
+                    TestEngine.own(own, ManualsAccount.STRICT + "<tcp_port>" + port + "</tcp_port>" + clusters)));
         }
     }
 
