@@ -175,8 +175,12 @@ final class WideSection {
         for (String format : Sample.SCANNED_FORMATS) {
             senders.put(format, newKeys(table, format, SMALL_ROWS));
         }
-        nanosPerRequest(List.of(table), senders, 20, 3)
-                .forEach((format, nanos) -> text.add(format, whole(nanos / 1e3)));
+        // RowBinary takes the longest way: a look at the table's columns, and then a commit.
+        Sender warmUp = requireNonNull(senders.get("RowBinary"));
+        for (int request = 0; request < bench.scale().warmUpRequests() / 2; request++) {
+            warmUp.send();
+        }
+        nanosPerRequest(List.of(table), senders, 5, 3).forEach((format, nanos) -> text.add(format, whole(nanos / 1e3)));
     }
 
     private void conversion(Sample.Table table) throws Exception {
