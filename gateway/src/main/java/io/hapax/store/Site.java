@@ -27,8 +27,6 @@ final class Site {
     private static final Logger LOG = LoggerFactory.getLogger(Site.class);
     /** How long a replica may take to say that it is well. */
     static final Duration PROBE_TIMEOUT = Duration.ofSeconds(3);
-    /** A site that has not answered for this long counts as out of reach. */
-    private static final Duration REACH = Duration.ofSeconds(5);
 
     final List<URI> replicas;
     /** Moves to a replica that answers. */
@@ -43,7 +41,7 @@ final class Site {
     /** Where the first replica that was seen keeps the {@code hapax} database in Keeper. */
     private final AtomicReference<String> statePath = new AtomicReference<>("");
 
-    private volatile long reachedNanos = System.nanoTime();
+    private final Reach reach = new Reach(System.nanoTime());
 
     /** @param http points to one of the replicas, and is moved among them */
     Site(ClickHouse http, Catalog catalog, List<URI> replicas) {
@@ -178,10 +176,10 @@ final class Site {
 
     /** Notes that a poll has just succeeded. */
     void reached() {
-        reachedNanos = System.nanoTime();
+        reach.answered(System.nanoTime());
     }
 
     boolean isWithinReach() {
-        return System.nanoTime() - reachedNanos < REACH.toNanos();
+        return reach.holds(System.nanoTime());
     }
 }
