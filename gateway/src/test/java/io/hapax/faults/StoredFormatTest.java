@@ -4,9 +4,11 @@ import static io.hapax.testing.Usage.range;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.hapax.store.Scripts;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.Usage;
 import io.vertx.core.json.JsonObject;
+import java.io.IOException;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -40,19 +42,25 @@ class StoredFormatTest {
                 "kind": "lacks_rows", "rows": 4, "blocks": [1], "time": 1798775478, "reason": "It threw"}]}',
             unhex('000000023A300000010000000000010010000000000001003A30000001000000000001001000000000000100'))""";
 
+    /** It was killed, and names its server as that release did. */
+    private static final String OWNER = """
+            INSERT INTO hapax.owners (database, table, epoch, gateway, account, retired, server) VALUES
+            ('archive', 'usage', 3, -1855036484665037854, 'hapax', 0, '0f6d3c1e-52a7-4b0c-9e55-7a1d2c3b4e5f')""";
+
     @RegisterExtension
     static final Rig rig = new Rig();
 
     private final TestEngine engine = rig.engine();
 
     @BeforeAll
-    static void createTheDatabase() {
-        rig.start();
-        rig.stop();
+    static void createTheDatabaseOfTheFirstRelease() throws IOException {
+        rig.engine().query("DROP DATABASE IF EXISTS hapax SYNC");
+        Scripts.read("migrations/1.sql").orElseThrow().forEach(rig.engine()::query);
+        rig.engine().query("INSERT INTO hapax.migrations (version) VALUES (1)");
     }
 
     @Test
-    void aGuardItsKeysAndItsCheckpointAreReadAsTheyWereWritten() {
+    void aDatabaseOfVersionOneIsMigratedAndReadAsItWasWritten() {
         // The table is empty, so whatever the gateway knows comes from the literals.
         var usage = new Usage(engine, "archive");
         engine.query("CREATE DATABASE archive");
@@ -60,10 +68,15 @@ class StoredFormatTest {
         engine.query(GUARD);
         engine.query(KEYS);
         engine.query(CHECKPOINT);
+        engine.query(OWNER);
 
         rig.start();
         usage.store(rig, range(0, 6));
 
+        assertThat(engine.query("SELECT groupArraySorted(9)(version) FROM hapax.migrations FINAL"))
+                .isEqualTo("[1,2]");
+        assertThat(engine.query("SELECT retired FROM hapax.owners FINAL WHERE epoch = 3"))
+                .isEqualTo("1");
         assertThat(usage.stored()).containsExactly(4, 5);
         assertThat(rig.doubts(usage)).containsExactly(new JsonObject("""
                 {"id": "675526c1aed6ae5c", "view": "archive.totals", "kind": "lacks_rows", "rows": 4,
