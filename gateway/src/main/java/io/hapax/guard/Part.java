@@ -29,7 +29,7 @@ public record Part(
         return version != minBlock;
     }
 
-    boolean covers(Part other) {
+    public boolean covers(Part other) {
         return partition.equals(other.partition) && minBlock <= other.minBlock && other.maxBlock <= maxBlock;
     }
 

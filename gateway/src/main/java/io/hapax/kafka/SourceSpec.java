@@ -1,9 +1,7 @@
 package io.hapax.kafka;
 
-import io.hapax.clickhouse.ClickHouse;
-import io.hapax.clickhouse.Request;
-import io.hapax.sql.Sql;
 import io.hapax.store.Json;
+import io.hapax.store.SourceRows;
 import java.io.IOException;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -62,19 +60,15 @@ record SourceSpec(String name, long revision, SourceDefinition definition, Strin
     }
 
     /** The latest of every source that has ever been defined. */
-    static List<SourceSpec> readAll(ClickHouse clickHouse) throws IOException {
-        Request request =
-                Request.of("SELECT spec FROM hapax.sources FINAL FORMAT TSVRaw").with("use_query_cache", "0");
+    static List<SourceSpec> readAll(SourceRows rows) throws IOException {
         var specs = new ArrayList<SourceSpec>();
-        for (String line : clickHouse.text(request).lines().toList()) {
-            specs.add(Json.MAPPER.readValue(line, SourceSpec.class));
+        for (String spec : rows.latest()) {
+            specs.add(Json.MAPPER.readValue(spec, SourceSpec.class));
         }
         return specs;
     }
 
-    void save(ClickHouse clickHouse) throws IOException {
-        String sql = "INSERT INTO hapax.sources (name, revision, spec) VALUES (%s, %d, %s)"
-                .formatted(Sql.literal(name), revision, Sql.literal(Json.MAPPER.writeValueAsString(this)));
-        clickHouse.text(Request.of(sql).with("async_insert", "0"));
+    void save(SourceRows rows) throws IOException {
+        rows.add(name, revision, Json.MAPPER.writeValueAsString(this));
     }
 }

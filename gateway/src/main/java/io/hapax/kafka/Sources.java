@@ -189,12 +189,12 @@ public final class Sources implements AutoCloseable {
     }
 
     private void replace(SourceSpec spec) throws IOException {
-        spec.save(services.clickHouse());
+        spec.save(services.guards().sourceRows());
         apply(spec);
     }
 
     private void load() throws IOException {
-        SourceSpec.readAll(services.clickHouse()).forEach(this::apply);
+        SourceSpec.readAll(services.guards().sourceRows()).forEach(this::apply);
         loaded = true;
     }
 

@@ -142,8 +142,9 @@ record ArchiveStore(Backend backend, UUID guard, int shards) implements Store.Ar
         backend.http().text(Backend.fenced(Request.of(dropping("dictionary")), session));
     }
 
+    /** A profile may otherwise have it wait for replicas that are down. */
     private String dropping(String table) {
-        return "ALTER TABLE hapax.%s DROP PARTITION '%s' SETTINGS max_partition_size_to_drop = 0"
+        return "ALTER TABLE hapax.%s DROP PARTITION '%s' SETTINGS max_partition_size_to_drop = 0, alter_sync = 1"
                 .formatted(table, guard);
     }
 

@@ -28,7 +28,7 @@ record Backend(ClickHouse http, Catalog catalog, Site site) {
     /** The most that a server allows by default. A session that expires all the same costs one fence. */
     private static final String SESSION_SECONDS = "3600";
 
-    private static final String SYNC_SECONDS = "10";
+    private static final Duration SYNC_PATIENCE = Duration.ofSeconds(10);
 
     /** A read sees every stored row, as it is stored. */
     private static final Map<String, String> READ = Map.ofEntries(
@@ -47,6 +47,12 @@ record Backend(ClickHouse http, Catalog catalog, Site site) {
             Map.entry("force_index_by_date", "0"),
             Map.entry("apply_patch_parts", "1"),
             Map.entry("apply_mutations_on_fly", "0"));
+
+    /** A read sees all of this replica's parts, and none of another's. */
+    private static final Map<String, String> OWN_PARTS = Map.of(
+            "select_sequential_consistency", "0",
+            "allow_experimental_parallel_reading_from_replicas", "0",
+            "automatic_parallel_replicas_mode", "0");
 
     /** An insert is one block, is stored whole before the reply, and counts under its token in the views too. */
     private static final Map<String, String> WRITE = Map.ofEntries(
@@ -77,7 +83,8 @@ record Backend(ClickHouse http, Catalog catalog, Site site) {
     }
 
     Request read(String sql) {
-        return Request.of(sql).with(known(READ));
+        Request request = Request.of(sql).with(known(READ));
+        return site.isReplicated() ? request.with(known(OWN_PARTS)) : request;
     }
 
     Map<String, String> writePins() {
@@ -108,11 +115,17 @@ record Backend(ClickHouse http, Catalog catalog, Site site) {
                 .toList();
     }
 
+    /** The first column of {@link #rows}. */
+    List<String> strings(String sql, Duration timeout) throws IOException {
+        return rows(sql, timeout).stream().map(row -> row.getString(0)).toList();
+    }
+
     /** Returns once this replica has the parts that the others had at the call, and has dropped those they had dropped. */
     void synchronize(TableName table) throws IOException {
         try {
             execute(Request.of("SYSTEM SYNC REPLICA " + table.quoted() + " LIGHTWEIGHT")
-                    .with("receive_timeout", SYNC_SECONDS));
+                    .with("receive_timeout", String.valueOf(SYNC_PATIENCE.toSeconds()))
+                    .timeout(SYNC_PATIENCE.plus(Site.PROBE_TIMEOUT)));
         } catch (ClickHouseException error) {
             throw new UnavailableException(
                     "The replica at " + http.url() + " cannot catch up with the others on " + table, error);

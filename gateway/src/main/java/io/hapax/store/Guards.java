@@ -68,7 +68,7 @@ public final class Guards implements AutoCloseable {
 
     /** @param http is moved to another replica when its own fails */
     public Guards(Vertx vertx, ClickHouse http, Catalog catalog, MeterRegistry meters, Options options) {
-        this.home = new Site(http, catalog, options.replicas);
+        this.home = new Site(http, catalog, options.replicas, scheduler);
         this.peers = new Peers(vertx, scheduler, this::isInformed);
         this.registrar = new Registrar(home, roster, new Assembly(home, peers.leases(), meters, options, scheduler));
         peers.on(Change.TABLES, this::tablesChanged);
@@ -160,6 +160,10 @@ public final class Guards implements AutoCloseable {
     Optional<GuardedTable> entry(TableName table) throws UnavailableException {
         connected();
         return roster.find(table);
+    }
+
+    public SourceRows sourceRows() {
+        return new SourceRows(home.shared);
     }
 
     public PrimaryKeyTables primaryKeyTables() {

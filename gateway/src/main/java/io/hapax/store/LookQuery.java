@@ -55,6 +55,14 @@ record LookQuery(Set<String> digests, ServerClock clock, Parts parts, boolean mu
         return new LookQuery(digests, clock, new Parts(List.copyOf(parts)), mutating);
     }
 
+    /** Whether every part with rows that the earlier look showed is still there, or merged into one that is. */
+    boolean covers(LookQuery earlier) {
+        var kept = new HashSet<>(parts.all());
+        return earlier.parts.all().stream()
+                .filter(old -> old.rows() > 0 && !kept.contains(old))
+                .allMatch(old -> parts.all().stream().anyMatch(part -> part.covers(old)));
+    }
+
     private static Part part(String[] fields) {
         long[] expiries = Arrays.stream(
                         fields[8].substring(1, fields[8].length() - 1).split(","))

@@ -30,7 +30,8 @@ final class Preparation {
             throw new UnavailableException("Table " + table + " is read-only, as without a session with Keeper");
         }
         // A table's settings are not replicated, and replicas that differ in this one merge to different bytes.
-        if (replicas > site.replicas.size() && inspection.table().setting(Inspection.BLOCK_NUMBERS) == 0) {
+        boolean unset = inspection.table().setting(Inspection.BLOCK_NUMBERS) == 0;
+        if (unset && replicas > site.replicas.size()) {
             throw new StoppedException(
                     ("Table %s has replicas that --clickhouse does not list. List them, or run this on"
                                     + " each: ALTER TABLE %s MODIFY SETTING %s = 1")
@@ -38,14 +39,24 @@ final class Preparation {
         }
         site.replicate();
         Optional<String> path = site.inspect(server, table).tablePath();
-        for (URI url : site.replicas) {
+        // The first comes last, so that its having the setting shows that the others have had it.
+        for (URI url : site.from(server.http().url()).stream().skip(1).toList()) {
             Backend other = server.at(url);
-            if (!url.equals(server.http().url()) && inspection.table().setting(Inspection.BLOCK_NUMBERS) == 0) {
+            try {
                 if (!site.inspect(other, table).tablePath().equals(path)) {
                     throw new StoppedException("Table " + table + " at " + url + " is no replica of the one at "
                             + server.http().url());
                 }
                 Inspection.of(other.catalog(), table, key).applySettings(other.catalog());
+            } catch (StoppedException unfit) {
+                throw unfit;
+            } catch (IOException failure) {
+                if (unset) {
+                    throw new UnavailableException(
+                            "Table %s needs %s on every replica, also at %s"
+                                    .formatted(table, Inspection.BLOCK_NUMBERS, url),
+                            failure);
+                }
             }
         }
         return inspection.applySettings(server.catalog());

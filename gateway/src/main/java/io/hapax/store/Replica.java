@@ -3,47 +3,66 @@ package io.hapax.store;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.guard.StoppedException;
-import io.hapax.guard.UnavailableException;
 import io.hapax.sql.TableName;
-import io.vertx.core.json.JsonArray;
 import java.io.IOException;
-import java.util.List;
+import java.util.HashMap;
 import java.util.Optional;
 import java.util.UUID;
 
 /**
- * A server whose {@code hapax} database is replicated, and which has a session with Keeper.
+ * A server whose {@code hapax} database is replicated, as it stands to one table.
  *
  * @param name its name in Keeper
- * @param statePath where Keeper has {@code hapax.owners}
- * @param tablePath where Keeper has the table in question; empty if that is not replicated
+ * @param stateRoot where Keeper has the tables of the {@code hapax} database
+ * @param tablePath where Keeper has the table; empty if the server has no replicated table of that name
+ * @param readOnly whether the table or {@code hapax.owners} is, as without a session with Keeper
  */
-record Replica(String name, String statePath, Optional<String> tablePath) {
+record Replica(String name, String stateRoot, Optional<String> tablePath, boolean readOnly) {
     static final TableName OWNERS = new TableName("hapax", "owners");
 
-    /** @throws UnavailableException if it cannot write */
-    static Replica read(Backend server, TableName table) throws IOException {
+    private static final int NAME_BASED = 3;
+
+    private record Row(String name, String keeper, String path, boolean readOnly) {}
+
+    /** Empty if the server's {@code hapax} database is missing or not replicated. */
+    static Optional<Replica> read(Backend server, TableName table) throws IOException {
+        // None of these columns makes the server ask Keeper.
         String sql = """
-                SELECT replica_name, zookeeper_path, zookeeper_name, is_readonly OR is_session_expired
-                FROM system.replicas WHERE (%1$s) OR (%2$s) ORDER BY (%1$s) DESC""".formatted(Backend.about(OWNERS), Backend.about(table));
-        List<JsonArray> rows = server.rows(sql, Site.PROBE_TIMEOUT);
-        if (rows.isEmpty() || rows.stream().anyMatch(row -> row.getInteger(3) != 0)) {
-            throw new UnavailableException("the replica is read-only, as without a session with Keeper");
+                SELECT database, table, replica_name, zookeeper_name, zookeeper_path, toUInt8(is_readonly OR is_session_expired)
+                FROM system.replicas WHERE (%s) OR (%s)""".formatted(Backend.about(OWNERS), Backend.about(table));
+        var rows = new HashMap<TableName, Row>();
+        server.rows(sql, Site.PROBE_TIMEOUT)
+                .forEach(row -> rows.put(
+                        new TableName(row.getString(0), row.getString(1)),
+                        new Row(row.getString(2), row.getString(3), row.getString(4), row.getInteger(5) != 0)));
+        Row state = rows.get(OWNERS);
+        if (state == null) {
+            return Optional.empty();
         }
-        JsonArray state = rows.get(0);
-        Optional<JsonArray> own = rows.stream().skip(1).findFirst();
-        if (own.isPresent()
-                && !(own.get().getString(0).equals(state.getString(0))
-                        && own.get().getString(2).equals(state.getString(2)))) {
+        if (rows.values().stream().anyMatch(row -> !row.name.equals(state.name) || !row.keeper.equals(state.keeper))) {
             throw new StoppedException("Table " + table + " cannot be guarded: it must use the default Keeper, and the"
                     + " macro {replica} as its replica's name");
         }
-        return new Replica(state.getString(0), state.getString(1), own.map(row -> row.getString(1)));
+        return Optional.of(new Replica(
+                state.name,
+                state.path.substring(0, state.path.lastIndexOf('/')),
+                Optional.ofNullable(rows.get(table)).map(Row::path),
+                rows.values().stream().anyMatch(Row::readOnly)));
+    }
+
+    /** Where Keeper has that table of the {@code hapax} database. */
+    String statePath(String table) {
+        return stateRoot + "/" + table;
     }
 
     /** How {@code hapax.owners} names a replica. */
     static String idOf(String name) {
         return UUID.nameUUIDFromBytes(name.getBytes(UTF_8)).toString();
+    }
+
+    /** Other rows hold zero, or a server's own UUID, which is random. */
+    static boolean isId(String server) {
+        return UUID.fromString(server).version() == NAME_BASED;
     }
 
     String id() {

@@ -7,9 +7,7 @@ import io.hapax.guard.StoppedException;
 import io.hapax.guard.Store.Sessions.Probe;
 import io.hapax.guard.Store.Sessions.Registration;
 import io.hapax.guard.UnavailableException;
-import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
-import io.vertx.core.json.JsonArray;
 import java.io.IOException;
 import java.net.URI;
 import java.time.Duration;
@@ -22,15 +20,13 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.StringJoiner;
-import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The owners of a table whose {@code hapax} database is replicated. An owner writes through one replica, and its sessions can
- * be closed only there. Keeper's thread only. What this assumes of ClickHouse is listed in {@code docs/clusters.md}.
+ * be closed only there. Keeper's thread only. What this assumes of ClickHouse is listed in {@code docs/replicated-tables.md}.
  */
 final class ReplicaSessions extends SessionStore {
-    private static final Duration QUERY_TIMEOUT = Duration.ofSeconds(10);
     private static final Duration LOCK_PATIENCE = Duration.ofSeconds(5);
     private static final Duration LOCK_INTERVAL = Duration.ofMillis(50);
 
@@ -52,21 +48,26 @@ final class ReplicaSessions extends SessionStore {
         this.scheduler = scheduler;
     }
 
-    /** Stays with the last owner's replica if it can, where nothing has to be fetched and its sessions are. */
+    /**
+     * Stays with the last owner's replica if it can, where nothing has to be fetched and its sessions are. A table that is
+     * not replicated can be nowhere else, and its first owner must find it.
+     */
     @Override
     public String chooseServer() throws IOException {
         var well = new LinkedHashMap<URI, Replica>();
         var problems = new StringJoiner("; ");
-        String lastServer = null;
+        Optional<String> lastServer = Optional.empty();
         for (URI url : site.from(backend.http().url())) {
             Backend server = backend.at(url);
             try {
                 Replica replica = site.inspect(server, table);
                 addresses.put(replica.id(), url);
-                if (lastServer == null) {
-                    lastServer = serverOfLast(ownersOn(server, Long.MAX_VALUE)).orElse(replica.id());
+                if (well.isEmpty()) {
+                    lastServer = serverOfLast(ownersOn(server, Long.MAX_VALUE));
                 }
-                if (replica.id().equals(lastServer)) {
+                if (lastServer.map(replica.id()::equals).orElse(true)
+                        && (replica.tablePath().isPresent()
+                                || TableInfo.read(server.catalog(), table).isPresent())) {
                     return use(url, replica);
                 }
                 well.put(url, replica);
@@ -78,6 +79,12 @@ final class ReplicaSessions extends SessionStore {
         }
         for (var other : well.entrySet()) {
             if (other.getValue().tablePath().isPresent()) {
+                return use(other.getKey(), other.getValue());
+            }
+        }
+        // The table is gone only if it is not where it has to be, which the first look then reports.
+        for (var other : well.entrySet()) {
+            if (lastServer.map(other.getValue().id()::equals).orElse(problems.length() == 0)) {
                 return use(other.getKey(), other.getValue());
             }
         }
@@ -111,7 +118,7 @@ final class ReplicaSessions extends SessionStore {
             passBarrier();
         }
         backend.synchronize(Replica.OWNERS);
-        List<Registration> owners = super.owners(fromEpoch);
+        List<Registration> owners = ownersOn(backend, fromEpoch);
         String own = replica().id();
         if (replica().tablePath().isEmpty() && !serverOfLast(owners).orElse(own).equals(own)) {
             throw new UnavailableException(elsewhere());
@@ -148,15 +155,30 @@ final class ReplicaSessions extends SessionStore {
         if (server.equals(replica().id())) {
             return closeOn(backend, session);
         }
+        if (server.equals(NO_SERVER)) {
+            return closeAnywhere(session);
+        }
         Optional<String> name = nameOf(server);
         return name.isEmpty() ? Probe.ABSENT : closeOn(reach(name.get()), session);
     }
 
+    /** For an owner that had yet to learn that the database is replicated, and so named no replica. */
+    private Probe closeAnywhere(Session session) throws IOException {
+        for (URI url : site.replicas) {
+            Probe probe = closeOn(backend.at(url), session);
+            if (probe != Probe.ABSENT) {
+                return probe;
+            }
+        }
+        return Probe.ABSENT;
+    }
+
     /** Empty if the replica has been dropped from Keeper, after which none of its inserts can commit. */
     private Optional<String> nameOf(String server) throws IOException {
-        var names = new HashSet<>(children(replica().statePath() + "/replicas"));
-        if (replica().tablePath().isPresent()) {
-            names.addAll(children(replica().tablePath().get() + "/replicas"));
+        Replica own = replica();
+        var names = new HashSet<>(new KeeperNodes(backend, own.statePath(Replica.OWNERS.table())).replicas(own.name()));
+        if (own.tablePath().isPresent()) {
+            names.addAll(new KeeperNodes(backend, own.tablePath().get()).replicas(own.name()));
         }
         return names.stream().filter(name -> Replica.idOf(name).equals(server)).findAny();
     }
@@ -168,7 +190,7 @@ final class ReplicaSessions extends SessionStore {
                 addresses.getOrDefault(Replica.idOf(name), backend.http().url()))) {
             Backend server = backend.at(url);
             try {
-                if (server.rows(sql, Site.PROBE_TIMEOUT).contains(JsonArray.of(name))) {
+                if (server.strings(sql, Site.PROBE_TIMEOUT).contains(name)) {
                     site.requireOneServer(server);
                     return server;
                 }
@@ -188,59 +210,59 @@ final class ReplicaSessions extends SessionStore {
     @Override
     public void requireSettled(Set<String> servers) throws IOException {
         passBarrier();
-        Optional<String> path = replica().tablePath();
-        if (path.isPresent()) {
-            awaitBlocksInFlight(path.get());
+        Optional<KeeperNodes> nodes = replica().tablePath().map(path -> new KeeperNodes(backend, path));
+        if (nodes.isPresent()) {
+            awaitBlocksInFlight(nodes.get());
             for (String server : servers) {
                 Optional<String> name = nameOf(server);
                 if (name.isPresent()) {
-                    requirePartsInKeeper(
-                            server.equals(replica().id()) ? backend : reach(name.get()), path.get(), name.get());
+                    requirePartsAgreed(
+                            server.equals(replica().id()) ? backend : reach(name.get()), nodes.get(), name.get());
                 }
             }
         }
         // The checkpoint that is loaded next must be the last.
+        awaitBlocksInFlight(new KeeperNodes(backend, replica().statePath("checkpoints")));
         backend.synchronizeState("checkpoints");
         backend.synchronizeState("dictionary");
     }
 
-    /** An insert commits by removing the node that holds its block number, so one without such a node never can. */
-    private void awaitBlocksInFlight(String path) throws IOException {
-        String numbers = Sql.literal(path + "/block_numbers");
-        String sql = """
-                SELECT path || '/' || name FROM system.zookeeper
-                WHERE path IN (SELECT %1$s || '/' || name FROM system.zookeeper WHERE path = %1$s)""".formatted(numbers);
+    private void awaitBlocksInFlight(KeeperNodes nodes) throws IOException {
         long start = scheduler.nanos();
-        var inFlight = new HashSet<>(strings(backend, sql));
+        var inFlight = new HashSet<>(nodes.blocksInFlight());
         while (!inFlight.isEmpty()) {
             if (scheduler.hasPassed(LOCK_PATIENCE, start)) {
-                throw new UnavailableException("An earlier insert into " + table + " may still commit in Keeper");
+                throw new UnavailableException("An earlier write for %s may still commit in Keeper, where it holds %s"
+                        .formatted(table, inFlight.iterator().next()));
             }
             scheduler.sleep(LOCK_INTERVAL);
-            inFlight.retainAll(new HashSet<>(strings(backend, sql)));
+            inFlight.retainAll(nodes.blocksInFlight());
         }
     }
 
-    /** A part is in Keeper before it is active, unless its replica never heard Keeper's answer. */
-    private void requirePartsInKeeper(Backend server, String path, String name) throws IOException {
-        var unknown = new TreeSet<>(strings(
-                server, "SELECT name FROM system.parts WHERE " + Backend.about(table) + " AND active AND level = 0"));
-        children(path + "/replicas/" + name + "/parts").forEach(unknown::remove);
-        if (!unknown.isEmpty()) {
-            throw new UnavailableException(
-                    ("The replica '%s' shows the part %s of %s, which Keeper does not list. ClickHouse"
-                                    + " drops such a part within minutes, and inserts then go on")
-                            .formatted(name, unknown.first(), table));
+    /**
+     * A part is in Keeper before it is active, unless its replica never heard Keeper's answer. One that has not reached its
+     * quorum may yet be taken back. Neither may count as stored.
+     */
+    private void requirePartsAgreed(Backend server, KeeperNodes nodes, String name) throws IOException {
+        List<String> inserted = server.strings(
+                "SELECT name FROM system.parts WHERE " + Backend.about(table)
+                        + " AND active AND level = 0 AND rows > 0",
+                KeeperNodes.TIMEOUT);
+        Set<String> listed = nodes.partsOf(name);
+        Set<String> awaited = nodes.partsAwaitingQuorum();
+        for (String part : inserted) {
+            if (!listed.contains(part)) {
+                throw new UnavailableException(
+                        ("The replica '%s' shows the part %s of %s, which Keeper does not list. ClickHouse"
+                                        + " drops such a part within minutes, and inserts then go on")
+                                .formatted(name, part, table));
+            }
+            if (awaited.contains(part)) {
+                throw new UnavailableException(
+                        "The part %s of %s has not reached its insert_quorum. Inserts go on once enough replicas have it"
+                                .formatted(part, table));
+            }
         }
-    }
-
-    private List<String> children(String path) throws IOException {
-        return strings(backend, "SELECT name FROM system.zookeeper WHERE path = " + Sql.literal(path));
-    }
-
-    private static List<String> strings(Backend server, String sql) throws IOException {
-        return server.rows(sql, QUERY_TIMEOUT).stream()
-                .map(row -> row.getString(0))
-                .toList();
     }
 }

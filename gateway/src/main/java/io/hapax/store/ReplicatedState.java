@@ -15,7 +15,7 @@ import java.util.stream.Stream;
  * Turns the tables of one server's {@code hapax} database into replicas of its shard's. Only {@code hapax.migrations} stays
  * the server's own.
  */
-record ReplicatedState(Catalog catalog) {
+record ReplicatedState(Backend server) {
     private static final Pattern ENGINE = Pattern.compile(" ENGINE = (\\w*MergeTree)(?:\\((\\w+)\\))?");
     private static final String OWN_TABLES = """
             FROM system.tables WHERE database = 'hapax' AND engine NOT LIKE 'Replicated%'
@@ -29,7 +29,7 @@ record ReplicatedState(Catalog catalog) {
 
     /** Whether it is, or has yet to join replicas that are and would lose nothing by it. */
     boolean isReplicated() throws IOException {
-        List<String> signs = catalog.strings("""
+        List<String> signs = server.catalog().strings("""
                 SELECT name FROM system.tables WHERE database = 'hapax' AND name = 'owners' AND engine LIKE 'Replicated%'
                 OR database = 'system' AND name = 'zookeeper'""");
         return signs.contains("owners") || (!signs.isEmpty() && isInKeeper() && !isInUse());
@@ -37,43 +37,50 @@ record ReplicatedState(Catalog catalog) {
 
     private boolean isInKeeper() {
         try {
-            return catalog.number("SELECT count() FROM system.zookeeper WHERE path = " + Sql.literal(root())) > 0;
+            return server.catalog().number("SELECT count() FROM system.zookeeper WHERE path = " + Sql.literal(root()))
+                    > 0;
         } catch (IOException noSuchNodeOrMacro) {
             return false;
         }
     }
 
     private boolean isInUse() throws IOException {
-        for (String table : catalog.strings("SELECT name " + OWN_TABLES)) {
-            if (IN_USE.containsKey(table) && catalog.number(IN_USE.get(table)) > 0) {
+        for (String table : server.catalog().strings("SELECT name " + OWN_TABLES)) {
+            if (IN_USE.containsKey(table) && server.catalog().number(IN_USE.get(table)) > 0) {
                 return true;
             }
         }
         return false;
     }
 
+    /** @throws StoppedException if tables that are not replicated hold guards or sources */
+    void requireUnused() throws IOException {
+        if (isInUse()) {
+            throw new StoppedException(
+                    "Replicas need a replicated hapax database, and the one at "
+                            + server.http().url() + " is not and is in use."
+                            + " Release its guards and delete its sources, or move them as docs/replicated-tables.md describes");
+        }
+    }
+
     /** @throws StoppedException if that would lose guards or sources */
     void replicate() throws IOException {
         // The table that says whether the database is replicated comes last.
         List<String> definitions =
-                catalog.strings("SELECT create_table_query " + OWN_TABLES + " ORDER BY name = 'owners'");
+                server.catalog().strings("SELECT create_table_query " + OWN_TABLES + " ORDER BY name = 'owners'");
         if (definitions.isEmpty()) {
             return;
         }
-        if (isInUse()) {
-            throw new StoppedException(
-                    "Replicated tables need a replicated hapax database, and this server's is not and"
-                            + " is in use. Release its guards and delete its sources, or move them as docs/clusters.md describes");
-        }
+        requireUnused();
         String root = root();
         for (String definition : definitions) {
-            catalog.execute(replicated(definition, root));
+            server.catalog().execute(replicated(definition, root));
         }
     }
 
     /** Differs from shard to shard, and from cluster to cluster if the servers have a macro for that. */
     private String root() throws IOException {
-        Map<String, String> macros = macros(catalog);
+        Map<String, String> macros = macros(server.catalog());
         if (!macros.keySet().containsAll(Set.of("shard", "replica"))) {
             throw new StoppedException(
                     "A replicated hapax database needs the macros {shard} and {replica} on each server");

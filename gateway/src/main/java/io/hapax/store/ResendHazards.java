@@ -1,6 +1,7 @@
 package io.hapax.store;
 
 import io.hapax.guard.Look;
+import io.hapax.guard.UnavailableException;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import java.io.IOException;
@@ -16,12 +17,14 @@ import java.util.Set;
 final class ResendHazards {
     private static final long LEAST_WINDOW_SECONDS = 600;
 
+    private final Backend backend;
     private final Catalog catalog;
     private final Look before;
     private final Volatility volatility;
 
-    ResendHazards(Catalog catalog, Look before) throws IOException {
-        this.catalog = catalog;
+    ResendHazards(Backend backend, Look before) throws IOException {
+        this.backend = backend;
+        this.catalog = backend.catalog();
         this.before = before;
         this.volatility = Volatility.read(catalog);
     }
@@ -54,6 +57,9 @@ final class ResendHazards {
         if (volatility.varies(Words.of(table.partitionKey()), columns)) {
             return Optional.of("the partition of " + table.name() + " depends on a default such as now()");
         }
+        if (table.isReplicated() && !isInSync(table)) {
+            return Optional.of("the replica cannot catch up on " + table.name());
+        }
         long window = windowOf(table);
         // The other half is left for parts that land between this check and the second sending.
         return partsSince(table) < window / 2
@@ -61,8 +67,18 @@ final class ResendHazards {
                 : Optional.of("its token may have left the deduplication window of " + table.name());
     }
 
+    /** Parts from other replicas use up the window too, and are counted only once they have been fetched. */
+    private boolean isInSync(TableInfo table) throws IOException {
+        try {
+            backend.synchronize(table.name());
+            return true;
+        } catch (UnavailableException behind) {
+            return false;
+        }
+    }
+
     /** A replicated table's tokens also expire with time, which must leave room for all tries. */
-    private long windowOf(TableInfo table) throws IOException {
+    long windowOf(TableInfo table) throws IOException {
         if (!table.isReplicated()) {
             return table.isLocalMergeTree() ? table.setting(Inspection.WINDOW) : 0;
         }
@@ -78,7 +94,7 @@ final class ResendHazards {
     }
 
     /** An upper bound on the parts inserted since the look before the commit. */
-    private long partsSince(TableInfo table) throws IOException {
+    long partsSince(TableInfo table) throws IOException {
         return catalog.number("""
                 SELECT sum(added) FROM (
                     SELECT max(max_block_number) - maxIf(max_block_number, modification_time < %d) + %d AS added

@@ -41,19 +41,21 @@ class SessionStore implements Store.Sessions {
 
     @Override
     public String chooseServer() throws IOException {
-
         backend.site().requireOneServer(backend);
         return NO_SERVER;
     }
 
     @Override
     public List<Registration> owners(long fromEpoch) throws IOException {
-        return ownersOn(backend, fromEpoch);
+        List<Registration> owners = ownersOn(backend, fromEpoch);
+        // Sessions on another replica would pass for closed.
+        if (owners.stream().anyMatch(other -> !other.server().equals(NO_SERVER))) {
+            backend.site().requireUnreplicated(backend);
+        }
+        return owners;
     }
 
     final List<Registration> ownersOn(Backend server, long fromEpoch) throws IOException {
-        // A database that is not replicated is on one server, whatever that calls itself.
-        boolean replicated = server.site().isReplicated();
         return server.catalog()
                 .query(
                         """
@@ -62,7 +64,7 @@ class SessionStore implements Store.Sessions {
                         row -> new Registration(
                                 new Owner(row.getLong(1), row.getLong(2)),
                                 row.getString(3),
-                                replicated ? row.getString(4) : NO_SERVER,
+                                Replica.isId(row.getString(4)) ? row.getString(4) : NO_SERVER,
                                 row.getInt(5) == 1));
     }
 
@@ -81,6 +83,7 @@ class SessionStore implements Store.Sessions {
      * writes no more, and frees the name for a table on another server.
      */
     final void release() throws IOException {
+        backend.synchronizeState(Replica.OWNERS.table());
         List<Registration> known = ownersOn(backend, Long.MAX_VALUE);
         var gone = new ArrayList<Owner>();
         known.stream()

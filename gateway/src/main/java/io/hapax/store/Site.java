@@ -2,6 +2,7 @@ package io.hapax.store;
 
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Recent;
+import io.hapax.guard.Scheduler;
 import io.hapax.guard.StoppedException;
 import io.hapax.guard.UnavailableException;
 import io.hapax.sql.TableName;
@@ -10,6 +11,7 @@ import java.net.URI;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.StringJoiner;
 import java.util.concurrent.ConcurrentHashMap;
@@ -33,19 +35,23 @@ final class Site {
     final Backend shared;
 
     private final Map<List<URI>, Site> neighbours = new ConcurrentHashMap<>();
+    private final Scheduler scheduler;
+    private final Spares spares;
     private final Set<URI> prepared = ConcurrentHashMap.newKeySet();
     private final Recent<URI, Boolean> unbalanced = new Recent<>(Duration.ofMinutes(10));
     private final Map<Map<String, String>, Map<String, String>> knownPins = new ConcurrentHashMap<>();
     private volatile Set<String> settings = Set.of();
     private volatile boolean replicated;
     /** Where the first replica that was seen keeps the {@code hapax} database in Keeper. */
-    private final AtomicReference<String> statePath = new AtomicReference<>("");
+    private final AtomicReference<String> stateRoot = new AtomicReference<>("");
 
     private final Reach reach = new Reach(System.nanoTime());
 
     /** @param http points to one of the replicas, and is moved among them */
-    Site(ClickHouse http, Catalog catalog, List<URI> replicas) {
+    Site(ClickHouse http, Catalog catalog, List<URI> replicas, Scheduler scheduler) {
         this.replicas = List.copyOf(replicas);
+        this.scheduler = scheduler;
+        this.spares = new Spares(this, scheduler);
         this.shared = new Backend(http, catalog, this);
         this.replicated = replicas.size() > 1;
     }
@@ -56,7 +62,7 @@ final class Site {
                 ? this
                 : neighbours.computeIfAbsent(others, urls -> {
                     Backend first = shared.at(urls.get(0));
-                    return new Site(first.http(), first.catalog(), urls);
+                    return new Site(first.http(), first.catalog(), urls, scheduler);
                 });
     }
 
@@ -83,6 +89,9 @@ final class Site {
                 if (!prepared.contains(url)) {
                     Reachability.requireParameters(server.http());
                     requireOneServer(server);
+                    if (replicas.size() > 1 && "".equals(stateRoot.get())) {
+                        requireNoStateLeftOut();
+                    }
                     migrate(server);
                     if (settings.isEmpty()) {
                         settings = Set.copyOf(server.catalog().strings("SELECT name FROM system.settings"));
@@ -93,20 +102,55 @@ final class Site {
         }
     }
 
+    /** Guards that only one replica knows of would be missing from a new database, and their tables' inserts let past. */
+    private void requireNoStateLeftOut() throws IOException {
+        boolean founded = false;
+        var problems = new StringJoiner("; ");
+        for (URI url : replicas) {
+            Backend server = shared.at(url);
+            try {
+                server.rows("SELECT 1", PROBE_TIMEOUT);
+                var state = new ReplicatedState(server);
+                state.requireUnused();
+                founded |= state.isReplicated();
+            } catch (StoppedException inUse) {
+                throw inUse;
+            } catch (IOException failure) {
+                problems.add(url + ": " + failure.getMessage());
+            }
+        }
+        if (!founded && problems.length() > 0) {
+            throw new UnavailableException(
+                    "The hapax database becomes replicated only while every replica answers. " + problems);
+        }
+    }
+
     /** Brings the server's {@code hapax} database up to date, and learns whether it has become replicated. */
     void migrate(Backend server) throws IOException {
         Migrations.apply(server.catalog());
-        var state = new ReplicatedState(server.catalog());
+        var state = new ReplicatedState(server);
         if (replicated || state.isReplicated()) {
             state.replicate();
             replicated = true;
         }
     }
 
+    /**
+     * To be called on a sign of replicas while the database is not known to be replicated.
+     *
+     * @throws UnavailableException if another gateway has made it so, since a fence that did not know is worthless
+     */
+    void requireUnreplicated(Backend server) throws IOException {
+        migrate(server);
+        if (replicated) {
+            throw new UnavailableException("The hapax database has just become replicated");
+        }
+    }
+
     /** Makes the {@code hapax} database replicated, for the sake of a table that is. */
     synchronized void replicate() throws IOException {
         if (!replicated) {
-            new ReplicatedState(shared.catalog()).replicate();
+            new ReplicatedState(shared).replicate();
             replicated = true;
         }
     }
@@ -135,10 +179,18 @@ final class Site {
     Replica inspect(Backend server, TableName table) throws IOException {
         server.rows("SELECT 1", PROBE_TIMEOUT);
         prepare(server);
-        Replica replica = Replica.read(server, table);
-        statePath.compareAndSet("", replica.statePath());
-        if (!replica.statePath().equals(statePath.get())) {
+        Optional<Replica> found = Replica.read(server, table);
+        if (found.isEmpty()) {
+            prepared.remove(server.http().url());
+            throw new UnavailableException("the replica has lost its hapax database");
+        }
+        Replica replica = found.get();
+        stateRoot.compareAndSet("", replica.stateRoot());
+        if (!replica.stateRoot().equals(stateRoot.get())) {
             throw new StoppedException("The servers " + replicas + " are not all replicas of one shard");
+        }
+        if (replica.readOnly()) {
+            throw new UnavailableException("the replica is read-only, as without a session with Keeper");
         }
         return replica;
     }
@@ -164,6 +216,7 @@ final class Site {
                 LOG.warn("Moving to the replica at {}. {}", url, problems);
                 shared.http().moveTo(url);
             }
+            spares.tend();
             return shared;
         }
         throw new UnavailableException("No replica can be written through. " + problems);

@@ -50,6 +50,7 @@ class TableStore implements Store.Table {
     private static final List<Integer> INTERRUPTIONS = List.of(74, 75, 76, 159, 241, 243, 252, 394, 395, 1001);
 
     private static final int MAX_INSPECTIONS = 4;
+    private static final int MAX_SYNCS = 4;
 
     private final Backend backend;
     private final TableName table;
@@ -78,12 +79,9 @@ class TableStore implements Store.Table {
         Inspected known = inspected;
         for (int attempt = 0; attempt < MAX_INSPECTIONS; attempt++) {
             if (known != null) {
-                if (known.replicated) {
-                    backend.synchronize(table);
-                }
                 Request request =
                         Backend.fenced(backend.read(known.lookSql), session).with("max_threads", "1");
-                LookQuery seen = LookQuery.parse(backend.http().text(request));
+                LookQuery seen = known.replicated ? askInSync(request) : ask(request);
                 if (seen.digests().equals(known.digests)) {
                     String replica = known.replicated ? backend.http().url().toString() : "";
                     return new Look(
@@ -95,6 +93,7 @@ class TableStore implements Store.Table {
             }
             Inspection inspection = inspect();
             if (inspection.table().isReplicated() && !backend.site().isReplicated()) {
+                backend.site().requireUnreplicated(backend);
                 throw new StoppedException(
                         "Table " + table + " has become a replicated table; release it and guard it again");
             }
@@ -110,11 +109,43 @@ class TableStore implements Store.Table {
             known = new Inspected(
                     LookQuery.sql(table, names),
                     digests,
-                    definitionOf(inspection),
+                    inspection.table().isReplicated()
+                            ? onAnyReplica(definitionOf(inspection))
+                            : definitionOf(inspection),
                     inspection.table().isReplicated());
             inspected = known;
         }
         throw new UnavailableException("The definition of " + table + " keeps changing");
+    }
+
+    private LookQuery ask(Request look) throws IOException {
+        return LookQuery.parse(backend.http().text(look));
+    }
+
+    /**
+     * A replica that finds a part broken sets it aside until it has fetched it again. Were that to happen after the sync, the
+     * part's keys would be forgotten, and could be stored again. So a look counts only if no part has gone since before it.
+     */
+    private LookQuery askInSync(Request look) throws IOException {
+        LookQuery before = ask(look);
+        for (int attempt = 0; attempt < MAX_SYNCS; attempt++) {
+            backend.synchronize(table);
+            LookQuery after = ask(look);
+            if (after.covers(before)) {
+                return after;
+            }
+            before = after;
+        }
+        throw new UnavailableException("Parts of " + table + " keep vanishing");
+    }
+
+    /** Each replica may have a UUID of its own for the table, which would then pass for another after every move. */
+    private Definition onAnyReplica(Definition local) throws IOException {
+        String path = backend.site()
+                .inspect(backend, table)
+                .tablePath()
+                .orElseThrow(() -> new UnavailableException("Table " + table + " has just been replaced"));
+        return new Definition(new KeeperNodes(backend, path).identity(), local.schema(), local.views());
     }
 
     Definition definitionOf(Inspection inspection) {
@@ -236,7 +267,7 @@ class TableStore implements Store.Table {
 
     @Override
     public Optional<String> resendHazard(Look before) throws IOException {
-        return new ResendHazards(backend.catalog(), before).find(inspect());
+        return new ResendHazards(backend, before).find(inspect());
     }
 
     @Override

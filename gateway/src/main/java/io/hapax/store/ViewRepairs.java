@@ -49,6 +49,9 @@ record ViewRepairs(Backend backend, Inspection inspection, boolean forever, Sess
         if (forever || feed.source().hasTtl()) {
             throw cannot("The table may no longer hold all the rows that " + target + " has counted");
         }
+        if (feed.source().isReplicated() && !feed.target().isReplicated()) {
+            throw cannot(target + " is not replicated, so other replicas may hold some of what it has counted");
+        }
         long writers = backend.catalog()
                 .number("SELECT count() FROM system.tables WHERE target_database = %s AND target_table = %s"
                         .formatted(Sql.literal(target.database()), Sql.literal(target.table())));
@@ -58,7 +61,8 @@ record ViewRepairs(Backend backend, Inspection inspection, boolean forever, Sess
         String insert = insertInto(feed);
         // A query that still throws must do so before the target is emptied.
         run(backend.read("SELECT * FROM (" + feed.view().select() + ") FORMAT Null"));
-        run(Request.of("TRUNCATE TABLE " + target.quoted()));
+        // A profile may otherwise have it wait for replicas that are down.
+        run(Request.of("TRUNCATE TABLE " + target.quoted()).with("alter_sync", "1"));
         run(backend.read(insert).with("insert_deduplicate", "0"));
     }
 
