@@ -1,0 +1,316 @@
+package io.hapax.cluster;
+
+import static io.hapax.testing.GatewayCalls.patiently;
+import static io.hapax.testing.GatewayCalls.summary;
+import static io.hapax.testing.Usage.range;
+import static java.util.stream.Collectors.joining;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.hapax.clickhouse.Credentials;
+import io.hapax.server.Gateway;
+import io.hapax.server.GatewayOptions;
+import io.hapax.testing.Fault;
+import io.hapax.testing.FaultyLink;
+import io.hapax.testing.Http;
+import io.hapax.testing.Message;
+import io.hapax.testing.Reply;
+import io.hapax.testing.Usage;
+import io.vertx.core.json.JsonObject;
+import java.io.IOException;
+import java.net.URI;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledIfEnvironmentVariable;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/**
+ * Needs two or more real replicas, as {@code docs/replicated-tables.md} describes. A gateway reaches each through a faulty
+ * link, and begins with the first. Cutting a link leaves replication running.
+ */
+@EnabledIfEnvironmentVariable(named = "HAPAX_TEST_REPLICAS", matches = ".+")
+class ReplicatedTablesTest {
+    private final Credentials account = new Credentials(
+            System.getenv().getOrDefault("HAPAX_TEST_USER", "default"),
+            System.getenv().getOrDefault("HAPAX_TEST_PASSWORD", ""));
+    private final List<URI> replicas = Arrays.stream(
+                    System.getenv("HAPAX_TEST_REPLICAS").split(","))
+            .map(url -> URI.create(url.strip()))
+            .toList();
+    private final List<FaultyLink> links = replicas.stream().map(FaultyLink::to).toList();
+    private final String database = "hapax_test_" + UUID.randomUUID().toString().substring(0, 8);
+    private final String table = database + ".usage";
+    private final List<Gateway> running = new ArrayList<>();
+
+    @TempDir
+    Path directory;
+
+    private Gateway gateway;
+
+    @BeforeEach
+    void createTheTable() throws IOException {
+        assertThat(replicas).as("HAPAX_TEST_REPLICAS").hasSizeGreaterThan(1);
+        onAll("CREATE DATABASE " + database + " ENGINE = Atomic");
+        create("usage", "id String, part UInt8, amount UInt64", "PARTITION BY part ORDER BY amount");
+        gateway = start(0);
+    }
+
+    @AfterEach
+    void cleanUp() {
+        links.forEach(FaultyLink::heal);
+        try {
+            if (!running.isEmpty()) {
+                patiently().until(() -> admin(running.get(0), "").delete().status() < 500);
+            }
+        } finally {
+            running.forEach(Gateway::close);
+            links.forEach(FaultyLink::close);
+            onAll("DROP DATABASE IF EXISTS " + database + " SYNC");
+        }
+    }
+
+    @Test
+    void aKeyIsStoredOnceAcrossPartitionsMergesAndRestarts() throws IOException {
+        guard("stored");
+        assertThat(deliver(range(0, 30))).isEqualTo(30);
+        assertThat(deliver(range(20, 40))).isEqualTo(10);
+        on(0).query("OPTIMIZE TABLE " + table + " FINAL");
+
+        stopTheGateway();
+        gateway = start(1);
+        Reply elsewhere = patiently()
+                .until(() -> send(gateway, Usage.row(1, 7) + Usage.row(40, 7)), reply -> reply.status() == 200);
+
+        assertThat(summary(elsewhere).getInteger("written")).isEqualTo(1);
+        assertExact(range(0, 41));
+    }
+
+    @Test
+    void everyReplicaGetsTheSettingAndTheState() {
+        guard("forever");
+        deliver(range(0, 3));
+
+        for (int replica = 0; replica < replicas.size(); replica++) {
+            on(replica).query("SYSTEM SYNC REPLICA hapax.guards");
+            on(replica).query("SYSTEM SYNC REPLICA hapax.dictionary");
+            assertThat(on(replica).query("SHOW CREATE " + table)).contains("enable_block_number_column = 1");
+            assertThat(on(replica)
+                            .query("SELECT uniqExact(key) FROM hapax.dictionary WHERE guard IN"
+                                    + " (SELECT id FROM hapax.guards WHERE database = '" + database + "')"))
+                    .isEqualTo("3");
+        }
+    }
+
+    @Test
+    void gatewaysOnDifferentReplicasStoreRacingBatchesOnce() throws IOException {
+        List<Gateway> both = List.of(gateway, start(1));
+        guard("stored");
+
+        IntStream.range(0, 8)
+                .mapToObj(batch -> CompletableFuture.runAsync(
+                        () -> deliver(both.get(batch % 2), range(batch * 10, batch * 10 + 30)),
+                        task -> new Thread(task).start()))
+                .toList()
+                .forEach(CompletableFuture::join);
+        stopTheGateway();
+        gateway = both.get(1);
+
+        assertExact(range(0, 100));
+    }
+
+    @ParameterizedTest
+    @CsvSource(
+            delimiter = '|',
+            value = {
+                "INSERT INTO %s SETTINGS async_insert = 0 VALUES ('m-9', 0, 9) | 0",
+                "ALTER TABLE %s DROP PARTITION 1                               | 4",
+                "DELETE FROM %s WHERE amount < 2                               | 3",
+                "ALTER TABLE %s DELETE WHERE amount < 5                        | 6",
+                "TRUNCATE TABLE %s                                             | 10"
+            })
+    void aChangeOnAnotherReplicaCountsBeforeADuplicateIsDropped(String change, int missing) {
+        guard("stored");
+        deliver(range(0, 9));
+        on(1).query("SYSTEM SYNC REPLICA " + table);
+
+        on(1).query(change.formatted(table));
+
+        assertThat(deliver(range(0, 10))).isEqualTo(missing);
+        assertExact(range(0, 10));
+    }
+
+    @Test
+    void anOwnerWhoseWritesAreAllAnsweredMovesOnAndBack() {
+        cutOffTheFirstReplicaAfter(range(0, 9));
+
+        assertThat(deliver(range(0, 9))).isZero();
+        assertThat(deliver(range(5, 15))).isEqualTo(6);
+        links.get(0).heal();
+        links.stream().skip(1).forEach(FaultyLink::refuseConnections);
+
+        assertExact(range(0, 15));
+    }
+
+    @Test
+    void aReplicaThatLacksPartsTakesNoInsertsUntilItHasThem() {
+        IntStream.range(1, replicas.size()).forEach(other -> on(other).query("SYSTEM STOP FETCHES " + table));
+        cutOffTheFirstReplicaAfter(range(0, 9));
+
+        awaitRefusal(range(0, 9), "cannot catch up");
+        onAll("SYSTEM START FETCHES " + table);
+
+        assertExact(range(0, 9));
+    }
+
+    @Test
+    void anUnansweredInsertStopsTheTableUntilItsReplicaIsBack() {
+        guard("stored");
+        FaultyLink first = links.get(0);
+        FaultyLink.Trap late = first.once(
+                this::isCommit, Fault.beforeForwarding(first::refuseConnections).then(Fault.hold()));
+
+        awaitRefusal(range(0, 9), "an insert may still commit there");
+        assertThat(on(1).query("SELECT count() FROM " + table)).isEqualTo("0");
+        first.heal();
+
+        assertThat(deliver(range(0, 9))).isEqualTo(9);
+        assertThat(late.release().text()).contains("SESSION_NOT_FOUND");
+        assertExact(range(0, 9));
+    }
+
+    @Test
+    void aLostReplyDoublesNothing() {
+        guard("stored");
+        FaultyLink.Trap lost = links.get(0).once(this::isCommit, Fault.dropReply());
+
+        deliver(range(0, 9));
+
+        assertThat(lost.isSprung()).isTrue();
+        assertExact(range(0, 9));
+    }
+
+    @Test
+    void aViewThatFailedIsCompletedOnEveryReplica() {
+        create("amounts", "amount UInt64", "ORDER BY amount");
+        onAll("CREATE TABLE " + database + ".poisoned (amount UInt64) ENGINE = Memory");
+        onAll("""
+                CREATE MATERIALIZED VIEW %1$s.view TO %1$s.amounts
+                AS SELECT amount FROM %1$s.usage WHERE NOT throwIf(amount IN %1$s.poisoned)""".formatted(database));
+        onAll("INSERT INTO " + database + ".poisoned SELECT 4");
+        guard("stored");
+
+        awaitRefusal(range(0, 9), database + ".view");
+        onAll("TRUNCATE TABLE " + database + ".poisoned");
+
+        assertExact(range(0, 9));
+        assertHoldsOnEveryReplica(database + ".amounts", range(0, 9));
+        assertThat(new JsonObject(admin(gateway, "").get().orFail().text()).getJsonArray("doubts"))
+                .isEmpty();
+    }
+
+    /** Keys that are remembered forever are acknowledged after their checkpoint, so that no write is left on its way. */
+    private void cutOffTheFirstReplicaAfter(List<Integer> metrics) {
+        guard("forever");
+        deliver(metrics);
+        links.get(0).refuseConnections();
+    }
+
+    private void create(String name, String columns, String layout) {
+        onAll(
+                "CREATE TABLE %1$s.%2$s (%3$s) ENGINE = ReplicatedMergeTree('/clickhouse/tables/%1$s/%2$s', '{replica}') %4$s"
+                        .formatted(database, name, columns, layout));
+    }
+
+    /** Starts a gateway without files, which lists that replica first. */
+    private Gateway start(int replica) throws IOException {
+        var urls = new ArrayList<>(links.stream().map(FaultyLink::url).toList());
+        Collections.rotate(urls, -replica);
+        var started = new Gateway(GatewayOptions.local(
+                Files.createTempDirectory(directory, "gateway"), new GatewayOptions.Upstream(urls, account, null)));
+        running.add(started);
+        patiently().until(() -> at(started.url()).path("/admin/health").get().status() == 200);
+        return started;
+    }
+
+    private void stopTheGateway() {
+        running.remove(gateway);
+        gateway.close();
+    }
+
+    private void guard(String remember) {
+        String options = "{\"key\": [\"id\"], \"remember\": \"" + remember + "\"}";
+        patiently()
+                .until(() -> admin(gateway, "").put(options), reply -> reply.status() != 202)
+                .orFail();
+    }
+
+    private boolean isCommit(Message request) {
+        return request.line().contains("session_check") && request.line().contains("INSERT INTO `" + database + "`");
+    }
+
+    private Reply send(Gateway through, String rows) {
+        return at(through.url())
+                .parameter("query", "INSERT INTO " + table + " FORMAT JSONEachRow")
+                .post(rows);
+    }
+
+    private int deliver(List<Integer> metrics) {
+        return deliver(gateway, metrics);
+    }
+
+    /** Sends the metrics until they are acknowledged, and returns how many the last try wrote. */
+    private int deliver(Gateway through, List<Integer> metrics) {
+        return summary(patiently().until(() -> send(through, Usage.rows(metrics)), reply -> reply.status() == 200))
+                .getInteger("written");
+    }
+
+    private void awaitRefusal(List<Integer> metrics, String reason) {
+        Reply reply = patiently()
+                .until(
+                        () -> send(gateway, Usage.rows(metrics)),
+                        any -> any.status() == 200 || any.text().contains(reason));
+        assertThat(reply.status()).isGreaterThanOrEqualTo(500);
+    }
+
+    /** A replay is served and adds nothing, and every replica holds these metrics once each. */
+    private void assertExact(List<Integer> metrics) {
+        assertThat(deliver(metrics)).isZero();
+        assertHoldsOnEveryReplica(table, metrics);
+        assertThat(new JsonObject(admin(gateway, "/verify").post("").orFail().text()).getBoolean("ok"))
+                .isTrue();
+    }
+
+    private void assertHoldsOnEveryReplica(String name, List<Integer> metrics) {
+        onAll("SYSTEM SYNC REPLICA " + name);
+        assertThat(replicas)
+                .extracting(url -> at(url).query("SELECT amount FROM " + name + " ORDER BY amount"))
+                .containsOnly(metrics.stream().map(String::valueOf).collect(joining("\n")));
+    }
+
+    private Http admin(Gateway through, String call) {
+        return at(through.url()).path("/admin/tables/" + table + call);
+    }
+
+    private Http at(URI url) {
+        return Http.to(url).as(account.user(), account.password());
+    }
+
+    private Http on(int replica) {
+        return at(replicas.get(replica));
+    }
+
+    private void onAll(String sql) {
+        replicas.forEach(url -> at(url).query(sql));
+    }
+}
