@@ -1,5 +1,6 @@
 package io.hapax.cluster;
 
+import io.hapax.cluster.Placement.HandOver;
 import io.hapax.cluster.View.Phase;
 import io.hapax.cluster.View.Stake;
 import io.hapax.guard.Guard;
@@ -21,6 +22,8 @@ public final class Lease {
     private static final Duration DRAIN_PATIENCE = Duration.ofMillis(500);
     /** An owner that cannot step down in this time is left to its successor's fence. */
     private static final Duration STEP_DOWN_PATIENCE = Duration.ofSeconds(3);
+    /** Time for every gateway to poll a server, and for its view to arrive. */
+    private static final Duration REACH_PATIENCE = Duration.ofSeconds(3);
 
     /**
      * What a lease is about.
@@ -44,6 +47,7 @@ public final class Lease {
     private Role role = Role.BYSTANDER;
     private boolean contested;
     private long followed;
+    private long fitNanos;
 
     Lease(Leases leases, Terms terms, boolean inherited) {
         this.leases = leases;
@@ -116,8 +120,11 @@ public final class Lease {
     void actOn(Placement.Seat seat, long ownersCheckpoint) {
         boolean mine = leases.self.equals(seat.owner());
         inherited &= seat.owner() == null;
+        if (phase != Phase.HELD || seat.handOver() != HandOver.IF_IT_LASTS) {
+            fitNanos = leases.scheduler.nanos();
+        }
         if (phase == Phase.HELD) {
-            if (!mine || seat.handOver()) {
+            if (!mine || seat.handOver() == HandOver.NOW || leases.scheduler.hasPassed(REACH_PATIENCE, fitNanos)) {
                 release();
             } else if (contested && !seat.contested()) {
                 // The rival may have shut this gateway out before it gave way.

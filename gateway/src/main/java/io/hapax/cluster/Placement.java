@@ -24,10 +24,17 @@ final class Placement {
      * Where a unit is to be.
      *
      * @param owner null while some gateway has yet to learn of the unit, and so may be letting its inserts past
-     * @param handOver whether the owner is to release it
+     * @param handOver when the owner is to release it
      * @param contested whether more than one gateway claims it
      */
-    record Seat(@Nullable String owner, @Nullable String heir, boolean handOver, boolean contested) {}
+    record Seat(@Nullable String owner, @Nullable String heir, HandOver handOver, boolean contested) {}
+
+    enum HandOver {
+        NEVER,
+        NOW,
+        /** Gateways notice a server's going and coming at different times, so one may only seem to reach less. */
+        IF_IT_LASTS
+    }
 
     private record Candidate(View view, Stake stake) {
         String id() {
@@ -89,7 +96,7 @@ final class Placement {
         var seats = new HashMap<Unit, Seat>();
         candidates.forEach((unit, all) -> {
             Candidate owner = owners.get(unit);
-            seats.put(unit, owner == null ? new Seat(null, null, false, false) : seat(owner, all));
+            seats.put(unit, owner == null ? new Seat(null, null, HandOver.NEVER, false) : seat(owner, all));
         });
         return seats;
     }
@@ -100,17 +107,22 @@ final class Placement {
         List<Candidate> others =
                 fittest.stream().filter(one -> !one.id().equals(owner.id())).toList();
         if (others.isEmpty()) {
-            return new Seat(owner.id(), null, false, contested);
+            return new Seat(owner.id(), null, HandOver.NEVER, contested);
         }
         boolean unfit = others.size() == fittest.size();
         Candidate lightest = Collections.min(others, byLoad);
         if (!unfit && load(owner) - load(lightest) >= 2) {
             loads.merge(owner.id(), -1, Integer::sum);
             loads.merge(lightest.id(), 1, Integer::sum);
-            return new Seat(owner.id(), lightest.id(), lightest.stake.standing().warm(), contested);
+            return new Seat(
+                    owner.id(),
+                    lightest.id(),
+                    lightest.stake.standing().warm() ? HandOver.NOW : HandOver.NEVER,
+                    contested);
         }
         Candidate heir = Collections.min(others, Comparator.comparingLong(Candidate::rank));
-        return new Seat(owner.id(), heir.id(), unfit, contested);
+        HandOver urgency = owner.view.leaving() ? HandOver.NOW : HandOver.IF_IT_LASTS;
+        return new Seat(owner.id(), heir.id(), unfit ? urgency : HandOver.NEVER, contested);
     }
 
     private boolean isKnownToAll(List<Candidate> all) {

@@ -19,6 +19,7 @@ import java.time.Duration;
 import java.util.BitSet;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BiConsumer;
 import java.util.function.Supplier;
 
 /**
@@ -70,9 +71,23 @@ record RoutedGuard(Leases leases, Lease lease) implements Guarded {
             return anywhere.get();
         }
         // The usual case takes no further thread.
-        return local().submit(batch, scannedUnder, arrival)
-                .exceptionallyCompose(failure ->
-                        failure instanceof MovedException ? anywhere.get() : CompletableFuture.failedFuture(failure));
+        var answer = new CompletableFuture<Receipt>();
+        // Not composed, which would wrap the failure.
+        BiConsumer<Receipt, Throwable> pass = (receipt, failure) -> {
+            if (failure == null) {
+                answer.complete(receipt);
+            } else {
+                answer.completeExceptionally(failure);
+            }
+        };
+        var unused = local().submit(batch, scannedUnder, arrival).whenComplete((receipt, failure) -> {
+            if (failure instanceof MovedException) {
+                var unusedToo = anywhere.get().whenComplete(pass);
+            } else {
+                pass.accept(receipt, failure);
+            }
+        });
+        return answer;
     }
 
     @Override
