@@ -37,6 +37,10 @@ final class Fence {
     private String server = "";
     private boolean superseded;
     private long supersededNanos;
+    private long lookedForRivalNanos;
+
+    /** Whether the next take-over yields to nobody who has written before it. */
+    private boolean insisting;
 
     /**
      * The right to write.
@@ -52,7 +56,7 @@ final class Fence {
     }
 
     boolean isSuperseded() {
-        return superseded;
+        return superseded && !insisting;
     }
 
     /** Forgets the last tenure, so that the next take-over yields to nobody who has written since. */
@@ -61,18 +65,39 @@ final class Fence {
         superseded = false;
     }
 
+    void insist() {
+        insisting = true;
+    }
+
+    /** Whether the gateways that shut this one out have all given the table up. It asks only now and then. */
+    boolean hasRivalLeft() {
+        if (!guard.scheduler().hasPassed(STAND_DOWN, lookedForRivalNanos)) {
+            return false;
+        }
+        lookedForRivalNanos = guard.scheduler().nanos();
+        try {
+            sessions.chooseServer();
+            return !hasWritingRival(sessions.owners(Long.MAX_VALUE));
+        } catch (IOException unknown) {
+            return false;
+        }
+    }
+
+    private boolean hasWritingRival(List<Registration> known) {
+        return known.stream()
+                .anyMatch(other -> !other.retired() && other.owner().gateway() != gateway);
+    }
+
     Tenure takeOver() throws IOException {
         server = sessions.chooseServer();
         long heldEpoch = held == null ? Long.MAX_VALUE : held.epoch();
         List<Registration> known = sessions.owners(heldEpoch);
         List<Registration> writing =
                 known.stream().filter(other -> !other.retired()).toList();
-        if (!superseded && held != null && hasRivalAbove(held, writing)) {
+        if (!insisting && !superseded && held != null && hasRivalAbove(held, writing)) {
             throw standDown();
         }
-        if (superseded
-                && !guard.scheduler().hasPassed(STAND_DOWN, supersededNanos)
-                && writing.stream().anyMatch(other -> other.owner().gateway() != gateway)) {
+        if (isSuperseded() && !guard.scheduler().hasPassed(STAND_DOWN, supersededNanos) && hasWritingRival(known)) {
             throw anotherOwner();
         }
 
@@ -93,6 +118,7 @@ final class Fence {
         var tenure = new Tenure(owner, held != null && !superseded && !hasRivalAbove(held, known));
         held = owner;
         superseded = false;
+        insisting = false;
         return tenure;
     }
 
@@ -128,7 +154,8 @@ final class Fence {
                                 + " SIGTERM, or release the guard and set it again")
                         .formatted(guard.table(), other.account()));
             }
-            if (!hasLeftNothingOnItsServer(other)) {
+            if (other.server().equals(server)
+                    || !(hasLeftNothing(other.owner()) || cameTooLate(other.owner(), earlier))) {
                 servers.add(other.server());
                 for (int slot = 0; slot < Session.SLOTS; slot++) {
                     close(new Session(other.owner(), slot), other.server());
@@ -144,10 +171,15 @@ final class Fence {
     }
 
     /** Only an owner itself can know that. It is what lets it move on from a replica that is down. */
-    private boolean hasLeftNothingOnItsServer(Registration other) {
-        return other.owner().gateway() == gateway
-                && !other.server().equals(server)
-                && guard.writes().areAnswered(other.owner());
+    private boolean hasLeftNothing(Owner other) {
+        return other.gateway() == gateway && guard.writes().areAnswered(other);
+    }
+
+    /** The last fence retired all whom it saw. A lesser owner that registered after that saw a greater one, and never wrote. */
+    private boolean cameTooLate(Owner other, List<Registration> known) {
+        return held != null
+                && other.compareTo(held) < 0
+                && known.stream().map(Registration::owner).anyMatch(held::equals);
     }
 
     private void close(Session session, String on) throws IOException {
@@ -164,7 +196,9 @@ final class Fence {
 
     private UnavailableException standDown() {
         superseded = true;
+        insisting = false;
         supersededNanos = guard.scheduler().nanos();
+        lookedForRivalNanos = supersededNanos;
         return anotherOwner();
     }
 

@@ -212,6 +212,10 @@ public final class Guard implements Guarded, AutoCloseable {
             throw new UnavailableException("A commit into " + guard.table() + " is still waiting for a view");
         }
         BitSet held = holds(keys, encodedUnder);
+        if (guard.options().forever() && !held.isEmpty()) {
+            // As for a submission: rows that came around the gateway may be gone before a successor could read them.
+            awaitCheckpoint();
+        }
         int dropped = guard.options().observes() ? 0 : held.cardinality();
         keeper.tally.add(new Receipt(dropped, 0, dropped, List.of()));
         return held;
@@ -317,8 +321,8 @@ public final class Guard implements Guarded, AutoCloseable {
         Futures.get(guard.scheduler(), unlessClosed(keeper.checkpointer.nextSaved()));
     }
 
-    <T> T perform(Keeper.Chore<T> chore) throws GuardException {
-        return Futures.get(guard.scheduler(), unlessClosed(keeper.perform(chore)));
+    <T> T perform(Errands.Chore<T> chore) throws GuardException {
+        return Futures.get(guard.scheduler(), unlessClosed(keeper.errands.add(chore)));
     }
 
     private Term termAfter(CompletableFuture<Void> looked) throws GuardException {

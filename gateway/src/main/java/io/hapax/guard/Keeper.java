@@ -16,10 +16,10 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The one thread that keeps a guard true to its table. Each of its turns is the same: pause the commits, fence if any
- * write is in doubt, look and catch up, settle setbacks, capture a checkpoint, resume. With nothing in flight, every new
- * row is either counted as the gateway's own or read. A turn that fails leaves commits paused and is tried again.
- * While its {@link Role} is not the owner's, it takes no turns.
+ * The one thread that keeps a guard true to its table. Each of its turns is the same: pause the commits, have the {@link
+ * Custody} bring the ledger up to date, resume. With nothing in flight, every new row is either counted as the gateway's own
+ * or read. A turn that fails leaves commits paused and is tried again. While its {@link Role} is not the owner's, it takes no
+ * turns.
  */
 final class Keeper {
     private static final Logger LOG = LoggerFactory.getLogger(Keeper.class);
@@ -29,27 +29,8 @@ final class Keeper {
     /** How long a request waits for a long read or a mutation, before it is told to come back. */
     static final Duration PATIENCE = Duration.ofSeconds(20);
 
-    /** Work that needs the ledger to itself. Only a {@link RefusedException} from it leaves the turn going. */
-    interface Chore<T> {
-        T run(Ledger ledger, Look look, Session session) throws IOException;
-    }
-
     record Condition(
             State state, @Nullable String message, @Nullable Progress progress) {}
-
-    private record Errand<T>(Chore<T> chore, CompletableFuture<T> result) {
-        void run(Ledger ledger, Look look, Session session) throws IOException {
-            try {
-                result.complete(chore.run(ledger, look, session));
-            } catch (RefusedException refusal) {
-                result.completeExceptionally(refusal);
-            } catch (IOException | RuntimeException | OutOfMemoryError | InternalError failure) {
-                // It may have been done in part, so only its sender can decide to repeat it.
-                result.completeExceptionally(new UnavailableException("The request broke off", failure));
-                throw failure;
-            }
-        }
-    }
 
     final Freshness freshness;
     final Committer committer;
@@ -57,11 +38,11 @@ final class Keeper {
     final ViewRepair views;
     final Peephole peephole;
     final Standby standby;
+    final Errands errands;
     final Tally tally = new Tally();
     private final GuardContext guard;
     private final Fence fence;
-    private final Policy.Reconciliation reconciler;
-    private final Queue<Errand<?>> errands = new ConcurrentLinkedQueue<>();
+    private final Custody custody;
     private final CompletableFuture<Void> ended = new CompletableFuture<>();
 
     volatile Condition condition = new Condition(State.STARTING, null, null);
@@ -78,13 +59,6 @@ final class Keeper {
     /** Whether it has begun to act as the owner, and not yet stepped down. */
     private boolean inCharge;
 
-    private @Nullable Ledger ledger;
-
-    /** Null while a write may be in doubt. */
-    private @Nullable Owner owner;
-
-    private boolean lookedAsOwner;
-
     Keeper(GuardContext guard, Policy policy, Path directory) {
         this.guard = guard;
         this.freshness = new Freshness(guard.scheduler(), guard.keeper());
@@ -95,7 +69,8 @@ final class Keeper {
         this.views = new ViewRepair(guard, committer);
         this.peephole = new Peephole(guard, this);
         this.fence = new Fence(guard);
-        this.reconciler = policy.reconciliation(views, tally);
+        this.errands = new Errands(guard.keeper());
+        this.custody = new Custody(guard, this, fence, policy.reconciliation(views, tally));
     }
 
     void run() {
@@ -132,10 +107,14 @@ final class Keeper {
         if (now != Role.OWNER) {
             stepDown(Stamps.next(), moved());
             condition = new Condition(State.STANDING_BY, null, null);
-        } else if (!inCharge || (fence.isSuperseded() && !assigned.isEmpty())) {
+        } else if (!inCharge) {
             inCharge = true;
             fence.startOver();
             condition = new Condition(State.STARTING, null, null);
+        } else if (!assigned.isEmpty()) {
+            // It may have been shut out and not know yet.
+            fence.insist();
+            noticed = true;
         }
         assigned.forEach(assumed -> assumed.complete(null));
         return now;
@@ -161,13 +140,6 @@ final class Keeper {
         guard.keeper().ring();
     }
 
-    <T> CompletableFuture<T> perform(Chore<T> chore) {
-        var errand = new Errand<>(chore, new CompletableFuture<T>());
-        errands.add(errand);
-        guard.keeper().ring();
-        return errand.result;
-    }
-
     CompletableFuture<Void> close() {
         closing = true;
         guard.keeper().ring();
@@ -179,9 +151,7 @@ final class Keeper {
         freshness.failed(stamp, error);
         committer.expire(Duration.ZERO, error);
         checkpointer.failWaiters(error);
-        for (Errand<?> errand = errands.poll(); errand != null; errand = errands.poll()) {
-            errand.result.completeExceptionally(error);
-        }
+        errands.fail(error);
     }
 
     private boolean isDue() {
@@ -189,19 +159,13 @@ final class Keeper {
             return true;
         }
         if (fence.isSuperseded()) {
-            // Only a client's insert takes the table back.
-            return checkpointer.isAwaited();
+            // From a rival that may still be writing, only a client's request takes the table back.
+            return checkpointer.isAwaited() || fence.hasRivalLeft();
         }
         if (condition.state == State.STOPPED) {
             return noticed || checkpointer.isAwaited();
         }
-        return noticed
-                || committer.isPaused()
-                || ledger == null
-                || ledger.broken
-                || checkpointer.needsFence()
-                || checkpointer.isDue(ledger)
-                || !views.unfinished().isEmpty();
+        return noticed || committer.isPaused() || custody.isDue();
     }
 
     private boolean turn() {
@@ -210,87 +174,15 @@ final class Keeper {
         noticed = false;
         long stamp = Stamps.next();
         try {
-            if (trouble.sessionLost() || views.needsFence() || checkpointer.needsFence()) {
-                owner = null;
+            if (trouble.sessionLost()) {
+                custody.doubtSessions();
             }
-            resume(refresh(), stamp);
+            resume(custody.refresh(), stamp);
             return true;
         } catch (IOException | RuntimeException | OutOfMemoryError | InternalError failure) {
             fail(stamp, failure);
             return false;
         }
-    }
-
-    /** A session that has expired, or ended with a restart, is no reason to fail anyone. */
-    private Term refresh() throws IOException {
-        boolean wasOwner = owner != null;
-        try {
-            return refreshAsOwner();
-        } catch (GuardException definite) {
-            throw definite;
-        } catch (IOException failure) {
-            if (!wasOwner) {
-                throw failure;
-            }
-            owner = null;
-            return refreshAsOwner();
-        }
-    }
-
-    private Term refreshAsOwner() throws IOException {
-        Owner self = owner;
-        Ledger current = ledger;
-        if (self == null || current == null || current.broken) {
-            owner = null;
-            Fence.Tenure tenure = fence.takeOver();
-            tally.fences.increment();
-            views.fenced();
-            peephole.shut();
-            if (current != null && (current.broken || !tenure.unbroken() || checkpointer.isOvertaken())) {
-                discardLedger(new UnavailableException("The gateway has to reload the keys of " + guard.table()));
-            }
-            current = checkpointer.restore(ledger, this::report);
-            ledger = current;
-            self = tenure.owner();
-            owner = self;
-            lookedAsOwner = false;
-        }
-        try {
-            return lookAndSettle(current, self);
-        } catch (OutdatedLedgerException outdated) {
-            Ledger empty = checkpointer.startAfresh(current, Session.ofKeeper(self));
-            ledger = empty;
-            return lookAndSettle(empty, self);
-        }
-    }
-
-    private Term lookAndSettle(Ledger current, Owner self) throws IOException {
-        Session session = Session.ofKeeper(self);
-        Look look = reconcile(current, session, lookedAsOwner);
-        lookedAsOwner = true;
-        views.settle(current, look, session);
-        for (Errand<?> errand = errands.poll(); errand != null; errand = errands.poll()) {
-            errand.run(current, look, session);
-        }
-        if (current.incomplete || current.recentRows > 0) {
-            look = reconcile(current, session, true);
-        }
-        // A successor tells the rows that a view may lack by their keys being absent from the last checkpoint.
-        if (!inCharge || (current.rebuiltSinceSave && !look.definition().views().isEmpty())) {
-            checkpointer.saveNow(current, self, views.unfinishedAsDoubts(look));
-            current.rebuiltSinceSave = false;
-        } else {
-            checkpointer.saveIfDue(current, self, views.unfinishedAsDoubts(look));
-        }
-        return new Term(
-                current,
-                self,
-                look,
-                current.doubts.stream().map(Doubt::describe).toList());
-    }
-
-    private Look reconcile(Ledger current, Session session, boolean asOwner) throws IOException {
-        return peephole.covering(current, () -> reconciler.reconcile(current, session, asOwner, this::report));
     }
 
     private void resume(Term next, long stamp) {
@@ -328,13 +220,11 @@ final class Keeper {
                 ? State.STOPPED
                 : fence.isSuperseded() ? State.STANDING_BY : State.UNAVAILABLE;
         if (state != State.STOPPED) {
-            owner = null;
+            custody.doubtSessions();
         }
         if (!(failure instanceof IOException)) {
             LOG.error("Unexpected failure while guarding {}", guard.table(), failure);
-            if (ledger != null) {
-                ledger.broken = true;
-            }
+            custody.doubtLedger();
         } else if (state != condition.state && role == Role.OWNER) {
             LOG.warn("{}", error.getMessage());
         }
@@ -344,7 +234,7 @@ final class Keeper {
         dismiss(stamp, error);
     }
 
-    private void report(long rowsRead, long rowsExpected) throws UnavailableException {
+    void report(long rowsRead, long rowsExpected) throws UnavailableException {
         refuseIfClosing();
         if (role != Role.OWNER) {
             throw moved();
@@ -356,42 +246,17 @@ final class Keeper {
         committer.expire(PATIENCE, busy);
     }
 
-    private void discardLedger(GuardException error) throws IOException {
-        peephole.shut();
-        views.abandon(error);
-        // The next ledger's checkpoint need not hold what they are waiting to see stored.
-        checkpointer.failWaiters(error);
-        Ledger discarded = ledger;
-        ledger = null;
-        if (discarded != null) {
-            discarded.dictionary.close();
-        }
-    }
-
-    /** Leaves a checkpoint from which the next owner has nothing to read. Failing to is only slower. */
+    /** Failing to leave a checkpoint only makes the next owner slower. */
     private void stepDown(long stamp, UnavailableException error) {
         inCharge = false;
         views.add(committer.pause().setbacks());
         dismiss(stamp, error);
-        Owner self = owner;
-        owner = null;
-        Ledger current = ledger;
         try {
-            try {
-                if (self != null && current != null && !views.needsFence() && condition.state == State.READY) {
-                    lookAndSettle(current, self);
-                }
-                if (self != null) {
-                    fence.giveUp(self);
-                }
-            } finally {
-                contents = Contents.NONE;
-                discardLedger(error);
-                dismiss(stamp, error);
-            }
-
+            custody.giveUp(condition.state == State.READY, error);
         } catch (IOException | RuntimeException failure) {
             LOG.info("{} was left without a final checkpoint: {}", guard.table(), failure.getMessage());
         }
+        contents = Contents.NONE;
+        dismiss(stamp, error);
     }
 }

@@ -5,11 +5,10 @@ import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.BitSet;
+import java.util.HashSet;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.ReadWriteLock;
-import java.util.concurrent.locks.ReentrantReadWriteLock;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -24,11 +23,14 @@ final class Peephole {
     private final GuardContext guard;
     private final Keeper keeper;
 
-    /** Fair, or looks that follow each other closely would starve the readers. */
-    private final ReadWriteLock lock = new ReentrantReadWriteLock(true);
+    /** Each completes when its reader is done. The keeper lets them finish, or looks in close order would starve them. */
+    private final Set<CompletableFuture<Void>> readers = new HashSet<>();
+
+    /** Complete unless the keeper is changing the ledger. Guarded by {@code readers}, as that is. */
+    private CompletableFuture<Void> uncovered = CompletableFuture.completedFuture(null);
 
     /** Null while the ledger cannot be believed. */
-    private @Nullable Sight sight;
+    private volatile @Nullable Sight sight;
 
     private record Sight(Ledger ledger, Definition definition) {}
 
@@ -47,25 +49,32 @@ final class Peephole {
 
     /** Lets the keeper bring the ledger up to date unseen, and shows it afterwards. */
     Look covering(Ledger ledger, Reconciliation reconciliation) throws IOException {
-        lock.writeLock().lock();
+        CompletableFuture<Void> cover = cover();
         try {
-            sight = null;
             Look look = reconciliation.run();
             sight = new Sight(ledger, look.definition());
             return look;
         } finally {
-            lock.writeLock().unlock();
+            cover.complete(null);
         }
     }
 
-    /** Hides the ledger until the next look. */
+    /** Hides the ledger until the next look. Keeper's thread only. */
     void shut() {
-        lock.writeLock().lock();
-        try {
-            sight = null;
-        } finally {
-            lock.writeLock().unlock();
+        cover().complete(null);
+    }
+
+    /** Returns when the readers that came earlier are done. Later ones wait for the result. */
+    private CompletableFuture<Void> cover() {
+        var cover = new CompletableFuture<Void>();
+        CompletableFuture<Void> earlier;
+        synchronized (readers) {
+            uncovered = cover;
+            earlier = CompletableFuture.allOf(readers.toArray(CompletableFuture[]::new));
         }
+        guard.scheduler().await(earlier);
+        sight = null;
+        return cover;
     }
 
     /** The schema in which keys are to be encoded. It first gives a look that is due a moment to begin. */
@@ -100,18 +109,24 @@ final class Peephole {
     }
 
     private <T> Optional<T> tryToRead(Reading<T> reading) throws GuardException {
-        try {
-            if (!lock.readLock().tryLock(Keeper.PATIENCE.toNanos(), TimeUnit.NANOSECONDS)) {
-                throw busy();
-            }
-        } catch (InterruptedException interrupted) {
-            Thread.currentThread().interrupt();
-            throw busy();
+        var done = new CompletableFuture<Void>();
+        CompletableFuture<Void> admitted;
+        synchronized (readers) {
+            readers.add(done);
+            admitted = uncovered;
         }
         try {
-            return sight == null || sight.ledger.broken ? Optional.empty() : Optional.of(reading.from(sight));
+            guard.scheduler().await(admitted, Keeper.PATIENCE);
+            if (!admitted.isDone()) {
+                throw busy();
+            }
+            Sight now = sight;
+            return now == null || now.ledger.broken ? Optional.empty() : Optional.of(reading.from(now));
         } finally {
-            lock.readLock().unlock();
+            synchronized (readers) {
+                readers.remove(done);
+            }
+            done.complete(null);
         }
     }
 
