@@ -11,7 +11,14 @@ public final class Internals {
     public enum Safeguard {
         FENCE,
         DEFERRAL,
-        FRESHNESS
+        FRESHNESS,
+
+        // These are in the store, so the model of it leaves them out.
+        SYNC,
+        BLOCKS_IN_FLIGHT,
+        PARTS_IN_KEEPER,
+        SURVEYS,
+        LAYOUT
     }
 
     private Internals() {}

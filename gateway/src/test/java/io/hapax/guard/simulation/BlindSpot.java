@@ -1,16 +1,19 @@
 package io.hapax.guard.simulation;
 
+import io.hapax.guard.Block;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 
 /**
- * Recognises the one change that no list of parts can show. Between two looks, the gateway's newest blocks vanish whole,
- * which leaves no gap in the block numbers, and exactly as many rows have arrived before them in another way. A run that
- * gets there ends early, and is counted.
+ * Recognises the one change that no list of parts can show. Between two looks, the newest blocks of a series vanish whole,
+ * which leaves no gap in its numbers. They were the gateway's, and exactly as many rows have arrived in another way: before
+ * them, or in a replicated table at any time in another partition. A run that gets there ends early, and is counted.
  */
 final class BlindSpot {
     /** A look that was overtaken is not the one that the next is compared with. */
@@ -18,7 +21,7 @@ final class BlindSpot {
 
     static final class Entered extends RuntimeException {}
 
-    private record Interval(long sinceTick, long afterBlock, Set<Row> stored) {}
+    private record Interval(Set<StoredRow> seen, Map<String, Long> lastBlocks, Set<Row> stored) {}
 
     private final Deque<Interval> intervals = new ArrayDeque<>();
 
@@ -27,31 +30,37 @@ final class BlindSpot {
     }
 
     /** To be called at each look. */
-    boolean hidesChangeFrom(ModelTable table, long tick) {
-        long lastBlock = table.listed().all().stream()
-                .mapToLong(part -> Math.max(part.maxBlock(), part.version()))
-                .max()
-                .orElse(0);
-        boolean hides = intervals.stream().anyMatch(interval -> hides(interval, table, lastBlock));
-        intervals.add(new Interval(tick, lastBlock, new HashSet<>()));
+    boolean hidesChangeFrom(PartList shown, ModelTable table) {
+        var lastBlocks = new HashMap<String, Long>();
+        shown.listed()
+                .all()
+                .forEach(part -> lastBlocks.merge(
+                        shown.seriesOf(part.partition()), Math.max(part.maxBlock(), part.version()), Math::max));
+        boolean hides = !lastBlocks.equals(table.lastBlocks)
+                && intervals.stream().anyMatch(interval -> hides(interval, shown, lastBlocks));
+        intervals.add(new Interval(shown.visibleRows().collect(Collectors.toSet()), lastBlocks, new HashSet<>()));
         if (intervals.size() > LOOKS_KEPT) {
             intervals.remove();
         }
         return hides;
     }
 
-    private static boolean hides(Interval interval, ModelTable table, long lastBlock) {
-        if (interval.stored.isEmpty() || lastBlock == table.lastBlock()) {
+    private static boolean hides(Interval interval, PartList shown, Map<String, Long> lastBlocks) {
+        if (interval.stored.isEmpty()) {
             return false;
         }
-        List<StoredRow> fresh = table.visibleRows()
-                .filter(row -> row.arrived() > interval.sinceTick)
-                .toList();
-        return fresh.size() == interval.stored.size()
-                && !fresh.stream()
-                        .map(StoredRow::row)
-                        .collect(Collectors.toSet())
-                        .equals(interval.stored)
-                && fresh.stream().map(StoredRow::block).distinct().count() == lastBlock - interval.afterBlock;
+        var rows = new HashSet<Row>();
+        var blocks = new HashSet<Block>();
+        for (ModelPart part : shown.parts) {
+            part.visibleRows().filter(row -> !interval.seen.contains(row)).forEach(row -> {
+                rows.add(row.row());
+                blocks.add(new Block(shown.seriesOf(part.partition()), row.block()));
+            });
+        }
+        long numbersUsed = lastBlocks.entrySet().stream()
+                .mapToLong(series ->
+                        series.getValue() - interval.lastBlocks.getOrDefault(series.getKey(), shown.blockBeforeFirst()))
+                .sum();
+        return rows.size() == interval.stored.size() && !rows.equals(interval.stored) && blocks.size() == numbersUsed;
     }
 }

@@ -10,38 +10,51 @@ import java.util.stream.IntStream;
 /** Makes up rows and sends them: new keys, recent ones, old ones, and what failed before in another order. */
 final class Clients {
     static final int MAX_KEYS = 256;
+    private static final int COMMON_KEYS = MAX_KEYS - 16;
 
     private final World world;
     private final Dice dice;
-    private final ModelServer server;
+    private final Site site;
     private final Promises promises;
     private final List<Request> unanswered = new ArrayList<>();
     private final List<Integer> toSendAgain = new ArrayList<>();
     private TableSchema schema;
     private int keysUsed;
+    private int spareKeysUsed;
     private int rowsMade;
 
-    Clients(World world, ModelServer server, Promises promises) {
+    Clients(World world, Site site, Promises promises) {
         this.world = world;
         this.dice = world.dice;
-        this.server = server;
+        this.site = site;
         this.promises = promises;
-        this.schema = server.table.definition().schema();
+        this.schema = site.table().definition().schema();
     }
 
-    /** The last key is kept back, so that one is always new. */
+    TableSchema schema() {
+        if (site.table() != null) {
+            schema = site.table().definition().schema();
+        }
+        return schema;
+    }
+
+    /** One that nobody has used, for the checks at the end. */
+    int unusedKey() {
+        return COMMON_KEYS + spareKeysUsed++;
+    }
+
     int newKey() {
-        return keysUsed < MAX_KEYS - 1 ? keysUsed++ : dice.below(keysUsed);
+        return keysUsed < COMMON_KEYS ? keysUsed++ : dice.below(keysUsed);
     }
 
     /** A key that has been sent, or is about to be. */
     int nearbyKey() {
         int key = dice.chance(0.6) ? keysUsed + dice.between(-5, 1) : dice.below(keysUsed + 1);
-        return Math.max(0, Math.min(key, MAX_KEYS - 2));
+        return Math.max(0, Math.min(key, COMMON_KEYS - 1));
     }
 
     List<Integer> allKeys() {
-        return IntStream.range(0, Math.min(keysUsed + 2, MAX_KEYS - 1)).boxed().toList();
+        return IntStream.range(0, Math.min(keysUsed + 2, COMMON_KEYS)).boxed().toList();
     }
 
     Row row(int key, Row.Flaw flaw) {
@@ -70,16 +83,13 @@ final class Clients {
     }
 
     CompletableFuture<Receipt> send(Gateway gateway, List<Integer> keys) {
-        if (server.table != null) {
-            schema = server.table.definition().schema();
-        }
         var request = new Request(
-                world, gateway, keys.stream().map(key -> row(key, flaw())).toList(), schema);
+                world, gateway, keys.stream().map(key -> row(key, flaw())).toList(), schema());
         world.timeline.note("%s gets %s", gateway.name, request);
         promises.arrived(request);
         unanswered.add(request);
-        long arrival = gateway.guard.arrive();
-        return gateway.guard.submit(request, request.schema, arrival).whenComplete((receipt, failure) -> {
+        long arrival = gateway.guard().arrive();
+        return gateway.guard().submit(request, request.schema, arrival).whenComplete((receipt, failure) -> {
             if (gateway.process.isAlive()) {
                 answered(request, receipt, failure);
             }

@@ -11,6 +11,12 @@ enum Fault {
     /** The caller gives up, and the request arrives up to a quarter of a minute later. */
     DELAYED_REQUEST,
     SLOW_CALL,
+    /** A gateway goes on under a layout that has been replaced. */
+    MISSED_LAYOUT,
+
+    // Between gateways.
+    LATE_VIEW,
+    LOST_VIEW,
 
     // In an insert.
     BAD_ROW,
@@ -20,6 +26,8 @@ enum Fault {
     PARTIAL_LANDING,
     /** An error after the table and the views have taken every row. */
     LATE_ERROR,
+    /** The replica shows the part, which Keeper may have taken, may yet take, or never will. */
+    LOST_KEEPER_ANSWER,
 
     // When ClickHouse or a gateway starts again.
     LOST_PARTS,
@@ -32,12 +40,19 @@ enum Fault {
     // From here on, each may strike between any two steps.
     KILLED_GATEWAY,
     CLOSED_GATEWAY,
-    SECOND_GATEWAY,
+    ADDED_GATEWAY,
+    FROZEN_GATEWAY,
+    PARTED_GATEWAYS,
+    WRONG_LAPSE,
+    /** It reaches the other gateways and no ClickHouse. */
+    CUT_OFF_GATEWAY,
     FAILING_FILES,
     RESTARTED_SERVER,
     EXPIRED_SESSION,
     OUTAGE,
     READ_ONLY,
+    DROPPED_REPLICA,
+    ADDED_SHARD,
     FORGET,
     REPAIR,
 
@@ -58,6 +73,7 @@ enum Fault {
     SWAP_FRESH_ROWS;
 
     static final Set<Fault> SUDDEN = EnumSet.range(KILLED_GATEWAY, SWAP_FRESH_ROWS);
+    static final Set<Fault> OF_GATEWAYS = EnumSet.range(KILLED_GATEWAY, FAILING_FILES);
     static final Set<Fault> OF_SERVER = EnumSet.range(RESTARTED_SERVER, READ_ONLY);
     static final Set<Fault> CHANGES = EnumSet.range(TRUNCATE, SWAP_FRESH_ROWS);
 }

@@ -1,85 +1,141 @@
 package io.hapax.guard.simulation;
 
+import io.hapax.cluster.Lease;
+import io.hapax.cluster.Leases;
+import io.hapax.cluster.Unit;
 import io.hapax.guard.Guard;
-import io.hapax.guard.Internals;
-import io.hapax.guard.Internals.Safeguard;
-import io.hapax.guard.Store;
-import io.hapax.sql.TableName;
+import io.hapax.guard.Guarded;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Set;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
-import java.util.function.Supplier;
 
-/** One run of a gateway's process: the production guard, and the watcher that the server gives it. */
+/** One run of a gateway's process: the production leases and guards, and the watcher that the server gives them. */
 final class Gateway {
     private static final Duration WATCH_INTERVAL = Duration.ofSeconds(1);
 
     final Timeline.Program process;
-    final Guard guard;
     final String name;
+    final Path files;
+    final ModelNeighbours neighbours;
+    final Leases leases;
+    Edition edition;
 
     /** The tick at which a change to the table last passed through it. */
     long toldAt;
 
+    /** The second from which it reaches ClickHouse again. */
+    long cutOffUntil;
+
     boolean closing;
 
     private final World world;
-    private final ModelServer server;
-    private final Supplier<?> state;
-    private Object watched;
+    private final Function<Gateway, Edition> assembly;
+    private final Map<Guard, Object> watched = new IdentityHashMap<>();
+    private CompletableFuture<Void> reopened = CompletableFuture.completedFuture(null);
 
-    /** @param state all of the table that the watcher sees */
-    Gateway(World world, ModelServer server, Path files, Supplier<?> state, Function<Link, Guard> guardOver) {
+    Gateway(World world, Fleet fleet, Path files, Function<Gateway, Edition> assembly) {
         this.world = world;
-        this.server = server;
-        this.state = state;
+        this.files = files;
+        this.assembly = assembly;
         this.process = world.timeline.new Program();
-        this.name = "gateway-" + files.getFileName();
-        this.guard = guardOver.apply(new Link(world, server, process, name));
-    }
-
-    /** One in front of the server's guarded table. */
-    Gateway(World world, ModelServer server, Promises promises, Set<Safeguard> off, Path files) {
-        this(
-                world,
-                server,
-                files,
-                () -> server.table == null ? List.of() : List.of(server.table.definition(), server.table.listed()),
-                link -> {
-                    var store = new Store(
-                            new ModelSessions(link, server),
-                            new ModelTableStore(link, promises),
-                            new ModelArchive(link, server));
-                    return Internals.guardWithout(
-                            off, new TableName("db", "events"), world.scenario.options(), store, link.process(), files);
-                });
+        this.name = "gateway-" + files.getFileName() + "." + world.timeline.tick();
+        this.neighbours = new ModelNeighbours(world, fleet, this);
+        this.leases = new Leases(name, neighbours, process, () -> !isCutOff());
     }
 
     void start() {
         world.timeline.note("%s starts", name);
-        guard.start();
+        leases.start();
+        open();
+        neighbours.listen();
         watch();
     }
 
-    void tellOfChange() {
-        toldAt = world.timeline.tick();
-        guard.invalidate();
+    Guarded guard() {
+        return edition.front();
+    }
+
+    Lease lease(Unit unit, String layout, Guarded local, List<Guard> guards, List<Site> sites) {
+        return leases.open(new Lease.Terms(
+                unit,
+                layout,
+                local,
+                guards,
+                () -> isCutOff()
+                        ? -1
+                        : (int) sites.stream()
+                                .filter(site -> site.servers().stream().anyMatch(this::reaches))
+                                .count()));
+    }
+
+    boolean reaches(ModelServer server) {
+        return server.isReachable() && !isCutOff();
+    }
+
+    private boolean isCutOff() {
+        return world.seconds() < cutOffUntil;
+    }
+
+    /** What SIGTERM does. It blocks. */
+    void close() {
+        process.await(reopened);
+        leases.leave();
+        closeEdition();
+        leases.close();
+    }
+
+    private void open() {
+        edition = assembly.apply(this);
+        edition.leases().forEach(Lease::start);
+    }
+
+    private void closeEdition() {
+        edition.leases().forEach(Lease::close);
+        edition.members().stream()
+                .map(member -> CompletableFuture.runAsync(member.guard()::close, process::spawn))
+                .toList()
+                .forEach(process::await);
     }
 
     private void watch() {
         if (!process.isAlive()) {
             return;
         }
-        Object before = watched;
-        watched = null;
-        if (server.isReachable()) {
-            watched = state.get();
-            if (!watched.equals(before)) {
-                guard.notice();
+        if (!process.isFrozen()) {
+            edition.members().forEach(this::watch);
+            if (!isCutOff()) {
+                tend();
             }
         }
         world.timeline.after(WATCH_INTERVAL, this::watch);
+    }
+
+    private void watch(Edition.Member member) {
+        Object state = member.state().get();
+        Object before = watched.put(member.guard(), state);
+        if (state != null && !state.equals(before) && member.lease().isHeld()) {
+            member.guard().notice();
+        }
+    }
+
+    private void tend() {
+        edition.upkeep().run();
+        if (edition.outdated().getAsBoolean()
+                && reopened.isDone()
+                && !closing
+                && !world.strikes(Fault.MISSED_LAYOUT, 0.9)) {
+            var done = new CompletableFuture<Void>();
+            reopened = done;
+            process.spawn(() -> {
+                closeEdition();
+                open();
+                world.timeline.note("%s has the new layout", name);
+                done.complete(null);
+            });
+        }
     }
 }

@@ -8,6 +8,7 @@ import java.util.Arrays;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.stream.Stream;
 
@@ -25,7 +26,12 @@ final class Host {
         this.launcher = launcher;
     }
 
+    /** Empty while nothing here answers. */
     Optional<Gateway> gateway() {
+        return alive().filter(running -> !running.process.isFrozen());
+    }
+
+    Optional<Gateway> alive() {
         return Optional.ofNullable(gateway).filter(running -> running.process.isAlive());
     }
 
@@ -35,7 +41,7 @@ final class Host {
     }
 
     void kill() {
-        gateway().ifPresent(running -> {
+        alive().ifPresent(running -> {
             world.timeline.note("%s ends", running.name);
             running.process.kill();
             world.timeline.after(
@@ -44,12 +50,12 @@ final class Host {
     }
 
     /** SIGTERM. The check runs just before the process ends. */
-    void close(Runnable check) {
+    void close(Consumer<Gateway> check) {
         gateway().filter(running -> !running.closing).ifPresent(running -> {
             running.closing = true;
             running.process.spawn(() -> {
-                running.guard.close();
-                check.run();
+                running.close();
+                check.accept(running);
                 kill();
             });
         });
@@ -68,8 +74,8 @@ final class Host {
 
     private void damageFiles() throws IOException {
         Map<Path, byte[]> files = new TreeMap<>();
-        try (Stream<Path> listing = Files.list(directory)) {
-            for (Path file : listing.toList()) {
+        try (Stream<Path> listing = Files.walk(directory)) {
+            for (Path file : listing.filter(Files::isRegularFile).toList()) {
                 files.put(file, Files.readAllBytes(file));
                 Files.delete(file);
             }

@@ -1,8 +1,9 @@
 package io.hapax.guard.simulation;
 
+import io.hapax.cluster.Lease;
+import io.hapax.cluster.Unit;
 import io.hapax.guard.Guard;
 import io.hapax.guard.GuardException;
-import io.hapax.guard.Internals;
 import io.hapax.guard.PrimaryKeyTable;
 import io.hapax.guard.Receipt;
 import io.hapax.guard.Receiver;
@@ -51,9 +52,8 @@ final class MergeSimulation {
     private final MergeModel model;
     private final ModelStorage storage;
     private final Timeline.Program script;
-    private final Path directory;
-    private final List<Host> hosts = new ArrayList<>();
-    private final IdentityHashMap<Guard, PrimaryKeyTable> tables = new IdentityHashMap<>();
+    private final Fleet fleet;
+    private final IdentityHashMap<Gateway, PrimaryKeyTable> tables = new IdentityHashMap<>();
     private final IdentityHashMap<PrimaryKeyTable, Timeline.Program> processes = new IdentityHashMap<>();
     private final List<List<List<Long>>> requests = new ArrayList<>();
     private final boolean mergesColumns;
@@ -62,19 +62,18 @@ final class MergeSimulation {
 
     private MergeSimulation(World world, Path directory) throws IOException {
         this.world = world;
-        this.directory = directory;
+        fleet = new Fleet(world, directory, this::open, gateway -> {});
         dice = world.dice;
         script = world.timeline.new Program();
-        server = new ModelServer(world);
-        server.table = null;
-        ofGuardedTable = new Promises(world, server);
+        server = new ModelServer(world, "server", null);
+        ofGuardedTable = new Promises(world, List.of());
         String engine = dice.oneOf("last_row", "aggregation", "aggregation", "first_row", "versioned");
         mergesColumns = engine.equals("last_row") || engine.equals("aggregation");
         hasIds = mergesColumns && dice.chance(0.5);
         hasEvents = dice.chance(0.5);
         rules = new Rules(declaration(engine));
         model = new MergeModel(world, engine);
-        storage = new ModelStorage(world, server, rules, model::landed);
+        storage = new ModelStorage(world, rules, model::landed);
     }
 
     private Declaration declaration(String engine) {
@@ -104,34 +103,39 @@ final class MergeSimulation {
         }
     }
 
-    private void addHost() {
-        var host = new Host(
-                world,
-                directory.resolve("" + hosts.size()),
-                files -> new Gateway(world, server, files, storage::parts, link -> {
-                    ModelStorage.Access access = storage.new Access(link, ofGuardedTable);
-                    var store = new Store(new ModelSessions(link, server), access, new ModelArchive(link, server));
-                    // Caffeine draws lots when it is nearly full, which a run must not depend on.
-                    var cache = new RowCache(dice.oneOf(0, 1 << 20));
-                    var table = new PrimaryKeyTable(
-                            new TableName("db", "totals"), rules, store, access, cache, link.process(), files);
-                    tables.put(table.guard(), table);
-                    processes.put(table, link.process());
-                    return table.guard();
-                }));
-        hosts.add(host);
-        host.start();
+    private Edition open(Gateway gateway) {
+        var link = new Link(world, gateway, server);
+        ModelStorage.Access access = storage.new Access(link, ofGuardedTable);
+        var store = new Store(new ModelSessions(link), access, new ModelArchive(link));
+        // Caffeine draws lots when it is nearly full, which a run must not depend on.
+        var cache = new RowCache(dice.oneOf(0, 1 << 20));
+        var name = new TableName("db", "totals");
+        var table = new PrimaryKeyTable(name, rules, store, access, cache, gateway.process, gateway.files);
+        tables.put(gateway, table);
+        processes.put(table, gateway.process);
+        Guard guard = table.guard();
+        var site = new Site(List.of(server), Optional.empty());
+        Lease lease = gateway.lease(Unit.whole(name), "", guard, List.of(guard), List.of(site));
+        return Edition.of(new Edition.Member(guard, lease, () -> gateway.reaches(server) ? storage.parts() : null));
+    }
+
+    /** Requests are passed on whole, to a gateway that holds the lease or did a moment ago. */
+    private Optional<Gateway> someOwner() {
+        List<Gateway> owners = fleet.owners();
+        return owners.isEmpty() || dice.chance(0.05)
+                ? dice.pick(fleet.hosts).gateway()
+                : Optional.of(dice.pick(owners));
     }
 
     private void play() {
-        addHost();
+        fleet.start();
         for (int left = dice.between(5, MAX_REQUESTS); left > 0; left--) {
             script.sleep(dice.upToMillis(dice.oneOf(1, 5, 5, 20, 20, 100, 1_000, 4_000)));
-            var unused = dice.pick(hosts).gateway().map(gateway -> start(gateway, someCall()));
+            var unused = someOwner().map(gateway -> start(gateway, someCall()));
         }
         script.sleep(dice.upToMillis(100));
         world.healed = true;
-        script.sleep(Duration.ofSeconds(60));
+        script.sleep(Duration.ofSeconds(30));
         for (List<List<Long>> request : hasEvents ? requests : List.of(newRequest())) {
             insist(upsert(request));
         }
@@ -146,12 +150,15 @@ final class MergeSimulation {
     private CompletableFuture<Boolean> start(Gateway gateway, Call call) {
         var done = new CompletableFuture<Boolean>();
         gateway.process.spawn(() -> {
+            Runnable endVisit = gateway.edition.leases().get(0).visit();
             try {
-                call.make(tables.get(gateway.guard));
+                call.make(tables.get(gateway));
                 done.complete(true);
             } catch (IOException failure) {
                 world.timeline.note("%s fails a call: %s", gateway.name, failure.getMessage());
                 done.complete(false);
+            } finally {
+                endVisit.run();
             }
         });
         return done;
@@ -160,7 +167,9 @@ final class MergeSimulation {
     /** A gateway that another has superseded fails the first call, and takes the table back a few seconds later. */
     private void insist(Call call) {
         for (int attempt = 0; attempt < 3; attempt++) {
-            CompletableFuture<Boolean> done = start(hosts.get(0).gateway().orElseThrow(), call);
+            List<Gateway> owners = fleet.owners();
+            world.check(owners.size() == 1, "The table has %d owners after the faults have stopped", owners.size());
+            CompletableFuture<Boolean> done = start(owners.get(0), call);
             script.await(done, Duration.ofSeconds(60));
             if (done.getNow(false)) {
                 return;
@@ -231,7 +240,7 @@ final class MergeSimulation {
             int since = model.acknowledged(key);
             List<Long> found = lookUp(table, key);
             List<List<Long>> history = model.history(key);
-            boolean excused = hosts.size() > 1 || model.losses > 0;
+            boolean excused = fleet.hosts.size() > 1 || model.losses > 0;
             world.check(
                     excused || history.subList(since, history.size()).contains(found),
                     "The lookup of %d gives the stale %s",
@@ -271,29 +280,20 @@ final class MergeSimulation {
             storage.mergeSome();
         }
         Fault fault = dice.pick(List.copyOf(EnumSet.range(Fault.KILLED_GATEWAY, Fault.OUTAGE)));
-        if (hosts.isEmpty() || !world.strikes(fault, world.scenario.suddenness())) {
+        if (fleet.hosts.isEmpty() || !world.strikes(fault, world.scenario.suddenness())) {
             return;
         }
-        Host host = dice.pick(hosts);
-        switch (fault) {
-            case KILLED_GATEWAY -> host.kill();
-            case CLOSED_GATEWAY -> host.close(() -> {});
-            case SECOND_GATEWAY -> {
-                if (hosts.size() == 1) {
-                    addHost();
-                }
-            }
-            case FAILING_FILES -> host.gateway().ifPresent(gateway -> Internals.failFiles(gateway.guard));
-            case RESTARTED_SERVER -> restartServer();
-            case EXPIRED_SESSION -> server.sessions.removeIf(session -> server.admits(session) && dice.chance(0.4));
-            default -> server.unreachableUntil = world.seconds() + dice.between(1, 8);
+        if (Fault.OF_GATEWAYS.contains(fault)) {
+            fleet.strike(fault, dice.pick(fleet.hosts));
+        } else {
+            strikeServer(fault);
         }
     }
 
     /** A table with ids syncs its parts, and so loses none. */
-    private void restartServer() {
+    private void strikeServer(Fault fault) {
         int restarts = server.restarts;
-        server.restart(ofGuardedTable);
+        server.suffer(fault, ofGuardedTable);
         if (server.restarts > restarts && !hasIds) {
             int rows = storage.all().size();
             if (world.strikes(Fault.LOST_PARTS, 0.5)) {

@@ -1,59 +1,60 @@
 package io.hapax.guard.simulation;
 
 import io.hapax.guard.Doubt;
-import io.hapax.guard.Internals;
 import java.util.BitSet;
 import java.util.List;
 import java.util.stream.Stream;
 
 /** Lets the sudden faults strike. */
 final class Mischief {
+    /** A fault brings requests, whose steps bring more faults. */
+    private static final int MAX_STRIKES = 80;
+
     private final World world;
     private final Dice dice;
     private final Deployment deployment;
-    private final ModelServer server;
     private final Clients clients;
     private final List<Fault> allowed;
+    private int strikes;
 
     Mischief(World world, Deployment deployment) {
         this.world = world;
         this.dice = world.dice;
         this.deployment = deployment;
-        this.server = deployment.server;
         this.clients = deployment.clients;
         this.allowed =
                 world.scenario.faults().stream().filter(Fault.SUDDEN::contains).toList();
     }
 
     void perhapsStrike() {
-        if (!allowed.isEmpty()) {
+        if (!allowed.isEmpty() && strikes < MAX_STRIKES) {
             Fault fault = dice.pick(allowed);
             if (world.strikes(fault, world.scenario.suddenness())) {
-                strike(fault, dice.pick(deployment.hosts));
+                strikes++;
+                strike(fault, dice.pick(deployment.fleet.hosts));
             }
         }
     }
 
     private void strike(Fault fault, Host host) {
-        switch (fault) {
-            case KILLED_GATEWAY -> host.kill();
-            case CLOSED_GATEWAY -> deployment.close(host);
-            case SECOND_GATEWAY -> deployment.addHost();
-            case FAILING_FILES -> host.gateway().ifPresent(gateway -> Internals.failFiles(gateway.guard));
-            case RESTARTED_SERVER -> restartServer(host);
-            case EXPIRED_SESSION -> server.sessions.removeIf(session -> server.admits(session) && dice.chance(0.4));
-            case OUTAGE -> server.unreachableUntil = world.seconds() + dice.between(1, 8);
-            case READ_ONLY -> server.readOnlyUntil = world.seconds() + dice.between(1, 8);
-            case FORGET -> host.gateway().ifPresent(this::forget);
-            case REPAIR -> host.gateway().ifPresent(this::repair);
-            default -> changeTable(fault, host);
-        }
-    }
-
-    private void restartServer(Host host) {
-        server.restart(deployment.promises);
-        if (world.strikes(Fault.KILLED_GATEWAY, 0.3)) {
-            host.kill();
+        Site site = dice.pick(deployment.sites());
+        ModelServer server = dice.pick(site.servers());
+        if (Fault.OF_GATEWAYS.contains(fault)) {
+            deployment.fleet.strike(fault, host);
+        } else if (Fault.OF_SERVER.contains(fault)) {
+            world.timeline.note("on %s", server);
+            server.suffer(fault, deployment.promises);
+            if (fault == Fault.RESTARTED_SERVER && world.strikes(Fault.KILLED_GATEWAY, 0.3)) {
+                host.kill();
+            }
+        } else {
+            switch (fault) {
+                case DROPPED_REPLICA -> server.keeper.drop(server, deployment.promises);
+                case ADDED_SHARD -> deployment.layouts.addShard();
+                case FORGET -> host.gateway().ifPresent(this::forget);
+                case REPAIR -> host.gateway().ifPresent(this::repair);
+                default -> changeTable(fault, site, host);
+            }
         }
     }
 
@@ -63,7 +64,7 @@ final class Mischief {
     }
 
     private void repair(Gateway gateway) {
-        List<Doubt> doubts = gateway.guard.status().contents().doubts();
+        List<Doubt> doubts = gateway.guard().status().contents().doubts();
         if (!doubts.isEmpty()) {
             Doubt doubt = dice.pick(doubts);
             gateway.process.spawn(() -> deployment.operator.repair(gateway, doubt));
@@ -71,20 +72,20 @@ final class Mischief {
     }
 
     /** Through a gateway or around it, and often followed at once by some of the keys that came or went. */
-    private void changeTable(Fault change, Host host) {
-        if (server.table == null || !server.isReachable()) {
+    private void changeTable(Fault change, Site site, Host host) {
+        if (site.table() == null || !site.isReachable()) {
             return;
         }
         deployment.promises.tableChanged();
-        ModelTable table = server.table;
+        ModelTable table = site.table();
         BitSet changed = lastingKeys(table);
-        deployment.changes.make(change);
+        deployment.changesOn(site).make(change);
         changed.xor(lastingKeys(table));
         changed.set(clients.nearbyKey());
         List<Integer> keys = changed.stream().boxed().toList();
         host.gateway().ifPresent(gateway -> {
             if (dice.chance(0.4)) {
-                gateway.tellOfChange();
+                deployment.fleet.tellOfChange(gateway);
             }
             if (dice.chance(0.6)) {
                 var unused = clients.send(

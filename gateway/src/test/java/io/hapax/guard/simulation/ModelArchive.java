@@ -8,6 +8,7 @@ import io.hapax.guard.Lineage;
 import io.hapax.guard.Session;
 import io.hapax.guard.Store;
 import io.hapax.guard.simulation.ModelServer.DictionaryRow;
+import io.hapax.guard.simulation.ReplicationLog.Topic;
 import io.hapax.rows.Keys;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -18,12 +19,12 @@ import java.util.Optional;
 import java.util.stream.Stream;
 
 /** One gateway's way to the model's {@code hapax.dictionary} and {@code hapax.checkpoints}. */
-record ModelArchive(Link link, ModelServer server) implements Store.Archive {
+record ModelArchive(Link link) implements Store.Archive {
     @Override
     public Optional<Checkpoint> lastCheckpoint() throws IOException {
         return link.call(
                 "last checkpoint",
-                () -> server.checkpoints.stream()
+                server -> server.checkpoints.stream()
                         .reduce((older, newer) -> older.sequence() > newer.sequence() ? older : newer)
                         .map(last -> new Checkpoint(
                                 last.sequence(), last.lineage(), last.live().copy(), last.coverage(), last.doubts())));
@@ -31,9 +32,9 @@ record ModelArchive(Link link, ModelServer server) implements Store.Archive {
 
     @Override
     public void save(Session session, Checkpoint checkpoint) throws IOException {
-        link.call("save checkpoint", () -> {
+        link.call("save checkpoint", server -> {
             server.enter(session);
-            server.checkpoints.add(checkpoint);
+            server.write(Topic.CHECKPOINTS, replica -> replica.checkpoints.add(checkpoint));
             return checkpoint.sequence();
         });
     }
@@ -51,16 +52,16 @@ record ModelArchive(Link link, ModelServer server) implements Store.Archive {
                 rows.add(new DictionaryRow(session.owner().writer(), shard, ordinal, key));
             }
         }
-        link.call("save keys", () -> {
+        link.call("save keys", server -> {
             server.enter(session);
-            server.dictionary.addAll(rows);
+            server.write(Topic.DICTIONARY, replica -> replica.dictionary.addAll(rows));
             return rows.size();
         });
     }
 
     @Override
     public void deleteKeys(Session session) throws IOException {
-        link.call("delete keys", () -> {
+        link.call("delete keys", server -> {
             server.enter(session);
             return server.dictionary.removeIf(any -> true);
         });
@@ -68,14 +69,14 @@ record ModelArchive(Link link, ModelServer server) implements Store.Archive {
 
     @Override
     public long countKeys(Lineage lineage) throws IOException {
-        return link.call("count keys", () -> rowsOf(lineage).count());
+        return link.call("count keys", server -> rowsOf(server, lineage).count());
     }
 
     @Override
     public void readKeys(Lineage lineage, int shard, int from, KeySink sink) throws IOException {
         List<DictionaryRow> rows = link.call(
                 "read keys",
-                () -> rowsOf(lineage)
+                server -> rowsOf(server, lineage)
                         .filter(row -> row.shard() == shard && row.ordinal() >= from)
                         .sorted(Comparator.comparingInt(DictionaryRow::ordinal))
                         .toList());
@@ -86,7 +87,7 @@ record ModelArchive(Link link, ModelServer server) implements Store.Archive {
         link.stream(gapless, chunk -> sink.accept(Keys.of(chunk.toArray(byte[][]::new))));
     }
 
-    private Stream<DictionaryRow> rowsOf(Lineage lineage) {
+    private static Stream<DictionaryRow> rowsOf(ModelServer server, Lineage lineage) {
         return server.dictionary.stream()
                 .filter(row -> lineage.stretches().stream()
                         .anyMatch(stretch -> stretch.writer() == row.writer()

@@ -2,6 +2,7 @@ package io.hapax.guard.simulation;
 
 import io.hapax.guard.Outcome;
 import io.hapax.guard.RefusedException;
+import io.hapax.guard.UnavailableException;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -45,7 +46,7 @@ final class ModelInsert {
     void start() {
         if (table == null) {
             refuse(UNKNOWN_TABLE, "There is no such table");
-        } else if (world.seconds() < server.readOnlyUntil) {
+        } else if (server.isReadOnly()) {
             refuse(READ_ONLY, "The table is read-only");
         } else if (has(Row.Flaw.UNPARSABLE)) {
             refuse(CANNOT_PARSE, "Cannot parse a row");
@@ -59,10 +60,24 @@ final class ModelInsert {
 
     private void land(Deque<Map.Entry<String, List<Row>>> partitions, List<ModelView> views) {
         var next = partitions.remove();
+        if (server.keeper != null) {
+            var unused = server.keeper
+                    .insert(server, commit, next.getKey(), next.getValue(), promises)
+                    .thenAccept(heard -> statement.then(heard ? () -> goOn(partitions, views) : this::endInDoubt));
+            return;
+        }
         if (table.insert(commit.token(), next.getKey(), next.getValue(), true)) {
-            world.timeline.note("block %d takes %s", table.lastBlock(), next.getValue());
             promises.landed(table, commit, next.getValue());
         }
+        goOn(partitions, views);
+    }
+
+    private void endInDoubt() {
+        server.lastInsertFailure = world.seconds();
+        statement.finish(new Outcome.InDoubt(new UnavailableException("Unknown status of insert")));
+    }
+
+    private void goOn(Deque<Map.Entry<String, List<Row>>> partitions, List<ModelView> views) {
         if (world.strikes(Fault.PARTIAL_LANDING, 0.06)) {
             failMidway(OUT_OF_MEMORY, "Memory limit exceeded");
         } else {

@@ -50,6 +50,28 @@ record ModelPart(Part listed, int level, boolean numbered, List<StoredRow> rows)
         return version() == listed.minBlock() ? 0 : version();
     }
 
+    Stream<StoredRow> visibleRows() {
+        return rows.stream().filter(StoredRow::exists);
+    }
+
+    /** Whether it is that part, or was made from it. */
+    boolean covers(ModelPart other) {
+        BlockSpan span = BlockSpan.of(listed);
+        return span.contains(other.listed)
+                && (!span.equals(BlockSpan.of(other.listed)) || (level >= other.level && version() >= other.version()));
+    }
+
+    /** As it would be had that part been empty. */
+    ModelPart without(ModelPart lost) {
+        if (!covers(lost)) {
+            return this;
+        }
+        List<StoredRow> left = rows.stream()
+                .filter(row -> lost.rows.stream().noneMatch(gone -> gone.row().equals(row.row())))
+                .toList();
+        return of(partition(), listed.minBlock(), listed.maxBlock(), level, mutation(), numbered, left);
+    }
+
     /** A part that the mutation leaves alone is only renamed. */
     ModelPart mutated(long mutation, List<StoredRow> after) {
         boolean rewritten = !after.equals(rows);

@@ -4,12 +4,14 @@ import io.hapax.guard.Checkpoint;
 import io.hapax.guard.ServerClock;
 import io.hapax.guard.Session;
 import io.hapax.guard.Store.Sessions.Registration;
+import io.hapax.guard.simulation.ReplicationLog.Topic;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Consumer;
 
 /** One ClickHouse server: the guarded table, the {@code hapax} tables, and what it keeps only in memory. */
 final class ModelServer {
@@ -17,6 +19,11 @@ final class ModelServer {
     private static final long LEAST_UPTIME_SECONDS = 3;
 
     record DictionaryRow(long writer, int shard, int ordinal, String key) {}
+
+    final String name;
+
+    /** Null unless it is a replica. */
+    ModelKeeper keeper;
 
     // The hapax tables, each in the order of its inserts.
     final List<Registration> owners = new ArrayList<>();
@@ -37,21 +44,75 @@ final class ModelServer {
     int restarts;
 
     private final World world;
+    private final PartList replicaParts = new PartList(true);
     private long startedNanos = -Duration.ofHours(1).toNanos();
 
-    ModelServer(World world) {
+    ModelServer(World world, String name, ModelTable table) {
         this.world = world;
-        this.table = new ModelTable(world);
+        this.name = name;
+        this.table = table;
+    }
+
+    /** The parts that its queries see. The table must exist. */
+    PartList shown() {
+        return keeper == null ? table : replicaParts;
+    }
+
+    boolean isUp() {
+        return world.timeline.nanos() >= startedNanos;
+    }
+
+    boolean isReadOnly() {
+        return world.seconds() < readOnlyUntil;
+    }
+
+    /** A replica is read-only when it has no session with Keeper. */
+    ModelKeeper requireKeeper() throws IOException {
+        if (isReadOnly()) {
+            throw new IOException("The replica is read-only");
+        }
+        return keeper;
+    }
+
+    /** Changes a {@code hapax} table here, and later on each other replica. */
+    void write(Topic topic, Consumer<ModelServer> change) throws IOException {
+        if (keeper != null) {
+            requireKeeper().log.written(this, topic, change);
+        }
+        change.accept(this);
+    }
+
+    /** @param fault one of {@link Fault#OF_SERVER} */
+    void suffer(Fault fault, Promises promises) {
+        Dice dice = world.dice;
+        switch (fault) {
+            case RESTARTED_SERVER -> restart(promises);
+            case EXPIRED_SESSION -> sessions.removeIf(session -> admits(session) && dice.chance(0.4));
+            case OUTAGE -> unreachableUntil = world.seconds() + dice.between(1, 8);
+            case READ_ONLY -> readOnlyUntil = world.seconds() + dice.between(1, 8);
+            default -> throw new IllegalArgumentException(fault + " is no fault of a server");
+        }
+    }
+
+    void stopForGood() {
+        restarts++;
+        startedNanos = Long.MAX_VALUE / 2;
+    }
+
+    @Override
+    public String toString() {
+        return name;
     }
 
     boolean isReachable() {
-        return world.timeline.nanos() >= startedNanos && world.seconds() >= unreachableUntil;
+        return isUp() && world.seconds() >= unreachableUntil;
     }
 
     ServerClock clock() {
         return new ServerClock(
                 world.seconds(),
-                Duration.ofNanos(world.timeline.nanos() - startedNanos).toSeconds());
+                Duration.ofNanos(world.timeline.nanos() - startedNanos).toSeconds(),
+                keeper == null ? "" : name);
     }
 
     boolean admits(Session session) {
@@ -72,16 +133,20 @@ final class ModelServer {
     }
 
     /** Running statements stop where they are. What had not reached the disk may be gone. */
-    void restart(Promises promises) {
+    private void restart(Promises promises) {
         if (clock().uptime() < LEAST_UPTIME_SECONDS) {
             return;
         }
         restarts++;
-        startedNanos = world.timeline.nanos() + world.dice.upToMillis(3_000).toNanos() + 1;
+        startedNanos = world.timeline.nanos()
+                + world.dice.upToMillis(keeper == null ? 3_000 : 9_000).toNanos()
+                + 1;
         sessions.clear();
         locked.clear();
         lastInsertFailure = 0;
-        if (table != null) {
+        if (keeper != null) {
+            keeper.restarted(this);
+        } else if (table != null) {
             restartTable(promises);
         }
         if (world.strikes(Fault.LOST_OWNERS, 0.5)) {
@@ -90,7 +155,7 @@ final class ModelServer {
         boolean lostKeys = world.strikes(Fault.LOST_DICTIONARY_ROWS, 0.5) && world.dice.cutTail(dictionary, 30);
         boolean lostCheckpoints = world.strikes(Fault.LOST_CHECKPOINTS, 0.5) && world.dice.cutTail(checkpoints, 3);
         if (lostKeys || lostCheckpoints) {
-            promises.archiveDamaged();
+            promises.archiveDamaged(checkpoints.isEmpty());
         }
     }
 

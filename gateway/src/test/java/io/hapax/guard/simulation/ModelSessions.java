@@ -3,16 +3,21 @@ package io.hapax.guard.simulation;
 import io.hapax.guard.Owner;
 import io.hapax.guard.Session;
 import io.hapax.guard.Store;
-import io.hapax.guard.Store.Sessions.Probe;
-import io.hapax.guard.Store.Sessions.Registration;
+import io.hapax.guard.simulation.ReplicationLog.Topic;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 
-/** One gateway's way to the model's sessions and to {@code hapax.owners}. */
-record ModelSessions(Link link, ModelServer server) implements Store.Sessions {
+/** One gateway's way to a server's sessions and to {@code hapax.owners}. */
+class ModelSessions implements Store.Sessions {
+    final Link link;
+
+    ModelSessions(Link link) {
+        this.link = link;
+    }
+
     @Override
     public String account() {
         return "service";
@@ -20,14 +25,16 @@ record ModelSessions(Link link, ModelServer server) implements Store.Sessions {
 
     @Override
     public List<Registration> owners(long fromEpoch) throws IOException {
-        return link.call("owners", () -> {
-            Map<Owner, Registration> merged = new TreeMap<>();
-            server.owners.forEach(row -> merged.merge(row.owner(), row, (one, other) -> one.retired() ? one : other));
-            long last = merged.keySet().stream().mapToLong(Owner::epoch).max().orElse(0);
-            return merged.values().stream()
-                    .filter(row -> !row.retired() || row.owner().epoch() >= Math.min(fromEpoch, last))
-                    .toList();
-        });
+        return link.call("owners", server -> ownersOn(server, fromEpoch));
+    }
+
+    static List<Registration> ownersOn(ModelServer server, long fromEpoch) {
+        Map<Owner, Registration> merged = new TreeMap<>();
+        server.owners.forEach(row -> merged.merge(row.owner(), row, (one, other) -> one.retired() ? one : other));
+        long last = merged.keySet().stream().mapToLong(Owner::epoch).max().orElse(0);
+        return merged.values().stream()
+                .filter(row -> !row.retired() || row.owner().epoch() >= Math.min(fromEpoch, last))
+                .toList();
     }
 
     @Override
@@ -41,15 +48,18 @@ record ModelSessions(Link link, ModelServer server) implements Store.Sessions {
     }
 
     private void insert(String what, List<Owner> owners, boolean retired) throws IOException {
-        link.call(what, () -> {
-            owners.forEach(owner -> server.owners.add(new Registration(owner, account(), "", retired)));
+        link.call(what, server -> {
+            List<Registration> rows = owners.stream()
+                    .map(owner -> new Registration(owner, account(), server.name, retired))
+                    .toList();
+            server.write(Topic.OWNERS, replica -> replica.owners.addAll(rows));
             return owners;
         });
     }
 
     @Override
     public void open(Session session) throws IOException {
-        link.call("open", () -> {
+        link.call("open", server -> {
             if (!server.sessions.contains(session)) {
                 server.sessions.add(session);
             }
@@ -59,7 +69,11 @@ record ModelSessions(Link link, ModelServer server) implements Store.Sessions {
 
     @Override
     public Probe close(Session session, String on) throws IOException {
-        return link.call("close", () -> {
+        return closeOver(link, session);
+    }
+
+    static Probe closeOver(Link way, Session session) throws IOException {
+        return way.call("close", server -> {
             if (server.locked.contains(session)) {
                 return Probe.BUSY;
             }
@@ -68,10 +82,10 @@ record ModelSessions(Link link, ModelServer server) implements Store.Sessions {
     }
 
     @Override
-    public String chooseServer() {
-        return "";
+    public String chooseServer() throws IOException {
+        return link.target.name;
     }
 
     @Override
-    public void requireSettled(Set<String> servers) {}
+    public void requireSettled(Set<String> servers) throws IOException {}
 }

@@ -58,15 +58,13 @@ final class ModelStorage {
     }
 
     private final World world;
-    private final ModelServer server;
     private final Rules rules;
     private final Consumer<List<Stored>> onLanding;
     private final List<Piece> pieces = new ArrayList<>();
     private long lastBlock;
 
-    ModelStorage(World world, ModelServer server, Rules rules, Consumer<List<Stored>> onLanding) {
+    ModelStorage(World world, Rules rules, Consumer<List<Stored>> onLanding) {
         this.world = world;
-        this.server = server;
         this.rules = rules;
         this.onLanding = onLanding;
     }
@@ -168,16 +166,13 @@ final class ModelStorage {
 
     /** One gateway's way to it. What only a guarded table needs is left to that table's model. */
     final class Access extends ModelTableStore implements Storage {
-        private final Link link;
-
         Access(Link link, Promises promises) {
             super(link, promises);
-            this.link = link;
         }
 
         @Override
         public Look look(Session session) throws IOException {
-            return link.call("look", () -> {
+            return link.call("look", server -> {
                 server.enter(session);
                 var definition =
                         new Definition("storage", rules.schema(rules.declaration.key(), ZoneOffset.UTC), List.of());
@@ -189,7 +184,7 @@ final class ModelStorage {
         public Outcome insert(Session session, Commit commit) {
             try {
                 Deque<List<Stored>> partitions = parse(commit);
-                return link.callSlow("insert", () -> {
+                return link.callSlow("insert", server -> {
                     if (!server.admits(session)) {
                         return CompletableFuture.completedFuture(new Outcome.Fenced());
                     }
@@ -210,7 +205,7 @@ final class ModelStorage {
             stream(
                     link.call(
                             "read rows",
-                            () -> latest(all()).stream()
+                            server -> latest(all()).stream()
                                     .filter(row -> row.kind == Kind.ROW
                                             && row.change != Change.DELETE
                                             && wanted.contains(row.key()))
@@ -224,7 +219,7 @@ final class ModelStorage {
             stream(
                     link.call(
                             "read entries from " + fromOffsets,
-                            () -> latest(pieces.stream()
+                            server -> latest(pieces.stream()
                                             .filter(piece -> piece.lastBlock > afterBlock)
                                             .flatMap(piece -> piece.rows.stream())
                                             .filter(row -> row.kind != Kind.CHANGE
@@ -256,7 +251,7 @@ final class ModelStorage {
         public Map<String, String> partitions(String column) throws IOException {
             return link.call(
                     "partitions",
-                    () -> pieces.stream()
+                    server -> pieces.stream()
                             .map(Piece::partition)
                             .distinct()
                             .collect(Collectors.toMap(id -> id, id -> id)));
@@ -264,7 +259,7 @@ final class ModelStorage {
 
         @Override
         public void dropPartition(Session session, String id) throws IOException {
-            link.call("drop partition", () -> {
+            link.call("drop partition", server -> {
                 server.enter(session);
                 return drop(id::equals);
             });
@@ -272,7 +267,7 @@ final class ModelStorage {
 
         @Override
         public void truncate(Session session) throws IOException {
-            link.call("truncate", () -> {
+            link.call("truncate", server -> {
                 server.enter(session);
                 return drop(any -> true);
             });

@@ -2,39 +2,58 @@ package io.hapax.guard.simulation;
 
 import io.hapax.guard.Definition;
 import io.hapax.guard.Part;
-import io.hapax.guard.Parts;
-import io.hapax.guard.RowRange;
 import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
 import java.time.ZoneOffset;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 
-/** A MergeTree table with its views. {@code ModelAssumptionsTest} holds the real engine to each rule here. */
-final class ModelTable {
-    /** @param change gives null for a row that it deletes */
-    private record Mutation(long version, UnaryOperator<StoredRow> change) {}
+/**
+ * A MergeTree table with its views. {@code ModelAssumptionsTest} holds the real engine to each rule here for one server. A
+ * replicated one is the table as Keeper has it, which each replica follows.
+ */
+final class ModelTable extends PartList {
+    /** Hears of each change to the parts. */
+    interface Observer {
+        default void added(ModelPart part) {}
+
+        default void derived(List<ModelPart> sources, ModelPart result) {}
+
+        default void removed(BlockSpan span) {}
+    }
+
+    /**
+     * An accepted DELETE or UPDATE.
+     *
+     * @param versions the block number that it drew in each series
+     * @param change gives null for a row that it deletes
+     */
+    private record Mutation(Map<String, Long> versions, UnaryOperator<StoredRow> change) {}
 
     final TokenLog tokens;
     final List<ModelView> views = new ArrayList<>();
-    final List<ModelPart> parts = new ArrayList<>();
+
+    /** The last number drawn in each series. */
+    final Map<String, Long> lastBlocks = new HashMap<>();
+
+    /** Parts that have their block number and may yet be committed. */
+    final List<ModelPart> drafts = new ArrayList<>();
+
+    Observer observer = new Observer() {};
     private final World world;
     private final String uuid;
-    private final List<Part> patches = new ArrayList<>();
     private final List<Mutation> mutations = new ArrayList<>();
-
-    /** Inserted parts that a merge or mutation has replaced, and that are still listed as inactive. */
-    private final List<Part> outdated = new ArrayList<>();
-
     private String keyType = "UInt32";
-    private long lastBlock;
 
     ModelTable(World world) {
+        super(world.scenario.replicas() > 1);
         this.world = world;
         this.uuid = "table-" + world.timeline.tick();
         this.tokens = new TokenLog(world);
@@ -53,30 +72,13 @@ final class ModelTable {
                 uuid, schema, views.stream().map(view -> view.definition).toList());
     }
 
-    Parts listed() {
-        return new Parts(Stream.concat(parts.stream().map(ModelPart::listed), patches.stream())
-                .toList());
-    }
-
-    List<Part> outdated() {
-        return outdated;
-    }
-
-    List<StoredRow> rowsIn(RowRange range) {
-        return parts.stream().flatMap(part -> part.rowsIn(range)).toList();
-    }
-
-    Stream<StoredRow> visibleRows() {
-        return parts.stream().flatMap(part -> part.rows().stream()).filter(StoredRow::exists);
-    }
-
     /** The visible rows that no accepted mutation is about to delete or give another key. */
     void forEachLastingRow(Consumer<StoredRow> action) {
         for (ModelPart part : parts) {
             for (StoredRow row : part.rows()) {
                 boolean lasts = row.exists();
                 for (Mutation mutation : mutations) {
-                    lasts &= mutation.version <= part.version() || row.equals(mutation.change.apply(row));
+                    lasts &= !awaits(part, mutation) || row.equals(mutation.change.apply(row));
                 }
                 if (lasts) {
                     action.accept(row);
@@ -86,7 +88,11 @@ final class ModelTable {
     }
 
     boolean isMutating() {
-        return parts.stream().anyMatch(part -> pendingFor(part) > 0);
+        return isMutating(this);
+    }
+
+    boolean isMutating(PartList shown) {
+        return shown.parts.stream().anyMatch(part -> pendingFor(part) > 0);
     }
 
     String partitionOf(Row row) {
@@ -94,18 +100,38 @@ final class ModelTable {
         return String.valueOf(number % world.scenario.partitions());
     }
 
+    private long nextBlock(String partition) {
+        return lastBlocks.merge(seriesOf(partition), blockBeforeFirst() + 1, (last, first) -> last + 1);
+    }
+
     /** Returns false if the token makes the table discard the rows. They use up a block number all the same. */
     boolean insert(String token, String partition, List<Row> rows, boolean committed) {
-        long block = ++lastBlock;
-        if (!tokens.admit(token, partition)) {
+        return commit(token, draft(partition, rows, committed));
+    }
+
+    ModelPart draft(String partition, List<Row> rows, boolean committed) {
+        long block = nextBlock(partition);
+        List<StoredRow> stored = rows.stream()
+                .map(row -> new StoredRow(row, row.key(), block, true, committed, 0))
+                .toList();
+        ModelPart part = ModelPart.of(partition, block, block, 0, 0, false, stored);
+        drafts.add(part);
+        return part;
+    }
+
+    boolean commit(String token, ModelPart draft) {
+        if (!drafts.remove(draft) || !tokens.admit(token, draft.partition())) {
             return false;
         }
-        long tick = world.timeline.tick();
-        List<StoredRow> stored = rows.stream()
-                .map(row -> new StoredRow(row, row.key(), block, true, committed, tick))
-                .toList();
-        parts.add(ModelPart.of(partition, block, block, 0, 0, false, stored));
+        boolean direct = draft.rows().stream().noneMatch(StoredRow::committed);
+        add(direct ? draft.attached(draft.listed().minBlock(), world.timeline.tick()) : draft);
         return true;
+    }
+
+    private void add(ModelPart part) {
+        world.timeline.note("the table takes %s", part);
+        parts.add(part);
+        observer.added(part);
     }
 
     /** Returns the parts, for a later ATTACH. Nothing in {@code system.parts} recalls them. */
@@ -119,26 +145,33 @@ final class ModelTable {
     }
 
     void attach(List<ModelPart> detached) {
-        detached.forEach(part -> parts.add(part.attached(++lastBlock, world.timeline.tick())));
+        detached.forEach(part -> add(part.attached(nextBlock(part.partition()), world.timeline.tick())));
     }
 
     /** The replaced parts' tokens stay. */
     void replacePartition(String partition, List<ModelPart> others) {
-        lastBlock++;
+        nextBlock(partition);
         removeParts(partition);
         attach(others);
     }
 
     private List<ModelPart> removeParts(String partition) {
         List<ModelPart> removed = partsOf(partition);
-        parts.removeAll(removed);
-        outdated.removeIf(part -> part.partition().equals(partition));
+        drafts.removeIf(draft -> draft.partition().equals(partition));
+        // Only a replicated table draws a number for this.
+        drop(BlockSpan.upTo(partition, seriesOf(partition).isEmpty() ? lastBlock() : nextBlock(partition)));
         return removed;
+    }
+
+    private void drop(BlockSpan span) {
+        remove(span);
+        observer.removed(span);
     }
 
     /** Accepts a mutation, which {@link #work} applies part by part. */
     void mutate(UnaryOperator<StoredRow> change) {
-        mutations.add(new Mutation(++lastBlock, change));
+        lastBlocks.replaceAll((series, last) -> last + 1);
+        mutations.add(new Mutation(Map.copyOf(lastBlocks), change));
     }
 
     void finishMutations() {
@@ -156,8 +189,8 @@ final class ModelTable {
     /** A lightweight UPDATE, or a DELETE done as one. */
     void patch(String partition, UnaryOperator<StoredRow> change) {
         finishMutations();
-        long version = ++lastBlock;
-        long block = ++lastBlock;
+        long version = nextBlock(partition);
+        long block = nextBlock(partition);
         parts.replaceAll(part -> part.partition().equals(partition)
                 ? part.patched(part.rows().stream().map(change).toList())
                 : part);
@@ -177,7 +210,7 @@ final class ModelTable {
         }
         ModelPart chosen = world.dice.pick(parts);
         if (chosen.rows().isEmpty()) {
-            parts.remove(chosen);
+            drop(BlockSpan.of(chosen.listed()));
         } else if (isMutating() && world.dice.chance(0.8)) {
             applyMutation(world.dice.pick(
                     parts.stream().filter(part -> pendingFor(part) > 0).toList()));
@@ -196,7 +229,7 @@ final class ModelTable {
                     .map(next.change)
                     .filter(Objects::nonNull)
                     .toList();
-            replace(List.of(part), part.mutated(next.version, after));
+            replace(List.of(part), part.mutated(versionFor(part, next), after));
         }
     }
 
@@ -213,9 +246,11 @@ final class ModelTable {
                         patches.stream().filter(patch -> applies(patch, first)).map(Part::version))
                 .max(Long::compare)
                 .orElseThrow();
+        long max = sources.get(sources.size() - 1).listed().maxBlock();
+        var span = new BlockSpan(first.partition(), first.listed().minBlock(), max);
         if (sources.stream().allMatch(part -> pendingFor(part) == pendingFor(first))
+                && drafts.stream().noneMatch(draft -> span.contains(draft.listed()))
                 && (sources.size() > 1 || rows.size() < first.rows().size())) {
-            long max = sources.get(sources.size() - 1).listed().maxBlock();
             int level = 1 + sources.stream().mapToInt(ModelPart::level).max().orElseThrow();
             replace(
                     sources,
@@ -225,23 +260,24 @@ final class ModelTable {
 
     private void replace(List<ModelPart> sources, ModelPart result) {
         world.timeline.note("%s becomes %s", sources, result);
-        sources.stream().filter(part -> part.level() == 0).forEach(part -> outdated.add(part.listed()));
-        parts.removeAll(sources);
-        parts.add(result);
+        activate(result);
+        observer.derived(sources, result);
     }
 
     /** Block numbers go on from the highest that is left, so those of lost parts come round again. */
     void restart(List<ModelPart> lost) {
         parts.removeAll(lost);
         outdated.clear();
-        lastBlock = Stream.concat(
+        long highest = Stream.concat(
                         listed().all().stream().map(part -> Math.max(part.maxBlock(), part.version())),
-                        mutations.stream().map(Mutation::version))
+                        mutations.stream().flatMap(mutation -> mutation.versions.values().stream()))
                 .reduce(0L, Math::max);
+        lastBlocks.put("", highest);
     }
 
+    /** Of a table that is not replicated. */
     long lastBlock() {
-        return lastBlock;
+        return lastBlocks.getOrDefault("", 0L);
     }
 
     private List<ModelPart> partsOf(String partition) {
@@ -254,9 +290,17 @@ final class ModelTable {
     private int pendingFor(ModelPart part) {
         int pending = 0;
         for (Mutation mutation : mutations) {
-            pending += mutation.version > part.version() ? 1 : 0;
+            pending += awaits(part, mutation) ? 1 : 0;
         }
         return pending;
+    }
+
+    private long versionFor(ModelPart part, Mutation mutation) {
+        return mutation.versions.getOrDefault(seriesOf(part.partition()), blockBeforeFirst());
+    }
+
+    private boolean awaits(ModelPart part, Mutation mutation) {
+        return versionFor(part, mutation) > part.version();
     }
 
     private static boolean applies(Part patch, ModelPart part) {

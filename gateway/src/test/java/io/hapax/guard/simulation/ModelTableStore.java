@@ -4,6 +4,7 @@ import io.hapax.guard.Block;
 import io.hapax.guard.Commit;
 import io.hapax.guard.Definition;
 import io.hapax.guard.Doubt;
+import io.hapax.guard.Internals.Safeguard;
 import io.hapax.guard.Look;
 import io.hapax.guard.Outcome;
 import io.hapax.guard.Part;
@@ -15,21 +16,23 @@ import io.hapax.guard.Store;
 import io.hapax.guard.Store.Table.Census;
 import io.hapax.guard.Store.Table.ExpiredBlock;
 import io.hapax.guard.UnavailableException;
+import io.hapax.guard.simulation.ReplicationLog.Topic;
 import io.hapax.sql.TableName;
 import java.io.IOException;
+import java.net.ConnectException;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** One gateway's way to the model's table. */
 class ModelTableStore implements Store.Table {
+    final Link link;
     private final World world;
-    private final Link link;
-    private final ModelServer server;
     private final Promises promises;
     private final BlindSpot blindSpot = new BlindSpot();
     private long lookedAt;
@@ -42,27 +45,32 @@ class ModelTableStore implements Store.Table {
     }
 
     ModelTableStore(Link link, Promises promises) {
-        this.world = link.world();
+        this.world = link.world;
         this.link = link;
-        this.server = link.server();
         this.promises = promises;
     }
 
     @Override
     public Look look(Session session) throws IOException {
-        Sight sight = link.call("look", () -> {
+        boolean syncs = link.target.keeper != null && world.keeps(Safeguard.SYNC);
+        long syncedAt = syncs
+                ? link.callSlow("sync", server -> server.keeper.log.synchronize(server, Topic.TABLE))
+                : Long.MAX_VALUE;
+        Sight sight = link.call("look", server -> {
             server.enter(session);
             ModelTable table = server.table;
             if (table == null) {
                 throw new StoppedException("The table does not exist");
             }
-            long tick = world.timeline.tick();
-            if (blindSpot.hidesChangeFrom(table, tick)) {
+            PartList shown = server.shown();
+            if (blindSpot.hidesChangeFrom(shown, table)) {
                 world.timeline.fail(new BlindSpot.Entered());
             }
-            return new Sight(new Look(table.definition(), table.listed(), table.isMutating(), server.clock()), tick);
+            return new Sight(
+                    new Look(table.definition(), shown.listed(), table.isMutating(shown), server.clock()),
+                    world.timeline.tick());
         });
-        lookedAt = sight.tick;
+        lookedAt = Math.min(syncedAt, sight.tick);
         return sight.look;
     }
 
@@ -70,7 +78,7 @@ class ModelTableStore implements Store.Table {
     public Outcome insert(Session session, Commit commit) {
         SentCommit sent = promises.sending(commit, lookedAt);
         try {
-            Outcome outcome = link.callSlow("insert", () -> {
+            Outcome outcome = link.callSlow("insert", server -> {
                 if (!server.admits(session)) {
                     return CompletableFuture.completedFuture(new Outcome.Fenced());
                 }
@@ -82,6 +90,8 @@ class ModelTableStore implements Store.Table {
                 blindSpot.stored(sent.rows());
             }
             return outcome;
+        } catch (ConnectException unsent) {
+            return new Outcome.Fenced();
         } catch (IOException failure) {
             return new Outcome.InDoubt(new UnavailableException("The insert went unanswered", failure));
         }
@@ -89,11 +99,11 @@ class ModelTableStore implements Store.Table {
 
     @Override
     public void read(Definition definition, RowRange range, RowSink sink) throws IOException {
-        List<StoredRow> rows = link.call("read " + range, () -> {
+        List<StoredRow> rows = link.call("read " + range, server -> {
             if (!server.existingTable().definition().schema().equals(definition.schema())) {
                 throw new IOException("The keys are not of the expected type");
             }
-            return server.table.rowsIn(range);
+            return server.shown().rowsIn(range);
         });
         link.stream(rows, chunk -> {
             var exists = new boolean[chunk.size()];
@@ -107,10 +117,22 @@ class ModelTableStore implements Store.Table {
         });
     }
 
+    private static PartList shownBy(ModelServer server) throws IOException {
+        server.existingTable();
+        return server.shown();
+    }
+
+    private static boolean isAbout(Doubt doubt, String partition, long block) {
+        return IntStream.range(0, doubt.blocks().size())
+                .anyMatch(i -> doubt.blocks().get(i) == block
+                        && (doubt.partitions().isEmpty()
+                                || doubt.partitions().get(i).equals(partition)));
+    }
+
     @Override
     public Census count(RowRange range) throws IOException {
-        return link.call("count", () -> {
-            List<Long> blocks = server.existingTable().rowsIn(range).stream()
+        return link.call("count", server -> {
+            List<Long> blocks = shownBy(server).rowsIn(range).stream()
                     .filter(StoredRow::exists)
                     .map(StoredRow::block)
                     .toList();
@@ -122,11 +144,11 @@ class ModelTableStore implements Store.Table {
     public Map<Block, ExpiredBlock> expiredBlocks(long afterBlock) throws IOException {
         return link.call(
                 "expired blocks",
-                () -> server.existingTable().outdated().stream()
+                server -> shownBy(server).outdated.stream()
                         .filter(part -> part.minBlock() > afterBlock)
                         .filter(part -> part.firstExpiry() != 0 && part.firstExpiry() <= world.seconds())
                         .collect(Collectors.toMap(
-                                part -> new Block("", part.minBlock()),
+                                part -> new Block(server.table.seriesOf(part.partition()), part.minBlock()),
                                 part -> new ExpiredBlock(part.rows(), part.lastExpiry() <= world.seconds()),
                                 (original, mutated) -> original,
                                 TreeMap::new)));
@@ -134,7 +156,7 @@ class ModelTableStore implements Store.Table {
 
     @Override
     public Optional<String> resendHazard(Look before) throws IOException {
-        return link.call("resend hazard", () -> {
+        return link.call("resend hazard", server -> {
             ModelTable table = server.existingTable();
             if (world.scenario.partitionsByClock()) {
                 return Optional.of("the partition depends on now()");
@@ -148,12 +170,12 @@ class ModelTableStore implements Store.Table {
 
     @Override
     public boolean viewFailedSince(List<TableName> views, long serverTime) throws IOException {
-        return link.call("view failed", () -> server.lastInsertFailure >= serverTime);
+        return link.call("view failed", server -> server.lastInsertFailure >= serverTime);
     }
 
     @Override
     public void repair(Session session, Doubt doubt, Doubt.Repair how) throws IOException {
-        link.callSlow("repair " + how + " " + doubt.view(), () -> {
+        link.callSlow("repair " + how + " " + doubt.view(), server -> {
             ModelTable table = server.existingTable();
             ModelView view = table.views.stream()
                     .filter(any -> any.definition.name().equals(doubt.view()))
@@ -167,11 +189,13 @@ class ModelTableStore implements Store.Table {
             statement.then(() -> {
                 view.take(
                         how == Doubt.Repair.FILL ? doubt.id() : "rebuild-" + world.timeline.tick(),
-                        table.visibleRows()
-                                .filter(row -> how == Doubt.Repair.REBUILD
-                                        || doubt.blocks().contains(row.block()))
-                                .map(StoredRow::row)
-                                .toList());
+                        (server.keeper == null ? table : server.shown())
+                                .parts.stream()
+                                        .flatMap(part -> part.visibleRows()
+                                                .filter(row -> how == Doubt.Repair.REBUILD
+                                                        || isAbout(doubt, part.partition(), row.block())))
+                                        .map(StoredRow::row)
+                                        .toList());
                 statement.finish(how);
             });
             return statement.reply;

@@ -27,7 +27,8 @@ final class Operator {
         long askedAt = world.timeline.tick();
         promises.forgetting(key);
         try {
-            int count = gateway.guard.forget(Row.encode(IntStream.of(key), gateway.guard.schema()));
+            int count = gateway.guard()
+                    .forget(Row.encode(IntStream.of(key), gateway.guard().schema()));
             world.timeline.note("%s forgets key %d: %d", gateway.name, key, count);
             promises.forgot(key, askedAt);
         } catch (GuardException failure) {
@@ -43,7 +44,7 @@ final class Operator {
             suspectViews.add(doubt.view());
         }
         try {
-            gateway.guard.settleDoubt(doubt.id(), Optional.of(fill ? Doubt.Repair.FILL : Doubt.Repair.REBUILD));
+            gateway.guard().settleDoubt(doubt.id(), Optional.of(fill ? Doubt.Repair.FILL : Doubt.Repair.REBUILD));
             world.timeline.note("%s has settled %s", gateway.name, doubt);
         } catch (GuardException failure) {
             world.timeline.note("%s cannot settle %s: %s", gateway.name, doubt, failure.getMessage());

@@ -2,6 +2,7 @@ package io.hapax.guard.simulation;
 
 import io.hapax.guard.Commit;
 import io.hapax.guard.GuardException;
+import io.hapax.guard.MovedException;
 import io.hapax.guard.Receipt;
 import io.hapax.guard.RefusedException;
 import java.io.ByteArrayOutputStream;
@@ -15,13 +16,14 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.BinaryOperator;
+import java.util.stream.Stream;
 
 /** Checks what must hold at every step. It sees the model and the answers, and nothing inside a guard. */
 final class Promises {
     private record Origin(Request request, Row row) {}
 
     private final World world;
-    private final ModelServer server;
+    private final List<Site> sites;
     private final Map<Integer, Origin> origins = new HashMap<>();
     private final Map<String, SentCommit> commits = new HashMap<>();
     private final BitSet acknowledged = new BitSet();
@@ -38,13 +40,15 @@ final class Promises {
     private final BitSet remembered = new BitSet();
     private final BitSet forgettable = new BitSet();
 
+    private long guardedFrom;
+    private boolean serverCutOff;
     private boolean untouched = true;
     private boolean everyCheckpointLost;
     private boolean acknowledgedRowLost;
 
-    Promises(World world, ModelServer server) {
+    Promises(World world, List<Site> sites) {
         this.world = world;
-        this.server = server;
+        this.sites = sites;
     }
 
     /** Whether rows came only from commits and left in no way. */
@@ -55,6 +59,10 @@ final class Promises {
     /** A gateway that finds no checkpoint takes the table for one that it has never guarded. */
     boolean mustAccountForViews() {
         return isTableUntouched() && !everyCheckpointLost && world.scenario.enforces();
+    }
+
+    void expectRefusals() {
+        serverCutOff = true;
     }
 
     void tableChanged() {
@@ -70,6 +78,7 @@ final class Promises {
     boolean mustReportLostRows() {
         Scenario scenario = world.scenario;
         return acknowledgedRowLost
+                && scenario.hasOneGuard()
                 && !scenario.ttl()
                 && !scenario.options().forever()
                 && scenario.enforces()
@@ -77,8 +86,8 @@ final class Promises {
                         .noneMatch(fault -> Fault.SUDDEN.contains(fault) && !Fault.OF_SERVER.contains(fault));
     }
 
-    void archiveDamaged() {
-        everyCheckpointLost |= server.checkpoints.isEmpty();
+    void archiveDamaged(boolean noCheckpointLeft) {
+        everyCheckpointLost |= noCheckpointLeft;
         for (int key = 0; key < visibleAt.length; key++) {
             if (visibleAt[key] > 0) {
                 remembered.set(key);
@@ -100,12 +109,11 @@ final class Promises {
     /** To be called between any two steps. */
     void observe() {
         long tick = world.timeline.tick();
-        if (server.table != null) {
-            server.table.forEachLastingRow(row -> heldAt[row.key()] = tick);
-            for (ModelPart part : server.table.parts) {
-                for (StoredRow row : part.rows()) {
-                    observe(row, tick);
-                }
+        for (Site site : sites) {
+            ModelTable table = site.table();
+            if (table != null) {
+                table.forEachLastingRow(row -> heldAt[row.key()] = tick);
+                table.parts.forEach(part -> part.rows().forEach(row -> observe(row, tick)));
             }
         }
         if (world.scenario.options().forever()) {
@@ -157,23 +165,38 @@ final class Promises {
 
     void landed(ModelTable table, SentCommit commit, List<Row> rows) {
         for (Row row : rows) {
-            Request request = origins.get(row.id()).request;
-            request.landedRows++;
+            origins.get(row.id()).request.landedRows++;
             // The table may just have been dropped, which is no different from its being dropped a moment later.
             heldAt[row.key()] = world.timeline.tick();
             remembered.set(row.key());
-            if (world.scenario.enforces()) {
-                checkNeverTwice(table, commit, request, row);
-            }
+        }
+        shown(table, commit, rows);
+    }
+
+    /** Some replica shows the rows, whether or not they are there to stay. */
+    void shown(ModelTable table, SentCommit commit, List<Row> rows) {
+        if (world.scenario.enforces()) {
+            rows.forEach(row -> checkNeverTwice(table, commit, origins.get(row.id()).request, row));
         }
     }
 
-    /** A row that came another way counts once the gateway has looked, or been told to. */
+    /** The rows up to now were there before any gateway. */
+    void guardingBegins() {
+        guardedFrom = world.timeline.tick();
+    }
+
+    /** A row that came another way counts once the gateway has looked, or been told to. On another shard, {@link Aftermath} checks that. */
     private void checkNeverTwice(ModelTable table, SentCommit commit, Request request, Row row) {
         long knownUpTo = Math.max(commit.lookedAt(), request.toldAt);
-        long copies = table.visibleRows()
-                .filter(other -> other.key() == row.key() && (other.committed() || other.arrived() < knownUpTo))
-                .count();
+        long copies = copies(row, table.visibleRows(), knownUpTo);
+        for (Site site : sites) {
+            copies += copies(
+                    row,
+                    site.table() == table
+                            ? site.keeper().stream().flatMap(ModelKeeper::unagreedRows)
+                            : site.rowsOnAnyReplica(),
+                    guardedFrom);
+        }
         world.check(copies == 1, "Stored twice: %s", row);
         world.check(
                 !world.scenario.options().forever()
@@ -190,10 +213,18 @@ final class Promises {
                                 .equals(row),
                 "Not the first row of its key: %s",
                 row);
+        // A replica may drop an expired part before it has merged it, and then keeps no record of the expiry.
         world.check(
-                !world.scenario.faults().isEmpty() || !commit.acknowledged().get(row.key()),
+                !world.scenario.faults().isEmpty()
+                        || world.scenario.replicas() > 1
+                        || !commit.acknowledged().get(row.key()),
                 "Forgotten with nothing but a TTL at work: %s",
                 row);
+    }
+
+    private static long copies(Row row, Stream<StoredRow> among, long knownUpTo) {
+        return among.filter(other -> other.key() == row.key() && (other.committed() || other.arrived() < knownUpTo))
+                .count();
     }
 
     void acknowledged(Request request, Receipt receipt) {
@@ -205,17 +236,29 @@ final class Promises {
         long size = request.rows.size();
         long settled = receipt.written() + (world.scenario.enforces() ? receipt.duplicates() : 0);
         world.check(receipt.received() == size && settled == size, "%s does not add up for %s", receipt, request);
+        // A second attempt, at the next owner, counts what the first one stored as duplicates.
+        boolean counted = world.scenario.hasOneGuard()
+                ? receipt.written() == request.landedRows
+                : receipt.written() <= request.landedRows;
         world.check(
-                !isTableUntouched() || receipt.written() == request.landedRows,
-                "%s, but %d rows of %s landed",
-                receipt,
-                request.landedRows,
-                request);
+                !isTableUntouched() || counted, "%s, but %d rows of %s landed", receipt, request.landedRows, request);
     }
 
     void refused(Request request, Throwable failure) {
         world.check(failure instanceof GuardException, "%s failed with %s", request, failure);
-        world.check(!world.scenario.faults().isEmpty(), "%s failed with nothing amiss: %s", request, failure);
+        for (Throwable cause = failure; cause != null; cause = cause.getCause()) {
+            if (cause instanceof RuntimeException unexpected) {
+                world.timeline.fail(unexpected);
+            }
+        }
+        // Two gateways that start at once may both take the table, and a guard that only observes sends nothing again.
+        boolean raced =
+                failure instanceof MovedException && !world.scenario.enforces() && world.scenario.gateways() > 1;
+        world.check(
+                serverCutOff || raced || !world.scenario.faults().isEmpty(),
+                "%s failed with nothing amiss: %s",
+                request,
+                failure);
         if (failure instanceof RefusedException refusal && refusal.code() == ModelInsert.CANNOT_PARSE) {
             world.check(
                     request.rows.stream().anyMatch(row -> row.flaw() == Row.Flaw.UNPARSABLE)

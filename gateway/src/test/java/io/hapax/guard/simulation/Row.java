@@ -3,6 +3,8 @@ package io.hapax.guard.simulation;
 import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
 import io.hapax.types.TableSchema;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.stream.IntStream;
 
 /**
@@ -30,6 +32,10 @@ record Row(int id, int key, int partition, long expiry, Flaw flaw) {
             builder.endKey();
         });
         return builder.build();
+    }
+
+    static int decode(byte[] key) {
+        return ByteBuffer.wrap(key).order(ByteOrder.LITTLE_ENDIAN).getInt();
     }
 
     @Override

@@ -10,12 +10,20 @@ import java.util.Set;
 /**
  * What one run is made of. A few faults at a time reach states that all of them together would never leave alone.
  *
+ * @param gateways how many there are at first
+ * @param shards how many there are at first
+ * @param replicationRate the chance that a replica does some of its queue between two steps
  * @param suddenness the chance of a sudden fault between two steps
  * @param mergeRate the chance of a merge, or of a mutation's next part, between two steps
  * @param partitionsByClock whether the partition comes from a {@code DEFAULT now()}
  * @param window how many parts' tokens a table keeps
  */
 record Scenario(
+        Setting setting,
+        int gateways,
+        int replicas,
+        int shards,
+        double replicationRate,
         Set<Fault> faults,
         double suddenness,
         double viewFailureRate,
@@ -27,7 +35,7 @@ record Scenario(
         boolean partitionsByClock,
         int window) {
 
-    static Scenario draw(Dice dice) {
+    static Scenario draw(Setting setting, Dice dice) {
         Set<Fault> faults = EnumSet.noneOf(Fault.class);
         double share = dice.chance(0.05) ? 0 : dice.oneOf(0.1, 0.25, 0.5, 0.9);
         boolean changes = dice.chance(0.55);
@@ -36,6 +44,7 @@ record Scenario(
                 faults.add(fault);
             }
         }
+        faults.removeAll(setting.impossible);
         var options = new GuardOptions(
                 List.of("key"),
                 dice.between(1, 2),
@@ -44,8 +53,16 @@ record Scenario(
         // A resend needs half the window to be left between its check and its landing.
         boolean mayBeNarrow = !faults.contains(Fault.DIRECT_INSERT) && !faults.contains(Fault.SWAP_FRESH_ROWS);
         return new Scenario(
+                setting,
+                setting == Setting.ONE_SERVER ? 1 : dice.between(setting == Setting.GATEWAYS ? 2 : 1, 3),
+                setting == Setting.REPLICAS ? dice.between(2, 3) : 1,
+                setting.isSharded()
+                        ? dice.between(
+                                faults.contains(Fault.ADDED_SHARD) ? 1 : 2, faults.contains(Fault.ADDED_SHARD) ? 2 : 3)
+                        : 1,
+                dice.oneOf(0.03, 0.2, 0.7),
                 faults,
-                dice.oneOf(0.003, 0.01, 0.03, 0.08),
+                dice.oneOf(0.002, 0.006, 0.02, 0.05),
                 dice.oneOf(0.1, 0.3, 0.6),
                 dice.oneOf(0.01, 0.05, 0.2),
                 options,
@@ -54,6 +71,11 @@ record Scenario(
                 dice.oneOf(1, 3, 3),
                 dice.chance(0.15),
                 mayBeNarrow && dice.chance(0.5) ? 12 : 10_000);
+    }
+
+    /** Whether one guard at a time has the whole table, and never hands it over. */
+    boolean hasOneGuard() {
+        return gateways == 1 && !faults.contains(Fault.ADDED_GATEWAY) && !setting.isSharded();
     }
 
     boolean enforces() {

@@ -1,12 +1,10 @@
 package io.hapax.guard.simulation;
 
-import io.hapax.guard.Internals.Safeguard;
 import java.io.OutputStream;
 import java.io.PrintStream;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
-import java.util.Set;
 import java.util.function.BiFunction;
 import org.apache.commons.io.FileUtils;
 
@@ -34,24 +32,21 @@ final class Simulation {
     private final Mischief mischief;
     private final Timeline.Program script;
 
-    private Simulation(World world, Set<Safeguard> off, Path directory) {
+    private Simulation(World world, Path directory) {
         this.world = world;
         this.dice = world.dice;
-        this.deployment = new Deployment(world, off, directory);
+        this.deployment = new Deployment(world, directory);
         this.mischief = new Mischief(world, deployment);
         this.script = world.timeline.new Program();
     }
 
-    static Result run(long seed, Set<Safeguard> off, boolean tracing, Path scratch) {
-        return run(seed, tracing, scratch, (world, directory) -> {
-            var simulation = new Simulation(world, off, directory);
-            return world.timeline.run(simulation.script, simulation::play, simulation::betweenSteps);
-        });
+    /** Gives the run's failure, if it has one. */
+    static Optional<Throwable> play(World world, Path directory) {
+        var simulation = new Simulation(world, directory);
+        return world.timeline.run(simulation.script, simulation::play, simulation::betweenSteps);
     }
 
-    /** @param play gives the run's failure, if it has one */
-    static Result run(long seed, boolean tracing, Path scratch, BiFunction<World, Path, Optional<Throwable>> play) {
-        var world = new World(seed, tracing);
+    static Result run(World world, Path scratch, BiFunction<World, Path, Optional<Throwable>> play) {
         Path directory = scratch.resolve("run");
         PrintStream log = System.err;
         System.setErr(new GuardLog(world, log));
@@ -65,12 +60,15 @@ final class Simulation {
 
     private void play() {
         for (int part = dice.below(3); part > 0; part--) {
-            deployment.changes.insert("0", deployment.changes.someRows(2));
+            TableChanges changes = deployment.changesOn(dice.pick(deployment.sites()));
+            changes.insert("0", changes.someRows(2));
         }
-        deployment.addHost();
+        deployment.promises.guardingBegins();
+        deployment.fleet.start();
+        List<Host> hosts = deployment.fleet.hosts;
         for (int left = dice.between(5, MAX_REQUESTS); left > 0; left--) {
             script.sleep(dice.upToMillis(dice.oneOf(1, 5, 5, 20, 20, 100, 1_000, 4_000)));
-            Host host = dice.chance(0.7) ? deployment.hosts.get(0) : dice.pick(deployment.hosts);
+            Host host = dice.chance(0.4) ? hosts.get(0) : dice.pick(hosts);
             host.gateway().ifPresent(deployment.clients::sendSomething);
         }
         script.sleep(dice.upToMillis(100));
@@ -81,16 +79,8 @@ final class Simulation {
 
     private void betweenSteps() {
         deployment.promises.observe();
-        ModelTable table = deployment.server.table;
-        if (table != null && deployment.server.isReachable()) {
-            if (world.healed) {
-                table.finishMutations();
-            }
-            if (dice.chance(world.scenario.mergeRate())) {
-                table.work();
-            }
-        }
-        if (!deployment.hosts.isEmpty()) {
+        deployment.sites().forEach(site -> site.work(world));
+        if (!deployment.fleet.hosts.isEmpty()) {
             mischief.perhapsStrike();
         }
     }

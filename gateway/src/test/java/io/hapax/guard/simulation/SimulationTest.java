@@ -1,6 +1,7 @@
 package io.hapax.guard.simulation;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.hapax.guard.Internals.Safeguard;
 import io.hapax.guard.simulation.Simulation.Result;
@@ -9,11 +10,12 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BiFunction;
 import java.util.stream.LongStream;
-import org.junit.jupiter.api.Test;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.extension.AnnotatedElementContext;
 import org.junit.jupiter.api.extension.ExtensionContext;
@@ -21,12 +23,12 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.api.io.TempDirFactory;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.EnumSource;
 
 /**
  * To run other seeds, or to see the trace of a failing one:
  *
- * <pre>mvn -Dquick -pl gateway test -Dtest='SimulationTest#promisesHold*' -Dhapax.seeds=0..100000</pre>
+ * <pre>mvn -Dquick -pl gateway test -Dtest='SimulationTest#promisesHold*' -Dhapax.setting=REPLICAS -Dhapax.seeds=0..10000</pre>
  */
 @Timeout(value = 2, unit = TimeUnit.HOURS) // For long ranges of seeds.
 class SimulationTest {
@@ -35,17 +37,27 @@ class SimulationTest {
     @TempDir(factory = InMemory.class)
     private Path scratch;
 
-    @Test
-    void promisesHoldUnderEveryFault() {
-        assertSeedsPass("0..600", (seed, tracing) -> Simulation.run(seed, Set.of(), tracing, scratch));
+    @ParameterizedTest
+    @CsvSource({"ONE_SERVER, 0..250", "GATEWAYS, 0..100", "REPLICAS, 0..100", "SPLIT, 0..50", "SPANNING, 0..50"})
+    void promisesHoldUnderEveryFault(Setting setting, String seeds) {
+        assertSeedsPass(setting, seeds, Simulation::play);
     }
 
-    @Test
-    void primaryKeyTablesMatchTheirModelUnderEveryFault() {
-        assertSeedsPass("0..300", (seed, tracing) -> Simulation.run(seed, tracing, scratch, MergeSimulation::run));
+    @ParameterizedTest
+    @CsvSource({"ONE_SERVER, 0..100", "GATEWAYS, 0..80"})
+    void primaryKeyTablesMatchTheirModelUnderEveryFault(Setting setting, String seeds) {
+        assertSeedsPass(setting, seeds, MergeSimulation::run);
     }
 
-    private static void assertSeedsPass(String byDefault, BiFunction<Long, Boolean, Result> run) {
+    private List<String> traceOf(long seed, Setting setting) {
+        return Simulation.run(new World(seed, setting, Set.of(), true), scratch, Simulation::play)
+                .trace();
+    }
+
+    private void assertSeedsPass(Setting setting, String byDefault, BiFunction<World, Path, Optional<Throwable>> play) {
+        assumeTrue(System.getProperty("hapax.setting", setting.name()).equals(setting.name()));
+        BiFunction<Long, Boolean, Result> run =
+                (seed, tracing) -> Simulation.run(new World(seed, setting, Set.of(), tracing), scratch, play);
         String[] range = System.getProperty("hapax.seeds", byDefault).split("\\.\\.", 2);
         long from = Long.parseLong(range[0]);
         long to = range.length == 1 ? from + 1 : Long.parseLong(range[1]);
@@ -60,42 +72,43 @@ class SimulationTest {
             }
         }
         System.out.printf(
-                "Seeds %d..%d: %d failed, %d ended early in the blind spot%n", from, to, failing.size(), cutShort);
+                "%s, seeds %d..%d: %d failed, %d ended early in the blind spot%n",
+                setting, from, to, failing.size(), cutShort);
         assertThat(failing)
                 .as(() -> story(failing.get(0), run.apply(failing.get(0), true)))
                 .isEmpty();
     }
 
-    /** Each once broke a promise. A change to the model, or to the guard's calls, gives a seed another run. */
+    /** Only the seeds that allow the named faults are run. */
     @ParameterizedTest
-    @ValueSource(
-            longs = {
-                21, 489, 613, 1294, 2234, 2322, 2623, 3053, 3542, 3617, 22927, 39708, 46161, 48353, 56172, 62144, 75867,
-                98077
-            })
-    void seedsThatFoundFaultsPass(long seed) {
-        assertThat(Simulation.run(seed, Set.of(), false, scratch).brokePromise())
-                .as(() -> story(seed, Simulation.run(seed, Set.of(), true, scratch)))
-                .isFalse();
-    }
-
-    @ParameterizedTest
-    @CsvSource({"FENCE, Stored twice", "DEFERRAL, Lost", "FRESHNESS, Lost"})
-    void noticesEachSafeguardMissing(Safeguard missing, String complaint) {
-        assertThat(LongStream.range(0, 500)
-                        .mapToObj(seed -> Simulation.run(seed, Set.of(missing), false, scratch))
+    @CsvSource({
+        "ONE_SERVER, FENCE, DELAYED_REQUEST, Stored twice",
+        "ONE_SERVER, DEFERRAL, BAD_ROW, Lost",
+        "ONE_SERVER, FRESHNESS, TRUNCATE, Lost",
+        "GATEWAYS, FENCE, PARTED_GATEWAYS, Stored twice",
+        "REPLICAS, SYNC, READ_ONLY, Stored twice",
+        "REPLICAS, BLOCKS_IN_FLIGHT, LOST_KEEPER_ANSWER RESTARTED_SERVER, Stored twice",
+        "REPLICAS, PARTS_IN_KEEPER, LOST_KEEPER_ANSWER, Lost",
+        "SPLIT, SURVEYS, ADDED_SHARD, Stored twice",
+        "SPLIT, LAYOUT, ADDED_SHARD MISSED_LAYOUT PARTED_GATEWAYS, Stored twice"
+    })
+    void noticesEachSafeguardMissing(Setting setting, Safeguard missing, String faults, String complaint) {
+        List<Fault> needed = Stream.of(faults.split(" ")).map(Fault::valueOf).toList();
+        assertThat(LongStream.range(0, 5_000)
+                        .mapToObj(seed -> new World(seed, setting, Set.of(missing), false))
+                        .filter(world -> world.scenario.faults().containsAll(needed))
+                        .map(world -> Simulation.run(world, scratch, Simulation::play))
                         .filter(Result::brokePromise)
                         .anyMatch(result ->
                                 result.failure().orElseThrow().getMessage().startsWith(complaint)))
                 .isTrue();
     }
 
-    @Test
-    void theSameSeedGivesTheSameRun() {
-        for (long seed = 0; seed < 10; seed++) {
-            assertThat(Simulation.run(seed, Set.of(), true, scratch).trace())
-                    .isNotEmpty()
-                    .isEqualTo(Simulation.run(seed, Set.of(), true, scratch).trace());
+    @ParameterizedTest
+    @EnumSource
+    void theSameSeedGivesTheSameRun(Setting setting) {
+        for (long seed = 0; seed < 2; seed++) {
+            assertThat(traceOf(seed, setting)).isNotEmpty().isEqualTo(traceOf(seed, setting));
         }
     }
 

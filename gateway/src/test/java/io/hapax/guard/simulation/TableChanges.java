@@ -6,11 +6,11 @@ import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 
 /** What people do to a guarded table. */
-record TableChanges(World world, ModelServer server, Clients clients) {
+record TableChanges(World world, Site site, Clients clients) {
     /** The table must exist. */
     void make(Fault change) {
         Dice dice = world.dice;
-        ModelTable table = server.table;
+        ModelTable table = site.table();
         String partition = String.valueOf(dice.below(world.scenario.partitions()));
         switch (change) {
             case TRUNCATE -> table.truncate();
@@ -24,7 +24,7 @@ record TableChanges(World world, ModelServer server, Clients clients) {
             case UPDATE_KEY -> mutate(table, onSomeRows(rekeying()));
             case RETYPE_KEY -> retypeKey(table);
             case ADD_VIEW -> table.addView();
-            case DIRECT_INSERT -> insert(partition, someRows(dice.between(1, 3)));
+            case DIRECT_INSERT -> insertSlowly(table, table.draft(partition, someRows(dice.between(1, 3)), false));
             case SWAP_FRESH_ROWS -> swapFreshRows(table, partition);
             default -> throw new IllegalArgumentException(change + " is no change to the table");
         }
@@ -32,9 +32,24 @@ record TableChanges(World world, ModelServer server, Clients clients) {
     }
 
     void insert(String partition, List<Row> rows) {
+        commit(site.table(), site.table().draft(partition, rows, false));
+    }
+
+    /** In a replicated table, a block may be committed after others that drew later numbers. */
+    private void insertSlowly(ModelTable table, ModelPart draft) {
+        if (site.keeper().isPresent()) {
+            world.timeline.after(world.dice.upToMillis(world.dice.oneOf(1, 50, 2_000)), () -> commit(table, draft));
+        } else {
+            commit(table, draft);
+        }
+    }
+
+    private void commit(ModelTable table, ModelPart draft) {
         String token = "direct-" + world.timeline.tick();
-        server.table.insert(token, partition, rows, false);
-        server.table.views.forEach(view -> view.take(token, rows));
+        if (table.commit(token, draft)) {
+            table.views.forEach(view ->
+                    view.take(token, draft.rows().stream().map(StoredRow::row).toList()));
+        }
     }
 
     List<Row> someRows(int count) {
@@ -45,6 +60,7 @@ record TableChanges(World world, ModelServer server, Clients clients) {
     }
 
     private void recreate() {
+        ModelServer server = site.servers().get(0);
         server.table = null;
         world.timeline.after(world.dice.upToMillis(world.dice.oneOf(1, 2_000)), () -> {
             server.table = new ModelTable(world);
@@ -88,7 +104,8 @@ record TableChanges(World world, ModelServer server, Clients clients) {
 
     private UnaryOperator<StoredRow> rekeying() {
         int key = clients.nearbyKey();
-        return row -> row.rekeyed(key, world.timeline.tick());
+        // Nothing bounds how late the gateway's replica makes the change, so only the audit at the end counts on it.
+        return row -> row.rekeyed(key, site.keeper().isPresent() ? Long.MAX_VALUE : world.timeline.tick());
     }
 
     /** Keys that are remembered forever cannot follow, so that guard would rightly stop for good. */

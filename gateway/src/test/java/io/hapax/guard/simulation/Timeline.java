@@ -165,10 +165,11 @@ final class Timeline {
             long soonest = events.isEmpty() || over ? Long.MAX_VALUE : events.peek().nanos;
             boolean eventIsDue = soonest <= nanos;
             for (Fiber fiber : waiting) {
-                if (!fiber.process.isAlive() || fiber.awaited.isDone() || fiber.deadline <= nanos) {
+                long due = Math.max(fiber.awaited.isDone() ? nanos : fiber.deadline, fiber.process.frozenUntil);
+                if (!fiber.process.isAlive() || due <= nanos) {
                     ready.add(fiber);
                 }
-                soonest = Math.min(soonest, fiber.deadline);
+                soonest = Math.min(soonest, due);
             }
             if (!ready.isEmpty() && (!eventIsDue || dice.chance(0.5))) {
                 Fiber chosen = dice.pick(ready);
@@ -185,6 +186,16 @@ final class Timeline {
     /** Threads that {@code kill -9} ends together. */
     final class Program implements Scheduler {
         private boolean killed;
+        private long frozenUntil;
+
+        /** SIGSTOP, and SIGCONT after that time. */
+        void freeze(Duration time) {
+            frozenUntil = nanos + time.toNanos();
+        }
+
+        boolean isFrozen() {
+            return nanos < frozenUntil;
+        }
 
         boolean isAlive() {
             return !killed && !over;

@@ -17,14 +17,17 @@ final class TokenLog {
         this.world = world;
     }
 
+    boolean has(String token, String partition) {
+        return entries.contains(new Entry(token, partition));
+    }
+
     /** Returns false if the block is to be discarded. */
     boolean admit(String token, String partition) {
         attemptSeconds.add(world.seconds());
-        var entry = new Entry(token, partition);
-        if (entries.contains(entry)) {
+        if (has(token, partition)) {
             return false;
         }
-        entries.add(entry);
+        entries.add(new Entry(token, partition));
         if (entries.size() > world.scenario.window()) {
             entries.remove();
         }

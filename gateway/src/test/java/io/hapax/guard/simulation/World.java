@@ -1,7 +1,9 @@
 package io.hapax.guard.simulation;
 
 import com.google.errorprone.annotations.FormatMethod;
+import io.hapax.guard.Internals.Safeguard;
 import java.time.Duration;
+import java.util.Set;
 
 /** What all parts of one run share. Whoever holds the timeline's baton may use it. */
 final class World {
@@ -10,14 +12,20 @@ final class World {
     final Dice dice;
     final Timeline timeline;
     final Scenario scenario;
+    final Set<Safeguard> off;
 
     /** Once set, no new fault strikes. */
     boolean healed;
 
-    World(long seed, boolean tracing) {
+    World(long seed, Setting setting, Set<Safeguard> off, boolean tracing) {
+        this.off = off;
         dice = new Dice(seed);
         timeline = new Timeline(dice, tracing);
-        scenario = Scenario.draw(dice);
+        scenario = Scenario.draw(setting, dice);
+    }
+
+    boolean keeps(Safeguard safeguard) {
+        return !off.contains(safeguard);
     }
 
     boolean strikes(Fault fault, double probability) {
