@@ -66,8 +66,7 @@ public final class ClickHouse implements AutoCloseable {
      */
     public static ClickHouse gateway(Vertx vertx, URI url, String certificate) {
         return new ClickHouse(checked(url), new Credentials("", ""), client(vertx, options -> {
-            // Less than a gateway keeps an idle connection open, or a request could meet its closing.
-            options.setKeepAliveTimeout(30);
+            
             if (!certificate.isEmpty()) {
                 options.setTrustOptions(new PemTrustOptions().addCertValue(Buffer.buffer(certificate)))
                         .setVerifyHost(false);

@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param serial rises with each view of this gateway
  * @param version rises when anything but a figure has changed
- * @param informed whether it has just read the list of guards; one that has not lets no insert past unchecked
+ * @param informed whether it reaches the list of guards; one that does not lets no insert past unchecked
  */
 public record View(String gateway, long serial, long version, boolean informed, boolean leaving, List<Stake> stakes) {
     /** How far a gateway is the owner. */

@@ -50,7 +50,9 @@ public final class Server implements AutoCloseable {
     private final Connections connections;
     private final ExecutorService workers = Executors.newCachedThreadPool(Server::worker);
     private final Set<HttpServer> listeners = ConcurrentHashMap.newKeySet();
-    private volatile @Nullable String deployment;
+    private final Statements statements = new Statements();
+ private volatile boolean functionsInUse;
+ private volatile @Nullable String deployment;
 
     public Server(Vertx vertx, ClickHouse clickHouse, Guards guards, MeterRegistry meters, ServerOptions options) {
         var budget = BufferBudget.ofHeap();
@@ -132,18 +134,32 @@ public final class Server implements AutoCloseable {
             return;
         }
         if (ADMIN_PATH.matcher(request.path()).matches()) {
-            admin.handle(request);
+            if (request.path().contains("/functions/")) {
+ functionsInUse = true;
+ }
+ admin.handle(request);
             return;
         }
         var exchange = new Exchange(request, options.clientTimeout());
-        // After this read, which brings a small body too, so that the worker does not wake only to wait for it.
+        if (!PeerRequests.isOne(exchange) && !statements.admit(exchange)) {
+ return;
+ }
+ // After this read, which brings a small body too, so that the worker does not wake only to wait for it.
         exchange.context.runOnContext(nothing -> workers.execute(() -> dispatcher.serve(exchange)));
     }
 
-    /** Stops listening, lets the requests in progress end, and cuts those that outlast the grace period. */
+    /**
+     * Stops listening, lets the requests in progress end, and cuts those that outlast the grace period. Where ClickHouse calls
+     * the SQL functions here, those requests may need them, so the port stays open until they have ended.
+     */
     public void drain(Duration grace) throws IOException {
+        long start = System.nanoTime();
+        if (functionsInUse) {
+            statements.finish(grace);
+        }
+        long leftMillis = Math.max(0, grace.minusNanos(System.nanoTime() - start).toMillis());
         List<Future<Void>> stopped = listeners.stream()
-                .map(listener -> listener.shutdown(grace.toMillis(), TimeUnit.MILLISECONDS))
+                .map(listener -> listener.shutdown(leftMillis, TimeUnit.MILLISECONDS))
                 .toList();
         listeners.clear();
         Futures.await(Future.join(stopped), grace.plus(START_STOP_TIMEOUT));

@@ -80,10 +80,12 @@ public final class Gateway implements AutoCloseable {
         var listening = new ServerOptions(
                 options.host(), options.port(), options.tls(), options.upstream() == null ? upstream.account() : null);
         var server = own(new Server(vertx, clickHouse, guards, meters, listening));
-        var sources = own(new Sources(clickHouse, guards, server.ingest(), meters, options.sources()));
+        var sources = new Sources(clickHouse, guards, server.ingest(), meters, options.sources());
         ExecutorService adminWorkers = Executors.newCachedThreadPool();
         own(adminWorkers::shutdown);
         own(() -> server.drain(DRAIN_GRACE));
+        // Before the port closes, since their last commits may call the SQL functions.
+        own(sources);
         own(guards.peers().leases()::leave);
         var admin = new AdminApi(clickHouse, guards, sources, meters, server.logins()::of, adminWorkers);
         if (functions != null) {

@@ -1,5 +1,7 @@
 package io.hapax.store;
 
+import org.jspecify.annotations.Nullable;
+
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Recent;
 import io.hapax.clickhouse.Reply;
@@ -51,6 +53,11 @@ final class DistributedTable implements Sharding {
     private final Recent<Layout, Map<Integer, Boolean>> surveys = new Recent<>(LIFETIME);
     private final AtomicBoolean checking = new AtomicBoolean();
     private volatile Optional<GuardException> problem = Optional.empty();
+
+    private volatile @Nullable Checked checked;
+
+    /** A definition that has been found to fit the layout. */
+    private record Checked(String digest, TableSchema schema) {}
 
     DistributedTable(Backend home, Layout layout, List<String> key, Scheduler scheduler) {
         this.home = home;
@@ -105,34 +112,48 @@ final class DistributedTable implements Sharding {
 
     @Override
     public TableSchema freshSchema() throws GuardException {
-        TableSchema known = schema();
-        // One query shows that nothing has changed, where reading it all takes five.
-        if (unlessUnavailable(() -> spread.sent(TableInfo.columns(home.catalog(), layout.table())))
-                .equals(known.columns())) {
-            return known;
-        }
-        invalidate();
-        return schema();
+        return unlessUnavailable(() -> {
+            TableInfo info = info();
+            Checked last = checked;
+            if (last == null || !last.digest.equals(info.digest())) {
+                invalidate();
+            }
+            return schema();
+        });
+    }
+
+    private TableInfo info() throws IOException {
+        return TableInfo.read(home.catalog(), layout.table())
+                .orElseThrow(() -> new StoppedException("Table " + layout.table() + " does not exist"));
     }
 
     private TableSchema read() throws IOException {
-        TableName table = layout.table();
         try {
-            TableInfo info = TableInfo.read(home.catalog(), table)
-                    .orElseThrow(() -> new StoppedException("Table " + table + " does not exist"));
-            List<Column> columns = info.columns(home.catalog());
-            if (!Spread.read(home.catalog(), info, columns, key).equals(spread)) {
-                throw new MovedException("The shards of " + table + " have changed");
+            TableInfo info = info();
+            Checked last = checked;
+            if (last == null
+                    || !last.digest.equals(info.digest())
+                    || !Spread.shardsOf(spread.cluster(), home.catalog()).equals(spread.shards())) {
+                last = check(info);
+                checked = last;
             }
             problem = Optional.empty();
-            return new TableSchema(spread.sent(columns), spread.key(), info.serverZone());
+            return last.schema;
         } catch (StoppedException unfit) {
             report(unfit);
             throw unfit;
         }
     }
 
-    @Override
+    private Checked check(TableInfo info) throws IOException {
+        List<Column> columns = info.columns(home.catalog());
+        if (!Spread.read(home.catalog(), info, columns, key).equals(spread)) {
+            throw new MovedException("The shards of " + layout.table() + " have changed");
+        }
+        return new Checked(info.digest(), new TableSchema(spread.sent(columns), spread.key(), info.serverZone()));
+    }
+
+@Override
     public int[] shardsOf(Keys values, TableSchema encodedUnder) throws GuardException {
         var shards = new int[values.count()];
         if (spread.slot().isEmpty()) {

@@ -69,7 +69,7 @@ public final class Guards implements AutoCloseable {
     /** @param http is moved to another replica when its own fails */
     public Guards(Vertx vertx, ClickHouse http, Catalog catalog, MeterRegistry meters, Options options) {
         this.home = new Site(http, catalog, options.replicas, scheduler);
-        this.peers = new Peers(vertx, scheduler, this::isInformed);
+        this.peers = new Peers(vertx, scheduler, () -> loaded && home.isWithinReach());
         this.registrar = new Registrar(home, roster, new Assembly(home, peers.leases(), meters, options, scheduler));
         peers.on(Change.TABLES, this::tablesChanged);
         peers.on(Change.GUARDS, registrar::load);
@@ -105,10 +105,6 @@ public final class Guards implements AutoCloseable {
         return peers;
     }
 
-    private boolean isInformed() {
-        return loaded && !scheduler.hasPassed(INFORMED, polledNanos);
-    }
-
     /** Brings what is known of the table up to date, if there is reason to doubt it. Otherwise it costs nothing. */
     public void confirm(TableName table) throws IOException {
         Backend server = connected();
@@ -116,8 +112,7 @@ public final class Guards implements AutoCloseable {
         if (entry.isPresent()) {
             primaryKeyTables.confirm(table);
             followShards(entry.get());
-        } else if (!isInformed()
-                && GuardSpec.readAll(server).stream()
+        } else if (scheduler.hasPassed(INFORMED, polledNanos) && GuardSpec.readAll(server).stream()
                         .anyMatch(spec -> spec.table().equals(table) && !spec.released())) {
             registrar.load();
         }
@@ -283,7 +278,7 @@ public final class Guards implements AutoCloseable {
         }
         Set<TableName> changed = watcher.changedAmong(server.catalog(), watched);
         home.reached();
-        if (loaded && (problem != null || changed.contains(MIGRATIONS))) {
+        if (loaded && changed.contains(MIGRATIONS)) {
             home.migrate(server);
         }
         if (!loaded || problem != null || changed.contains(GuardSpec.TABLE) || changed.contains(Layout.TABLE)) {
@@ -337,6 +332,7 @@ public final class Guards implements AutoCloseable {
             LOG.warn("Cannot reach ClickHouse: {}", failure.getMessage());
         }
         problem = String.valueOf(failure.getMessage());
+ home.lost();
     }
 
     Backend connected() throws UnavailableException {

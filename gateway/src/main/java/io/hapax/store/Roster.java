@@ -1,5 +1,7 @@
 package io.hapax.store;
 
+import java.util.HashMap;
+
 import io.hapax.sql.TableName;
 import java.util.List;
 import java.util.Map;
@@ -17,6 +19,9 @@ final class Roster {
     private record Passing(TableName table, CompletableFuture<Void> ended) {}
 
     private final Map<TableName, GuardedTable> entries = new ConcurrentHashMap<>();
+    /** Asked for every insert, so it is worked out when the entries change. Each name's table is the one that writes it. */
+    private volatile Map<TableName, GuardedTable> byName = Map.of();
+
     private final Set<Passing> unguardedInserts = ConcurrentHashMap.newKeySet();
 
     synchronized Route route(TableName table) {
@@ -38,6 +43,7 @@ final class Roster {
     /** Takes the place of an earlier guard of the table, so that no insert goes past in between. */
     synchronized void add(GuardedTable entry) {
         entries.put(entry.name(), entry);
+ index();
         var unused = CompletableFuture.allOf(unguardedInserts.stream()
                         .filter(insert -> entry.names().anyMatch(insert.table::equals))
                         .map(Passing::ended)
@@ -45,8 +51,15 @@ final class Roster {
                 .thenRun(entry::start);
     }
 
-    void remove(TableName table) {
+    synchronized void remove(TableName table) {
         entries.remove(table);
+        index();
+    }
+
+    private void index() {
+        var all = new HashMap<TableName, GuardedTable>();
+        entries.values().forEach(entry -> entry.names().forEach(name -> all.put(name, entry)));
+        byName = Map.copyOf(all);
     }
 
     Optional<GuardedTable> find(TableName table) {
@@ -55,17 +68,15 @@ final class Roster {
 
     /** The table whose rows that one holds for it. */
     Optional<GuardedTable> storedIn(TableName storage) {
-        return entries.values().stream()
-                .filter(entry -> entry.storage().filter(storage::equals).isPresent())
-                .findAny();
-    }
+        return Optional.ofNullable(byName.get(storage)).filter(entry -> !entry.name().equals(storage));
+}
 
-    List<GuardedTable> entries() {
+List<GuardedTable> entries() {
         return List.copyOf(entries.values());
     }
 
     /** The tables, and the storage of those that have one. */
     Set<TableName> names() {
-        return entries.values().stream().flatMap(GuardedTable::names).collect(Collectors.toSet());
+        return byName.keySet();
     }
 }

@@ -84,7 +84,9 @@ final class ShardWatches {
     synchronized Watch of(List<URI> replicas) {
         Watch watch = watches.computeIfAbsent(replicas, Watch::new);
         if (watch.users++ == 0) {
-            scheduler.spawn(watch::run);
+            // Until the first poll has had its say.
+ watch.site.reached();
+ scheduler.spawn(watch::run);
         }
         return watch;
     }

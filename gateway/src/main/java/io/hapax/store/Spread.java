@@ -121,7 +121,7 @@ record Spread(
         return expanded;
     }
 
-    private static List<Shard> shardsOf(String cluster, Catalog catalog) throws IOException {
+    static List<Shard> shardsOf(String cluster, Catalog catalog) throws IOException {
         var shards = new TreeMap<Long, Shard>();
         catalog.query(
                 "SELECT shard_num, shard_weight, host_name, port FROM system.clusters WHERE cluster = %s ORDER BY shard_num, replica_num"

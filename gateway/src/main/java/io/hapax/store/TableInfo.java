@@ -91,10 +91,7 @@ record TableInfo(
     }
 
     List<Column> columns(Catalog catalog) throws IOException {
-        return columns(catalog, name);
-    }
-
-    static List<Column> columns(Catalog catalog, TableName name) throws IOException {
+        
         return describe(catalog, name.quoted()).stream().map(Described::column).toList();
     }
 

@@ -140,6 +140,22 @@ class UdfInstallTest {
         assertThat(ask(0).orFail().text()).isEqualTo(before);
     }
 
+    @Test
+    void aStatementInProgressCanCallThemWhileItsGatewayStops() {
+        ask(0).orFail();
+        var reply = CompletableFuture.supplyAsync(
+                () -> gateway.http()
+                        .parameter("query_id", "last")
+                        .post("SELECT hapax_id('default.granted', toString(number + sleep(2))) > 0 FROM numbers(1)"),
+                task -> new Thread(task).start());
+        patiently().until(() -> engine.query("SELECT count() FROM system.processes WHERE query_id = 'last'").equals("1"));
+
+        gateway.stop();
+
+        assertThat(reply.join().orFail().text()).isEqualTo("1");
+        startGateway("again", gateway.url().getPort());
+    }
+
     private static Reply askUntilFailure(Queue<String> shown) {
         for (int from = 0; ; from += 100) {
             Reply reply = ask(from);

@@ -1,0 +1,42 @@
+package io.hapax.http;
+
+import io.hapax.guard.UnavailableException;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+
+/** Counts the clients' statements in progress, so that a gateway that stops can see them to their end. Thread-safe. */
+final class Statements {
+    private final CompletableFuture<Void> ended = new CompletableFuture<>();
+    private int running;
+    private boolean stopping;
+
+    /** Returns false if it has refused the request. */
+    synchronized boolean admit(Exchange exchange) {
+        if (stopping) {
+            exchange.request.response().putHeader("Connection", "close");
+            exchange.fail(new UnavailableException("The gateway is stopping"));
+            return false;
+        }
+        running++;
+        exchange.<AutoCloseable>hold(this::end);
+        return true;
+    }
+
+    private synchronized void end() {
+        if (--running == 0 && stopping) {
+            ended.complete(null);
+        }
+    }
+
+    /** Refuses all further ones, and returns when those in progress have ended or the time is up. */
+    void finish(Duration patience) {
+        synchronized (this) {
+            stopping = true;
+            if (running == 0) {
+                return;
+            }
+        }
+        ended.completeOnTimeout(null, patience.toNanos(), TimeUnit.NANOSECONDS).join();
+    }
+}
