@@ -66,7 +66,6 @@ public final class ClickHouse implements AutoCloseable {
      */
     public static ClickHouse gateway(Vertx vertx, URI url, String certificate) {
         return new ClickHouse(checked(url), new Credentials("", ""), client(vertx, options -> {
-            
             if (!certificate.isEmpty()) {
                 options.setTrustOptions(new PemTrustOptions().addCertValue(Buffer.buffer(certificate)))
                         .setVerifyHost(false);

@@ -51,8 +51,8 @@ public final class Server implements AutoCloseable {
     private final ExecutorService workers = Executors.newCachedThreadPool(Server::worker);
     private final Set<HttpServer> listeners = ConcurrentHashMap.newKeySet();
     private final Statements statements = new Statements();
- private volatile boolean functionsInUse;
- private volatile @Nullable String deployment;
+    private volatile boolean functionsInUse;
+    private volatile @Nullable String deployment;
 
     public Server(Vertx vertx, ClickHouse clickHouse, Guards guards, MeterRegistry meters, ServerOptions options) {
         var budget = BufferBudget.ofHeap();
@@ -135,16 +135,16 @@ public final class Server implements AutoCloseable {
         }
         if (ADMIN_PATH.matcher(request.path()).matches()) {
             if (request.path().contains("/functions/")) {
- functionsInUse = true;
- }
- admin.handle(request);
+                functionsInUse = true;
+            }
+            admin.handle(request);
             return;
         }
         var exchange = new Exchange(request, options.clientTimeout());
         if (!PeerRequests.isOne(exchange) && !statements.admit(exchange)) {
- return;
- }
- // After this read, which brings a small body too, so that the worker does not wake only to wait for it.
+            return;
+        }
+        // After this read, which brings a small body too, so that the worker does not wake only to wait for it.
         exchange.context.runOnContext(nothing -> workers.execute(() -> dispatcher.serve(exchange)));
     }
 
@@ -157,7 +157,8 @@ public final class Server implements AutoCloseable {
         if (functionsInUse) {
             statements.finish(grace);
         }
-        long leftMillis = Math.max(0, grace.minusNanos(System.nanoTime() - start).toMillis());
+        long leftMillis =
+                Math.max(0, grace.minusNanos(System.nanoTime() - start).toMillis());
         List<Future<Void>> stopped = listeners.stream()
                 .map(listener -> listener.shutdown(leftMillis, TimeUnit.MILLISECONDS))
                 .toList();

@@ -1,7 +1,5 @@
 package io.hapax.store;
 
-import org.jspecify.annotations.Nullable;
-
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Recent;
 import io.hapax.clickhouse.Reply;
@@ -16,7 +14,6 @@ import io.hapax.guard.StoppedException;
 import io.hapax.guard.UnavailableException;
 import io.hapax.rows.Keys;
 import io.hapax.sql.Sql;
-import io.hapax.sql.TableName;
 import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
@@ -32,6 +29,7 @@ import java.util.OptionalInt;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -153,7 +151,7 @@ final class DistributedTable implements Sharding {
         return new Checked(info.digest(), new TableSchema(spread.sent(columns), spread.key(), info.serverZone()));
     }
 
-@Override
+    @Override
     public int[] shardsOf(Keys values, TableSchema encodedUnder) throws GuardException {
         var shards = new int[values.count()];
         if (spread.slot().isEmpty()) {

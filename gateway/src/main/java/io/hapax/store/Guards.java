@@ -112,7 +112,8 @@ public final class Guards implements AutoCloseable {
         if (entry.isPresent()) {
             primaryKeyTables.confirm(table);
             followShards(entry.get());
-        } else if (scheduler.hasPassed(INFORMED, polledNanos) && GuardSpec.readAll(server).stream()
+        } else if (scheduler.hasPassed(INFORMED, polledNanos)
+                && GuardSpec.readAll(server).stream()
                         .anyMatch(spec -> spec.table().equals(table) && !spec.released())) {
             registrar.load();
         }
@@ -332,7 +333,7 @@ public final class Guards implements AutoCloseable {
             LOG.warn("Cannot reach ClickHouse: {}", failure.getMessage());
         }
         problem = String.valueOf(failure.getMessage());
- home.lost();
+        home.lost();
     }
 
     Backend connected() throws UnavailableException {

@@ -1,15 +1,13 @@
 package io.hapax.store;
 
-import java.util.HashMap;
-
 import io.hapax.sql.TableName;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.stream.Collectors;
 
 /**
  * The guarded tables that are running, and the inserts that went past because their table had no guard. A new guard starts
@@ -43,7 +41,7 @@ final class Roster {
     /** Takes the place of an earlier guard of the table, so that no insert goes past in between. */
     synchronized void add(GuardedTable entry) {
         entries.put(entry.name(), entry);
- index();
+        index();
         var unused = CompletableFuture.allOf(unguardedInserts.stream()
                         .filter(insert -> entry.names().anyMatch(insert.table::equals))
                         .map(Passing::ended)
@@ -68,10 +66,11 @@ final class Roster {
 
     /** The table whose rows that one holds for it. */
     Optional<GuardedTable> storedIn(TableName storage) {
-        return Optional.ofNullable(byName.get(storage)).filter(entry -> !entry.name().equals(storage));
-}
+        return Optional.ofNullable(byName.get(storage))
+                .filter(entry -> !entry.name().equals(storage));
+    }
 
-List<GuardedTable> entries() {
+    List<GuardedTable> entries() {
         return List.copyOf(entries.values());
     }
 

@@ -85,8 +85,8 @@ final class ShardWatches {
         Watch watch = watches.computeIfAbsent(replicas, Watch::new);
         if (watch.users++ == 0) {
             // Until the first poll has had its say.
- watch.site.reached();
- scheduler.spawn(watch::run);
+            watch.site.reached();
+            scheduler.spawn(watch::run);
         }
         return watch;
     }

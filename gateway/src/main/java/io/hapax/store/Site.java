@@ -175,6 +175,10 @@ final class Site {
                                 .collect(Collectors.toUnmodifiableMap(Map.Entry::getKey, Map.Entry::getValue)));
     }
 
+    boolean knows(String setting) {
+        return settings.contains(setting);
+    }
+
     /** What the server is to a table, if it can be written through. */
     Replica inspect(Backend server, TableName table) throws IOException {
         server.rows("SELECT 1", PROBE_TIMEOUT);

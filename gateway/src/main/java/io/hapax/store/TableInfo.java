@@ -91,7 +91,7 @@ record TableInfo(
     }
 
     List<Column> columns(Catalog catalog) throws IOException {
-        
+
         return describe(catalog, name.quoted()).stream().map(Described::column).toList();
     }
 

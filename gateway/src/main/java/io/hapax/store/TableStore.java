@@ -127,6 +127,12 @@ class TableStore implements Store.Table {
      * part's keys would be forgotten, and could be stored again. So a look counts only if no part has gone since before it.
      */
     private LookQuery askInSync(Request look) throws IOException {
+        // A Keeper node that lags could hide a DELETE on another replica, but not once the server has written through
+        // it.
+        // The setting came with the function.
+        if (backend.site().knows("max_autoincrement_series")) {
+            backend.http().text(Request.of("SELECT generateSerialID('hapax')"));
+        }
         LookQuery before = ask(look);
         for (int attempt = 0; attempt < MAX_SYNCS; attempt++) {
             backend.synchronize(table);

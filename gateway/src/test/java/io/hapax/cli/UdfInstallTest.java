@@ -148,7 +148,9 @@ class UdfInstallTest {
                         .parameter("query_id", "last")
                         .post("SELECT hapax_id('default.granted', toString(number + sleep(2))) > 0 FROM numbers(1)"),
                 task -> new Thread(task).start());
-        patiently().until(() -> engine.query("SELECT count() FROM system.processes WHERE query_id = 'last'").equals("1"));
+        patiently()
+                .until(() -> engine.query("SELECT count() FROM system.processes WHERE query_id = 'last'")
+                        .equals("1"));
 
         gateway.stop();
 
