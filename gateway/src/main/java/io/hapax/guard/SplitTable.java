@@ -15,8 +15,18 @@ public final class SplitTable extends ShardedTable<Guarded> {
 
     @Override
     Receipt store(Routed rows) throws GuardException {
-        BitSet held = heldElsewhere(rows, sharding.withStrays(), (shard, keys) -> shard.vouch(keys, rows.schema()));
+        BitSet held = heldElsewhere(rows, withStrays(), (shard, keys) -> shard.vouch(keys, rows.schema()));
         return scatter(rows, held, (shard, own) -> shard.submit(own, rows.schema(), rows.arrival()));
+    }
+
+    /** A shard is surveyed at a look. If a rival has shut its owner out, only a request makes it look again. */
+    private BitSet withStrays() throws GuardException {
+        try {
+            return sharding.withStrays();
+        } catch (UnavailableException unsurveyed) {
+            var unused = shards.askAll((shard, index) -> shard.schemaAfter(arrive()));
+            return sharding.withStrays();
+        }
     }
 
     @Override

@@ -6,6 +6,7 @@ import io.hapax.guard.Parts.Growth;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Collectors;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -50,6 +51,29 @@ class PartsTest {
             """)
     void vouchesForNothingIfOldRowsMayHaveChanged(String name, String earlier, String later) {
         assertThat(growth(earlier, later)).isEmpty();
+    }
+
+    /** An addition is written as its series, its rows, and whether it is gapless. */
+    @ParameterizedTest(name = "{0}")
+    @CsvSource(delimiter = '|', textBlock = """
+            each partition counts from 0      | a_0_0_0:5           | a_0_1_1:7 b_0_0_0:1           | a:2:true b:1:true
+            a block is still on its way       | a_0_0_0:5           | a_0_0_0:5 a_2_2_0:1           | a:1:false
+            a dropped partition is used again | ''                  | a_3_3_0:1                     | a:1:false
+            a block came after a later one    | a_0_0_0:5 a_2_2_0:1 | a_0_0_0:5 a_1_1_0:1 a_2_2_0:1 | unknown
+            a replica has yet to merge        | a_0_1_1:6           | a_0_0_0:5 a_1_1_0:1           | unknown
+            a partition is gone               | a_0_0_0:5 b_0_0_0:1 | b_0_0_0:1                     | unknown
+            """)
+    void tellsWhatWasAddedToEachPartitionOfAReplicatedTable(
+            String name, String earlier, String later, String expected) {
+        assertThat(new Parts(parts(later).all(), true)
+                        .additionsSince(new Parts(parts(earlier).all(), true), NOW)
+                        .map(additions -> additions.stream()
+                                .map(added -> added.newRows().series() + ":"
+                                        + added.growth().rows() + ":"
+                                        + added.growth().gapless())
+                                .collect(Collectors.joining(" ")))
+                        .orElse("unknown"))
+                .isEqualTo(expected);
     }
 
     private static Optional<Growth> growth(String earlier, String later) {

@@ -213,9 +213,10 @@ final class Promises {
                                 .equals(row),
                 "Not the first row of its key: %s",
                 row);
-        // A replica may drop an expired part before it has merged it, and then keeps no record of the expiry.
+        // An expiry may go unrecognised in a take-over, or on a replica that drops the part before it has merged it.
         world.check(
                 !world.scenario.faults().isEmpty()
+                        || world.scenario.gateways() > 1
                         || world.scenario.replicas() > 1
                         || !commit.acknowledged().get(row.key()),
                 "Forgotten with nothing but a TTL at work: %s",
