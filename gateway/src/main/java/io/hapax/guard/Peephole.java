@@ -4,10 +4,10 @@ import io.hapax.rows.Keys;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.BitSet;
-import java.util.HashSet;
+import java.util.List;
 import java.util.Optional;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
@@ -24,9 +24,9 @@ final class Peephole {
     private final Keeper keeper;
 
     /** Each completes when its reader is done. The keeper lets them finish, or looks in close order would starve them. */
-    private final Set<CompletableFuture<Void>> readers = new HashSet<>();
+    private final List<CompletableFuture<Void>> readers = new ArrayList<>();
 
-    /** Complete unless the keeper is changing the ledger. Guarded by {@code readers}, as that is. */
+    /** Complete unless the keeper is changing the ledger. Both are guarded by {@code readers}. */
     private CompletableFuture<Void> uncovered = CompletableFuture.completedFuture(null);
 
     /** Null while the ledger cannot be believed. */
@@ -112,6 +112,7 @@ final class Peephole {
         var done = new CompletableFuture<Void>();
         CompletableFuture<Void> admitted;
         synchronized (readers) {
+            readers.removeIf(CompletableFuture::isDone);
             readers.add(done);
             admitted = uncovered;
         }
@@ -123,9 +124,6 @@ final class Peephole {
             Sight now = sight;
             return now == null || now.ledger.broken ? Optional.empty() : Optional.of(reading.from(now));
         } finally {
-            synchronized (readers) {
-                readers.remove(done);
-            }
             done.complete(null);
         }
     }

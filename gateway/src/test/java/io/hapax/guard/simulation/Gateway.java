@@ -9,7 +9,6 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 
@@ -34,7 +33,7 @@ final class Gateway {
 
     private final World world;
     private final Function<Gateway, Edition> assembly;
-    private final Map<Guard, Object> watched = new IdentityHashMap<>();
+    private final IdentityHashMap<Guard, Object> watched = new IdentityHashMap<>();
     private CompletableFuture<Void> reopened = CompletableFuture.completedFuture(null);
 
     Gateway(World world, Fleet fleet, Path files, Function<Gateway, Edition> assembly) {
