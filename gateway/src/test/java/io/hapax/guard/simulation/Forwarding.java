@@ -13,6 +13,7 @@ import io.hapax.rows.Keys;
 import io.hapax.rows.Shape;
 import io.hapax.types.TableSchema;
 import java.io.ByteArrayOutputStream;
+import java.io.DataOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.lang.reflect.InvocationHandler;
@@ -20,25 +21,30 @@ import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.lang.reflect.Proxy;
 import java.nio.ByteBuffer;
+import java.nio.IntBuffer;
 import java.util.BitSet;
 import java.util.Optional;
 
 /** Stands in for {@code cluster.RemoteGuard} and {@code cluster.PeerCalls}: each call is made on the other gateway's guard. */
 record Forwarding(Optional<ModelPeer> peer, Scheduler caller, Lease.Terms terms) implements InvocationHandler {
     /** The rows as the owner has received them, which outlast their request. */
-    private record Copy(Shape shape, Keys keys, int sizeBytes, ByteBuffer ids) implements Batch {
+    private record Copy(Shape shape, Keys keys, int sizeBytes, IntBuffer ids) implements Batch {
         static Copy of(Batch batch) throws IOException {
             var all = new BitSet();
             all.set(0, batch.keys().count());
             var bytes = new ByteArrayOutputStream();
             batch.write(all, bytes);
-            return new Copy(batch.shape(), batch.keys(), batch.sizeBytes(), ByteBuffer.wrap(bytes.toByteArray()));
+            return new Copy(
+                    batch.shape(),
+                    batch.keys(),
+                    batch.sizeBytes(),
+                    ByteBuffer.wrap(bytes.toByteArray()).asIntBuffer());
         }
 
         @Override
         public void write(BitSet chosen, OutputStream out) throws IOException {
             for (int row : chosen.stream().toArray()) {
-                out.write(ids.array(), row * Integer.BYTES, Integer.BYTES);
+                new DataOutputStream(out).writeInt(ids.get(row));
             }
         }
     }

@@ -104,6 +104,7 @@ final class ModelPeer {
 
     <T> T call(Errand<T> errand) throws GuardException {
         var reply = new CompletableFuture<T>();
+        calls.removeIf(CompletableFuture::isDone);
         calls.add(reply);
         carry(reply, () -> {
             var done = Futures.spawn(other.process, () -> errand.runIn(other));
@@ -115,11 +116,7 @@ final class ModelPeer {
                 }
             }));
         });
-        try {
-            return Futures.get(self.process, reply);
-        } finally {
-            calls.remove(reply);
-        }
+        return Futures.get(self.process, reply);
     }
 
     private void carry(CompletableFuture<?> reply, Runnable arrival) {
