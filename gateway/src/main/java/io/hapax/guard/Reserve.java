@@ -9,6 +9,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -56,9 +57,10 @@ final class Reserve {
             for (int shard = 0; shard < shards; shard++) {
                 Extent end = expected.get(shard);
                 boolean inherited = open.extent(shard).count() > 0;
-                extend(open, lineage, shard, progress);
-                Extent reached = open.extent(shard);
-                if (inherited && !reached.equals(end) && !(mayLag && reached.count() < end.count())) {
+                int offered = extend(open, lineage, shard, progress);
+                // Files of another history also stay short, if they already had some of the keys that were read.
+                boolean lags = mayLag && offered < end.count();
+                if (inherited && !open.extent(shard).equals(end) && !lags) {
                     open.clear(shard);
                     extend(open, lineage, shard, progress);
                 }
@@ -70,16 +72,20 @@ final class Reserve {
         }
     }
 
-    private void extend(Dictionary open, Lineage lineage, int shard, CatchUp.Progress progress) throws IOException {
+    /** Returns the ordinal up to which ClickHouse had keys, or the files did. */
+    private int extend(Dictionary open, Lineage lineage, int shard, CatchUp.Progress progress) throws IOException {
         int count = open.extent(shard).count();
+        var reached = new AtomicInteger(count);
         if (count < lineage.extents(shards).get(shard).count()) {
             archive.readKeys(lineage, shard, count, keys -> {
                 open.resolve(
                         keys,
                         IntStream.generate(() -> shard).limit(keys.count()).toArray());
+                reached.addAndGet(keys.count());
                 progress.advanced(open.keyCount(), lineage.keyCount());
             });
         }
+        return reached.get();
     }
 
     /** Notes that the files hold these extents. */

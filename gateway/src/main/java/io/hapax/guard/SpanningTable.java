@@ -43,7 +43,9 @@ public final class SpanningTable extends ShardedTable<Guard> {
         try {
             long since = heldSince();
             BitSet held = heldElsewhere(rows, shards.every(), (shard, some) -> shard.vouch(some, rows.schema(), since));
-            return scatter(rows, held, (shard, own) -> shard.submit(own, rows.schema(), rows.arrival(), since));
+            // Rows that are stored in any case need no hold, and would not be sent again if turned away.
+            long required = options().observes() ? Long.MAX_VALUE : since;
+            return scatter(rows, held, (shard, own) -> shard.submit(own, rows.schema(), rows.arrival(), required));
         } finally {
             synchronized (taken) {
                 keys.forEach(taken::remove);

@@ -20,6 +20,8 @@ import java.util.stream.Stream;
 
 /** Checks what must hold at every step. It sees the model and the answers, and nothing inside a guard. */
 final class Promises {
+    private static final long STRAY_LEARNING_SECONDS = 2;
+
     private record Origin(Request request, Row row) {}
 
     private final World world;
@@ -27,6 +29,7 @@ final class Promises {
     private final Map<Integer, Origin> origins = new HashMap<>();
     private final Map<String, SentCommit> commits = new HashMap<>();
     private final BitSet acknowledged = new BitSet();
+    private final Map<Integer, Long> acknowledgedSeconds = new HashMap<>();
 
     /** The last tick at which each key was stored, or remembered forever. */
     private final long[] heldAt = new long[Clients.MAX_KEYS];
@@ -201,7 +204,8 @@ final class Promises {
         world.check(
                 !world.scenario.options().forever()
                         || !commit.acknowledged().get(row.key())
-                        || forgettable.get(row.key()),
+                        || forgettable.get(row.key())
+                        || mayMissStray(request, row),
                 "Not remembered forever: %s",
                 row);
         world.check(
@@ -223,6 +227,13 @@ final class Promises {
                 row);
     }
 
+    /** A row put on the wrong shard is known to that shard's owner a moment before every gateway asks there. */
+    private boolean mayMissStray(Request request, Row row) {
+        return world.scenario.setting() == Setting.SPLIT
+                && !untouched
+                && request.arrivedSecond <= acknowledgedSeconds.get(row.key()) + STRAY_LEARNING_SECONDS;
+    }
+
     private static long copies(Row row, Stream<StoredRow> among, long knownUpTo) {
         return among.filter(other -> other.key() == row.key() && (other.committed() || other.arrived() < knownUpTo))
                 .count();
@@ -233,6 +244,7 @@ final class Promises {
         for (Row row : request.rows) {
             world.check(heldAt[row.key()] > request.arrivedAt || hasExpired(row.key()), "Lost: %s of %s", row, request);
             acknowledged.set(row.key());
+            acknowledgedSeconds.putIfAbsent(row.key(), world.seconds());
         }
         long size = request.rows.size();
         long settled = receipt.written() + (world.scenario.enforces() ? receipt.duplicates() : 0);

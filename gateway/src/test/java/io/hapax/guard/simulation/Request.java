@@ -18,6 +18,7 @@ final class Request implements Batch {
     final List<Row> rows;
     final TableSchema schema;
     final long arrivedAt;
+    final long arrivedSecond;
 
     /** The tick of the last change that the gateway had been told of. */
     final long toldAt;
@@ -36,6 +37,7 @@ final class Request implements Batch {
         this.rows = rows;
         this.schema = schema;
         this.arrivedAt = world.timeline.tick();
+        this.arrivedSecond = world.seconds();
         this.toldAt = gateway.toldAt;
         this.keys = Row.encode(rows.stream().mapToInt(Row::key), schema);
         this.shape = new Shape(List.of(), world.dice.chance(0.8) ? "JSON" : "CSV", ByteBuffer.allocate(0), Map.of());

@@ -79,6 +79,14 @@ class SimulationTest {
                 .isEmpty();
     }
 
+    /** Each once broke a promise. A change to the model, or to the guard's calls, gives a seed another run. */
+    @ParameterizedTest
+    @CsvSource({"REPLICAS, 80", "REPLICAS, 143", "SPLIT, 117", "SPANNING, 586", "SPANNING, 620"})
+    void seedsThatFoundFaultsPass(Setting setting, long seed) {
+        Result result = Simulation.run(new World(seed, setting, Set.of(), true), scratch, Simulation::play);
+        assertThat(result.failure()).as(() -> story(seed, result)).isEmpty();
+    }
+
     /** Only the seeds that allow the named faults are run. */
     @ParameterizedTest
     @CsvSource({
