@@ -1,5 +1,8 @@
 package io.hapax.guard;
 
+import java.util.Comparator;
+import java.util.Optional;
+
 import io.hapax.guard.Store.Sessions;
 import io.hapax.guard.Store.Sessions.Probe;
 import io.hapax.guard.Store.Sessions.Registration;
@@ -30,6 +33,8 @@ final class Fence {
 
     /** The last owner that this gateway tried to register. */
     private @Nullable Owner attempted;
+ /** Whether that owner has yet to open a session. */
+ private boolean unopened;
 
     /** The last owner that it became. */
     private @Nullable Owner held;
@@ -101,18 +106,18 @@ final class Fence {
             throw anotherOwner();
         }
 
-        long epoch =
-                known.stream().mapToLong(other -> other.owner().epoch()).max().orElse(0);
-        var owner = new Owner(1 + Math.max(epoch, attempted == null ? 0 : attempted.epoch()), gateway);
+        Owner owner = nextOwner(known);
         attempted = owner;
-        sessions.register(owner);
+        unopened = true;
+
+sessions.register(owner);
         known = sessions.owners(Math.min(heldEpoch, owner.epoch()));
         checkGreatest(owner, known);
         shutOut(known.stream()
                 .filter(other -> !other.retired() && !other.owner().equals(owner))
                 .toList());
-        for (int slot = 0; slot < Session.SLOTS; slot++) {
-            sessions.open(new Session(owner, slot));
+        unopened = false;
+ for (int slot = 0; slot < Session.SLOTS; slot++) { sessions.open(new Session(owner, slot));
         }
         checkGreatest(owner, sessions.owners(owner.epoch()));
         var tenure = new Tenure(owner, held != null && !superseded && !hasRivalAbove(held, known));
@@ -120,6 +125,16 @@ final class Fence {
         superseded = false;
         insisting = false;
         return tenure;
+    }
+
+    /** An attempt that got no further than the earlier owners is taken up again, or an outage would leave thousands to shut out. */
+    private Owner nextOwner(List<Registration> known) {
+        Optional<Registration> last = known.stream().max(Comparator.comparing(Registration::owner));
+        if (unopened && attempted != null && last.equals(Optional.of(new Registration(attempted, sessions.account(), server, false)))) {
+            return attempted;
+        }
+        long epoch = last.map(other -> other.owner().epoch()).orElse(0L);
+        return new Owner(1 + Math.max(epoch, attempted == null ? 0 : attempted.epoch()), gateway);
     }
 
     /** Spares the next owner the work, which it could not do under another account. */

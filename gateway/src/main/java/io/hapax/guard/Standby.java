@@ -1,5 +1,7 @@
 package io.hapax.guard;
 
+import java.time.Duration;
+
 import java.io.IOException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -8,14 +10,19 @@ import org.slf4j.LoggerFactory;
 final class Standby {
     private static final Logger LOG = LoggerFactory.getLogger(Standby.class);
 
+    /** A table that remembers forever has a checkpoint for every insert. */
+    private static final Duration LEAST_INTERVAL = Duration.ofSeconds(1);
+
     private final GuardContext guard;
     private final Reserve reserve;
     private volatile boolean behind;
     private volatile boolean warm;
+ private long followedNanos;
 
     Standby(GuardContext guard, Reserve reserve) {
         this.guard = guard;
         this.reserve = reserve;
+ this.followedNanos = guard.scheduler().nanos() - LEAST_INTERVAL.toNanos();
     }
 
     /** Reports a new checkpoint. Any thread may. */
@@ -37,8 +44,9 @@ final class Standby {
                 if (role == Role.BYSTANDER) {
                     reserve.close();
                 }
-            } else if (behind || !warm) {
-                behind = false;
+            } else if ((behind || !warm) && guard.scheduler().hasPassed(LEAST_INTERVAL, followedNanos)) {
+ behind = false;
+ followedNanos = guard.scheduler().nanos();
                 Store store = guard.store();
                 store.sessions().chooseServer();
                 warm = reserve.follow(
