@@ -29,7 +29,7 @@ CREATE TABLE IF NOT EXISTS hapax.surveys
 (
     layout  UUID,
     shard   UInt32,
-    version UInt64 COMMENT 'The epoch of the owner times 2^32, plus a count of its own',
+    version UInt64 COMMENT 'The epoch of the owner times 2^32, plus a count of its own; the greatest Int64 for good',
     strays  Bool
 )
 ENGINE = ReplacingMergeTree(version)

@@ -37,12 +37,13 @@ public final class Peers implements Neighbours, AutoCloseable {
     /** A request may meet a hand-over on its way, and must not go round for ever. */
     private static final int MAX_HOPS = 3;
 
-    /** What a client may have changed through one gateway, and expects all to know by the time it has its answer. */
+    /** What one gateway has changed or found, and the others should not wait for a poll to learn. */
     public enum Change {
         TABLES,
         GUARDS,
-        SOURCES
-    }
+        SOURCES,
+ /** A shard has been found to hold keys that belong on another. */
+ STRAYS }
 
     public interface Listener {
         void run() throws IOException;
@@ -227,6 +228,15 @@ public final class Peers implements Neighbours, AutoCloseable {
                 listener.getValue().run();
             }
         }
+    }
+
+    /** As {@link #announce}, for this gateway too. Never blocks. */
+    public void tellAll(Change change) {
+        var unusedHere = Futures.spawn(scheduler, () -> {
+            hear(change);
+            return change;
+        });
+        var unusedThere = announce(change);
     }
 
     /** Completes once every other gateway has acted on it, or failed to. One that missed it finds out by polling. */

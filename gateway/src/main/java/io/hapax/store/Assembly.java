@@ -1,5 +1,7 @@
 package io.hapax.store;
 
+import io.hapax.cluster.Peers;
+
 import io.hapax.cluster.Lease;
 import io.hapax.cluster.Leases;
 import io.hapax.cluster.Unit;
@@ -34,16 +36,16 @@ final class Assembly {
     private static final Logger LOG = LoggerFactory.getLogger(Assembly.class);
 
     private final Site home;
-    private final Leases leases;
+    private final Peers peers;
     private final MeterRegistry meters;
     private final Guards.Options options;
     private final Scheduler scheduler;
     private final ShardWatches watches;
     private final RowCache rowCache = new RowCache(Runtime.getRuntime().maxMemory() / 4);
 
-    Assembly(Site home, Leases leases, MeterRegistry meters, Guards.Options options, Scheduler scheduler) {
+    Assembly(Site home, Peers peers, MeterRegistry meters, Guards.Options options, Scheduler scheduler) {
         this.home = home;
-        this.leases = leases;
+        this.peers = peers;
         this.meters = meters;
         this.options = options;
         this.scheduler = scheduler;
@@ -107,10 +109,11 @@ final class Assembly {
         List<ShardWatches.Watch> watched =
                 layout.shards().stream().map(watches::of).toList();
         List<Site> sites = watched.stream().map(watch -> watch.site).toList();
-        List<Guard> guards = IntStream.range(0, sites.size())
-                .mapToObj(shard -> shardGuard(spec, layout, shard, sites.get(shard), guardMeters))
+        var surveys = new Surveys(home.shared, layout, () -> peers.tellAll(Peers.Change.STRAYS));
+ List<Guard> guards = IntStream.range(0, sites.size())
+                .mapToObj(shard -> shardGuard(spec, surveys, shard, sites.get(shard), guardMeters))
                 .toList();
-        var table = new DistributedTable(home.shared, layout, spec.options().key(), scheduler);
+        var table = new DistributedTable(surveys, spec.options().key(), scheduler);
         String edition = spec.revision() + " " + layout.id();
         List<Lease> held;
         Guarded guard;
@@ -150,16 +153,14 @@ final class Assembly {
         return new GuardedTable(spec, guard, held, guards, Optional.empty(), Optional.of(sharded), parts);
     }
 
-    private Guard shardGuard(GuardSpec spec, Layout layout, int shard, Site site, GuardMeters guardMeters) {
+    private Guard shardGuard(GuardSpec spec, Surveys surveys, int shard, Site site, GuardMeters guardMeters) {
         Backend server = site.pinned();
         var table = new ShardStore(
-                server,
-                new Surveys(home.shared, layout),
-                shard,
+                server, surveys, shard,
                 spec.options(),
                 options.commitTimeout(),
                 guardMeters.commits);
-        var store = new Store(sessions(server, layout.spread().local()), table, archive(server, spec));
+        var store = new Store(sessions(server, surveys.layout().spread().local()), table, archive(server, spec));
         return new Guard(
                 spec.table(),
                 spec.options(),
@@ -173,7 +174,7 @@ final class Assembly {
         IntSupplier reach = () -> home.isWithinReach()
                 ? (int) sites.stream().filter(Site::isWithinReach).count()
                 : -1;
-        return leases.open(new Lease.Terms(unit, edition, local, guards, reach));
+        return peers.leases().open(new Lease.Terms(unit, edition, local, guards, reach));
     }
 
     private Store.Sessions sessions(Backend server, TableName table) {

@@ -43,6 +43,7 @@ final class DistributedTable implements Sharding {
 
     private final Backend home;
     private final Layout layout;
+ private final Surveys stored;
     private final Spread spread;
     private final List<String> key;
     private final Scheduler scheduler;
@@ -57,9 +58,10 @@ final class DistributedTable implements Sharding {
     /** A definition that has been found to fit the layout. */
     private record Checked(String digest, TableSchema schema) {}
 
-    DistributedTable(Backend home, Layout layout, List<String> key, Scheduler scheduler) {
-        this.home = home;
-        this.layout = layout;
+    DistributedTable(Surveys stored, List<String> key, Scheduler scheduler) {
+        this.stored = stored;
+        this.home = stored.home();
+        this.layout = stored.layout();
         this.spread = layout.spread();
         this.key = key;
         this.scheduler = scheduler;
@@ -195,7 +197,7 @@ final class DistributedTable implements Sharding {
         int shards = spread.shards().size();
         long start = scheduler.nanos();
         while (shards > 1) {
-            Map<Integer, Boolean> found = unlessUnavailable(() -> surveys.get(layout, new Surveys(home, layout)::read));
+            Map<Integer, Boolean> found = unlessUnavailable(() -> surveys.get(layout, stored::read));
             OptionalInt missing = IntStream.range(0, shards)
                     .filter(shard -> !found.containsKey(shard))
                     .findFirst();

@@ -70,9 +70,10 @@ public final class Guards implements AutoCloseable {
     public Guards(Vertx vertx, ClickHouse http, Catalog catalog, MeterRegistry meters, Options options) {
         this.home = new Site(http, catalog, options.replicas, scheduler);
         this.peers = new Peers(vertx, scheduler, () -> loaded && home.isWithinReach());
-        this.registrar = new Registrar(home, roster, new Assembly(home, peers.leases(), meters, options, scheduler));
+        this.registrar = new Registrar(home, roster, new Assembly(home, peers, meters, options, scheduler));
         peers.on(Change.TABLES, this::tablesChanged);
         peers.on(Change.GUARDS, registrar::load);
+ peers.on(Change.STRAYS, this::surveysChanged);
     }
 
     /**
@@ -288,7 +289,10 @@ public final class Guards implements AutoCloseable {
         if (loaded && (problem != null || changed.contains(GatewayRegistry.TABLE))) {
             peers.reload();
         }
-        polledNanos = began;
+        if (changed.contains(Surveys.TABLE)) {
+ surveysChanged();
+ }
+ polledNanos = began;
         loaded = true;
         peers.leases().reconsider();
         if (problem != null) {
@@ -299,6 +303,10 @@ public final class Guards implements AutoCloseable {
             tend(entry, changed);
         }
         peers.prune();
+    }
+
+    private void surveysChanged() {
+        roster.entries().forEach(entry -> entry.sharded().ifPresent(shards -> shards.table().surveysChanged()));
     }
 
     private void tend(GuardedTable entry, Set<TableName> changed) throws IOException {
@@ -318,9 +326,7 @@ public final class Guards implements AutoCloseable {
 
     private void tend(GuardedTable entry, GuardedTable.Sharded sharded, Set<TableName> changed) {
         sharded.upkeep().run();
-        if (changed.contains(Surveys.TABLE)) {
-            sharded.table().surveysChanged();
-        }
+        
         if (changed.contains(entry.name()) || changed.contains(Spread.CLUSTERS)) {
             sharded.table().invalidate();
         }

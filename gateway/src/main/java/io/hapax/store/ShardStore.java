@@ -24,7 +24,7 @@ final class ShardStore extends TableStore {
     private final Surveys surveys;
     private final Spread spread;
     private final int shard;
-    private final boolean mayRememberStrays;
+    private final boolean forever;
     private final AtomicInteger findings = new AtomicInteger();
     private final AtomicBoolean surveyedSinceLook = new AtomicBoolean();
     private volatile @Nullable Owner admitted;
@@ -42,8 +42,7 @@ final class ShardStore extends TableStore {
         this.surveys = surveys;
         this.spread = surveys.layout().spread();
         this.shard = shard;
-        // No row shows where a key that is remembered forever would now belong.
-        this.mayRememberStrays = options.forever() && surveys.layout().inherited();
+        this.forever = options.forever();
     }
 
     @Override
@@ -94,7 +93,7 @@ final class ShardStore extends TableStore {
         }
         if (range.afterBlock() != RowRange.ANY_BLOCK || !range.skippedParts().isEmpty()) {
             if (hasStrays(rowsIn(range))) {
-                surveys.record(shard, owner, findings.incrementAndGet(), true);
+                recordStrays(owner);
             }
         } else if (!surveyedSinceLook.get()) {
             survey(owner);
@@ -104,9 +103,19 @@ final class ShardStore extends TableStore {
     /** A finding of none is dated from before the read, so that it cannot outrank strays that were found meanwhile. */
     private void survey(Owner owner) throws IOException {
         int before = findings.incrementAndGet();
-        boolean strays = mayRememberStrays || hasStrays("FROM " + spread.local().quoted() + " WHERE 1");
-        surveys.record(shard, owner, strays ? findings.incrementAndGet() : before, strays);
-        surveyedSinceLook.set(true);
+        // No row shows where a key that is remembered forever would belong under a new layout.
+        if ((forever && surveys.layout().inherited()) || hasStrays("FROM " + spread.local().quoted() + " WHERE 1")) {
+            recordStrays(owner);
+        } else {
+            surveys.record(shard, Surveys.version(owner, before), false);
+        }
+
+surveyedSinceLook.set(true);
+    }
+
+    /** A key that is remembered forever stays a stray when its row has gone. */
+    private void recordStrays(Owner owner) throws IOException {
+        surveys.record(shard, forever ? Surveys.FOR_GOOD : Surveys.version(owner, findings.incrementAndGet()), true);
     }
 
     private boolean hasStrays(String rows) throws IOException {

@@ -6,8 +6,14 @@ import java.io.IOException;
 import java.util.Map;
 import java.util.stream.Collectors;
 
-/** The rows of {@code hapax.surveys} for one layout. */
-record Surveys(Backend home, Layout layout) {
+/**
+ * The rows of {@code hapax.surveys} for one layout.
+ *
+ * @param onStrays tells all gateways to read them again
+ */
+record Surveys(Backend home, Layout layout, Runnable onStrays) {
+    /** The version of a finding that nothing overturns. */
+    static final long FOR_GOOD = Long.MAX_VALUE;
     static final TableName TABLE = new TableName("hapax", "surveys");
 
     /** Whether each shard that has been surveyed may hold strays. */
@@ -22,8 +28,16 @@ record Surveys(Backend home, Layout layout) {
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
     }
 
-    void record(int shard, Owner owner, int count, boolean strays) throws IOException {
+    /** A later owner's findings outrank an earlier one's, which may land late. */
+    static long version(Owner owner, int count) {
+        return (owner.epoch() << Integer.SIZE) + count;
+    }
+
+    void record(int shard, long version, boolean strays) throws IOException {
         home.execute(home.write("INSERT INTO hapax.surveys (layout, shard, version, strays) VALUES ('%s', %d, %d, %b)"
-                .formatted(layout.id(), shard + 1, (owner.epoch() << Integer.SIZE) + count, strays)));
+                .formatted(layout.id(), shard + 1, version, strays)));
+ if (strays) {
+ onStrays.run();
+ }
     }
 }

@@ -44,10 +44,10 @@ class TableStore implements Store.Table {
     private static final Set<Integer> INCONCLUSIVE = Set.of(159, 209, 210, 319, 999);
 
     /**
-     * File errors, timeout, memory, disk space, too many parts, cancellation and throwIf. ClickHouse keeps only the last
+     * File errors, timeout, memory, disk space, too many parts, a lost Keeper, cancellation and throwIf. ClickHouse keeps only the last
      * message of each code, and most of these can also end an insert between two partitions, with no view named.
      */
-    private static final List<Integer> INTERRUPTIONS = List.of(74, 75, 76, 159, 241, 243, 252, 394, 395, 1001);
+    private static final List<Integer> INTERRUPTIONS = List.of(74, 75, 76, 159, 241, 243, 252, 319, 394, 395, 999, 1001);
 
     private static final int MAX_INSPECTIONS = 4;
     private static final int MAX_SYNCS = 4;
