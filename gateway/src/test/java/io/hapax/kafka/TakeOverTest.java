@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.hapax.engine.EmbeddedClickHouse;
 import io.hapax.testing.GatewayProcess;
+import io.hapax.testing.Signal;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.Usage;
 import io.hapax.udf.Connection;
@@ -61,11 +62,11 @@ class TakeOverTest {
                     .isEqualTo("running");
 
             GatewayProcess frozen = ownerOf(usage.table());
-            frozen.signal("STOP");
+            frozen.signal(Signal.STOP);
             source = source.through(otherThan(frozen));
             source.send(25, 100);
             patiently().until(() -> usage.stored().size() >= 100);
-            frozen.signal("CONT");
+            frozen.signal(Signal.CONT);
             patiently().until(() -> usage.send(frozen, range(90, 110)).status() == 200);
 
             GatewayProcess killed = ownerOf(IDS);

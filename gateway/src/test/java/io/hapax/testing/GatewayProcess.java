@@ -1,7 +1,5 @@
 package io.hapax.testing;
 
-import static org.assertj.core.api.Assertions.assertThat;
-
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.URI;
@@ -76,12 +74,8 @@ public final class GatewayProcess implements AutoCloseable, GatewayCalls {
         return process.pid();
     }
 
-    /** Sends a signal such as {@code STOP} or {@code CONT}. */
-    public void signal(String name) throws IOException, InterruptedException {
-        assertThat(new ProcessBuilder("sh", "-c", "kill -" + name + " " + pid())
-                        .start()
-                        .waitFor())
-                .isZero();
+    public void signal(Signal signal) throws IOException {
+        signal.sendTo(pid());
     }
 
     /** Sends SIGTERM and waits for the end. */

@@ -26,7 +26,7 @@ public final class ManualsAccount {
     public static void addTo(Path engine, String databases, String... pages) throws IOException {
         var grants = new StringBuilder();
         for (String page : pages) {
-            Files.readAllLines(Path.of("../docs", page)).stream()
+            Files.readAllLines(Path.of(System.getProperty("hapax.home", ".."), "docs", page)).stream()
                     .filter(line -> line.startsWith("GRANT "))
                     .map(line -> line.replaceFirst(" TO gateway;.*", "").replace("billing.", databases + "."))
                     .forEach(grant -> grants.append("<query>").append(grant).append("</query>"));

@@ -67,8 +67,12 @@ public final class TestShards implements AutoCloseable {
     }
 
     public void restartSecond() {
-        second().restart();
-        listening(second());
+        restart(second());
+    }
+
+    public void restart(TestEngine shard) {
+        shard.restart();
+        listening(shard);
     }
 
     @Override

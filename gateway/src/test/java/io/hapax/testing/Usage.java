@@ -15,12 +15,17 @@ import java.util.stream.IntStream;
 public record Usage(TestEngine engine, String database) {
     public static Usage create(TestEngine engine) {
         var usage = new Usage(engine, engine.newDatabase());
-        engine.query("CREATE TABLE " + usage.table()
-                + " (id String, part UInt8, amount UInt64) ENGINE = MergeTree PARTITION BY part ORDER BY amount");
+        usage.createTable();
         engine.query("CREATE MATERIALIZED VIEW " + usage.view() + " ENGINE = SummingMergeTree ORDER BY part"
                 + " AS SELECT part, count() AS metrics, sum(amount) AS amount FROM " + usage.table()
                 + " GROUP BY part");
         return usage;
+    }
+
+    /** Without the view. */
+    public void createTable() {
+        engine.query("CREATE TABLE " + table()
+                + " (id String, part UInt8, amount UInt64) ENGINE = MergeTree PARTITION BY part ORDER BY amount");
     }
 
     public static Usage guardedBy(GatewayCalls gateway) {

@@ -1,5 +1,7 @@
 package io.hapax.load.soak;
 
+import static io.hapax.load.soak.Trouble.any;
+
 import io.hapax.testing.Fault;
 import io.hapax.testing.FaultyLink.Trap;
 import io.hapax.testing.FileDamage;
@@ -7,12 +9,11 @@ import java.io.IOException;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Random;
 
 /** The faults, each with its share in a hundred. Those that restart a process take seconds, and so are rarer. */
-enum Mishap {
+enum Mishap implements Trouble<Site> {
     REPLY_LOST(16),
     UPLOAD_CUT(10),
     INSERT_DELAYED(16),
@@ -45,12 +46,13 @@ enum Mishap {
                 random);
     }
 
-    boolean kills() {
+    @Override
+    public boolean kills() {
         return compareTo(GATEWAY_KILLED) >= 0;
     }
 
-    /** Returns once the fault has struck and its cause is gone. */
-    void inflict(Site site, Clients clients) throws IOException {
+    @Override
+    public void inflict(Site site, Clients clients) throws IOException {
         switch (this) {
             case REPLY_LOST -> site.atNextCommit(Fault.dropReply());
             case UPLOAD_CUT -> site.atNextCommit(Fault.cutUpload(1 + site.random.nextInt(40)));
@@ -131,14 +133,5 @@ enum Mishap {
 
     private static String anyArchive(Random random) {
         return "INSERT INTO hapax." + any(List.of("dictionary", "checkpoints"), random);
-    }
-
-    private static <T> T any(List<T> choices, Random random) {
-        return choices.get(random.nextInt(choices.size()));
-    }
-
-    @Override
-    public String toString() {
-        return name().toLowerCase(Locale.ROOT).replace('_', ' ');
     }
 }

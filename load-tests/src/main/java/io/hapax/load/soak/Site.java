@@ -9,11 +9,13 @@ import io.hapax.testing.TestEngine;
 import io.hapax.testing.Usage;
 import java.net.URI;
 import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
 import java.util.Random;
 import org.apache.commons.io.FileUtils;
 
-/** A guarded table, and its ClickHouse, faulty link and gateway, all on the loopback address. One thread changes it. */
-final class Site implements GatewayCalls, AutoCloseable {
+/** A guarded table, and its ClickHouse, faulty link and gateway. */
+final class Site implements Stage {
     final FaultyLink link;
     final Usage usage;
     final Path data;
@@ -45,6 +47,21 @@ final class Site implements GatewayCalls, AutoCloseable {
     @Override
     public TestEngine engine() {
         return engine;
+    }
+
+    @Override
+    public List<Subject> subjects() {
+        return List.of(Subject.ofUsage(usage.table(), List.of(usage)));
+    }
+
+    @Override
+    public Usage usage() {
+        return usage;
+    }
+
+    @Override
+    public Clients.Pace pace() {
+        return new Clients.Pace(3, PATIENCE, Duration.ofMillis(200), Duration.ofSeconds(1));
     }
 
     /** Returns when the next commit has met the fault. */

@@ -6,35 +6,27 @@ import io.vertx.core.json.JsonObject;
 
 /** Plays the operator: repairs the view when the gateway says that it is in doubt, and otherwise expects it to be exact. */
 final class ViewAudit {
-    private final Site site;
+    private final Stage stage;
     private final Clients clients;
     private int checks;
     private int repairs;
     private int wrong;
 
-    ViewAudit(Site site, Clients clients) {
-        this.site = site;
+    ViewAudit(Stage stage, Clients clients) {
+        this.stage = stage;
         this.clients = clients;
     }
 
     void check() {
         clients.whilePaused(() -> {
-            String table = site.usage.table();
+            String table = stage.usage().table();
             // Unlike the status, this waits for a look at the table however long that takes.
             GatewayCalls.patiently()
-                    .until(() -> site.admin(table + "/verify").post("").status() == 200);
-            JsonArray doubts = GatewayCalls.patiently()
-                    .until(() -> site.status(table), ViewAudit::isSettled)
-                    .getJsonArray("doubts");
-            if (!doubts.isEmpty()) {
-                site.admin(table + "/doubts/" + doubts.getJsonObject(0).getString("id") + "/repair")
-                        .post("{\"how\": \"rebuild\"}")
-                        .orFail();
-                repairs++;
-            }
+                    .until(() -> stage.admin(table + "/verify").post("").status() == 200);
+            GatewayCalls.patiently().alias("the view is out of doubt").until(() -> settle(table));
             checks++;
             try {
-                site.usage.assertViewEqualsTable();
+                stage.usage().assertViewEqualsTable();
             } catch (AssertionError difference) {
                 System.out.println("The view is wrong and not in doubt: " + difference.getMessage());
                 wrong++;
@@ -46,8 +38,20 @@ final class ViewAudit {
         return wrong == 0;
     }
 
-    private static boolean isSettled(JsonObject status) {
-        return status.getString("state").equals("ready") && status.getInteger("unfinishedCommits") == 0;
+    /** Returns false if it has to be tried again, as when the table is changing hands. */
+    private boolean settle(String table) {
+        JsonObject status = stage.status(table);
+        if (!status.getString("state").equals("ready") || status.getInteger("unfinishedCommits") > 0) {
+            return false;
+        }
+        JsonArray doubts = status.getJsonArray("doubts");
+        if (doubts.isEmpty()) {
+            return true;
+        }
+        String repair = table + "/doubts/" + doubts.getJsonObject(0).getString("id") + "/repair";
+        boolean repaired = stage.admin(repair).post("{\"how\": \"rebuild\"}").status() == 200;
+        repairs += repaired ? 1 : 0;
+        return repaired;
     }
 
     @Override
