@@ -37,7 +37,8 @@ public final class BenchmarkCommand implements Callable<Integer> {
         SELECT,
         FUNCTIONS,
         JMH,
-        KAFKA;
+        KAFKA,
+        CLUSTER;
 
         void run(Bench bench) throws Exception {
             switch (this) {
@@ -51,6 +52,10 @@ public final class BenchmarkCommand implements Callable<Integer> {
                 case FUNCTIONS -> new FunctionSection(bench).run();
                 case WIDE -> WideSection.run(bench);
                 case UPSERT -> new UpsertSection(bench).run();
+                case CLUSTER -> {
+                    ForwardingSection.run(bench);
+                    TakeoverSection.run(bench);
+                }
                 case JMH -> JmhSection.run(bench);
             }
         }

@@ -20,15 +20,30 @@ final class Turns {
     private final List<Player> players = new ArrayList<>();
     private final Map<String, Long> requests = new LinkedHashMap<>();
     private final Duration turn;
-    private final ThreadClock clock;
+    private final List<ThreadClock> clocks = new ArrayList<>();
     private long nanos;
     private long newRows;
 
     /** @param turn how long each sender goes on; at least one request */
     Turns(Gateway gateway, Map<String, Sender> senders, Duration turn) throws IOException {
+        this(List.of(gateway), senders, turn);
+    }
+
+    /** Charges the CPU of all these gateways together. */
+    Turns(List<Gateway> gateways, Map<String, Sender> senders, Duration turn) throws IOException {
         senders.forEach((name, sender) -> players.add(new Player(name, sender, new ArrayList<>())));
         this.turn = turn;
-        this.clock = new ThreadClock(gateway.process().pid());
+        for (Gateway gateway : gateways) {
+            clocks.add(new ThreadClock(gateway.process().pid()));
+        }
+    }
+
+    private long lap() throws IOException {
+        long sum = 0;
+        for (ThreadClock clock : clocks) {
+            sum += clock.lap();
+        }
+        return sum;
     }
 
     Turns playFor(Duration time) throws Exception {
@@ -47,7 +62,7 @@ final class Turns {
                 newRows += player.sender.send();
                 sent++;
             } while (System.nanoTime() - began < turn.toNanos());
-            long lap = clock.lap();
+            long lap = lap();
             nanos += lap;
             player.nanosPerRequest.add((double) lap / sent);
             requests.merge(player.name, sent, Long::sum);
@@ -61,7 +76,7 @@ final class Turns {
 
     /** For each sender, in order. It includes what the gateway has spent since the last turn. */
     Map<String, Double> nanosPerRequest() throws IOException {
-        nanos += clock.lap();
+        nanos += lap();
         var costs = new LinkedHashMap<String, Double>();
         double rest = (double) nanos;
         long allRequests = 0;

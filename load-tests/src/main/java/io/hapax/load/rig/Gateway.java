@@ -39,6 +39,11 @@ public final class Gateway implements Service {
         endpoint.send("DELETE", "/admin/tables/" + table, Map.of(), new byte[0]);
     }
 
+    public List<Lease> leases(TableName table) throws IOException, InterruptedException {
+        byte[] status = endpoint.send("GET", "/admin/tables/" + table, Map.of(), new byte[0]);
+        return Lease.allIn(new JsonObject(new String(status, UTF_8)));
+    }
+
     @Override
     public Endpoint endpoint() {
         return endpoint;

@@ -81,14 +81,15 @@ public final class Sink implements AutoCloseable {
                 return entry.getValue().census();
             }
         }
-        return forward(exchange, body);
+        return forward(engine, exchange, body);
     }
 
     private static String about(TableName table) {
         return Sql.literal(table.database()) + " AND table = " + Sql.literal(table.table());
     }
 
-    private Answer forward(HttpExchange exchange, byte[] body) throws IOException, InterruptedException {
+    static Answer forward(Endpoint engine, HttpExchange exchange, byte[] body)
+            throws IOException, InterruptedException {
         var request = HttpRequest.newBuilder(
                         URI.create(engine.url() + exchange.getRequestURI().toString()))
                 .method(exchange.getRequestMethod(), HttpRequest.BodyPublishers.ofByteArray(body));
@@ -143,7 +144,7 @@ public final class Sink implements AutoCloseable {
         /** The engine answers until there are rows, so the table's definition is shown as the guard has left it. */
         synchronized Answer look(HttpExchange exchange, byte[] body) throws IOException, InterruptedException {
             if (contents.rows() == 0) {
-                Answer real = forward(exchange, body);
+                Answer real = forward(engine, exchange, body);
                 emptyLook = new String(real.body(), UTF_8);
                 return real;
             }

@@ -1,0 +1,56 @@
+package io.hapax.load.rig;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+
+/** Passes requests on to ClickHouse, and notes how long each took there. Thread-safe. */
+public final class QueryLog implements AutoCloseable {
+    /** The times are those of {@link System#nanoTime}. */
+    public record Query(String sql, long began, long ended) {}
+
+    private final Queue<Query> queries = new ConcurrentLinkedQueue<>();
+    private final BlockingServer server;
+    private final Endpoint endpoint;
+
+    public QueryLog(Endpoint engine) throws IOException {
+        server = new BlockingServer(0, (exchange, body) -> {
+            String inUrl = BlockingServer.query(exchange);
+            long began = System.nanoTime();
+            var answer = Sink.forward(engine, exchange, body);
+            queries.add(new Query(inUrl.isEmpty() ? new String(body, UTF_8) : inUrl, began, System.nanoTime()));
+            return answer;
+        });
+        endpoint = engine.onPort(server.port());
+    }
+
+    public Endpoint endpoint() {
+        return endpoint;
+    }
+
+    /** Those that began since then and have ended. */
+    public List<Query> since(long nanos) {
+        return queries.stream().filter(query -> query.began >= nanos).toList();
+    }
+
+    /** For how long at least one of them was running. */
+    public static long busyNanos(List<Query> queries) {
+        long busy = 0;
+        long counted = Long.MIN_VALUE;
+        for (Query query :
+                queries.stream().sorted(Comparator.comparingLong(Query::began)).toList()) {
+            busy += Math.max(0, query.ended - Math.max(counted, query.began));
+            counted = Math.max(counted, query.ended);
+        }
+        return busy;
+    }
+
+    @Override
+    public void close() {
+        server.close();
+    }
+}
