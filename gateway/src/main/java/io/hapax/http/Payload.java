@@ -13,7 +13,6 @@ import io.vertx.core.http.HttpServerRequest;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.SequenceInputStream;
 import java.util.Arrays;
 import java.util.Map;
 import java.util.function.Predicate;
@@ -114,10 +113,12 @@ final class Payload implements Closeable {
         } else if (compressed) {
             text.close();
             decoded.close();
-            relay.send(Relay.streaming(new SequenceInputStream(recorded.replay(), exchange.body), exchange.body));
+            relay.sendOn(out -> recorded.replay().transferTo(out));
         } else {
-            text.moveTo(bodyStart);
-            relay.send(Relay.streaming(text.rest(), exchange.body));
+            relay.sendOn(out -> {
+                out.write(text.bytes(), bodyStart, text.to() - bodyStart);
+                text.close();
+            });
         }
     }
 

@@ -16,10 +16,11 @@ import io.vertx.core.http.HttpClientRequest;
 import io.vertx.core.http.HttpClientResponse;
 import io.vertx.core.http.HttpServerResponse;
 import java.io.IOException;
-import java.io.InputStream;
+import java.io.OutputStream;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Semaphore;
 
 /**
  * Passes one request to ClickHouse, or to another gateway, and its answer back. The worker thread sends the body; the answer streams on the
@@ -31,6 +32,14 @@ final class Relay {
     private static final Duration UPLOAD_TIMEOUT = Duration.ofMinutes(30);
 
     private static final int COPY_BYTES = 16 << 10;
+    private static final Duration GATHER_PATIENCE = Duration.ofMillis(2);
+
+    /**
+     * Each step of a copy costs hand-offs between threads, so long bodies take large ones. Such a relay holds four chunks,
+     * more than a connection's share of the heap, so together they get a sixteenth of it and any others take small steps.
+     */
+    private static final Semaphore LARGE_STEPS =
+            new Semaphore((int) (Runtime.getRuntime().maxMemory() / 16 / (4L * Upload.BULK_CHUNK_BYTES)));
 
     private static final List<String> HOP_BY_HOP =
             List.of("Connection", "Keep-Alive", "Transfer-Encoding", "TE", "Upgrade", "Proxy-Connection", "Expect");
@@ -108,6 +117,27 @@ final class Relay {
 
     /** Returns once the body is sent. The exchange is answered and released later, whatever happens. */
     void send(Request.Body body) {
+        send(body, Upload.STREAM_CHUNK_BYTES);
+    }
+
+    /** Likewise for the client's own body: first what has been read of it, and then the rest as it arrives. */
+    void sendOn(Request.Body alreadyRead) {
+        boolean large = !exchange.body.ended() && LARGE_STEPS.tryAcquire();
+        try {
+            send(
+                    out -> {
+                        alreadyRead.writeTo(out);
+                        copyRest(out, large ? Upload.BULK_CHUNK_BYTES : COPY_BYTES);
+                    },
+                    large ? Upload.BULK_CHUNK_BYTES : Upload.STREAM_CHUNK_BYTES);
+        } finally {
+            if (large) {
+                LARGE_STEPS.release();
+            }
+        }
+    }
+
+    private void send(Request.Body body, int chunkBytes) {
         Promise<HttpClientRequest> opened = Promise.promise();
         String path = exchange.request.path();
         String uri = (path.startsWith("/") ? path : "/" + path).replaceFirst("#.*", "") + exchange.parameters.relayed();
@@ -117,7 +147,7 @@ final class Relay {
                 .onSuccess(this::awaitAnswer)
                 .onComplete(opened));
         try {
-            var upload = new Upload(opened.future(), UPLOAD_TIMEOUT, Upload.STREAM_CHUNK_BYTES);
+            var upload = new Upload(opened.future(), UPLOAD_TIMEOUT, chunkBytes);
             body.writeTo(upload);
             upload.finish();
         } catch (IOException | RuntimeException e) {
@@ -136,16 +166,16 @@ final class Relay {
     }
 
     /** Copies a body that is still arriving, without sitting on any of it while the client pauses. */
-    static Request.Body streaming(InputStream in, BlockingInput wire) {
-        return out -> {
-            var chunk = new byte[COPY_BYTES];
-            for (int count = in.read(chunk); count >= 0; count = in.read(chunk)) {
-                out.write(chunk, 0, count);
-                if (wire.available() == 0 && !wire.ended()) {
-                    out.flush();
-                }
+    private void copyRest(OutputStream out, int stepBytes) throws IOException {
+        BlockingInput wire = exchange.body;
+        var step = new byte[stepBytes];
+        for (int count = 0; count >= 0; count = wire.gather(step, 0, step.length, GATHER_PATIENCE)) {
+            out.write(step, 0, count);
+            if (wire.available() == 0 && !wire.ended()) {
+                out.flush();
+                wire.awaitEndOrBytes();
             }
-        };
+        }
     }
 
     private void awaitAnswer(HttpClientRequest upstream) {
