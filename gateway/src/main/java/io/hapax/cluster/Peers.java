@@ -66,7 +66,6 @@ public final class Peers implements Neighbours, AutoCloseable {
         this.vertx = vertx;
         this.scheduler = scheduler;
         this.leases = new Leases(identity.id, this, scheduler, informed);
-        leases.start();
     }
 
     public Leases leases() {
@@ -94,8 +93,10 @@ public final class Peers implements Neighbours, AutoCloseable {
         membership = new Membership(registry, self);
         registry.enrol(self);
         reload();
-        joined = true;
-        leases.reconsider();
+        if (!joined) {
+            joined = true;
+            leases.start();
+        }
     }
 
     /** Makes the peers match the registry. */

@@ -1,5 +1,7 @@
 package io.hapax.http;
 
+import java.io.IOException;
+
 import java.util.Map;
 
 /**
@@ -7,4 +9,10 @@ import java.util.Map;
  *
  * @param queryParameters those of the URL and the form, named with {@code param_}
  */
-record Call(Exchange exchange, Caller caller, Payload payload, Map<String, String> queryParameters) {}
+record Call(Exchange exchange, Caller caller, Payload payload, Map<String, String> queryParameters) {
+    /** Sends the request on as it came, under the account that it logged in to. */
+    void passOn(Relay relay) throws IOException {
+        relay.headers().addAll(caller.account().headers());
+        payload.relay(relay);
+    }
+}

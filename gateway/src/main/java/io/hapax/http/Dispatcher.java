@@ -50,7 +50,8 @@ final class Dispatcher {
     private final Feeds feeds;
     private final Prohibitions prohibitions;
     private final PeerRequests peerRequests;
-    private final Claims claims = new Claims();
+    private final Owners owners;
+ private final Claims claims = new Claims();
 
     Dispatcher(ClickHouse clickHouse, Guards guards, Ingest ingest, BufferBudget budget, Logins logins) {
         this.clickHouse = clickHouse;
@@ -60,7 +61,8 @@ final class Dispatcher {
         this.logins = logins;
         this.accounts = new Accounts(clickHouse);
         this.prohibitions = new Prohibitions(guards, logins.isForEmbeddedEngine());
-        this.feeds = new Feeds(clickHouse);
+        this.owners = new Owners(guards);
+ this.feeds = new Feeds(clickHouse);
         this.peerRequests = new PeerRequests(guards.peers(), ingest, budget);
         guards.peers().on(Peers.Change.TABLES, this::forgetAnswers);
     }
@@ -154,8 +156,8 @@ final class Dispatcher {
                 && (temporary || guards.primaryKeyTables().find(table).isEmpty())) {
             return false;
         }
-        if (forwardToOwner(call, table)
-                || (reader.creates() && forward(call, guards.peers().founderOf(table, hopsOf(call))))) {
+        if (owners.forwardToOwner(call, table)
+                || (reader.creates() && owners.forwardToFounder(call, table))) {
             return true;
         }
         if (!reader.creates()) {
@@ -255,7 +257,7 @@ final class Dispatcher {
             // A session may be on a replica that the owner does not use, so its rows go there as batches.
             boolean asBatches =
                     caller.inSession() && guards.primaryKeyTables().find(table).isEmpty();
-            if (!asBatches && forwardToOwner(call, table)) {
+            if (!asBatches && owners.forwardToOwner(call, table)) {
                 return;
             }
         } catch (GuardException unwell) {
@@ -282,37 +284,11 @@ final class Dispatcher {
                 .run(standing == null ? accounts.standing(caller) : standing);
     }
 
-    /** The shards of a split table have owners of their own, and get their rows from the gateway that has scanned them. */
-    private boolean forwardToOwner(Call call, TableName table) throws IOException {
-        for (Lease lease : guards.leasesOf(table)) {
-            if (lease.unit().equals(Unit.whole(table))) {
-                return forward(call, guards.peers().ownerOf(lease, hopsOf(call)));
-            }
-        }
-        return false;
-    }
-
-    private static @Nullable String hopsOf(Call call) {
-        return call.exchange().request.getHeader(Peer.HOPS);
-    }
-
-    private static boolean forward(Call call, Optional<Peer> other) throws IOException {
-        if (other.isPresent()) {
-            relay(call, Relay.toOwner(other.get(), call.exchange()));
-        }
-        return other.isPresent();
-    }
-
     private void relay(Call call, Relay.Aftermath aftermath) throws IOException {
-        relay(call, new Relay(clickHouse, call.exchange(), aftermath));
-    }
+        call.passOn(new Relay(clickHouse, call.exchange(), aftermath));
+}
 
-    private static void relay(Call call, Relay relay) throws IOException {
-        relay.headers().addAll(call.caller().account().headers());
-        call.payload().relay(relay);
-    }
-
-    private void forgetAnswers() {
+private void forgetAnswers() {
         feeds.forget();
         accounts.forget();
     }

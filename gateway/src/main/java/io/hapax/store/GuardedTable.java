@@ -63,7 +63,11 @@ record GuardedTable(
         sharded.ifPresent(shards -> shards.table.invalidate());
     }
 
-    void close() {
+    void surveysChanged() {
+ sharded.ifPresent(shards -> shards.table.surveysChanged());
+ }
+
+ void close() {
         parts.forEach(Runnable::run);
     }
 }

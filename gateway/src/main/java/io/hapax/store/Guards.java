@@ -32,15 +32,15 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The guarded tables, as requests see them. It polls ClickHouse for changes to them and to their list. Until that list has
+ * The guarded tables, as requests see them. Until their list has
  * been read, no insert is let through, since any table might be on it. Thread-safe.
  */
 public final class Guards implements AutoCloseable {
-    private static final Logger LOG = LoggerFactory.getLogger(Guards.class);
+    
     /** Less than it takes the other gateways to give this one up, after which they guard tables without telling it. */
     private static final Duration INFORMED = Duration.ofSeconds(3);
 
-    private static final TableName MIGRATIONS = new TableName("hapax", "migrations");
+    
 
     /**
      * How guards run.
@@ -56,24 +56,17 @@ public final class Guards implements AutoCloseable {
     private final Peers peers;
     private final Roster roster = new Roster();
     private final Registrar registrar;
-    private final Watcher watcher = new Watcher();
+    private final Poller poller;
     private final PrimaryKeyTables primaryKeyTables = new PrimaryKeyTables(this, scheduler);
-    private final CompletableFuture<Void> closing = new CompletableFuture<>();
-
-    private volatile boolean loaded;
-    /** When the last poll that succeeded began. */
-    private volatile long polledNanos;
-    /** Why ClickHouse could not be asked last time. */
-    private volatile @Nullable String problem;
-
     /** @param http is moved to another replica when its own fails */
     public Guards(Vertx vertx, ClickHouse http, Catalog catalog, MeterRegistry meters, Options options) {
         this.home = new Site(http, catalog, options.replicas, scheduler);
-        this.peers = new Peers(vertx, scheduler, () -> loaded && home.isWithinReach());
-        this.registrar = new Registrar(home, roster, new Assembly(home, peers, meters, options, scheduler));
+        this.peers = new Peers(vertx, scheduler, this::isInformed);
+        this.registrar = new Registrar(home, roster, peers, new Assembly(home, peers, meters, options, scheduler));
+ this.poller = new Poller(home, roster, registrar, peers, primaryKeyTables, scheduler);
         peers.on(Change.TABLES, this::tablesChanged);
         peers.on(Change.GUARDS, registrar::load);
- peers.on(Change.STRAYS, this::surveysChanged);
+ peers.on(Change.STRAYS, () -> roster.entries().forEach(GuardedTable::surveysChanged));
     }
 
     /**
@@ -82,27 +75,14 @@ public final class Guards implements AutoCloseable {
      * @throws StoppedException if it answers and is unfit
      */
     public void start(Peers.Address address) throws StoppedException {
-        try {
-            poll(address);
-        } catch (StoppedException unfit) {
-            throw unfit;
-        } catch (IOException failure) {
-            report(failure);
-        }
-        scheduler.spawn(() -> {
-            for (scheduler.await(closing, Watcher.INTERVAL);
-                    !closing.isDone();
-                    scheduler.await(closing, Watcher.INTERVAL)) {
-                try {
-                    poll(address);
-                } catch (IOException | RuntimeException failure) {
-                    report(failure);
-                }
-            }
-        });
+        poller.start(address);
     }
 
-    public Peers peers() {
+    private boolean isInformed() {
+        return poller.hasLoaded() && home.isWithinReach();
+    }
+
+public Peers peers() {
         return peers;
     }
 
@@ -112,8 +92,8 @@ public final class Guards implements AutoCloseable {
         Optional<GuardedTable> entry = roster.find(table);
         if (entry.isPresent()) {
             primaryKeyTables.confirm(table);
-            followShards(entry.get());
-        } else if (scheduler.hasPassed(INFORMED, polledNanos)
+            registrar.followShards(entry.get());
+        } else if (!poller.hasPolledWithin(INFORMED)
                 && GuardSpec.readAll(server).stream()
                         .anyMatch(spec -> spec.table().equals(table) && !spec.released())) {
             registrar.load();
@@ -198,7 +178,7 @@ public final class Guards implements AutoCloseable {
 
     /** Why ClickHouse cannot be reached, as of a second ago. */
     public Optional<String> problem() {
-        return Optional.ofNullable(problem);
+        return poller.problem();
     }
 
     /** To be called after a statement that may have changed tables, and before its reply. */
@@ -216,14 +196,14 @@ public final class Guards implements AutoCloseable {
         connected();
         primaryKeyTables.forgetIfGone(table);
         List<TableSetting> settings = registrar.guard(table, wanted);
-        announce();
-        return settings;
+        registrar.announce();
+ return settings;
     }
 
     /** Starts a primary-key table's guard, or restarts it with other rules. */
     void define(TableName table, GuardOptions wanted) throws IOException {
         registrar.define(table, wanted);
-        announce();
+ registrar.announce();
     }
 
     /** Lets inserts past again and deletes the guard's keys. Returns false if the table was not guarded. */
@@ -234,117 +214,12 @@ public final class Guards implements AutoCloseable {
     boolean release(TableName table, Predicate<GuardSpec> meant) throws IOException {
         connected();
         boolean released = registrar.release(table, meant);
-        if (released) {
-            announce();
-        }
+        if (released) { registrar.announce(); }
         return released;
     }
 
-    /** A gateway that enrols too late to be listed here reads the guards late enough to see the change. */
-    private void announce() throws IOException {
-        peers.reload();
-        scheduler.await(peers.announce(Change.GUARDS));
-    }
-
-    private void followShards(GuardedTable entry) throws IOException {
-        Optional<DistributedTable> table = entry.sharded().map(GuardedTable.Sharded::table);
-        try {
-            if (table.isPresent()) {
-                table.get().schema();
-            }
-        } catch (MovedException outdated) {
-            try {
-                registrar.followShards(entry);
-            } catch (IOException failure) {
-                table.get()
-                        .report(
-                                failure instanceof GuardException error
-                                        ? error
-                                        : new UnavailableException(outdated.getMessage(), failure));
-                throw failure;
-            }
-            announce();
-        }
-    }
-
-    private void poll(Peers.Address address) throws IOException {
-        long began = scheduler.nanos();
-        Backend server = home.connect();
-        if (!loaded) {
-            peers.join(new GatewayRegistry(server), address);
-        }
-        var watched = new HashSet<>(roster.names());
-        watched.addAll(List.of(MIGRATIONS, GuardSpec.TABLE, Layout.TABLE, Surveys.TABLE, GatewayRegistry.TABLE));
-        if (roster.entries().stream().anyMatch(entry -> entry.sharded().isPresent())) {
-            watched.add(Spread.CLUSTERS);
-        }
-        Set<TableName> changed = watcher.changedAmong(server.catalog(), watched);
-        home.reached();
-        if (loaded && changed.contains(MIGRATIONS)) {
-            home.migrate(server);
-        }
-        if (!loaded || problem != null || changed.contains(GuardSpec.TABLE) || changed.contains(Layout.TABLE)) {
-            registrar.load();
-        }
-        if (loaded && (problem != null || changed.contains(GatewayRegistry.TABLE))) {
-            peers.reload();
-        }
-        if (changed.contains(Surveys.TABLE)) {
- surveysChanged();
- }
- polledNanos = began;
-        loaded = true;
-        peers.leases().reconsider();
-        if (problem != null) {
-            LOG.info("ClickHouse answers again");
-            problem = null;
-        }
-        for (GuardedTable entry : roster.entries()) {
-            tend(entry, changed);
-        }
-        peers.prune();
-    }
-
-    private void surveysChanged() {
-        roster.entries().forEach(entry -> entry.sharded().ifPresent(shards -> shards.table().surveysChanged()));
-    }
-
-    private void tend(GuardedTable entry, Set<TableName> changed) throws IOException {
-        Optional<GuardedTable.Sharded> sharded = entry.sharded();
-        if (sharded.isPresent()) {
-            tend(entry, sharded.get(), changed);
-        } else if (entry.firstLease().isHeld()) {
-            if (entry.names().anyMatch(changed::contains)) {
-                entry.guards().forEach(Guard::notice);
-            }
-            if (changed.contains(entry.name())) {
-                primaryKeyTables.forgetIfGone(entry.name());
-            }
-            entry.primaryKey().ifPresent(primaryKeyTables::expireIfDue);
-        }
-    }
-
-    private void tend(GuardedTable entry, GuardedTable.Sharded sharded, Set<TableName> changed) {
-        sharded.upkeep().run();
-        
-        if (changed.contains(entry.name()) || changed.contains(Spread.CLUSTERS)) {
-            sharded.table().invalidate();
-        }
-        // A shard that is down must not hold the poll up.
-        sharded.table().checkIfIdle(() -> followShards(entry));
-    }
-
-    private void report(Exception failure) {
-        if (problem == null && !closing.isDone()) {
-            LOG.warn("Cannot reach ClickHouse: {}", failure.getMessage());
-        }
-        problem = String.valueOf(failure.getMessage());
-        home.lost();
-    }
-
     Backend connected() throws UnavailableException {
-        if (!loaded) {
-            throw new UnavailableException("The gateway has not yet learnt which tables are guarded: " + problem);
+        if (!poller.hasLoaded()) { throw new UnavailableException("The gateway has not yet learnt which tables are guarded: " + problem().orElse("it is starting"));
         }
         return home.shared;
     }
@@ -352,7 +227,7 @@ public final class Guards implements AutoCloseable {
     /** Every guard saves a checkpoint and gives its table up. */
     @Override
     public void close() {
-        closing.complete(null);
+        poller.close();
         registrar.close(scheduler);
         peers.close();
     }

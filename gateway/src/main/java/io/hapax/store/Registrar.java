@@ -1,5 +1,10 @@
 package io.hapax.store;
 
+import io.hapax.cluster.Peers;
+import io.hapax.guard.GuardException;
+import io.hapax.guard.MovedException;
+import io.hapax.guard.UnavailableException;
+
 import io.hapax.guard.GuardOptions;
 import io.hapax.guard.Scheduler;
 import io.hapax.guard.StoppedException;
@@ -20,11 +25,13 @@ import java.util.function.Predicate;
 final class Registrar {
     private final Site home;
     private final Roster roster;
-    private final Assembly assembly;
+    private final Peers peers;
+ private final Assembly assembly;
     private final Layouts layouts;
     private boolean closed;
 
-    Registrar(Site home, Roster roster, Assembly assembly) {
+    Registrar(Site home, Roster roster, Peers peers, Assembly assembly) {
+ this.peers = peers;
         this.home = home;
         this.roster = roster;
         this.assembly = assembly;
@@ -104,8 +111,36 @@ final class Registrar {
         return true;
     }
 
-    /** Gives a Distributed table a new layout, unless another gateway has. */
-    synchronized void followShards(GuardedTable outdated) throws IOException {
+    /**
+     * Returns once the other gateways have read the list again. One that enrols too late to be told reads it late enough.
+     * Not to be called under this one's lock, which they may be waiting for.
+     */
+    void announce() throws IOException {
+        peers.reload();
+        peers.announce(Peers.Change.GUARDS).join();
+    }
+
+    /** Gives a Distributed table a new layout if its shards have changed. Otherwise it costs nothing. */
+    void followShards(GuardedTable entry) throws IOException {
+        DistributedTable table = entry.sharded().map(GuardedTable.Sharded::table).orElse(null);
+        if (table == null) {
+            return;
+        }
+        try {
+            table.schema();
+        } catch (MovedException outdated) {
+            try {
+                layOutAgain(entry);
+            } catch (IOException failure) {
+                table.report(failure instanceof GuardException error ? error : new UnavailableException(outdated.getMessage(), failure));
+                throw failure;
+            }
+            announce();
+        }
+    }
+
+    /** Unless another gateway has. */
+    private synchronized void layOutAgain(GuardedTable outdated) throws IOException {
         load();
         if (roster.find(outdated.name()).flatMap(GuardedTable::layout).equals(outdated.layout())) {
             layouts.update(

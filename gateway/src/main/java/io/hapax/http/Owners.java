@@ -1,0 +1,40 @@
+package io.hapax.http;
+
+import io.hapax.cluster.Lease;
+import io.hapax.cluster.Peer;
+import io.hapax.sql.TableName;
+import io.hapax.store.Guards;
+import java.io.IOException;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+import io.hapax.cluster.Unit;
+
+/** Passes a request on to the gateway that is to serve it. Each method returns false if that is this one. */
+record Owners(Guards guards) {
+    /** The shards of a split table have owners of their own, and get their rows from the gateway that has scanned them. */
+    boolean forwardToOwner(Call call, TableName table) throws IOException {
+        for (Lease lease : guards.leasesOf(table)) {
+            if (lease.unit().equals(Unit.whole(table))) {
+                return forward(call, guards.peers().ownerOf(lease, hopsOf(call)));
+            }
+        }
+        return false;
+    }
+
+    /** For a statement that creates the table. */
+    boolean forwardToFounder(Call call, TableName table) throws IOException {
+        return forward(call, guards.peers().founderOf(table, hopsOf(call)));
+    }
+
+    private static @Nullable String hopsOf(Call call) {
+        return call.exchange().request.getHeader(Peer.HOPS);
+    }
+
+    private static boolean forward(Call call, Optional<Peer> other) throws IOException {
+        if (other.isPresent()) {
+            call.passOn(Relay.toOwner(other.get(), call.exchange()));
+        }
+        return other.isPresent();
+    }
+}

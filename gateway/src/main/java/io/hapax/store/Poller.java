@@ -1,0 +1,175 @@
+package io.hapax.store;
+
+import io.hapax.guard.GuardStatus;
+import io.hapax.guard.UnavailableException;
+
+import io.hapax.cluster.Peers;
+import io.hapax.guard.Guard;
+import io.hapax.guard.Scheduler;
+import io.hapax.guard.StoppedException;
+import io.hapax.sql.TableName;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Asks the gateway's own ClickHouse, once a second, what has changed: the guards, the gateways, and the guarded tables. It
+ * passes each change on to whoever it concerns. Thread-safe.
+ */
+final class Poller {
+    private static final Logger LOG = LoggerFactory.getLogger(Poller.class);
+    private static final TableName MIGRATIONS = new TableName("hapax", "migrations");
+
+    private final Site home;
+    private final Roster roster;
+    private final Registrar registrar;
+    private final Peers peers;
+    private final PrimaryKeyTables primaryKeyTables;
+    private final Scheduler scheduler;
+    private final CompletableFuture<Void> closing = new CompletableFuture<>();
+    private Watcher watcher = new Watcher();
+
+    private volatile boolean loaded;
+    /** When the last poll that succeeded began. */
+    private volatile long polledNanos;
+
+    private volatile @Nullable String problem;
+
+    Poller(Site home, Roster roster, Registrar registrar, Peers peers, PrimaryKeyTables primaryKeyTables, Scheduler scheduler) {
+        this.home = home;
+        this.roster = roster;
+        this.registrar = registrar;
+        this.peers = peers;
+        this.primaryKeyTables = primaryKeyTables;
+        this.scheduler = scheduler;
+    }
+
+    /** As {@link Guards#start}. */
+    void start(Peers.Address address) throws StoppedException {
+        try {
+            poll(address);
+        } catch (StoppedException unfit) {
+            throw unfit;
+        } catch (IOException failure) {
+            report(failure);
+        }
+        scheduler.spawn(() -> {
+            for (scheduler.await(closing, Watcher.INTERVAL); !closing.isDone(); scheduler.await(closing, Watcher.INTERVAL)) {
+                try {
+                    poll(address);
+                } catch (IOException | RuntimeException failure) {
+                    report(failure);
+                }
+            }
+        });
+    }
+
+    /** Whether the list of guards has been read. */
+    boolean hasLoaded() {
+        return loaded;
+    }
+
+    boolean hasPolledWithin(Duration time) {
+        return !scheduler.hasPassed(time, polledNanos);
+    }
+
+    /** Why ClickHouse could not be asked last time. */
+    Optional<String> problem() {
+        return Optional.ofNullable(problem);
+    }
+
+    private void poll(Peers.Address address) throws IOException {
+        long began = scheduler.nanos();
+        Backend server = home.connect();
+        if (!loaded) {
+            peers.join(new GatewayRegistry(server), address);
+        }
+        Set<TableName> changed = watcher.changedAmong(server.catalog(), watched());
+        home.reached();
+        if (loaded && changed.contains(MIGRATIONS)) {
+            home.migrate(server);
+        }
+        if (!loaded || problem != null || changed.contains(GuardSpec.TABLE) || changed.contains(Layout.TABLE)) {
+            registrar.load();
+        }
+        if (loaded && changed.contains(GatewayRegistry.TABLE)) {
+            peers.reload();
+        }
+        if (changed.contains(Surveys.TABLE)) {
+            roster.entries().forEach(GuardedTable::surveysChanged);
+        }
+        polledNanos = began;
+        loaded = true;
+        peers.leases().reconsider();
+        if (problem != null) {
+            LOG.info("ClickHouse answers again");
+            problem = null;
+        }
+        for (GuardedTable entry : roster.entries()) {
+            tend(entry, changed);
+        }
+        peers.prune();
+    }
+
+    private Set<TableName> watched() {
+        var watched = new HashSet<>(roster.names());
+        watched.addAll(List.of(MIGRATIONS, GuardSpec.TABLE, Layout.TABLE, Surveys.TABLE, GatewayRegistry.TABLE));
+        if (roster.entries().stream().anyMatch(entry -> entry.sharded().isPresent())) {
+            watched.add(Spread.CLUSTERS);
+        }
+        return watched;
+    }
+
+    private void tend(GuardedTable entry, Set<TableName> changed) throws IOException {
+        Optional<GuardedTable.Sharded> sharded = entry.sharded();
+        if (sharded.isPresent()) {
+            sharded.get().upkeep().run();
+            DistributedTable table = sharded.get().table();
+            if (changed.contains(entry.name()) || changed.contains(Spread.CLUSTERS)) {
+                table.invalidate();
+            }
+            // A shard that is down must not hold the poll up.
+            table.checkIfIdle(() -> registrar.followShards(entry));
+            return;
+        }
+        if (entry.names().anyMatch(changed::contains)) {
+            entry.guards().forEach(Guard::notice);
+        }
+        if (entry.primaryKey().isPresent() && entry.firstLease().isHeld()) {
+            // Stopped, if it was dropped before this gateway owned it.
+            if (changed.contains(entry.name()) || entry.guard().status().state() == GuardStatus.State.STOPPED) {
+                forgetIfGone(entry.name());
+            }
+            primaryKeyTables.expireIfDue(entry.primaryKey().get());
+        }
+    }
+
+    private void forgetIfGone(TableName table) throws IOException {
+        try {
+            primaryKeyTables.forgetIfGone(table);
+        } catch (UnavailableException onAnotherReplica) {
+            // Its guard says so, and the other tables are none the worse.
+        }
+    }
+
+private void report(Exception failure) {
+        if (problem == null && !closing.isDone()) {
+            LOG.warn("Cannot reach ClickHouse: {}", failure.getMessage());
+        }
+        problem = String.valueOf(failure.getMessage());
+        home.lost();
+        // Changes that were found and not yet passed on must be found again.
+        watcher = new Watcher();
+    }
+
+    void close() {
+        closing.complete(null);
+    }
+}
