@@ -42,8 +42,9 @@ public final class Peers implements Neighbours, AutoCloseable {
         TABLES,
         GUARDS,
         SOURCES,
- /** A shard has been found to hold keys that belong on another. */
- STRAYS }
+        /** A shard has been found to hold keys that belong on another. */
+        STRAYS
+    }
 
     public interface Listener {
         void run() throws IOException;

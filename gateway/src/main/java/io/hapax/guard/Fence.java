@@ -1,14 +1,13 @@
 package io.hapax.guard;
 
-import java.util.Comparator;
-import java.util.Optional;
-
 import io.hapax.guard.Store.Sessions;
 import io.hapax.guard.Store.Sessions.Probe;
 import io.hapax.guard.Store.Sessions.Registration;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
@@ -33,8 +32,8 @@ final class Fence {
 
     /** The last owner that this gateway tried to register. */
     private @Nullable Owner attempted;
- /** Whether that owner has yet to open a session. */
- private boolean unopened;
+    /** Whether that owner has yet to open a session. */
+    private boolean unopened;
 
     /** The last owner that it became. */
     private @Nullable Owner held;
@@ -110,15 +109,14 @@ final class Fence {
         attempted = owner;
         unopened = true;
 
-sessions.register(owner);
+        sessions.register(owner);
         known = sessions.owners(Math.min(heldEpoch, owner.epoch()));
         checkGreatest(owner, known);
         shutOut(known.stream()
                 .filter(other -> !other.retired() && !other.owner().equals(owner))
                 .toList());
         unopened = false;
- for (int slot = 0; slot < Session.SLOTS; slot++) { sessions.open(new Session(owner, slot));
-        }
+        Futures.together(guard.scheduler(), Session.SLOTS, slot -> sessions.open(new Session(owner, slot)));
         checkGreatest(owner, sessions.owners(owner.epoch()));
         var tenure = new Tenure(owner, held != null && !superseded && !hasRivalAbove(held, known));
         held = owner;
@@ -130,7 +128,9 @@ sessions.register(owner);
     /** An attempt that got no further than the earlier owners is taken up again, or an outage would leave thousands to shut out. */
     private Owner nextOwner(List<Registration> known) {
         Optional<Registration> last = known.stream().max(Comparator.comparing(Registration::owner));
-        if (unopened && attempted != null && last.equals(Optional.of(new Registration(attempted, sessions.account(), server, false)))) {
+        if (unopened
+                && attempted != null
+                && last.equals(Optional.of(new Registration(attempted, sessions.account(), server, false)))) {
             return attempted;
         }
         long epoch = last.map(other -> other.owner().epoch()).orElse(0L);
@@ -139,7 +139,12 @@ sessions.register(owner);
 
     /** Spares the next owner the work, which it could not do under another account. */
     void giveUp(Owner owner) throws IOException {
-        shutOut(List.of(new Registration(owner, sessions.account(), server, false)));
+        if (hasLeftNothing(owner)) {
+            // It sends nothing more, so its sessions may be left to expire.
+            sessions.retire(List.of(owner));
+        } else {
+            shutOut(List.of(new Registration(owner, sessions.account(), server, false)));
+        }
     }
 
     private void checkGreatest(Owner owner, List<Registration> known) throws UnavailableException {

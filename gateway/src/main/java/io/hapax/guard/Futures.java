@@ -1,8 +1,11 @@
 package io.hapax.guard;
 
 import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.jspecify.annotations.Nullable;
 
 /** Keeps a {@link GuardException} bare on its way through futures. */
@@ -27,6 +30,35 @@ public final class Futures {
             }
         });
         return result;
+    }
+
+    /** One of several pieces of work that are alike. */
+    interface Piece {
+        void run(int number) throws IOException;
+    }
+
+    /** Runs the pieces side by side, so that their round trips overlap. Returns, or throws, only when all have ended. */
+    static void together(Scheduler scheduler, int count, Piece piece) throws IOException {
+        var ends = new ArrayList<CompletableFuture<Optional<Throwable>>>();
+        for (int i = 0; i < count; i++) {
+            int number = i;
+            var end = new CompletableFuture<Optional<Throwable>>();
+            ends.add(end);
+            scheduler.spawn(() -> {
+                try {
+                    piece.run(number);
+                    end.complete(Optional.empty());
+                } catch (IOException | RuntimeException | OutOfMemoryError | InternalError failure) {
+                    end.complete(Optional.of(failure));
+                }
+            });
+        }
+        ends.forEach(scheduler::await);
+        for (var end : ends) {
+            if (end.join().isPresent()) {
+                ExceptionUtils.rethrow(end.join().get());
+            }
+        }
     }
 
     public static <T> T get(Scheduler scheduler, CompletableFuture<T> future) throws GuardException {

@@ -24,13 +24,18 @@ final class Reserve {
 
     private static final int EXTENT_BYTES = Integer.BYTES + 2 * Long.BYTES;
 
+    /** How many shards are read at once. */
+    private static final int READERS = 4;
+
     private final Archive archive;
+    private final Scheduler scheduler;
     private final Path directory;
     private final int shards;
     private @Nullable Dictionary dictionary;
 
     Reserve(GuardContext guard, Path directory) {
         this.archive = guard.store().archive();
+        this.scheduler = guard.scheduler();
         this.directory = directory;
         this.shards = guard.options().shards();
     }
@@ -50,25 +55,33 @@ final class Reserve {
     }
 
     private Dictionary advance(Lineage lineage, boolean mayLag, CatchUp.Progress progress) throws IOException {
-        List<Extent> expected = lineage.extents(shards);
-        Dictionary open = dictionary != null ? dictionary : Dictionary.open(directory, markedWithin(expected));
+        Dictionary open =
+                dictionary != null ? dictionary : Dictionary.open(directory, markedWithin(lineage.extents(shards)));
         dictionary = open;
         try {
-            for (int shard = 0; shard < shards; shard++) {
-                Extent end = expected.get(shard);
-                boolean inherited = open.extent(shard).count() > 0;
-                int offered = extend(open, lineage, shard, progress);
-                // Files of another history also stay short, if they already had some of the keys that were read.
-                boolean lags = mayLag && offered < end.count();
-                if (inherited && !open.extent(shard).equals(end) && !lags) {
-                    open.clear(shard);
-                    extend(open, lineage, shard, progress);
+            Futures.together(scheduler, Math.min(READERS, shards), first -> {
+                for (int shard = first; shard < shards; shard += READERS) {
+                    advance(open, lineage, shard, mayLag, progress);
                 }
-            }
+            });
+
             return open;
         } catch (IOException | RuntimeException failure) {
             close();
             throw failure;
+        }
+    }
+
+    private void advance(Dictionary open, Lineage lineage, int shard, boolean mayLag, CatchUp.Progress progress)
+            throws IOException {
+        Extent end = lineage.extents(shards).get(shard);
+        boolean inherited = open.extent(shard).count() > 0;
+        int offered = extend(open, lineage, shard, progress);
+        // Files of another history also stay short, if they already had some of the keys that were read.
+        boolean lags = mayLag && offered < end.count();
+        if (inherited && !open.extent(shard).equals(end) && !lags) {
+            open.clear(shard);
+            extend(open, lineage, shard, progress);
         }
     }
 

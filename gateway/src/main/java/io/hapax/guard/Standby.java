@@ -1,8 +1,7 @@
 package io.hapax.guard;
 
-import java.time.Duration;
-
 import java.io.IOException;
+import java.time.Duration;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -17,12 +16,12 @@ final class Standby {
     private final Reserve reserve;
     private volatile boolean behind;
     private volatile boolean warm;
- private long followedNanos;
+    private long followedNanos;
 
     Standby(GuardContext guard, Reserve reserve) {
         this.guard = guard;
         this.reserve = reserve;
- this.followedNanos = guard.scheduler().nanos() - LEAST_INTERVAL.toNanos();
+        this.followedNanos = guard.scheduler().nanos() - LEAST_INTERVAL.toNanos();
     }
 
     /** Reports a new checkpoint. Any thread may. */
@@ -45,8 +44,8 @@ final class Standby {
                     reserve.close();
                 }
             } else if ((behind || !warm) && guard.scheduler().hasPassed(LEAST_INTERVAL, followedNanos)) {
- behind = false;
- followedNanos = guard.scheduler().nanos();
+                behind = false;
+                followedNanos = guard.scheduler().nanos();
                 Store store = guard.store();
                 store.sessions().chooseServer();
                 warm = reserve.follow(

@@ -1,7 +1,6 @@
 package io.hapax.http;
 
 import java.io.IOException;
-
 import java.util.Map;
 
 /**

@@ -4,10 +4,7 @@ import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.ErrorCode;
-import io.hapax.cluster.Lease;
-import io.hapax.cluster.Peer;
 import io.hapax.cluster.Peers;
-import io.hapax.cluster.Unit;
 import io.hapax.guard.GuardException;
 import io.hapax.guard.Guarded;
 import io.hapax.ingest.BufferBudget;
@@ -27,7 +24,6 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.regex.Pattern;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Decides what becomes of each request: it goes through a guard, is relayed, or is refused because its rows might
@@ -51,7 +47,7 @@ final class Dispatcher {
     private final Prohibitions prohibitions;
     private final PeerRequests peerRequests;
     private final Owners owners;
- private final Claims claims = new Claims();
+    private final Claims claims = new Claims();
 
     Dispatcher(ClickHouse clickHouse, Guards guards, Ingest ingest, BufferBudget budget, Logins logins) {
         this.clickHouse = clickHouse;
@@ -62,7 +58,7 @@ final class Dispatcher {
         this.accounts = new Accounts(clickHouse);
         this.prohibitions = new Prohibitions(guards, logins.isForEmbeddedEngine());
         this.owners = new Owners(guards);
- this.feeds = new Feeds(clickHouse);
+        this.feeds = new Feeds(clickHouse);
         this.peerRequests = new PeerRequests(guards.peers(), ingest, budget);
         guards.peers().on(Peers.Change.TABLES, this::forgetAnswers);
     }
@@ -156,8 +152,7 @@ final class Dispatcher {
                 && (temporary || guards.primaryKeyTables().find(table).isEmpty())) {
             return false;
         }
-        if (owners.forwardToOwner(call, table)
-                || (reader.creates() && owners.forwardToFounder(call, table))) {
+        if (owners.forwardToOwner(call, table) || (reader.creates() && owners.forwardToFounder(call, table))) {
             return true;
         }
         if (!reader.creates()) {
@@ -286,9 +281,9 @@ final class Dispatcher {
 
     private void relay(Call call, Relay.Aftermath aftermath) throws IOException {
         call.passOn(new Relay(clickHouse, call.exchange(), aftermath));
-}
+    }
 
-private void forgetAnswers() {
+    private void forgetAnswers() {
         feeds.forget();
         accounts.forget();
     }

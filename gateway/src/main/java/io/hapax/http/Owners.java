@@ -2,13 +2,12 @@ package io.hapax.http;
 
 import io.hapax.cluster.Lease;
 import io.hapax.cluster.Peer;
+import io.hapax.cluster.Unit;
 import io.hapax.sql.TableName;
 import io.hapax.store.Guards;
 import java.io.IOException;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
-
-import io.hapax.cluster.Unit;
 
 /** Passes a request on to the gateway that is to serve it. Each method returns false if that is this one. */
 record Owners(Guards guards) {

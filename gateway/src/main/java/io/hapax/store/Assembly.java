@@ -1,9 +1,7 @@
 package io.hapax.store;
 
-import io.hapax.cluster.Peers;
-
 import io.hapax.cluster.Lease;
-import io.hapax.cluster.Leases;
+import io.hapax.cluster.Peers;
 import io.hapax.cluster.Unit;
 import io.hapax.guard.AuditTrail;
 import io.hapax.guard.Guard;
@@ -110,7 +108,7 @@ final class Assembly {
                 layout.shards().stream().map(watches::of).toList();
         List<Site> sites = watched.stream().map(watch -> watch.site).toList();
         var surveys = new Surveys(home.shared, layout, () -> peers.tellAll(Peers.Change.STRAYS));
- List<Guard> guards = IntStream.range(0, sites.size())
+        List<Guard> guards = IntStream.range(0, sites.size())
                 .mapToObj(shard -> shardGuard(spec, surveys, shard, sites.get(shard), guardMeters))
                 .toList();
         var table = new DistributedTable(surveys, spec.options().key(), scheduler);
@@ -155,11 +153,8 @@ final class Assembly {
 
     private Guard shardGuard(GuardSpec spec, Surveys surveys, int shard, Site site, GuardMeters guardMeters) {
         Backend server = site.pinned();
-        var table = new ShardStore(
-                server, surveys, shard,
-                spec.options(),
-                options.commitTimeout(),
-                guardMeters.commits);
+        var table =
+                new ShardStore(server, surveys, shard, spec.options(), options.commitTimeout(), guardMeters.commits);
         var store = new Store(sessions(server, surveys.layout().spread().local()), table, archive(server, spec));
         return new Guard(
                 spec.table(),

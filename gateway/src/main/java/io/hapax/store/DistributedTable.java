@@ -43,7 +43,7 @@ final class DistributedTable implements Sharding {
 
     private final Backend home;
     private final Layout layout;
- private final Surveys stored;
+    private final Surveys stored;
     private final Spread spread;
     private final List<String> key;
     private final Scheduler scheduler;

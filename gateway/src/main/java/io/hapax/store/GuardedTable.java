@@ -64,10 +64,10 @@ record GuardedTable(
     }
 
     void surveysChanged() {
- sharded.ifPresent(shards -> shards.table.surveysChanged());
- }
+        sharded.ifPresent(shards -> shards.table.surveysChanged());
+    }
 
- void close() {
+    void close() {
         parts.forEach(Runnable::run);
     }
 }

@@ -4,11 +4,8 @@ import io.hapax.clickhouse.ClickHouse;
 import io.hapax.cluster.Lease;
 import io.hapax.cluster.Peers;
 import io.hapax.cluster.Peers.Change;
-import io.hapax.guard.Guard;
-import io.hapax.guard.GuardException;
 import io.hapax.guard.GuardOptions;
 import io.hapax.guard.Guarded;
-import io.hapax.guard.MovedException;
 import io.hapax.guard.Scheduler;
 import io.hapax.guard.StoppedException;
 import io.hapax.guard.ThreadScheduler;
@@ -21,26 +18,19 @@ import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Comparator;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.CompletableFuture;
 import java.util.function.Predicate;
-import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * The guarded tables, as requests see them. Until their list has
  * been read, no insert is let through, since any table might be on it. Thread-safe.
  */
 public final class Guards implements AutoCloseable {
-    
+
     /** Less than it takes the other gateways to give this one up, after which they guard tables without telling it. */
     private static final Duration INFORMED = Duration.ofSeconds(3);
-
-    
 
     /**
      * How guards run.
@@ -63,10 +53,10 @@ public final class Guards implements AutoCloseable {
         this.home = new Site(http, catalog, options.replicas, scheduler);
         this.peers = new Peers(vertx, scheduler, this::isInformed);
         this.registrar = new Registrar(home, roster, peers, new Assembly(home, peers, meters, options, scheduler));
- this.poller = new Poller(home, roster, registrar, peers, primaryKeyTables, scheduler);
+        this.poller = new Poller(home, roster, registrar, peers, primaryKeyTables, scheduler);
         peers.on(Change.TABLES, this::tablesChanged);
         peers.on(Change.GUARDS, registrar::load);
- peers.on(Change.STRAYS, () -> roster.entries().forEach(GuardedTable::surveysChanged));
+        peers.on(Change.STRAYS, () -> roster.entries().forEach(GuardedTable::surveysChanged));
     }
 
     /**
@@ -82,7 +72,7 @@ public final class Guards implements AutoCloseable {
         return poller.hasLoaded() && home.isWithinReach();
     }
 
-public Peers peers() {
+    public Peers peers() {
         return peers;
     }
 
@@ -197,13 +187,13 @@ public Peers peers() {
         primaryKeyTables.forgetIfGone(table);
         List<TableSetting> settings = registrar.guard(table, wanted);
         registrar.announce();
- return settings;
+        return settings;
     }
 
     /** Starts a primary-key table's guard, or restarts it with other rules. */
     void define(TableName table, GuardOptions wanted) throws IOException {
         registrar.define(table, wanted);
- registrar.announce();
+        registrar.announce();
     }
 
     /** Lets inserts past again and deletes the guard's keys. Returns false if the table was not guarded. */
@@ -214,12 +204,16 @@ public Peers peers() {
     boolean release(TableName table, Predicate<GuardSpec> meant) throws IOException {
         connected();
         boolean released = registrar.release(table, meant);
-        if (released) { registrar.announce(); }
+        if (released) {
+            registrar.announce();
+        }
         return released;
     }
 
     Backend connected() throws UnavailableException {
-        if (!poller.hasLoaded()) { throw new UnavailableException("The gateway has not yet learnt which tables are guarded: " + problem().orElse("it is starting"));
+        if (!poller.hasLoaded()) {
+            throw new UnavailableException("The gateway has not yet learnt which tables are guarded: "
+                    + problem().orElse("it is starting"));
         }
         return home.shared;
     }

@@ -1,12 +1,11 @@
 package io.hapax.store;
 
-import io.hapax.guard.GuardStatus;
-import io.hapax.guard.UnavailableException;
-
 import io.hapax.cluster.Peers;
 import io.hapax.guard.Guard;
+import io.hapax.guard.GuardStatus;
 import io.hapax.guard.Scheduler;
 import io.hapax.guard.StoppedException;
+import io.hapax.guard.UnavailableException;
 import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.time.Duration;
@@ -42,7 +41,13 @@ final class Poller {
 
     private volatile @Nullable String problem;
 
-    Poller(Site home, Roster roster, Registrar registrar, Peers peers, PrimaryKeyTables primaryKeyTables, Scheduler scheduler) {
+    Poller(
+            Site home,
+            Roster roster,
+            Registrar registrar,
+            Peers peers,
+            PrimaryKeyTables primaryKeyTables,
+            Scheduler scheduler) {
         this.home = home;
         this.roster = roster;
         this.registrar = registrar;
@@ -61,7 +66,9 @@ final class Poller {
             report(failure);
         }
         scheduler.spawn(() -> {
-            for (scheduler.await(closing, Watcher.INTERVAL); !closing.isDone(); scheduler.await(closing, Watcher.INTERVAL)) {
+            for (scheduler.await(closing, Watcher.INTERVAL);
+                    !closing.isDone();
+                    scheduler.await(closing, Watcher.INTERVAL)) {
                 try {
                     poll(address);
                 } catch (IOException | RuntimeException failure) {
@@ -159,7 +166,7 @@ final class Poller {
         }
     }
 
-private void report(Exception failure) {
+    private void report(Exception failure) {
         if (problem == null && !closing.isDone()) {
             LOG.warn("Cannot reach ClickHouse: {}", failure.getMessage());
         }

@@ -2,12 +2,11 @@ package io.hapax.store;
 
 import io.hapax.cluster.Peers;
 import io.hapax.guard.GuardException;
-import io.hapax.guard.MovedException;
-import io.hapax.guard.UnavailableException;
-
 import io.hapax.guard.GuardOptions;
+import io.hapax.guard.MovedException;
 import io.hapax.guard.Scheduler;
 import io.hapax.guard.StoppedException;
+import io.hapax.guard.UnavailableException;
 import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.util.HashMap;
@@ -26,12 +25,12 @@ final class Registrar {
     private final Site home;
     private final Roster roster;
     private final Peers peers;
- private final Assembly assembly;
+    private final Assembly assembly;
     private final Layouts layouts;
     private boolean closed;
 
     Registrar(Site home, Roster roster, Peers peers, Assembly assembly) {
- this.peers = peers;
+        this.peers = peers;
         this.home = home;
         this.roster = roster;
         this.assembly = assembly;
@@ -122,7 +121,8 @@ final class Registrar {
 
     /** Gives a Distributed table a new layout if its shards have changed. Otherwise it costs nothing. */
     void followShards(GuardedTable entry) throws IOException {
-        DistributedTable table = entry.sharded().map(GuardedTable.Sharded::table).orElse(null);
+        DistributedTable table =
+                entry.sharded().map(GuardedTable.Sharded::table).orElse(null);
         if (table == null) {
             return;
         }
@@ -132,7 +132,10 @@ final class Registrar {
             try {
                 layOutAgain(entry);
             } catch (IOException failure) {
-                table.report(failure instanceof GuardException error ? error : new UnavailableException(outdated.getMessage(), failure));
+                table.report(
+                        failure instanceof GuardException error
+                                ? error
+                                : new UnavailableException(outdated.getMessage(), failure));
                 throw failure;
             }
             announce();

@@ -104,13 +104,14 @@ final class ShardStore extends TableStore {
     private void survey(Owner owner) throws IOException {
         int before = findings.incrementAndGet();
         // No row shows where a key that is remembered forever would belong under a new layout.
-        if ((forever && surveys.layout().inherited()) || hasStrays("FROM " + spread.local().quoted() + " WHERE 1")) {
+        if ((forever && surveys.layout().inherited())
+                || hasStrays("FROM " + spread.local().quoted() + " WHERE 1")) {
             recordStrays(owner);
         } else {
             surveys.record(shard, Surveys.version(owner, before), false);
         }
 
-surveyedSinceLook.set(true);
+        surveyedSinceLook.set(true);
     }
 
     /** A key that is remembered forever stays a stray when its row has gone. */

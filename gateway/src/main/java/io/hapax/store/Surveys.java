@@ -14,6 +14,7 @@ import java.util.stream.Collectors;
 record Surveys(Backend home, Layout layout, Runnable onStrays) {
     /** The version of a finding that nothing overturns. */
     static final long FOR_GOOD = Long.MAX_VALUE;
+
     static final TableName TABLE = new TableName("hapax", "surveys");
 
     /** Whether each shard that has been surveyed may hold strays. */
@@ -36,8 +37,8 @@ record Surveys(Backend home, Layout layout, Runnable onStrays) {
     void record(int shard, long version, boolean strays) throws IOException {
         home.execute(home.write("INSERT INTO hapax.surveys (layout, shard, version, strays) VALUES ('%s', %d, %d, %b)"
                 .formatted(layout.id(), shard + 1, version, strays)));
- if (strays) {
- onStrays.run();
- }
+        if (strays) {
+            onStrays.run();
+        }
     }
 }

@@ -47,7 +47,8 @@ class TableStore implements Store.Table {
      * File errors, timeout, memory, disk space, too many parts, a lost Keeper, cancellation and throwIf. ClickHouse keeps only the last
      * message of each code, and most of these can also end an insert between two partitions, with no view named.
      */
-    private static final List<Integer> INTERRUPTIONS = List.of(74, 75, 76, 159, 241, 243, 252, 319, 394, 395, 999, 1001);
+    private static final List<Integer> INTERRUPTIONS =
+            List.of(74, 75, 76, 159, 241, 243, 252, 319, 394, 395, 999, 1001);
 
     private static final int MAX_INSPECTIONS = 4;
     private static final int MAX_SYNCS = 4;
