@@ -127,9 +127,9 @@ public final class Guard implements Guarded, AutoCloseable {
         keeper.tally.queuedBytes.add(batch.sizeBytes());
         keeper.committer.admit(submission);
         var result = new CompletableFuture<Receipt>();
-        var unused =
+        var dequeued =
                 submission.answer.whenComplete((receipt, failure) -> keeper.tally.queuedBytes.add(-batch.sizeBytes()));
-        Futures.after(submission.answer, result, () -> acknowledge(submission, result));
+        Futures.after(dequeued, result, () -> acknowledge(submission, result));
         return unlessClosed(result);
     }
 
