@@ -67,7 +67,9 @@ final class ModelKeeper {
                     replica.suffer(Fault.RESTARTED_SERVER, promises);
                 }
             }
-            world.timeline.after(world.dice.upToMillis(world.dice.oneOf(1, 200, 8_000)), () -> settle(doubtful, agree));
+            // The session of a replica that has restarted lasts until it times out.
+            long latest = replica.restarts == restarts ? world.dice.oneOf(1, 200, 8_000) : 20_000;
+            world.timeline.after(world.dice.upToMillis(latest), () -> settle(doubtful, agree));
             heard.complete(false);
         });
         return heard;
