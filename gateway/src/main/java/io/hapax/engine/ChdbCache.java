@@ -33,6 +33,10 @@ final class ChdbCache {
         Optional<Path> make(Path scratch) throws IOException, InterruptedException;
     }
 
+    interface Step<T> {
+        T run() throws IOException, InterruptedException;
+    }
+
     private final Path directory;
     private final Npm npm;
 
@@ -71,17 +75,21 @@ final class ChdbCache {
         });
     }
 
-    @SuppressWarnings("try") // The lock is only held.
     Optional<Path> file(String name, Maker maker) throws IOException, InterruptedException {
         Path file = directory.resolve(name);
-        if (Files.exists(file)) {
-            return Optional.of(file);
-        }
+        return Files.exists(file)
+                ? Optional.of(file)
+                : exclusively(() -> Files.exists(file) ? Optional.of(file) : make(file, maker));
+    }
+
+    /** Runs while no other process or thread sets this cache up. The step must not call for a file itself. */
+    @SuppressWarnings("try") // The lock is only held.
+    <T> T exclusively(Step<T> step) throws IOException, InterruptedException {
         Path lockFile = Files.createDirectories(directory).resolve("lock");
         synchronized (THREAD_LOCK) {
             try (var channel = FileChannel.open(lockFile, StandardOpenOption.CREATE, StandardOpenOption.WRITE);
                     var lock = channel.lock()) {
-                return Files.exists(file) ? Optional.of(file) : make(file, maker);
+                return step.run();
             }
         }
     }

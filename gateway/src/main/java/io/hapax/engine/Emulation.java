@@ -34,16 +34,22 @@ final class Emulation {
         if (!Platform.isLinux() || missing.equals(ChdbBuild.LINUX_X64)) {
             throw notOffered(missing);
         }
+        // Two first starts must not both run apt-get, nor may one use what the other has half installed.
+        Path qemu = cache.exclusively(this::installTools);
+        Path library = cache.library(ChdbBuild.LINUX_X64).orElseThrow(() -> notOffered(ChdbBuild.LINUX_X64));
+        Path host = cache.file(HOST, Emulation::buildHost).orElseThrow();
+        LOG.warn("The embedded ClickHouse is the x86-64 build under qemu-user: correct, but many times slower");
+        return Sandbox.around(
+                List.of(qemu.toString(), "-cpu", "max", "-E", "LD_LIBRARY_PATH=" + LIBC, host.toString(), library.toString()));
+    }
+
+    /** Returns the emulator. */
+    private Path installTools() throws IOException, InterruptedException {
         boolean canBuildHost = Programs.find(COMPILER).isPresent() && Files.exists(LIBC.resolve("libc.so"));
         if (Programs.find(QEMU).isEmpty() || !(isSetUp() || canBuildHost)) {
             Programs.install("No ClickHouse for this CPU can be had, so the x86-64 one must be emulated.", PACKAGES);
         }
-        Path library = cache.library(ChdbBuild.LINUX_X64).orElseThrow(() -> notOffered(ChdbBuild.LINUX_X64));
-        Path host = cache.file(HOST, Emulation::buildHost).orElseThrow();
-        LOG.warn("The embedded ClickHouse is the x86-64 build under qemu-user: correct, but many times slower");
-        String qemu = Programs.find(QEMU).orElseThrow().toString();
-        return Sandbox.around(
-                List.of(qemu, "-cpu", "max", "-E", "LD_LIBRARY_PATH=" + LIBC, host.toString(), library.toString()));
+        return Programs.find(QEMU).orElseThrow();
     }
 
     /** The host names its own loader: qemu's {@code -L} would also redirect the engine's paths. */
