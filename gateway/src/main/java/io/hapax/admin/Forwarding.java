@@ -4,6 +4,7 @@ import io.hapax.cluster.Lease;
 import io.hapax.cluster.Peer;
 import io.hapax.cluster.Peers;
 import io.hapax.guard.UnavailableException;
+import io.hapax.http.Logins;
 import io.hapax.kafka.Sources;
 import io.hapax.sql.TableName;
 import io.hapax.store.Guards;
@@ -16,10 +17,7 @@ import io.vertx.core.http.HttpServerRequest;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
-import java.util.Objects;
 import java.util.Optional;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 
 /** Passes a call on to the gateway that owns its table, where only that one can answer. */
 record Forwarding(Guards guards, Sources sources) {
@@ -77,12 +75,8 @@ record Forwarding(Guards guards, Sources sources) {
         MultiMap headers = MultiMap.caseInsensitiveMultiMap()
                 .addAll(call.caller().account().headers())
                 .addAll(Peers.forwarding(owner, request.getHeader(Peer.HOPS)));
-        // The credentials have gone into the headers.
-        String query = Stream.of(Objects.requireNonNullElse(request.query(), "").split("&", -1))
-                .filter(pair -> !pair.matches("(user|password)(=.*)?"))
-                .collect(Collectors.joining("&"));
         Future<Answer> answer = owner.link()
-                .open(request.method(), request.path() + "?" + query, headers)
+                .open(request.method(), Logins.uriWithoutCredentials(request), headers)
                 .compose(open -> open.send(call.body())
                         .compose(response -> response.body()
                                 .map(body -> new Answer(

@@ -88,10 +88,7 @@ record KeyCalls(Guards guards) {
                         candidates,
                         MAX_ROWS_PER_KEY,
                         Request.KEYS);
-        String structure = schema.keyColumns().stream()
-                .map(column -> Sql.identifier(column.name()) + " " + column.type())
-                .collect(Collectors.joining(", "));
-        Request request = Request.of(sql).withKeys(structure, keys.bytes(), keys.start(keys.count()));
+        Request request = Request.of(sql).withKeys(schema.keyStructure(), keys.bytes(), keys.start(keys.count()));
         var rows = new HashMap<String, List<RawValue>>();
         for (String line : caller.query(request).lines().toList()) {
             JsonNode pair = Json.MAPPER.readTree(line);

@@ -55,6 +55,12 @@ final class Problems {
         }
     }
 
+    void requireGatewayUrl(String flag, String url) {
+        if (Link.parse(url).isEmpty() || url.matches(".*[@?#].*")) {
+            add(flag, "give a URL of the form http://host:port, without credentials or parameters");
+        }
+    }
+
     /** Returns whether the option names a file that can be read. */
     boolean requireReadable(String flag, Path file) {
         if (!Files.exists(file)) {

@@ -108,17 +108,13 @@ final class Serve implements Task {
         problems.requireWithin("--port", port, 0, 65_535);
         problems.requireWithin("--commit-timeout", commitTimeout, 1, 86_400);
         checkAddress(problems);
-        checkAdvertised(problems);
+        if (advertise != null) {
+            problems.requireGatewayUrl("--advertise", advertise);
+        }
         checkData(problems);
         checkTls(problems);
         checkClickHouse(problems);
         checkSources(problems);
-    }
-
-    private void checkAdvertised(Problems problems) {
-        if (advertise != null && (Link.parse(advertise).isEmpty() || advertise.matches(".*[@?#].*"))) {
-            problems.add("--advertise", "give a URL of the form http://host:port, without credentials or parameters");
-        }
     }
 
     private void checkSources(Problems problems) {

@@ -65,9 +65,7 @@ final class Udf implements Task {
 
     @Override
     public void check(Problems problems) {
-        if (urls().anyMatch(one -> Link.parse(one).isEmpty()) || url.matches(".*[@?#].*")) {
-            problems.add("--url", "give a URL of the form http://host:port, without credentials or parameters");
-        }
+        urls().forEach(one -> problems.requireGatewayUrl("--url", one));
         if (certificates != null) {
             Pem.checkCertificates("--ca", certificates, problems);
         }

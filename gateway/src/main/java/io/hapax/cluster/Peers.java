@@ -259,7 +259,7 @@ public final class Peers implements Neighbours, AutoCloseable {
 
     @Override
     public boolean areAllAccountedFor() {
-        return joined && peers.values().stream().allMatch(Peer::isAccountedFor);
+        return peers.values().stream().allMatch(Peer::isAccountedFor);
     }
 
     @Override

@@ -39,8 +39,8 @@ final class Emulation {
         Path library = cache.library(ChdbBuild.LINUX_X64).orElseThrow(() -> notOffered(ChdbBuild.LINUX_X64));
         Path host = cache.file(HOST, Emulation::buildHost).orElseThrow();
         LOG.warn("The embedded ClickHouse is the x86-64 build under qemu-user: correct, but many times slower");
-        return Sandbox.around(
-                List.of(qemu.toString(), "-cpu", "max", "-E", "LD_LIBRARY_PATH=" + LIBC, host.toString(), library.toString()));
+        return Sandbox.around(List.of(
+                qemu.toString(), "-cpu", "max", "-E", "LD_LIBRARY_PATH=" + LIBC, host.toString(), library.toString()));
     }
 
     /** Returns the emulator. */

@@ -5,7 +5,6 @@ import io.hapax.guard.Store.Sessions.Probe;
 import io.hapax.guard.Store.Sessions.Registration;
 import java.io.IOException;
 import java.time.Duration;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -127,7 +126,7 @@ final class Fence {
 
     /** An attempt that got no further than the earlier owners is taken up again, or an outage would leave thousands to shut out. */
     private Owner nextOwner(List<Registration> known) {
-        Optional<Registration> last = known.stream().max(Comparator.comparing(Registration::owner));
+        Optional<Registration> last = Registration.last(known);
         if (unopened
                 && attempted != null
                 && last.equals(Optional.of(new Registration(attempted, sessions.account(), server, false)))) {

@@ -1,10 +1,13 @@
 package io.hapax.guard;
 
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.util.ArrayList;
+import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import java.util.function.Consumer;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.jspecify.annotations.Nullable;
 
@@ -58,6 +61,15 @@ public final class Futures {
             if (end.join().isPresent()) {
                 ExceptionUtils.rethrow(end.join().get());
             }
+        }
+    }
+
+    /** Does the same to each item, side by side, and returns when all are done. */
+    public static <T> void forEach(Scheduler scheduler, List<T> items, Consumer<T> action) {
+        try {
+            together(scheduler, items.size(), index -> action.accept(items.get(index)));
+        } catch (IOException impossible) {
+            throw new UncheckedIOException(impossible);
         }
     }
 

@@ -186,10 +186,7 @@ public abstract sealed class ShardedTable<G extends Guarded> implements Guarded 
 
     @Override
     public void refresh(Duration patience) {
-        shards.all().stream()
-                .map(shard -> CompletableFuture.runAsync(() -> shard.refresh(patience), shards.scheduler()::spawn))
-                .toList()
-                .forEach(shards.scheduler()::await);
+        Futures.forEach(shards.scheduler(), shards.all(), shard -> shard.refresh(patience));
     }
 
     @Override

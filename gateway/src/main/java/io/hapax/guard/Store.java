@@ -5,6 +5,7 @@ import io.hapax.dictionary.Extent;
 import io.hapax.rows.Keys;
 import io.hapax.sql.TableName;
 import java.io.IOException;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -42,7 +43,11 @@ public record Store(Sessions sessions, Table table, Archive archive) {
          */
         void requireSettled(Set<String> servers) throws IOException;
 
-        record Registration(Owner owner, String account, String server, boolean retired) {}
+        record Registration(Owner owner, String account, String server, boolean retired) {
+            public static Optional<Registration> last(List<Registration> known) {
+                return known.stream().max(Comparator.comparing(Registration::owner));
+            }
+        }
 
         /** What an attempt to close a session found. Only {@code ABSENT} proves that it is gone. */
         enum Probe {

@@ -60,6 +60,11 @@ public final class Logins {
                 request.remoteAddress().hostAddress());
     }
 
+    /** The request's path and query, less the credentials, which {@link #of} gives for the headers. */
+    public static String uriWithoutCredentials(HttpServerRequest request) throws ClickHouseException {
+        return request.path() + Parameters.of(request.uri()).relayed();
+    }
+
     Credentials of(MultiMap headers, Parameters parameters, String clientAddress) throws IOException {
         Credentials given = given(headers, parameters);
         String pass = headers.get(Peer.PASS);

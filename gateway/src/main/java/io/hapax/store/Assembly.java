@@ -4,6 +4,7 @@ import io.hapax.cluster.Lease;
 import io.hapax.cluster.Peers;
 import io.hapax.cluster.Unit;
 import io.hapax.guard.AuditTrail;
+import io.hapax.guard.Futures;
 import io.hapax.guard.Guard;
 import io.hapax.guard.Guarded;
 import io.hapax.guard.PrimaryKeyTable;
@@ -22,7 +23,6 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.CompletableFuture;
 import java.util.function.IntSupplier;
 import java.util.stream.IntStream;
 import org.apache.commons.io.file.PathUtils;
@@ -137,10 +137,7 @@ final class Assembly {
         }
         var parts = new ArrayList<Runnable>();
         held.forEach(lease -> parts.add(lease::close));
-        parts.add(() -> guards.stream()
-                .map(shard -> CompletableFuture.runAsync(shard::close, scheduler::spawn))
-                .toList()
-                .forEach(scheduler::await));
+        parts.add(() -> Futures.forEach(scheduler, guards, Guard::close));
         for (int shard = 0; shard < sites.size(); shard++) {
             ShardWatches.Watch watch = watched.get(shard);
             watch.add(new ShardWatches.Subscriber(

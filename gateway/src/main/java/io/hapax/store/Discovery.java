@@ -67,9 +67,8 @@ record Discovery(Backend home, Spread spread) {
         for (URI url : candidates) {
             try {
                 String identity = home.at(url)
-                        .rows("SELECT " + Reachability.IDENTITY, Site.PROBE_TIMEOUT)
-                        .get(0)
-                        .getString(0);
+                        .strings("SELECT " + Reachability.IDENTITY, Site.PROBE_TIMEOUT)
+                        .get(0);
                 if (alike.stream().anyMatch(report -> report.identity.equals(identity))) {
                     return url;
                 }

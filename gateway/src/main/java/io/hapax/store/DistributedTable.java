@@ -27,7 +27,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -159,12 +158,9 @@ final class DistributedTable implements Sharding {
         if (spread.slot().isEmpty()) {
             return shards;
         }
-        String structure = encodedUnder.keyColumns().stream()
-                .map(column -> Sql.identifier(column.name()) + " " + column.type())
-                .collect(Collectors.joining(", "));
         Request request = home.read("SELECT " + spread.slot() + " FROM " + Request.KEYS + " FORMAT RowBinary")
                 .with("max_threads", "1")
-                .withKeys(structure, values.bytes(), values.start(values.count()));
+                .withKeys(encodedUnder.keyStructure(), values.bytes(), values.start(values.count()));
         unlessUnavailable(() -> {
             try (Reply reply = home.http().send(request)) {
                 byte[] slots = reply.body().readAllBytes();

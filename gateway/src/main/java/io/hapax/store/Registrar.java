@@ -1,6 +1,7 @@
 package io.hapax.store;
 
 import io.hapax.cluster.Peers;
+import io.hapax.guard.Futures;
 import io.hapax.guard.GuardException;
 import io.hapax.guard.GuardOptions;
 import io.hapax.guard.MovedException;
@@ -14,7 +15,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
-import java.util.concurrent.CompletableFuture;
 import java.util.function.Predicate;
 
 /**
@@ -210,9 +210,6 @@ final class Registrar {
     /** Every guard saves a checkpoint and gives its table up. */
     synchronized void close(Scheduler scheduler) {
         closed = true;
-        roster.entries().stream()
-                .map(entry -> CompletableFuture.runAsync(entry::close, scheduler::spawn))
-                .toList()
-                .forEach(scheduler::await);
+        Futures.forEach(scheduler, roster.entries(), GuardedTable::close);
     }
 }

@@ -101,7 +101,7 @@ final class ReplicaSessions extends SessionStore {
     }
 
     private static Optional<String> serverOfLast(List<Registration> owners) {
-        return last(owners).map(Registration::server).filter(server -> !server.equals(NO_SERVER));
+        return Registration.last(owners).map(Registration::server).filter(server -> !server.equals(NO_SERVER));
     }
 
     private String elsewhere() {

@@ -11,9 +11,7 @@ import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.List;
-import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.stream.Collectors;
@@ -90,15 +88,12 @@ class SessionStore implements Store.Sessions {
                 .filter(other -> !other.retired() && !other.account().equals(account()))
                 .forEach(other -> gone.add(other.owner()));
         if (backend.site().isReplicated()) {
-            last(known).ifPresent(last -> gone.add(new Owner(last.owner().epoch() + 1, 0)));
+            Registration.last(known)
+                    .ifPresent(last -> gone.add(new Owner(last.owner().epoch() + 1, 0)));
         }
         if (!gone.isEmpty()) {
             record(gone, NO_SERVER, true);
         }
-    }
-
-    static Optional<Registration> last(List<Registration> owners) {
-        return owners.stream().max(Comparator.comparing(Registration::owner));
     }
 
     final void record(List<Owner> owners, String server, boolean retired) throws IOException {

@@ -1,8 +1,10 @@
 package io.hapax.types;
 
+import io.hapax.sql.Sql;
 import java.time.ZoneId;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Collectors;
 
 /**
  * What is needed to find the keys in rows meant for a table.
@@ -22,5 +24,12 @@ public record TableSchema(List<Column> columns, List<String> key, ZoneId serverZ
 
     public List<Column> keyColumns() {
         return key.stream().map(name -> column(name).orElseThrow()).toList();
+    }
+
+    /** The key's columns with their types, as SQL. */
+    public String keyStructure() {
+        return keyColumns().stream()
+                .map(column -> Sql.identifier(column.name()) + " " + column.type())
+                .collect(Collectors.joining(", "));
     }
 }
