@@ -17,9 +17,9 @@ import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -43,7 +43,10 @@ record TableCalls(Guards guards) {
             @Nullable Integer auditDays) {
 
         GuardOptions over(GuardOptions current) throws AdminException {
-            if (key == null || key.isEmpty() || key.contains(null) || new HashSet<>(key).size() < key.size()) {
+            List<String> columns = key == null
+                    ? current.key()
+                    : key.stream().filter(Objects::nonNull).distinct().toList();
+            if (columns.isEmpty() || (key != null && columns.size() < key.size())) {
                 throw new AdminException(400, "Field 'key' must list one or more different columns, as in " + EXAMPLE);
             }
             if (buckets != null && (buckets < 1 || buckets > GuardOptions.MAX_BUCKETS)) {
@@ -54,7 +57,7 @@ record TableCalls(Guards guards) {
                         400, "Field 'auditDays' must be from 0, for no audit, to " + GuardOptions.MAX_AUDIT_DAYS);
             }
             return new GuardOptions(
-                    key.stream().map(String::valueOf).toList(),
+                    columns,
                     requireNonNullElse(buckets, current.buckets()),
                     requireNonNullElse(remember, current.remember()),
                     requireNonNullElse(mode, current.mode()),

@@ -465,10 +465,9 @@ components:
       enum: [enforce, observe]
 
     Guard:
-      description: A field that is left out stays as it is.
+      description: A field that is left out stays as it is. A new guard needs its key.
       type: object
       additionalProperties: false
-      required: [key]
       properties:
         key: {type: array, minItems: 1, uniqueItems: true, items: {type: string}}
         buckets: {type: integer, minimum: 1, maximum: 256, description: Shards of the key dictionary. At first 8.}
