@@ -241,15 +241,19 @@ public final class Peers implements Neighbours, AutoCloseable {
         var unusedThere = announce(change);
     }
 
-    /** Completes once every other gateway has acted on it, or failed to. One that missed it finds out by polling. */
-    public CompletableFuture<?> announce(Change change) {
-        return CompletableFuture.allOf(peers.values().stream()
-                        .filter(peer -> peer.view().isPresent() || !peer.isAccountedFor())
-                        .map(peer -> Futures.spawn(
-                                scheduler,
-                                () -> peer.call(new Message.News(change), out -> {}, Boolean.class, NEWS_TIMEOUT)))
-                        .toArray(CompletableFuture[]::new))
-                .handle((nothing, failure) -> true);
+    /**
+     * Completes once every other gateway has acted on it or failed to, and says whether all have. One that missed it finds
+     * out by polling.
+     */
+    public CompletableFuture<Boolean> announce(Change change) {
+        List<Peer> all = List.copyOf(peers.values());
+        CompletableFuture<?>[] calls = all.stream()
+                .filter(peer -> peer.view().isPresent() || !peer.isAccountedFor())
+                .map(peer -> Futures.spawn(
+                        scheduler, () -> peer.call(new Message.News(change), out -> {}, Boolean.class, NEWS_TIMEOUT)))
+                .toArray(CompletableFuture[]::new);
+        return CompletableFuture.allOf(calls)
+                .handle((nothing, failure) -> failure == null && calls.length == all.size());
     }
 
     @Override

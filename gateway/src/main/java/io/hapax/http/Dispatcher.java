@@ -241,12 +241,6 @@ final class Dispatcher {
             }
         }
         TableName table = named.resolve(database);
-        Optional<TableName> stored = guards.storedIn(table);
-        if (stored.isPresent()) {
-            accounts.logIn(caller.account());
-            throw ErrorCode.QUERY_IS_PROHIBITED.because(
-                    "only the gateway writes " + table + "; insert into " + stored.get());
-        }
         try {
             guards.confirm(table);
             // A session may be on a replica that the owner does not use, so its rows go there as batches.
@@ -261,6 +255,12 @@ final class Dispatcher {
             throw unwell;
         }
         Route route = exchange.hold(guards.route(table));
+        Optional<TableName> stored = guards.storedIn(table);
+        if (stored.isPresent()) {
+            accounts.logIn(caller.account());
+            throw ErrorCode.QUERY_IS_PROHIBITED.because(
+                    "only the gateway writes " + table + "; insert into " + stored.get());
+        }
         Optional<Guarded> guard = route.guard();
         Optional<TableName> onShards = guards.shardTableOf(table);
         if (onShards.isEmpty()) {

@@ -29,7 +29,7 @@ import java.util.function.Predicate;
  */
 public final class Guards implements AutoCloseable {
 
-    /** Less than it takes the other gateways to give this one up, after which they guard tables without telling it. */
+    /** For this long after a poll, a table that was not on the list is taken to be unguarded. */
     private static final Duration INFORMED = Duration.ofSeconds(3);
 
     /**
@@ -44,7 +44,7 @@ public final class Guards implements AutoCloseable {
     private final Scheduler scheduler = new ThreadScheduler();
     private final Site home;
     private final Peers peers;
-    private final Roster roster = new Roster();
+    private final Roster roster = new Roster(scheduler);
     private final Registrar registrar;
     private final Poller poller;
     private final PrimaryKeyTables primaryKeyTables = new PrimaryKeyTables(this, scheduler);
@@ -85,7 +85,9 @@ public final class Guards implements AutoCloseable {
             registrar.followShards(entry.get());
         } else if (!poller.hasPolledWithin(INFORMED)
                 && GuardSpec.readAll(server).stream()
-                        .anyMatch(spec -> spec.table().equals(table) && !spec.released())) {
+                        // Any new guard may be one that the table holds the rows of, or passes its rows on to.
+                        .anyMatch(spec ->
+                                !spec.released() && roster.find(spec.table()).isEmpty())) {
             registrar.load();
         }
     }
@@ -186,7 +188,10 @@ public final class Guards implements AutoCloseable {
         connected();
         primaryKeyTables.forgetIfGone(table);
         List<TableSetting> settings = registrar.guard(table, wanted);
-        registrar.announce();
+        if (!registrar.announce()) {
+            // A gateway that is out of reach lets inserts past for as long as it trusts its last poll.
+            scheduler.sleep(INFORMED.minusNanos(roster.nanosSinceNewTable()));
+        }
         return settings;
     }
 

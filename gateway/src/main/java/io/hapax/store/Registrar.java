@@ -111,12 +111,12 @@ final class Registrar {
     }
 
     /**
-     * Returns once the other gateways have read the list again. One that enrols too late to be told reads it late enough.
-     * Not to be called under this one's lock, which they may be waiting for.
+     * Returns once the other gateways have read the list again, and says whether all could be told. One that enrols too late
+     * to be told reads it late enough. Not to be called under this one's lock, which they may be waiting for.
      */
-    void announce() throws IOException {
+    boolean announce() throws IOException {
         peers.reload();
-        peers.announce(Peers.Change.GUARDS).join();
+        return peers.announce(Peers.Change.GUARDS).join();
     }
 
     /** Gives a Distributed table a new layout if its shards have changed. Otherwise it costs nothing. */

@@ -1,5 +1,6 @@
 package io.hapax.store;
 
+import io.hapax.guard.Scheduler;
 import io.hapax.sql.TableName;
 import java.util.HashMap;
 import java.util.List;
@@ -22,6 +23,19 @@ final class Roster {
 
     private final Set<Passing> unguardedInserts = ConcurrentHashMap.newKeySet();
 
+    private final Scheduler scheduler;
+    private volatile long newTableNanos;
+
+    Roster(Scheduler scheduler) {
+        this.scheduler = scheduler;
+        this.newTableNanos = scheduler.nanos();
+    }
+
+    /** How long ago a table was last added that had no guard. */
+    long nanosSinceNewTable() {
+        return scheduler.nanos() - newTableNanos;
+    }
+
     synchronized Route route(TableName table) {
         GuardedTable entry = entries.get(table);
         if (entry != null) {
@@ -40,7 +54,9 @@ final class Roster {
 
     /** Takes the place of an earlier guard of the table, so that no insert goes past in between. */
     synchronized void add(GuardedTable entry) {
-        entries.put(entry.name(), entry);
+        if (entries.put(entry.name(), entry) == null) {
+            newTableNanos = scheduler.nanos();
+        }
         index();
         var unused = CompletableFuture.allOf(unguardedInserts.stream()
                         .filter(insert -> entry.names().anyMatch(insert.table::equals))

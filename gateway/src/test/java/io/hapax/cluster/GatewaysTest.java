@@ -22,6 +22,7 @@ import io.vertx.core.json.JsonObject;
 import java.io.IOException;
 import java.io.PipedInputStream;
 import java.io.PipedOutputStream;
+import java.net.URI;
 import java.net.http.HttpRequest.BodyPublishers;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -137,6 +138,61 @@ class GatewaysTest {
 
         assertThat(usage.store(gateways.get(owner), range(0, 7))).isEqualTo(2);
         poll.release();
+    }
+
+    @Test
+    void anInsertInASessionReachesTheOwnerAndKeepsTheSessionsSettings() {
+        Usage usage = newGuardedTable("in_session");
+        Http session = otherThanOwnerOf(usage.table()).http().parameter("session_id", "forwarded");
+        session.query("SET format_csv_delimiter = '|'");
+        session.query("USE in_session");
+
+        Reply reply = session.parameter("query", "INSERT INTO usage FORMAT CSV").post("m-1|0|1\nm-2|0|2\nm-1|0|1");
+
+        assertThat(summary(reply).getInteger("duplicates")).isEqualTo(1);
+        assertThat(usage.stored()).containsExactly(1, 2);
+    }
+
+    @Test
+    void aGatewayThatCannotBeToldOfANewGuardLetsNoDuplicatePast() {
+        try (var nowhere = FaultyLink.to(engine.url());
+                var link = FaultyLink.to(engine.url())) {
+            nowhere.refuseConnections();
+            try (var deaf = launchThird(link.url(), null, nowhere.url())) {
+                var usage = new Usage(engine, engine.newDatabase());
+                usage.createTable();
+                engine.query("CREATE TABLE %s.inbox AS %s ENGINE = Null".formatted(usage.database(), usage.table()));
+                engine.query("CREATE MATERIALIZED VIEW %1$s.passing TO %2$s AS SELECT * FROM %1$s.inbox"
+                        .formatted(usage.database(), usage.table()));
+                Trap poll = link.once("hash_of_all_files AS digest", Fault.hold());
+                poll.awaitSprung();
+
+                gateways.get(0).guard(usage.table(), "id");
+                guarded.add(usage.table());
+
+                Reply indirect = deaf.insert(usage.database() + ".inbox", "CSV", "m-1,0,1\nm-1,0,1");
+                assertThat(indirect.text()).contains("could put duplicates");
+                poll.release();
+                patiently().until(() -> usage.send(deaf, List.of(1, 1)).status() == 200);
+                assertThat(usage.stored()).containsExactly(1);
+            }
+        }
+    }
+
+    private TestGateway launchThird(URI upstream, ServerOptions.Tls tls, URI advertised) {
+        return TestGateway.own(
+                engine,
+                upstream,
+                directory.resolve("third"),
+                options -> new GatewayOptions(
+                        options.host(),
+                        0,
+                        tls,
+                        advertised,
+                        options.data(),
+                        options.upstream(),
+                        options.commitTimeout(),
+                        options.sources()));
     }
 
     @Test
@@ -261,19 +317,7 @@ class GatewaysTest {
         List<Usage> tables = List.of(one, newGuardedTable("secure_2"), newGuardedTable("secure_3"));
         ServerOptions.Tls tls = Certificates.selfSigned(directory);
 
-        try (var secure = TestGateway.own(
-                engine,
-                engine.url(),
-                directory.resolve("secure"),
-                options -> new GatewayOptions(
-                        options.host(),
-                        0,
-                        tls,
-                        null,
-                        options.data(),
-                        options.upstream(),
-                        options.commitTimeout(),
-                        options.sources()))) {
+        try (var secure = launchThird(engine.url(), tls, null)) {
             Usage moved = patiently()
                     .until(
                             () -> tables.stream()
