@@ -29,6 +29,8 @@
     <!-- The linter stops at the first file with a warning; -Dwarnings=-g lists them all. -->
     <warnings>-Werror</warnings>
     <unsafeMemoryAccess/>
+    <!-- Most tests wait on one ClickHouse query at a time. Each JVM has its own engine. -->
+    <forkCount>2</forkCount>
   </properties>
 
   <dependencyManagement>
@@ -77,8 +79,6 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.5</version>
           <configuration>
-            <!-- Most tests wait on one ClickHouse query at a time. Each JVM has its own engine. -->
-            <forkCount>2</forkCount>
             <argLine>-XX:-OmitStackTraceInFastThrow --enable-native-access=ALL-UNNAMED ${unsafeMemoryAccess}</argLine>
             <systemPropertyVariables>
               <!-- A test that hangs fails with its name. The first one may have to fetch ClickHouse. -->

@@ -7,6 +7,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.InstanceOfAssertFactories.STRING;
 
 import io.hapax.server.GatewayOptions;
+import io.hapax.testing.Account;
+import io.hapax.testing.Http;
 import io.hapax.testing.ManualsAccount;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestEngine;
@@ -31,10 +33,13 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Two real shards behind two gateways, which have only the grants that the manual lists. */
 class DistributedTablesTest {
     private static final String COLUMNS = "(id String, part UInt8, amount UInt64)";
+    private static final String GRANTED = Account.DATABASE + ".granted";
+    private static final String BINARY_STRING_TYPE = "15";
 
     @TempDir
     static Path directory;
@@ -216,6 +221,97 @@ class DistributedTablesTest {
         usage.store(other, range(0, 60));
         assertThat(usage.stored()).isEqualTo(range(0, 60));
         patiently().untilAsserted(() -> assertThat(strays()).isEqualTo("0"));
+    }
+
+    @Test
+    void aShardThatTheClusterGainsDoublesNoKey() throws IOException {
+        create(COLUMNS, "growing", "cityHash64(id)");
+        one.guard(usage.table(), "id");
+        usage.store(one, range(0, 30));
+
+        shards.grow();
+
+        patiently().until(() -> usage.send(other, range(0, 45)).status() == 200 && owners().size() == 2);
+        assertThat(usage.store(one, range(0, 60))).isEqualTo(15);
+        assertThat(usage.stored()).isEqualTo(range(0, 60));
+        assertThat(metricsOn(shards.second())).isNotEmpty().allMatch(metric -> metric >= 30);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"cityHash64(id)", "amount"})
+    void keysAreObservedRememberedAndForgottenThroughEitherGateway(String shardingKey) {
+        create(COLUMNS, "both", shardingKey);
+        one.guardWith(
+                usage.table(), JsonObject.of("key", JsonArray.of("id"), "mode", "observe", "remember", "forever"));
+        usage.send(one, range(0, 6)).orFail();
+
+        assertThat(summary(usage.send(other, range(4, 8))))
+                .isEqualTo(JsonObject.of("received", 4, "written", 4, "duplicates", 2));
+        assertThat(usage.stored()).containsExactly(0, 1, 2, 3, 4, 4, 5, 5, 6, 7);
+
+        other.guardWith(usage.table(), JsonObject.of("mode", "enforce"));
+        shards.onBoth("TRUNCATE TABLE " + local);
+
+        assertThat(usage.store(other, range(0, 10))).isEqualTo(2);
+        for (int metric : List.of(0, 1)) {
+            TestGateway gateway = metric == 0 ? one : other;
+            Http seen = gateway.admin(usage.table() + "/functions/hapax_seen").parameter("type", BINARY_STRING_TYPE);
+            assertThat(seen.post("\3m-7\3m-9\4m-10").orFail().body()).containsExactly(1, 1, 0);
+            String keys = "{\"keys\": [{\"id\": \"m-%d\"}, {\"id\": \"m-9\"}]}".formatted(metric);
+            assertThat(new JsonObject(gateway.admin(usage.table() + "/forget")
+                            .post(keys)
+                            .orFail()
+                            .text()))
+                    .isEqualTo(JsonObject.of("forgotten", 1, "stillStored", 1));
+        }
+        assertThat(usage.store(one, range(0, 10))).isEqualTo(2);
+        assertThat(usage.stored()).containsExactly(0, 1, 8, 9);
+    }
+
+    @Test
+    void aViewInDoubtOnAShardIsFilledThroughAGatewayThatDoesNotOwnIt() {
+        // Rows cannot be sent again under a partition of now().
+        shards.onBoth(
+                "CREATE TABLE %s (id String, part UInt8, amount UInt64, at DateTime DEFAULT now()) ENGINE = MergeTree PARTITION BY at ORDER BY amount"
+                        .formatted(local));
+        distribute(usage.table(), "both", "toUInt64(substring(id, 3)) % 2");
+        shards.onBoth("CREATE TABLE " + database + ".poisoned ENGINE = Memory AS SELECT 3 AS amount");
+        shards.onBoth("""
+                CREATE MATERIALIZED VIEW %s ENGINE = MergeTree ORDER BY amount
+                AS SELECT amount FROM %s WHERE NOT throwIf(amount IN %s.poisoned)""".formatted(usage.view(), local, database));
+        one.guard(usage.table(), "id");
+        TestGateway stranger = owners().get(1).equals(one.url().toString()) ? other : one;
+
+        assertThat(usage.send(stranger, range(0, 6)).text()).contains("lacks 3 rows");
+        shards.onBoth("TRUNCATE TABLE " + database + ".poisoned");
+        String doubt = stranger.status(usage.table())
+                .getJsonArray("doubts")
+                .getJsonObject(0)
+                .getString("id");
+        stranger.admin(usage.table() + "/doubts/" + doubt + "/repair").post("").orFail();
+
+        assertThat(shards.second().query("SELECT arraySort(groupArray(amount)) FROM " + usage.view()))
+                .isEqualTo("[1,3,5]");
+        assertThat(stranger.status(usage.table()).getJsonArray("doubts")).isEmpty();
+        assertThat(usage.store(stranger, range(0, 6))).isZero();
+    }
+
+    @Test
+    void aClientNeedsItsGrantOnTheShardsTableToo() {
+        shards.onBoth("CREATE TABLE %s %s ENGINE = MergeTree ORDER BY amount".formatted(local, COLUMNS));
+        distribute(GRANTED, "both", "cityHash64(id)");
+        one.guard(GRANTED, "id");
+        try {
+            Reply reply = Http.to(other.url())
+                    .as(Account.TABLE_INSERTER)
+                    .post("INSERT INTO " + GRANTED + " VALUES ('m-1', 0, 1)");
+
+            assertThat(reply.exceptionCode()).isEqualTo(497);
+            assertThat(reply.text()).contains(local);
+            assertThat(amountsOnEachShard()).containsOnly("[]");
+        } finally {
+            one.release(GRANTED);
+        }
     }
 
     private String strays() {

@@ -1,30 +1,25 @@
 package io.hapax.cluster;
 
 import static io.hapax.testing.GatewayCalls.patiently;
-import static io.hapax.testing.GatewayCalls.summary;
+import static io.hapax.testing.NamedCluster.at;
 import static io.hapax.testing.Usage.range;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.hapax.clickhouse.Credentials;
 import io.hapax.server.Gateway;
-import io.hapax.server.GatewayOptions;
 import io.hapax.testing.Fault;
 import io.hapax.testing.FaultyLink;
 import io.hapax.testing.Http;
 import io.hapax.testing.Message;
+import io.hapax.testing.NamedCluster;
 import io.hapax.testing.Reply;
 import io.hapax.testing.Usage;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
 import java.net.URI;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.Collections;
 import java.util.List;
-import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
@@ -41,15 +36,9 @@ import org.junit.jupiter.params.provider.CsvSource;
  */
 @EnabledIfEnvironmentVariable(named = "HAPAX_TEST_REPLICAS", matches = ".+")
 class ReplicatedTablesTest {
-    private final Credentials account = new Credentials(
-            System.getenv().getOrDefault("HAPAX_TEST_USER", "default"),
-            System.getenv().getOrDefault("HAPAX_TEST_PASSWORD", ""));
-    private final List<URI> replicas = Arrays.stream(
-                    System.getenv("HAPAX_TEST_REPLICAS").split(","))
-            .map(url -> URI.create(url.strip()))
-            .toList();
+    private final List<URI> replicas = NamedCluster.servers("HAPAX_TEST_REPLICAS");
     private final List<FaultyLink> links = replicas.stream().map(FaultyLink::to).toList();
-    private final String database = "hapax_test_" + UUID.randomUUID().toString().substring(0, 8);
+    private final String database = NamedCluster.newDatabaseName();
     private final String table = database + ".usage";
     private final List<Gateway> running = new ArrayList<>();
 
@@ -60,7 +49,6 @@ class ReplicatedTablesTest {
 
     @BeforeEach
     void createTheTable() throws IOException {
-        assertThat(replicas).as("HAPAX_TEST_REPLICAS").hasSizeGreaterThan(1);
         onAll("CREATE DATABASE " + database + " ENGINE = Atomic");
         create("usage", "id String, part UInt8, amount UInt64", "PARTITION BY part ORDER BY amount");
         gateway = start(0);
@@ -70,9 +58,7 @@ class ReplicatedTablesTest {
     void cleanUp() {
         links.forEach(FaultyLink::heal);
         try {
-            if (!running.isEmpty()) {
-                patiently().until(() -> admin(running.get(0), "").delete().status() < 500);
-            }
+            running.stream().findAny().ifPresent(any -> NamedCluster.release(any, table));
         } finally {
             running.forEach(Gateway::close);
             links.forEach(FaultyLink::close);
@@ -89,10 +75,9 @@ class ReplicatedTablesTest {
 
         stopTheGateway();
         gateway = start(1);
-        Reply elsewhere = patiently()
-                .until(() -> send(gateway, Usage.row(1, 7) + Usage.row(40, 7)), reply -> reply.status() == 200);
 
-        assertThat(summary(elsewhere).getInteger("written")).isEqualTo(1);
+        assertThat(NamedCluster.deliver(gateway, table, Usage.row(1, 7) + Usage.row(40, 7)))
+                .isEqualTo(1);
         assertExact(range(0, 41));
     }
 
@@ -119,7 +104,8 @@ class ReplicatedTablesTest {
 
         IntStream.range(0, 8)
                 .mapToObj(batch -> CompletableFuture.runAsync(
-                        () -> deliver(both.get(batch % 2), range(batch * 10, batch * 10 + 30)),
+                        () -> NamedCluster.deliver(
+                                both.get(batch % 2), table, Usage.rows(range(batch * 10, batch * 10 + 30))),
                         task -> new Thread(task).start()))
                 .toList()
                 .forEach(CompletableFuture::join);
@@ -190,6 +176,82 @@ class ReplicatedTablesTest {
     }
 
     @Test
+    void aTableThatStoppedGoesOnOnceItsReplicaIsDropped() {
+        guard("stored");
+        deliver(range(0, 3));
+        onAll("SYSTEM SYNC REPLICA " + table);
+        on(1).query("SYSTEM STOP FETCHES " + table);
+        FaultyLink first = links.get(0);
+        first.once(
+                this::isCommit, Fault.beforeReplying(first::refuseConnections).then(Fault.dropReply()));
+        awaitRefusal(range(3, 6), "an insert may still commit there");
+        assertThat(on(0).query("SELECT count() FROM " + table)).isEqualTo("6");
+
+        String name = on(0).query("SELECT getMacro('replica')");
+        List<String> databases = List.of(database, "hapax");
+        databases.forEach(each -> on(0).query("DETACH DATABASE " + each + " SYNC"));
+        try {
+            databases.forEach(each -> on(1).query("SYSTEM DROP REPLICA '%s' FROM DATABASE %s".formatted(name, each)));
+            on(1).query("SYSTEM START FETCHES " + table);
+
+            deliver(range(0, 9));
+
+            assertThat(on(1).query("SELECT count(), uniqExact(id) FROM " + table))
+                    .isEqualTo("9\t9");
+        } finally {
+            databases.forEach(each -> on(0).query("ATTACH DATABASE " + each));
+            databases.forEach(each -> on(0).query("DROP DATABASE " + each + " SYNC"));
+        }
+    }
+
+    @Test
+    void rowsCountAsStoredOnlyOnceTheyHaveTheirQuorum() {
+        guard("stored");
+        IntStream.range(1, replicas.size()).forEach(other -> on(other).query("SYSTEM STOP FETCHES " + table));
+
+        Reply late = at(gateway.url())
+                .parameter("insert_quorum", 2)
+                .parameter("insert_quorum_timeout", 500)
+                .post("INSERT INTO " + table + " FORMAT JSONEachRow " + Usage.rows(range(0, 9)));
+
+        assertThat(late.status()).isEqualTo(503);
+        awaitRefusal(range(0, 9), "has not reached its insert_quorum");
+        onAll("SYSTEM START FETCHES " + table);
+        deliver(range(0, 9));
+        assertExact(range(0, 9));
+    }
+
+    /** ClickHouse's own fail points drop Keeper's answer to the commit, and then keep the replica from asking again. */
+    @Test
+    void anInsertThatLosesKeepersAnswerDoublesNothing() {
+        List<String> points = List.of(
+                "replicated_merge_tree_commit_zk_fail_after_op",
+                "replicated_merge_tree_commit_zk_fail_when_recovering_from_hw_fault");
+        guard("stored");
+        links.get(0)
+                .once(
+                        this::isCommit,
+                        Fault.beforeForwarding(
+                                () -> points.forEach(point -> on(0).query("SYSTEM ENABLE FAILPOINT " + point))));
+
+        String unknownOutcomes = "SELECT sum(value) FROM system.errors WHERE name = 'UNKNOWN_STATUS_OF_INSERT'";
+        String before = on(0).query(unknownOutcomes);
+
+        try {
+            Reply reply = at(gateway.url())
+                    .parameter("insert_keeper_max_retries", 0)
+                    .post("INSERT INTO " + table + " FORMAT JSONEachRow " + Usage.rows(range(0, 9)));
+            assertThat(reply.status()).isIn(200, 503);
+        } finally {
+            points.forEach(point -> on(0).query("SYSTEM DISABLE FAILPOINT " + point));
+        }
+
+        assertThat(on(0).query(unknownOutcomes)).isNotEqualTo(before);
+        deliver(range(0, 9));
+        assertExact(range(0, 9));
+    }
+
+    @Test
     void aLostReplyDoublesNothing() {
         guard("stored");
         FaultyLink.Trap lost = links.get(0).once(this::isCommit, Fault.dropReply());
@@ -215,7 +277,11 @@ class ReplicatedTablesTest {
 
         assertExact(range(0, 9));
         assertHoldsOnEveryReplica(database + ".amounts", range(0, 9));
-        assertThat(new JsonObject(admin(gateway, "").get().orFail().text()).getJsonArray("doubts"))
+        assertThat(new JsonObject(NamedCluster.admin(gateway, table)
+                                .get()
+                                .orFail()
+                                .text())
+                        .getJsonArray("doubts"))
                 .isEmpty();
     }
 
@@ -232,15 +298,10 @@ class ReplicatedTablesTest {
                         .formatted(database, name, columns, layout));
     }
 
-    /** Starts a gateway without files, which lists that replica first. */
     private Gateway start(int replica) throws IOException {
-        var urls = new ArrayList<>(links.stream().map(FaultyLink::url).toList());
-        Collections.rotate(urls, -replica);
-        var started = new Gateway(GatewayOptions.local(
-                Files.createTempDirectory(directory, "gateway"), new GatewayOptions.Upstream(urls, account, null)));
-        running.add(started);
-        patiently().until(() -> at(started.url()).path("/admin/health").get().status() == 200);
-        return started;
+        running.add(NamedCluster.gateway(
+                directory, links.stream().map(FaultyLink::url).toList(), replica));
+        return running.get(running.size() - 1);
     }
 
     private void stopTheGateway() {
@@ -249,36 +310,21 @@ class ReplicatedTablesTest {
     }
 
     private void guard(String remember) {
-        String options = "{\"key\": [\"id\"], \"remember\": \"" + remember + "\"}";
-        patiently()
-                .until(() -> admin(gateway, "").put(options), reply -> reply.status() != 202)
-                .orFail();
+        NamedCluster.guard(gateway, table, remember);
     }
 
     private boolean isCommit(Message request) {
         return request.line().contains("session_check") && request.line().contains("INSERT INTO `" + database + "`");
     }
 
-    private Reply send(Gateway through, String rows) {
-        return at(through.url())
-                .parameter("query", "INSERT INTO " + table + " FORMAT JSONEachRow")
-                .post(rows);
-    }
-
     private int deliver(List<Integer> metrics) {
-        return deliver(gateway, metrics);
-    }
-
-    /** Sends the metrics until they are acknowledged, and returns how many the last try wrote. */
-    private int deliver(Gateway through, List<Integer> metrics) {
-        return summary(patiently().until(() -> send(through, Usage.rows(metrics)), reply -> reply.status() == 200))
-                .getInteger("written");
+        return NamedCluster.deliver(gateway, table, Usage.rows(metrics));
     }
 
     private void awaitRefusal(List<Integer> metrics, String reason) {
         Reply reply = patiently()
                 .until(
-                        () -> send(gateway, Usage.rows(metrics)),
+                        () -> NamedCluster.send(gateway, table, Usage.rows(metrics)),
                         any -> any.status() == 200 || any.text().contains(reason));
         assertThat(reply.status()).isGreaterThanOrEqualTo(500);
     }
@@ -287,7 +333,11 @@ class ReplicatedTablesTest {
     private void assertExact(List<Integer> metrics) {
         assertThat(deliver(metrics)).isZero();
         assertHoldsOnEveryReplica(table, metrics);
-        assertThat(new JsonObject(admin(gateway, "/verify").post("").orFail().text()).getBoolean("ok"))
+        assertThat(new JsonObject(NamedCluster.admin(gateway, table + "/verify")
+                                .post("")
+                                .orFail()
+                                .text())
+                        .getBoolean("ok"))
                 .isTrue();
     }
 
@@ -298,19 +348,11 @@ class ReplicatedTablesTest {
                 .containsOnly(metrics.stream().map(String::valueOf).collect(joining("\n")));
     }
 
-    private Http admin(Gateway through, String call) {
-        return at(through.url()).path("/admin/tables/" + table + call);
-    }
-
-    private Http at(URI url) {
-        return Http.to(url).as(account.user(), account.password());
-    }
-
     private Http on(int replica) {
         return at(replicas.get(replica));
     }
 
     private void onAll(String sql) {
-        replicas.forEach(url -> at(url).query(sql));
+        NamedCluster.onAll(replicas, sql);
     }
 }

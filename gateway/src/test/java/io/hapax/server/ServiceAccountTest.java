@@ -15,6 +15,7 @@ import java.net.ServerSocket;
 import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -87,7 +88,7 @@ class ServiceAccountTest {
     }
 
     private static TestEngine engineWithTheManualsAccount(Path directory) throws IOException {
-        ManualsAccount.addTo(directory, "billing", "operations.md");
+        ManualsAccount.addTo(directory, List.of("billing"), "operations.md");
         return TestEngine.own(directory, ManualsAccount.STRICT);
     }
 }

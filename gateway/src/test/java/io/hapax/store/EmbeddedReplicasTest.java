@@ -90,7 +90,7 @@ class EmbeddedReplicasTest {
                 <zookeeper><node><host>127.0.0.1</host><port>%d</port></node><sessions_path>/sessions/%2$s</sessions_path></zookeeper>
                 <macros><cluster>main</cluster><shard>7</shard><replica>%2$s</replica></macros>
                 <tcp_port>%3$d</tcp_port>""".formatted(keeperPort.getLocalPort(), name, nativePort);
-        ManualsAccount.addTo(directory.resolve(name), "billing", "operations.md", "replicated-tables.md");
+        ManualsAccount.addTo(directory.resolve(name), List.of("billing"), "operations.md", "replicated-tables.md");
         return TestEngine.own(directory.resolve(name), ManualsAccount.STRICT + config);
     }
 

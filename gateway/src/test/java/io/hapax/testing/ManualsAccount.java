@@ -4,6 +4,7 @@ import io.hapax.clickhouse.Credentials;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 
 /** A service account with just the grants that the manual lists. */
 public final class ManualsAccount {
@@ -23,12 +24,13 @@ public final class ManualsAccount {
      * @param databases in place of the manual's {@code billing}
      * @param pages of {@code docs/}
      */
-    public static void addTo(Path engine, String databases, String... pages) throws IOException {
+    public static void addTo(Path engine, List<String> databases, String... pages) throws IOException {
         var grants = new StringBuilder();
         for (String page : pages) {
             Files.readAllLines(Path.of(System.getProperty("hapax.home", ".."), "docs", page)).stream()
                     .filter(line -> line.startsWith("GRANT "))
-                    .map(line -> line.replaceFirst(" TO gateway;.*", "").replace("billing.", databases + "."))
+                    .map(line -> line.replaceFirst(" TO gateway;.*", ""))
+                    .flatMap(grant -> databases.stream().map(database -> grant.replace("billing.", database + ".")))
                     .forEach(grant -> grants.append("<query>").append(grant).append("</query>"));
         }
         Files.writeString(
