@@ -39,8 +39,9 @@ sealed interface Message {
     })
     sealed interface Task {}
 
-    /** The rows follow as the body of an insert of this shape would have them. */
-    record Submit(TableSchema scannedUnder, List<String> columns, String format, Map<String, String> settings)
+    /** The rows follow as the body of an insert of this shape would have them. Their size is an estimate. */
+    record Submit(
+            TableSchema scannedUnder, List<String> columns, String format, Map<String, String> settings, int sizeBytes)
             implements Task {}
 
     record Describe(Which which) implements Task {

@@ -21,7 +21,7 @@ import java.util.Optional;
 public record PeerCalls(Peers peers) {
     /** Reads the rest of the request as rows, and stores them. */
     public interface Intake {
-        Receipt store(Guarded guard, Shape shape) throws IOException;
+        Receipt store(Guarded guard, Shape shape, int sizeBytes) throws IOException;
     }
 
     public byte[] answer(InputStream request, Intake intake) throws IOException {
@@ -55,7 +55,9 @@ public record PeerCalls(Peers peers) {
                 throw new StaleSchemaException();
             }
             return intake.store(
-                    guard, new Shape(submit.columns(), submit.format(), ByteBuffer.allocate(0), submit.settings()));
+                    guard,
+                    new Shape(submit.columns(), submit.format(), ByteBuffer.allocate(0), submit.settings()),
+                    submit.sizeBytes());
         }
         if (task instanceof Message.Describe describe) {
             return switch (describe.which()) {

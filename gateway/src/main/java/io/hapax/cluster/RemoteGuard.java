@@ -49,7 +49,8 @@ record RemoteGuard(Optional<Peer> peer, Lease.Terms terms, Scheduler scheduler) 
         Shape shape = batch.shape();
         var all = new BitSet();
         all.set(0, batch.keys().count());
-        var task = new Message.Submit(scannedUnder, shape.columns(), shape.format(), shape.settings());
+        var task =
+                new Message.Submit(scannedUnder, shape.columns(), shape.format(), shape.settings(), batch.sizeBytes());
         return Futures.spawn(
                 scheduler,
                 () -> call(

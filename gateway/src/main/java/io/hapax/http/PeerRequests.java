@@ -20,9 +20,11 @@ record PeerRequests(Peers peers, Ingest ingest, BufferBudget budget) {
 
     void serve(Exchange exchange) throws IOException {
         Peer peer = peers.authenticate(Objects.requireNonNullElse(exchange.request.getHeader(Peer.PASS), ""));
-        byte[] answer = new PeerCalls(peers).answer(exchange.body, (guard, shape) -> {
+        byte[] answer = new PeerCalls(peers).answer(exchange.body, (guard, shape, sizeBytes) -> {
             var insert = new Insert(guard, guard.arrive(), shape.columns(), ingest.settingsOf(shape), null);
-            return ingest.store(insert, shape.format(), new Window(budget, exchange.body));
+            var rows = new Window(budget, exchange.body, exchange.body);
+            rows.expect(sizeBytes);
+            return ingest.store(insert, shape.format(), rows);
         });
         exchange.succeed(MultiMap.caseInsensitiveMultiMap().add(Peer.PASS, peer.pass()), answer);
     }

@@ -1,7 +1,6 @@
 package io.hapax.http;
 
 import io.hapax.clickhouse.ClickHouse;
-import io.hapax.clickhouse.Request;
 import io.hapax.cluster.Peer;
 import io.hapax.cluster.Peers;
 import io.hapax.cluster.Wire;
@@ -16,7 +15,6 @@ import io.vertx.core.http.HttpClientRequest;
 import io.vertx.core.http.HttpClientResponse;
 import io.vertx.core.http.HttpServerResponse;
 import java.io.IOException;
-import java.io.OutputStream;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -31,15 +29,16 @@ final class Relay {
     /** ClickHouse may stop reading for a long time while it waits for merges. */
     private static final Duration UPLOAD_TIMEOUT = Duration.ofMinutes(30);
 
-    private static final int COPY_BYTES = 16 << 10;
+    private static final int SMALL_STEP_BYTES = 32 << 10;
+    private static final int LARGE_STEP_BYTES = 512 << 10;
     private static final Duration GATHER_PATIENCE = Duration.ofMillis(2);
 
     /**
-     * Each step of a copy costs hand-offs between threads, so long bodies take large ones. Such a relay holds four chunks,
-     * more than a connection's share of the heap, so together they get a sixteenth of it and any others take small steps.
+     * Each step of a body costs hand-offs between threads, so long bodies take large ones. Such a relay holds up to six, more
+     * than a connection's share of the heap, so together they get a sixteenth of it and any others take small steps.
      */
     private static final Semaphore LARGE_STEPS =
-            new Semaphore((int) (Runtime.getRuntime().maxMemory() / 16 / (4L * Upload.BULK_CHUNK_BYTES)));
+            new Semaphore((int) (Runtime.getRuntime().maxMemory() / 16 / (6L * LARGE_STEP_BYTES)));
 
     private static final List<String> HOP_BY_HOP =
             List.of("Connection", "Keep-Alive", "Transfer-Encoding", "TE", "Upgrade", "Proxy-Connection", "Expect");
@@ -115,21 +114,18 @@ final class Relay {
         return headers;
     }
 
-    /** Returns once the body is sent. The exchange is answered and released later, whatever happens. */
-    void send(Request.Body body) {
-        send(body, Upload.STREAM_CHUNK_BYTES);
+    interface Body {
+        void writeTo(Upload upload) throws IOException;
     }
 
-    /** Likewise for the client's own body: first what has been read of it, and then the rest as it arrives. */
-    void sendOn(Request.Body alreadyRead) {
+    /** As {@link #send} for the client's own body: first what has been read of it, and then the rest as it arrives. */
+    void sendOn(Body alreadyRead) {
         boolean large = !exchange.body.ended() && LARGE_STEPS.tryAcquire();
         try {
-            send(
-                    out -> {
-                        alreadyRead.writeTo(out);
-                        copyRest(out, large ? Upload.BULK_CHUNK_BYTES : COPY_BYTES);
-                    },
-                    large ? Upload.BULK_CHUNK_BYTES : Upload.STREAM_CHUNK_BYTES);
+            send(upload -> {
+                alreadyRead.writeTo(upload);
+                passRest(upload, large ? LARGE_STEP_BYTES : SMALL_STEP_BYTES);
+            });
         } finally {
             if (large) {
                 LARGE_STEPS.release();
@@ -137,7 +133,8 @@ final class Relay {
         }
     }
 
-    private void send(Request.Body body, int chunkBytes) {
+    /** Returns once the body is sent. The exchange is answered and released later, whatever happens. */
+    void send(Body body) {
         Promise<HttpClientRequest> opened = Promise.promise();
         String path = exchange.request.path();
         String uri = (path.startsWith("/") ? path : "/" + path).replaceFirst("#.*", "") + exchange.parameters.relayed();
@@ -147,7 +144,7 @@ final class Relay {
                 .onSuccess(this::awaitAnswer)
                 .onComplete(opened));
         try {
-            var upload = new Upload(opened.future(), UPLOAD_TIMEOUT, chunkBytes);
+            var upload = new Upload(opened.future(), UPLOAD_TIMEOUT, Upload.STREAM_CHUNK_BYTES);
             body.writeTo(upload);
             upload.finish();
         } catch (IOException | RuntimeException e) {
@@ -165,16 +162,12 @@ final class Relay {
         }
     }
 
-    /** Copies a body that is still arriving, without sitting on any of it while the client pauses. */
-    private void copyRest(OutputStream out, int stepBytes) throws IOException {
+    /** Passes on a body that is still arriving, without sitting on any of it while the client pauses. */
+    private void passRest(Upload upload, int stepBytes) throws IOException {
         BlockingInput wire = exchange.body;
-        var step = new byte[stepBytes];
-        for (int count = 0; count >= 0; count = wire.gather(step, 0, step.length, GATHER_PATIENCE)) {
-            out.write(step, 0, count);
-            if (wire.available() == 0 && !wire.ended()) {
-                out.flush();
-                wire.awaitEndOrBytes();
-            }
+        while (!wire.ended() || wire.available() > 0) {
+            upload.pass(wire.takeChunks(stepBytes, GATHER_PATIENCE));
+            wire.awaitEndOrBytes();
         }
     }
 

@@ -114,6 +114,9 @@ public final class Server implements AutoCloseable {
                 .setHttp2ClearTextEnabled(false)
                 .setHandle100ContinueAutomatically(true)
                 .setTcpKeepAlive(true)
+                // Or every chunk passes through a handler for WebSockets.
+                .setPerFrameWebSocketCompressionSupported(false)
+                .setPerMessageWebSocketCompressionSupported(false)
                 // Fewer hand-offs to the worker. A paused connection queues 16 chunks, which its heap share must hold.
                 .setMaxChunkSize(16 << 10)
                 .setMaxInitialLineLength(MAX_URL_BYTES)

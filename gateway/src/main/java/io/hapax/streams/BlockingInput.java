@@ -8,6 +8,8 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
@@ -30,6 +32,11 @@ public final class BlockingInput extends BulkInput {
     private final ArrayDeque<Buffer> queue = new ArrayDeque<>();
     private int offsetInFirst;
     private int queuedBytes;
+    private int readAheadBytes = READ_AHEAD_BYTES;
+
+    /** The reader is not woken for fewer. */
+    private int awaitedBytes;
+
     private boolean paused;
     private boolean ended;
     private boolean cut;
@@ -63,11 +70,13 @@ public final class BlockingInput extends BulkInput {
         if (room != null && moveInto(room)) {
             return;
         }
-        if (!paused && !cut && queuedBytes > withheldBytes + READ_AHEAD_BYTES) {
+        if (!paused && !cut && queuedBytes > withheldBytes + readAheadBytes) {
             paused = true;
             source.pause();
         }
-        notifyAll();
+        if (queuedBytes >= awaitedBytes) {
+            notifyAll();
+        }
     }
 
     private synchronized void end() {
@@ -151,6 +160,30 @@ public final class BlockingInput extends BulkInput {
         return space.position() == offset && ended ? -1 : space.position() - offset;
     }
 
+    /**
+     * Takes all that has arrived, uncopied, once that is so many bytes, the source has ended or the time is up. From now on
+     * twice as many are read ahead, so that the source need not pause between calls. Only where no bytes are withheld.
+     */
+    public synchronized List<Buffer> takeChunks(int bytes, Duration patience) throws IOException {
+        readAheadBytes = 2 * bytes;
+        awaitedBytes = bytes;
+        try {
+            resumeIfHungry();
+            await(() -> queuedBytes >= bytes, patience);
+        } finally {
+            awaitedBytes = 0;
+        }
+        if (closed) {
+            throw new IOException("The stream is closed");
+        }
+        var chunks = new ArrayList<>(queue);
+        if (offsetInFirst > 0) {
+            chunks.set(0, chunks.get(0).slice(offsetInFirst, chunks.get(0).length()));
+        }
+        discard();
+        return chunks;
+    }
+
     /** Returns whether there is space left. */
     private boolean moveInto(ByteBuffer space) {
         int count = Math.min(space.remaining(), available());
@@ -207,7 +240,7 @@ public final class BlockingInput extends BulkInput {
     }
 
     private void resumeIfHungry() {
-        if (paused && queuedBytes <= withheldBytes + READ_AHEAD_BYTES / 2) {
+        if (paused && queuedBytes <= withheldBytes + readAheadBytes / 2) {
             paused = false;
             // On the event loop, so that it cannot overtake a pause.
             context.runOnContext(nothing -> resume());
@@ -227,10 +260,14 @@ public final class BlockingInput extends BulkInput {
     @Override
     public synchronized void close() {
         closed = true;
+        discard();
+        notifyAll();
+    }
+
+    private void discard() {
         queue.clear();
         offsetInFirst = 0;
         queuedBytes = 0;
         resumeIfHungry();
-        notifyAll();
     }
 }

@@ -7,6 +7,8 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.time.Duration;
 import java.util.ArrayDeque;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A request's body, written by one thread, which waits while the socket is behind. A body that fits one chunk
@@ -27,6 +29,8 @@ public final class Upload extends OutputStream {
     private final Duration idleTimeout;
     private final int chunkBytes;
     private final ArrayDeque<Sent> inFlight = new ArrayDeque<>();
+    private @Nullable HttpClientRequest opened;
+    private Future<Void> passed = Future.succeededFuture();
     private Buffer chunk = Buffer.buffer(1024);
 
     /** How much of the chunk is filled. One that is used again keeps its old length. */
@@ -66,11 +70,7 @@ public final class Upload extends OutputStream {
         if (size == 0) {
             return;
         }
-        HttpClientRequest open = Futures.await(request, idleTimeout);
-        if (inFlight.isEmpty() && !open.headers().contains("Content-Length")) {
-            open.setChunked(true);
-        }
-        inFlight.add(new Sent(chunk, open.write(chunk.slice(0, size))));
+        inFlight.add(new Sent(chunk, open().write(chunk.slice(0, size))));
         if (inFlight.size() > CHUNKS_IN_FLIGHT) {
             Sent oldest = inFlight.remove();
             Futures.await(oldest.written, idleTimeout);
@@ -79,6 +79,25 @@ public final class Upload extends OutputStream {
             chunk = Buffer.buffer(size);
         }
         size = 0;
+    }
+
+    /** Sends the pieces as they are, once those of the last call have left. */
+    public void pass(List<Buffer> pieces) throws IOException {
+        flush();
+        Futures.await(passed, idleTimeout);
+        for (Buffer piece : pieces) {
+            passed = open().write(piece);
+        }
+    }
+
+    private HttpClientRequest open() throws IOException {
+        if (opened == null) {
+            opened = Futures.await(request, idleTimeout);
+            if (!opened.headers().contains("Content-Length")) {
+                opened.setChunked(true);
+            }
+        }
+        return opened;
     }
 
     public void finish() {

@@ -25,6 +25,7 @@ import java.util.stream.Stream;
 /** CPU per row of three gateways together, into the sink, by the gateway that the rows are sent to. */
 final class ForwardingSection {
     private static final double GOAL = 1.5;
+    private static final int WARM_UP_ROWS = 100;
     private static final TableName PLAIN = new TableName("default", "plain");
     private static final TableName LOCAL = new TableName("default", "local");
     private static final TableName SHARDED = new TableName("default", "sharded");
@@ -81,6 +82,7 @@ final class ForwardingSection {
                 new Way(DIRECT, owners.get(0), PLAIN, new Body(rows.clone())),
                 new Way(FORWARDED, owners.get(1), PLAIN, new Body(rows.clone())),
                 new Way(SCATTERED, owners.get(0), SHARDED, new Body(rows.clone())));
+        warmUpRequests(ways, sample.body(Billing.FORMAT, WARM_UP_ROWS));
         Map<String, Double> fresh = nanosPerRow(ways, true, 50, 20);
         Map<String, Double> replayed = nanosPerRow(ways, false, 8, 15);
         Bench.checkEqual("Who owns the tables", owners(), owners);
@@ -103,6 +105,16 @@ final class ForwardingSection {
         }
         judge("CPU of a forwarded row, new keys", fresh);
         judge("CPU of a forwarded row, replay", replayed);
+    }
+
+    /** What runs once for a request is compiled only after thousands, which large batches take minutes to reach. */
+    private void warmUpRequests(List<Way> ways, byte[] rows) throws IOException, InterruptedException {
+        var body = new Body(rows);
+        for (int request = 0; request < bench.scale().warmUpRequests() / 2; request++) {
+            for (Way way : ways) {
+                new Way(way.title, way.entry, way.table, body).send(request % 2 == 0);
+            }
+        }
     }
 
     /** Of the plain table, and then of each shard. */
