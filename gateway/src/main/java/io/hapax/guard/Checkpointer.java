@@ -40,7 +40,7 @@ final class Checkpointer {
     private long savedNanos;
     private @Nullable Save saving;
 
-    private record Save(Lineage lineage, long revision, CompletableFuture<Void> done) {}
+    private record Save(long revision, CompletableFuture<Lineage> done) {}
 
     Checkpointer(GuardContext guard, Path directory, Reserve reserve) {
         this.guard = guard;
@@ -58,12 +58,8 @@ final class Checkpointer {
         sequence = Math.max(sequence, last.map(Checkpoint::sequence).orElse(0L));
         Lineage stored =
                 current != null ? lineage : last.map(Checkpoint::lineage).orElse(Lineage.NONE);
-        boolean whole = stored.keyCount() == 0 || archive.countKeys(stored) == stored.keyCount();
         Ledger ledger = current != null ? current : load(stored, last, progress);
-        if (!whole) {
-            LOG.warn("ClickHouse has lost dictionary rows of {}; storing the dictionary again", guard.table());
-        }
-        lineage = whole && (current != null || !ledger.incomplete) ? stored : Lineage.NONE;
+        lineage = current != null || !ledger.incomplete ? stored : Lineage.NONE;
         return ledger;
     }
 
@@ -128,7 +124,7 @@ final class Checkpointer {
             if (!saving.done.isDone() || needsFence()) {
                 return false;
             }
-            lineage = saving.lineage;
+            lineage = saving.done.join();
             savedRevision = saving.revision;
             saving = null;
         }
@@ -147,12 +143,11 @@ final class Checkpointer {
             served.forEach(waiter -> waiter.complete(null));
             return;
         }
-        var done = new CompletableFuture<Void>();
-        var unused = done.whenComplete((nothing, failure) -> {
+        var done = new CompletableFuture<Lineage>();
+        var unused = done.whenComplete((saved, failure) -> {
             served.forEach(waiter -> Futures.finish(waiter, failure));
             guard.keeper().ring();
         });
-        List<Extent> from = lineage.extents(shards);
         List<Extent> to;
         try {
             to = ledger.dictionary.extents();
@@ -162,28 +157,56 @@ final class Checkpointer {
             done.completeExceptionally(error);
             throw error;
         }
-        var checkpoint = new Checkpoint(
+        var captured = new Checkpoint(
                 ++sequence,
-                to.equals(from) ? lineage : lineage.extendedBy(owner, to),
+                lineage,
                 ledger.live.copy(),
                 ledger.covered(),
                 Stream.concat(ledger.doubts.stream(), furtherDoubts.stream()).toList());
-        saving = new Save(checkpoint.lineage(), ledger.revision.get(), done);
+        boolean isFirst = savedRevision == NEVER_SAVED;
+        saving = new Save(ledger.revision.get(), done);
         savedNanos = guard.scheduler().nanos();
+        Session session = Session.ofCheckpoints(owner);
+        // Counted from now, so that the owner cannot pass for one with nothing left to write.
+        guard.writes().begin(session);
         guard.scheduler().spawn(() -> {
             try {
-                Session session = Session.ofCheckpoints(owner);
-                guard.writes().run(session, () -> {
-                    archive.saveKeys(session, ledger.dictionary, from, to);
-                    archive.save(session, checkpoint);
-                });
-                savedSequence = checkpoint.sequence();
-                done.complete(null);
+                done.complete(store(captured, isFirst, ledger.dictionary, to, session));
             } catch (IOException | RuntimeException | OutOfMemoryError failure) {
                 LOG.warn("Cannot save a checkpoint of {}: {}", guard.table(), failure.toString());
                 done.completeExceptionally(new UnavailableException("Cannot save a checkpoint", failure));
             }
         });
+    }
+
+    /** Stores the keys that ClickHouse lacks, and then the checkpoint. Returns the lineage that it names. */
+    private Lineage store(Checkpoint captured, boolean isFirst, Dictionary dictionary, List<Extent> to, Session session)
+            throws IOException {
+        try {
+            Lineage base = isFirst ? unlessDamaged(captured.lineage()) : captured.lineage();
+            List<Extent> from = base.extents(shards);
+            Lineage next = to.equals(from) ? base : base.extendedBy(session.owner(), to);
+            guard.writes().run(session, () -> {
+                archive.saveKeys(session, dictionary, from, to);
+                archive.save(
+                        session,
+                        new Checkpoint(
+                                captured.sequence(), next, captured.live(), captured.coverage(), captured.doubts()));
+            });
+            savedSequence = captured.sequence();
+            return next;
+        } finally {
+            guard.writes().answered(session);
+        }
+    }
+
+    /** Counting reads all the dictionary's rows, so it is left to an owner's first checkpoint and holds no commit up. */
+    private Lineage unlessDamaged(Lineage stored) throws IOException {
+        if (stored.keyCount() == 0 || archive.countKeys(stored) == stored.keyCount()) {
+            return stored;
+        }
+        LOG.warn("ClickHouse has lost dictionary rows of {}; storing the dictionary again", guard.table());
+        return Lineage.NONE;
     }
 
     /** Returns once the ledger as it is now has been stored. */
