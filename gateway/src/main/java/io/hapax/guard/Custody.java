@@ -136,6 +136,8 @@ final class Custody {
             }
             if (self != null) {
                 fence.giveUp(self);
+            } else {
+                fence.giveUpAttempt();
             }
         } finally {
             discardLedger(error);

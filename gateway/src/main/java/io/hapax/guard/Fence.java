@@ -146,6 +146,14 @@ final class Fence {
         }
     }
 
+    /** Strikes off an owner that opened no session. It would pass for a writer, and tie the table to its replica. */
+    void giveUpAttempt() throws IOException {
+        if (unopened && attempted != null) {
+            unopened = false;
+            sessions.retire(List.of(attempted));
+        }
+    }
+
     private void checkGreatest(Owner owner, List<Registration> known) throws UnavailableException {
         if (hasRivalAbove(owner, known)) {
             throw standDown();

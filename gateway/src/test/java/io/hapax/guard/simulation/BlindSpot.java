@@ -1,6 +1,7 @@
 package io.hapax.guard.simulation;
 
 import io.hapax.guard.Block;
+import io.hapax.guard.Part;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HashMap;
@@ -21,7 +22,13 @@ final class BlindSpot {
 
     static final class Entered extends RuntimeException {}
 
-    private record Interval(Set<StoredRow> seen, Map<String, Long> lastBlocks, Set<Row> stored) {}
+    private record Interval(Set<StoredRow> seen, Map<String, Long> lastBlocks, Set<Row> stored) {
+        /** Whether new blocks of these sizes leave no number unused, and have as many rows as the gateway stored. */
+        boolean isMatchedBy(Map<Block, Long> blocks, long numbersUsed) {
+            return blocks.size() == numbersUsed
+                    && blocks.values().stream().mapToLong(Long::longValue).sum() == stored.size();
+        }
+    }
 
     private final Deque<Interval> intervals = new ArrayDeque<>();
 
@@ -30,14 +37,14 @@ final class BlindSpot {
     }
 
     /** To be called at each look. */
-    boolean hidesChangeFrom(PartList shown, ModelTable table) {
+    boolean hidesChangeFrom(PartList shown, ModelTable table, long now) {
         var lastBlocks = new HashMap<String, Long>();
         shown.listed()
                 .all()
                 .forEach(part -> lastBlocks.merge(
                         shown.seriesOf(part.partition()), Math.max(part.maxBlock(), part.version()), Math::max));
         boolean hides = !lastBlocks.equals(table.lastBlocks)
-                && intervals.stream().anyMatch(interval -> hides(interval, shown, lastBlocks));
+                && intervals.stream().anyMatch(interval -> hides(interval, shown, lastBlocks, now));
         intervals.add(new Interval(shown.visibleRows().collect(Collectors.toSet()), lastBlocks, new HashSet<>()));
         if (intervals.size() > LOOKS_KEPT) {
             intervals.remove();
@@ -45,22 +52,35 @@ final class BlindSpot {
         return hides;
     }
 
-    private static boolean hides(Interval interval, PartList shown, Map<String, Long> lastBlocks) {
+    private static boolean hides(Interval interval, PartList shown, Map<String, Long> lastBlocks, long now) {
         if (interval.stored.isEmpty()) {
             return false;
         }
         var rows = new HashSet<Row>();
-        var blocks = new HashSet<Block>();
+        var blocks = new HashMap<Block, Long>();
         for (ModelPart part : shown.parts) {
             part.visibleRows().filter(row -> !interval.seen.contains(row)).forEach(row -> {
                 rows.add(row.row());
-                blocks.add(new Block(shown.seriesOf(part.partition()), row.block()));
+                blocks.merge(new Block(shown.seriesOf(part.partition()), row.block()), 1L, Long::sum);
             });
         }
         long numbersUsed = lastBlocks.entrySet().stream()
                 .mapToLong(series ->
                         series.getValue() - interval.lastBlocks.getOrDefault(series.getKey(), shown.blockBeforeFirst()))
                 .sum();
-        return rows.size() == interval.stored.size() && !rows.equals(interval.stored) && blocks.size() == numbersUsed;
+        if (interval.isMatchedBy(blocks, numbersUsed) && !rows.equals(interval.stored)) {
+            return true;
+        }
+        // The rows that arrived in another way may have expired since, and pass for the gateway's own that did.
+        for (Part part : shown.outdated) {
+            String series = shown.seriesOf(part.partition());
+            if (part.minBlock() > interval.lastBlocks.getOrDefault(series, shown.blockBeforeFirst())
+                    && part.firstExpiry() != 0
+                    && part.firstExpiry() <= now) {
+                blocks.merge(new Block(series, part.minBlock()), part.rows(), Math::max);
+            }
+        }
+        return interval.isMatchedBy(blocks, numbersUsed)
+                && interval.stored.stream().anyMatch(row -> !rows.contains(row) && !row.isExpiredAt(now));
     }
 }

@@ -63,7 +63,7 @@ class ModelTableStore implements Store.Table {
                 throw new StoppedException("The table does not exist");
             }
             PartList shown = server.shown();
-            if (blindSpot.hidesChangeFrom(shown, table)) {
+            if (blindSpot.hidesChangeFrom(shown, table, world.seconds())) {
                 world.timeline.fail(new BlindSpot.Entered());
             }
             return new Sight(

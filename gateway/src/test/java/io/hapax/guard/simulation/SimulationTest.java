@@ -81,7 +81,7 @@ class SimulationTest {
 
     /** Each once broke a promise. A change to the model, or to the guard's calls, gives a seed another run. */
     @ParameterizedTest
-    @CsvSource({"REPLICAS, 80", "REPLICAS, 143", "SPLIT, 117", "SPANNING, 586", "SPANNING, 620"})
+    @CsvSource({"REPLICAS, 80", "REPLICAS, 143", "REPLICAS, 2155", "SPLIT, 117", "SPANNING, 586", "SPANNING, 620"})
     void seedsThatFoundFaultsPass(Setting setting, long seed) {
         Result result = Simulation.run(new World(seed, setting, Set.of(), true), scratch, Simulation::play);
         assertThat(result.failure()).as(() -> story(seed, result)).isEmpty();
