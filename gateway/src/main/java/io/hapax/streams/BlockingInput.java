@@ -22,6 +22,10 @@ import org.jspecify.annotations.Nullable;
  */
 public final class BlockingInput extends BulkInput {
     private static final int READ_AHEAD_BYTES = 64 << 10;
+
+    /** A sender may make its chunks so small that they cost more than their bytes. */
+    private static final int READ_AHEAD_CHUNKS = 512;
+
     private static final Duration STALL = Duration.ofSeconds(1);
 
     private final ReadStream<Buffer> source;
@@ -70,7 +74,9 @@ public final class BlockingInput extends BulkInput {
         if (room != null && moveInto(room)) {
             return;
         }
-        if (!paused && !cut && queuedBytes > withheldBytes + readAheadBytes) {
+        boolean full = queuedBytes > withheldBytes + readAheadBytes
+                || (withheldBytes == 0 && queue.size() > READ_AHEAD_CHUNKS);
+        if (!paused && !cut && full) {
             paused = true;
             source.pause();
         }

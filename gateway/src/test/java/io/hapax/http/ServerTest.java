@@ -37,6 +37,7 @@ import java.util.Random;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
+import org.apache.commons.codec.digest.DigestUtils;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
@@ -145,6 +146,27 @@ class ServerTest {
         assertThat(client.parameter("query", "SELECT 1").get().text()).isEqualTo("1");
         assertThat(client.post("SELEC 1").text())
                 .isEqualTo(engine.http().post("SELEC 1").text());
+    }
+
+    @Test
+    void aLongBodyIsRelayedWholeHoweverItIsCut() throws IOException {
+        serve();
+        engine.query("CREATE TABLE pieces (text String) ENGINE = Memory");
+        var random = new Random(1);
+        String text =
+                random.ints(3_000_000, 'a', 'z').mapToObj(Character::toString).collect(Collectors.joining());
+
+        try (var client = new RawClient(url, account, "/?query=INSERT+INTO+default.pieces+FORMAT+RawBLOB")) {
+            // Single bytes first, and then pieces of up to two steps.
+            for (int at = 0, size = 1;
+                    at < text.length();
+                    at += size, size = at < 20_000 ? 1 : 1 + random.nextInt(1 << 20)) {
+                client.send(text.substring(at, Math.min(text.length(), at + size)));
+            }
+            assertThat(client.finish()).startsWith("HTTP/1.1 200");
+        }
+
+        assertThat(engine.query("SELECT lower(hex(SHA256(text))) FROM pieces")).isEqualTo(DigestUtils.sha256Hex(text));
     }
 
     @Test
