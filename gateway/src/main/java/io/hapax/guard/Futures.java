@@ -1,7 +1,6 @@
 package io.hapax.guard;
 
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -64,13 +63,12 @@ public final class Futures {
         }
     }
 
-    /** Does the same to each item, side by side, and returns when all are done. */
+    /** Does the same to each item, side by side, and returns when all have ended, well or not. */
     public static <T> void forEach(Scheduler scheduler, List<T> items, Consumer<T> action) {
-        try {
-            together(scheduler, items.size(), index -> action.accept(items.get(index)));
-        } catch (IOException impossible) {
-            throw new UncheckedIOException(impossible);
-        }
+        items.stream()
+                .map(item -> CompletableFuture.runAsync(() -> action.accept(item), scheduler::spawn))
+                .toList()
+                .forEach(scheduler::await);
     }
 
     public static <T> T get(Scheduler scheduler, CompletableFuture<T> future) throws GuardException {
