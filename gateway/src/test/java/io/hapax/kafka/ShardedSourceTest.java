@@ -19,7 +19,7 @@ class ShardedSourceTest {
     Path directory;
 
     @Test
-    void aSourceFeedsShardsOfTwoOwnersAndSetsBadRecordsAside() throws IOException {
+    void aSourceFeedsBothShardsAndSetsBadRecordsAside() throws IOException {
         try (var shards = new TestShards(directory);
                 var one = TestGateway.own(shards.first(), shards.first().url(), directory.resolve("one"));
                 var other = TestGateway.own(shards.first(), shards.first().url(), directory.resolve("other"))) {
