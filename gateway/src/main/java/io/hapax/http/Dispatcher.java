@@ -190,6 +190,7 @@ final class Dispatcher {
     }
 
     private void refuseIfGuarded(Call call, List<Destination> destinations, String reason) throws IOException {
+        guards.confirmList();
         Set<TableName> guarded = guards.names();
         if (guarded.isEmpty()) {
             return;

@@ -48,6 +48,7 @@ public final class Guards implements AutoCloseable {
     private final Registrar registrar;
     private final Poller poller;
     private final PrimaryKeyTables primaryKeyTables = new PrimaryKeyTables(this, scheduler);
+
     /** @param http is moved to another replica when its own fails */
     public Guards(Vertx vertx, ClickHouse http, Catalog catalog, MeterRegistry meters, Options options) {
         this.home = new Site(http, catalog, options.replicas, scheduler);
@@ -78,14 +79,21 @@ public final class Guards implements AutoCloseable {
 
     /** Brings what is known of the table up to date, if there is reason to doubt it. Otherwise it costs nothing. */
     public void confirm(TableName table) throws IOException {
-        Backend server = connected();
-        Optional<GuardedTable> entry = roster.find(table);
+        Optional<GuardedTable> entry = entry(table);
         if (entry.isPresent()) {
             primaryKeyTables.confirm(table);
             registrar.followShards(entry.get());
-        } else if (!poller.hasPolledWithin(INFORMED)
+        } else {
+            // Any new guard may be one that the table holds the rows of, or passes its rows on to.
+            confirmList();
+        }
+    }
+
+    /** Loads the guards that this gateway may not have heard of. It costs nothing while polls succeed. */
+    public void confirmList() throws IOException {
+        Backend server = connected();
+        if (!poller.hasPolledWithin(INFORMED)
                 && GuardSpec.readAll(server).stream()
-                        // Any new guard may be one that the table holds the rows of, or passes its rows on to.
                         .anyMatch(spec ->
                                 !spec.released() && roster.find(spec.table()).isEmpty())) {
             registrar.load();

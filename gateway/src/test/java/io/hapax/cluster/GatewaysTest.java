@@ -33,6 +33,8 @@ import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Two gateways on one ClickHouse, each over a link that can be cut. */
@@ -153,8 +155,13 @@ class GatewaysTest {
         assertThat(usage.stored()).containsExactly(1, 2);
     }
 
-    @Test
-    void aGatewayThatCannotBeToldOfANewGuardLetsNoDuplicatePast() {
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "INSERT INTO $db.inbox VALUES ('m-1', 0, 1), ('m-1', 0, 1)",
+                "CREATE MATERIALIZED VIEW $db.again REFRESH EVERY 1 YEAR APPEND TO $db.usage AS SELECT * FROM $db.usage"
+            })
+    void aGatewayThatCannotBeToldOfANewGuardLetsNoDuplicatePast(String statement) {
         try (var nowhere = FaultyLink.to(engine.url());
                 var link = FaultyLink.to(engine.url())) {
             nowhere.refuseConnections();
@@ -170,7 +177,7 @@ class GatewaysTest {
                 gateways.get(0).guard(usage.table(), "id");
                 guarded.add(usage.table());
 
-                Reply indirect = deaf.insert(usage.database() + ".inbox", "CSV", "m-1,0,1\nm-1,0,1");
+                Reply indirect = deaf.http().post(statement.replace("$db", usage.database()));
                 assertThat(indirect.text()).contains("could put duplicates");
                 poll.release();
                 patiently().until(() -> usage.send(deaf, List.of(1, 1)).status() == 200);
