@@ -89,9 +89,10 @@ final class CatchUp {
         if (!unbroken) {
             ledger.lastCountedBlocks.clear();
         }
-        Map<String, Parts> earlier = before.parts().bySeries();
-        earlier.forEach((series, parts) -> ledger.lastCountedBlocks.merge(series, parts.lastBlock(), Math::max));
-        if (unbroken && isOwnWork(additions, earlier)) {
+        before.parts()
+                .bySeries()
+                .forEach((series, parts) -> ledger.lastCountedBlocks.merge(series, parts.lastBlock(), Math::max));
+        if (unbroken && isOwnWork(additions, before)) {
             // Own rows outnumber their keys where the guard only observes.
             ledger.cover(look, before.duplicateRows() + ledger.recentRows - ledger.recent.size());
             return Result.EXPLAINED;
@@ -115,9 +116,14 @@ final class CatchUp {
 
     /**
      * The count alone would miss own rows that were replaced by as many others. Dropped rows leave a block number
-     * unused, and where a TTL took them, the others add a block that no commit accounts for.
+     * unused or, if they were the newest, an empty part. Where a TTL took some, the others add a block that no commit
+     * accounts for. A replicated table keeps no trace of a dropped partition, so its new rows are always read.
      */
-    private boolean isOwnWork(List<Addition> additions, Map<String, Parts> earlier) throws IOException {
+    private boolean isOwnWork(List<Addition> additions, Coverage before) throws IOException {
+        boolean committed = ledger.recentRows > 0;
+        if (committed && look.parts().replicated()) {
+            return false;
+        }
         if (!additions.stream().map(Addition::growth).allMatch(growth -> growth.exact() && growth.gapless())
                 || additions.stream().mapToLong(added -> added.growth().rows()).sum() != ledger.recentRows) {
             return false;
@@ -130,16 +136,14 @@ final class CatchUp {
             }
             blocks += expected.blocks();
         }
-        // A block that expired in one series leaves no unused number in another.
-        boolean mayHideExpiry =
-                blocks > ledger.recentCommits || (blocks > 0 && look.parts().replicated());
+        boolean mayHideExpiry = blocks > ledger.recentCommits && look.parts().hasTtl();
         return blocks >= ledger.recentCommits
-                && (!mayHideExpiry
-                        || !look.parts().hasTtl()
-                        || expiredSince(earlier).isEmpty());
+                && (!mayHideExpiry || expiredSince(before).isEmpty())
+                && !(committed && table.mayHaveLostBlocks(before.parts().lastBlock(), before.clock()));
     }
 
-    private Map<Block, ExpiredBlock> expiredSince(Map<String, Parts> earlier) throws IOException {
+    private Map<Block, ExpiredBlock> expiredSince(Coverage before) throws IOException {
+        Map<String, Parts> earlier = before.parts().bySeries();
         ToLongFunction<String> lastOf = series ->
                 Optional.ofNullable(earlier.get(series)).map(Parts::lastBlock).orElse(RowRange.ANY_BLOCK);
         var expired = new HashMap<>(table.expiredBlocks(lastOf.applyAsLong("")));
@@ -179,7 +183,7 @@ final class CatchUp {
     /** Keeping a key in error loses its row, while forgetting one only lets an expired row in again. */
     private boolean haveExpired(long missingRows, Reading reading, List<Addition> additions, Coverage before)
             throws IOException {
-        Map<Block, ExpiredBlock> expired = expiredSince(before.parts().bySeries());
+        Map<Block, ExpiredBlock> expired = expiredSince(before);
         // A DELETE that empties a part leaves no more trace than a TTL does.
         expired.entrySet()
                 .removeIf(block -> !block.getValue().wholly() && !reading.rowsByBlock.containsKey(block.getKey()));

@@ -74,6 +74,9 @@ public record Store(Sessions sessions, Table table, Archive archive) {
 
         Census count(RowRange range) throws IOException;
 
+        /** Whether a part with a later block may have been dropped or emptied since. Not for a replicated table. */
+        boolean mayHaveLostBlocks(long afterBlock, ServerClock since) throws IOException;
+
         /** The blocks with a later number that a TTL may have taken rows from. */
         Map<Block, ExpiredBlock> expiredBlocks(long afterBlock) throws IOException;
 

@@ -50,6 +50,9 @@ class TableStore implements Store.Table {
     private static final List<Integer> INTERRUPTIONS =
             List.of(74, 75, 76, 159, 241, 243, 252, 319, 394, 395, 999, 1001);
 
+    /** Well below {@code old_parts_lifetime}, which is eight minutes by default. */
+    private static final Duration EMPTY_PARTS_LISTED = Duration.ofSeconds(30);
+
     private static final int MAX_INSPECTIONS = 4;
     private static final int MAX_SYNCS = 4;
 
@@ -249,6 +252,16 @@ class TableStore implements Store.Table {
                         lastBlock,
                         range.lastBlock(),
                         range.lastBlock());
+    }
+
+    /** An empty part takes the place of a dropped one, and stays listed as inactive until its time is up or a restart. */
+    @Override
+    public boolean mayHaveLostBlocks(long afterBlock, ServerClock since) throws IOException {
+        String sql = """
+                SELECT count() > 0 OR now() > %d + least(uptime() + 1, %d) AS lost
+                FROM system.parts WHERE %s AND rows = 0 AND max_block_number > %d
+                FORMAT TSV""".formatted(since.time(), EMPTY_PARTS_LISTED.toSeconds(), Backend.about(table), afterBlock);
+        return !backend.http().text(backend.read(sql).with("max_threads", "1")).equals("0");
     }
 
     @Override

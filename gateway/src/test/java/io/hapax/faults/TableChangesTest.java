@@ -17,8 +17,9 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
-/** Each change finds the metrics 0 to 8 in the table, and the reload that follows at once must leave it so. */
+/** Each of the {@link Changes} finds the metrics 0 to 8 in the table, and the reload that follows at once must leave it so. */
 class TableChangesTest {
     private static final List<Integer> METRICS = range(0, 9);
 
@@ -38,6 +39,21 @@ class TableChangesTest {
         run(rig.engine().http(), "CREATE TABLE $t $definition");
         rig.guard(usage);
         usage.store(rig, METRICS);
+    }
+
+    /** No look can run during a commit, so the next one finds just as many new rows as the gateway stored. */
+    @ParameterizedTest
+    @ValueSource(strings = {"DROP PARTITION 1", "DETACH PARTITION 1", "DROP PART '1_2_2_0'"})
+    void directRowsDoNotPassForOwnOnesThatWereRemoved(String removal) {
+        Usage fresh = Tables.withoutView(rig.engine());
+        rig.guard(fresh);
+        Fault swap = Fault.beforeForwarding(() -> fresh.storeDirectly(List.of(0, 3)))
+                .then(Fault.beforeReplying(() -> rig.engine().query("ALTER TABLE " + fresh.table() + " " + removal)));
+        rig.link().once(fresh::isCommit, swap);
+        fresh.store(rig, List.of(1, 4));
+
+        assertThat(fresh.store(rig, List.of(0, 1, 3, 4))).isEqualTo(2);
+        assertThat(fresh.stored()).containsExactly(0, 1, 3, 4);
     }
 
     @Nested

@@ -51,6 +51,10 @@ final class Aftermath {
         awaitRest();
         Gateway gateway = world.dice.pick(fleet.hosts).gateway().orElseThrow();
         within(RECOVERY, "the table to be taken over", () -> succeeds(gateway, List.of()));
+        if (held().stream().anyMatch(member -> member.guard().status().state() == State.STANDING_BY)) {
+            // Only a request with rows reaches a shard, and takes it back from a rival. A view may still fail it.
+            succeeds(gateway, deployment.clients.allKeys());
+        }
         within(
                 VIEW_RECOVERY,
                 "the views to be completed or put in doubt",
@@ -149,8 +153,9 @@ final class Aftermath {
 
     private void checkNothingWasRead() {
         GuardStatus.Activity activity = status().activity();
+        boolean readsNewRows = scenario.ttl() || scenario.replicas() > 1;
         world.check(
-                activity.fences() == 1 && activity.rebuilds() == 1 && (scenario.ttl() || activity.catchUps() == 0),
+                activity.fences() == 1 && activity.rebuilds() == 1 && (readsNewRows || activity.catchUps() == 0),
                 "An undisturbed guard should read its table once, to adopt it: %s",
                 activity);
     }
@@ -227,6 +232,8 @@ final class Aftermath {
 
     /** An owner knows when it has left nothing on its replica. Its successor cannot know that. */
     private void checkMovesOnlyIfSafe(List<ModelServer> replicas, Gateway gateway) {
+        // Each merge leads to a checkpoint, and one that is cut off rightly ties the owner to its replica.
+        world.merging = false;
         script.sleep(CHECKPOINTING);
         ModelServer first = cutOff(writtenThrough(replicas));
         world.check(succeeds(gateway, List.of(deployment.clients.unusedKey())), "The guard stayed with %s", first);

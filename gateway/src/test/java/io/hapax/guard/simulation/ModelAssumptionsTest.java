@@ -65,6 +65,17 @@ class ModelAssumptionsTest {
     }
 
     @Test
+    void droppedAndExpiredPartsStayListedAsEmptyOnes() {
+        run("CREATE OR REPLACE TABLE t (k UInt32, p Int32) ENGINE = MergeTree PARTITION BY p ORDER BY k"
+                + " TTL toDateTime(k)" + SETTINGS);
+        insert("a", "(4000000000, 1), (4000000000, 2), (1000, 3)");
+        run("OPTIMIZE TABLE t PARTITION 3 FINAL");
+        run("ALTER TABLE t DROP PARTITION 2");
+        await().until(() -> listed("name", "active").equals("1_1_1_0"));
+        assertThat(listed("max_block_number", "rows = 0").split(" ")).containsOnly("2", "3");
+    }
+
+    @Test
     void aDroppedPartitionMayLeaveNoTraceAndTakesItsTokens() {
         skipTheWaitForCleanUp();
         insert("a", "(1, 1), (2, 2)");

@@ -51,6 +51,7 @@ final class ModelTable extends PartList {
     private final String uuid;
     private final List<Mutation> mutations = new ArrayList<>();
     private String keyType = "UInt32";
+    private long lastEmptiedBlock;
 
     ModelTable(World world) {
         super(world.scenario.replicas() > 1);
@@ -134,10 +135,23 @@ final class ModelTable extends PartList {
         observer.added(part);
     }
 
-    /** Returns the parts, for a later ATTACH. Nothing in {@code system.parts} recalls them. */
+    /** Returns the parts, for a later ATTACH. */
     List<ModelPart> dropPartition(String partition) {
+        partsOf(partition).forEach(this::leaveEmptyPart);
         tokens.drop(partition);
         return removeParts(partition);
+    }
+
+    private void leaveEmptyPart(ModelPart gone) {
+        lastEmptiedBlock = Math.max(lastEmptiedBlock, gone.listed().maxBlock());
+    }
+
+    /** The highest block of any empty part, active or not. Of a table that is not replicated. */
+    long lastEmptiedBlock() {
+        return parts.stream()
+                .filter(part -> part.rows().isEmpty())
+                .mapToLong(part -> part.listed().maxBlock())
+                .reduce(lastEmptiedBlock, Math::max);
     }
 
     void truncate() {
@@ -210,6 +224,7 @@ final class ModelTable extends PartList {
         }
         ModelPart chosen = world.dice.pick(parts);
         if (chosen.rows().isEmpty()) {
+            leaveEmptyPart(chosen);
             drop(BlockSpan.of(chosen.listed()));
         } else if (isMutating() && world.dice.chance(0.8)) {
             applyMutation(world.dice.pick(
@@ -268,6 +283,7 @@ final class ModelTable extends PartList {
     void restart(List<ModelPart> lost) {
         parts.removeAll(lost);
         outdated.clear();
+        lastEmptiedBlock = 0;
         long highest = Stream.concat(
                         listed().all().stream().map(part -> Math.max(part.maxBlock(), part.version())),
                         mutations.stream().flatMap(mutation -> mutation.versions.values().stream()))

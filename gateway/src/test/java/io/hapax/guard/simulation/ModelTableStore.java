@@ -10,6 +10,7 @@ import io.hapax.guard.Outcome;
 import io.hapax.guard.Part;
 import io.hapax.guard.RefusedException;
 import io.hapax.guard.RowRange;
+import io.hapax.guard.ServerClock;
 import io.hapax.guard.Session;
 import io.hapax.guard.StoppedException;
 import io.hapax.guard.Store;
@@ -34,7 +35,6 @@ class ModelTableStore implements Store.Table {
     final Link link;
     private final World world;
     private final Promises promises;
-    private final BlindSpot blindSpot = new BlindSpot();
     private long lookedAt;
 
     private record Sight(Look look, long tick) {
@@ -63,9 +63,6 @@ class ModelTableStore implements Store.Table {
                 throw new StoppedException("The table does not exist");
             }
             PartList shown = server.shown();
-            if (blindSpot.hidesChangeFrom(shown, table, world.seconds())) {
-                world.timeline.fail(new BlindSpot.Entered());
-            }
             return new Sight(
                     new Look(table.definition(), shown.listed(), table.isMutating(shown), server.clock()),
                     world.timeline.tick());
@@ -78,7 +75,7 @@ class ModelTableStore implements Store.Table {
     public Outcome insert(Session session, Commit commit) {
         SentCommit sent = promises.sending(commit, lookedAt);
         try {
-            Outcome outcome = link.callSlow("insert", server -> {
+            return link.callSlow("insert", server -> {
                 if (!server.admits(session)) {
                     return CompletableFuture.completedFuture(new Outcome.Fenced());
                 }
@@ -86,10 +83,6 @@ class ModelTableStore implements Store.Table {
                 new ModelInsert(world, server, promises, statement, sent).start();
                 return statement.reply;
             });
-            if (outcome instanceof Outcome.Stored) {
-                blindSpot.stored(sent.rows());
-            }
-            return outcome;
         } catch (ConnectException unsent) {
             return new Outcome.Fenced();
         } catch (IOException failure) {
@@ -137,6 +130,15 @@ class ModelTableStore implements Store.Table {
                     .map(StoredRow::block)
                     .toList();
             return new Census(blocks.size(), blocks.stream().distinct().count());
+        });
+    }
+
+    @Override
+    public boolean mayHaveLostBlocks(long afterBlock, ServerClock since) throws IOException {
+        return link.call("lost blocks", server -> {
+            ServerClock now = server.clock();
+            return server.existingTable().lastEmptiedBlock() > afterBlock
+                    || now.time() > since.time() + now.uptime() + 1;
         });
     }
 

@@ -17,12 +17,8 @@ final class Simulation {
 
     /** @param trace empty unless it was asked for */
     record Result(Scenario scenario, Optional<Throwable> failure, List<String> trace) {
-        boolean enteredBlindSpot() {
-            return failure.filter(BlindSpot.Entered.class::isInstance).isPresent();
-        }
-
         boolean brokePromise() {
-            return failure.isPresent() && !enteredBlindSpot();
+            return failure.isPresent();
         }
     }
 

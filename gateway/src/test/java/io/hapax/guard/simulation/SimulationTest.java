@@ -62,26 +62,22 @@ class SimulationTest {
         long from = Long.parseLong(range[0]);
         long to = range.length == 1 ? from + 1 : Long.parseLong(range[1]);
         var failing = new ArrayList<Long>();
-        int cutShort = 0;
         for (long seed = from; seed < to; seed++) {
             Result result = run.apply(seed, false);
-            cutShort += result.enteredBlindSpot() ? 1 : 0;
             if (result.brokePromise()) {
                 System.out.printf("Seed %d: %s%n", seed, result.failure().orElseThrow());
                 failing.add(seed);
             }
         }
-        System.out.printf(
-                "%s, seeds %d..%d: %d failed, %d ended early in the blind spot%n",
-                setting, from, to, failing.size(), cutShort);
+        System.out.printf("%s, seeds %d..%d: %d failed%n", setting, from, to, failing.size());
         assertThat(failing)
                 .as(() -> story(failing.get(0), run.apply(failing.get(0), true)))
                 .isEmpty();
     }
 
-    /** Each once broke a promise. A change to the model, or to the guard's calls, gives a seed another run. */
+    /** Each loses a row unless a replica's new rows are read back. A change to the model, or to the guard's calls, gives a seed another run. */
     @ParameterizedTest
-    @CsvSource({"REPLICAS, 80", "REPLICAS, 143", "REPLICAS, 2155", "SPLIT, 117", "SPANNING, 586", "SPANNING, 620"})
+    @CsvSource({"REPLICAS, 1819", "REPLICAS, 2478"})
     void seedsThatFoundFaultsPass(Setting setting, long seed) {
         Result result = Simulation.run(new World(seed, setting, Set.of(), true), scratch, Simulation::play);
         assertThat(result.failure()).as(() -> story(seed, result)).isEmpty();

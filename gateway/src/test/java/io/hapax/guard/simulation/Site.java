@@ -50,7 +50,7 @@ record Site(List<ModelServer> servers, Optional<ModelKeeper> keeper) {
             if (world.healed) {
                 table.finishMutations();
             }
-            if (world.dice.chance(world.scenario.mergeRate())) {
+            if (world.merging && world.dice.chance(world.scenario.mergeRate())) {
                 table.work();
             }
         }

@@ -17,6 +17,8 @@ final class World {
     /** Once set, no new fault strikes. */
     boolean healed;
 
+    boolean merging = true;
+
     World(long seed, Setting setting, Set<Safeguard> off, boolean tracing) {
         this.off = off;
         dice = new Dice(seed);

@@ -30,6 +30,7 @@ public final class Sink implements AutoCloseable {
     private static final Pattern INSERT = Pattern.compile("INSERT INTO (\\S+)(?: \\((.*)\\))? FORMAT (\\w+)");
     private static final String LOOK = "SELECT 'part'";
     private static final String CENSUS = "SELECT count(), uniqExact(_block_number) FROM ";
+    private static final String LOST_BLOCKS = "SELECT count() > 0 OR now() >";
     private static final Set<String> HOP_HEADERS =
             Set.of("connection", "content-length", "date", "expect", "host", "keep-alive", "transfer-encoding");
 
@@ -76,6 +77,9 @@ public final class Sink implements AutoCloseable {
             }
             if (statement.startsWith(LOOK) && statement.contains(about(table))) {
                 return entry.getValue().look(exchange, body);
+            }
+            if (statement.startsWith(LOST_BLOCKS) && statement.contains(about(table))) {
+                return Answer.ok("0\n");
             }
             if (statement.startsWith(CENSUS + table.quoted())) {
                 return entry.getValue().census();
