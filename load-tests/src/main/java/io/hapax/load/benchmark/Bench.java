@@ -38,4 +38,9 @@ record Bench(Rig rig, Scale scale, Page page, Markdown text, List<Target> target
             throw new IllegalStateException(what + " is " + found + ", not " + expected);
         }
     }
+
+    /** For all clients together. An emulated engine's few would leave each client a single one. */
+    int concurrentBatches() {
+        return scale.engineBatches() * (rig.emulated() ? Traffic.CLIENTS : 1);
+    }
 }

@@ -55,7 +55,7 @@ final class KafkaSection {
             Rates stored;
             try (var gateway = bench.startGateway(engine)) {
                 // Every client and every partition gets several batches, however slow the engine.
-                int batches = bench.scale().engineBatches() * (bench.rig().emulated() ? Traffic.CLIENTS : 1);
+                int batches = bench.concurrentBatches();
                 stored = new KafkaSection(bench, gateway, Optional.empty(), batches, 1 + batches / 8).compare(broker);
             }
             try (var sink = new Sink(engine);

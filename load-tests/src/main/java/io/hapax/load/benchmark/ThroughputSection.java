@@ -27,14 +27,17 @@ final class ThroughputSection {
 
     private final Bench bench;
     private final Endpoint engine;
+    private final int batches;
 
     ThroughputSection(Bench bench) {
         this.bench = bench;
         this.engine = bench.rig().engine();
+        this.batches = bench.concurrentBatches();
     }
 
     void run() throws IOException, InterruptedException {
         bench.text().table(Traffic.line("Rows a second, into " + bench.engineLabel(), traffic -> traffic.title));
+        warmUpEngine();
         Rates plain = measure("Plain insert, duplicates kept", engine, BillingTable.create(bench.rig()));
         Rates hapax;
         var guarded = BillingTable.create(bench.rig());
@@ -64,9 +67,21 @@ final class ThroughputSection {
                 Verdict.of(replay >= 3));
     }
 
+    /** Whoever came first would otherwise pay for the engine's start, and an emulator's for translating its code. */
+    private void warmUpEngine() throws IOException, InterruptedException {
+        var table = BillingTable.create(bench.rig());
+        var workload = new Workload.Fresh(0, Workload.BATCH_ROWS, 0);
+        Load.ofBatches(engine, pathOf(table), workload, Traffic.CLIENTS, batches)
+                .run();
+        table.stopMerges();
+    }
+
+    private static String pathOf(BillingTable table) {
+        return table.insertPath() + "&async_insert=0";
+    }
+
     private Rates measure(String title, Endpoint target, BillingTable table) throws IOException, InterruptedException {
-        int batches = bench.scale().engineBatches();
-        String path = table.insertPath() + "&async_insert=0";
+        String path = pathOf(table);
         Outcome last = Load.ofBatches(target, path, new Workload.Fresh(0, Workload.BATCH_ROWS, 0), 1, 1 + batches / 8)
                 .run();
         long sent = last.rows();
