@@ -196,6 +196,8 @@ final class TestBroker {
     KafkaProducer<byte[], byte[]> newProducer(Map<String, Object> further) {
         var properties = new HashMap<>(further);
         properties.put("bootstrap.servers", address);
+        // A new topic may refuse the first batch and take the second, and then never takes the first (KAFKA-15591).
+        properties.put("max.in.flight.requests.per.connection", 1);
         return new KafkaProducer<>(properties, new ByteArraySerializer(), new ByteArraySerializer());
     }
 
