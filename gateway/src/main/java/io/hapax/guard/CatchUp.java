@@ -117,7 +117,7 @@ final class CatchUp {
     /**
      * The count alone would miss own rows that were replaced by as many others. Dropped rows leave a block number
      * unused or, if they were the newest, an empty part. Where a TTL took some, the others add a block that no commit
-     * accounts for. A replicated table keeps no trace of a dropped partition, so its new rows are always read.
+     * accounts for. A replicated table need not keep such a part, so its new rows are always read.
      */
     private boolean isOwnWork(List<Addition> additions, Coverage before) throws IOException {
         boolean committed = ledger.recentRows > 0;
@@ -158,7 +158,9 @@ final class CatchUp {
      */
     private Reading readNewRows(Growth growth, RowRange newRows, boolean unbroken) throws IOException {
         if (unbroken && (growth.exact() || !look.parts().replicated())) {
-            Reading reading = read(List.of(newRows), newRows.afterBlock(), growth.rows());
+            // A series that has only merged has no new block to ask for.
+            List<RowRange> ranges = newRows.blocks() > 0 ? List.of(newRows) : List.of();
+            Reading reading = read(ranges, newRows.afterBlock(), growth.rows());
             if (growth.exact() || reading.leavesNoGap(newRows, Set.of())) {
                 return reading;
             }
