@@ -13,6 +13,7 @@ import io.hapax.guard.GuardOptions;
 import io.hapax.guard.Look;
 import io.hapax.guard.Parts;
 import io.hapax.guard.RowRange;
+import io.hapax.guard.ServerClock;
 import io.hapax.guard.StoppedException;
 import io.hapax.guard.Store.Table.Census;
 import io.hapax.guard.ThreadScheduler;
@@ -237,14 +238,7 @@ class EmbeddedReplicasTest {
         for (String rows : List.of("('a', 0, 1)", "('b', 1, 2), ('c', 1, 4)", "('d', 1, 8)")) {
             first.query("INSERT INTO " + table + " SETTINGS async_insert = 0 VALUES " + rows);
         }
-        var store = new TableStore(
-                site(first.url()).shared,
-                table,
-                Json.MAPPER.readValue(
-                        "{\"key\":[\"id\"],\"buckets\":1,\"remember\":\"forever\",\"mode\":\"enforce\"}",
-                        GuardOptions.class),
-                GatewayCalls.PATIENCE,
-                new SimpleMeterRegistry().timer("commits"));
+        TableStore store = storeOf(table);
         var doubt = new Doubt("", table, Doubt.Kind.LACKS_ROWS, 2, List.of(1L, 2L), List.of("1", "1"), 0, "");
 
         assertThat(store.count(new RowRange("1", RowRange.ANY_BLOCK, 3, List.of())))
@@ -252,6 +246,35 @@ class EmbeddedReplicasTest {
         assertThat(store.count(new RowRange("0", -1, 3, List.of()))).isEqualTo(new Census(1, 1));
         assertThat(first.query("SELECT sum(amount) FROM " + table + " WHERE " + doubt.where()))
                 .isEqualTo("6");
+    }
+
+    @Test
+    void blocksMayBeLostOnlyAfterADropOrOnceItsTraceCouldBeGone() throws IOException {
+        var table = new TableName("billing", "dropping");
+        first.query("CREATE TABLE %s %s ENGINE = MergeTree PARTITION BY part ORDER BY id".formatted(table, COLUMNS));
+        first.query("INSERT INTO " + table + " SETTINGS async_insert = 0 VALUES ('a', 0, 1), ('b', 1, 2)");
+        TableStore store = storeOf(table);
+
+        assertThat(store.mayHaveLostBlocks(0, secondsAgo(0))).isFalse();
+        assertThat(store.mayHaveLostBlocks(0, secondsAgo(31))).isTrue();
+        first.query("ALTER TABLE " + table + " DROP PARTITION 1");
+        assertThat(store.mayHaveLostBlocks(1, secondsAgo(0))).isTrue();
+        assertThat(store.mayHaveLostBlocks(2, secondsAgo(0))).isFalse();
+    }
+
+    private static ServerClock secondsAgo(int seconds) {
+        return new ServerClock(Long.parseLong(first.query("SELECT toInt64(now())")) - seconds, 0);
+    }
+
+    private static TableStore storeOf(TableName table) throws IOException {
+        return new TableStore(
+                site(first.url()).shared,
+                table,
+                Json.MAPPER.readValue(
+                        "{\"key\":[\"id\"],\"buckets\":1,\"remember\":\"forever\",\"mode\":\"enforce\"}",
+                        GuardOptions.class),
+                GatewayCalls.PATIENCE,
+                new SimpleMeterRegistry().timer("commits"));
     }
 
     @Nested
