@@ -31,6 +31,7 @@
     <unsafeMemoryAccess/>
     <!-- Most tests wait on one ClickHouse query at a time. Each JVM has its own engine. -->
     <forkCount>2</forkCount>
+    <excludedGroups>long</excludedGroups>
   </properties>
 
   <dependencyManagement>
@@ -124,6 +125,25 @@
       </activation>
       <properties>
         <unsafeMemoryAccess>--sun-misc-unsafe-memory-access=allow</unsafeMemoryAccess>
+      </properties>
+    </profile>
+    <profile>
+      <!-- An external server has one hapax database, which two JVMs cannot share. -->
+      <id>external-server</id>
+      <activation>
+        <property>
+          <name>env.HAPAX_TEST_URL</name>
+        </property>
+      </activation>
+      <properties>
+        <forkCount>1</forkCount>
+      </properties>
+    </profile>
+    <profile>
+      <!-- Adds the tests that are tagged "long". -->
+      <id>long</id>
+      <properties>
+        <excludedGroups/>
       </properties>
     </profile>
     <profile>

@@ -5,6 +5,7 @@
       <!-- As on a server; `clickhouse local` turns these on. -->
       <implicit_select>0</implicit_select>
       <allow_introspection_functions>0</allow_introspection_functions>
+      <mutations_sync>0</mutations_sync>
       <!-- `clickhouse local` takes any path in these, and no grant covers them. -->
       <format_schema_source>string</format_schema_source>
       <constraints>

@@ -4,7 +4,9 @@ import static io.hapax.testing.GatewayCalls.patiently;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.hapax.engine.EmbeddedClickHouse;
+import io.hapax.testing.Capability;
 import io.hapax.testing.GatewayProcess;
+import io.hapax.testing.Needs;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestEngine;
 import io.hapax.udf.Installation;
@@ -29,6 +31,7 @@ import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 
 /** The installed functions on a ClickHouse that outlives its gateways. */
+@Needs(Capability.EMBEDDED)
 class UdfInstallTest {
     @TempDir
     static Path root;

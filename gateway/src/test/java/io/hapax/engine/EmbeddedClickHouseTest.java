@@ -6,7 +6,9 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
 import io.hapax.engine.EmbeddedClickHouse.Options;
+import io.hapax.testing.Capability;
 import io.hapax.testing.Http;
+import io.hapax.testing.Needs;
 import io.hapax.testing.TestEngine;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -20,6 +22,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
+@Needs(Capability.EMBEDDED)
 class EmbeddedClickHouseTest {
     @TempDir
     Path directory;
@@ -110,6 +113,13 @@ class EmbeddedClickHouseTest {
                 .untilAsserted(() -> assertThat(http.query("SELECT count(), sum(n), uniqExact(_part) < 10 FROM t"))
                         .isEqualTo("11\t11\t1"));
         http.query("DROP TABLE buffer SYNC");
+    }
+
+    @Test
+    void hasTheDefaultsOfAServer() {
+        assertThat(TestEngine.shared().query("""
+                SELECT getSetting('mutations_sync'), getSetting('implicit_select'),
+                    getMergeTreeSetting('old_parts_lifetime')""")).isEqualTo("0\tfalse\t480");
     }
 
     @Test

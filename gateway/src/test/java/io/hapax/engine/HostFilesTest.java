@@ -3,7 +3,9 @@ package io.hapax.engine;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import io.hapax.testing.Capability;
 import io.hapax.testing.Http;
+import io.hapax.testing.Needs;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestEngine;
 import java.io.IOException;
@@ -16,6 +18,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** In each statement, DIR is a directory outside the engine's that holds a few files with the word "canary". */
+@Needs(Capability.EMBEDDED)
 class HostFilesTest {
     @TempDir
     static Path outside;

@@ -4,9 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import io.hapax.store.Scripts;
+import io.hapax.testing.Capability;
 import io.hapax.testing.GatewayCalls;
 import io.hapax.testing.Http;
 import io.hapax.testing.ManualsAccount;
+import io.hapax.testing.Needs;
 import io.hapax.testing.TestEngine;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
@@ -19,6 +21,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
+@Needs(Capability.EMBEDDED)
 class ServiceAccountTest {
     private static final String TABLE = "billing.usage";
 

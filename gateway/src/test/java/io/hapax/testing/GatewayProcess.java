@@ -23,6 +23,7 @@ public final class GatewayProcess implements AutoCloseable, GatewayCalls {
      */
     public GatewayProcess(TestEngine engine, URI upstream, Path data, String... options) {
         this.engine = engine;
+        engine.takeTurn();
         var command = new ArrayList<>(List.of(
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "-XX:TieredStopAtLevel=1",

@@ -51,7 +51,9 @@ public final class Http {
         return new Http(target.resolve(path), parameters, headers);
     }
 
+    /** Skips the test on a server without the tests' accounts. */
     public Http as(Account account) {
+        Capability.ACCOUNTS.assume();
         return as(account.user(), account.password());
     }
 

@@ -15,29 +15,21 @@ import java.util.function.UnaryOperator;
  * that needs a gateway of its own also needs an engine of its own.
  */
 public final class TestGateway implements AutoCloseable, GatewayCalls {
-    private static TestGateway shared;
+    private static volatile TestGateway shared;
 
-    private final Gateway gateway;
     private final TestEngine engine;
+    /** Null while the shared gateway is suspended. */
+    private volatile Gateway gateway;
 
-    private TestGateway(TestEngine engine, GatewayOptions options) {
+    private TestGateway(TestEngine engine, Gateway gateway) {
         this.engine = engine;
-        try {
-            this.gateway = new Gateway(options);
-        } catch (IOException failure) {
-            throw new UncheckedIOException(failure);
-        }
+        this.gateway = gateway;
     }
 
     /** The one in front of {@link TestEngine#shared()}. It ends with the JVM. */
     public static synchronized TestGateway shared() {
         if (shared == null) {
-            try {
-                Path data = Files.createTempDirectory(Files.createDirectories(Path.of("target")), "gateway");
-                shared = own(TestEngine.shared(), TestEngine.shared().url(), data);
-            } catch (IOException failure) {
-                throw new UncheckedIOException(failure);
-            }
+            shared = new TestGateway(TestEngine.shared(), startShared());
         }
         return shared;
     }
@@ -48,13 +40,42 @@ public final class TestGateway implements AutoCloseable, GatewayCalls {
     }
 
     public static TestGateway own(TestEngine engine, URI upstream, Path data, UnaryOperator<GatewayOptions> change) {
+        return new TestGateway(engine, start(engine, upstream, data, change));
+    }
+
+    /** Leaves an {@link ExternalServer} to other gateways. The shared one starts anew at its next use. */
+    static void suspendShared() {
+        if (shared != null && shared.gateway != null) {
+            shared.gateway.close();
+            shared.gateway = null;
+        }
+    }
+
+    private static Gateway startShared() {
+        try {
+            Path data = Files.createTempDirectory(Files.createDirectories(Path.of("target")), "gateway");
+            return start(TestEngine.shared(), TestEngine.shared().url(), data, UnaryOperator.identity());
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+
+    private static Gateway start(TestEngine engine, URI upstream, Path data, UnaryOperator<GatewayOptions> change) {
+        engine.takeTurn();
         var account = new Credentials(engine.user(), engine.password());
-        return new TestGateway(
-                engine, change.apply(GatewayOptions.local(data, new GatewayOptions.Upstream(upstream, account, null))));
+        try {
+            return new Gateway(
+                    change.apply(GatewayOptions.local(data, new GatewayOptions.Upstream(upstream, account, null))));
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
     }
 
     @Override
-    public URI url() {
+    public synchronized URI url() {
+        if (gateway == null) {
+            gateway = startShared();
+        }
         return gateway.url();
     }
 

@@ -6,7 +6,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.hapax.server.Gateway;
 import io.hapax.server.GatewayOptions;
 import io.hapax.store.Scripts;
+import io.hapax.testing.Capability;
 import io.hapax.testing.Http;
+import io.hapax.testing.Needs;
 import io.hapax.testing.Reply;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -20,6 +22,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** The functions as the embedded ClickHouse has them, with no set-up. */
+@Needs(Capability.EMBEDDED)
 class FunctionsTest {
     private static Gateway gateway;
     private static Http http;
