@@ -1,12 +1,10 @@
 package io.hapax.cluster;
 
-import static io.hapax.testing.NamedCluster.at;
-import static io.hapax.testing.NamedCluster.onAll;
 import static io.hapax.testing.Usage.range;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.hapax.replicas.TestCluster;
 import io.hapax.server.Gateway;
-import io.hapax.testing.NamedCluster;
 import io.hapax.testing.Usage;
 import java.io.IOException;
 import java.net.URI;
@@ -15,18 +13,22 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.condition.EnabledIfEnvironmentVariable;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** A Distributed table over two shards of real replicas, as {@code docs/replicated-tables.md} describes. */
-@EnabledIfEnvironmentVariable(named = "HAPAX_TEST_CLUSTER", matches = ".+")
+@Tag("long")
 class ReplicatedShardsTest {
-    private final List<URI> home = NamedCluster.servers("HAPAX_TEST_REPLICAS");
-    private final List<URI> second = NamedCluster.servers("HAPAX_TEST_SECOND_SHARD");
+    @RegisterExtension
+    static final TestCluster CLUSTER = TestCluster.ofTwoShards();
+
+    private final List<URI> home = CLUSTER.shard(0);
+    private final List<URI> second = CLUSTER.shard(1);
     private final List<URI> all = Stream.concat(home.stream(), second.stream()).toList();
-    private final String database = NamedCluster.newDatabaseName();
+    private final String database = TestCluster.newDatabaseName();
     private final String table = database + ".usage";
     private final String local = database + ".local";
     private final List<Gateway> running = new ArrayList<>();
@@ -37,27 +39,27 @@ class ReplicatedShardsTest {
     @AfterEach
     void cleanUp() {
         try {
-            running.stream().findAny().ifPresent(gateway -> NamedCluster.release(gateway, table));
+            running.stream().findAny().ifPresent(gateway -> CLUSTER.release(gateway, table));
         } finally {
             running.forEach(Gateway::close);
-            onAll(all, "DROP DATABASE IF EXISTS " + database + " SYNC");
+            CLUSTER.onAll(all, "DROP DATABASE IF EXISTS " + database + " SYNC");
         }
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"cityHash64(id)", "rand()"})
     void aKeyIsStoredOnceAcrossShardsReplicasAndGateways(String shardingKey) throws IOException {
-        onAll(all, "CREATE DATABASE " + database + " ENGINE = Atomic");
-        onAll(all, """
+        CLUSTER.onAll(all, "CREATE DATABASE " + database + " ENGINE = Atomic");
+        CLUSTER.onAll(all, """
                 CREATE TABLE %s (id String, part UInt8, amount UInt64)
                 ENGINE = ReplicatedMergeTree('/clickhouse/tables/%1$s/{shard}', '{replica}') PARTITION BY part ORDER BY amount""".formatted(local));
-        onAll(
+        CLUSTER.onAll(
                 all,
                 "CREATE TABLE %s AS %s ENGINE = Distributed('%s', %s, local, %s)"
-                        .formatted(table, local, System.getenv("HAPAX_TEST_CLUSTER"), database, shardingKey));
-        running.add(NamedCluster.gateway(directory, home, 0));
-        running.add(NamedCluster.gateway(directory, home, 1));
-        NamedCluster.guard(running.get(0), table, "stored");
+                        .formatted(table, local, CLUSTER.name(), database, shardingKey));
+        running.add(CLUSTER.gateway(directory, home, 0));
+        running.add(CLUSTER.gateway(directory, home, 1));
+        CLUSTER.guard(running.get(0), table, "stored");
 
         assertThat(deliver(running.get(0), range(0, 30))).isEqualTo(30);
         assertThat(deliver(running.get(1), range(20, 40))).isEqualTo(10);
@@ -65,12 +67,12 @@ class ReplicatedShardsTest {
         assertThat(deliver(running.get(0), range(0, 50))).isEqualTo(10);
 
         // A replica that the gateway does not write through loses its shard's rows.
-        onAll(all, "SYSTEM SYNC REPLICA " + local);
+        CLUSTER.onAll(all, "SYSTEM SYNC REPLICA " + local);
         int onSecond = metricsOn(second.get(1)).size();
-        at(second.get(1)).query("TRUNCATE TABLE " + local);
+        CLUSTER.at(second.get(1)).query("TRUNCATE TABLE " + local);
         assertThat(deliver(running.get(0), range(0, 50))).isEqualTo(onSecond).isPositive();
 
-        onAll(all, "SYSTEM SYNC REPLICA " + local);
+        CLUSTER.onAll(all, "SYSTEM SYNC REPLICA " + local);
         for (int replica : List.of(0, 1)) {
             assertThat(Stream.of(home, second).flatMap(shard -> metricsOn(shard.get(replica)).stream()))
                     .containsExactlyInAnyOrderElementsOf(range(0, 50));
@@ -78,11 +80,11 @@ class ReplicatedShardsTest {
     }
 
     private int deliver(Gateway through, List<Integer> metrics) {
-        return NamedCluster.deliver(through, table, Usage.rows(metrics));
+        return CLUSTER.deliver(through, table, Usage.rows(metrics));
     }
 
     private List<Integer> metricsOn(URI replica) {
-        return at(replica)
+        return CLUSTER.at(replica)
                 .query("SELECT amount FROM " + local)
                 .lines()
                 .map(Integer::valueOf)

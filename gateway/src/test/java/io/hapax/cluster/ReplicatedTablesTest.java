@@ -1,17 +1,16 @@
 package io.hapax.cluster;
 
 import static io.hapax.testing.GatewayCalls.patiently;
-import static io.hapax.testing.NamedCluster.at;
 import static io.hapax.testing.Usage.range;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.hapax.replicas.TestCluster;
 import io.hapax.server.Gateway;
 import io.hapax.testing.Fault;
 import io.hapax.testing.FaultyLink;
 import io.hapax.testing.Http;
 import io.hapax.testing.Message;
-import io.hapax.testing.NamedCluster;
 import io.hapax.testing.Reply;
 import io.hapax.testing.Usage;
 import io.vertx.core.json.JsonObject;
@@ -25,7 +24,7 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.condition.EnabledIfEnvironmentVariable;
+import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -34,11 +33,13 @@ import org.junit.jupiter.params.provider.CsvSource;
  * Needs two or more real replicas, as {@code docs/replicated-tables.md} describes. A gateway reaches each through a faulty
  * link, and begins with the first. Cutting a link leaves replication running.
  */
-@EnabledIfEnvironmentVariable(named = "HAPAX_TEST_REPLICAS", matches = ".+")
 class ReplicatedTablesTest {
-    private final List<URI> replicas = NamedCluster.servers("HAPAX_TEST_REPLICAS");
+    @RegisterExtension
+    static final TestCluster CLUSTER = TestCluster.ofOneShard();
+
+    private final List<URI> replicas = CLUSTER.shard(0);
     private final List<FaultyLink> links = replicas.stream().map(FaultyLink::to).toList();
-    private final String database = NamedCluster.newDatabaseName();
+    private final String database = TestCluster.newDatabaseName();
     private final String table = database + ".usage";
     private final List<Gateway> running = new ArrayList<>();
 
@@ -58,7 +59,7 @@ class ReplicatedTablesTest {
     void cleanUp() {
         links.forEach(FaultyLink::heal);
         try {
-            running.stream().findAny().ifPresent(any -> NamedCluster.release(any, table));
+            running.stream().findAny().ifPresent(any -> CLUSTER.release(any, table));
         } finally {
             running.forEach(Gateway::close);
             links.forEach(FaultyLink::close);
@@ -76,7 +77,7 @@ class ReplicatedTablesTest {
         stopTheGateway();
         gateway = start(1);
 
-        assertThat(NamedCluster.deliver(gateway, table, Usage.row(1, 7) + Usage.row(40, 7)))
+        assertThat(CLUSTER.deliver(gateway, table, Usage.row(1, 7) + Usage.row(40, 7)))
                 .isEqualTo(1);
         assertExact(range(0, 41));
     }
@@ -104,7 +105,7 @@ class ReplicatedTablesTest {
 
         IntStream.range(0, 8)
                 .mapToObj(batch -> CompletableFuture.runAsync(
-                        () -> NamedCluster.deliver(
+                        () -> CLUSTER.deliver(
                                 both.get(batch % 2), table, Usage.rows(range(batch * 10, batch * 10 + 30))),
                         task -> new Thread(task).start()))
                 .toList()
@@ -209,7 +210,7 @@ class ReplicatedTablesTest {
         guard("stored");
         IntStream.range(1, replicas.size()).forEach(other -> on(other).query("SYSTEM STOP FETCHES " + table));
 
-        Reply late = at(gateway.url())
+        Reply late = CLUSTER.at(gateway.url())
                 .parameter("insert_quorum", 2)
                 .parameter("insert_quorum_timeout", 500)
                 .post("INSERT INTO " + table + " FORMAT JSONEachRow " + Usage.rows(range(0, 9)));
@@ -238,7 +239,7 @@ class ReplicatedTablesTest {
         String before = on(0).query(unknownOutcomes);
 
         try {
-            Reply reply = at(gateway.url())
+            Reply reply = CLUSTER.at(gateway.url())
                     .parameter("insert_keeper_max_retries", 0)
                     .post("INSERT INTO " + table + " FORMAT JSONEachRow " + Usage.rows(range(0, 9)));
             assertThat(reply.status()).isIn(200, 503);
@@ -277,11 +278,7 @@ class ReplicatedTablesTest {
 
         assertExact(range(0, 9));
         assertHoldsOnEveryReplica(database + ".amounts", range(0, 9));
-        assertThat(new JsonObject(NamedCluster.admin(gateway, table)
-                                .get()
-                                .orFail()
-                                .text())
-                        .getJsonArray("doubts"))
+        assertThat(new JsonObject(CLUSTER.admin(gateway, table).get().orFail().text()).getJsonArray("doubts"))
                 .isEmpty();
     }
 
@@ -299,8 +296,8 @@ class ReplicatedTablesTest {
     }
 
     private Gateway start(int replica) throws IOException {
-        running.add(NamedCluster.gateway(
-                directory, links.stream().map(FaultyLink::url).toList(), replica));
+        running.add(
+                CLUSTER.gateway(directory, links.stream().map(FaultyLink::url).toList(), replica));
         return running.get(running.size() - 1);
     }
 
@@ -310,7 +307,7 @@ class ReplicatedTablesTest {
     }
 
     private void guard(String remember) {
-        NamedCluster.guard(gateway, table, remember);
+        CLUSTER.guard(gateway, table, remember);
     }
 
     private boolean isCommit(Message request) {
@@ -318,13 +315,13 @@ class ReplicatedTablesTest {
     }
 
     private int deliver(List<Integer> metrics) {
-        return NamedCluster.deliver(gateway, table, Usage.rows(metrics));
+        return CLUSTER.deliver(gateway, table, Usage.rows(metrics));
     }
 
     private void awaitRefusal(List<Integer> metrics, String reason) {
         Reply reply = patiently()
                 .until(
-                        () -> NamedCluster.send(gateway, table, Usage.rows(metrics)),
+                        () -> CLUSTER.send(gateway, table, Usage.rows(metrics)),
                         any -> any.status() == 200 || any.text().contains(reason));
         assertThat(reply.status()).isGreaterThanOrEqualTo(500);
     }
@@ -333,7 +330,7 @@ class ReplicatedTablesTest {
     private void assertExact(List<Integer> metrics) {
         assertThat(deliver(metrics)).isZero();
         assertHoldsOnEveryReplica(table, metrics);
-        assertThat(new JsonObject(NamedCluster.admin(gateway, table + "/verify")
+        assertThat(new JsonObject(CLUSTER.admin(gateway, table + "/verify")
                                 .post("")
                                 .orFail()
                                 .text())
@@ -344,15 +341,15 @@ class ReplicatedTablesTest {
     private void assertHoldsOnEveryReplica(String name, List<Integer> metrics) {
         onAll("SYSTEM SYNC REPLICA " + name);
         assertThat(replicas)
-                .extracting(url -> at(url).query("SELECT amount FROM " + name + " ORDER BY amount"))
+                .extracting(url -> CLUSTER.at(url).query("SELECT amount FROM " + name + " ORDER BY amount"))
                 .containsOnly(metrics.stream().map(String::valueOf).collect(joining("\n")));
     }
 
     private Http on(int replica) {
-        return at(replicas.get(replica));
+        return CLUSTER.at(replicas.get(replica));
     }
 
     private void onAll(String sql) {
-        NamedCluster.onAll(replicas, sql);
+        CLUSTER.onAll(replicas, sql);
     }
 }

@@ -18,11 +18,14 @@ import io.hapax.guard.StoppedException;
 import io.hapax.guard.Store.Table.Census;
 import io.hapax.guard.ThreadScheduler;
 import io.hapax.guard.UnavailableException;
+import io.hapax.replicas.TestZooKeeper;
 import io.hapax.server.GatewayOptions;
 import io.hapax.sql.TableName;
+import io.hapax.testing.Capability;
 import io.hapax.testing.FaultyLink;
 import io.hapax.testing.GatewayCalls;
 import io.hapax.testing.ManualsAccount;
+import io.hapax.testing.Needs;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.TestGateway;
@@ -30,17 +33,12 @@ import io.hapax.testing.Usage;
 import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import io.vertx.core.Vertx;
 import io.vertx.core.json.JsonObject;
-import java.io.File;
 import java.io.IOException;
-import java.net.InetAddress;
-import java.net.InetSocketAddress;
 import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
-import org.apache.zookeeper.server.ServerCnxnFactory;
-import org.apache.zookeeper.server.ZooKeeperServer;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
@@ -54,6 +52,7 @@ import org.junit.jupiter.params.provider.EnumSource;
  * What two embedded engines and a ZooKeeper can show of replicas, under the manual's grants. Their replicated tables can be
  * created and stay read-only for good, so no row is replicated here.
  */
+@Needs(Capability.EMBEDDED)
 class EmbeddedReplicasTest {
     private static final TableName REPLICATED = new TableName("billing", "replicated");
     private static final String COLUMNS = "(id String, part UInt8, amount UInt64)";
@@ -62,8 +61,7 @@ class EmbeddedReplicasTest {
     @TempDir
     static Path directory;
 
-    private static ZooKeeperServer keeper;
-    private static ServerCnxnFactory keeperPort;
+    private static TestZooKeeper keeper;
     private static TestEngine first;
     private static TestEngine second;
     private static Vertx vertx;
@@ -72,10 +70,7 @@ class EmbeddedReplicasTest {
 
     @BeforeAll
     static void start() throws IOException, InterruptedException {
-        File data = Files.createDirectories(directory.resolve("keeper")).toFile();
-        keeper = new ZooKeeperServer(data, data, ZooKeeperServer.DEFAULT_TICK_TIME);
-        keeperPort = ServerCnxnFactory.createFactory(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0);
-        keeperPort.startup(keeper);
+        keeper = new TestZooKeeper(directory.resolve("keeper"));
         first = engine("one", 9001);
         second = engine("two", 9002);
         first.query("CREATE DATABASE billing");
@@ -88,11 +83,10 @@ class EmbeddedReplicasTest {
     /** Nothing listens on the native port. It only tells the engines apart, which have no UUIDs. */
     private static TestEngine engine(String name, int nativePort) throws IOException {
         String config = """
-                <zookeeper><node><host>127.0.0.1</host><port>%d</port></node><sessions_path>/sessions/%2$s</sessions_path></zookeeper>
-                <macros><cluster>main</cluster><shard>7</shard><replica>%2$s</replica></macros>
-                <tcp_port>%3$d</tcp_port>""".formatted(keeperPort.getLocalPort(), name, nativePort);
+                <macros><cluster>main</cluster><shard>7</shard><replica>%s</replica></macros>
+                <tcp_port>%d</tcp_port>""".formatted(name, nativePort);
         ManualsAccount.addTo(directory.resolve(name), List.of("billing"), "operations.md", "replicated-tables.md");
-        return TestEngine.own(directory.resolve(name), ManualsAccount.STRICT + config);
+        return TestEngine.own(directory.resolve(name), ManualsAccount.STRICT + keeper.config(name) + config);
     }
 
     private static String replicatedTable(TableName table, String replica) {
@@ -111,7 +105,7 @@ class EmbeddedReplicasTest {
         vertx.close().await();
         first.close();
         second.close();
-        keeperPort.shutdown();
+        keeper.close();
     }
 
     private static Site site(URI... replicas) {
@@ -146,7 +140,7 @@ class EmbeddedReplicasTest {
         List<String> tables = stateTables(first, "name != 'migrations'");
         assertThat(tables)
                 .contains("owners", "dictionary")
-                .allSatisfy(table -> assertThat(keeper.getZKDatabase()
+                .allSatisfy(table -> assertThat(keeper.nodes()
                                 .getNode(STATE_ROOT + "/" + table + "/replicas")
                                 .getChildren())
                         .containsExactlyInAnyOrder("one", "two"));
