@@ -5,14 +5,13 @@ import static java.util.Objects.requireNonNullElse;
 import com.fasterxml.jackson.annotation.JsonAlias;
 import io.hapax.guard.GuardOptions;
 import io.hapax.guard.GuardOptions.Mode;
-import io.hapax.guard.GuardOptions.Remember;
 import io.hapax.guard.GuardStatus.State;
 import io.hapax.guard.Guarded;
+import io.hapax.guard.Remember;
 import io.hapax.guard.StoppedException;
 import io.hapax.sql.TableName;
 import io.hapax.store.AuditTable;
 import io.hapax.store.Guards;
-import io.hapax.store.TableSetting;
 import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.time.Duration;
@@ -38,7 +37,7 @@ record TableCalls(Guards guards) {
     record Wish(
             @Nullable List<@Nullable String> key,
             @JsonAlias("bucket.num") @Nullable Integer buckets,
-            @Nullable Remember remember,
+            @Nullable String remember,
             @Nullable Mode mode,
             @Nullable Integer auditDays) {
 
@@ -59,9 +58,17 @@ record TableCalls(Guards guards) {
             return new GuardOptions(
                     columns,
                     requireNonNullElse(buckets, current.buckets()),
-                    requireNonNullElse(remember, current.remember()),
+                    remember == null ? current.remember() : parse(remember),
                     requireNonNullElse(mode, current.mode()),
                     requireNonNullElse(auditDays, current.auditDays()));
+        }
+
+        private static Remember parse(String remember) throws AdminException {
+            try {
+                return new Remember(remember);
+            } catch (IllegalArgumentException invalid) {
+                throw new AdminException(400, "Field 'remember' " + invalid.getMessage());
+            }
         }
     }
 
@@ -93,7 +100,7 @@ record TableCalls(Guards guards) {
         var tables = new ArrayList<TableView>();
         for (Guarded guard : guards.all()) {
             if (visible.contains(guard.table()) || caller.holds("SHOW TABLES", guard.table())) {
-                tables.add(TableView.of(guards, guard, null));
+                tables.add(TableView.of(guards, guard));
             }
         }
         return Answer.json(200, Map.of("tables", tables));
@@ -103,7 +110,7 @@ record TableCalls(Guards guards) {
         call.caller().require("SHOW TABLES", call.table());
         Guarded guard = guardOf(guards, call);
         guard.refresh(LOOK_PATIENCE);
-        return Answer.json(200, TableView.of(guards, guard, null));
+        return Answer.json(200, TableView.of(guards, guard));
     }
 
     private Answer guard(Call call) throws IOException {
@@ -117,15 +124,15 @@ record TableCalls(Guards guards) {
             call.caller().require("SELECT", table);
             call.caller().require("CREATE TABLE", AuditTable.beside(table));
         }
-        List<TableSetting> settings;
+
         try {
-            settings = guards.guard(table, wanted);
+            guards.guard(table, wanted);
         } catch (StoppedException unfit) {
             throw new AdminException(call.caller().visibleTables().contains(table) ? 400 : 404, unfit.getMessage());
         }
         Guarded guard = guardOf(guards, call);
         guard.refresh(GUARD_PATIENCE);
-        TableView view = TableView.of(guards, guard, settings);
+        TableView view = TableView.of(guards, guard);
         return Answer.json(statusOf(view.state()), view);
     }
 

@@ -11,7 +11,6 @@ import io.hapax.guard.GuardStatus;
 import io.hapax.guard.Guarded;
 import io.hapax.guard.UnavailableException;
 import io.hapax.store.Guards;
-import io.hapax.store.TableSetting;
 import java.net.URI;
 import java.time.Instant;
 import java.util.List;
@@ -21,7 +20,6 @@ import org.jspecify.annotations.Nullable;
  * A guarded table as the admin calls show it.
  *
  * @param path where its own calls are
- * @param settings only in the answer to guarding it
  */
 @JsonInclude(JsonInclude.Include.NON_NULL)
 record TableView(
@@ -37,9 +35,9 @@ record TableView(
         long storedDuplicates,
         int unfinishedCommits,
         List<DoubtView> doubts,
+        List<String> attention,
         GuardStatus.Activity activity,
-        AuditTrail.@Nullable Status audit,
-        @Nullable List<TableSetting> settings) {
+        AuditTrail.@Nullable Status audit) {
 
     /** @param where selects the rows in doubt from the table */
     @JsonInclude(JsonInclude.Include.NON_NULL)
@@ -57,7 +55,7 @@ record TableView(
                     doubt.view().toString(),
                     doubt.kind(),
                     doubt.rows(),
-                    doubt.blocks().isEmpty() ? null : doubt.where(),
+                    doubt.where(),
                     Instant.ofEpochSecond(doubt.time()).toString(),
                     doubt.reason());
         }
@@ -78,8 +76,7 @@ record TableView(
         }
     }
 
-    static TableView of(Guards guards, Guarded guard, @Nullable List<TableSetting> settings)
-            throws UnavailableException {
+    static TableView of(Guards guards, Guarded guard) throws UnavailableException {
         GuardStatus status = guard.status();
         GuardStatus.Contents contents = status.contents();
         return new TableView(
@@ -97,8 +94,8 @@ record TableView(
                 contents.duplicateRows(),
                 contents.unfinishedCommits(),
                 contents.doubts().stream().map(DoubtView::of).toList(),
+                contents.attention(),
                 status.activity(),
-                status.audit(),
-                settings);
+                status.audit());
     }
 }

@@ -5,6 +5,7 @@ import static io.hapax.cli.Terminal.count;
 import com.fasterxml.jackson.databind.JsonNode;
 import io.hapax.admin.AdminApi;
 import io.hapax.guard.GuardOptions;
+import io.hapax.guard.Remember;
 import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -36,8 +37,10 @@ final class GuardTable implements Task {
     @Option(
             names = "--remember",
             paramLabel = "HOW",
-            description = "stored keeps a key while its row is stored; forever keeps it whatever becomes of the row.")
-    GuardOptions.@Nullable Remember remember;
+            description = "stored keeps a key while its row is stored; forever keeps it whatever becomes of the row;"
+                    + " a window such as 30d bounds how long.")
+    @Nullable
+    Remember remember;
 
     @Option(names = "--audit-days", paramLabel = "DAYS", description = "Keeps duplicate rows that long; 0 keeps none.")
     @Nullable

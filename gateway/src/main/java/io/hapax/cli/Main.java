@@ -1,6 +1,7 @@
 package io.hapax.cli;
 
 import io.hapax.engine.EngineException;
+import io.hapax.guard.Remember;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.charset.Charset;
@@ -47,6 +48,7 @@ public final class Main {
                 .setOut(terminal.out())
                 .setErr(terminal.err())
                 .setCaseInsensitiveEnumValuesAllowed(true)
+                .registerConverter(Remember.class, Remember::new)
                 .setExpandAtFiles(false);
         var problems = new Problems(terminal);
         ParseResult parsed = new Arguments(root, environment, problems).parse(arguments);

@@ -67,7 +67,7 @@ public record PeerCalls(Peers peers) {
             };
         }
         if (task instanceof Message.Find find) {
-            return find(guard, find, Wire.readKeys(rest)).toByteArray();
+            return find(guard, find, Wire.readKeys(rest));
         }
         if (task instanceof Message.Refresh refresh) {
             guard.refresh(Duration.ofMillis(refresh.patienceMillis()));

@@ -118,7 +118,7 @@ record RemoteGuard(Optional<Peer> peer, Lease.Terms terms, Scheduler scheduler) 
     }
 
     private BitSet find(Message.Find task, Keys keys) throws GuardException {
-        return BitSet.valueOf(call(task, out -> Wire.write(keys, out), byte[].class));
+        return call(task, out -> Wire.write(keys, out), BitSet.class);
     }
 
     @Override

@@ -1,10 +1,13 @@
 package io.hapax.cluster;
 
+import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.databind.DeserializationContext;
 import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.JsonDeserializer;
 import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.JsonSerializer;
+import com.fasterxml.jackson.databind.SerializerProvider;
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import com.fasterxml.jackson.databind.module.SimpleModule;
 import com.fasterxml.jackson.databind.ser.std.ToStringSerializer;
@@ -22,6 +25,7 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.time.ZoneId;
+import java.util.BitSet;
 import java.util.Map;
 import org.apache.commons.io.IOUtils;
 
@@ -38,6 +42,20 @@ public final class Wire {
             .disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES)
             .addModule(new SimpleModule()
                     .addSerializer(ZoneId.class, ToStringSerializer.instance)
+                    .addSerializer(BitSet.class, new JsonSerializer<>() {
+                        @Override
+                        public void serialize(BitSet rows, JsonGenerator out, SerializerProvider provider)
+                                throws IOException {
+                            out.writeBinary(rows.toByteArray());
+                        }
+                    })
+                    .addDeserializer(BitSet.class, new JsonDeserializer<>() {
+                        @Override
+                        public BitSet deserialize(JsonParser parser, DeserializationContext context)
+                                throws IOException {
+                            return BitSet.valueOf(parser.getBinaryValue());
+                        }
+                    })
                     .addDeserializer(ZoneId.class, new JsonDeserializer<>() {
                         @Override
                         public ZoneId deserialize(JsonParser parser, DeserializationContext context)

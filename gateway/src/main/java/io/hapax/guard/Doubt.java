@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.SortedSet;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A view that may disagree with its table over some rows, until someone repairs it or clears the doubt.
@@ -50,7 +51,10 @@ public record Doubt(
     }
 
     /** The condition that selects the rows in doubt. */
-    public String where() {
+    public @Nullable String where() {
+        if (blocks.isEmpty()) {
+            return null;
+        }
         return partitions.isEmpty()
                 ? "_block_number IN " + blocks
                 : IntStream.range(0, blocks.size())

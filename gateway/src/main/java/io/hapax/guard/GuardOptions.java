@@ -25,14 +25,6 @@ public record GuardOptions(
     public static final int MAX_BUCKETS = 256;
     public static final int MAX_AUDIT_DAYS = 3650;
 
-    /** How long a key counts as known. */
-    public enum Remember {
-        /** Until a person removes its row or ClickHouse loses it. */
-        STORED,
-        /** Whatever becomes of its row. */
-        FOREVER
-    }
-
     /** What happens to a row whose key is known. */
     public enum Mode {
         ENFORCE,
@@ -73,10 +65,10 @@ public record GuardOptions(
     }
 
     public boolean forever() {
-        return remember == Remember.FOREVER;
+        return remember.equals(Remember.FOREVER);
     }
 
-    boolean observes() {
+    public boolean observes() {
         return mode == Mode.OBSERVE;
     }
 }

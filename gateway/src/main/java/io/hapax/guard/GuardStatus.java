@@ -64,9 +64,16 @@ public record GuardStatus(
      *
      * @param duplicateRows rows in the table whose key another row has too; they came around the gateway
      * @param unfinishedCommits commits that the table has taken and a view has not
+     * @param attention what a person should look into, though inserts are served; a sentence each
      */
-    public record Contents(long keys, long indexBytes, long duplicateRows, int unfinishedCommits, List<Doubt> doubts) {
-        static final Contents NONE = new Contents(0, 0, 0, 0, List.of());
+    public record Contents(
+            long keys,
+            long indexBytes,
+            long duplicateRows,
+            int unfinishedCommits,
+            List<Doubt> doubts,
+            List<String> attention) {
+        static final Contents NONE = new Contents(0, 0, 0, 0, List.of(), List.of());
 
         Contents plus(Contents other) {
             return new Contents(
@@ -74,7 +81,10 @@ public record GuardStatus(
                     indexBytes + other.indexBytes,
                     duplicateRows + other.duplicateRows,
                     unfinishedCommits + other.unfinishedCommits,
-                    Stream.concat(doubts.stream(), other.doubts.stream()).toList());
+                    Stream.concat(doubts.stream(), other.doubts.stream()).toList(),
+                    Stream.concat(attention.stream(), other.attention.stream())
+                            .distinct()
+                            .toList());
         }
     }
 

@@ -196,7 +196,8 @@ final class Keeper {
                 current.dictionary.indexBytes(),
                 current.covered().duplicateRows(),
                 unfinished.size(),
-                List.copyOf(current.doubts));
+                List.copyOf(current.doubts),
+                List.of());
         if (condition.message != null) {
             LOG.info("{} is served again", guard.table());
         }

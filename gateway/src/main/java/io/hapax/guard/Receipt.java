@@ -1,21 +1,40 @@
 package io.hapax.guard;
 
+import java.util.BitSet;
 import java.util.List;
 import java.util.stream.Stream;
 
 /**
- * What became of some rows, every key of which is now in the table.
+ * What became of some rows.
  *
  * @param duplicates rows whose key was known; they are dropped unless the guard only observes
+ * @param removed rows that were neither stored nor taken for duplicates: their key's row was removed from the table, and
+ *     a view may still count it. The sender must be told, and may send them again with {@link Shape#RELOAD}.
+ * @param removedRows which rows those are, counted from 0; it lists none past {@link #MAX_LISTED_ROWS}
  */
-public record Receipt(long received, long written, long duplicates, List<String> warnings) {
+public record Receipt(
+        long received, long written, long duplicates, long removed, BitSet removedRows, List<String> warnings) {
     public static final Receipt NONE = new Receipt(0, 0, 0, List.of());
 
+    /** More rows than any one batch has. */
+    public static final int MAX_LISTED_ROWS = 1 << 24;
+
+    public Receipt(long received, long written, long duplicates, List<String> warnings) {
+        this(received, written, duplicates, 0, new BitSet(), warnings);
+    }
+
+    /** Of these rows, followed by the other's. */
     public Receipt plus(Receipt other) {
+        BitSet rows = other.removed == 0 || received >= MAX_LISTED_ROWS ? removedRows : (BitSet) removedRows.clone();
+        other.removedRows.stream()
+                .takeWhile(row -> received + row < MAX_LISTED_ROWS)
+                .forEach(row -> rows.set((int) received + row));
         return new Receipt(
                 received + other.received,
                 written + other.written,
                 duplicates + other.duplicates,
+                removed + other.removed,
+                rows,
                 Stream.concat(warnings.stream(), other.warnings.stream())
                         .distinct()
                         .toList());

@@ -49,7 +49,7 @@ record DeadLetters(Services services, String source, TableName table) {
     void add(List<ConsumerRecord<byte[], byte[]>> records, Map<Integer, String> reasons) throws IOException {
         prepare();
         if (services.guards().find(table).isEmpty()) {
-            var unused = services.guards().guard(table, KEY);
+            services.guards().guard(table, KEY);
         }
         List<byte[]> rows = reasons.entrySet().stream()
                 .map(reason -> row(records.get(reason.getKey()), reason.getValue()))

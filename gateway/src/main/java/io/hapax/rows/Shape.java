@@ -16,6 +16,11 @@ import java.util.Map;
  */
 public record Shape(
         List<String> columns, String format, ByteBuffer header, Map<String, String> settings, String structure) {
+    /** The gateway's own setting: 1 stores again the rows whose key was removed from the table. */
+    public static final String RELOAD = "hapax_reload";
+
+    public static final String IGNORE_VIEW_ERRORS = "materialized_views_ignore_errors";
+
     public Shape {
         columns = List.copyOf(columns);
         settings = Map.copyOf(settings);
@@ -30,5 +35,20 @@ public record Shape(
         var merged = new HashMap<>(further);
         merged.putAll(settings);
         return new Shape(columns, format, header, merged, structure);
+    }
+
+    public boolean reloads() {
+        return "1".equals(settings.get(RELOAD));
+    }
+
+    public boolean ignoresViewErrors() {
+        return "1".equals(settings.get(IGNORE_VIEW_ERRORS));
+    }
+
+    /** The settings without the gateway's own, which ClickHouse would refuse. */
+    public Map<String, String> clickHouseSettings() {
+        var known = new HashMap<>(settings);
+        known.remove(RELOAD);
+        return known;
     }
 }

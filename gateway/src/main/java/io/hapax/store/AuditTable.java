@@ -107,7 +107,7 @@ public final class AuditTable implements AuditQueue.Recorder {
         String columns = shape.columns().isEmpty() ? "" : " (" + Sql.identifiers(shape.columns()) + ")";
         try {
             run(Request.of("INSERT INTO " + AuditComparison.STAGING + columns + " FORMAT " + shape.format())
-                    .with(shape.settings())
+                    .with(shape.clickHouseSettings())
                     .with(backend.writePins())
                     .body(out -> {
                         Channels.newChannel(out).write(shape.header().duplicate());

@@ -1,6 +1,7 @@
 package io.hapax.store;
 
 import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.Recent;
 import io.hapax.cluster.Lease;
 import io.hapax.cluster.Peers;
 import io.hapax.cluster.Peers.Change;
@@ -11,6 +12,7 @@ import io.hapax.guard.StoppedException;
 import io.hapax.guard.ThreadScheduler;
 import io.hapax.guard.UnavailableException;
 import io.hapax.sql.TableName;
+import io.hapax.types.Column;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.vertx.core.Vertx;
 import java.io.IOException;
@@ -42,6 +44,7 @@ public final class Guards implements AutoCloseable {
     public record Options(List<URI> replicas, Path directory, Duration commitTimeout) {}
 
     private final Scheduler scheduler = new ThreadScheduler();
+    private final Recent<Site, Volatility> volatility = new Recent<>(Duration.ofSeconds(10));
     private final Site home;
     private final Peers peers;
     private final Roster roster = new Roster(scheduler);
@@ -110,6 +113,18 @@ public final class Guards implements AutoCloseable {
     public Set<TableName> names() throws UnavailableException {
         connected();
         return roster.names();
+    }
+
+    /** The {@link #names} without those whose guard only observes. Never blocks. */
+    public Set<TableName> enforced() throws UnavailableException {
+        connected();
+        return roster.enforced();
+    }
+
+    /** The columns whose default differs from one evaluation to the next, as {@code now()} does. */
+    public Set<String> varyingColumns(List<Column> columns) throws IOException {
+        Catalog catalog = connected().catalog();
+        return volatility.get(home, () -> Volatility.read(catalog)).varyingColumns(columns);
     }
 
     /** The guarded table whose rows that one holds, so that nobody else may write it. Never blocks. */
@@ -192,15 +207,14 @@ public final class Guards implements AutoCloseable {
      *
      * @throws StoppedException if the table is unfit, or the change would lose keys that are remembered forever
      */
-    public List<TableSetting> guard(TableName table, GuardOptions wanted) throws IOException {
+    public void guard(TableName table, GuardOptions wanted) throws IOException {
         connected();
         primaryKeyTables.forgetIfGone(table);
-        List<TableSetting> settings = registrar.guard(table, wanted);
+        registrar.guard(table, wanted);
         if (!registrar.announce()) {
             // A gateway that is out of reach lets inserts past for as long as it trusts its last poll.
             scheduler.sleep(INFORMED.minusNanos(roster.nanosSinceNewTable()));
         }
-        return settings;
     }
 
     /** Starts a primary-key table's guard, or restarts it with other rules. */

@@ -6,7 +6,6 @@ import io.hapax.sql.TableName;
 import io.hapax.store.TableInfo.Described;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
@@ -22,9 +21,6 @@ record Inspection(TableInfo table, TableSchema schema, List<Feed> feeds) {
     static final String WINDOW = "non_replicated_deduplication_window";
 
     private static final long WINDOW_PARTS = 10_000;
-
-    /** Makes a row's block number survive merges. */
-    static final String BLOCK_NUMBERS = "enable_block_number_column";
 
     static Inspection of(Catalog catalog, TableName name, List<String> key) throws IOException {
         TableInfo table = TableInfo.read(catalog, name)
@@ -65,31 +61,28 @@ record Inspection(TableInfo table, TableSchema schema, List<Feed> feeds) {
     }
 
     /** Turns on the table settings that a guard relies on, and returns them all. A window that is set is left alone. */
-    List<TableSetting> applySettings(Catalog catalog) throws IOException {
-        var settings = new ArrayList<TableSetting>();
-        settings.add(ensure(catalog, table, BLOCK_NUMBERS, 1));
+    void applySettings(Catalog catalog) throws IOException {
+
         if (table.isLocalMergeTree()) {
-            settings.add(ensure(catalog, table, WINDOW, WINDOW_PARTS));
+            ensure(catalog, table, WINDOW, WINDOW_PARTS);
         }
         for (TableInfo target : feeds.stream().map(Feed::target).distinct().toList()) {
             try {
                 if (target.isLocalMergeTree()) {
-                    settings.add(ensure(catalog, target, WINDOW, WINDOW_PARTS));
+                    ensure(catalog, target, WINDOW, WINDOW_PARTS);
                 }
             } catch (IOException failure) {
                 // Without it a failed view is put in doubt rather than completed, which is no reason to stop inserts.
                 LOG.warn("Cannot set {} on {}: {}", WINDOW, target.name(), failure.getMessage());
             }
         }
-        return settings;
     }
 
-    private static TableSetting ensure(Catalog catalog, TableInfo table, String name, long value) throws IOException {
+    private static void ensure(Catalog catalog, TableInfo table, String name, long value) throws IOException {
         long current = table.setting(name);
         if (current == 0) {
             catalog.execute("ALTER TABLE %s MODIFY SETTING %s = %d"
                     .formatted(table.name().quoted(), name, value));
         }
-        return new TableSetting(table.name().toString(), name, current == 0 ? value : current);
     }
 }

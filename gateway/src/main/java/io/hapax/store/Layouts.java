@@ -7,7 +7,6 @@ import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.net.URI;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.StringJoiner;
@@ -20,10 +19,8 @@ record Layouts(Site home) {
      * Stores a new layout unless the last is still right, and makes each shard ready for it.
      *
      * @param others gives the guarded table whose guard writes a table of that name
-     * @return the settings of the shards' table
      */
-    List<TableSetting> update(
-            TableName table, UUID guard, List<String> key, Function<TableName, Optional<TableName>> others)
+    void update(TableName table, UUID guard, List<String> key, Function<TableName, Optional<TableName>> others)
             throws IOException {
         Backend server = home.connect();
         TableInfo info = TableInfo.read(server.catalog(), table)
@@ -38,10 +35,8 @@ record Layouts(Site home) {
         Optional<Layout> last = Layout.lastOf(table, server);
         List<List<URI>> shards = new Discovery(server, spread).addresses();
 
-        var settings = new LinkedHashSet<TableSetting>();
         for (List<URI> replicas : shards) {
-            settings.addAll(prepare(
-                    replicas, spread, key, new TableSchema(spread.sent(columns), key, info.serverZone()), table));
+            prepare(replicas, spread, key, new TableSchema(spread.sent(columns), key, info.serverZone()), table);
         }
         if (last.filter(layout -> layout.guard().equals(guard)
                         && layout.spread().equals(spread)
@@ -51,11 +46,9 @@ record Layouts(Site home) {
             home.migrate(server);
             Layout.after(last, table, guard, spread, shards).save(server);
         }
-        return List.copyOf(settings);
     }
 
-    private List<TableSetting> prepare(
-            List<URI> replicas, Spread spread, List<String> key, TableSchema expected, TableName table)
+    private void prepare(List<URI> replicas, Spread spread, List<String> key, TableSchema expected, TableName table)
             throws IOException {
         // Only a replicated table may make a site of several servers, which replicates their hapax database.
         Inspection local = Inspection.of(answering(replicas).catalog(), spread.local(), key);
@@ -75,7 +68,7 @@ record Layouts(Site home) {
                                     + " are not its own")
                             .formatted(table, spread.local(), replicas));
         }
-        return Preparation.of(home.beside(replicas), spread.local(), key);
+        Preparation.prepare(home.beside(replicas), spread.local(), key);
     }
 
     private Backend answering(List<URI> replicas) throws UnavailableException {

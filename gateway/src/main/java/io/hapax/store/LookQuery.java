@@ -24,8 +24,8 @@ record LookQuery(Set<String> digests, ServerClock clock, Parts parts, boolean mu
     static String sql(TableName table, List<TableName> defined) {
         return """
                 SELECT 'part', name, partition_id, min_block_number, max_block_number, toInt64(data_version),
-                    toInt64(rows), hash_of_all_files, arrayMap(toUInt32, [delete_ttl_info_max, delete_ttl_info_min]) \
-                || arrayMap(toUInt32, rows_where_ttl_info.min)
+                    toInt64(rows), hash_of_all_files, arrayMap(time -> toUInt32(time), [delete_ttl_info_max, delete_ttl_info_min]) \
+                || arrayMap(time -> toUInt32(time), rows_where_ttl_info.min)
                 FROM system.parts WHERE %1$s AND active
                 UNION ALL SELECT 'table', %3$s, '', toInt64(now()), toInt64(uptime()),
                     assumeNotNull((SELECT toInt64(count()) FROM system.mutations

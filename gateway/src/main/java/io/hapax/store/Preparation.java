@@ -8,57 +8,33 @@ import java.net.URI;
 import java.util.List;
 import java.util.Optional;
 
-/** Makes a site ready for a table that is about to be guarded on it. */
+/** Makes a site ready for a table that is about to be guarded on it. The table itself is left as it is. */
 final class Preparation {
     private Preparation() {}
 
-    /**
-     * Turns on the table's settings on every replica, and returns them.
-     *
-     * @throws StoppedException if the table is unfit, or a replica could be left without a setting
-     */
-    static List<TableSetting> of(Site site, TableName table, List<String> key) throws IOException {
+    /** @throws StoppedException if the table is unfit */
+    static void prepare(Site site, TableName table, List<String> key) throws IOException {
         Backend server = site.connect();
         site.requireOneServer(server);
-        Inspection inspection = Inspection.of(server.catalog(), table, key);
-        if (!inspection.table().isReplicated()) {
-            return inspection.applySettings(server.catalog());
+        if (!Inspection.of(server.catalog(), table, key).table().isReplicated()) {
+            return;
         }
-        String sql = "SELECT if(is_readonly, 0, total_replicas) FROM system.replicas WHERE " + Backend.about(table);
-        long replicas = server.catalog().number(sql);
-        if (replicas == 0) {
+        if (server.catalog().number("SELECT is_readonly FROM system.replicas WHERE " + Backend.about(table)) != 0) {
             throw new UnavailableException("Table " + table + " is read-only, as without a session with Keeper");
-        }
-        // A table's settings are not replicated, and replicas that differ in this one merge to different bytes.
-        boolean unset = inspection.table().setting(Inspection.BLOCK_NUMBERS) == 0;
-        if (unset && replicas > site.replicas.size()) {
-            throw new StoppedException(
-                    ("Table %s has replicas that --clickhouse does not list. List them, or run this on"
-                                    + " each: ALTER TABLE %s MODIFY SETTING %s = 1")
-                            .formatted(table, table.quoted(), Inspection.BLOCK_NUMBERS));
         }
         site.replicate();
         Optional<String> path = site.inspect(server, table).tablePath();
-        // The first comes last, so that its having the setting shows that the others have had it.
-        for (URI url : site.from(server.http().url()).stream().skip(1).toList()) {
-            Backend other = server.at(url);
+        for (URI url : site.replicas) {
             try {
-                if (!site.inspect(other, table).tablePath().equals(path)) {
+                if (!site.inspect(server.at(url), table).tablePath().equals(path)) {
                     throw new StoppedException("Table " + table + " at " + url + " is no replica of the one at "
                             + server.http().url());
                 }
-                Inspection.of(other.catalog(), table, key).applySettings(other.catalog());
             } catch (StoppedException unfit) {
                 throw unfit;
-            } catch (IOException failure) {
-                if (unset) {
-                    throw new UnavailableException(
-                            "Table %s needs %s on every replica, also at %s"
-                                    .formatted(table, Inspection.BLOCK_NUMBERS, url),
-                            failure);
-                }
+            } catch (IOException down) {
+                // A replica is checked again before anything is written through it.
             }
         }
-        return inspection.applySettings(server.catalog());
     }
 }

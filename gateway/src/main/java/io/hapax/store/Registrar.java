@@ -11,7 +11,6 @@ import io.hapax.guard.UnavailableException;
 import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
@@ -38,7 +37,7 @@ final class Registrar {
     }
 
     /** As {@link Guards#guard}. */
-    synchronized List<TableSetting> guard(TableName table, GuardOptions wanted) throws IOException {
+    synchronized void guard(TableName table, GuardOptions wanted) throws IOException {
         Catalog catalog = home.shared.catalog();
         Optional<GuardSpec> last = Optional.ofNullable(load().get(table));
         Optional<GuardedTable> stored = roster.storedIn(table);
@@ -60,9 +59,11 @@ final class Registrar {
             throw new StoppedException("Table " + table + " is no longer a Distributed table; release it first");
         }
         GuardSpec spec = next(table, last, wanted);
-        List<TableSetting> settings = distributed
-                ? layouts.update(table, spec.id(), wanted.key(), this::writerOf)
-                : Preparation.of(home, table, wanted.key());
+        if (distributed) {
+            layouts.update(table, spec.id(), wanted.key(), this::writerOf);
+        } else {
+            Preparation.prepare(home, table, wanted.key());
+        }
         if (wanted.auditDays() > 0) {
             AuditTable.create(catalog, table);
         }
@@ -70,7 +71,6 @@ final class Registrar {
             spec.save(home.shared);
         }
         load();
-        return settings;
     }
 
     private Optional<TableName> writerOf(TableName table) {

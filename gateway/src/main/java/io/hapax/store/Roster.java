@@ -21,6 +21,7 @@ final class Roster {
     /** Asked for every insert, so it is worked out when the entries change. Each name's table is the one that writes it. */
     private volatile Map<TableName, GuardedTable> byName = Map.of();
 
+    private volatile Set<TableName> enforced = Set.of();
     private final Set<Passing> unguardedInserts = ConcurrentHashMap.newKeySet();
 
     private final Scheduler scheduler;
@@ -74,6 +75,8 @@ final class Roster {
         var all = new HashMap<TableName, GuardedTable>();
         entries.values().forEach(entry -> entry.names().forEach(name -> all.put(name, entry)));
         byName = Map.copyOf(all);
+        all.values().removeIf(entry -> entry.spec().options().observes());
+        enforced = Set.copyOf(all.keySet());
     }
 
     Optional<GuardedTable> find(TableName table) {
@@ -93,5 +96,9 @@ final class Roster {
     /** The tables, and the storage of those that have one. */
     Set<TableName> names() {
         return byName.keySet();
+    }
+
+    Set<TableName> enforced() {
+        return enforced;
     }
 }

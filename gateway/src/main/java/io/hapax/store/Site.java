@@ -9,6 +9,7 @@ import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.net.URI;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -16,7 +17,6 @@ import java.util.Set;
 import java.util.StringJoiner;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicReference;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -39,8 +39,10 @@ final class Site {
     private final Spares spares;
     private final Set<URI> prepared = ConcurrentHashMap.newKeySet();
     private final Recent<URI, Boolean> unbalanced = new Recent<>(Duration.ofMinutes(10));
-    private final Map<Map<String, String>, Map<String, String>> knownPins = new ConcurrentHashMap<>();
-    private volatile Set<String> settings = Set.of();
+
+    /** Each server's own, since replicas run different releases during a rolling upgrade. */
+    private final Map<URI, Set<String>> settings = new ConcurrentHashMap<>();
+
     private volatile boolean replicated;
     /** Where the first replica that was seen keeps the {@code hapax} database in Keeper. */
     private final AtomicReference<String> stateRoot = new AtomicReference<>("");
@@ -93,9 +95,7 @@ final class Site {
                         requireNoStateLeftOut();
                     }
                     migrate(server);
-                    if (settings.isEmpty()) {
-                        settings = Set.copyOf(server.catalog().strings("SELECT name FROM system.settings"));
-                    }
+                    settings.put(url, Set.copyOf(server.catalog().strings("SELECT name FROM system.settings")));
                     prepared.add(url);
                 }
             }
@@ -163,20 +163,11 @@ final class Site {
         });
     }
 
-    /** Those of the settings that ClickHouse knows. */
-    Map<String, String> settingsAmong(Map<String, String> pins) {
-        Set<String> known = settings;
-        return known.isEmpty()
-                ? Map.of()
-                : knownPins.computeIfAbsent(
-                        pins,
-                        all -> all.entrySet().stream()
-                                .filter(pin -> known.contains(pin.getKey()))
-                                .collect(Collectors.toUnmodifiableMap(Map.Entry::getKey, Map.Entry::getValue)));
-    }
-
-    boolean knows(String setting) {
-        return settings.contains(setting);
+    /** Those of the settings that the server knows; none until it has been prepared. */
+    Map<String, String> settingsAmong(URI server, Map<String, String> pins) {
+        var known = new HashMap<>(pins);
+        known.keySet().retainAll(settings.getOrDefault(server, Set.of()));
+        return known;
     }
 
     /** What the server is to a table, if it can be written through. */

@@ -1,7 +1,10 @@
 package io.hapax.store;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
+import io.hapax.sql.Tokenizer;
 import io.hapax.types.Column;
 import java.io.IOException;
 import java.sql.ResultSet;
@@ -10,6 +13,7 @@ import java.time.ZoneId;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.UUID;
 import java.util.regex.Pattern;
 
 /**
@@ -41,8 +45,8 @@ record TableInfo(
 
     static Optional<TableInfo> read(Catalog catalog, TableName name) throws IOException {
         String sql = """
-                SELECT toString(uuid), %s, engine, engine_full, partition_key, sorting_key, as_select, target_database,
-                    target_table, dependencies_database, dependencies_table, serverTimezone()
+                SELECT toString(uuid), %s, engine, engine_full, partition_key, sorting_key, as_select, create_table_query,
+                    dependencies_database, dependencies_table, serverTimezone()
                 FROM system.tables WHERE %s""".formatted(DIGEST, named(name));
         return catalog
                 .query(
@@ -56,11 +60,51 @@ record TableInfo(
                                 row.getString(5),
                                 row.getString(6),
                                 row.getString(7),
-                                new TableName(row.getString(8), row.getString(9)),
+                                targetOf(name, row.getString(1), row.getString(8)),
                                 dependents(row),
-                                ZoneId.of(row.getString(12), ZoneId.SHORT_IDS)))
+                                ZoneId.of(row.getString(11), ZoneId.SHORT_IDS)))
                 .stream()
                 .findFirst();
+    }
+
+    /** Where a materialized view writes, from its definition: the table after {@code TO}, or else its inner one. */
+    static TableName targetOf(TableName view, String uuid, String definition) {
+        byte[] text = definition.getBytes(UTF_8);
+        var tokens = new Tokenizer(text, 0, text.length, true);
+        tokens.next();
+        if (!(tokens.accept("CREATE") && tokens.accept("MATERIALIZED"))) {
+            return view;
+        }
+        // A name may be "to", but only next to a dot.
+        for (boolean dotted = false; tokens.hasToken() && !tokens.is('('); tokens.next()) {
+            if (tokens.is("TO")
+                    && !dotted
+                    && !tokens.peek().is('.')
+                    && !tokens.peek().is("INNER")) {
+                tokens.next();
+                String database = tokens.text();
+                tokens.next();
+                tokens.next();
+                return new TableName(database, tokens.text());
+            }
+            dotted = tokens.is('.');
+        }
+        boolean atomic = !uuid.equals(new UUID(0, 0).toString());
+        return new TableName(view.database(), atomic ? ".inner_id." + uuid : ".inner." + view.table());
+    }
+
+    /** How many materialized views write into the table. */
+    static long viewsInto(Catalog catalog, TableName target) throws IOException {
+        String sql = "SELECT database, name, toString(uuid), create_table_query FROM system.tables"
+                + " WHERE engine = 'MaterializedView'";
+        return catalog
+                .query(
+                        sql,
+                        row -> targetOf(
+                                new TableName(row.getString(1), row.getString(2)), row.getString(3), row.getString(4)))
+                .stream()
+                .filter(target::equals)
+                .count();
     }
 
     static String named(TableName name) {
@@ -68,8 +112,8 @@ record TableInfo(
     }
 
     private static List<TableName> dependents(ResultSet row) throws SQLException {
-        Object[] databases = (Object[]) row.getArray(10).getArray();
-        Object[] tables = (Object[]) row.getArray(11).getArray();
+        Object[] databases = (Object[]) row.getArray(9).getArray();
+        Object[] tables = (Object[]) row.getArray(10).getArray();
         var names = new ArrayList<TableName>();
         for (int i = 0; i < tables.length; i++) {
             names.add(new TableName((String) databases[i], (String) tables[i]));

@@ -131,12 +131,8 @@ class TableStore implements Store.Table {
      * part's keys would be forgotten, and could be stored again. So a look counts only if no part has gone since before it.
      */
     private LookQuery askInSync(Request look) throws IOException {
-        // A Keeper node that lags could hide a DELETE on another replica, but not once the server has written through
-        // it.
-        // The setting came with the function.
-        if (backend.site().knows("max_autoincrement_series")) {
-            backend.http().text(Request.of("SELECT generateSerialID('hapax')"));
-        }
+        // A Keeper node that lags could hide a DELETE on another replica, but not after a write through it.
+        backend.http().text(Request.of("SELECT generateSerialID('hapax')"));
         LookQuery before = ask(look);
         for (int attempt = 0; attempt < MAX_SYNCS; attempt++) {
             backend.synchronize(table);
@@ -171,8 +167,9 @@ class TableStore implements Store.Table {
         Shape shape = commit.shape();
         String columns = shape.columns().isEmpty() ? "" : " (" + Sql.identifiers(shape.columns()) + ")";
         Request request = Request.of("INSERT INTO " + table.quoted() + columns + " FORMAT " + shape.format())
-                .with(shape.settings())
+                .with(shape.clickHouseSettings())
                 .with(backend.writePins())
+                .with(shape.ignoresViewErrors() ? Map.of(Shape.IGNORE_VIEW_ERRORS, "1") : Map.of())
                 .with("insert_deduplication_token", commit.token())
                 .timeout(commitTimeout)
                 .bulkBody(out -> {

@@ -41,7 +41,8 @@ record ViewRepairs(Backend backend, Inspection inspection, boolean forever, Sess
                 .with("insert_deduplication_token", "hapax-repair-" + doubt.id())
                 .with(
                         "additional_table_filters",
-                        "{" + Sql.literal(feed.source().name().toString()) + ":" + Sql.literal(doubt.where()) + "}"));
+                        "{" + Sql.literal(feed.source().name().toString()) + ":"
+                                + Sql.literal(String.valueOf(doubt.where())) + "}"));
     }
 
     private void rebuild(Feed feed) throws IOException {
@@ -52,18 +53,15 @@ record ViewRepairs(Backend backend, Inspection inspection, boolean forever, Sess
         if (feed.source().isReplicated() && !feed.target().isReplicated()) {
             throw cannot(target + " is not replicated, so other replicas may hold some of what it has counted");
         }
-        long writers = backend.catalog()
-                .number("SELECT count() FROM system.tables WHERE target_database = %s AND target_table = %s"
-                        .formatted(Sql.literal(target.database()), Sql.literal(target.table())));
+        long writers = TableInfo.viewsInto(backend.catalog(), target);
         if (writers > 1 || inspection.feeds().stream().anyMatch(other -> isFedBy(other, feed))) {
             throw cannot("Other views write to or read from " + target);
         }
         String insert = insertInto(feed);
         // A query that still throws must do so before the target is emptied.
         run(backend.read("SELECT * FROM (" + feed.view().select() + ") FORMAT Null"));
-        // A profile may otherwise have it wait for replicas that are down.
-        run(Request.of("TRUNCATE TABLE " + target.quoted()).with("alter_sync", "1"));
-        run(backend.read(insert).with("insert_deduplicate", "0"));
+        run(backend.ddl("TRUNCATE TABLE " + target.quoted()));
+        run(backend.read(insert).with(backend.withoutDeduplication()));
     }
 
     private static boolean isFedBy(Feed other, Feed feed) {

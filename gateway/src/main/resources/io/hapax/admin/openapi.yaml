@@ -457,8 +457,9 @@ components:
         error: {type: string}
 
     Remember:
-      description: Whether a key is known while its row is stored, or whatever becomes of the row.
-      enum: [stored, forever]
+      description: Whether a key is known while its row is stored, whatever becomes of the row, or for a window such as 30d.
+      type: string
+      pattern: '^(stored|forever|[1-9][0-9]*[dhms])$'
 
     Mode:
       description: Whether duplicates are dropped, or counted and stored.
@@ -503,7 +504,7 @@ components:
         doubts: {type: array, items: {$ref: '#/components/schemas/Doubt'}}
         activity: {$ref: '#/components/schemas/Activity'}
         audit: {$ref: '#/components/schemas/Audit'}
-        settings: {type: array, items: {$ref: '#/components/schemas/Setting'}, description: Only in the answer to PUT.}
+        attention: {type: array, items: {type: string}, description: What a person should look into.}
 
     Lease:
       type: object
@@ -535,6 +536,7 @@ components:
         fences: {type: integer, format: int64, description: Take-overs of the table.}
         catchUps: {type: integer, format: int64, description: Reads of the table's new rows.}
         rebuilds: {type: integer, format: int64, description: Reads of the whole table.}
+        removed: {type: integer, format: int64, description: Rows refused because a view may still count their removed row.}
 
     Audit:
       description: Rows since the guard started.
@@ -547,16 +549,6 @@ components:
         differing: {type: integer, format: int64}
         skipped: {type: integer, format: int64}
         message: {type: string, description: Why rows were last skipped.}
-
-    Setting:
-      description: A table setting that the guard relies on.
-      type: object
-      additionalProperties: false
-      required: [table, name, value]
-      properties:
-        table: {type: string}
-        name: {type: string}
-        value: {type: integer, format: int64}
 
     Doubt:
       description: A materialized view that may disagree with its table.

@@ -30,8 +30,6 @@ class TableCallsTest {
         assertThat(guarded.getString("state")).isEqualTo("ready");
         assertThat(guarded.getInteger("keys")).isEqualTo(4);
         assertThat(guarded.getInteger("storedDuplicates")).isEqualTo(1);
-        assertThat(guarded.getJsonArray("settings").encode())
-                .contains("enable_block_number_column", "non_replicated_deduplication_window", ".inner_id.");
         assertThat(usage.store(GATEWAY, Usage.range(1, 7))).isEqualTo(2);
         assertThat(usage.stored()).containsExactly(1, 2, 3, 3, 4, 5, 6);
         assertThat(new JsonObject(
@@ -109,7 +107,7 @@ class TableCallsTest {
             default.t       | {"key": ["k", "k"]}                  | 400 | different columns
             default.t       | {"key": "k"}                         | 400 | wrong type
             default.t       | {"keys": ["k"]}                      | 400 | Unknown field 'keys'
-            default.t       | {"key": ["k"], "remember": "always"} | 400 | [stored, forever]
+            default.t       | {"key": ["k"], "remember": "always"} | 400 | stored, forever, or a window
             default.t       | {"key": ["k"], "buckets": 0}         | 400 | from 1 to 256
             default.t       | key=k                                | 400 | not one JSON object
             """, quoteCharacter = '~')

@@ -83,14 +83,14 @@ class ReplicatedTablesTest {
     }
 
     @Test
-    void everyReplicaGetsTheSettingAndTheState() {
+    void everyReplicaGetsTheStateAndKeepsItsDefinition() {
         guard("forever");
         deliver(range(0, 3));
 
         for (int replica = 0; replica < replicas.size(); replica++) {
             on(replica).query("SYSTEM SYNC REPLICA hapax.guards");
             on(replica).query("SYSTEM SYNC REPLICA hapax.dictionary");
-            assertThat(on(replica).query("SHOW CREATE " + table)).contains("enable_block_number_column = 1");
+            assertThat(on(replica).query("SHOW CREATE " + table)).doesNotContain("enable_block_number_column");
             assertThat(on(replica)
                             .query("SELECT uniqExact(key) FROM hapax.dictionary WHERE guard IN"
                                     + " (SELECT id FROM hapax.guards WHERE database = '" + database + "')"))

@@ -228,7 +228,7 @@ class EmbeddedReplicasTest {
     void rowsAreChosenByPartitionAndBlock() throws IOException {
         var table = new TableName("billing", "blocks");
         first.query("CREATE TABLE %s %s ENGINE = MergeTree PARTITION BY part ORDER BY id SETTINGS %s = 1"
-                .formatted(table, COLUMNS, Inspection.BLOCK_NUMBERS));
+                .formatted(table, COLUMNS, "enable_block_number_column"));
         for (String rows : List.of("('a', 0, 1)", "('b', 1, 2), ('c', 1, 4)", "('d', 1, 8)")) {
             first.query("INSERT INTO " + table + " SETTINGS async_insert = 0 VALUES " + rows);
         }

@@ -2,7 +2,7 @@ package io.hapax.guard.simulation;
 
 import io.hapax.guard.GuardOptions;
 import io.hapax.guard.GuardOptions.Mode;
-import io.hapax.guard.GuardOptions.Remember;
+import io.hapax.guard.Remember;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
