@@ -80,9 +80,10 @@ final class Draft {
         }
         for (KeyState state : states) {
             if (state.isChanged()) {
+                byte[] row = requireNonNull(state.row);
                 head(Kind.ROW, state.change, state.bucket(), state.offset)
                         .writeByte(0)
-                        .writeBytes(requireNonNull(state.row));
+                        .writeBytes(state.exists ? row : mirror.rules.tombstoneOf(row));
             }
         }
         return rowCount;

@@ -14,6 +14,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
@@ -233,9 +234,17 @@ public final class PrimaryKeyTable implements AutoCloseable {
         throw new UnavailableException("Table " + guard.table() + " keeps being changed around the gateway");
     }
 
-    /** Removes all rows, changes and event ids. Offsets and auto-increment ids go on from where they were. */
+    /**
+     * Removes all rows, changes and event ids. Auto-increment ids go on from where they were. Each bucket skips an offset, so
+     * that even a follower that had read every change finds one missing, and knows that its copy is outdated.
+     */
     public void truncate() throws IOException {
-        remove(storage::truncate);
+        remove(session -> {
+            storage.truncate(session);
+            Mirror mirror = requireNonNull(merging.mirror);
+            mirror.change(() -> Arrays.setAll(mirror.offsets, bucket -> mirror.offsets[bucket] + 1));
+        });
+        guard.awaitCheckpoint();
     }
 
     /** Drops the automatic partitions that have expired by then, and frees their keys. */

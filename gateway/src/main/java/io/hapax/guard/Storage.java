@@ -50,6 +50,12 @@ public interface Storage {
      */
     void readEntries(List<Long> fromOffsets, long afterBlock, Sink<Entry> entries) throws IOException;
 
+    /** Reads all entries of one partition, in the order of their ids. */
+    void readEntries(String partitionId, Sink<Entry> entries) throws IOException;
+
+    /** The number of current rows and event ids together. */
+    long countLive() throws IOException;
+
     /** The ids of the partitions, each with its value in that column. */
     Map<String, String> partitions(String column) throws IOException;
 

@@ -16,10 +16,13 @@ import io.hapax.merge.Declaration;
 import io.hapax.merge.Declaration.Field;
 import io.hapax.merge.Rules;
 import io.hapax.merge.TableStatement;
+import io.hapax.merge.UnsupportedStatements.Use;
 import io.hapax.merge.Write;
+import io.hapax.sql.Destination;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.store.PrimaryKeyTables;
+import io.hapax.store.StorageTable;
 import io.hapax.types.ColumnType;
 import io.vertx.core.MultiMap;
 import io.vertx.core.http.HttpMethod;
@@ -43,6 +46,30 @@ record TableStatements(
         Call call,
         Accounts.Standing standing,
         TableName name) {
+
+    /** Refuses a statement that ClickHouse would accept, and that would do nothing to a primary-key table or break it. */
+    static void refuseIfUnsupported(Call call, PrimaryKeyTables tables, Accounts accounts) throws IOException {
+        List<TableName> names = tables.names();
+        List<Use> uses = names.isEmpty() ? List.of() : call.payload().reader().unsupportedUses(call.queryParameters());
+        if (uses.isEmpty()) {
+            return;
+        }
+        Accounts.Standing standing = accounts.standing(call.caller());
+        for (Use use : uses) {
+            if (use.target() instanceof Destination.Table named
+                    && named.database() == null
+                    && standing.temporaryTables().contains(named.table())) {
+                continue;
+            }
+            for (TableName name : names) {
+                boolean meant = use.target().mayBe(name, standing.database())
+                        || use.target().mayBe(StorageTable.changelogOf(name), standing.database());
+                if (meant && tables.find(name).isPresent()) {
+                    throw ErrorCode.NOT_IMPLEMENTED.because("the primary-key table " + name + " " + use.reason());
+                }
+            }
+        }
+    }
 
     void run(TableStatement statement) throws IOException {
         if (statement instanceof TableStatement.ShowCreate show) {
@@ -90,6 +117,9 @@ record TableStatements(
         } else if (statement instanceof TableStatement.Truncate) {
             require("TRUNCATE");
             table().truncate();
+        } else if (statement instanceof TableStatement.Optimize) {
+            require("OPTIMIZE");
+            tables.optimize(name);
         } else {
             require("DROP TABLE");
             tables.drop(name);

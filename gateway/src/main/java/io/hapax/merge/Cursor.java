@@ -28,6 +28,11 @@ final class Cursor {
         tokens.next();
     }
 
+    /** Another cursor, at the start of the same text. */
+    Cursor restarted() {
+        return new Cursor(bytes, length);
+    }
+
     /** Moves past these keywords only if all of them come. */
     boolean accept(String... keywords) {
         Tokenizer ahead = tokens;

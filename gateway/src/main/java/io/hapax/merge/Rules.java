@@ -95,10 +95,7 @@ public final class Rules {
         buckets = options.number("bucket.num", 1, 1, MAX_BUCKETS);
         bucketKey = readBucketKey(options);
         engine = options.choice(ENGINE, Engine.LAST_ROW);
-        deletes = options.choice(DELETE_BEHAVIOR, engine == Engine.LAST_ROW ? Deletes.ALLOW : Deletes.IGNORE);
-        options.require(
-                deletes != Deletes.ALLOW || mergesColumns(),
-                "option '" + DELETE_BEHAVIOR + "' cannot be 'allow' under the merge engine " + Options.spell(engine));
+        deletes = options.choice(DELETE_BEHAVIOR, engine == Engine.LAST_ROW ? Deletes.ALLOW : Deletes.DISABLE);
         image = options.choice("table.changelog.image", Image.FULL);
         options.require(
                 image == Image.FULL || engine != Engine.AGGREGATION,
@@ -307,6 +304,28 @@ public final class Rules {
         var keys = new KeysBuilder();
         layout.newRow().read(row).put(key, keys);
         return keys.build().get(0);
+    }
+
+    /** The columns whose values a deleted row gives up. It keeps its key and its auto-increment id. */
+    public List<Declaration.Field> valueColumns() {
+        return IntStream.range(0, layout.size())
+                .filter(this::isValue)
+                .mapToObj(declaration.columns()::get)
+                .toList();
+    }
+
+    /** The whole row with its {@link #valueColumns} blank. */
+    public byte[] tombstoneOf(byte[] row) {
+        Row values = layout.newRow().read(row);
+        ByteBuf out = Unpooled.buffer(32);
+        for (int column = 0; column < layout.size(); column++) {
+            if (isValue(column)) {
+                out.writeBytes(layout.blank(column));
+            } else {
+                values.copy(column, out);
+            }
+        }
+        return ByteBufUtil.getBytes(out);
     }
 
     /** Bytes that differ for each number and are no key, since no key begins with another. */

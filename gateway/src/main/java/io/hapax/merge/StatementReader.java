@@ -26,6 +26,7 @@ public final class StatementReader {
         ALTER,
         UPDATE,
         DELETE,
+        OPTIMIZE,
         UNSUPPORTED
     }
 
@@ -34,7 +35,7 @@ public final class StatementReader {
     private final Cursor in;
     private final Tokenizer tokens;
     private final List<String> key = new ArrayList<>();
-    private Verb verb = Verb.UNSUPPORTED;
+    private Verb verb = Verb.SHOW;
     private boolean conditional;
     private boolean replaces;
     private List<String> deletedColumns = List.of();
@@ -60,6 +61,15 @@ public final class StatementReader {
         }
     }
 
+    /**
+     * What must be refused if its target is a primary-key table, unless the gateway carries the statement out itself.
+     *
+     * @param parameters the query parameters, named with {@code param_}
+     */
+    public List<UnsupportedStatements.Use> unsupportedUses(Map<String, String> parameters) {
+        return new UnsupportedStatements(in.restarted(), parameters).find();
+    }
+
     /** Whether the statement makes a primary-key table. Ask after {@link #table}. */
     public boolean creates() {
         return verb == Verb.CREATE;
@@ -83,7 +93,10 @@ public final class StatementReader {
             verb = Verb.DELETE;
             deletedColumns = tokens.is("FROM") ? List.of() : in.list(in::name);
             in.expect("FROM");
+        } else if (in.accept("OPTIMIZE", "TABLE")) {
+            verb = Verb.OPTIMIZE;
         } else {
+            verb = Verb.UNSUPPORTED;
             return in.accept("RENAME", "TABLE") || in.accept("EXCHANGE", "TABLES");
         }
         return true;
@@ -121,6 +134,10 @@ public final class StatementReader {
             case DELETE -> new TableStatement.Delete(deletedColumns, where());
             case UNSUPPORTED ->
                 throw ErrorCode.NOT_IMPLEMENTED.because("a primary-key table cannot be renamed or exchanged");
+            case OPTIMIZE -> {
+                in.accept("FINAL");
+                yield new TableStatement.Optimize();
+            }
         };
         in.expectEnd();
         return statement;

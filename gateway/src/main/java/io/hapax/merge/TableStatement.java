@@ -12,6 +12,8 @@ public sealed interface TableStatement {
 
     record Truncate() implements TableStatement {}
 
+    record Optimize() implements TableStatement {}
+
     /** The tail is what follows the table's name, such as a FORMAT clause. */
     record ShowCreate(String tail) implements TableStatement {}
 

@@ -93,7 +93,14 @@ public final class Write {
      * @param names the columns to blank; none for whole rows
      */
     public static Optional<Write> delete(Rules rules, List<String> names) throws ClickHouseException {
-        require(rules.deletes != Deletes.DISABLE, "the table's option '" + Rules.DELETE_BEHAVIOR + "' is 'disable'");
+        require(
+                rules.deletes != Deletes.DISABLE,
+                ("the table takes no deletes, since its option '%1$s' is 'disable', as it is by default under a merge engine;"
+                                + " change that with ALTER TABLE ... SET ('%1$s' = 'allow')")
+                        .formatted(Rules.DELETE_BEHAVIOR));
+        require(
+                names.isEmpty() || rules.mergesColumns() || rules.deletes == Deletes.IGNORE,
+                engineOf(rules) + " deletes only whole rows");
         BitSet targets = places(rules, names);
         Arrays.stream(rules.key).forEach(targets::clear);
         require(names.isEmpty() || !targets.isEmpty(), "the delete names no column outside the primary key");

@@ -1,6 +1,10 @@
 package io.hapax.store;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.hapax.guard.StoppedException;
+import io.hapax.sql.Token;
+import io.hapax.sql.Tokenizer;
 import io.hapax.store.TableInfo.Described;
 import io.hapax.types.Column;
 import io.hapax.types.ColumnType;
@@ -11,7 +15,7 @@ import java.util.Set;
 
 /** Whether a table keeps every key that it is given, exactly as given. */
 final class Eligibility {
-    private static final Set<String> VIRTUAL_COLUMNS = Set.of("_part", "_block_number", "_row_exists");
+    private static final Set<String> VIRTUAL_COLUMNS = Set.of("_part", "_partition_id", "_row_exists");
 
     private Eligibility() {}
 
@@ -34,6 +38,31 @@ final class Eligibility {
         if (!problems.isEmpty()) {
             throw new StoppedException("Table " + table.name() + " cannot be guarded: " + String.join("; ", problems));
         }
+    }
+
+    /**
+     * Why dropping repeated keys defeats the table's purpose. Earlier releases guarded such tables, and their guards go on, so
+     * this refuses only a guard that begins to drop rows.
+     */
+    static Optional<String> objection(TableInfo table) {
+        return table.engine().endsWith("ReplacingMergeTree") && hasVersionColumn(table.engineClause())
+                ? Optional.of("its engine " + table.engine() + " has a version column, so a later row of a key is an"
+                        + " update or a delete, which a guard drops as a duplicate. Leave the table unguarded and read it"
+                        + " with FINAL, or use a primary-key table with 'table.merge-engine' = 'versioned'")
+                : Optional.empty();
+    }
+
+    /** The engine's only other arguments are the strings that name a replica. */
+    private static boolean hasVersionColumn(String engineClause) {
+        byte[] bytes = engineClause.getBytes(UTF_8);
+        var tokens = new Tokenizer(bytes, 0, bytes.length, true).peek().peek();
+        if (!tokens.accept('(')) {
+            return false;
+        }
+        while (tokens.token() == Token.STRING || tokens.is(',')) {
+            tokens.next();
+        }
+        return tokens.isName();
     }
 
     private static Optional<String> engineProblem(TableInfo table, List<String> key) {

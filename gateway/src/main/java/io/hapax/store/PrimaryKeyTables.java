@@ -12,11 +12,14 @@ import io.hapax.guard.PrimaryKeyTable;
 import io.hapax.guard.Scheduler;
 import io.hapax.guard.UnavailableException;
 import io.hapax.merge.Rules;
+import io.hapax.merge.UnsupportedStatements;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
@@ -31,6 +34,7 @@ public final class PrimaryKeyTables {
 
     private final Guards guards;
     private final Scheduler scheduler;
+    private final Purges purges;
 
     /** For each table, the oldest partition that was to be kept when older ones were last dropped. */
     private final Cache<PrimaryKeyTable, String> expiredUpTo =
@@ -48,11 +52,21 @@ public final class PrimaryKeyTables {
     PrimaryKeyTables(Guards guards, Scheduler scheduler) {
         this.guards = guards;
         this.scheduler = scheduler;
+        this.purges = new Purges(scheduler);
     }
 
     public Optional<PrimaryKeyTable> find(TableName table) throws IOException {
         confirm(table);
         return running(table);
+    }
+
+    /** All primary-key tables, as last known. Never blocks. */
+    public List<TableName> names() throws UnavailableException {
+        var names = new ArrayList<TableName>();
+        for (TableName name : guards.names()) {
+            running(name).ifPresent(table -> names.add(name));
+        }
+        return names;
     }
 
     /** Forgets the table if a statement has dropped it, as by dropping its database. Otherwise it costs nothing. */
@@ -106,14 +120,31 @@ public final class PrimaryKeyTables {
             if (TableInfo.read(server.catalog(), table).isPresent()) {
                 return false;
             }
+            requireLocalDatabase(server.catalog(), table);
             guards.release(table);
             var storage = new StorageTable(server, table, rules);
             storage.create();
             storage.createViews(false);
+            // Views outlive their source, and ClickHouse lists them only once a table has its name again.
+            List<TableName> views = storage.idleViews();
+            if (!views.isEmpty()) {
+                storage.drop();
+                throw ErrorCode.NOT_IMPLEMENTED.because("%s reads %s, but a primary-key table %s"
+                        .formatted(views.get(0), table, UnsupportedStatements.FEEDS_NO_VIEW));
+            }
             guards.define(table, GuardOptions.of(rules));
         }
         awaitReady(table);
         return true;
+    }
+
+    private static void requireLocalDatabase(Catalog catalog, TableName table) throws IOException {
+        String sql = "SELECT count() FROM system.databases WHERE engine = 'Replicated' AND name = ";
+        if (catalog.number(sql + Sql.literal(table.database())) > 0) {
+            throw ErrorCode.NOT_IMPLEMENTED.because(
+                    "a primary-key table is not replicated, so in a Replicated database it"
+                            + " would be empty on the other replicas; create it in an Atomic database");
+        }
     }
 
     public interface Alteration {
@@ -140,11 +171,19 @@ public final class PrimaryKeyTables {
 
     public void drop(TableName table) throws IOException {
         synchronized (locks.get(table)) {
-            var storage =
-                    new StorageTable(serverOf(table), table, existing(table).rules());
+            StorageTable storage = storageOf(existing(table));
             guards.release(table);
             storage.drop();
         }
+    }
+
+    public void optimize(TableName table) throws IOException {
+        storageOf(existing(table)).optimize();
+    }
+
+    private StorageTable storageOf(PrimaryKeyTable table) throws IOException {
+        TableName name = table.guard().table();
+        return new StorageTable(serverOf(name), name, table.rules());
     }
 
     private void awaitReady(TableName table) throws IOException {
@@ -159,13 +198,15 @@ public final class PrimaryKeyTables {
         return running(table).orElseThrow(() -> dropped(table));
     }
 
-    /** Starts to drop the table's expired partitions, if a new period has begun. */
+    /** Starts to remove what has expired: partitions, if a new period has begun, and the values of deleted rows. */
     void expireIfDue(PrimaryKeyTable table) {
+        if (table.guard().status().state() != GuardStatus.State.READY) {
+            return;
+        }
+        purges.startIfDue(table, () -> storageOf(table).purge());
         Instant now = Instant.now();
         Optional<String> oldest = table.rules().periods.map(periods -> periods.oldest(now));
-        if (oldest.isPresent()
-                && table.guard().status().state() == GuardStatus.State.READY
-                && !oldest.get().equals(expiredUpTo.asMap().put(table, oldest.get()))) {
+        if (oldest.isPresent() && !oldest.get().equals(expiredUpTo.asMap().put(table, oldest.get()))) {
             scheduler.spawn(() -> {
                 try {
                     table.expire(now);

@@ -21,6 +21,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -39,6 +40,11 @@ public final class StorageTable implements Storage {
 
     /** Marks the tables that may be replaced, should an earlier table of the name have left them behind. */
     private static final String MARK = "Part of a Hapax primary-key table";
+
+    /** Marks a storage whose tombstones are all blank. Releases up to 0.2.0 left the deleted row's values in them. */
+    private static final String MARK_WITH_BLANK_TOMBSTONES = MARK + ", format 2";
+
+    private static final String TOMBSTONE = "_kind = 'row' AND _change_type = '-D'";
 
     /** Naming the whole start of the sorting key lets ClickHouse search for the primary key after it. */
     private static final String CURRENT = "_kind = 'row' AND _position = 0 AND _event = '' AND _change_type != '-D'";
@@ -85,16 +91,7 @@ public final class StorageTable implements Storage {
 
     /** Makes the storage, in place of any that was left behind. */
     void create() throws IOException {
-        String foreign = backend.http()
-                .text(backend.read(
-                        "SELECT name FROM system.tables WHERE database = %s AND name IN %s AND comment != %s LIMIT 1"
-                                .formatted(
-                                        Sql.literal(table.database()),
-                                        Sql.literals(List.of(table.table() + STORAGE, table.table() + CHANGELOG)),
-                                        Sql.literal(MARK))));
-        if (!foreign.isEmpty()) {
-            throw ErrorCode.TABLE_ALREADY_EXISTS.because("table " + foreign + " exists, and its name is needed");
-        }
+        requireOwnNamesFree();
         List<String> partition = rules.declaration.partitionedBy();
         // An id that a user has seen must outlive a loss of power.
         String durable = rules.idColumn == Rules.NO_COLUMN
@@ -111,8 +108,44 @@ public final class StorageTable implements Storage {
                     _commit_timestamp DateTime64(3) MATERIALIZED now64(3),
                     %s)
                 ENGINE = ReplacingMergeTree(_log_offset) PARTITION BY (%s) ORDER BY (_kind, _position, _event, %s) TTL %s
-                SETTINGS enable_block_number_column = 1, non_replicated_deduplication_window = 100%s
-                COMMENT %s""".formatted(storage, fields(), Sql.identifiers(partition), key, ttl(), durable, Sql.literal(MARK)));
+                SETTINGS non_replicated_deduplication_window = 100%s
+                COMMENT %s""".formatted(
+                        storage,
+                        fields(),
+                        Sql.identifiers(partition),
+                        key,
+                        ttl(),
+                        durable,
+                        Sql.literal(MARK_WITH_BLANK_TOMBSTONES)));
+    }
+
+    private void requireOwnNamesFree() throws IOException {
+        String database = Sql.literal(table.database());
+        String names = Sql.literals(List.of(table.table() + STORAGE, table.table() + CHANGELOG));
+        String foreign = ask(
+                "SELECT name FROM system.tables WHERE database = %s AND name IN %s AND NOT startsWith(comment, %s) LIMIT 1"
+                        .formatted(database, names, Sql.literal(MARK)));
+        if (!foreign.isEmpty()) {
+            throw ErrorCode.TABLE_ALREADY_EXISTS.because("table " + foreign + " exists, and its name is needed");
+        }
+        // The view of a table that was renamed directly in ClickHouse still reads the storage under its old name.
+        String renamed = ask("""
+                SELECT concat(database, '.', name) FROM system.tables
+                WHERE engine = 'View' AND position(as_select, substring(formatQuerySingleLine(%s), 10) || ' FINAL WHERE (_kind') > 0
+                    AND (SELECT count() FROM system.tables WHERE %s) > 0 LIMIT 1""".formatted(Sql.literal("SELECT 1 FROM " + storage), TableInfo.named(storageOf(table))));
+        if (!renamed.isEmpty()) {
+            throw ErrorCode.TABLE_ALREADY_EXISTS.because(
+                    "%s holds the rows of %s; drop one of them first".formatted(storageOf(table), renamed));
+        }
+    }
+
+    /** The materialized views that wait for inserts into the table or its changelog, and so never fire. */
+    List<TableName> idleViews() throws IOException {
+        var views = new ArrayList<TableName>();
+        for (TableName source : List.of(table, changelogOf(table))) {
+            TableInfo.read(backend.catalog(), source).ifPresent(info -> views.addAll(info.dependents()));
+        }
+        return views;
     }
 
     private String fields() {
@@ -164,6 +197,50 @@ public final class StorageTable implements Storage {
         run("DROP TABLE IF EXISTS " + storage);
     }
 
+    /**
+     * Removes the values of the rows whose deletion has left the changelog. ClickHouse alone might never do so: a row's last
+     * version stays until its part is merged with its tombstone's, and large old parts are not merged.
+     */
+    void purge() throws IOException {
+        blankOldTombstones();
+        String firstBlock = "toInt64(splitByChar('_', _part)[2])";
+        String sql = """
+                WITH _change_type = '-D' AND _commit_timestamp <= now64(3) - %d AS _hapax_expired
+                SELECT _partition_id FROM %s WHERE _kind != 'event' GROUP BY _partition_id
+                HAVING countIf(_hapax_expired AND _kind = 'change') > 0 OR maxIf(%3$s, _hapax_expired) > min(%3$s)""".formatted(rules.logTtl.toSeconds(), storage, firstBlock);
+        for (String partition : ask(sql).lines().toList()) {
+            run("OPTIMIZE TABLE %s PARTITION ID %s FINAL".formatted(storage, Sql.literal(partition)));
+        }
+    }
+
+    /** Leaves only the current rows, the event ids and the changes that have not expired. */
+    void optimize() throws IOException {
+        blankOldTombstones();
+        run("OPTIMIZE TABLE " + storage + " FINAL");
+    }
+
+    /** Migrates a storage of an earlier release. Safe to repeat. */
+    private void blankOldTombstones() throws IOException {
+        if (!ask("SELECT comment FROM system.tables WHERE " + TableInfo.named(storageOf(table)))
+                .equals(MARK)) {
+            return;
+        }
+        String blanks = rules.valueColumns().stream()
+                .map(column -> "%s = defaultValueOfTypeName(%s)"
+                        .formatted(Sql.identifier(column.name()), Sql.literal(column.type())))
+                .collect(joining(", "));
+        if (!blanks.isEmpty()
+                && !ask("SELECT 1 FROM %s WHERE %s LIMIT 1".formatted(storage, TOMBSTONE))
+                        .isEmpty()) {
+            run("ALTER TABLE %s UPDATE %s WHERE %s SETTINGS mutations_sync = 1".formatted(storage, blanks, TOMBSTONE));
+        }
+        run("ALTER TABLE " + storage + " MODIFY COMMENT " + Sql.literal(MARK_WITH_BLANK_TOMBSTONES));
+    }
+
+    private String ask(String sql) throws IOException {
+        return backend.http().text(backend.read(sql + " FORMAT TSVRaw").timeout(Duration.ofMinutes(10)));
+    }
+
     private void run(String sql) throws IOException {
         backend.http().text(Request.of(sql).timeout(Duration.ofHours(1)));
     }
@@ -180,6 +257,24 @@ public final class StorageTable implements Storage {
     /** A key's latest state has its highest offset, so leaving out lower ones before FINAL cannot bring an older one back. */
     @Override
     public void readEntries(List<Long> fromOffsets, long afterBlock, Sink<Entry> entries) throws IOException {
+        readEntries(
+                "_log_offset >= CAST('%s', 'Array(UInt64)')[_bucket + 1]".formatted(fromOffsets),
+                "toInt64(splitByChar('_', _part)[3]) > " + afterBlock,
+                entries);
+    }
+
+    @Override
+    public void readEntries(String partitionId, Sink<Entry> entries) throws IOException {
+        readEntries("_kind != 'change'", "_partition_id = " + Sql.literal(partitionId), entries);
+    }
+
+    @Override
+    public long countLive() throws IOException {
+        return Long.parseLong(
+                ask("SELECT count() FROM " + storage + " FINAL WHERE _kind != 'change' AND _change_type != '-D'"));
+    }
+
+    private void readEntries(String beforeFinal, String afterFinal, Sink<Entry> entries) throws IOException {
         boolean hasIds = rules.idColumn != Rules.NO_COLUMN;
         String id = hasIds
                 ? "if(_kind = 'row', toUInt64(ifNull(%s, 0)), 0)"
@@ -187,8 +282,7 @@ public final class StorageTable implements Storage {
                 : "0";
         String sql = """
                 SELECT _kind, _change_type, _bucket, _log_offset, toUInt64(%s) AS _hapax_id, _event, %s FROM %s FINAL
-                PREWHERE _log_offset >= CAST('%s', 'Array(UInt64)')[_bucket + 1]
-                WHERE _kind != 'change' AND toInt64(splitByChar('_', _part)[3]) > %d %s""".formatted(id, key, storage, fromOffsets, afterBlock, hasIds ? "ORDER BY _hapax_id" : "");
+                PREWHERE %s WHERE _kind != 'change' AND %s %s""".formatted(id, key, storage, beforeFinal, afterFinal, hasIds ? "ORDER BY _hapax_id" : "");
         List<ColumnType> types = Stream.concat(
                         Stream.of(ColumnType.parse("FixedString(" + HEAD_BYTES + ")"), ColumnType.parse("String")),
                         rules.declaration.key().stream().map(rules::typeOf))

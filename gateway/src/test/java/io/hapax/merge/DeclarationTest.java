@@ -77,7 +77,6 @@ class DeclarationTest {
             'table.merge-engine' = 'newest'                                     | 'table.merge-engine' must be one of
             'table.merge-engine' = 'versioned'                                  | needs the option 'table.merge-engine.versioned.ver-column'
             'table.merge-engine' = 'versioned', 'table.merge-engine.versioned.ver-column' = 's' | ver-column' must be one column outside the key that is INT
-            'table.merge-engine' = 'first_row', 'table.delete.behavior' = 'allow' | 'table.delete.behavior' cannot be 'allow'
             'table.merge-engine' = 'first_row', 'auto-increment.fields' = 'n'   | 'auto-increment.fields' cannot be used
             'table.merge-engine' = 'aggregation', 'table.changelog.image' = 'WAL' | 'table.changelog.image' cannot be 'WAL'
             'table.merge-engine' = 'aggregation', 'fields.k.agg' = 'sum'        | 'fields.k.agg' cannot be set for a key

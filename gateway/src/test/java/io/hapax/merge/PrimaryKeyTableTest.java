@@ -57,7 +57,7 @@ class PrimaryKeyTableTest {
         table.query("TRUNCATE TABLE @");
         assertThat(table.keysKnown()).isZero();
         table.query("INSERT INTO @ (shop_id, user_id, ds) VALUES (1, 2, 'd')");
-        assertThat(table.changes("note")).containsExactly("3 +I \\N");
+        assertThat(table.changes("note")).containsExactly("4 +I \\N");
 
         table.query("DROP TABLE @");
         assertThat(table.directly("SHOW TABLES FROM " + table.database() + " LIKE '" + table.table() + "$%'"))
@@ -251,6 +251,22 @@ class PrimaryKeyTableTest {
         assertThat(table.follow("offsets=1,1").status()).isEqualTo(410);
         assertThat(offsets(new JsonObject(table.follow("offsets=0").orFail().text())))
                 .isEqualTo(offsets(page));
+    }
+
+    @Test
+    void aFollowerThatHadReadEverythingLearnsOfATruncate() {
+        Table table = Table.create("(k INT, PRIMARY KEY (k) NOT ENFORCED)");
+        table.query("INSERT INTO @ VALUES (1), (2)");
+        String end = offsets(new JsonObject(table.follow("offsets=0").orFail().text()));
+
+        table.query("TRUNCATE TABLE @");
+        assertThat(table.follow("offsets=" + end).status()).isEqualTo(410);
+        table.query("INSERT INTO @ VALUES (3)");
+
+        assertThat(table.follow("offsets=" + end).status()).isEqualTo(410);
+        assertThat(new JsonObject(table.follow("offsets=0").orFail().text()).getJsonArray("changes"))
+                .extracting(change -> ((JsonObject) change).getInteger("k"))
+                .containsExactly(3);
     }
 
     private static String offsets(JsonObject page) {

@@ -55,7 +55,6 @@ class WorkedCasesTest {
         Table table = Table.create(FRUIT + " WITH ('table.merge-engine' = 'first_row')");
         table.query("INSERT INTO @ VALUES (1, 2.0, 't1')");
         JsonObject summary = GatewayCalls.summary(table.send("INSERT INTO @ VALUES (1, 3.0, 't2')"));
-        table.query("DELETE FROM @ WHERE k = 1");
 
         assertThat(summary.getInteger("duplicates")).isOne();
         assertThat(table.rows()).isEqualTo("(1,2,'t1')");
@@ -63,8 +62,9 @@ class WorkedCasesTest {
         table.assertRefuses("INSERT INTO @ (k, v1) VALUES (2, 1)", "first_row", "'v2'");
         table.assertRefuses("UPDATE @ SET v1 = 1 WHERE 1", "first_row");
 
-        table.query("ALTER TABLE @ SET ('table.delete.behavior' = 'disable')");
         table.assertRefuses("DELETE FROM @ WHERE k = 99", "table.delete.behavior");
+        table.query("ALTER TABLE @ SET ('table.delete.behavior' = 'allow')");
+        table.assertRefuses("DELETE v1 FROM @ WHERE k = 1", "first_row deletes only whole rows");
     }
 
     @Test

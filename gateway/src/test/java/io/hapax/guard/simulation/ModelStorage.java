@@ -232,6 +232,29 @@ final class ModelStorage {
                     sink);
         }
 
+        @Override
+        public void readEntries(String partitionId, Sink<Entry> sink) throws IOException {
+            stream(
+                    link.call(
+                            "read entries of " + partitionId,
+                            server -> latest(all()).stream()
+                                    .filter(row -> row.kind != Kind.CHANGE
+                                            && row.partition().equals(partitionId))
+                                    .map(this::entry)
+                                    .sorted(Comparator.comparingLong(Entry::id))
+                                    .toList()),
+                    sink);
+        }
+
+        @Override
+        public long countLive() throws IOException {
+            return link.call(
+                    "count live",
+                    server -> latest(all()).stream()
+                            .filter(row -> row.kind != Kind.CHANGE && row.change != Change.DELETE)
+                            .count());
+        }
+
         private Entry entry(Stored row) {
             boolean isEvent = row.kind == Kind.EVENT;
             long id = isEvent || rules.idColumn == Rules.NO_COLUMN ? 0 : row.values.get(rules.idColumn);
