@@ -1,4 +1,4 @@
-package io.hapax.http;
+package io.hapax.clients;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -7,6 +7,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import com.clickhouse.client.api.Client;
 import com.clickhouse.client.api.ServerException;
 import com.clickhouse.data.ClickHouseFormat;
+import io.hapax.testing.Capability;
+import io.hapax.testing.Needs;
 import io.hapax.testing.TestGateway;
 import java.io.ByteArrayInputStream;
 import java.sql.Connection;
@@ -24,7 +26,8 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class RealClientsTest {
+@Needs(Capability.HTTP_HANDLER)
+class JavaClientsTest {
     private static final TestGateway GATEWAY = TestGateway.shared();
     private static final Instant USED_AT = Instant.parse("2026-03-01T12:00:00.123Z");
     private static String database;
