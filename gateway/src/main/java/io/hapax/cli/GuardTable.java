@@ -56,12 +56,16 @@ final class GuardTable implements Task {
     @Override
     public void check(Problems problems) {
         Remote.checkTable("TABLE", table, problems);
-        if (key.isEmpty()) {
-            problems.add("--key", "missing; name the columns that identify a row, as in --key metric_id");
-        }
+        checkKey(key, problems);
         problems.requireWithin("--audit-days", auditDays, 0, GuardOptions.MAX_AUDIT_DAYS);
         problems.requireWithin("--buckets", buckets, 1, GuardOptions.MAX_BUCKETS);
         remote.check(problems);
+    }
+
+    static void checkKey(List<String> key, Problems problems) {
+        if (key.isEmpty()) {
+            problems.add("--key", "missing; name the columns that identify a row, as in --key metric_id");
+        }
     }
 
     @Override

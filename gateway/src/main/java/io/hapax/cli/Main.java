@@ -22,7 +22,16 @@ import picocli.CommandLine.ScopeType;
         sortOptions = false,
         abbreviateSynopsis = true,
         usageHelpWidth = 110,
-        subcommands = {Serve.class, Demo.class, GuardTable.class, Load.class, Status.class, Verify.class, Udf.class})
+        subcommands = {
+            Serve.class,
+            DoctorCommand.class,
+            Demo.class,
+            GuardTable.class,
+            Load.class,
+            Status.class,
+            Verify.class,
+            Udf.class
+        })
 public final class Main {
     static final int OK = 0;
     static final int FAILED = 1;

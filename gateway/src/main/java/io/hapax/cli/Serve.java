@@ -1,6 +1,6 @@
 package io.hapax.cli;
 
-import io.hapax.clickhouse.Credentials;
+import io.hapax.doctor.Finding;
 import io.hapax.http.ServerOptions;
 import io.hapax.kafka.SourceOptions;
 import io.hapax.server.Gateway;
@@ -12,19 +12,23 @@ import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.Stream;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
-@Command(name = "serve", description = "Runs the gateway until it is stopped.")
+@Command(
+        name = "serve",
+        description =
+                "Runs the gateway until it is stopped. Without --clickhouse, an embedded ClickHouse runs under --data.")
 final class Serve implements Task {
-    private static final Link.Flags FLAGS =
-            new Link.Flags("--clickhouse", "--clickhouse-user", "--clickhouse-password", "--clickhouse-ca");
+    private static final Duration EXAMINATION_PAUSE = Duration.ofSeconds(1);
 
     @Option(
             names = "--host",
@@ -48,26 +52,8 @@ final class Serve implements Task {
     @Option(names = "--data", paramLabel = "DIR", description = "For the gateway's files (default: ${DEFAULT-VALUE}).")
     Path data = Path.of("hapax-data");
 
-    @Option(
-            names = "--clickhouse",
-            paramLabel = "URL",
-            description = "ClickHouse's HTTP address, or those of one shard's replicas with commas between them."
-                    + " Without it, an embedded ClickHouse runs under DIR.")
-    @Nullable
-    String clickhouse;
-
-    @Option(names = "--clickhouse-user", paramLabel = "NAME", description = "The service account (default: default).")
-    String user = "default";
-
-    @Option(
-            names = "--clickhouse-password",
-            paramLabel = "TEXT",
-            description = "Its password. Prefer the variable, which other users cannot see.")
-    String password = "";
-
-    @Option(names = "--clickhouse-ca", paramLabel = "PEM", description = "Certificates to trust for an https URL.")
-    @Nullable
-    Path trustedCertificates;
+    @Mixin
+    ClickHouseOptions clickHouse = new ClickHouseOptions();
 
     @Option(names = "--tls-certificate", paramLabel = "PEM", description = "Serves HTTPS with this certificate.")
     @Nullable
@@ -100,7 +86,6 @@ final class Serve implements Task {
             description = "The only bootstrap servers that sources may name (default: any, but without secrets).")
     Set<String> brokers = new HashSet<>();
 
-    private Optional<GatewayOptions.Upstream> upstream = Optional.empty();
     private SourceOptions sources = SourceOptions.DEFAULT;
 
     @Override
@@ -172,33 +157,58 @@ final class Serve implements Task {
 
     /** One that is merely down is waited for. */
     private void checkClickHouse(Problems problems) {
-        if (clickhouse != null) {
-            var account = new Credentials(user, password);
-            List<GatewayOptions.Upstream> replicas = Stream.of(clickhouse.split(",", -1))
-                    .map(String::strip)
-                    .distinct()
-                    .flatMap(url -> Link.target(url, account, trustedCertificates, FLAGS, problems).stream())
-                    .toList();
-            replicas.forEach(server -> Link.probe(server, FLAGS, problems)
-                    .ifPresent(reason -> problems.warn("nothing answers at " + server.url() + " (" + reason + "). "
-                            + (replicas.size() == 1 ? "Inserts fail until it does; start" : "Start")
-                            + " ClickHouse, or correct --clickhouse")));
-            upstream = Optional.of(new GatewayOptions.Upstream(
-                    replicas.stream().map(GatewayOptions.Upstream::url).toList(), account, trustedCertificates));
-
-        } else if (!password.isEmpty()) {
+        clickHouse
+                .check(problems)
+                .forEach((url, reason) -> problems.warn("nothing answers at " + url + " (" + reason + "). "
+                        + (clickHouse.replicas().size() == 1 ? "Inserts fail until it does; start" : "Start")
+                        + " ClickHouse, or correct --clickhouse"));
+        if (clickHouse.urls == null && !clickHouse.password.isEmpty()) {
             problems.warn("the service account is not used without --clickhouse; the embedded ClickHouse has its own");
         }
     }
 
     @Override
     public int run(Terminal terminal) throws IOException, InterruptedException {
-        var gateway = new Gateway(options());
-        Runtime.getRuntime().addShutdownHook(new Thread(gateway::close, "hapax-stop"));
-        terminal.say("Hapax is listening on " + gateway.url());
-        terminal.say("Its status page is " + gateway.url() + "/admin/");
-        Thread.currentThread().join();
+        List<URI> unexamined = examine(clickHouse.replicas(), terminal);
+        try (var gateway = new Gateway(options())) {
+            Runtime.getRuntime().addShutdownHook(new Thread(gateway::close, "hapax-stop"));
+            terminal.say("Hapax is listening on " + gateway.url());
+            terminal.say("Its status page is " + gateway.url() + "/admin/");
+            while (!unexamined.isEmpty()) {
+                Thread.sleep(EXAMINATION_PAUSE.toMillis());
+                unexamined = examine(unexamined, terminal);
+            }
+            Thread.currentThread().join();
+        }
         return Main.OK;
+    }
+
+    /**
+     * Runs the doctor's checks, and returns the servers that did not answer.
+     *
+     * @throws IOException if the gateway could not keep its promises on one of them
+     */
+    private List<URI> examine(List<URI> replicas, Terminal terminal) throws IOException {
+        var down = new ArrayList<URI>();
+        for (URI replica : replicas) {
+            List<Finding> findings = List.of();
+            try {
+                findings = clickHouse.examine(replica, Optional.empty());
+            } catch (IOException noAnswer) {
+                down.add(replica);
+            }
+            for (Finding finding : findings) {
+                String text = replica + ": " + finding.text()
+                        + finding.statements().stream().map(sql -> "\n  " + sql).collect(Collectors.joining());
+                if (finding.severity() == Finding.Severity.ERROR) {
+                    throw new IOException(text);
+                }
+                if (finding.needsAttention()) {
+                    terminal.complain("warning: " + text);
+                }
+            }
+        }
+        return down;
     }
 
     private GatewayOptions options() {
@@ -208,7 +218,7 @@ final class Serve implements Task {
                 certificate == null || key == null ? null : new ServerOptions.Tls(certificate, key),
                 advertise == null ? null : URI.create(advertise),
                 data,
-                upstream.orElse(null),
+                clickHouse.upstream().orElse(null),
                 Duration.ofSeconds(commitTimeout),
                 sources);
     }

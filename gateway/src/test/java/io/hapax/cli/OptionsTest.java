@@ -2,6 +2,8 @@ package io.hapax.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.hapax.testing.Capability;
+import io.hapax.testing.Needs;
 import io.hapax.testing.TestEngine;
 import java.io.IOException;
 import java.io.PrintWriter;
@@ -21,6 +23,7 @@ class OptionsTest {
     private static final String SECRET = "s3cr3t";
 
     @Test
+    @Needs(Capability.ACCOUNTS)
     void allProblemsAreNamedAtOnceAsTheyWereGiven(@TempDir Path directory) throws IOException {
         Path notPem = Files.writeString(directory.resolve("key.pem"), SECRET);
         try (var busy = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
@@ -77,6 +80,8 @@ class OptionsTest {
             serve --port=-1 --data                                  | --data: missing
             serve --port=-1 --tls-key=pom.xml                       | --tls-certificate: missing
             serv                                                    | did you mean serve?
+            doctor                                                  | --clickhouse: missing
+            doctor a.b --clickhouse=x                               | --key: missing
             verify --url=x                                          | TABLE: missing
             guard usage --url=x                                     | TABLE: name a table with its database
             guard a.b --url=x                                       | --key: missing
@@ -95,6 +100,7 @@ class OptionsTest {
     }
 
     @Test
+    @Needs(Capability.HTTP_HANDLER)
     void aUrlThatLeadsToSomethingElseIsNamed() {
         String engine = TestEngine.shared().url().toString().replaceFirst("/$", "");
 
@@ -104,7 +110,7 @@ class OptionsTest {
         assertThat(Run.of(
                                 Map.of("HAPAX_PASSWORD", TestEngine.shared().password()),
                                 "status",
-                                "--user=hapax",
+                                "--user=" + TestEngine.shared().user(),
                                 "--url=" + engine)
                         .err())
                 .contains("--url must name Hapax, not ClickHouse");

@@ -25,10 +25,18 @@ class OtherLanguagesTest {
 
     @ParameterizedTest
     @CsvSource({
-        "PYTHON, rows", "PYTHON, pandas", "PYTHON, arrow", "PYTHON, sqlalchemy",
-        "GO, plain", "GO, lz4", "GO, gzip",
-        "RUST, validated", "RUST, unvalidated",
-        "NODE, arrays", "NODE, objects", "NODE, gzip"
+        "PYTHON, rows",
+        "PYTHON, pandas",
+        "PYTHON, arrow",
+        "PYTHON, sqlalchemy",
+        "GO, plain",
+        "GO, lz4",
+        "GO, gzip",
+        "RUST, validated",
+        "RUST, unvalidated",
+        "NODE, arrays",
+        "NODE, objects",
+        "NODE, gzip"
     })
     void theFirstRowOfEachKeyIsStoredOnce(Client client, String method) throws Exception {
         String table = database + ".usage";

@@ -1,0 +1,46 @@
+package io.hapax.doctor;
+
+import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.Request;
+import io.hapax.sql.TableName;
+import io.vertx.core.json.JsonArray;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+
+/** The server under examination, asked with no more settings than any profile allows. */
+record Server(ClickHouse http) {
+    private static final Duration TIMEOUT = Duration.ofSeconds(10);
+
+    static Request request(String sql) {
+        return Request.of(sql).timeout(TIMEOUT);
+    }
+
+    String value(String sql) throws IOException {
+        return http.text(request(sql + " FORMAT TSVRaw"));
+    }
+
+    List<JsonArray> rows(String sql) throws IOException {
+        return http.text(request(sql + " FORMAT JSONCompactEachRow"))
+                .lines()
+                .map(JsonArray::new)
+                .toList();
+    }
+
+    /** For a query that gives databases and tables. */
+    List<TableName> tables(String sql) throws IOException {
+        return rows(sql).stream()
+                .map(row -> new TableName(row.getString(0), row.getString(1)))
+                .toList();
+    }
+
+    /** @param privilege as in {@code SELECT ON system.parts} */
+    boolean isGranted(String privilege) throws IOException {
+        return http.text(request("CHECK GRANT " + privilege).with("default_format", "TSV"))
+                .equals("1");
+    }
+
+    String user() {
+        return http.account().user();
+    }
+}

@@ -1,0 +1,132 @@
+package io.hapax.doctor;
+
+import io.hapax.doctor.Finding.Severity;
+import io.hapax.sql.Sql;
+import io.hapax.sql.TableName;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Function;
+
+/**
+ * Finds settings and policies that stand in a guard's way, on all tables that the account sees. They need attention
+ * only on the tables that the gateway writes.
+ *
+ * @param written the guarded tables and their views' targets, with those of a table that is to be guarded
+ */
+record TableChecks(Server server, Set<TableName> written) {
+    private static final String WINDOW = "non_replicated_deduplication_window";
+    private static final String BLOCK_NUMBERS = "enable_block_number_column";
+
+    /** Permissive policies add up, so one that allows every row outweighs the others. Restrictive ones all apply. */
+    private static final String HIDDEN_ROWS = """
+            WITH arrayPushBack(enabledRoles(), currentUser()) AS own, select_filter NOT IN ('1', 'true') AS filters
+            SELECT database, table FROM system.row_policies
+            WHERE select_filter IS NOT NULL AND if(apply_to_all, NOT hasAny(apply_to_except, own), hasAny(apply_to_list, own))
+            GROUP BY database, table
+            HAVING countIf(is_restrictive AND filters) > 0 OR (countIf(NOT is_restrictive) > 0 AND countIf(NOT is_restrictive AND NOT filters) = 0)
+            ORDER BY database, table""";
+
+    List<Finding> rowPolicies() throws IOException {
+        if (!server.isGranted("SELECT ON system.row_policies")) {
+            return List.of(Finding.note("Row policies were not checked, since the account may not list them. Run:")
+                    .withStatements(
+                            List.of("GRANT SELECT ON system.row_policies TO " + Sql.identifier(server.user()) + ";")));
+        }
+        List<TableName> policed = server.tables(HIDDEN_ROWS);
+        if (policed.isEmpty()) {
+            return List.of(Finding.ok("No row policy hides rows from the account."));
+        }
+        return about(
+                policed,
+                "Row policies hide rows from the account, and a guard must see every row of its table. Exempt the"
+                        + " account from each restrictive policy, and outweigh the permissive ones:",
+                table -> "CREATE ROW POLICY hapax_sees_all ON %s USING 1 TO %s;"
+                        .formatted(
+                                table.table().isEmpty() ? Sql.identifier(table.database()) + ".*" : table.quoted(),
+                                Sql.identifier(server.user())));
+    }
+
+    List<Finding> asyncInserts() throws IOException {
+        if (server.value("SELECT toUInt8(getMergeTreeSetting('async_insert'))").equals("1")) {
+            return List.of(Finding.warning("Every MergeTree table has async_insert = 1, which no query can turn off."
+                    + " Remove it from <merge_tree> in the server's configuration, and set it in clients' profiles."));
+        }
+        List<TableName> tables = tablesWhere(hasSetting("async_insert", "1|true"));
+        if (tables.isEmpty()) {
+            return List.of(Finding.ok("No table forces asynchronous inserts."));
+        }
+        return about(
+                tables,
+                "A table's own async_insert = 1 cannot be turned off by a query, and a guard needs to know when its"
+                        + " inserts have ended. Set it in clients' profiles instead:",
+                table -> reset(table, "async_insert"));
+    }
+
+    /** Hapax 0.2.0 did not record on which tables it turned these on, and left them on after a release. */
+    List<Finding> leftovers() throws IOException {
+        var findings = new ArrayList<Finding>();
+        List<TableName> windows = tablesWhere(hasSetting(WINDOW, "10000") + " AND database != 'hapax'");
+        if (!windows.isEmpty()) {
+            boolean hasRunHere = !tablesWhere("database = 'hapax'").isEmpty();
+            findings.add(new Finding(
+                    hasRunHere ? Severity.WARNING : Severity.NOTE,
+                    ("These tables have %s = 10000, which Hapax 0.2.0 set on guarded tables and their views' targets."
+                                    + " With it ClickHouse silently drops any insert that equals a recent one."
+                                    + " Reset it; where you set it yourself, another value such as 10001 ends this finding:")
+                            .formatted(WINDOW),
+                    windows.stream().map(table -> reset(table, WINDOW)).toList()));
+        }
+        // A table with both columns has them for lightweight updates.
+        List<TableName> numbered = tablesWhere("%s AND NOT %s AND database != 'hapax'"
+                .formatted(hasSetting(BLOCK_NUMBERS, "1|true"), hasSetting("enable_block_offset_column", "1|true")));
+        if (!numbered.isEmpty()) {
+            findings.add(Finding.note(("These tables have %s = 1, which Hapax 0.2.0 set on guarded tables. It costs a"
+                                    + " little space and changes no result, so it may stay. ClickHouse 26.12 refuses to"
+                                    + " reset it; on 26.9 and earlier, run on every replica:")
+                            .formatted(BLOCK_NUMBERS))
+                    .withStatements(numbered.stream()
+                            .map(table -> reset(table, BLOCK_NUMBERS))
+                            .toList()));
+        }
+        return findings;
+    }
+
+    /** A warning for the tables that the gateway writes, and a note for the others. */
+    private List<Finding> about(List<TableName> tables, String text, Function<TableName, String> remedy) {
+        var findings = new ArrayList<Finding>();
+        List<String> now = tables.stream().filter(this::isWritten).map(remedy).toList();
+        List<String> later =
+                tables.stream().filter(table -> !isWritten(table)).map(remedy).toList();
+        if (!now.isEmpty()) {
+            findings.add(Finding.warning(text).withStatements(now));
+        }
+        if (!later.isEmpty()) {
+            findings.add(Finding.note("Only if these tables are to be guarded: " + text)
+                    .withStatements(later));
+        }
+        return findings;
+    }
+
+    /** An empty name stands for a whole database. */
+    private boolean isWritten(TableName table) {
+        return table.database().equals("hapax")
+                || written.contains(table)
+                || (table.table().isEmpty()
+                        && written.stream().anyMatch(any -> any.database().equals(table.database())));
+    }
+
+    private List<TableName> tablesWhere(String condition) throws IOException {
+        return server.tables("SELECT database, name FROM system.tables WHERE engine LIKE '%MergeTree' AND " + condition
+                + " ORDER BY database, name");
+    }
+
+    private static String hasSetting(String name, String values) {
+        return "match(engine_full, " + Sql.literal(" SETTINGS (.*, )?" + name + " = '?(" + values + ")'?(,|$)") + ")";
+    }
+
+    private static String reset(TableName table, String setting) {
+        return "ALTER TABLE " + table.quoted() + " RESET SETTING " + setting + ";";
+    }
+}
