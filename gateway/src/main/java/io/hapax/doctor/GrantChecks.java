@@ -65,14 +65,17 @@ record GrantChecks(Server server) {
         String tables = Sql.identifier(database) + ".*";
         List<String> missing = missing(
                 Stream.of(
-                        Grant.of("CREATE TABLE, CREATE VIEW, DROP TABLE, DROP VIEW, TRUNCATE, ALTER TABLE", tables),
+                        Grant.of(
+                                "CREATE TABLE, CREATE VIEW, DROP TABLE, DROP VIEW, TRUNCATE, ALTER TABLE, OPTIMIZE",
+                                tables),
+                        Grant.of("ALTER SETTINGS", "hapax.*"),
                         Grant.of("SHOW ROW POLICIES", "*.*")),
                 Grant.toRead("row_policies", "detached_tables"));
         return missing.isEmpty()
                 ? List.of()
-                : List.of(
-                        Finding.note("The audit, dead letters, view rebuilds and primary-key tables need more grants:")
-                                .withStatements(missing));
+                : List.of(Finding.note(
+                                "The audit, dead letters, view rebuilds, primary-key tables and upgrades need more grants:")
+                        .withStatements(missing));
     }
 
     private List<Finding> lacking(String purpose, List<String> missing) {

@@ -2,7 +2,7 @@ package io.hapax.doctor;
 
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Request;
-import io.hapax.store.Diagnostics;
+import io.hapax.store.PinnedSettings;
 import java.io.IOException;
 import java.time.Duration;
 import java.time.Instant;
@@ -13,6 +13,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /** Checks the server's release and clock, and the service account's profile. */
 record ServerChecks(Server server) {
@@ -22,6 +23,12 @@ record ServerChecks(Server server) {
 
     private static final int SETTING_CONSTRAINT_VIOLATION = 452;
     private static final Duration MAX_CLOCK_SKEW = Duration.ofSeconds(10);
+
+    private static final List<Map.Entry<String, String>> PINS = Stream.of(
+                    PinnedSettings.READ, PinnedSettings.OWN_PARTS, PinnedSettings.WRITE, PinnedSettings.DDL)
+            .flatMap(pins -> pins.entrySet().stream())
+            .distinct()
+            .toList();
 
     Finding version() throws IOException {
         String version = server.value("SELECT version()");
@@ -49,7 +56,7 @@ record ServerChecks(Server server) {
         Set<String> known = new HashSet<>();
         server.rows("SELECT name FROM system.settings").forEach(row -> known.add(row.getString(0)));
         var refused = new ArrayList<String>();
-        for (Map.Entry<String, String> pin : Diagnostics.pinnedSettings()) {
+        for (Map.Entry<String, String> pin : PINS) {
             if (known.contains(pin.getKey())
                     && isRefused(Server.request("SELECT 1").with(Map.ofEntries(pin)))) {
                 refused.add(pin.getKey() + " = " + pin.getValue());

@@ -5,6 +5,7 @@ import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
 import io.hapax.guard.StoppedException;
 import io.hapax.store.Diagnostics;
+import io.hapax.store.PinnedSettings;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.util.List;
@@ -50,14 +51,14 @@ record SessionChecks(Server server) {
     Finding sessions() throws IOException {
         Request session = Server.request("SELECT 1").with("session_id", "hapax-doctor-" + UUID.randomUUID());
         try {
-            server.http().text(session.with("session_timeout", Diagnostics.SESSION_SECONDS));
+            server.http().text(session.with("session_timeout", "" + PinnedSettings.SESSION_TIMEOUT_SECONDS));
         } catch (ClickHouseException error) {
             if (error.code() != INVALID_SESSION_TIMEOUT) {
                 throw error;
             }
             return Finding.error(
                     "The server refuses sessions of %1$s seconds. Set max_session_timeout to %1$s or more in its configuration."
-                            .formatted(Diagnostics.SESSION_SECONDS));
+                            .formatted(PinnedSettings.SESSION_TIMEOUT_SECONDS));
         }
         // The short timeout ends the session even if it cannot be closed.
         Request existing = session.with("session_check", "1").with("session_timeout", "2");

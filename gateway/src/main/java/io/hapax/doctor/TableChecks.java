@@ -1,17 +1,21 @@
 package io.hapax.doctor;
 
+import static java.util.stream.Collectors.mapping;
+import static java.util.stream.Collectors.partitioningBy;
+import static java.util.stream.Collectors.toList;
+
 import io.hapax.doctor.Finding.Severity;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
-import java.util.function.Function;
+import java.util.stream.Stream;
 
 /**
- * Finds settings and policies that stand in a guard's way, on all tables that the account sees. They need attention
- * only on the tables that the gateway writes.
+ * Finds row policies and table settings that bear on a guard, among the tables that the account sees.
  *
  * @param written the guarded tables and their views' targets, with those of a table that is to be guarded
  */
@@ -38,30 +42,36 @@ record TableChecks(Server server, Set<TableName> written) {
         if (policed.isEmpty()) {
             return List.of(Finding.ok("No row policy hides rows from the account."));
         }
-        return about(
-                policed,
-                "Row policies hide rows from the account, and a guard must see every row of its table. Exempt the"
-                        + " account from each restrictive policy, and outweigh the permissive ones:",
-                table -> "CREATE ROW POLICY hapax_sees_all ON %s USING 1 TO %s;"
-                        .formatted(
-                                table.table().isEmpty() ? Sql.identifier(table.database()) + ".*" : table.quoted(),
-                                Sql.identifier(server.user())));
+        String text =
+                "Row policies hide rows from the account, and a guard stops unless it sees every row of its table."
+                        + " Exempt the account from each restrictive policy, and outweigh the permissive ones:";
+        Map<Boolean, List<String>> remedies =
+                policed.stream().collect(partitioningBy(this::isWritten, mapping(this::allowAllRows, toList())));
+        return Stream.of(
+                        Finding.warning(text).withStatements(remedies.getOrDefault(true, List.of())),
+                        Finding.note("Only if these tables are to be guarded: " + text)
+                                .withStatements(remedies.getOrDefault(false, List.of())))
+                .filter(finding -> !finding.statements().isEmpty())
+                .toList();
+    }
+
+    private String allowAllRows(TableName table) {
+        String object = table.table().isEmpty() ? Sql.identifier(table.database()) + ".*" : table.quoted();
+        return "CREATE ROW POLICY hapax_sees_all ON %s USING 1 TO %s;".formatted(object, Sql.identifier(server.user()));
     }
 
     List<Finding> asyncInserts() throws IOException {
+        String meaning = " The gateway's own inserts stay synchronous all the same, so a 200 still means stored."
+                + " Rows sent directly to ClickHouse are unknown to it until their queue is flushed.";
         if (server.value("SELECT toUInt8(getMergeTreeSetting('async_insert'))").equals("1")) {
-            return List.of(Finding.warning("Every MergeTree table has async_insert = 1, which no query can turn off."
-                    + " Remove it from <merge_tree> in the server's configuration, and set it in clients' profiles."));
+            return List.of(Finding.note("Every MergeTree table has async_insert = 1." + meaning));
         }
-        List<TableName> tables = tablesWhere(hasSetting("async_insert", "1|true"));
-        if (tables.isEmpty()) {
-            return List.of(Finding.ok("No table forces asynchronous inserts."));
-        }
-        return about(
-                tables,
-                "A table's own async_insert = 1 cannot be turned off by a query, and a guard needs to know when its"
-                        + " inserts have ended. Set it in clients' profiles instead:",
-                table -> reset(table, "async_insert"));
+        List<TableName> tables = tablesWhere(hasSetting("async_insert", "1|true")).stream()
+                .filter(written::contains)
+                .toList();
+        return tables.isEmpty()
+                ? List.of()
+                : List.of(Finding.note("These tables have async_insert = 1: " + tables + "." + meaning));
     }
 
     /** Hapax 0.2.0 did not record on which tables it turned these on, and left them on after a release. */
@@ -89,22 +99,6 @@ record TableChecks(Server server, Set<TableName> written) {
                     .withStatements(numbered.stream()
                             .map(table -> reset(table, BLOCK_NUMBERS))
                             .toList()));
-        }
-        return findings;
-    }
-
-    /** A warning for the tables that the gateway writes, and a note for the others. */
-    private List<Finding> about(List<TableName> tables, String text, Function<TableName, String> remedy) {
-        var findings = new ArrayList<Finding>();
-        List<String> now = tables.stream().filter(this::isWritten).map(remedy).toList();
-        List<String> later =
-                tables.stream().filter(table -> !isWritten(table)).map(remedy).toList();
-        if (!now.isEmpty()) {
-            findings.add(Finding.warning(text).withStatements(now));
-        }
-        if (!later.isEmpty()) {
-            findings.add(Finding.note("Only if these tables are to be guarded: " + text)
-                    .withStatements(later));
         }
         return findings;
     }

@@ -8,14 +8,10 @@ import java.io.IOException;
 import java.net.URI;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 
 /** The checks that a gateway makes of a server and a table, run alone and without writing anything. */
 public final class Diagnostics {
-    /** How long the gateway's sessions last. */
-    public static final String SESSION_SECONDS = "3600";
-
     /** A materialized view, and the table that it fills. */
     public record View(TableName name, TableName target) {}
 
@@ -30,11 +26,6 @@ public final class Diagnostics {
 
     public Diagnostics(ClickHouse http, Catalog catalog) {
         server = new Site(http, catalog, List.of(http.url()), new ThreadScheduler()).shared;
-    }
-
-    /** Every setting that the gateway sends, with each value that it gives it. */
-    public static List<Map.Entry<String, String>> pinnedSettings() {
-        return List.of();
     }
 
     /** @throws StoppedException if a proxy drops parameters, or spreads requests over several servers */

@@ -56,6 +56,7 @@ final class Reachability {
                                 + " Point --clickhouse at one server, or list the replicas with commas between them");
             }
         }
+        identityIn(opening.with("session_check", "1").with("close_session", "1"), http);
     }
 
     /** Empty if the request's session is not there. */

@@ -53,7 +53,10 @@ class DoctorConfigurationTest {
 
     @Test
     void theGrantsThatItPrintsAreEnoughAndTheManualHasThemAll(@TempDir Path data) throws IOException {
-        var granted = new ArrayList<>(List.of("GRANT SHOW DATABASES ON nothing.*"));
+        var granted = new ArrayList<>(List.of(
+                "GRANT SHOW DATABASES ON nothing.*",
+                "GRANT ALTER SETTINGS ON billing.usage",
+                "GRANT ALTER SETTINGS ON billing.invoices"));
         defineAccount(grants(granted), "");
         ManualsAccount.addTo(directory, List.of("billing"), "operations.md");
         try (TestEngine engine = TestEngine.own(directory, ManualsAccount.STRICT)) {
@@ -67,7 +70,7 @@ class DoctorConfigurationTest {
             // The first run cannot see the table's views.
             for (int round = 0; round < 2; round++) {
                 Run run = doctor(engine, BILLING);
-                assertThat(run.status()).as(run.out()).isEqualTo(Main.NOT_WELL);
+                assertThat(run.statements("GRANT")).isNotEmpty();
                 granted.addAll(run.statements("GRANT").stream()
                         .filter(grant -> !grant.contains("`billing`.*"))
                         .toList());
@@ -131,13 +134,13 @@ class DoctorConfigurationTest {
     }
 
     @Test
-    void asyncInsertAsTheDefaultOfAllTablesNeedsAttention() throws IOException {
+    void asyncInsertAsTheDefaultOfAllTablesIsExplained() throws IOException {
         defineAccount(grants(List.of("GRANT ALL ON *.*")), "");
         try (TestEngine engine = TestEngine.own(directory, "<merge_tree><async_insert>1</async_insert></merge_tree>")) {
             Run run = doctor(engine);
 
             assertThat(run.prose()).contains("Every MergeTree table has async_insert = 1");
-            assertThat(run.status()).isEqualTo(Main.NOT_WELL);
+            assertThat(run.status()).isEqualTo(Main.OK);
         }
     }
 }

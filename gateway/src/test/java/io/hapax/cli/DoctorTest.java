@@ -102,18 +102,15 @@ class DoctorTest {
     }
 
     @Test
-    void asyncInsertNeedsAttentionOnlyOnTheTableToBeGuarded() {
+    void asyncInsertOnTheTableIsExplained() {
         String table = engine.newDatabase() + ".queued";
         engine.query("CREATE TABLE " + table + " (id String) ENGINE = MergeTree ORDER BY id SETTINGS async_insert = 1");
 
-        Run general = doctor();
-        Run specific = doctor(table, "--key=id");
+        Run run = doctor(table, "--key=id");
 
-        assertThat(general.prose()).contains("Only if these tables are to be guarded");
-        assertThat(general.status()).isEqualTo(Main.OK);
-        assertThat(specific.status()).isEqualTo(Main.NOT_WELL);
-        specific.statements("queued").forEach(engine::query);
-        assertThat(doctor(table, "--key=id").status()).isEqualTo(Main.OK);
+        assertThat(run.prose()).contains("These tables have async_insert = 1: [" + table + "]");
+        assertThat(run.status()).isEqualTo(Main.OK);
+        assertThat(doctor().out()).doesNotContain("async_insert");
     }
 
     @Test
