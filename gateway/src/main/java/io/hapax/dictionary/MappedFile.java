@@ -10,10 +10,15 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.channels.ClosedChannelException;
 import java.nio.channels.FileChannel;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.BasicFileAttributes;
 import java.util.Arrays;
+import java.util.Objects;
 import java.util.zip.Checksum;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A file of any size, seen through memory mappings. One thread at a time.
@@ -21,6 +26,8 @@ import java.util.zip.Checksum;
  * <p>A store to a mapped page that has no room on disk is a bus error. So stores go only to bytes that have
  * been zeroed through {@code write}, where a full disk is an ordinary exception. What is stored outlives a killed
  * process.
+ *
+ * <p>A mapping needs no descriptor, so the file is open only while its size changes. A gateway has thousands of these.
  */
 final class MappedFile implements Closeable {
     private static final int SEGMENT_BITS = 30;
@@ -37,21 +44,40 @@ final class MappedFile implements Closeable {
     private static final ByteBuffer ZEROS = ByteBuffer.allocateDirect(HUGE_PAGE_BYTES);
     private static final ByteBuffer NOTHING = ZEROS.slice(0, 0);
 
-    private final FileChannel channel;
+    private final Path path;
+    private final @Nullable Object inode;
     private ByteBuffer[] segments = UNMAPPED;
     private ByteBuffer first = NOTHING;
     private long mappedBytes;
     private long size;
+    private boolean closed;
 
     @SuppressWarnings("UnusedVariable") // Keeps the compiler from dropping the loads that only warm the cache.
     private int touched;
 
     MappedFile(Path path) throws IOException {
-        channel = FileChannel.open(path, CREATE, READ, WRITE);
+        this.path = path;
+        FileChannel.open(path, CREATE, WRITE).close();
+        inode = attributes().fileKey();
+    }
+
+    private BasicFileAttributes attributes() throws IOException {
+        return Files.readAttributes(path, BasicFileAttributes.class);
+    }
+
+    /** Another file under the same name would not hold what is mapped. */
+    private FileChannel open() throws IOException {
+        if (closed) {
+            throw new ClosedChannelException();
+        }
+        if (!Objects.equals(inode, attributes().fileKey())) {
+            throw new IOException(path + " has been replaced");
+        }
+        return FileChannel.open(path, READ, WRITE);
     }
 
     long fileBytes() throws IOException {
-        return channel.size();
+        return attributes().size();
     }
 
     /** How much may be read and written. */
@@ -63,8 +89,10 @@ final class MappedFile implements Closeable {
     void adopt(long length) throws IOException {
         // Cutting frees memory and disk at once, while the old mappings wait for the collector.
         unmap();
-        channel.truncate(length);
-        map(length);
+        try (FileChannel channel = open()) {
+            channel.truncate(length);
+            map(channel, length);
+        }
         size = length;
     }
 
@@ -74,29 +102,37 @@ final class MappedFile implements Closeable {
 
     /** Extends the file with zeros to exactly this length. */
     void allocate(long length) throws IOException {
-        writeZerosTo(length);
-        map(length);
+        try (FileChannel channel = open()) {
+            writeZerosTo(channel, length);
+            map(channel, length);
+        }
     }
 
     /** Makes room for at least this length in a file that grows bit by bit, such that remapping stays rare. */
     void ensure(long length) throws IOException {
         if (length > size) {
-            long step = Math.min(Math.max(Long.highestOneBit(length), PAGE_BYTES), HUGE_PAGE_BYTES);
-            writeZerosTo((length + step - 1) / step * step);
+            grow(length);
+        }
+    }
+
+    private void grow(long length) throws IOException {
+        long step = Math.min(Math.max(Long.highestOneBit(length), PAGE_BYTES), HUGE_PAGE_BYTES);
+        try (FileChannel channel = open()) {
+            writeZerosTo(channel, (length + step - 1) / step * step);
             if (size > mappedBytes) {
-                map(Math.min(2 * size, (segment(size - 1) + 1L) << SEGMENT_BITS));
+                map(channel, Math.min(2 * size, (segment(size - 1) + 1L) << SEGMENT_BITS));
             }
         }
     }
 
-    private void writeZerosTo(long length) throws IOException {
+    private void writeZerosTo(FileChannel channel, long length) throws IOException {
         while (size < length) {
             size += channel.write(ZEROS.slice(0, stepWithinHugePage(size, length)), size);
         }
     }
 
     /** Mapping past the end of the file extends it by a hole. */
-    private void map(long length) throws IOException {
+    private void map(FileChannel channel, long length) throws IOException {
         if (length <= mappedBytes) {
             return;
         }
@@ -225,9 +261,9 @@ final class MappedFile implements Closeable {
     }
 
     @Override
-    public void close() throws IOException {
+    public void close() {
         unmap();
-        channel.close();
+        closed = true;
     }
 
     private void unmap() {

@@ -1,10 +1,15 @@
 package io.hapax.dictionary;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIOException;
 
+import com.sun.management.UnixOperatingSystemMXBean;
 import java.io.IOException;
 import java.io.RandomAccessFile;
+import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Random;
 import java.util.stream.LongStream;
 import java.util.zip.CRC32C;
@@ -74,6 +79,39 @@ class MappedFileTest {
         putWords(1, 2, 3, 4, 5, 6, 0, 0);
         file.shift(SEAM - 3 * Long.BYTES, SEAM + 2 * Long.BYTES, 2 * Long.BYTES);
         assertThat(words()).containsExactly(1, 0, 0, 2, 3, 4, 5, 6);
+    }
+
+    @Test
+    void noDescriptorStaysOpen(@TempDir Path directory) throws IOException {
+        var system = (UnixOperatingSystemMXBean) ManagementFactory.getOperatingSystemMXBean();
+        long before = system.getOpenFileDescriptorCount();
+        var files = new ArrayList<MappedFile>();
+
+        for (int i = 0; i < 500; i++) {
+            files.add(new MappedFile(directory.resolve(i + ".keys")));
+            files.get(i).ensure(Long.BYTES);
+            files.get(i).putWord(0, i);
+        }
+
+        // Other tests' connections come and go meanwhile.
+        assertThat(system.getOpenFileDescriptorCount()).isLessThan(before + 250);
+        assertThat(files.get(499).getWord(0)).isEqualTo(499);
+    }
+
+    @Test
+    void aFileThatWasDeletedOrReplacedKeepsItsBytesAndDoesNotGrow(@TempDir Path directory) throws IOException {
+        Path path = directory.resolve("keys");
+        try (var small = new MappedFile(path)) {
+            small.ensure(Long.BYTES);
+            small.putWord(0, 7);
+
+            Files.delete(path);
+            assertThatIOException().isThrownBy(() -> small.ensure(1 << 20));
+            Files.createFile(path);
+            assertThatIOException().isThrownBy(() -> small.ensure(1 << 20)).withMessageContaining("replaced");
+
+            assertThat(small.getWord(0)).isEqualTo(7);
+        }
     }
 
     private void putWords(long... words) {
