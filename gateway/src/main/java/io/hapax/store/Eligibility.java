@@ -36,7 +36,7 @@ final class Eligibility {
                 .filter(VIRTUAL_COLUMNS::contains)
                 .forEach(name -> problems.add("its column '" + name + "' hides one that the gateway reads"));
         if (!problems.isEmpty()) {
-            throw new StoppedException("Table " + table.name() + " cannot be guarded: " + String.join("; ", problems));
+            throw refusal(table, String.join("; ", problems));
         }
     }
 
@@ -50,6 +50,17 @@ final class Eligibility {
                         + " update or a delete, which a guard drops as a duplicate. Leave the table unguarded and read it"
                         + " with FINAL, or use a primary-key table with 'table.merge-engine' = 'versioned'")
                 : Optional.empty();
+    }
+
+    static void checkForNewGuard(TableInfo table) throws StoppedException {
+        Optional<String> objection = objection(table);
+        if (objection.isPresent()) {
+            throw refusal(table, objection.get());
+        }
+    }
+
+    private static StoppedException refusal(TableInfo table, String reason) {
+        return new StoppedException("Table " + table.name() + " cannot be guarded: " + reason);
     }
 
     /** The engine's only other arguments are the strings that name a replica. */
@@ -84,11 +95,21 @@ final class Eligibility {
             }
         } else if (!engine.equals("MergeTree")) {
             return Optional.of("its engine is " + table.engine()
-                    + (engine.endsWith("MergeTree") ? ", which folds rows and so erases keys" : ", not MergeTree"));
+                    + (engine.endsWith("MergeTree")
+                            ? ", which folds rows and so erases keys. " + instead(engine)
+                            : ", not MergeTree"));
         }
         return Words.of(table.engineClause()).names().containsAll(Set.of("TTL", "GROUP"))
                 ? Optional.of("its TTL has a GROUP BY, which folds rows and so erases keys")
                 : Optional.empty();
+    }
+
+    private static String instead(String foldingEngine) {
+        return switch (foldingEngine) {
+            case "CollapsingMergeTree", "VersionedCollapsingMergeTree", "CoalescingMergeTree" ->
+                "Leave the table unguarded, or keep each key's current row in a primary-key table";
+            default -> "Guard a MergeTree of the single events, and fill this one through a materialized view";
+        };
     }
 
     private static Optional<String> keyProblem(Described described) {

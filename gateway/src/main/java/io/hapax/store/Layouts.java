@@ -18,9 +18,15 @@ record Layouts(Site home) {
     /**
      * Stores a new layout unless the last is still right, and makes each shard ready for it.
      *
+     * @param isNew as in {@link Preparation#prepare}
      * @param others gives the guarded table whose guard writes a table of that name
      */
-    void update(TableName table, UUID guard, List<String> key, Function<TableName, Optional<TableName>> others)
+    void update(
+            TableName table,
+            UUID guard,
+            List<String> key,
+            boolean isNew,
+            Function<TableName, Optional<TableName>> others)
             throws IOException {
         Backend server = home.connect();
         TableInfo info = TableInfo.read(server.catalog(), table)
@@ -36,7 +42,8 @@ record Layouts(Site home) {
         List<List<URI>> shards = new Discovery(server, spread).addresses();
 
         for (List<URI> replicas : shards) {
-            prepare(replicas, spread, key, new TableSchema(spread.sent(columns), key, info.serverZone()), table);
+            check(replicas, spread, key, new TableSchema(spread.sent(columns), key, info.serverZone()), table);
+            Preparation.prepare(home.beside(replicas), spread.local(), key, isNew);
         }
         if (last.filter(layout -> layout.guard().equals(guard)
                         && layout.spread().equals(spread)
@@ -48,7 +55,7 @@ record Layouts(Site home) {
         }
     }
 
-    private void prepare(List<URI> replicas, Spread spread, List<String> key, TableSchema expected, TableName table)
+    private void check(List<URI> replicas, Spread spread, List<String> key, TableSchema expected, TableName table)
             throws IOException {
         // Only a replicated table may make a site of several servers, which replicates their hapax database.
         Inspection local = Inspection.of(answering(replicas).catalog(), spread.local(), key);
@@ -68,7 +75,6 @@ record Layouts(Site home) {
                                     + " are not its own")
                             .formatted(table, spread.local(), replicas));
         }
-        Preparation.prepare(home.beside(replicas), spread.local(), key);
     }
 
     private Backend answering(List<URI> replicas) throws UnavailableException {

@@ -12,11 +12,18 @@ import java.util.Optional;
 final class Preparation {
     private Preparation() {}
 
-    /** @throws StoppedException if the table is unfit */
-    static void prepare(Site site, TableName table, List<String> key) throws IOException {
+    /**
+     * @param isNew whether the guard is about to drop rows that were let through so far
+     * @throws StoppedException if the table is unfit
+     */
+    static void prepare(Site site, TableName table, List<String> key, boolean isNew) throws IOException {
         Backend server = site.connect();
         site.requireOneServer(server);
-        if (!Inspection.of(server.catalog(), table, key).table().isReplicated()) {
+        TableInfo info = Inspection.of(server.catalog(), table, key).table();
+        if (isNew) {
+            Eligibility.checkForNewGuard(info);
+        }
+        if (!info.isReplicated()) {
             return;
         }
         if (server.catalog().number("SELECT is_readonly FROM system.replicas WHERE " + Backend.about(table)) != 0) {

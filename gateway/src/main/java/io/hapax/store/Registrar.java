@@ -59,10 +59,13 @@ final class Registrar {
             throw new StoppedException("Table " + table + " is no longer a Distributed table; release it first");
         }
         GuardSpec spec = next(table, last, wanted);
+        boolean isNew = enforces(spec)
+                && last.filter(old -> enforces(old) && old.id().equals(spec.id()))
+                        .isEmpty();
         if (distributed) {
-            layouts.update(table, spec.id(), wanted.key(), this::writerOf);
+            layouts.update(table, spec.id(), wanted.key(), isNew, this::writerOf);
         } else {
-            Preparation.prepare(home, table, wanted.key());
+            Preparation.prepare(home, table, wanted.key(), isNew);
         }
         if (wanted.auditDays() > 0) {
             AuditTable.create(catalog, table);
@@ -71,6 +74,10 @@ final class Registrar {
             spec.save(home.shared);
         }
         load();
+    }
+
+    private static boolean enforces(GuardSpec spec) {
+        return !spec.released() && spec.options().mode() == GuardOptions.Mode.ENFORCE;
     }
 
     private Optional<TableName> writerOf(TableName table) {
@@ -150,6 +157,7 @@ final class Registrar {
                     outdated.name(),
                     outdated.spec().id(),
                     outdated.spec().options().key(),
+                    false,
                     this::writerOf);
             load();
         }
