@@ -39,7 +39,8 @@ record TableCalls(Guards guards) {
             @JsonAlias("bucket.num") @Nullable Integer buckets,
             @Nullable String remember,
             @Nullable Mode mode,
-            @Nullable Integer auditDays) {
+            @Nullable Integer auditDays,
+            @Nullable Boolean rekey) {
 
         GuardOptions over(GuardOptions current) throws AdminException {
             List<String> columns = key == null
@@ -47,6 +48,13 @@ record TableCalls(Guards guards) {
                     : key.stream().filter(Objects::nonNull).distinct().toList();
             if (columns.isEmpty() || (key != null && columns.size() < key.size())) {
                 throw new AdminException(400, "Field 'key' must list one or more different columns, as in " + EXAMPLE);
+            }
+            if (!current.key().isEmpty() && !columns.equals(current.key()) && !Boolean.TRUE.equals(rekey)) {
+                throw new AdminException(
+                        409,
+                        ("The table is guarded on %s. Guarding it on %s changes which rows are duplicates,"
+                                        + " and reads all its keys anew. To do that, add \"rekey\": true (hapax guard --rekey)")
+                                .formatted(current.key(), columns));
             }
             if (buckets != null && (buckets < 1 || buckets > GuardOptions.MAX_BUCKETS)) {
                 throw new AdminException(400, "Field 'buckets' must be from 1 to " + GuardOptions.MAX_BUCKETS);
@@ -117,8 +125,19 @@ record TableCalls(Guards guards) {
         TableName table = call.table();
         call.caller().requireToChange("ALTER TABLE", table);
         refusePrimaryKeyTable(guards, call);
+        change(call, call.body(Wish.class, EXAMPLE));
+        Guarded guard = guardOf(guards, call);
+        guard.refresh(GUARD_PATIENCE);
+        TableView view = TableView.of(guards, guard);
+        return Answer.json(statusOf(view.state()), view);
+    }
+
+    /** One at a time, so that of two first calls with different keys the second is refused. */
+    private synchronized void change(Call call, Wish wish) throws IOException {
+        TableName table = call.table();
+        guards.confirmList();
         Optional<GuardOptions> current = guards.find(table).map(Guarded::options);
-        GuardOptions wanted = call.body(Wish.class, EXAMPLE).over(current.orElse(GuardOptions.keyedBy()));
+        GuardOptions wanted = wish.over(current.orElse(GuardOptions.keyedBy()));
         if (wanted.auditDays() > current.map(GuardOptions::auditDays).orElse(0)) {
             // The audit makes a table in the caller's name, and tells things about the stored rows.
             call.caller().require("SELECT", table);
@@ -130,10 +149,6 @@ record TableCalls(Guards guards) {
         } catch (StoppedException unfit) {
             throw new AdminException(call.caller().visibleTables().contains(table) ? 400 : 404, unfit.getMessage());
         }
-        Guarded guard = guardOf(guards, call);
-        guard.refresh(GUARD_PATIENCE);
-        TableView view = TableView.of(guards, guard);
-        return Answer.json(statusOf(view.state()), view);
     }
 
     private static int statusOf(State state) {

@@ -31,6 +31,9 @@ final class GuardTable implements Task {
     @Option(names = "--key", paramLabel = "COLUMN", split = ",", description = "The columns that identify a row.")
     List<String> key = new ArrayList<>();
 
+    @Option(names = "--rekey", description = "Allows --key to differ from the guard's present key.")
+    boolean rekey;
+
     @Option(names = "--mode", paramLabel = "MODE", description = "enforce drops duplicates; observe only counts them.")
     GuardOptions.@Nullable Mode mode;
 
@@ -106,6 +109,7 @@ final class GuardTable implements Task {
     private Map<String, ?> wish() {
         var wish = new HashMap<String, @Nullable Object>();
         wish.put("key", key);
+        wish.put("rekey", rekey ? true : null);
         wish.put("mode", mode);
         wish.put("remember", remember);
         wish.put("auditDays", auditDays);

@@ -7,6 +7,7 @@ import io.hapax.admin.AdminApi;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Request;
 import io.hapax.guard.Receipt;
+import io.hapax.rows.Shape;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -28,6 +29,7 @@ import picocli.CommandLine.Parameters;
 final class Load implements Task {
     private static final Path STANDARD_INPUT = Path.of("-");
     private static final Duration TIMEOUT = Duration.ofMinutes(30);
+    private static final int CONFLICT = 409;
     private static final int MAX_PAUSE_SECONDS = 30;
 
     /** Timeouts, network errors, too many queries or parts, no memory, and a table that is read-only for now. */
@@ -55,6 +57,11 @@ final class Load implements Task {
             paramLabel = "NAME=VALUE",
             description = "A ClickHouse setting, such as format_csv_delimiter=';'. May be repeated.")
     Map<String, String> settings = new LinkedHashMap<>();
+
+    @Option(
+            names = "--reload",
+            description = "Stores rows again whose key was removed from the table, though a view may still count it.")
+    boolean reload;
 
     @Option(names = "--retries", paramLabel = "COUNT", description = "After a transient failure (default: 8).")
     int retries = 8;
@@ -143,7 +150,7 @@ final class Load implements Task {
 
     private static boolean isTransient(IOException failure) {
         if (failure instanceof ClickHouseException error) {
-            return TRANSIENT.contains(error.code());
+            return error.status() != CONFLICT && TRANSIENT.contains(error.code());
         }
         return !(failure instanceof GatewayClient.Refusal refusal) || refusal.status == 503;
     }
@@ -152,6 +159,7 @@ final class Load implements Task {
         try (var progress = new Progress(terminal, "Loading " + file.getFileName(), Load::megabytes)) {
             Request insert = Request.of("INSERT INTO " + Remote.table(table).quoted() + " FORMAT " + format)
                     .with(settings)
+                    .with(reload ? Map.of(Shape.RELOAD, "1") : Map.of())
                     .timeout(TIMEOUT)
                     .body(out -> copy(out, progress));
             return gateway.store(compression == null ? insert : insert.header("Content-Encoding", compression));

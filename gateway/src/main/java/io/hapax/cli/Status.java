@@ -98,6 +98,7 @@ final class Status implements Task {
         if (status.path("state").asText().matches("stopped|unavailable|retrying")) {
             concerns.add(name + status.path("message").asText());
         }
+        status.path("attention").forEach(line -> concerns.add(name + line.asText()));
         long duplicates = status.path("storedDuplicates").asLong();
         if (duplicates > 0 && status.path("mode").asText().equals("enforce")) {
             concerns.add(name + "duplicate rows already in the table: " + count(duplicates));

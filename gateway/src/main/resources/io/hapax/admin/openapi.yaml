@@ -471,6 +471,7 @@ components:
       additionalProperties: false
       properties:
         key: {type: array, minItems: 1, uniqueItems: true, items: {type: string}}
+        rekey: {type: boolean, description: Allows the key to differ from the present one. Without it that is a 409.}
         buckets: {type: integer, minimum: 1, maximum: 256, description: Shards of the key dictionary. At first 8.}
         remember: {$ref: '#/components/schemas/Remember'}
         mode: {$ref: '#/components/schemas/Mode'}

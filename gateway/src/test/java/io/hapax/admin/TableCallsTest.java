@@ -46,7 +46,9 @@ class TableCallsTest {
         usage.store(GATEWAY, List.of(1, 2));
 
         assertThat(GATEWAY.guard(usage.table(), "id").getString("remember")).isEqualTo("forever");
-        assertThat(GATEWAY.admin(usage.table()).put("{\"key\": [\"amount\"]}").text())
+        assertThat(GATEWAY.admin(usage.table())
+                        .put("{\"key\": [\"amount\"], \"rekey\": true}")
+                        .text())
                 .contains("remembers its keys forever");
         assertThat(GATEWAY.http().path("/admin/tables").get().text()).contains(usage.table());
         assertThat(GATEWAY.http().path("/metrics").get().text())
@@ -61,6 +63,26 @@ class TableCallsTest {
     }
 
     @Test
+    void anotherKeyNeedsRekey() {
+        String table = ENGINE.newDatabase() + ".events";
+        ENGINE.query("CREATE TABLE " + table + " (tenant String, id UInt32) ENGINE = MergeTree ORDER BY tenant");
+        GATEWAY.guard(table, "tenant", "id");
+        GATEWAY.insert(table, "CSV", "a,1").orFail();
+
+        for (String body : new String[] {"{\"key\": [\"tenant\"]}", "{\"key\": [\"id\"], \"rekey\": false}"}) {
+            Reply refusal = GATEWAY.admin(table).put(body);
+            assertThat(refusal.status()).isEqualTo(409);
+            assertThat(refusal.text()).contains("guarded on [tenant, id]", "rekey");
+        }
+        GATEWAY.insert(table, "CSV", "a,2").orFail();
+        GATEWAY.guardWith(table, new JsonObject("{\"key\": [\"tenant\"], \"rekey\": true}"));
+        GATEWAY.insert(table, "CSV", "a,3\nb,4").orFail();
+
+        assertThat(ENGINE.query("SELECT groupArraySorted(9)(id) FROM " + table)).isEqualTo("[1,2,4]");
+        GATEWAY.release(table);
+    }
+
+    @Test
     void compositeKeysAreUnambiguousAndNamesStayText() {
         String database = ENGINE.newDatabase();
         String table = database + ".`it's {a} \\`t\\`?`";
@@ -71,7 +93,9 @@ class TableCallsTest {
         Reply reply = GATEWAY.insert(table, "CSV", "ab,c\na,bc\nab,c\n");
 
         assertThat(GatewayCalls.summary(reply).getInteger("written")).isEqualTo(2);
-        assertThat(GATEWAY.guard(path, "a'").getInteger("keys")).isEqualTo(2);
+        assertThat(GATEWAY.guardWith(path, JsonObject.of("key", List.of("a'"), "rekey", true))
+                        .getInteger("keys"))
+                .isEqualTo(2);
         assertThat(GatewayCalls.summary(GATEWAY.insert(table, "CSV", "ab,other\n"))
                         .getInteger("written"))
                 .isZero();

@@ -75,6 +75,8 @@ class CommandsTest {
         assertThat(verdict.out()).containsPattern("Duplicate rows +1\n").contains("FAILED");
         assertThat(verdict.status()).isEqualTo(Main.NOT_WELL);
         assertThat(hapax("status", table).status()).isEqualTo(Main.NOT_WELL);
+        assertThat(hapax("guard", table, "--key=part,id").err()).contains("hapax guard --rekey");
+        assertThat(hapax("guard", table, "--key=part,id", "--rekey").out()).contains("is guarded on part, id");
         GATEWAY.release(table);
         assertThat(hapax("verify", table).status()).isEqualTo(Main.FAILED);
     }

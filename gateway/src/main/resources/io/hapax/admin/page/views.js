@@ -18,7 +18,7 @@ export const linkTo = (table) => `#${table.path.split('/').pop()}`;
 
 export function summary(tables, sources) {
   const failing = [...tables, ...sources].filter((item) => TONES[item.state] === 'bad');
-  const unwell = new Set([...failing, ...tables.filter((table) => inDoubt(table) || holdsDuplicates(table))]);
+  const unwell = new Set([...failing, ...tables.filter((table) => inDoubt(table) || holdsDuplicates(table) || table.attention.length > 0)]);
   if (unwell.size === 0) {
     return badge('good', 'All is well');
   }
@@ -82,6 +82,7 @@ function notices(table) {
   const { message, unfinishedCommits, storedDuplicates, audit } = table;
   return [
     message && notice(TONES[table.state] ?? 'busy', message),
+    table.attention.map((line) => notice('warn', line)),
     table.doubts.map((one) => doubt(table, one)),
     unfinishedCommits > 0 && notice('warn', `A failing view lacks ${plural(unfinishedCommits, 'commit')}, to be sent again once it works.`),
     holdsDuplicates(table) && notice('warn', `The table holds ${plural(storedDuplicates, 'duplicate row')}, stored before or around the guard.`),
@@ -112,6 +113,7 @@ export function facts(table) {
     html('p', { class: 'hint' },
       table.primaryKey ? 'Primary key ' : 'Key ', code(table.key.join(', ')),
       table.remember === 'forever' && ' · remembered forever',
+      /^\d/.test(table.remember) && ` · remembered for ${table.remember}`,
       table.audit && ` · audit kept for ${plural(table.auditDays, 'day')}`,
       ' · rows are counted since the guard started'),
     table.leases.map(lease),
