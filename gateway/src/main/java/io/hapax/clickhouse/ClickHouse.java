@@ -37,8 +37,22 @@ public final class ClickHouse implements AutoCloseable {
     private static final int MAX_HEADER_BYTES = 16 << 20;
 
     private final Credentials account;
-    private final HttpClientAgent http;
+    private final Pool pool;
     private volatile URI url;
+
+    private record Pool(HttpClientAgent http, IdleConnections idle) {
+        Future<HttpClientRequest> open(RequestOptions options) {
+            return http.request(options).compose(request -> {
+                request.exceptionHandler(failure -> {});
+                if (idle.isStale(request.connection())) {
+                    request.connection().close();
+                    return open(options);
+                }
+                request.response().onSuccess(idle::answered);
+                return Future.succeededFuture(request);
+            });
+        }
+    }
 
     public ClickHouse(Vertx vertx, URI url, Credentials service) {
         this(vertx, url, service, null);
@@ -53,10 +67,10 @@ public final class ClickHouse implements AutoCloseable {
         }));
     }
 
-    private ClickHouse(URI url, Credentials service, HttpClientAgent http) {
+    private ClickHouse(URI url, Credentials service, Pool pool) {
         this.url = url;
         this.account = service;
-        this.http = http;
+        this.pool = pool;
     }
 
     /**
@@ -73,19 +87,21 @@ public final class ClickHouse implements AutoCloseable {
         }));
     }
 
-    private static HttpClientAgent client(Vertx vertx, Consumer<HttpClientOptions> trust) {
+    private static Pool client(Vertx vertx, Consumer<HttpClientOptions> trust) {
         var options = new HttpClientOptions()
                 .setConnectTimeout(5_000)
                 .setTcpKeepAlive(true)
                 .setMaxHeaderSize(MAX_HEADER_BYTES)
                 .setMaxChunkSize(64 << 10);
         trust.accept(options);
+        var idle = new IdleConnections();
         // Each request hears of its connection's failure; without a handler Vert.x would log it as well.
-        return vertx.httpClientBuilder()
+        HttpClientAgent http = vertx.httpClientBuilder()
                 .with(options)
                 .with(new PoolOptions().setHttp1MaxSize(MAX_CONNECTIONS))
-                .withConnectHandler(connection -> connection.exceptionHandler(failure -> {}))
+                .withConnectHandler(connection -> idle.connected(connection.exceptionHandler(failure -> {})))
                 .build();
+        return new Pool(http, idle);
     }
 
     private static URI checked(URI url) {
@@ -108,7 +124,7 @@ public final class ClickHouse implements AutoCloseable {
 
     /** Another server, under the same account. It shares this one's connections, and is not to be closed. */
     public ClickHouse at(URI other) {
-        return new ClickHouse(checked(other), account, http);
+        return new ClickHouse(checked(other), account, pool);
     }
 
     /** Sends all further statements to another replica. */
@@ -181,23 +197,22 @@ public final class ClickHouse implements AutoCloseable {
         URI server = url;
         boolean secure = isSecure(server);
         String base = server.getRawPath();
-        return http.request(new RequestOptions()
-                        .setHost(server.getHost())
-                        .setPort(server.getPort() >= 0 ? server.getPort() : secure ? 443 : 80)
-                        .setSsl(secure)
-                        .setMethod(method)
-                        .setURI((base.endsWith("/") ? base.substring(0, base.length() - 1) : base) + uri)
-                        .setHeaders(headers))
-                .map(request -> request.exceptionHandler(failure -> {}));
+        return pool.open(new RequestOptions()
+                .setHost(server.getHost())
+                .setPort(server.getPort() >= 0 ? server.getPort() : secure ? 443 : 80)
+                .setSsl(secure)
+                .setMethod(method)
+                .setURI((base.endsWith("/") ? base.substring(0, base.length() - 1) : base) + uri)
+                .setHeaders(headers));
     }
 
     /** Cuts the requests that have not ended by then. It does not block. */
     public void close(Duration grace) {
-        http.shutdown(grace.toMillis(), TimeUnit.MILLISECONDS);
+        pool.http.shutdown(grace.toMillis(), TimeUnit.MILLISECONDS);
     }
 
     @Override
     public void close() {
-        http.close();
+        pool.http.close();
     }
 }
