@@ -1,11 +1,14 @@
 package io.hapax.store;
 
+import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.guard.StoppedException;
 import io.hapax.sql.Sql;
 import java.io.IOException;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.locks.LockSupport;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -16,10 +19,13 @@ import java.util.stream.Stream;
  * the server's own.
  */
 record ReplicatedState(Backend server) {
+    private static final int REPLICA_ALREADY_EXISTS = 253;
+    private static final int MAX_ATTEMPTS = 20;
+    private static final Duration PAUSE = Duration.ofMillis(100);
     private static final Pattern ENGINE = Pattern.compile(" ENGINE = (\\w*MergeTree)(?:\\((\\w+)\\))?");
     private static final String OWN_TABLES = """
             FROM system.tables WHERE database = 'hapax' AND engine NOT LIKE 'Replicated%'
-            AND name IN ('guards', 'owners', 'dictionary', 'checkpoints', 'sources', 'gateways', 'layouts', 'surveys')""";
+            AND name IN ('guards', 'owners', 'dictionary', 'checkpoints', 'sources', 'gateways', 'layouts', 'surveys', 'doubts')""";
 
     /** What would be lost with each table, were it replaced. The others mean nothing without these. */
     private static final Map<String, String> IN_USE = Map.of(
@@ -65,6 +71,21 @@ record ReplicatedState(Backend server) {
 
     /** @throws StoppedException if that would lose guards or sources */
     void replicate() throws IOException {
+        for (int attempt = 1; ; attempt++) {
+            try {
+                replaceOwnTables();
+                return;
+            } catch (ClickHouseException error) {
+                if (error.code() != REPLICA_ALREADY_EXISTS || attempt == MAX_ATTEMPTS) {
+                    throw error;
+                }
+                // Another gateway or thread is replacing the same table, and is given time to finish.
+                LockSupport.parkNanos(PAUSE.toNanos());
+            }
+        }
+    }
+
+    private void replaceOwnTables() throws IOException {
         // The table that says whether the database is replicated comes last.
         List<String> definitions =
                 server.catalog().strings("SELECT create_table_query " + OWN_TABLES + " ORDER BY name = 'owners'");
