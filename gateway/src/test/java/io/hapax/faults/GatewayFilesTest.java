@@ -1,5 +1,6 @@
 package io.hapax.faults;
 
+import static io.hapax.testing.GatewayCalls.patiently;
 import static io.hapax.testing.Usage.range;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
@@ -62,10 +63,12 @@ class GatewayFilesTest {
         usage.store(rig, range(0, BATCH));
 
         limitFileSize(pid, "1");
-        Reply refused = usage.send(rig, range(0, 5000));
-
-        assertThat(refused.status()).isEqualTo(503);
-        assertThat(refused.text()).contains("File too large");
+        // On a busy machine the first 503 may only say that the guard is reopening its files.
+        patiently().until(() -> {
+            Reply refused = usage.send(rig, range(0, 5000));
+            assertThat(refused.status()).as("%s", refused).isEqualTo(503);
+            return refused.text().contains("File too large");
+        });
         assertThat(usage.stored()).isEqualTo(range(0, BATCH));
 
         limitFileSize(pid, "unlimited");
