@@ -8,12 +8,16 @@ import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
 import io.hapax.guard.Receipt;
 import io.hapax.server.GatewayOptions.Upstream;
+import io.hapax.sql.Sql;
+import io.hapax.sql.TableName;
 import io.hapax.store.Json;
 import io.hapax.streams.Futures;
 import io.vertx.core.MultiMap;
 import io.vertx.core.http.HttpMethod;
+import io.vertx.core.json.JsonArray;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 
 /** Talks to a gateway as any user's program would. */
@@ -41,6 +45,14 @@ final class GatewayClient implements AutoCloseable {
 
     String query(String sql) throws IOException {
         return link.server.text(Request.of(sql));
+    }
+
+    /** Those that the account has any grant on. */
+    List<String> columnsOf(TableName table) throws IOException {
+        String sql =
+                "SELECT name FROM system.columns WHERE database = %s AND table = %s ORDER BY position FORMAT JSONCompactEachRow"
+                        .formatted(Sql.literal(table.database()), Sql.literal(table.table()));
+        return query(sql).lines().map(row -> new JsonArray(row).getString(0)).toList();
     }
 
     void insert(String table, String jsonLines) throws IOException {

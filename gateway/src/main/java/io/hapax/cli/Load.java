@@ -17,8 +17,10 @@ import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -29,6 +31,8 @@ import picocli.CommandLine.Parameters;
 final class Load implements Task {
     private static final Path STANDARD_INPUT = Path.of("-");
     private static final Duration TIMEOUT = Duration.ofMinutes(30);
+    private static final Pattern LAYOUT_SETTING =
+            Pattern.compile("format_csv_delimiter|.*_(skip_first_lines|detect_header)");
     private static final int CONFLICT = 409;
     private static final int MAX_PAUSE_SECONDS = 30;
 
@@ -69,6 +73,8 @@ final class Load implements Task {
     @Mixin
     Remote remote = new Remote();
 
+    private boolean isLayoutGiven;
+
     @Override
     public void check(Problems problems) {
         Remote.checkTable("--table", table, problems);
@@ -76,6 +82,7 @@ final class Load implements Task {
         if (!file.equals(STANDARD_INPUT) && !problems.mayHaveStrayValue()) {
             problems.requireReadable("FILE", file);
         }
+        isLayoutGiven = format != null || settings.keySet().stream().anyMatch(LAYOUT_SETTING.asMatchPredicate());
         FileKind named = FileKind.of(file);
         format = format == null ? named.format() : format;
         compression = compression == null ? named.compression() : compression;
@@ -110,6 +117,9 @@ final class Load implements Task {
                 if (sent && !repeatable) {
                     throw new GatewayClient.Refusal(409, "The guard of " + table + " no longer drops duplicates");
                 }
+                if (!sent) {
+                    inspect(gateway);
+                }
                 boolean again = sent;
                 sent = true;
                 Receipt receipt = send(gateway, terminal);
@@ -126,6 +136,24 @@ final class Load implements Task {
                 Thread.sleep(seconds * 1000);
             }
         }
+    }
+
+    /** Stops before a header is stored as a row. */
+    private void inspect(GatewayClient gateway) throws IOException {
+        if (format == null || !format.matches("CSV|TSV") || isLayoutGiven || !isRegularFile()) {
+            return;
+        }
+        DelimitedFile text;
+        try {
+            text = DelimitedFile.read(file, format, compression);
+        } catch (IOException unreadable) {
+            throw new GatewayClient.Refusal(400, "Cannot load " + file + ": " + unreadable.getMessage());
+        }
+        Optional<String> problem = text.problem(gateway.columnsOf(Remote.table(table)));
+        if (problem.isPresent()) {
+            throw new GatewayClient.Refusal(400, "Cannot load " + file + ": " + problem.get());
+        }
+        text.settings().forEach(settings::putIfAbsent);
     }
 
     private boolean isRegularFile() {

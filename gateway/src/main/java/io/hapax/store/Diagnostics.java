@@ -65,7 +65,8 @@ public final class Diagnostics {
         return report(locals.get(0), shards);
     }
 
-    private static TableReport report(Inspection inspection, List<List<URI>> shards) {
+    private static TableReport report(Inspection inspection, List<List<URI>> shards) throws StoppedException {
+        Eligibility.checkForNewGuard(inspection.table());
         List<View> views = inspection.feeds().stream()
                 .map(feed -> new View(feed.view().name(), feed.view().target()))
                 .toList();

@@ -26,15 +26,7 @@ class CommandsTest {
     Path directory;
 
     private static Run hapax(Object... arguments) {
-        return Run.of(
-                Map.of(
-                        "HAPAX_URL",
-                        GATEWAY.url().toString(),
-                        "HAPAX_USER",
-                        ENGINE.user(),
-                        "HAPAX_PASSWORD",
-                        ENGINE.password()),
-                List.of(arguments).stream().map(String::valueOf).toArray(String[]::new));
+        return Run.at(GATEWAY, List.of(arguments).stream().map(String::valueOf).toArray(String[]::new));
     }
 
     @Test
@@ -58,7 +50,7 @@ class CommandsTest {
         assertThat(hapax("load", gzipped, "--table", table).out())
                 .isEqualTo(table + ": 3 received, 2 written, 1 duplicates\n");
         assertThat(hapax("load", csv, "--table", table).err())
-                .contains("Cannot parse")
+                .contains("format_csv_delimiter=';'")
                 .doesNotContain("trying again");
         assertThat(hapax("load", csv, "--table", table, "--setting", "format_csv_delimiter=;")
                         .out())

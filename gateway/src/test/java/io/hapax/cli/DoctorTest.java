@@ -98,6 +98,8 @@ class DoctorTest {
 
         assertThat(run.prose()).contains("cannot be guarded", "SummingMergeTree", "'id'", "'absent' does not exist");
         assertThat(run.status()).isEqualTo(Main.NOT_WELL);
+        engine.query("CREATE TABLE " + table + "1 (id UInt8, v UInt8) ENGINE = ReplacingMergeTree(v) ORDER BY id");
+        assertThat(doctor(table + "1", "--key=id").prose()).contains("cannot be guarded", "version column");
         assertThat(doctor(table + "2", "--key=id").prose()).contains("does not exist");
     }
 

@@ -1,5 +1,6 @@
 package io.hapax.cli;
 
+import io.hapax.testing.GatewayCalls;
 import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.net.URI;
@@ -14,6 +15,16 @@ record Run(int status, String out, String err) {
         var err = new StringWriter();
         int status = Main.run(new Terminal(new PrintWriter(out), new PrintWriter(err), false), environment, arguments);
         return new Run(status, out.toString(), err.toString());
+    }
+
+    /** Runs a command that talks to the gateway, under the unrestricted account. */
+    static Run at(GatewayCalls gateway, String... arguments) {
+        return of(
+                Map.of(
+                        "HAPAX_URL", gateway.url().toString(),
+                        "HAPAX_USER", gateway.engine().user(),
+                        "HAPAX_PASSWORD", gateway.engine().password()),
+                arguments);
     }
 
     /** Runs a command that talks to ClickHouse under that service account. */
