@@ -26,10 +26,12 @@ final class Udf implements Task {
                  <clickhouse>
                    <user_defined_executable_functions_config>%3$s</user_defined_executable_functions_config>
                  </clickhouse>
-            3. Create the functions' account. Every user of ClickHouse can reach the tables that you grant it:
+            3. Create the two functions that wrap the executable ones:
+                 %6$s;
+            4. Create the functions' account. Every user of ClickHouse can reach the tables that you grant it:
                  CREATE USER %4$s IDENTIFIED WITH sha256_hash BY '%5$s';
                  GRANT SELECT, INSERT ON db.uid_mapping TO %4$s;  -- for hapax_id; the others need only SELECT
-            4. Try it:
+            5. Try it:
                  SELECT hapax_id('db.uid_mapping', 'someone');
             """;
 
@@ -96,7 +98,8 @@ final class Udf implements Task {
                         Installation.quoted(installation.directory()),
                         Installation.escapedForXml(installation.declarations().toString()),
                         Sql.identifier(user),
-                        DigestUtils.sha256Hex(password))
+                        DigestUtils.sha256Hex(password),
+                        String.join(";\n     ", Installation.statements()))
                 .strip());
         return Main.OK;
     }

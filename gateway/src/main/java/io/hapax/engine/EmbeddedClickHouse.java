@@ -61,9 +61,14 @@ public final class EmbeddedClickHouse implements AutoCloseable {
         this.emulated = emulated;
     }
 
-    /** Where the engine of that directory finds executable functions, declared in {@code *_function.xml}. */
+    /** Where the engine of that directory finds functions: executable ones in {@code *_function.xml}, SQL ones in {@code function_*.sql}. */
     public static Path functionsIn(Path directory) {
         return directory.resolve(EngineDirectory.FUNCTIONS);
+    }
+
+    /** Whether the engine of that directory will have accounts other than those that Hapax gives it. */
+    public static boolean hasOwnAccounts(Path directory) throws IOException {
+        return EngineDirectory.hasOwnAccounts(directory);
     }
 
     public static EmbeddedClickHouse start(Path directory) {

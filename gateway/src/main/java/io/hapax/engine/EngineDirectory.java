@@ -14,6 +14,7 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Objects;
 import java.util.UUID;
+import java.util.stream.Stream;
 import org.apache.commons.codec.digest.DigestUtils;
 
 /** The files of one engine: its password, its configuration, its data and its log. */
@@ -48,12 +49,28 @@ final class EngineDirectory {
         write(root.resolve("config.d/options.xml"), document(options.extraConfig()));
         write(root.resolve("users.d/options.xml"), document(options.extraUsers()));
         write(root.resolve("data/user_defined/function_file.sql"), resource("function_file.sql"));
+        try (var sqlFunctions = Files.newDirectoryStream(root.resolve(FUNCTIONS), "function_*.sql")) {
+            for (Path file : sqlFunctions) {
+                write(root.resolve("data/user_defined").resolve(file.getFileName()), Files.readString(file));
+            }
+        }
 
         Path defaultDatabase = root.resolve("data/metadata/default.sql");
         if (Files.notExists(defaultDatabase)) {
             write(defaultDatabase, "ATTACH DATABASE _ UUID '" + UUID.randomUUID() + "' ENGINE = Atomic\n");
         }
         return new EngineDirectory(root, password);
+    }
+
+    /** Whether someone has put accounts, or changes to accounts, beside the generated ones. */
+    static boolean hasOwnAccounts(Path directory) throws IOException {
+        Path users = directory.resolve("users.d");
+        if (!Files.isDirectory(users)) {
+            return false;
+        }
+        try (Stream<Path> files = Files.list(users)) {
+            return files.anyMatch(file -> !file.endsWith("options.xml"));
+        }
     }
 
     Path root() {

@@ -31,14 +31,16 @@ final class EmbeddedFunctions {
     private static final String ACCOUNT = """
             <users><%1$s>
               <password_sha256_hex>%2$s</password_sha256_hex>
-              <grants><query>GRANT SELECT, INSERT ON *.*</query></grants>
+              <grants><query>GRANT %3$s ON *.*</query></grants>
             </%1$s></users>""";
 
     private final Installation installation;
     private final String password;
+    private final Path engineDirectory;
 
     /** Comes before the engine's start. */
     EmbeddedFunctions(Path engineDirectory) throws IOException {
+        this.engineDirectory = engineDirectory;
         installation = new Installation(EmbeddedClickHouse.functionsIn(engineDirectory), Installation.ownJava());
         // The last start's port may be another program's by now.
         installation.disconnect();
@@ -46,9 +48,13 @@ final class EmbeddedFunctions {
         password = installation.password();
     }
 
-    /** For the engine's {@code users.xml}. */
-    String account() {
-        return ACCOUNT.formatted(Installation.DEFAULT_USER, DigestUtils.sha256Hex(password));
+    /**
+     * For the engine's {@code users.xml}. Every account can call the functions, so they get all tables only while the one
+     * account that has those anyway is the only one.
+     */
+    String account() throws IOException {
+        String privileges = EmbeddedClickHouse.hasOwnAccounts(engineDirectory) ? "USAGE" : "SELECT, INSERT";
+        return ACCOUNT.formatted(Installation.DEFAULT_USER, DigestUtils.sha256Hex(password), privileges);
     }
 
     /** Listens until Vert.x is closed. */

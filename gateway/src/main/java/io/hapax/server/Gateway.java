@@ -62,7 +62,7 @@ public final class Gateway implements AutoCloseable {
         if (upstream == null) {
             Path directory = options.data().resolve("clickhouse");
             functions = new EmbeddedFunctions(directory);
-            upstream = own(new SupervisedEngine(directory, functions.account())).upstream();
+            upstream = own(new SupervisedEngine(directory, functions)).upstream();
         }
         Vertx vertx = Vertx.vertx(new VertxOptions()
                 .setEventLoopPoolSize(Runtime.getRuntime().availableProcessors())

@@ -3,6 +3,7 @@ package io.hapax.server;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.engine.EmbeddedClickHouse;
 import io.hapax.engine.EngineException;
+import java.io.IOException;
 import java.nio.file.Path;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
@@ -16,16 +17,19 @@ final class SupervisedEngine implements AutoCloseable {
     private static final Executor AFTER_A_PAUSE = CompletableFuture.delayedExecutor(1, TimeUnit.SECONDS);
 
     private final Path directory;
-    private final String accounts;
+    private final EmbeddedFunctions functions;
     private EmbeddedClickHouse engine;
     private boolean closed;
 
-    /** @param accounts XML to merge into its {@code users.xml} */
-    SupervisedEngine(Path directory, String accounts) {
-        this.accounts = accounts;
+    SupervisedEngine(Path directory, EmbeddedFunctions functions) throws IOException {
+        this.functions = functions;
         this.directory = directory;
-        this.engine = EmbeddedClickHouse.start(directory, new EmbeddedClickHouse.Options(0, "", accounts));
+        this.engine = start(0);
         restartOnExit();
+    }
+
+    private EmbeddedClickHouse start(int port) throws IOException {
+        return EmbeddedClickHouse.start(directory, new EmbeddedClickHouse.Options(port, "", functions.account()));
     }
 
     synchronized GatewayOptions.Upstream upstream() {
@@ -42,9 +46,8 @@ final class SupervisedEngine implements AutoCloseable {
         }
         LOG.warn("The embedded ClickHouse has ended; starting it again");
         try {
-            engine = EmbeddedClickHouse.start(
-                    directory, new EmbeddedClickHouse.Options(engine.url().getPort(), "", accounts));
-        } catch (EngineException failure) {
+            engine = start(engine.url().getPort());
+        } catch (EngineException | IOException failure) {
             LOG.error("{}", failure.getMessage());
         }
         restartOnExit();

@@ -26,7 +26,7 @@ record Volatility(Set<String> functions) {
     static Volatility read(Catalog catalog) throws IOException {
         String sql = """
                 SELECT lower(name), origin != 'System', has([1, COLUMNS('^deterministic$')], 0)
-                FROM system.functions WHERE name != 'hapax_id'""";
+                FROM system.functions WHERE name NOT IN ('hapax_id', 'hapax_id_impl')""";
         var functions = new HashSet<String>();
         catalog.query(sql, row -> {
             String name = row.getString(1);

@@ -13,6 +13,7 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.security.SecureRandom;
 import java.util.Arrays;
 import java.util.HexFormat;
+import java.util.List;
 import org.apache.commons.io.file.PathUtils;
 
 /**
@@ -108,13 +109,26 @@ public final class Installation {
         replace(directory.resolve(SCRIPT_FILE), script.getBytes(UTF_8), "rw-r--r--");
         String functions = Arrays.stream(SqlFunction.values())
                 .map(function -> DECLARATION.formatted(
-                        function,
+                        function.executableName(),
                         function.argumentType,
                         function.resultType,
                         GatewayLink.PATIENCE.plusSeconds(20).toMillis(),
                         escapedForXml(command(function))))
                 .collect(joining("", "<functions>\n", "</functions>\n"));
         replace(declarations(), functions.getBytes(UTF_8), "rw-r--r--");
+        for (SqlFunction function : SqlFunction.values()) {
+            if (function.wrapper().isPresent()) {
+                byte[] statement = (function.wrapper().get() + "\n").getBytes(UTF_8);
+                replace(directory.resolve("function_" + function + ".sql"), statement, "rw-r--r--");
+            }
+        }
+    }
+
+    /** What a server must run once it has the {@link #declarations}. The embedded ClickHouse loads them from files. */
+    public static List<String> statements() {
+        return Arrays.stream(SqlFunction.values())
+                .flatMap(function -> function.wrapper().stream())
+                .toList();
     }
 
     /** The password that was installed before, or else a new one. */

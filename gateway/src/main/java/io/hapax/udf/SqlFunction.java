@@ -33,6 +33,22 @@ public enum SqlFunction {
         return this != KEY;
     }
 
+    /** The name under which the process is declared. */
+    String executableName() {
+        return takesKeys() ? this + "_impl" : toString();
+    }
+
+    /**
+     * The SQL function in front of the process, if it needs one. Beside a constant, ClickHouse would call the process on
+     * a LowCardinality column's whole dictionary, which also holds the type's default, NULL, and the keys of other rows.
+     */
+    public Optional<String> wrapper() {
+        return takesKeys()
+                ? Optional.of("CREATE OR REPLACE FUNCTION %s AS (name, key) -> %s(materialize(name), key)"
+                        .formatted(this, executableName()))
+                : Optional.empty();
+    }
+
     /** The name in SQL. */
     @Override
     public String toString() {

@@ -54,6 +54,7 @@ class UdfInstallTest {
                   <query>GRANT SELECT ON default.readable</query>
                 </grants></hapax_udf></users></clickhouse>""".formatted(password));
         engine = TestEngine.own(home);
+        Installation.statements().forEach(engine::query);
         startGateway("first", 0);
         install(gateway.url());
         for (String table : List.of("granted", "readable", "withheld")) {
@@ -185,6 +186,8 @@ class UdfInstallTest {
         Run run = Run.of(Map.of(), "udf", "install", functions.toString(), "--url=" + url + "/");
 
         assertThat(run.status()).as(run.err()).isEqualTo(Main.OK);
-        assertThat(run.out()).contains("CREATE USER `hapax_udf`", "hapax_function.xml");
+        assertThat(run.out())
+                .contains("CREATE USER `hapax_udf`", "hapax_function.xml")
+                .contains(Installation.statements());
     }
 }

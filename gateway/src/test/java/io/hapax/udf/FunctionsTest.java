@@ -101,10 +101,27 @@ class FunctionsTest {
         assertThat(http.query("""
                         SELECT if(k IS NULL, NULL, hapax_id(['default.even', 'default.odd'][n % 2 + 1], k))
                         FROM words WHERE n < 4""")).isEqualTo("1\n1\n2\n\\N");
-        assertThat(http.query("SELECT hapax_id(materialize('default.odd'), k) FROM words WHERE n = 1"))
+        assertThat(http.query("SELECT hapax_id('default.odd', k) FROM words WHERE n = 1"))
                 .isEqualTo("1");
         assertThat(http.query("SELECT (SELECT count() FROM even), (SELECT count() FROM odd)"))
                 .isEqualTo("2\t1");
+    }
+
+    @Test
+    void aLowCardinalityArgumentGivesOnlyItsRowsKeysInDefaultsAndViews() {
+        createMapping("tags", "k String", "k");
+        http.query(
+                "CREATE TABLE tagged (k LowCardinality(String), id UInt64 DEFAULT hapax_id('default.tags', k)) ORDER BY k");
+        http.query("""
+                CREATE MATERIALIZED VIEW tag_ids ORDER BY id AS
+                SELECT hapax_id('default.tags', concat(k, '!')) AS id FROM tagged WHERE k != 'b'""");
+        guard("tagged", "\"k\"");
+
+        http.query("INSERT INTO tagged (k) VALUES ('a'), ('b')");
+
+        assertThat(http.query("SELECT k FROM tags ORDER BY k")).isEqualTo("a\na!\nb");
+        assertThat(http.query("SELECT sum(hapax_seen('default.tagged', k)) FROM tagged"))
+                .isEqualTo("2");
     }
 
     @ParameterizedTest
