@@ -52,7 +52,7 @@ groups:
         expr: increase(hapax_audit_skipped_total[15m]) > 0
         labels: {severity: info}
         annotations:
-          summary: The audit of {{ $labels.table }} is incomplete. The status page says why.
+          summary: Duplicates of {{ $labels.table }} could not be recorded. The status page says why.
 
       - alert: HapaxCommitsSlow
         expr: histogram_quantile(0.99, sum by (table, le) (rate(hapax_commit_seconds_bucket[5m]))) > 5

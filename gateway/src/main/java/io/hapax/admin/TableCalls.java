@@ -142,12 +142,25 @@ record TableCalls(Guards guards) {
             // The audit makes a table in the caller's name, and tells things about the stored rows.
             call.caller().require("SELECT", table);
             call.caller().require("CREATE TABLE", AuditTable.beside(table));
+            requirePolicyOnAudit(table);
         }
 
         try {
             guards.guard(table, wanted);
         } catch (StoppedException unfit) {
             throw new AdminException(call.caller().visibleTables().contains(table) ? 400 : 404, unfit.getMessage());
+        }
+    }
+
+    /** The audit table holds every tenant's rows, and a grant on the database covers it. */
+    private void requirePolicyOnAudit(TableName table) throws IOException {
+        TableName audit = AuditTable.beside(table);
+        if (guards.primaryKeyTables().hasRowPolicy(table)
+                && !guards.primaryKeyTables().hasRowPolicy(audit)) {
+            throw new AdminException(
+                    409,
+                    "Table %s has a row policy, which would not cover its duplicates in %s. First create a row policy on that table, as in: CREATE ROW POLICY hidden ON %s USING 0 TO ALL EXCEPT auditor"
+                            .formatted(table, audit, audit.quoted()));
         }
     }
 

@@ -67,10 +67,11 @@ final class GatewayClient implements AutoCloseable {
             JsonNode summary = Json.MAPPER.readTree(reply.header("X-Hapax-Summary")
                     .orElseThrow(() -> new Refusal(409, "The table was released meanwhile; all rows were stored")));
             return new Receipt(
-                    summary.path("received").asLong(),
-                    summary.path("written").asLong(),
-                    summary.path("duplicates").asLong(),
-                    reply.headers().getAll("X-Hapax-Warning"));
+                            summary.path("received").asLong(),
+                            summary.path("written").asLong(),
+                            summary.path("duplicates").asLong(),
+                            reply.headers().getAll("X-Hapax-Warning"))
+                    .withDiffering(summary.path("differing").asLong());
         }
     }
 

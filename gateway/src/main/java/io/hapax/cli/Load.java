@@ -8,6 +8,7 @@ import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Request;
 import io.hapax.guard.Receipt;
 import io.hapax.rows.Shape;
+import io.hapax.store.AuditTable;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -102,6 +103,13 @@ final class Load implements Task {
             terminal.say("%s: %s received, %s written, %s duplicates"
                     .formatted(
                             table, count(receipt.received()), count(receipt.written()), count(receipt.duplicates())));
+            if (receipt.differing() > 0) {
+                terminal.say("%s of the duplicates %s from the stored row. To see them: SELECT * FROM %s WHERE differs"
+                        .formatted(
+                                count(receipt.differing()),
+                                receipt.differing() == 1 ? "differs" : "differ",
+                                AuditTable.beside(Remote.table(table)).quoted()));
+            }
             receipt.warnings().forEach(warning -> terminal.complain("warning: " + warning));
             return Main.OK;
         }

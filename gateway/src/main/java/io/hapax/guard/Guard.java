@@ -135,15 +135,19 @@ public final class Guard implements Guarded, AutoCloseable {
 
     private void acknowledge(Submission submission, CompletableFuture<Receipt> result) {
         Receipt receipt = submission.answer.join();
-        if (trail.isPresent() && !submission.duplicates.isEmpty()) {
-            trail.get().add(submission.batch, submission.duplicates, submission.scannedUnder);
-        }
+        CompletableFuture<Receipt> audited = trail.map(audit ->
+                        audit.record(submission.batch, submission.duplicates, submission.scannedUnder, receipt))
+                .orElse(submission.answer);
         keeper.tally.add(receipt);
+        Runnable answer = () -> result.complete(audited.join());
         if (guard.options().forever()) {
             // The rows may be gone before a successor could read their keys.
-            Futures.after(unlessClosed(keeper.checkpointer.nextSaved()), result, () -> result.complete(receipt));
+            Futures.after(
+                    audited,
+                    result,
+                    () -> Futures.after(unlessClosed(keeper.checkpointer.nextSaved()), result, answer));
         } else {
-            result.complete(receipt);
+            Futures.after(audited, result, answer);
         }
     }
 

@@ -124,12 +124,13 @@ public abstract sealed class ShardedTable<G extends Guarded> implements Guarded 
                 })
                 .stream()
                 .reduce(Receipt.NONE, Receipt::plus);
-        if (trail.isPresent() && !heldElsewhere.isEmpty()) {
-            trail.get().add(rows.batch, heldElsewhere, rows.schema);
-        }
         int received = rows.homes.length;
         long duplicates = Math.min(received, stored.duplicates() + heldElsewhere.cardinality());
-        return new Receipt(received, stored.written(), duplicates, stored.warnings());
+        var receipt = new Receipt(received, stored.written(), duplicates, stored.warnings())
+                .withDiffering(stored.differing());
+        return trail.isEmpty()
+                ? receipt
+                : Futures.get(shards.scheduler(), trail.get().record(rows.batch, heldElsewhere, rows.schema, receipt));
     }
 
     /** The shard reads the sender's bytes, so it must read them as the Distributed table would have. */

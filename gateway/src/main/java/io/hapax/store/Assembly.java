@@ -52,16 +52,7 @@ final class Assembly {
 
     GuardedTable open(GuardSpec spec, Optional<Layout> layout) throws IOException {
         var guardMeters = new GuardMeters(meters, spec.table());
-        Optional<AuditTrail> trail = spec.options().auditDays() == 0
-                ? Optional.empty()
-                : Optional.of(new AuditQueue(
-                                AuditTable.beside(spec.table()).toString(),
-                                new AuditTable(
-                                        home.shared,
-                                        spec.table(),
-                                        spec.options().auditDays()),
-                                scheduler)
-                        .start());
+        Optional<AuditTrail> trail = AuditTable.trailOf(spec, home.shared, scheduler);
         GuardedTable table =
                 layout.isPresent() ? openSharded(spec, layout.get(), guardMeters, trail) : openWhole(spec, guardMeters);
         trail.ifPresent(destination -> {

@@ -2,176 +2,188 @@ package io.hapax.store;
 
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.guard.AuditTrail;
+import io.hapax.guard.GuardException;
+import io.hapax.guard.Receipt;
+import io.hapax.guard.RefusedException;
 import io.hapax.guard.Scheduler;
+import io.hapax.guard.UnavailableException;
 import io.hapax.rows.Batch;
 import io.hapax.rows.Shape;
 import io.hapax.types.TableSchema;
-import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.CompletableFuture;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
- * Holds copies of duplicate rows until a thread of its own records them. Every row that is added is in the end counted
- * as recorded or as skipped: whatever goes wrong costs rows of the audit, never an insert. Thread-safe.
+ * Records duplicate rows before their inserts are answered. One round runs at a time, and takes all the inserts of one
+ * form that arrived during the last, so the cost of a round is shared as the load grows. The rows stay in their
+ * senders' buffers, which bounds the memory. Thread-safe.
  */
 final class AuditQueue implements AuditTrail {
-    static final int MAX_BYTES = 32 << 20;
+    /** ClickHouse holds a round's rows in memory. */
+    static final int MAX_ROUND_BYTES = 32 << 20;
 
-    /** What a copy takes beside its rows. */
-    private static final long OVERHEAD_BYTES = 512;
+    private static final Duration CLOSE_TIMEOUT = Duration.ofSeconds(5);
 
-    private static final Logger LOG = LoggerFactory.getLogger(AuditQueue.class);
-    private static final Duration REST = Duration.ofSeconds(1);
-    private static final Duration LAST_ROUND_PATIENCE = Duration.ofSeconds(5);
-    private static final Duration BETWEEN_WARNINGS = Duration.ofMinutes(1);
-
-    /** Consecutive rows in the form that their sender gave them. */
-    record Rows(Form form, ByteArrayOutputStream bytes, int count) {}
+    /** The duplicates in one sender's batch. */
+    record Rows(Batch batch, BitSet chosen) {
+        long estimatedBytes() {
+            return (long) batch.sizeBytes()
+                    * chosen.cardinality()
+                    / batch.keys().count();
+        }
+    }
 
     record Form(Shape shape, TableSchema schema) {}
 
-    /** @param malformed rows that ClickHouse could not parse, or that shared a request with one */
-    record Recorded(long rows, long differing, long malformed) {}
+    /** ClickHouse could not parse a row, and has recorded none. Nobody parses a dropped row before the audit does. */
+    static final class MalformedRowException extends IOException {
+        private static final long serialVersionUID = 1;
+
+        final ClickHouseException error;
+
+        MalformedRowException(ClickHouseException error) {
+            super(error);
+            this.error = error;
+        }
+    }
 
     interface Recorder {
-        Recorded record(Form form, List<Rows> rows) throws IOException;
+        /** Records all the rows or none. Returns, for each element, how many of its rows differ from stored ones. */
+        long[] record(Form form, List<Rows> rows) throws IOException;
     }
+
+    private record Pending(Form form, Rows rows, Receipt receipt, CompletableFuture<Receipt> answer) {}
 
     private final String table;
     private final Recorder recorder;
+    private final boolean observing;
     private final Scheduler scheduler;
-    private final CompletableFuture<Void> closing = new CompletableFuture<>();
-    private final CompletableFuture<Void> ended = new CompletableFuture<>();
 
-    private List<Rows> waiting = new ArrayList<>();
-    private long heldBytes;
+    private List<Pending> waiting = new ArrayList<>();
+    /** Incomplete while a thread runs rounds. */
+    private CompletableFuture<Void> idle = CompletableFuture.completedFuture(null);
+
+    private boolean closed;
     private long recorded;
     private long differing;
     private long skipped;
     private @Nullable String message;
 
-    /** The recording thread's own. */
-    private long skippedAtWarning;
-
-    private long warnedAtNanos;
-
-    AuditQueue(String table, Recorder recorder, Scheduler scheduler) {
+    /** @param observing whether duplicates are stored, so that a failed insert could not safely be sent again */
+    AuditQueue(String table, Recorder recorder, boolean observing, Scheduler scheduler) {
         this.table = table;
         this.recorder = recorder;
+        this.observing = observing;
         this.scheduler = scheduler;
     }
 
-    AuditQueue start() {
-        scheduler.spawn(this::run);
-        return this;
+    @Override
+    public CompletableFuture<Receipt> record(Batch batch, BitSet rows, TableSchema scannedUnder, Receipt receipt) {
+        if (rows.isEmpty()) {
+            return CompletableFuture.completedFuture(receipt);
+        }
+        var pending = new Pending(
+                new Form(batch.shape(), scannedUnder), new Rows(batch, rows), receipt, new CompletableFuture<>());
+        if (!enqueue(pending)) {
+            skip(pending, new IOException("its guard is being stopped or replaced"));
+        }
+        return pending.answer;
     }
 
-    @Override
-    public void add(Batch batch, BitSet rows, TableSchema scannedUnder) {
-        int count = rows.cardinality();
-        int estimate = (int) ((long) batch.sizeBytes() * count / batch.keys().count());
-        if (!hasRoomFor(estimate)) {
-            skipForLackOfRoom(count);
+    private synchronized boolean enqueue(Pending pending) {
+        if (closed) {
+            return false;
+        }
+        waiting.add(pending);
+        if (idle.isDone()) {
+            idle = new CompletableFuture<>();
+            scheduler.spawn(() -> {
+                for (List<Pending> round = nextRound(); !round.isEmpty(); round = nextRound()) {
+                    run(round);
+                }
+            });
+        }
+        return true;
+    }
+
+    /** The oldest insert, and the others of its form that fit. An empty round ends the thread. */
+    private synchronized List<Pending> nextRound() {
+        var round = new ArrayList<Pending>();
+        var rest = new ArrayList<Pending>();
+        long bytes = 0;
+        for (Pending pending : waiting) {
+            long size = pending.rows.estimatedBytes();
+            if (round.isEmpty() || (bytes + size <= MAX_ROUND_BYTES && pending.form.equals(round.get(0).form))) {
+                round.add(pending);
+                bytes += size;
+            } else {
+                rest.add(pending);
+            }
+        }
+        waiting = rest;
+        if (round.isEmpty()) {
+            idle.complete(null);
+        }
+        return round;
+    }
+
+    private void run(List<Pending> round) {
+        long[] differences;
+        try {
+            differences = recorder.record(
+                    round.get(0).form, round.stream().map(Pending::rows).toList());
+        } catch (IOException | RuntimeException failure) {
+            if (failure instanceof MalformedRowException && round.size() > 1) {
+                // Only the sender of the bad row may hear of it.
+                run(round.subList(0, round.size() / 2));
+                run(round.subList(round.size() / 2, round.size()));
+            } else {
+                round.forEach(pending -> skip(pending, failure));
+            }
             return;
         }
-        try {
-            var copy = new ByteArrayOutputStream(estimate);
-            batch.write(rows, copy);
-            enqueue(new Rows(new Form(batch.shape(), scannedUnder), copy, count));
-        } catch (IOException | RuntimeException failure) {
-            skip(count, "They could not be copied: " + failure.getClass().getSimpleName());
+        for (int i = 0; i < differences.length; i++) {
+            Pending pending = round.get(i);
+            synchronized (this) {
+                recorded += pending.rows.chosen.cardinality();
+                differing += differences[i];
+            }
+            pending.answer.complete(pending.receipt.withDiffering(pending.receipt.differing() + differences[i]));
         }
     }
 
-    private synchronized boolean hasRoomFor(int bytes) {
-        return heldBytes + bytes + OVERHEAD_BYTES <= MAX_BYTES;
-    }
-
-    private synchronized void enqueue(Rows rows) {
-        if (hasRoomFor(rows.bytes.size())) {
-            heldBytes += rows.bytes.size() + OVERHEAD_BYTES;
-            waiting.add(rows);
+    private void skip(Pending pending, Exception failure) {
+        // ClickHouse's own words may quote rows, and this reason is shown to accounts that cannot read those.
+        String reason = "Duplicates could not be recorded in " + table + ": "
+                + (failure instanceof MalformedRowException
+                        ? "ClickHouse cannot parse one of them"
+                        : failure instanceof ClickHouseException error
+                                ? "ClickHouse answered with the error code " + error.code()
+                                : failure.getMessage());
+        synchronized (this) {
+            skipped += pending.rows.chosen.cardinality();
+            message = reason;
+        }
+        if (observing) {
+            pending.answer.complete(pending.receipt.plus(new Receipt(0, 0, 0, List.of(reason))));
         } else {
-            skipForLackOfRoom(rows.count);
+            pending.answer.completeExceptionally(errorFor(failure, reason));
         }
     }
 
-    private void skipForLackOfRoom(int rows) {
-        skip(rows, "Duplicates came faster than they could be recorded");
-    }
-
-    private synchronized void skip(long rows, String reason) {
-        skipped += rows;
-        message = reason;
-    }
-
-    /** A round reads the guarded table, so a rest as long as the round leaves ClickHouse to others half the time. */
-    private void run() {
-        Duration lastRound = Duration.ZERO;
-        for (boolean last = false; !last; ) {
-            scheduler.await(closing, REST.plus(lastRound));
-            last = closing.isDone();
-            long began = scheduler.nanos();
-            takeWaiting().forEach(this::recordAll);
-            lastRound = Duration.ofNanos(scheduler.nanos() - began);
-            warnOfSkippedRows(last);
+    private static GuardException errorFor(Exception failure, String reason) {
+        if (failure instanceof MalformedRowException malformed) {
+            ClickHouseException error = malformed.error;
+            // ClickHouse has numbered the row among the duplicates, not among the rows that were sent.
+            String text = error.getMessage().replaceFirst("(?s):? ?\\(at row \\d+\\).*", "");
+            return new RefusedException(error.code(), error.status(), text + " (in a row whose key is already stored)");
         }
-        ended.complete(null);
-    }
-
-    private Map<Form, List<Rows>> takeWaiting() {
-        List<Rows> taken;
-        synchronized (this) {
-            taken = waiting;
-            waiting = new ArrayList<>();
-        }
-        return taken.stream().collect(Collectors.groupingBy(Rows::form));
-    }
-
-    private void recordAll(Form form, List<Rows> group) {
-        try {
-            count(recorder.record(form, group));
-        } catch (IOException | RuntimeException failure) {
-            // ClickHouse's own words may quote rows, and the status is shown to accounts that cannot read those.
-            skip(
-                    group.stream().mapToLong(Rows::count).sum(),
-                    failure instanceof ClickHouseException error
-                            ? "ClickHouse refused to record them, with the error code " + error.code()
-                            : "They could not be recorded: " + failure.getMessage());
-        }
-        long freed = group.stream()
-                .mapToLong(rows -> rows.bytes.size() + OVERHEAD_BYTES)
-                .sum();
-        synchronized (this) {
-            heldBytes -= freed;
-        }
-    }
-
-    private synchronized void count(Recorded round) {
-        recorded += round.rows;
-        differing += round.differing;
-        if (round.malformed > 0) {
-            skip(round.malformed, "ClickHouse could not parse a duplicate row");
-        }
-    }
-
-    private void warnOfSkippedRows(boolean last) {
-        Status now = status();
-        if (now.skipped() > skippedAtWarning
-                && (last || skippedAtWarning == 0 || scheduler.hasPassed(BETWEEN_WARNINGS, warnedAtNanos))) {
-            LOG.warn("The audit {} skipped {} rows. {}", table, now.skipped() - skippedAtWarning, now.message());
-            skippedAtWarning = now.skipped();
-            warnedAtNanos = scheduler.nanos();
-        }
+        return new UnavailableException(reason);
     }
 
     @Override
@@ -181,10 +193,11 @@ final class AuditQueue implements AuditTrail {
 
     @Override
     public void close() {
-        closing.complete(null);
-        scheduler.await(ended, LAST_ROUND_PATIENCE);
-        if (!ended.isDone()) {
-            LOG.warn("The audit {} was stopped before it had recorded its last rows", table);
+        CompletableFuture<Void> last;
+        synchronized (this) {
+            closed = true;
+            last = idle;
         }
+        scheduler.await(last, CLOSE_TIMEOUT);
     }
 }

@@ -2,18 +2,24 @@ package io.hapax.store;
 
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Request;
+import io.hapax.guard.AuditTrail;
+import io.hapax.guard.GuardOptions;
+import io.hapax.guard.RefusedException;
+import io.hapax.guard.Scheduler;
 import io.hapax.guard.StoppedException;
 import io.hapax.rows.Shape;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.store.AuditQueue.Form;
-import io.hapax.store.AuditQueue.Recorded;
 import io.hapax.store.AuditQueue.Rows;
 import java.io.IOException;
 import java.nio.channels.Channels;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
@@ -27,8 +33,10 @@ public final class AuditTable implements AuditQueue.Recorder {
 
     private static final Duration TIMEOUT = Duration.ofMinutes(10);
 
-    /** How often rows that cannot be parsed are halved, to save those of other requests. */
-    private static final int MAX_SPLITS = 5;
+    private static final Map<String, String> COMPARING = Map.of(
+            "transform_null_in", "1",
+            "join_use_nulls", "0",
+            "max_threads", "2");
 
     /** The guarded table has passed these checks, or was excused. */
     private static final Map<String, String> ANY_TYPE = Map.of(
@@ -38,16 +46,31 @@ public final class AuditTable implements AuditQueue.Recorder {
 
     private final Backend backend;
     private final TableName guarded;
-    private final int days;
+    private final GuardOptions options;
     private String session = "";
 
-    /** Null until the table is known to exist. */
-    private @Nullable Volatility volatility;
+    /** Null until the audit table is known to exist. */
+    private @Nullable Facts facts;
 
-    AuditTable(Backend backend, TableName guarded, int days) {
+    /** @param indexed the names in the guarded table's sorting and partition keys */
+    private record Facts(Volatility volatility, Set<String> indexed) {}
+
+    private AuditTable(Backend backend, TableName guarded, GuardOptions options) {
         this.backend = backend;
         this.guarded = guarded;
-        this.days = days;
+        this.options = options;
+    }
+
+    /** Empty if the guard has no audit. */
+    static Optional<AuditTrail> trailOf(GuardSpec spec, Backend backend, Scheduler scheduler) {
+        GuardOptions options = spec.options();
+        return options.auditDays() == 0
+                ? Optional.empty()
+                : Optional.of(new AuditQueue(
+                        beside(spec.table()).toString(),
+                        new AuditTable(backend, spec.table(), options),
+                        options.mode() == GuardOptions.Mode.OBSERVE,
+                        scheduler));
     }
 
     public static TableName beside(TableName guarded) {
@@ -72,57 +95,87 @@ public final class AuditTable implements AuditQueue.Recorder {
     }
 
     @Override
-    public Recorded record(Form form, List<Rows> rows) throws IOException {
-        Volatility known = volatility;
-        if (known == null) {
-            create(backend.catalog(), guarded);
-            known = Volatility.read(backend.catalog());
+    public long[] record(Form form, List<Rows> rows) throws IOException {
+        Facts known = facts == null ? prepare() : facts;
+        // After a failure the audit table may be gone.
+        facts = null;
+        session = "hapax-audit-" + UUID.randomUUID();
+        try {
+            long[] differing = record(new AuditComparison(guarded, form, known.volatility), known, form.shape(), rows);
+            facts = known;
+            return differing;
+        } finally {
+            closeSession();
         }
-        volatility = null;
-        Recorded recorded = record(new AuditComparison(guarded, form, known), form.shape(), rows);
-        volatility = known;
-        return recorded;
     }
 
-    /** A session that a failure leaves open expires within a minute. */
-    private Recorded record(AuditComparison comparison, Shape shape, List<Rows> rows) throws IOException {
-        session = "hapax-audit-" + UUID.randomUUID();
+    private Facts prepare() throws IOException {
+        create(backend.catalog(), guarded);
+        Set<String> indexed = TableInfo.read(backend.catalog(), guarded)
+                .map(table -> Words.of(table.sortingKey() + ", " + table.partitionKey())
+                        .names())
+                .orElse(Set.of());
+        return new Facts(Volatility.read(backend.catalog()), indexed);
+    }
+
+    private long[] record(AuditComparison comparison, Facts known, Shape shape, List<Rows> rows) throws IOException {
         run(Request.of(comparison.createStaging()).with(ANY_TYPE));
-        long malformed = stage(shape, rows, MAX_SPLITS);
-        run(backend.read("CREATE TEMPORARY TABLE _hapax_compared ENGINE = Memory AS " + comparison.select())
-                .with(Map.of("transform_null_in", "1", "join_use_nulls", "0", "max_threads", "2")));
+        stage(shape, rows);
+        // An observing guard has stored the duplicate too, so finding its like says nothing of the earlier row.
+        Set<String> narrowing = options.mode() == GuardOptions.Mode.OBSERVE ? Set.of() : known.indexed;
+        run(backend.read(comparison.findStored(narrowing)).with(COMPARING));
+        if (comparison.narrows(narrowing)
+                && !run(backend.read(comparison.countUnfound())).equals("0")) {
+            run(backend.read(comparison.findTheRest()).with(COMPARING));
+        }
+        run(backend.read(comparison.compare()).with(COMPARING));
+        long[] differing = countDiffering(rows);
         run(backend.write("""
                 INSERT INTO %s (recorded_at, key, row, differs, differing_columns, expires_at)
                 SELECT now(), _hapax_key, _hapax_row, notEmpty(_hapax_differing), _hapax_differing, now() + INTERVAL %d DAY
-                FROM _hapax_compared""".formatted(beside(guarded).quoted(), days)));
-        String[] counts = run(backend.read(
-                                "SELECT count(), countIf(notEmpty(_hapax_differing)) FROM _hapax_compared FORMAT CSV")
-                        .with("close_session", "1"))
-                .split(",", -1);
-        return new Recorded(Long.parseLong(counts[0]), Long.parseLong(counts[1]), malformed);
+                FROM %s""".formatted(beside(guarded).quoted(), options.auditDays(), AuditComparison.COMPARED)));
+        return differing;
     }
 
-    /** Nobody has parsed a dropped row before, so it may be malformed. Returns how many rows were left out. */
-    private long stage(Shape shape, List<Rows> group, int splitsLeft) throws IOException {
+    /** The rows become one block, so they keep their order. */
+    private void stage(Shape shape, List<Rows> group) throws IOException {
         String columns = shape.columns().isEmpty() ? "" : " (" + Sql.identifiers(shape.columns()) + ")";
         try {
             run(Request.of("INSERT INTO " + AuditComparison.STAGING + columns + " FORMAT " + shape.format())
                     .with(shape.clickHouseSettings())
                     .with(backend.writePins())
-                    .body(out -> {
+                    .bulkBody(out -> {
                         Channels.newChannel(out).write(shape.header().duplicate());
                         for (Rows rows : group) {
-                            rows.bytes().writeTo(out);
+                            rows.batch().write(rows.chosen(), out);
                         }
                     }));
-            return 0;
-        } catch (ClickHouseException refused) {
-            if (group.size() == 1 || splitsLeft == 0) {
-                return group.stream().mapToLong(Rows::count).sum();
-            }
-            int half = group.size() / 2;
-            return stage(shape, group.subList(0, half), splitsLeft - 1)
-                    + stage(shape, group.subList(half, group.size()), splitsLeft - 1);
+        } catch (ClickHouseException error) {
+            throw RefusedException.of(error).mayBlameRows() ? new AuditQueue.MalformedRowException(error) : error;
+        }
+    }
+
+    private long[] countDiffering(List<Rows> group) throws IOException {
+        var starts = new long[group.size()];
+        for (int i = 1; i < starts.length; i++) {
+            starts[i] = starts[i - 1] + group.get(i - 1).chosen().cardinality();
+        }
+        String sql = """
+                SELECT countIf(notEmpty(_hapax_differing)) FROM %s
+                GROUP BY roundDown(_hapax_position, %s) AS sender ORDER BY sender FORMAT TSV""".formatted(AuditComparison.COMPARED, Arrays.toString(starts));
+        long[] counts =
+                run(backend.read(sql)).lines().mapToLong(Long::parseLong).toArray();
+        if (counts.length != starts.length) {
+            throw new IOException("ClickHouse read fewer rows than were sent");
+        }
+        return counts;
+    }
+
+    private void closeSession() {
+        try {
+            run(Request.of("SELECT 1").with("close_session", "1"));
+        } catch (IOException unreachable) {
+            // The session and its temporary tables expire within a minute.
         }
     }
 

@@ -74,6 +74,20 @@ class CommandsTest {
     }
 
     @Test
+    void aLoadSaysHowManyDuplicatesDiffered() throws IOException {
+        Usage usage = Usage.create(ENGINE);
+        usage.storeDirectly(List.of(1, 2, 3));
+        hapax("guard", usage.table(), "--key=id", "--audit-days=1");
+        Path file = Files.writeString(directory.resolve("usage.csv"), "m-1,1,1\nm-2,2,20\nm-3,1,3\nm-4,1,4\n");
+
+        String out = hapax("load", file, "--table", usage.table()).out();
+
+        assertThat(out).contains("4 received, 1 written, 3 duplicates", "2 of the duplicates differ");
+        assertThat(ENGINE.query(out.substring(out.indexOf("SELECT")))).hasLineCount(2);
+        GATEWAY.release(usage.table());
+    }
+
+    @Test
     void aLoadIsRetriedOnlyWhileThatCannotDoubleARow() throws IOException {
         Usage usage = Usage.guardedBy(GATEWAY);
         Path file = Files.writeString(directory.resolve("usage.ndjson"), Usage.rows(List.of(1, 2)));

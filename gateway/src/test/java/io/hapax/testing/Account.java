@@ -28,7 +28,7 @@ public enum Account {
     LOOPBACK_ONLY,
     /** SELECT and INSERT, from an address that no test has. */
     ELSEWHERE_ONLY,
-    /** SELECT, with the row policy {@code k = 1} on the table {@code policed}. */
+    /** SELECT, with the row policy {@code k = 1} on the table {@code policed}, and another on {@code tenants}. */
     POLICED,
     /** Can log in, and no more. */
     NOBODY;

@@ -72,7 +72,7 @@
   <policed>
     <password>policed-secret</password>
     <grants><query>GRANT SELECT ON access.*</query></grants>
-    <databases><access><policed><filter>k = 1</filter></policed></access></databases>
+    <databases><access><policed><filter>k = 1</filter></policed><tenants><filter>id = 'a'</filter></tenants></access></databases>
   </policed>
   <listener>
     <password>listener-secret</password>
