@@ -3,6 +3,7 @@ package io.hapax.admin;
 import static java.util.Objects.requireNonNullElse;
 
 import com.fasterxml.jackson.annotation.JsonAlias;
+import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.guard.GuardOptions;
 import io.hapax.guard.GuardOptions.Mode;
 import io.hapax.guard.GuardStatus.State;
@@ -25,6 +26,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Guard, inspect and release. */
 record TableCalls(Guards guards) {
+    private static final int ACCESS_DENIED = 497;
     private static final String EXAMPLE = "{\"key\": [\"metric_id\"]}";
 
     /** How long guarding waits for the table to be read, before it answers 202. */
@@ -155,12 +157,23 @@ record TableCalls(Guards guards) {
     /** The audit table holds every tenant's rows, and a grant on the database covers it. */
     private void requirePolicyOnAudit(TableName table) throws IOException {
         TableName audit = AuditTable.beside(table);
-        if (guards.primaryKeyTables().hasRowPolicy(table)
-                && !guards.primaryKeyTables().hasRowPolicy(audit)) {
+        if (hasVisiblePolicy(table) && !hasVisiblePolicy(audit)) {
             throw new AdminException(
                     409,
                     "Table %s has a row policy, which would not cover its duplicates in %s. First create a row policy on that table, as in: CREATE ROW POLICY hidden ON %s USING 0 TO ALL EXCEPT auditor"
                             .formatted(table, audit, audit.quoted()));
+        }
+    }
+
+    /** A server's stock account may not list policies, and must still be able to run an audit. */
+    private boolean hasVisiblePolicy(TableName table) throws IOException {
+        try {
+            return guards.primaryKeyTables().hasRowPolicy(table);
+        } catch (ClickHouseException failure) {
+            if (failure.code() == ACCESS_DENIED) {
+                return false;
+            }
+            throw failure;
         }
     }
 

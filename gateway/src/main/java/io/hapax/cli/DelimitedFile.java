@@ -84,9 +84,10 @@ record DelimitedFile(String format, String start) {
             String options = delimiter.equals("\t")
                     ? "$'\\t' --setting input_format_csv_allow_whitespace_or_tab_as_delimiter=1"
                     : "'" + delimiter + "'";
-            return Optional.of(("its header is CSV with %s between the fields; if its numbers have a decimal point and no"
-                            + " thousands separator, add --format CSVWithNames --setting format_csv_delimiter=%s")
-                    .formatted(delimiter.equals("\t") ? "tabs" : "'" + delimiter + "'", options));
+            return Optional.of(
+                    ("its header is CSV with %s between the fields; if its numbers have a decimal point and no"
+                                    + " thousands separator, add --format CSVWithNames --setting format_csv_delimiter=%s")
+                            .formatted(delimiter.equals("\t") ? "tabs" : "'" + delimiter + "'", options));
         }
         List<String> unknown = fields.stream()
                 .map(field -> format.equals("CSV") ? unquoted(field) : field)

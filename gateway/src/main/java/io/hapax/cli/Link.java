@@ -88,6 +88,9 @@ final class Link implements AutoCloseable {
                                         target.account().user(),
                                         Arguments.variableOf(flags.user),
                                         Arguments.variableOf(flags.password)));
+            } else if (target.url().getPath().length() > 1 && error.status() / 100 == 4) {
+                // Newer releases take a path for a database and a table.
+                problems.add(flags.url, notClickHouse);
             }
         } catch (IOException failure) {
             String reason = String.valueOf(failure.getMessage());

@@ -68,14 +68,17 @@ record GrantChecks(Server server) {
                         Grant.of(
                                 "CREATE TABLE, CREATE VIEW, DROP TABLE, DROP VIEW, TRUNCATE, ALTER TABLE, OPTIMIZE",
                                 tables),
-                        Grant.of("ALTER SETTINGS", "hapax.*"),
-                        Grant.of("SHOW ROW POLICIES", "*.*")),
-                Grant.toRead("row_policies", "detached_tables"));
+                        Grant.of("ALTER SETTINGS", "hapax.*")),
+                Grant.toRead("detached_tables"));
         return missing.isEmpty()
                 ? List.of()
                 : List.of(Finding.note(
                                 "The audit, dead letters, view rebuilds, primary-key tables and upgrades need more grants:")
                         .withStatements(missing));
+    }
+
+    List<String> missingForRowPolicies() throws IOException {
+        return missing(Stream.of(Grant.of("SHOW ROW POLICIES", "*.*")), Grant.toRead("row_policies"));
     }
 
     private List<Finding> lacking(String purpose, List<String> missing) {

@@ -33,10 +33,10 @@ record TableChecks(Server server, Set<TableName> written) {
             ORDER BY database, table""";
 
     List<Finding> rowPolicies() throws IOException {
-        if (!server.isGranted("SELECT ON system.row_policies")) {
+        List<String> missing = new GrantChecks(server).missingForRowPolicies();
+        if (!missing.isEmpty()) {
             return List.of(Finding.note("Row policies were not checked, since the account may not list them. Run:")
-                    .withStatements(
-                            List.of("GRANT SELECT ON system.row_policies TO " + Sql.identifier(server.user()) + ";")));
+                    .withStatements(missing));
         }
         List<TableName> policed = server.tables(HIDDEN_ROWS);
         if (policed.isEmpty()) {

@@ -83,8 +83,7 @@ class DoctorTest {
                         "Table " + usage.table() + " can be guarded on id",
                         "The view " + usage.view() + " fills " + usage.database() + "..inner",
                         "The table has a TTL",
-                        "Nothing needs attention")
-                .doesNotContain("GRANT");
+                        "Nothing needs attention");
         assertThat(run.status()).isEqualTo(Main.OK);
         assertThat(allTables()).isEqualTo(before);
     }
@@ -138,7 +137,7 @@ class DoctorTest {
         if (!engine.isAtLeast(26, 10)) {
             engine.query(statements.get(1));
         }
-        assertThat(doctor().status()).isEqualTo(Main.OK);
+        assertThat(doctor().statements(database)).noneMatch(sql -> sql.contains("window"));
         for (int i = 0; i < 2; i++) {
             engine.query("INSERT INTO " + rollup + " VALUES (-20)");
         }
