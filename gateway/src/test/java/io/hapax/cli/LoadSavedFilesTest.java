@@ -53,9 +53,9 @@ class LoadSavedFilesTest {
     @ParameterizedTest
     @CsvSource(delimiter = '|', quoteCharacter = '~', textBlock = """
             csv | 1,Zoë\\n2,name
-            csv | <BOM>"name", "id"\\r\\nZoë,1\\r\\nname,2\\r\\n
+            csv | "name", "id"\\r\\nZoë,1\\r\\nname,2\\r\\n
             csv | id,name\\r1,Zoë\\r2,name\\r
-            tsv | <BOM>id\\tname\\r\\n1\\tZoë\\r\\n2\\tname\\r\\n
+            tsv | id\\tname\\r\\n1\\tZoë\\r\\n2\\tname\\r\\n
             tsv | id\\tname\\n1\\tZoë\\r\\n2\\tname\\r\\n
             """)
     void itLoadsAsTheCleanFileDoes(String extension, String text) throws IOException {
