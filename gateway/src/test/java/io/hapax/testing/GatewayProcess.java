@@ -36,6 +36,7 @@ public final class GatewayProcess implements AutoCloseable, GatewayCalls {
                 "--data=" + data,
                 "--clickhouse=" + upstream));
         var builder = new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.appendTo(LOG.toFile()));
+        builder.environment().keySet().removeIf(name -> name.startsWith("HAPAX_"));
         builder.environment().put("HAPAX_PORT", "0");
         for (String option : options) {
             if (option.matches("[A-Z_]+=.*")) {
