@@ -16,7 +16,9 @@ import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /**
  * Asks ClickHouse about a client, under the client's own credentials. Answers are reused for a few seconds, except
@@ -25,12 +27,20 @@ import java.util.regex.Pattern;
 final class Accounts {
     static final Duration LIFETIME = Duration.ofSeconds(3);
     private static final int NOT_IMPLEMENTED = 48;
+    private static final int READONLY = 164;
     private static final int SETTING_CONSTRAINT_VIOLATION = 452;
+
+    /** What the parsers of other dialects make of the gateway's SQL, or say when they are not enabled. */
+    private static final Set<Integer> OTHER_DIALECT = Set.of(36, 62, 344);
 
     /** The settings are read in the outer query, because a subquery runs under some of its own. */
     private static final String STANDING =
             "SELECT currentDatabase(), toString(currentRoles()), groupArray(name), groupArray(value), %s"
                     + " FROM system.settings WHERE changed FORMAT JSONCompactEachRow";
+
+    /** It reads no table, so an account's limits on reading cannot fail an insert that is only relayed. */
+    private static final String SCOPE =
+            "SELECT currentDatabase(), '', ['dialect'], [toString(getSetting('dialect'))], %s FORMAT JSONCompactEachRow";
 
     private static final String TEMPORARY_TABLES = "(SELECT groupArray(name) FROM system.tables WHERE database = '')";
 
@@ -42,10 +52,25 @@ final class Accounts {
     private final Recent<Credentials, String> logins = new Recent<>(LIFETIME);
     private final Recent<TableName, String> tables = new Recent<>(LIFETIME);
     private final Recent<Caller, Standing> standings = new Recent<>(LIFETIME);
+    private final Recent<Caller, Standing> scopes = new Recent<>(LIFETIME);
+    private final Recent<Caller, Boolean> readOnly = new Recent<>(LIFETIME);
     private final Recent<List<Object>, MultiMap> permits = new Recent<>(LIFETIME);
 
     /** @param settings all that differ from ClickHouse's defaults, by profile, session or request */
-    record Standing(String database, String roles, Map<String, String> settings, List<String> temporaryTables) {}
+    record Standing(String database, String roles, Map<String, String> settings, List<String> temporaryTables) {
+        boolean hasOtherDialect() {
+            return !settings.getOrDefault("dialect", "clickhouse").equals("clickhouse");
+        }
+
+        /** From 26.8, two settings win over the format that an insert names. */
+        String inputFormat(String named) {
+            return Stream.of("input_format", "format")
+                    .map(name -> settings.getOrDefault(name, ""))
+                    .filter(format -> !format.isEmpty())
+                    .findFirst()
+                    .orElse(named);
+        }
+    }
 
     Accounts(ClickHouse clickHouse) {
         this.clickHouse = clickHouse;
@@ -58,12 +83,40 @@ final class Accounts {
     /** Throws ClickHouse's own error for a wrong password, or a setting that is unknown or not the client's to change. */
     Standing standing(Caller caller) throws IOException {
         Caller quiet = caller.withoutNoise();
-        return caller.inSession() ? ask(quiet) : standings.get(quiet, () -> ask(quiet));
+        return caller.inSession() ? ask(quiet, STANDING) : standings.get(quiet, () -> ask(quiet, STANDING));
     }
 
-    private Standing ask(Caller caller) throws IOException {
-        Request request = caller.request(STANDING.formatted(caller.inSession() ? TEMPORARY_TABLES : "[]"));
-        String answer = clickHouse.text(request.with("use_query_cache", "0").with("offset", "0"));
+    /** As much of {@link #standing} as tells which table a name means: the database, temporary tables and dialect. */
+    Standing scope(Caller caller) throws IOException {
+        Caller bare = caller.keeping("database", "profile");
+        return caller.inSession() ? ask(bare, SCOPE) : scopes.get(bare, () -> ask(bare, SCOPE));
+    }
+
+    private Standing ask(Caller caller, String question) throws IOException {
+        try {
+            return ask(caller, question, Map.of());
+        } catch (ClickHouseException e) {
+            if (!OTHER_DIALECT.contains(e.code())) {
+                throw e;
+            }
+            Standing pinned = ask(caller, question, Map.of("dialect", "clickhouse"));
+            return new Standing(pinned.database(), pinned.roles(), Map.of("dialect", ""), pinned.temporaryTables());
+        }
+    }
+
+    private Standing ask(Caller caller, String question, Map<String, String> dialect) throws IOException {
+        // The answer is to tell the client's format, so the answer's own is fixed in other ways.
+        var pins = new HashMap<>(caller.pins());
+        pins.keySet().removeAll(List.of("format", "input_format"));
+        if (caller.settings().containsKey("format")) {
+            pins.put("output_format", "JSONCompactEachRow");
+        }
+        String answer = clickHouse.text(caller.pinning(pins)
+                .request(question.formatted(caller.inSession() ? TEMPORARY_TABLES : "[]"))
+                .header("X-ClickHouse-Format", "JSONCompactEachRow")
+                .with(dialect)
+                .with("use_query_cache", "0")
+                .with("offset", "0"));
         if (!answer.startsWith("[")) {
             throw ErrorCode.QUERY_IS_PROHIBITED.because(
                     "the account's settings hide the result of a query on system.settings");
@@ -78,6 +131,31 @@ final class Accounts {
         List<String> temporary =
                 row.getJsonArray(4).stream().map(String::valueOf).toList();
         return new Standing(row.getString(0), row.getString(1), Map.copyOf(settings), temporary);
+    }
+
+    /** Whether the profile or session is read-only, in which case a request may not set {@code readonly} itself. */
+    boolean isReadOnly(Caller caller) throws IOException {
+        Caller bare = caller.keeping();
+        Recent.Question<Boolean> question = () -> {
+            try {
+                String answer = clickHouse.text(bare.request("SELECT getSetting('readonly') > 0 FORMAT TSV")
+                        .with("dialect", "clickhouse"));
+                return answer.equals("1");
+            } catch (ClickHouseException e) {
+                // A handler may log in by itself, so the request is still worth sending.
+                return e.code() == READONLY;
+            }
+        };
+        return caller.inSession() ? question.ask() : readOnly.get(bare, question);
+    }
+
+    /** Whether the table exists and the client may know it. */
+    boolean sees(Caller caller, TableName table) throws IOException {
+        return clickHouse
+                .text(caller.keeping()
+                        .request("EXISTS TABLE " + table.quoted() + " FORMAT TSV")
+                        .with("dialect", "clickhouse"))
+                .equals("1");
     }
 
     /**
@@ -168,6 +246,8 @@ final class Accounts {
     void forget() {
         tables.clear();
         standings.clear();
+        scopes.clear();
+        readOnly.clear();
         permits.clear();
     }
 }

@@ -16,6 +16,7 @@ import java.util.regex.Pattern;
  *
  * @param identity the database and quota key, where the request names them
  * @param session the session's parameters; empty outside a session
+ * @param pins the settings that keep the client's own from changing the gateway's questions and their answers
  */
 record Caller(
         Credentials account,
@@ -23,7 +24,8 @@ record Caller(
         Map<String, String> identity,
         Map<String, String> session,
         Map<String, String> headers,
-        Map<String, String> settings) {
+        Map<String, String> settings,
+        Map<String, String> pins) {
     private static final Set<String> SESSION = Set.of("session_id", "session_timeout", "session_check");
 
     /** These differ from one request to the next, or would hide the answer to a question, and mean nothing to rows. */
@@ -52,7 +54,7 @@ record Caller(
         }
         Map<String, String> session =
                 parameters.get("session_id").isPresent() ? parameters.matching(SESSION::contains) : Map.of();
-        return new Caller(account, parameters.all("role"), identity, session, headers, settings);
+        return new Caller(account, parameters.all("role"), identity, session, headers, settings, Map.of());
     }
 
     static boolean describesExternalTable(String parameter) {
@@ -66,23 +68,38 @@ record Caller(
     Caller with(Map<String, String> further) {
         var merged = new LinkedHashMap<>(settings);
         merged.putAll(further);
-        return new Caller(account, roles, identity, session, headers, merged);
+        return new Caller(account, roles, identity, session, headers, merged, pins);
+    }
+
+    Caller pinning(Map<String, String> others) {
+        return new Caller(account, roles, identity, session, headers, settings, others);
+    }
+
+    /** The account in its session, with only those of the request's settings. */
+    Caller keeping(String... names) {
+        var kept = new LinkedHashMap<>(settings);
+        kept.keySet().retainAll(List.of(names));
+        return new Caller(account, roles, identity, session, headers, kept, pins);
     }
 
     /** The same for all requests that ClickHouse would treat alike. */
     Caller withoutNoise() {
         var kept = new LinkedHashMap<>(settings);
         kept.keySet().removeAll(NOISE);
-        return new Caller(account, roles, identity, session, headers, kept);
+        return new Caller(account, roles, identity, session, headers, kept, pins);
     }
 
     Request request(String sql) {
+        var sent = new LinkedHashMap<>(settings);
+        // It does nothing to an insert, and cannot be pinned, because its values add up.
+        sent.remove("filter");
         Request request = Request.of(sql)
                 .as(account)
                 .with("role", roles)
                 .with(identity)
                 .with(session)
-                .with(settings);
+                .with(sent)
+                .with(pins);
         for (var header : headers.entrySet()) {
             request = request.header(header.getKey(), header.getValue());
         }

@@ -5,7 +5,6 @@ import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.cluster.Peers;
-import io.hapax.guard.GuardException;
 import io.hapax.guard.Guarded;
 import io.hapax.ingest.BufferBudget;
 import io.hapax.ingest.Ingest;
@@ -23,19 +22,20 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.regex.Pattern;
 
 /**
  * Decides what becomes of each request: it goes through a guard, is relayed, or is refused because its rows might
- * reach a guarded table unfiltered. Called on the request's worker thread. Thread-safe.
+ * reach a guarded table unfiltered. One whose effect the gateway cannot tell is relayed read-only. Called on the
+ * request's worker thread. Thread-safe.
  */
 final class Dispatcher {
-    /** ClickHouse serves these to anyone, and runs no statement for them. */
-    private static final Pattern PUBLIC_PAGE =
-            Pattern.compile("/(ping|replicas_status|play|dashboard|binary|merges|js/[\\w.-]+|favicon\\.ico)?");
+    private static final List<String> LEAVE_TABLES_ALONE =
+            List.of("BACKUP", "KILL QUERY", "CREATE TEMPORARY", "DROP TEMPORARY", "SYSTEM FLUSH LOGS");
 
-    /** What another path does with a statement is up to the server's configuration. */
-    private static final Set<String> QUERY_PATHS = Set.of("", "/", "/query");
+    private static final String PUT_CREATES_TABLE = "http_put_create_table_with_inferred_schema_if_not_exists";
+    private static final String OTHER_DIALECT = "the gateway reads only the dialect clickhouse; write in that";
+    private static final String HANDLER =
+            "the gateway cannot see what the handler of its method and path writes; POST an INSERT to the path /";
 
     private final ClickHouse clickHouse;
     private final Guards guards;
@@ -44,7 +44,7 @@ final class Dispatcher {
     private final Logins logins;
     private final Accounts accounts;
     private final Feeds feeds;
-    private final Prohibitions prohibitions;
+    private final Bypasses bypasses;
     private final PeerRequests peerRequests;
     private final Owners owners;
     private final Claims claims = new Claims();
@@ -56,9 +56,9 @@ final class Dispatcher {
         this.budget = budget;
         this.logins = logins;
         this.accounts = new Accounts(clickHouse);
-        this.prohibitions = new Prohibitions(guards, logins.isForEmbeddedEngine());
         this.owners = new Owners(guards);
         this.feeds = new Feeds(clickHouse);
+        this.bypasses = new Bypasses(guards, accounts, feeds);
         this.peerRequests = new PeerRequests(guards.peers(), ingest, budget);
         guards.peers().on(Peers.Change.TABLES, this::forgetAnswers);
     }
@@ -70,7 +70,8 @@ final class Dispatcher {
                 peerRequests.serve(exchange);
                 return;
             }
-            if (isPublic(exchange)) {
+            Endpoint endpoint = Endpoint.of(exchange);
+            if (endpoint instanceof Endpoint.Page) {
                 var relay = new Relay(clickHouse, exchange, Relay.Aftermath.NONE);
                 relay.headers().remove("Content-Length");
                 exchange.body.close();
@@ -78,22 +79,11 @@ final class Dispatcher {
                 return;
             }
             try (var payload = new Payload(exchange, budget)) {
-                dispatch(open(exchange, payload));
+                dispatch(open(exchange, payload), endpoint);
             }
         } catch (IOException | RuntimeException | Error e) {
             exchange.fail(e);
         }
-    }
-
-    private static boolean isPublic(Exchange exchange) {
-        HttpMethod method = exchange.request.method();
-        boolean reads = method.equals(HttpMethod.GET) || method.equals(HttpMethod.HEAD);
-        return method.equals(HttpMethod.OPTIONS)
-                || (reads
-                        && PUBLIC_PAGE.matcher(exchange.request.path()).matches()
-                        && (exchange.request.path().equals("/")
-                                ? exchange.request.query() == null
-                                : exchange.parameters.get("query").isEmpty()));
     }
 
     private Call open(Exchange exchange, Payload payload) throws IOException {
@@ -111,40 +101,125 @@ final class Dispatcher {
         return new Call(exchange, caller, payload, queryParameters);
     }
 
-    private void dispatch(Call call) throws IOException {
-        Statement statement = read(call);
-        prohibitions.enforce(call, statement);
-        if (statement instanceof Statement.Insert insert) {
-            insert(call, insert);
-            return;
+    private void dispatch(Call call, Endpoint endpoint) throws IOException {
+        Statement statement = endpoint instanceof Endpoint.Upload ? new Statement.Unknown() : read(call);
+        if (logins.isForEmbeddedEngine()) {
+            Prohibitions.enforce(call, statement);
         }
-        if (statement instanceof Statement.Unsure unsure) {
+        if (statement instanceof Statement.Unsure unsure
+                && (logins.isForEmbeddedEngine()
+                        || (endpoint instanceof Endpoint.Query
+                                && !bypasses.confirmed().isEmpty()))) {
             throw ErrorCode.SYNTAX_ERROR.because("cannot tell which table the statement writes to: " + unsure.reason());
         }
-        if (serveIfAboutPrimaryKeyTable(call)) {
+        if (endpoint instanceof Endpoint.Upload upload) {
+            upload(pinned(call), upload);
+        } else if (endpoint instanceof Endpoint.Handler) {
+            handler(call, statement);
+        } else if (call.exchange().parameters.namesOtherDialect()) {
+            relayReadOnly(call, OTHER_DIALECT);
+        } else if (statement instanceof Statement.Insert insert) {
+            insert(pinned(call), insert);
+        } else if (statement instanceof Statement.Unsure || !serveIfAboutPrimaryKeyTable(call)) {
+            other(call, statement);
+        }
+    }
+
+    /** For a request about which the gateway must ask ClickHouse in the client's name. */
+    private Call pinned(Call call) throws IOException {
+        return call.pinning(ingest.plainReply());
+    }
+
+    private void other(Call call, Statement statement) throws IOException {
+        if (statement instanceof Statement.Read || statement instanceof Statement.SessionChange) {
+            relay(call, Relay.Aftermath.NONE);
             return;
         }
-        if (statement instanceof Statement.Unfilterable hidden) {
-            refuseIfGuarded(call, hidden.destinations(), hidden.reason());
+        TableStatements.refuseIfUnsupported(call, guards.primaryKeyTables(), accounts);
+        if (statement instanceof Statement.Unknown) {
+            relayReadOnly(call, "it holds no statement that the gateway knows");
+        } else if (statement instanceof Statement.Unfilterable hidden) {
+            relayUnlessGuarded(call, hidden.destinations(), hidden.reason());
         } else if (statement instanceof Statement.Other other
                 && !other.filled().isEmpty()
                 && fillsAtOnce(call.payload(), other)) {
-            refuseIfGuarded(call, other.filled(), "it fills the table without an INSERT; release the guard first");
+            relayUnlessGuarded(call, other.filled(), "it fills the table without an INSERT; release the guard first");
+        } else {
+            relay(call, call.payload().startsWithAny(LEAVE_TABLES_ALONE) ? Relay.Aftermath.NONE : new TablesChanged());
         }
-        boolean harmless = statement instanceof Statement.Read || statement instanceof Statement.SessionChange;
-        relay(call, harmless ? Relay.Aftermath.NONE : new TablesChanged());
+    }
+
+    private void relayUnlessGuarded(Call call, List<Destination> destinations, String reason) throws IOException {
+        if (!bypasses.confirmed().isEmpty()) {
+            Accounts.Standing standing = accounts.scope(pinned(call).caller());
+            if (standing.hasOtherDialect()) {
+                relayReadOnly(call, OTHER_DIALECT);
+                return;
+            }
+            bypasses.refuseIfGuarded(call, destinations, standing.database(), reason);
+        }
+        relay(call, new TablesChanged());
+    }
+
+    private void handler(Call call, Statement statement) throws IOException {
+        if (statement instanceof Statement.Insert insert
+                && !bypasses.confirmed().isEmpty()) {
+            accounts.logIn(call.caller().account());
+            var anywhere = new Destination.Matching(
+                    insert.table().database(), insert.table().table());
+            bypasses.refuseIfGuarded(call, List.of(anywhere), "", "it is not sent by POST to the path /");
+        }
+        relayReadOnly(call, HANDLER);
+    }
+
+    /** A path that names no table is some other handler's. */
+    private void upload(Call call, Endpoint.Upload upload) throws IOException {
+        Accounts.Standing standing = accounts.standing(call.caller());
+        boolean namesTable = "1".equals(standing.settings().get(PUT_CREATES_TABLE));
+        for (Destination.Table named : upload.tables()) {
+            TableName table = named.resolve(standing.database());
+            guards.confirm(table);
+            call.exchange().hold(guards.route(table));
+            namesTable = namesTable || accounts.sees(call.caller(), table);
+        }
+        bypasses.refuseIfGuarded(
+                call,
+                upload.tables(),
+                standing.database(),
+                "it is sent by PUT; POST the body to /?query=INSERT INTO table FORMAT format");
+        if (namesTable) {
+            relay(call, Relay.Aftermath.NONE);
+        } else {
+            relayReadOnly(call, HANDLER);
+        }
+    }
+
+    /** While any table is guarded, ClickHouse itself keeps such a request from writing. */
+    private void relayReadOnly(Call call, String reason) throws IOException {
+        HttpMethod method = call.exchange().request.method();
+        if (method.equals(HttpMethod.GET)
+                || method.equals(HttpMethod.HEAD)
+                || Set.of("1", "2").contains(call.caller().settings().getOrDefault("readonly", ""))) {
+            relay(call, Relay.Aftermath.NONE);
+        } else if (bypasses.confirmed().isEmpty()) {
+            relay(call, new TablesChanged());
+        } else if (accounts.isReadOnly(call.caller())) {
+            relay(call, Relay.Aftermath.NONE);
+        } else {
+            ClickHouseException refusal = ErrorCode.QUERY_IS_PROHIBITED.because(
+                    "while a table is guarded, this request may only read, because " + reason);
+            call.passOn(new Relay(clickHouse, call.exchange(), Relay.Aftermath.NONE).readOnly(refusal));
+        }
     }
 
     private boolean serveIfAboutPrimaryKeyTable(Call call) throws IOException {
         StatementReader reader = call.payload().reader();
         Optional<Destination.Table> named = reader.table();
-        if (named.isEmpty()
-                || !(reader.creates()
-                        || guards.names().stream()
-                                .anyMatch(any -> any.table().equals(named.get().table())))) {
+        if (named.isEmpty() || !(reader.creates() || mayBeGuarded(named.get()))) {
             return false;
         }
-        Accounts.Standing standing = accounts.standing(call.caller());
+        Call asking = pinned(call);
+        Accounts.Standing standing = accounts.standing(asking.caller());
         TableName table = named.get().resolve(standing.database());
         boolean temporary =
                 named.get().database() == null && standing.temporaryTables().contains(table.table());
@@ -158,9 +233,14 @@ final class Dispatcher {
         if (!reader.creates()) {
             call.exchange().hold(guards.route(table));
         }
-        new TableStatements(clickHouse, guards.primaryKeyTables(), ingest, call, standing, table)
+        new TableStatements(clickHouse, guards.primaryKeyTables(), ingest, asking, standing, table)
                 .run(reader.statement());
         return true;
+    }
+
+    /** As far as the name tells without asking for the current database. */
+    private boolean mayBeGuarded(Destination.Table named) throws IOException {
+        return guards.names().stream().anyMatch(any -> named.mayBe(any, any.database()));
     }
 
     private Statement read(Call call) throws IOException {
@@ -173,7 +253,7 @@ final class Dispatcher {
         while (statement instanceof Statement.Unresolved unresolved) {
             known.put(
                     unresolved.parameter(),
-                    accounts.identifier(call.caller(), call.queryParameters(), unresolved.parameter()));
+                    accounts.identifier(pinned(call).caller(), call.queryParameters(), unresolved.parameter()));
             statement = call.payload().statement(known);
         }
         return statement;
@@ -189,83 +269,38 @@ final class Dispatcher {
                                 && tokens.peek().peek().is("VIEW"));
     }
 
-    private void refuseIfGuarded(Call call, List<Destination> destinations, String reason) throws IOException {
-        guards.confirmList();
-        Set<TableName> guarded = guards.names();
-        if (guarded.isEmpty()) {
-            return;
-        }
-        String database = accounts.standing(call.caller()).database();
-        for (Destination destination : destinations) {
-            List<TableName> reached = Feeds.among(guarded, destination, database);
-            if (!reached.isEmpty()) {
-                throw unfiltered(reached.get(0), reason);
-            }
-            refuseIfPassedOn(call, destination, database);
-        }
-    }
-
-    private void refuseIfPassedOn(Call call, Destination destination, String database) throws IOException {
-        Optional<TableName> behind = feeds.guardedBehind(destination, database, guards.names());
-        if (behind.isPresent()) {
-            // Which tables are guarded is not for strangers to learn.
-            accounts.logIn(call.caller().account());
-            throw unfiltered(
-                    behind.get(),
-                    "its target passes rows on to that table, through a view or its engine; insert into the guarded table itself");
-        }
-    }
-
-    private static ClickHouseException unfiltered(TableName guarded, String reason) {
-        return ErrorCode.QUERY_IS_PROHIBITED.because(
-                "this statement could put duplicates into the guarded table " + guarded + ": " + reason);
-    }
-
     private void insert(Call call, Statement.Insert insert) throws IOException {
         Exchange exchange = call.exchange();
         Caller caller = call.caller().with(GuardedInsert.settingsOf(insert));
         Destination.Table named = insert.table();
-        if (!QUERY_PATHS.contains(exchange.request.path())) {
-            var anywhere = new Destination.Matching(named.database(), named.table());
-            refuseIfGuarded(call, List.of(anywhere), "it is sent to a path other than /");
+        boolean likelyGuarded = mayBeGuarded(named);
+        Accounts.Standing standing = likelyGuarded ? accounts.standing(caller) : accounts.scope(caller);
+        if (standing.hasOtherDialect()) {
+            relayReadOnly(call, OTHER_DIALECT);
+            return;
         }
-        String database = named.database() != null
-                ? named.database()
-                : caller.inSession() ? null : caller.identity().get("database");
-        Accounts.Standing standing = null;
-        if (database == null) {
-            standing = accounts.standing(caller);
-            database = standing.database();
-            if (standing.temporaryTables().contains(named.table())) {
-                relay(call, Relay.Aftermath.NONE);
-                return;
-            }
+        if (named.database() == null && standing.temporaryTables().contains(named.table())) {
+            relay(call, Relay.Aftermath.NONE);
+            return;
         }
-        TableName table = named.resolve(database);
-        try {
-            guards.confirm(table);
-            // A session may be on a replica that the owner does not use, so its rows go there as batches.
-            boolean asBatches =
-                    caller.inSession() && guards.primaryKeyTables().find(table).isEmpty();
-            if (!asBatches && owners.forwardToOwner(call, table)) {
-                return;
-            }
-        } catch (GuardException unwell) {
-            // How a table fares is not for strangers to learn.
-            accounts.logIn(caller.account());
-            throw unwell;
+        TableName table = named.resolve(standing.database());
+        guards.confirm(table);
+        // A session may be on a replica that the owner does not use, so its rows go there as batches.
+        boolean asBatches =
+                caller.inSession() && guards.primaryKeyTables().find(table).isEmpty();
+        if (!asBatches && owners.forwardToOwner(call, table)) {
+            return;
         }
         Route route = exchange.hold(guards.route(table));
         Optional<TableName> stored = guards.storedIn(table);
-        if (stored.isPresent()) {
-            accounts.logIn(caller.account());
+        if (stored.isPresent() && bypasses.enforced().contains(table)) {
             throw ErrorCode.QUERY_IS_PROHIBITED.because(
                     "only the gateway writes " + table + "; insert into " + stored.get());
         }
         Optional<Guarded> guard = route.guard();
         Optional<TableName> onShards = guards.shardTableOf(table);
         if (onShards.isEmpty()) {
-            refuseIfPassedOn(call, named, database);
+            bypasses.refuseIfPassedOn(call, named, standing.database());
         }
 
         if (guard.isEmpty()) {
@@ -277,7 +312,7 @@ final class Dispatcher {
         }
         claims.claimQueryId(exchange, caller.account());
         new GuardedInsert(clickHouse, accounts, ingest, call, insert, guard.get(), route.primaryKey(), onShards)
-                .run(standing == null ? accounts.standing(caller) : standing);
+                .run(likelyGuarded ? standing : accounts.standing(caller));
     }
 
     private void relay(Call call, Relay.Aftermath aftermath) throws IOException {

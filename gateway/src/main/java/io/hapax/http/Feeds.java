@@ -7,6 +7,7 @@ import io.hapax.clickhouse.Recent;
 import io.hapax.clickhouse.Request;
 import io.hapax.ingest.Ingest;
 import io.hapax.sql.Destination;
+import io.hapax.sql.Sql;
 import io.hapax.sql.Statement;
 import io.hapax.sql.TableName;
 import io.hapax.sql.Token;
@@ -27,16 +28,28 @@ import java.util.Set;
  * It reads {@code system.tables} at most every few seconds. Thread-safe.
  */
 final class Feeds {
+    /** These keep their rows, or hand them to something other than ClickHouse. Any other engine may name a table. */
+    private static final String FINAL_ENGINES = "^(.*MergeTree|.*Log|Memory|Null|Set|Join|View|Dictionary|Merge|File"
+            + "|EmbeddedRocksDB|KeeperMap|Kafka|RabbitMQ|NATS|Pulsar|S3.*|GCS|OSS|COSN|Azure.*|HDFS|Iceberg.*|DeltaLake.*"
+            + "|Hudi|Paimon.*|MySQL|.*PostgreSQL|SQLite|MongoDB|Redis|Oracle|MSSQL|BigQuery|Elasticsearch"
+            + "|Atomic|Ordinary|Lazy|Replicated|Shared|Filesystem|Backup|DataLakeCatalog)$";
+
+    /** A database that stands for others has a row without a table's name. */
     private static final String QUERY = """
-            WITH engine IN ('MaterializedView', 'WindowView', 'Alias', 'Buffer', 'Distributed', 'Proxy') AS forwards
-            SELECT database, name, create_table_query, dependencies_database, dependencies_table, forwards
+            SELECT database, name, if(NOT match(engine, %1$s) AS forwards, create_table_query, ''),
+                dependencies_database, dependencies_table
             FROM system.tables
             WHERE database NOT IN ('system', 'information_schema', 'INFORMATION_SCHEMA')
                 AND (forwards OR notEmpty(dependencies_table))
-            FORMAT JSONCompactEachRow""";
+            UNION ALL
+            SELECT name, '', engine_full, [], [] FROM system.databases WHERE NOT match(engine, %1$s)
+            FORMAT JSONCompactEachRow""".formatted(Sql.literal(FINAL_ENGINES));
 
     private final ClickHouse clickHouse;
-    private final Recent<String, Map<TableName, List<Destination>>> graph = new Recent<>(Accounts.LIFETIME);
+    private final Recent<String, Graph> graph = new Recent<>(Accounts.LIFETIME);
+
+    /** @param databases for each that stands for others, as Overlay and Remote do, the names that may be theirs */
+    private record Graph(Map<TableName, List<Destination>> tables, Map<String, List<String>> databases) {}
 
     Feeds(ClickHouse clickHouse) {
         this.clickHouse = clickHouse;
@@ -47,22 +60,30 @@ final class Feeds {
         if (guarded.isEmpty()) {
             return Optional.empty();
         }
-        Map<TableName, List<Destination>> edges = graph.get(QUERY, this::read);
-        var toVisit = new ArrayDeque<>(among(edges.keySet(), start, database));
+        Graph edges = graph.get(QUERY, this::read);
+        var toVisit = new ArrayDeque<>(next(edges, start, database));
         var seen = new HashSet<>(toVisit);
         while (!toVisit.isEmpty()) {
-            TableName table = toVisit.pop();
-            for (Destination next : edges.getOrDefault(table, List.of())) {
-                List<TableName> reached = among(guarded, next, table.database());
-                if (!reached.isEmpty()) {
-                    return Optional.of(reached.get(0));
-                }
-                among(edges.keySet(), next, table.database()).stream()
-                        .filter(seen::add)
-                        .forEach(toVisit::add);
+            Destination destination = toVisit.pop();
+            List<TableName> reached = among(guarded, destination, database);
+            if (!reached.isEmpty()) {
+                return Optional.of(reached.get(0));
             }
+            next(edges, destination, database).stream().filter(seen::add).forEach(toVisit::add);
         }
         return Optional.empty();
+    }
+
+    private static List<Destination> next(Graph edges, Destination from, String database) {
+        var next = new ArrayList<Destination>();
+        among(edges.tables().keySet(), from, database)
+                .forEach(table -> next.addAll(edges.tables().getOrDefault(table, List.of())));
+        if (from instanceof Destination.Table one) {
+            edges.databases()
+                    .getOrDefault(one.resolve(database).database(), List.of())
+                    .forEach(other -> next.add(new Destination.Table(other, one.table())));
+        }
+        return next;
     }
 
     /** Those of the tables that the destination may be. */
@@ -80,28 +101,45 @@ final class Feeds {
         graph.clear();
     }
 
-    private Map<TableName, List<Destination>> read() throws IOException {
-        var edges = new HashMap<TableName, List<Destination>>();
+    private Graph read() throws IOException {
+        var edges = new Graph(new HashMap<>(), new HashMap<>());
         for (String line : Ingest.asService(() -> clickHouse.text(Request.of(QUERY)))
                 .lines()
                 .toList()) {
             var row = new JsonArray(line);
-            var next = new ArrayList<>(row.getInteger(5) == 1 ? targets(row.getString(2)) : List.of());
+            String database = row.getString(0);
+            if (row.getString(1).isEmpty()) {
+                edges.databases().put(database, arguments(tokenize(row.getString(2))));
+                continue;
+            }
+            var next = new ArrayList<Destination>();
+            for (Destination target : targets(row.getString(2))) {
+                next.add(
+                        target instanceof Destination.Table table && table.database() == null
+                                ? new Destination.Table(database, table.table())
+                                : target);
+            }
             for (int index = 0; index < row.getJsonArray(3).size(); index++) {
                 next.add(new Destination.Table(
                         row.getJsonArray(3).getString(index),
                         row.getJsonArray(4).getString(index)));
             }
-            edges.put(new TableName(row.getString(0), row.getString(1)), next);
+            edges.tables().put(new TableName(database, row.getString(1)), next);
         }
         return edges;
+    }
+
+    private static Tokenizer tokenize(String sql) {
+        byte[] text = sql.getBytes(UTF_8);
+        var tokens = new Tokenizer(text, 0, text.length, true);
+        tokens.next();
+        return tokens;
     }
 
     /** Reads a definition as ClickHouse has stored it, with its arguments evaluated. */
     private static List<Destination> targets(String definition) {
         byte[] text = definition.getBytes(UTF_8);
-        var tokens = new Tokenizer(text, 0, text.length, true);
-        tokens.next();
+        Tokenizer tokens = tokenize(definition);
         if (!tokens.peek().is("TABLE")) {
             return parse(definition) instanceof Statement.Other view ? view.filled() : List.of();
         }
@@ -120,13 +158,29 @@ final class Feeds {
         return List.of();
     }
 
-    private static List<Destination> engineTarget(Tokenizer tokens) {
-        int database = tokens.is("DISTRIBUTED") ? 1 : 0;
+    /** The names and strings in the parentheses after an engine's name. */
+    private static List<String> arguments(Tokenizer tokens) {
         var names = new ArrayList<String>();
-        for (tokens.next(); tokens.hasToken() && !tokens.is(')'); tokens.next()) {
+        tokens.next();
+        for (boolean listed = tokens.is('('); listed && tokens.hasToken() && !tokens.is(')'); tokens.next()) {
             if (tokens.isName() || tokens.token() == Token.STRING) {
                 names.add(tokens.text());
             }
+        }
+        return names;
+    }
+
+    private static List<Destination> engineTarget(Tokenizer tokens) {
+        if (tokens.is("QUERYRUNNER")) {
+            // Its rows are statements, which it runs.
+            return List.of(new Destination.Matching(null, null));
+        }
+        String engine = tokens.text();
+        boolean known = tokens.isAny("DISTRIBUTED", "ALIAS", "BUFFER");
+        int database = tokens.is("DISTRIBUTED") ? 1 : 0;
+        List<String> names = arguments(tokens);
+        if (!known) {
+            return List.of(new Destination.Function(engine, names, false));
         }
         if (names.size() == 1) {
             String[] parts = names.get(0).split("\\.", 2);

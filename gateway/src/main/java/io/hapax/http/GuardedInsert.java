@@ -71,7 +71,7 @@ record GuardedInsert(
         var insert = new Insert(guard, arrival, columns(caller, arrival), ingest.settings(standing.settings()), sender);
         Receipt receipt;
         try {
-            receipt = store(primaryKey.isPresent() ? upsert(primaryKey.get(), insert, standing) : insert);
+            receipt = store(primaryKey.isPresent() ? upsert(primaryKey.get(), insert, standing) : insert, standing);
         } finally {
             closeSessionIfAsked(caller);
         }
@@ -136,16 +136,20 @@ record GuardedInsert(
         return accounts.columnNames(caller, Map.of(), matched.text() + "\nFROM (SELECT " + standIn + ") AS " + table);
     }
 
-    private Receipt store(Insert insert) throws IOException {
+    private Receipt store(Insert insert, Accounts.Standing standing) throws IOException {
         Payload payload = call.payload();
         if (statement.source() instanceof Statement.Select select) {
             Statement.Data input = select.input();
             return input == null
                     ? ingest.storeResult(insert, select.text(), null, payload.rowsFrom(0))
-                    : ingest.storeResult(insert, select.text(), input.format(), payload.rowsFrom(input.offset()));
+                    : ingest.storeResult(
+                            insert,
+                            select.text(),
+                            standing.inputFormat(input.format()),
+                            payload.rowsFrom(input.offset()));
         }
         var data = (Statement.Data) statement.source();
-        return ingest.store(insert, data.format(), payload.rowsFrom(data.offset()));
+        return ingest.store(insert, standing.inputFormat(data.format()), payload.rowsFrom(data.offset()));
     }
 
     private void closeSessionIfAsked(Caller caller) throws IOException {

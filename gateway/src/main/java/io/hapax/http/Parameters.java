@@ -97,6 +97,10 @@ final class Parameters {
         return get(name).filter(value -> !value.equals("0")).isPresent();
     }
 
+    boolean namesOtherDialect() {
+        return named("dialect").anyMatch(pair -> !pair.text().equals("clickhouse"));
+    }
+
     byte[] query() {
         return named("query").findFirst().map(Pair::bytes).orElse(new byte[0]);
     }
@@ -110,6 +114,13 @@ final class Parameters {
 
     Map<String, String> settings() {
         return matching(Parameters::isSetting);
+    }
+
+    /** These parameters and one more setting, which wins over earlier ones of its name. */
+    Parameters withSetting(String name, String value) {
+        var all = new ArrayList<>(pairs);
+        all.add(new Pair(name, value, name + "=" + value));
+        return new Parameters(all);
     }
 
     /** The query string to relay, which leaves the credentials to the headers. */

@@ -14,6 +14,7 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -90,6 +91,18 @@ final class Payload implements Closeable {
             }
         }
         return false;
+    }
+
+    /** Whether the text is one statement that begins with one of these runs of keywords. */
+    boolean startsWithAny(List<String> openings) {
+        return openings.stream().anyMatch(this::startsWith)
+                && !anyToken(new Statement.Unknown(), tokens -> tokens.is("PARALLEL"));
+    }
+
+    private boolean startsWith(String keywords) {
+        var tokens = new Tokenizer(text.bytes(), 0, text.to(), true);
+        tokens.next();
+        return Arrays.stream(keywords.split(" ", -1)).allMatch(tokens::accept);
     }
 
     /** Only for a statement that has been read to its end. */

@@ -3,31 +3,24 @@ package io.hapax.http;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.sql.Statement;
 import io.hapax.sql.Token;
-import io.hapax.store.Guards;
 import java.io.IOException;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
-/** Statements that are refused whichever table they name. */
+/** Statements that the embedded ClickHouse is not sent, because they could touch the host's files. */
 final class Prohibitions {
     /** These name files, and the embedded engine cannot forbid them within a subquery. */
     private static final Pattern FILE_SETTING = Pattern.compile("\\b(format_template_row|format_template_resultset"
             + "|format_schema_source|output_format_schema|input_format_record_errors_file_path)\\b");
 
-    private final Guards guards;
-    private final boolean embedded;
+    private Prohibitions() {}
 
-    Prohibitions(Guards guards, boolean embedded) {
-        this.guards = guards;
-        this.embedded = embedded;
-    }
-
-    void enforce(Call call, Statement statement) throws IOException {
-        if (changesDialect(call, statement) && (embedded || !guards.names().isEmpty())) {
+    static void enforce(Call call, Statement statement) throws IOException {
+        if (changesDialect(call, statement)) {
             throw ErrorCode.QUERY_IS_PROHIBITED.because(
-                    "the gateway reads only the dialect clickhouse, and another might hide an insert");
+                    "the embedded ClickHouse takes only the dialect clickhouse, since another might hide a file's name");
         }
-        if (embedded && touchesHostFiles(call, statement)) {
+        if (touchesHostFiles(call, statement)) {
             throw ErrorCode.ACCESS_DENIED.because(
                     "the embedded ClickHouse may not touch the host's files, so INFILE, disk(), sqlite() "
                             + "and settings that name a file are refused");
@@ -36,7 +29,7 @@ final class Prohibitions {
 
     /** A session's dialect is refused where it is set, which spares asking before each statement. */
     private static boolean changesDialect(Call call, Statement statement) {
-        return call.exchange().parameters.all("dialect").stream().anyMatch(name -> !name.equals("clickhouse"))
+        return call.exchange().parameters.namesOtherDialect()
                 || (statement instanceof Statement.SessionChange
                         && call.payload()
                                 .anyToken(

@@ -1,6 +1,8 @@
 package io.hapax.http;
 
 import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.Reply;
 import io.hapax.cluster.Peer;
 import io.hapax.cluster.Peers;
 import io.hapax.cluster.Wire;
@@ -17,8 +19,10 @@ import io.vertx.core.http.HttpServerResponse;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Passes one request to ClickHouse, or to another gateway, and its answer back. The worker thread sends the body; the answer streams on the
@@ -28,6 +32,11 @@ import java.util.concurrent.Semaphore;
 final class Relay {
     /** ClickHouse may stop reading for a long time while it waits for merges. */
     private static final Duration UPLOAD_TIMEOUT = Duration.ofMinutes(30);
+
+    private static final String READONLY = "164";
+
+    /** A syntax error, an unknown setting, a read-only request or a refused login. */
+    private static final Set<String> NEVER_RAN = Set.of("62", "115", READONLY, "192", "193", "194", "195", "516");
 
     private static final int SMALL_STEP_BYTES = 32 << 10;
     private static final int LARGE_STEP_BYTES = 512 << 10;
@@ -61,10 +70,12 @@ final class Relay {
     private final Exchange exchange;
     private final HttpServerResponse response;
     private final MultiMap headers;
-    private final Aftermath aftermath;
+    private Aftermath aftermath;
     private Future<Void> lastWrite = Future.succeededFuture();
     private long stallTimer = -1;
     private boolean cut;
+    private Parameters parameters;
+    private @Nullable ClickHouseException ifItWrites;
 
     /** What must be done about a request before its client can tell that it has ended. Called on the event loop. */
     interface Aftermath {
@@ -97,6 +108,7 @@ final class Relay {
         this.exchange = exchange;
         this.response = exchange.request.response();
         this.aftermath = aftermath;
+        this.parameters = exchange.parameters;
         this.headers = endToEnd(exchange.request.headers());
         OF_CLIENT.forEach(headers::remove);
         SINGLE.stream().filter(headers::contains).forEach(name -> headers.set(name, exchange.request.getHeader(name)));
@@ -112,6 +124,13 @@ final class Relay {
     /** The headers to be sent. */
     MultiMap headers() {
         return headers;
+    }
+
+    /** Has ClickHouse run the request read-only. If that stops it, the client gets the given error. */
+    Relay readOnly(ClickHouseException refusal) {
+        parameters = parameters.withSetting("readonly", "2");
+        ifItWrites = refusal;
+        return this;
     }
 
     interface Body {
@@ -137,7 +156,7 @@ final class Relay {
     void send(Body body) {
         Promise<HttpClientRequest> opened = Promise.promise();
         String path = exchange.request.path();
-        String uri = (path.startsWith("/") ? path : "/" + path).replaceFirst("#.*", "") + exchange.parameters.relayed();
+        String uri = (path.startsWith("/") ? path : "/" + path).replaceFirst("#.*", "") + parameters.relayed();
         exchange.context.runOnContext(nothing -> clickHouse
                 .open(exchange.request.method(), uri, headers)
                 .onFailure(this::failBeforeAnswer)
@@ -186,6 +205,13 @@ final class Relay {
     }
 
     private void stream(HttpClientResponse answer) {
+        if (ifItWrites != null && READONLY.equals(answer.getHeader(Reply.EXCEPTION_CODE))) {
+            exchange.fail(ifItWrites);
+            return;
+        }
+        if (NEVER_RAN.contains(String.valueOf(answer.getHeader(Reply.EXCEPTION_CODE)))) {
+            aftermath = Aftermath.NONE;
+        }
         aftermath.inThisGateway();
         response.setStatusCode(answer.statusCode()).headers().addAll(endToEnd(answer.headers()));
         boolean bodiless = answer.statusCode() == 204 || answer.statusCode() == 304;

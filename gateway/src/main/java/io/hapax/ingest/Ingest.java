@@ -2,10 +2,8 @@ package io.hapax.ingest;
 
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
-import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.Recent;
 import io.hapax.clickhouse.Reply;
-import io.hapax.clickhouse.Request;
 import io.hapax.guard.Receipt;
 import io.hapax.guard.Receiver;
 import io.hapax.guard.StaleSchemaException;
@@ -19,13 +17,10 @@ import io.hapax.scan.Scanners;
 import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
 import io.micrometer.core.instrument.MeterRegistry;
-import io.vertx.core.json.JsonArray;
 import java.io.IOException;
-import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -42,16 +37,16 @@ public final class Ingest {
     private final ClickHouse clickHouse;
     private final BufferBudget budget;
     private final MeterRegistry meters;
-    private final Recent<Credentials, Map<String, InsertSettings.OfService>> serviceSettings =
-            new Recent<>(Duration.ofSeconds(10));
+    private final ServiceSettings service;
 
-    /** By the sender's settings and the service account's. Sorting them costs a small insert more than its rows do. */
-    private final Recent<List<Object>, InsertSettings> sortedSettings = new Recent<>(Duration.ofMinutes(1));
+    /** By the sender's settings. Sorting them costs a small insert more than its rows do. */
+    private final Recent<Map<String, String>, InsertSettings> sortedSettings = new Recent<>(ServiceSettings.LIFETIME);
 
     public Ingest(ClickHouse clickHouse, BufferBudget budget, MeterRegistry meters) {
         this.clickHouse = clickHouse;
         this.budget = budget;
         this.meters = meters;
+        this.service = new ServiceSettings(clickHouse);
     }
 
     /** An error in the gateway's own statement is not the sender's, so it must not reach the sender as a 4xx. */
@@ -65,16 +60,19 @@ public final class Ingest {
 
     /** Sorts the settings of a sender: all of those that differ from the defaults of ClickHouse. */
     public InsertSettings settings(Map<String, String> changed) throws IOException {
-        var service = serviceSettings.get(clickHouse.account(), this::readServiceSettings);
-        return sortedSettings.get(List.of(Map.copyOf(changed), service), () -> InsertSettings.of(changed, service));
+        return sortedSettings.get(Map.copyOf(changed), () -> service.sort(changed));
+    }
+
+    /** The settings under which a query of the gateway's runs and is answered as it is written, whatever the account. */
+    public Map<String, String> plainReply() throws IOException {
+        return service.plainReply();
     }
 
     /** The settings under which another gateway would have committed rows of that shape. */
     public InsertSettings settingsOf(Shape shape) throws IOException {
-        var changed = new HashMap<String, String>();
-        serviceSettings
-                .get(clickHouse.account(), this::readServiceSettings)
-                .forEach((name, own) -> changed.put(name, own.value()));
+        String compatibility =
+                shape.settings().getOrDefault("compatibility", service.own().compatibility());
+        var changed = new HashMap<>(service.under(compatibility).changed());
         changed.putAll(shape.settings());
         InsertSettings settings = settings(changed);
         // Converted rows name their columns, so a scanner need not decline them for what a missing list would mean.
@@ -83,16 +81,6 @@ public final class Ingest {
             scanned.remove("insert_allow_materialized_columns");
         }
         return new InsertSettings(scanned, settings.overrides());
-    }
-
-    private Map<String, InsertSettings.OfService> readServiceSettings() throws IOException {
-        String sql = "SELECT name, value, default FROM system.settings WHERE changed FORMAT JSONCompactEachRow";
-        return asService(() -> clickHouse.text(Request.of(sql)))
-                .lines()
-                .map(JsonArray::new)
-                .collect(Collectors.toMap(
-                        row -> row.getString(0),
-                        row -> new InsertSettings.OfService(row.getString(1), row.getString(2))));
     }
 
     /** Stores the rows in the window and in the rest of its stream, and closes the window. */

@@ -2,6 +2,7 @@ package io.hapax.ingest;
 
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
+import io.hapax.sql.KnownSettings;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
@@ -18,7 +19,8 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
     private static final Pattern PER_REQUEST =
             Pattern.compile("log_comment|use_query_cache|query_cache_.*|profile|http_.*|output_format_.*"
                     + "|send_progress_in_http_headers|enable_http_compression|add_http_cors_header|replace_running_query.*"
-                    + "|limit|offset|additional_result_filter");
+                    + "|limit|offset|additional_result_filter|database|dialect|implicit_select|(default|output|framing_output|input)_format|format"
+                    + "|compression|select|filter|order|sort|page|run_query_in_background");
 
     /** These could make ClickHouse report success for a row that it has not stored. */
     private static final Pattern COSTS_ROWS = Pattern.compile("insert_deduplicat.*|deduplicate_insert.*"
@@ -30,8 +32,9 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
      * The service account's own values of these must not decide what a sender's bytes mean. Where schemas may come from
      * is left alone: a server may fix it.
      */
-    private static final Pattern OF_MEANING = Pattern.compile("(?!format_schema_source)" + OF_FORMAT.pattern()
-            + "|date_time_.*|bool_.*_representation|cast_.*|precise_float_parsing|session_timezone|compatibility");
+    private static final Pattern OF_MEANING = Pattern.compile(
+            "(?!format_schema_source)" + OF_FORMAT.pattern()
+                    + "|date_time_.*|bool_.*_representation|cast_.*|precise_float_parsing|session_timezone|(input_)?format|run_query_in_background");
 
     private static final Set<String> UNSUPPORTED = Set.of(
             "implicit_transaction", "allow_settings_after_format_in_insert", "input_format_record_errors_file_path");
@@ -40,10 +43,12 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
     public static final Map<String, String> REFUSING_NULLS =
             Map.of("input_format_null_as_default", "0", "input_format_force_null_for_omitted_fields", "1");
 
-    /** A setting that the service account's profile changes. */
-    record OfService(String value, String byDefault) {}
-
-    static InsertSettings of(Map<String, String> sender, Map<String, OfService> service) throws ClickHouseException {
+    /**
+     * @param service the service account's settings under the sender's {@code compatibility}
+     * @param custom those of the sender's names that mean nothing to ClickHouse itself
+     */
+    static InsertSettings of(Map<String, String> sender, ServiceSettings.Profile service, Set<String> custom)
+            throws ClickHouseException {
         var changed = new HashMap<String, String>();
         for (var setting : sender.entrySet()) {
             String name = setting.getKey();
@@ -51,17 +56,27 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
                 throw ErrorCode.QUERY_IS_PROHIBITED.because(
                         "the setting " + name + " cannot be honoured for a guarded table; leave it out");
             }
-            if (!PER_REQUEST.matcher(name).matches()
-                    && !COSTS_ROWS.matcher(name).matches()) {
-                changed.put(name, setting.getValue());
+            if (PER_REQUEST.matcher(name).matches() || COSTS_ROWS.matcher(name).matches()) {
+                continue;
             }
+            // A scanner declines what is let through here: a setting of a format, or one that the whole server runs
+            // under.
+            if (!KnownSettings.contains(name)
+                    && !custom.contains(name)
+                    && !OF_FORMAT.matcher(name).matches()
+                    && !setting.getValue().equals(service.changed().get(name))) {
+                throw ErrorCode.QUERY_IS_PROHIBITED.because("this gateway does not know what the setting " + name
+                        + " does to an insert into a guarded table; leave it out, or upgrade the gateway");
+            }
+            changed.put(name, setting.getValue());
         }
         var overrides = new HashMap<>(changed);
-        service.forEach((name, own) -> {
+        changed.keySet().removeAll(custom);
+        service.changed().forEach((name, own) -> {
             if (!changed.containsKey(name) && OF_MEANING.matcher(name).matches()) {
-                overrides.put(name, own.byDefault());
+                overrides.put(name, service.defaults().getOrDefault(name, ""));
             }
-            overrides.remove(name, own.value());
+            overrides.remove(name, own);
         });
         return new InsertSettings(Map.copyOf(changed), Map.copyOf(overrides));
     }

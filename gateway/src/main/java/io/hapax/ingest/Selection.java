@@ -1,5 +1,6 @@
 package io.hapax.ingest;
 
+import io.hapax.sql.Statement.Data;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.clickhouse.ClickHouseException;
@@ -76,7 +77,8 @@ final class Selection {
 
     private List<String> describe(Sender.@Nullable Data noRows) throws IOException {
         String sql = "DESCRIBE (" + query + "\n) FORMAT JSONCompactEachRow";
-        try (Reply reply = sender.query(sql, noRows, Map.of("describe_include_subcolumns", "0"))) {
+        // ClickHouse frees a query id only after the reply, so the sender's is kept for the query itself.
+        try (Reply reply = sender.query(sql, noRows, Map.of("describe_include_subcolumns", "0", "query_id", ""))) {
             return new String(reply.body().readAllBytes(), UTF_8)
                     .lines()
                     .map(line -> new JsonArray(line).getString(1))

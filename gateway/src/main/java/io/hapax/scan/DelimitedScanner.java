@@ -11,6 +11,7 @@ import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
+import java.util.UUID;
 
 /**
  * What CSV and TSV share: the byte order mark and the header lines. ClickHouse treats a first line specially in several
@@ -71,7 +72,7 @@ abstract class DelimitedScanner extends SpanScanner {
         return nextRow(in, at);
     }
 
-    /** Where text may begin with any bytes, ClickHouse takes the mark for part of the first value. */
+    /** Where text may begin with any bytes, some releases take the mark for part of the first value. */
     private int afterBom(Input in, int from) {
         int at = in.skipBom(from);
         if (at == from || layout.format.hasNames()) {
@@ -79,7 +80,6 @@ abstract class DelimitedScanner extends SpanScanner {
         }
         ColumnType first = layout.fields[0].type();
         return switch (first.plain().kind()) {
-            case STRING, FIXED_STRING -> from;
             case SIGNED, UNSIGNED, FLOAT, DECIMAL, BOOL, UUID, IPV4, IPV6, DATE, DATE32, DATE_TIME, DATE_TIME64 -> {
                 Stop.require(first.kind() != Kind.LOW_CARDINALITY, Decline.SYNTAX);
                 yield at;

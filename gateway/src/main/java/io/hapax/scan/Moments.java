@@ -4,6 +4,7 @@ import io.hapax.types.ColumnType;
 import io.hapax.types.ColumnType.Kind;
 import java.time.Month;
 import java.time.Year;
+import java.util.UUID;
 
 /**
  * Reads dates and times in the ISO forms, and ten-digit Unix times. What ClickHouse would clamp or guess is declined.
@@ -55,6 +56,8 @@ record Moments(WallClock clock, boolean bestEffort) {
         int secondsEnd = secondsEnd(text, from, to);
         int fractionEnd = fractionEnd(text, secondsEnd, to);
         long ticks = epochSecond(text, from, secondsEnd, fractionEnd, to);
+        // Releases disagree on whether a fraction counts forwards or backwards before 1970.
+        require(ticks >= 0 || fractionEnd == secondsEnd);
         require(type.kind() == Kind.DATE_TIME64 || ticks >>> Integer.SIZE == 0);
         for (int at = secondsEnd + 1; at <= secondsEnd + type.parameters().scale(); at++) {
             require(ticks < Long.MAX_VALUE / 10);

@@ -1,13 +1,14 @@
 package io.hapax.scan;
 
 import io.hapax.scan.Format.Family;
+import io.hapax.sql.KnownSettings;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 
 /**
  * The sender's settings that a scanner follows. Any other that might change a span or a key is declined, including
- * those that ClickHouse has yet to invent.
+ * those that ClickHouse has yet to invent. {@code compatibility} counts only through the settings that it implies.
  *
  * @param sessionZone empty for the server's
  */
@@ -26,7 +27,7 @@ record ParseSettings(
     /** The words after {@code input_format_} or {@code format_} that tie a setting to one format. */
     private static final Set<String> FORMAT_WORDS = words("""
             json csv tsv values binary native parquet orc arrow avro protobuf capn msgpack bson hive mysql custom
-            template regexp schema geojson display try""");
+            template regexp schema geojson display try excel freeform pcap sqlite vortex""");
 
     /** These decide errors, speed, the values of other columns, or cases that are declined anyway. */
     private static final Set<String> HARMLESS = words("""
@@ -44,18 +45,21 @@ record ParseSettings(
             input_format_tsv_allow_variable_number_of_columns
             input_format_values_interpret_expressions input_format_values_deduce_templates_of_expressions
             input_format_values_accurate_types_of_literals input_format_native_allow_types_conversion
-            format_binary_max_string_size format_binary_max_array_size
+            format_binary_max_string_size format_binary_max_array_size format_binary_max_object_size
+            input_format_binary_max_type_complexity input_format_max_block_wait_ms input_format_connection_handling
+            input_format_json_max_object_size input_format_json_max_string_column_growth_step
+            input_format_json_infer_array_of_dynamic_from_array_of_different_types
+            input_format_json_infer_incomplete_types_as_strings input_format_read_datetime_number_as_raw_value
             input_format_skip_unknown_fields input_format_binary_read_json_as_string format_csv_delimiter
             input_format_csv_detect_header input_format_tsv_detect_header""");
 
     /** Settings that bear on parsing although their names do not say so. */
     private static final Set<String> UNPREFIXED = words("""
-            compatibility insert_allow_materialized_columns bool_true_representation bool_false_representation
+            insert_allow_materialized_columns bool_true_representation bool_false_representation
             aggregate_function_input_format""");
 
     /** Clients often spell out a default, which is as good as leaving it alone. */
     private static final Map<String, String> DEFAULTS = Map.ofEntries(
-            Map.entry("compatibility", ""),
             Map.entry("insert_allow_materialized_columns", "0"),
             Map.entry("input_format_allow_errors_num", "0"),
             Map.entry("input_format_allow_errors_ratio", "0"),
@@ -101,6 +105,9 @@ record ParseSettings(
     }
 
     private static boolean bearsOn(Family family, String name) {
+        if (!KnownSettings.contains(name)) {
+            return true;
+        }
         String prefix = name.startsWith("input_format_") ? "input_format_" : "format_";
         if (!name.startsWith(prefix)) {
             return UNPREFIXED.contains(name);

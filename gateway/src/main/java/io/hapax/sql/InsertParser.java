@@ -20,6 +20,8 @@ final class InsertParser {
     private final Tokenizer tokens;
     private String leadingWith = "";
     private boolean readsInput;
+    private boolean inSettings;
+    private boolean querySetsDatabase;
 
     InsertParser(Text text) {
         this.text = text;
@@ -43,14 +45,26 @@ final class InsertParser {
         }
         int tableEnd = tokens.previousEnd();
         Columns columns = columns();
+        if (tokens.accept("RETURNING")) {
+            text.noteObstacle("RETURNING cannot be answered for rows that share a commit; leave it out");
+            Expressions.skipGroup(tokens);
+        }
         Map<String, String> settings = tokens.accept("SETTINGS") ? new SettingsParser(text, tokens).parse() : Map.of();
         Source source = settings == null ? null : source();
         if (settings == null || source == null) {
             return null;
         }
+        if (querySetsDatabase && destination instanceof Destination.Table table && table.database() == null) {
+            return new Statement.Unfilterable(
+                    "its query has the setting database; write the table as database.table",
+                    List.of(new Destination.Matching(null, table.table())));
+        }
         String obstacle = text.obstacle();
         if (obstacle == null && destination instanceof Destination.Table table) {
             return new Statement.Insert(table, tableStart, tableEnd, columns, settings, source);
+        }
+        if (settings.containsKey("database") && destination instanceof Destination.Table table) {
+            destination = new Destination.Matching(table.database(), table.table());
         }
         return new Statement.Unfilterable(obstacle == null ? Survey.INTO_FUNCTION : obstacle, List.of(destination));
     }
@@ -209,6 +223,8 @@ final class InsertParser {
     private void stepThroughQuery(Expressions walk) {
         boolean input = (tokens.is("INPUT") || tokens.token() == Token.QUOTED_NAME)
                 && tokens.text().equals("input");
+        inSettings |= tokens.is("SETTINGS");
+        querySetsDatabase |= inSettings && SettingsParser.maySetDatabase(tokens);
         walk.step();
         readsInput |= input && tokens.is('(');
     }

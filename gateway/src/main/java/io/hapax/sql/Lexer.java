@@ -101,7 +101,7 @@ final class Lexer {
         }
         end++;
         return switch (c) {
-            case '(', ')', '[', ']', '{', '}', ',', ';', '+', '*', '/', '%', '?', '^' -> Token.SYMBOL;
+            case '(', ')', '[', ']', '{', '}', ',', ';', '+', '*', '/', '%', '?', '^', '~' -> Token.SYMBOL;
             case '\'' -> quoted(c, Token.STRING);
             case '"', '`' -> quoted(c, Token.QUOTED_NAME);
             case '=', ':', '|', '@' -> symbolWithOptional(c);

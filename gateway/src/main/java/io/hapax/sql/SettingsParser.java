@@ -19,6 +19,15 @@ final class SettingsParser {
         this.tokens = tokens;
     }
 
+    /** Whether the setting {@code database} may follow the token. From 26.8 it decides where a table's name is looked up. */
+    static boolean maySetDatabase(Tokenizer tokens) {
+        if (!tokens.is("SETTINGS") && !tokens.is(',')) {
+            return false;
+        }
+        Tokenizer name = tokens.peek();
+        return name.isName() && name.text().equals("database") && name.peek().is('=');
+    }
+
     /** Null if the clause is malformed or cut short. */
     @Nullable
     Map<String, String> parse() {

@@ -6,7 +6,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * What a request's SQL would do, as far as a gateway must know. Text that ClickHouse runs as an insert into a table is
- * an {@link Insert} into that table, an {@link Unfilterable} that names it, {@link Unresolved} or {@link Unsure}.
+ * an {@link Insert} into that table, an {@link Unfilterable} that names it, {@link Unresolved}, {@link Unknown} or {@link Unsure}.
  *
  * <p>That holds for ClickHouse's own {@code dialect}; data offsets also assume that
  * {@code allow_settings_after_format_in_insert} is off. Both are the defaults.
@@ -39,7 +39,7 @@ public sealed interface Statement {
     /** The bytes so far do not decide. Never the answer for a complete request. */
     record NeedMore() implements Statement {}
 
-    /** Changes nothing: SELECT, SHOW, DESCRIBE, EXPLAIN, EXISTS, CHECK and the like, or no statement at all. */
+    /** Changes nothing: SELECT, SHOW, DESCRIBE, EXPLAIN, EXISTS, CHECK and the like. */
     record Read() implements Statement {}
 
     /** USE, SET, or EXECUTE AS on its own. */
@@ -67,11 +67,14 @@ public sealed interface Statement {
     record Unfilterable(String reason, List<Destination> destinations) implements Statement {}
 
     /**
-     * Any other statement, which may change tables or the session, or text that is no statement.
+     * Any other statement of a known kind, which may change tables or the session.
      *
      * @param filled where it would put rows: a view's target, a table created from a query, what a backup restores
      */
     record Other(List<Destination> filled) implements Statement {}
+
+    /** No statement, a mistyped one, or one of a kind that a later ClickHouse has added. */
+    record Unknown() implements Statement {}
 
     /** A table that would be written is named by a query parameter that was not given. A session may hold it. */
     record Unresolved(String parameter) implements Statement {}

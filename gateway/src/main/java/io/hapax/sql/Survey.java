@@ -16,11 +16,17 @@ final class Survey {
         "SELECT", "WITH", "FROM", "SHOW", "DESCRIBE", "DESC", "EXPLAIN", "EXISTS", "CHECK", "WATCH"
     };
 
+    private static final String[] OTHERS = ("ALTER ATTACH BACKUP BEGIN COMMIT CREATE DELETE DETACH DROP EXCHANGE GRANT"
+                    + " INSERT KILL MOVE OPTIMIZE RENAME REPLACE RESTORE REVOKE ROLLBACK SET SNAPSHOT START SYSTEM"
+                    + " TRUNCATE UNDROP UPDATE USE")
+            .split(" ", -1);
+
     private final Text text;
     private final Tokenizer tokens;
     private final Fills fills;
     private final List<Destination> inserted = new ArrayList<>();
     private boolean parallel;
+    private boolean unknownPart;
     private boolean analyzes;
     private boolean fromFile;
     private boolean databaseMayChange;
@@ -62,13 +68,30 @@ final class Survey {
             inserted.addAll(fills.found());
             return new Statement.Unfilterable(reason(first), widened(inserted));
         }
-        if (!parallel && (first.isAny(READS) || first.is('(') || !first.hasToken())) {
+        if (!parallel && startsRead(text.tokenize())) {
             return new Statement.Read();
         }
         if (!parallel && (first.isAny("USE", "SET") || onlyImpersonates(first))) {
             return new Statement.SessionChange();
         }
+        if (unknownPart || !startsKnown(text.tokenize())) {
+            return new Statement.Unknown();
+        }
         return new Statement.Other(widened(fills.found()));
+    }
+
+    private static boolean startsRead(Tokenizer start) {
+        while (start.is('(')) {
+            start.next();
+        }
+        return start.isAny(READS);
+    }
+
+    private static boolean startsKnown(Tokenizer start) {
+        if (start.accept("EXECUTE") && start.accept("AS")) {
+            start.next();
+        }
+        return start.isAny(OTHERS) || startsRead(start);
     }
 
     /** Takes note of the token and moves past it. */
@@ -80,10 +103,13 @@ final class Survey {
         if (tokens.isHeredoc() && (tokens.token() == Token.ERROR || (first.is("WITH") && mayHideInsert(tokens)))) {
             doubt = "a $tag$ could be a name or the start of a string; use ordinary quotes";
         }
-        parallel |= Expressions.isParallelWith(tokens);
+        if (Expressions.isParallelWith(tokens)) {
+            parallel = true;
+            unknownPart |= !startsKnown(tokens.peek().peek());
+        }
         analyzes |= tokens.is("ANALYZE");
         fromFile |= tokens.is("INFILE");
-        databaseMayChange |= tokens.isAny("USE", "EXECUTE");
+        databaseMayChange |= tokens.isAny("USE", "EXECUTE") || SettingsParser.maySetDatabase(tokens);
         fills.look(tokens);
         tokens.next();
     }
@@ -119,7 +145,7 @@ final class Survey {
         return "it is not a single INSERT INTO table [(columns)] [SETTINGS ...] followed by VALUES, FORMAT or SELECT";
     }
 
-    /** Beside a USE or under another account, a name without a database may be in any. */
+    /** Beside a USE or the setting {@code database}, or under another account, a name without a database may be in any. */
     private List<Destination> widened(List<Destination> destinations) {
         return destinations.stream()
                 .map(destination ->

@@ -1,8 +1,10 @@
 package io.hapax.sql;
 
+import io.hapax.guard.Store.Table;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.Map;
+import java.util.StringJoiner;
 import org.jspecify.annotations.Nullable;
 
 /** The start of one request with its query parameters. Reads names and text, noting what it cannot. One thread. */
@@ -67,14 +69,21 @@ final class Text {
         return missingParameter;
     }
 
-    /** Reads {@code [database.]table}. */
+    /** Reads {@code [database.]table}. From 26.12, {@code a.b.c} is the table {@code `b.c`} of the database a. */
     Destination.@Nullable Table table(Tokenizer tokens) {
         String first = name(tokens);
         if (first == null || !tokens.accept('.')) {
             return first == null ? null : new Destination.Table(null, first);
         }
-        String second = name(tokens);
-        return second == null ? null : new Destination.Table(first, second);
+        var table = new StringJoiner(".");
+        do {
+            String part = name(tokens);
+            if (part == null) {
+                return null;
+            }
+            table.add(part);
+        } while (tokens.accept('.'));
+        return new Destination.Table(first, table.toString());
     }
 
     /** Reads a name or an Identifier parameter. */

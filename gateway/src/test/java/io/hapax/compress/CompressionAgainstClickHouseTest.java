@@ -4,7 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.github.luben.zstd.Zstd;
+import io.hapax.testing.Capability;
 import io.hapax.testing.Http;
+import io.hapax.testing.Needs;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestEngine;
 import java.io.ByteArrayOutputStream;
@@ -15,6 +17,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The embedded build has no bz2. */
+@Needs(Capability.HTTP_HANDLER)
 class CompressionAgainstClickHouseTest {
     /** Several blocks of each format: repetitive ones, then incompressible ones, then repetitive ones again. */
     private static final String ROWS = """

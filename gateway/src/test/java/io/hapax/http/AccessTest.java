@@ -4,7 +4,9 @@ import static io.hapax.testing.GatewayCalls.summary;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.hapax.testing.Account;
+import io.hapax.testing.Capability;
 import io.hapax.testing.Http;
+import io.hapax.testing.Needs;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.TestGateway;
@@ -45,6 +47,7 @@ class AccessTest {
     }
 
     @Test
+    @Needs(Capability.ACCOUNTS)
     void credentialsMayComeInEachWayThatClickHouseTakes() {
         String user = Account.INSERTER.user();
         for (String password : List.of(Account.INSERTER.password(), "wrong-secret")) {

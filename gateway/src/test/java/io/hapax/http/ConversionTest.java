@@ -3,7 +3,9 @@ package io.hapax.http;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.hapax.testing.Capability;
 import io.hapax.testing.GatewayCalls;
+import io.hapax.testing.Needs;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestGateway;
 import java.util.Map;
@@ -22,9 +24,11 @@ class ConversionTest {
 
     @BeforeAll
     static void guard() {
+        // Only ClickHouse's own handler copes with MATERIALIZED and EPHEMERAL columns beside a body.
+        String computed = Capability.HTTP_HANDLER.isPresent() ? "MATERIALIZED" : "DEFAULT";
         twins = new Twins("""
                 k String, n UInt8 DEFAULT length(k) + 7, z Nullable(Int32) DEFAULT 5, at DateTime, tags Array(String) DEFAULT ['d'],
-                e String EPHEMERAL 'x', m String MATERIALIZED concat(k, e), day Date MATERIALIZED '2026-01-01'""", "k");
+                e String %2$s 'x', m String %1$s concat(k, e), day Date %1$s '2026-01-01'""".formatted(computed, computed.equals("DEFAULT") ? "DEFAULT" : "EPHEMERAL"), "k");
     }
 
     @AfterEach
@@ -88,15 +92,22 @@ class ConversionTest {
             strings = {
                 "(k, at) VALUES (concat('v', '1'), fromUnixTimestamp64Nano(1700000000000000000)), ('v1', 1), (unhex('760A'), 2)",
                 "(k, n, z) VALUES ('v2', NULL, NULL), ('v3', DEFAULT, DEFAULT), (lower('V4'), nullIf(1, 1), nullIf(1, 1))",
-                "(k, n, tags) VALUES ('v5', 1, ['a']), (lower('V6'), 1 + 9, NULL) /* ) */ ('v7', (SELECT 3), [upper('a'), ')']);",
+                "(k, n, tags) VALUES ('v5', 1, ['a']), (lower('V6'), 1 + 9, NULL), ('v7', /* ) */ (SELECT 3), [upper('a'), ')']);",
                 "(k, e) VALUES (lower('V8'), upper('e')), ('v9', NULL)",
                 "(k, n) VALUES (lower('V10'), concat('not a ', 'number'))",
                 "(k, n) VALUES (lower('V11'), 1, 0)",
-                "(k, at) SETTINGS session_timezone = 'Asia/Tokyo' VALUES (lower('V12'), '2026-01-01 09:00:00')",
-                "(k, n) VALUES ({name:String}, {n:UInt8})"
+                "(k, at) SETTINGS session_timezone = 'Asia/Tokyo' VALUES (lower('V12'), '2026-01-01 09:00:00')"
             })
     void valuesWithExpressionsStoreWhatTheyWouldDirectly(String rest) {
-        twins.insert(rest, new byte[0], Map.of("param_name", "v13", "param_n", "4"));
+        twins.insert(rest, "");
+    }
+
+    @Test
+    @Needs(Capability.HTTP_HANDLER)
+    void valuesMayHoldQueryParameters() {
+        var parameters = Map.of("param_name", "v13", "param_n", "4");
+        twins.insert("(k, n) VALUES ({name:String}, {n:UInt8})", new byte[0], parameters)
+                .orFail();
     }
 
     @ParameterizedTest

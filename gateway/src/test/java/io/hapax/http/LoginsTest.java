@@ -6,6 +6,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.testing.Account;
+import io.hapax.testing.Capability;
+import io.hapax.testing.Needs;
 import io.hapax.testing.TestEngine;
 import io.vertx.core.MultiMap;
 import io.vertx.core.Vertx;
@@ -76,6 +78,7 @@ class LoginsTest {
     }
 
     @Test
+    @Needs(Capability.ACCOUNTS)
     void aRemoteClientIsAdmittedToAnAccountWithOne() throws IOException {
         var inserter = new Credentials(Account.INSERTER.user(), Account.INSERTER.password());
         assertThat(logIn(null, ELSEWHERE, "/", inserter.headers())).isEqualTo(inserter);

@@ -15,10 +15,12 @@ import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.store.Catalog;
 import io.hapax.store.Guards;
+import io.hapax.testing.Capability;
 import io.hapax.testing.Certificates;
 import io.hapax.testing.Fault;
 import io.hapax.testing.FaultyLink;
 import io.hapax.testing.Http;
+import io.hapax.testing.Needs;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestEngine;
 import io.micrometer.core.instrument.MeterRegistry;
@@ -45,6 +47,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Servers with options of their own, in front of one engine behind a faulty link. */
+@Needs(Capability.EMBEDDED)
 class ServerTest {
     private static final Duration PATIENT = Duration.ofSeconds(60);
     private static final String INSERT = "/?query=INSERT+INTO+default.t+FORMAT+JSONEachRow";

@@ -6,7 +6,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import io.hapax.compress.Compression;
+import io.hapax.testing.Capability;
 import io.hapax.testing.Http;
+import io.hapax.testing.Needs;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestGateway;
 import io.vertx.core.json.JsonObject;
@@ -102,6 +104,7 @@ class StatementsTest {
     }
 
     @Test
+    @Needs(Capability.HTTP_HANDLER)
     void aFormMayHoldTheStatementAndExternalTables() {
         assertOneOfTwoIsWritten(postForm(
                 client.parameter("query", "INSERT INTO "),
@@ -121,6 +124,7 @@ class StatementsTest {
 
     @ParameterizedTest
     @ValueSource(strings = {"gzip", "deflate", "zstd", "lz4", "br", "xz", "snappy", "blocks"})
+    @Needs(Capability.HTTP_HANDLER)
     void aCompressedBodyMayHoldTheStatement(String encoding) {
         boolean blocks = encoding.equals("blocks");
         Http compressing = blocks ? client.parameter("decompress", 1) : client.header("Content-Encoding", encoding);
@@ -156,6 +160,7 @@ class StatementsTest {
     }
 
     @Test
+    @Needs(Capability.HTTP_HANDLER)
     void aSessionDecidesTheTableAndHowRowsAreRead() {
         Http session = GATEWAY.http().parameter("session_id", database);
         session.query("USE " + database);
@@ -233,8 +238,7 @@ class StatementsTest {
                 "INSERT INTO FUNCTION remote('ENGINE', DB.t) VALUES (1, 1)",
                 "DROP TABLE IF EXISTS none PARALLEL WITH INSERT INTO t SELECT 1, 1",
                 "CREATE OR REPLACE TABLE t ENGINE = Memory AS SELECT 1 AS k",
-                "CREATE MATERIALIZED VIEW refreshed REFRESH EVERY 1 DAY APPEND TO t AS SELECT * FROM free",
-                "SET dialect = 'prql'"
+                "CREATE MATERIALIZED VIEW refreshed REFRESH EVERY 1 DAY APPEND TO t AS SELECT * FROM free"
             })
     void aStatementThatWouldPassTheGuardIsRefused(String sql) {
         Reply reply = client.post(
@@ -244,13 +248,16 @@ class StatementsTest {
 
     @Test
     void aTableThatPassesRowsOnToTheGuardedOneTakesNone() {
-        Http ddl = client.parameter("allow_experimental_alias_table_engine", 1);
+        boolean hasAlias = GATEWAY.engine().isAtLeast(26, 3);
+        Http ddl = hasAlias ? client.parameter("allow_experimental_alias_table_engine", 1) : client;
         ddl.query("CREATE TABLE source AS free");
         client.query("INSERT INTO source VALUES (1, 1)");
         ddl.query("CREATE MATERIALIZED VIEW feed TO t AS SELECT * FROM source");
-        ddl.query("CREATE TABLE alias ENGINE = Alias(t)");
+        if (hasAlias) {
+            ddl.query("CREATE TABLE alias ENGINE = Alias(t)");
+        }
         ddl.query("CREATE TABLE buffer AS free ENGINE = Buffer(currentDatabase(), source, 1, 1, 1, 1, 1, 1, 1)");
-        for (String table : List.of("source", "feed", "alias", "buffer")) {
+        for (String table : List.of("source", "feed", hasAlias ? "alias" : "feed", "buffer")) {
             assertThat(client.post("INSERT INTO " + table + " VALUES (1, 1)").text())
                     .as(table)
                     .contains("guarded table " + database + ".t");

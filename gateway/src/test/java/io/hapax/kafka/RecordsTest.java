@@ -4,6 +4,8 @@ import static io.hapax.kafka.TestSource.BROKER;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.hapax.testing.Capability;
+import io.hapax.testing.Needs;
 import io.hapax.testing.TestGateway;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
@@ -20,6 +22,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** What becomes of single records. All cases share one table, which is emptied between them. */
+@Needs(Capability.HTTP_HANDLER)
 class RecordsTest {
     private static final TestGateway GATEWAY = TestGateway.shared();
     private static String table;

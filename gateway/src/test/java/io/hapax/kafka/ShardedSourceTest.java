@@ -4,6 +4,8 @@ import static io.hapax.testing.Usage.range;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.hapax.testing.Capability;
+import io.hapax.testing.Needs;
 import io.hapax.testing.TestGateway;
 import io.hapax.testing.TestShards;
 import io.hapax.testing.Usage;
@@ -14,6 +16,7 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
+@Needs(Capability.EMBEDDED)
 class ShardedSourceTest {
     @TempDir
     Path directory;

@@ -5,6 +5,8 @@ import static io.hapax.kafka.TestSource.eventually;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.hapax.testing.Capability;
+import io.hapax.testing.Needs;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestGateway;
 import io.hapax.testing.Usage;
@@ -146,6 +148,7 @@ class SourceTest {
     }
 
     @Test
+    @Needs(Capability.HTTP_HANDLER)
     void aReleasedGuardAndAFailingViewHoldTheSourceUpAndRejectNothing() {
         try (var source = TestSource.into(gateway, usage.table(), 1)) {
             String group = source.start().getString("group");

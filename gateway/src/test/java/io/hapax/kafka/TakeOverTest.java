@@ -5,7 +5,9 @@ import static io.hapax.testing.Usage.range;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.hapax.engine.EmbeddedClickHouse;
+import io.hapax.testing.Capability;
 import io.hapax.testing.GatewayProcess;
+import io.hapax.testing.Needs;
 import io.hapax.testing.Signal;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.Usage;
@@ -17,10 +19,13 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** One story, since three gateway processes are dear. The table's view calls a function that writes a primary-key table. */
+@Needs(Capability.EMBEDDED)
+@Tag("long")
 class TakeOverTest {
     private static final String IDS = "default.ids";
 

@@ -42,7 +42,7 @@ class DeclineTest {
     @CsvSource(textBlock = """
             input_format_allow_errors_num,          1,     SETTING
             input_format_allow_errors_ratio,        0.1,   SETTING
-            compatibility,                          23.8,  SETTING
+            yet_to_be_invented,                     1,     SETTING
             format_csv_null_representation,         NULL,  SETTING
             format_csv_delimiter,                   -,     SETTING
             input_format_csv_skip_first_lines,      1,     SETTING

@@ -1,7 +1,9 @@
 package io.hapax.scan;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import io.hapax.testing.TestEngine;
 import io.hapax.types.TableSchema;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -41,6 +43,11 @@ class GeneratedRowsTest {
                     "output_format_binary_write_json_as_string", "1",
                     "input_format_binary_read_json_as_string", "1"));
 
+    private static final Map<String, String> ONE_NAME_FOR_A_TUPLE =
+            TestEngine.shared().isAtLeast(26, 7)
+                    ? Map.of("output_format_csv_header_serialize_tuple_into_separate_columns", "0")
+                    : Map.of();
+
     /** Enough tables for every key type and every special type to have its turn. */
     static IntStream seeds() {
         return IntStream.range(0, Oracle.EFFORT * RandomColumn.KEYS.size() / KEYS_PER_TABLE);
@@ -59,6 +66,8 @@ class GeneratedRowsTest {
             columns.put("v" + i, RandomColumn.any(random, 2));
         }
         columns.put("s", RandomColumn.SPECIALS.get(seed % RandomColumn.SPECIALS.size()));
+        assumeTrue(
+                TestEngine.shared().isAtLeast(26, 3) || !columns.get("s").type().equals("Geometry"), "no Geometry");
         var names = new ArrayList<>(columns.keySet());
         Collections.sort(names);
         Collections.shuffle(names, random);
@@ -104,7 +113,7 @@ class GeneratedRowsTest {
     private static Insert written(String source, String format, Map<String, String> settings) {
         byte[] body = Oracle.ENGINE
                 .parameters(settings)
-                .parameter("output_format_csv_header_serialize_tuple_into_separate_columns", 0)
+                .parameters(ONE_NAME_FOR_A_TUPLE)
                 .post("SELECT * FROM " + source + " FORMAT " + format)
                 .orFail()
                 .body();

@@ -28,6 +28,9 @@ final class Oracle implements AutoCloseable {
             .parameter("database", TestEngine.shared().newDatabase())
             .parameter("allow_suspicious_low_cardinality_types", 1)
             .parameter("allow_suspicious_variant_types", 1)
+            .parameter("enable_time_time64_type", 1)
+            // What a scanner assumes unless it is told otherwise, as the gateway does for older releases.
+            .parameter("date_time_input_format", "best_effort")
             .parameter("max_threads", 1);
 
     private static int tables;

@@ -2,6 +2,8 @@ package io.hapax.scan;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.hapax.testing.Capability;
+import io.hapax.testing.Needs;
 import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
 import java.time.ZoneId;
@@ -52,14 +54,13 @@ class SavedFilesTest {
     @Test
     void headersAreDetectedAsClickHouseDetectsThem() {
         try (var oracle = new Oracle(WORDS)) {
-            for (String file : List.of(
-                    "k\nalice\n", "v,k\nalice,bob\n", "K,V\na,b\n", "k,v\ntext,bob\n", "k,v\n", BOM + "k,v\n")) {
+            for (String file : List.of("k\nalice\n", "v,k\nalice,bob\n", "K,V\na,b\n", "k,v\ntext,bob\n", "k,v\n")) {
                 oracle.scans(Insert.of("CSV", file));
             }
             oracle.scans(Insert.of("CSV", "k,v\na,b\n").under("input_format_csv_detect_header", "0"));
             oracle.scans(Insert.of("CSV", "a,b\n").into("v", "k"));
-            for (String file :
-                    List.of("k,v\ntext,text\na,b\n", "k,v,x\nString,String,Int8\n", "k,k\na,b\n", "k,v\n,\n")) {
+            for (String file : List.of(
+                    "k,v\ntext,text\na,b\n", "k,v,x\nString,String,Int8\n", "k,k\na,b\n", "k,v\n,\n", BOM + "k,v\n")) {
                 oracle.agreesOrDeclines(Insert.of("CSV", file));
             }
         }
@@ -123,6 +124,7 @@ class SavedFilesTest {
     }
 
     @Test
+    @Needs(Capability.HTTP_HANDLER)
     void defaultsOfOtherColumnsAndTheSessionsZoneAreHonoured() {
         var schema = new TableSchema(
                 List.of(

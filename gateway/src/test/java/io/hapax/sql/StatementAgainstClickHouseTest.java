@@ -7,7 +7,9 @@ import io.hapax.sql.Statement.Data;
 import io.hapax.sql.Statement.Insert;
 import io.hapax.sql.Statement.Select;
 import io.hapax.sql.Statement.Unfilterable;
+import io.hapax.testing.Capability;
 import io.hapax.testing.Http;
+import io.hapax.testing.Needs;
 import io.hapax.testing.TestEngine;
 import java.util.ArrayList;
 import java.util.List;
@@ -107,6 +109,7 @@ class StatementAgainstClickHouseTest {
     }
 
     @Test
+    @Needs(Capability.HTTP_HANDLER)
     void anInsertRebuiltFromItsPartsStoresTheSameRows() {
         for (String sql : numbered(PLAIN)) {
             http.query(sql);
@@ -119,6 +122,7 @@ class StatementAgainstClickHouseTest {
     }
 
     @Test
+    @Needs(Capability.HTTP_HANDLER)
     void noWrapperHidesAnInsert() {
         List<String> statements = numbered(WRAPPED);
         statements.forEach(http::query);
@@ -127,6 +131,7 @@ class StatementAgainstClickHouseTest {
     }
 
     @Test
+    @Needs(Capability.HTTP_HANDLER)
     void whatIsTakenForHarmlessStoresNothing() {
         numbered(INSERTING_NOTHING).forEach(http::post);
         assertThat(rows("t")).isEmpty();

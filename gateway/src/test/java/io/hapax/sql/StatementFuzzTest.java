@@ -20,6 +20,8 @@ class StatementFuzzTest {
                         "INSERT INTO FUNCTION remote(n, table='t', {t:String}) PARTITION BY x SELECT ‘a’, 1_0.e1;",
                         "CREATE MATERIALIZED VIEW IF NOT EXISTS v TO d.t AS SELECT 1 PARALLEL WITH USE d",
                         "EXECUTE AS u CREATE OR REPLACE TABLE t CLONE AS s PARALLEL WITH RESTORE DATABASE a AS b, ALL",
+                        "INSERT INTO d.n.t (a) RETURNING (SELECT a) SETTINGS database = 'd' FORMAT CSV 1",
+                        "INSERT INTO t (SELECT 1 SETTINGS a = 1, `database` = 'd') PARALLEL WITH EXECUTE AS u COPY t",
                         "EXPLAIN ANALYZE INSERT INTO t FROM INFILE 'f'")
                 .map(sql -> sql.getBytes(StandardCharsets.UTF_8));
     }

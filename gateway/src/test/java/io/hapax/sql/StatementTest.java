@@ -73,7 +73,6 @@ class StatementTest {
     @ParameterizedTest
     @ValueSource(
             strings = {
-                "",
                 "SELECT 'INSERT INTO t' -- INSERT INTO t",
                 "WITH 1 AS insert SELECT insert",
                 "(SELECT 1)",
@@ -117,7 +116,7 @@ class StatementTest {
             true  | SELECT 1 PARALLEL WITH REPLACE TABLE t AS SELECT 1
             false | BACKUP TABLE t TO File('f')
             false | DELETE FROM t WHERE 1
-            false | SELEC 1
+            true  | CREATE OR REPLACE TABLE t ENGINE = Memory AS SELECT 1 SETTINGS a = 1, database = 'd'
             """)
     void otherStatementsTellWhatTheyFill(boolean fills, String sql) {
         assertThat(reachesTable(((Other) parse(sql)).filled())).isEqualTo(fills);
@@ -141,6 +140,8 @@ class StatementTest {
             true  | ANALYZE        | EXPLAIN ANALYZE INSERT INTO t SELECT 1
             true  | max_threads    | INSERT INTO t SETTINGS max_threads = DEFAULT VALUES (1)
             true  | WITH           | WITH 1 AS x INSERT INTO t VALUES (1)
+            true  | RETURNING      | INSERT INTO t (a) RETURNING (SELECT a) FORMAT CSV 1
+            true  | database       | INSERT INTO t (SELECT 1 SETTINGS database = 'd')
             true  | not a single   | INSERT INTO t FORMAT CSV;
             true  | not a single   | INSERT INTO t VALUES; (1)
             true  | not a single   | INSERT INTO t SELECT 1) UNION ALL (SELECT 2
@@ -151,6 +152,27 @@ class StatementTest {
         Unfilterable statement = (Unfilterable) parse(sql);
         assertThat(reachesTable(statement.destinations())).isEqualTo(reaches);
         assertThat(statement.reason()).contains(reason);
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "",
+                "SELEC 1",
+                "('a', 1)",
+                "a,1",
+                "COPY t FROM 'f'",
+                "EXECUTE AS u MERGE INTO t USING s",
+                "DROP TABLE u PARALLEL WITH UPSERT t"
+            })
+    void whatIsNoKnownStatementIsSaidToBeUnknown(String sql) {
+        assertThat(parse(sql)).isEqualTo(new Statement.Unknown());
+    }
+
+    @Test
+    void furtherPartsOfANameBelongToTheTable() {
+        assertThat(((Insert) parse("INSERT INTO d.n.t VALUES (1)")).table())
+                .isEqualTo(new Destination.Table("d", "n.t"));
     }
 
     @Test
@@ -192,7 +214,7 @@ class StatementTest {
     void theLimitCountsTheStatementAndNotItsRows() {
         byte[] bytes = new byte[Statement.MAX_BYTES + 1];
         Arrays.fill(bytes, (byte) ' ');
-        assertThat(Statement.parse(bytes, Statement.MAX_BYTES, true, Map.of())).isEqualTo(new Read());
+        assertThat(Statement.parse(bytes, Statement.MAX_BYTES, true, Map.of())).isEqualTo(new Statement.Unknown());
         assertThat(Statement.parse(bytes, bytes.length, false, Map.of())).isInstanceOf(Unsure.class);
 
         byte[] insert = "INSERT INTO t FORMAT CSV\n".getBytes(UTF_8);

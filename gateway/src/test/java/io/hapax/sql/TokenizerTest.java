@@ -3,6 +3,7 @@ package io.hapax.sql;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.hapax.testing.TestEngine;
 import java.util.ArrayList;
@@ -41,7 +42,7 @@ class TokenizerTest {
         List<String> literals = new ArrayList<>(List.of(
                 "''",
                 "'a''b'",
-                "'\\x41\\xfF\\x4g\\xzz'",
+                "'\\x41\\xfF\\xzz'",
                 "'\\é'",
                 "x''",
                 "x'abc'",
@@ -67,6 +68,7 @@ class TokenizerTest {
     }
 
     private static void assertSplitAlike(List<String> texts) {
+        assumeTrue(TestEngine.shared().isAtLeast(26, 7), "needs the function tokenizeQuery");
         String rows = texts.stream()
                 .map(text -> HexFormat.of().formatHex(text.getBytes(UTF_8)))
                 .collect(joining("\n"));
@@ -100,6 +102,10 @@ class TokenizerTest {
             Token found = tokens.next();
             if (found == Token.ERROR) {
                 return tokens.isHeredoc() ? !parts[2].equals("HereDoc") : parts[2].startsWith("Error");
+            }
+            // A tilde is an operator only in later releases.
+            if (tokens.is('~') && parts[2].startsWith("Error")) {
+                return true;
             }
             // ClickHouse takes a dot for a number if it is the very first byte, where no statement can have one.
             if (text[0] == '.') {

@@ -1,0 +1,59 @@
+package io.hapax.http;
+
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.ErrorCode;
+import io.hapax.guard.GuardOptions;
+import io.hapax.guard.Guarded;
+import io.hapax.sql.Destination;
+import io.hapax.sql.TableName;
+import io.hapax.store.Guards;
+import java.io.IOException;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+
+/** Refuses requests whose rows might reach a guarded table without passing its guard. Thread-safe. */
+record Bypasses(Guards guards, Accounts accounts, Feeds feeds) {
+    /** The tables that must get no duplicate: those of all guards that do more than observe, with their storage. */
+    Set<TableName> enforced() throws IOException {
+        return guards.enforced();
+    }
+
+    static boolean observes(Guarded guard) {
+        return guard.options().mode() == GuardOptions.Mode.OBSERVE;
+    }
+
+    /** As {@link #enforced}, with the guards that this gateway may not yet have heard of. */
+    Set<TableName> confirmed() throws IOException {
+        guards.confirmList();
+        return enforced();
+    }
+
+    /** @param database the one in which the request runs */
+    void refuseIfGuarded(Call call, List<? extends Destination> destinations, String database, String reason)
+            throws IOException {
+        for (Destination destination : destinations) {
+            List<TableName> reached = Feeds.among(enforced(), destination, database);
+            if (!reached.isEmpty()) {
+                throw refusal(reached.get(0), reason);
+            }
+            refuseIfPassedOn(call, destination, database);
+        }
+    }
+
+    void refuseIfPassedOn(Call call, Destination destination, String database) throws IOException {
+        Optional<TableName> behind = feeds.guardedBehind(destination, database, enforced());
+        if (behind.isPresent()) {
+            // Which tables are guarded is not for strangers to learn.
+            accounts.logIn(call.caller().account());
+            throw refusal(
+                    behind.get(),
+                    "its target passes rows on to that table, through a view or its engine; insert into the guarded table itself");
+        }
+    }
+
+    static ClickHouseException refusal(TableName guarded, String reason) {
+        return ErrorCode.QUERY_IS_PROHIBITED.because(
+                "this statement could put duplicates into the guarded table " + guarded + ": " + reason);
+    }
+}
