@@ -24,10 +24,12 @@ class AuditTest {
     @Test
     void inEveryFormatARetryIsRecordedAndAChangedRowIsMarked() {
         String table = ENGINE.newDatabase() + ".t";
+        // Other handlers than ClickHouse's own cannot insert into a materialized column.
+        String computed = Capability.HTTP_HANDLER.isPresent() ? "MATERIALIZED" : "DEFAULT";
         ENGINE.query("CREATE TABLE " + table + """
                  (id String, qty Nullable(Float64) DEFAULT 1, tags Map(String, Array(UInt8)), at DateTime64(6) DEFAULT now64(6),
-                late String DEFAULT toString(at), dice UInt64 MATERIALIZED rand64(), size ALIAS length(id), hint String EPHEMERAL)
-                ENGINE = MergeTree ORDER BY tuple()""");
+                late String DEFAULT toString(at), dice UInt64 %s rand64(), size ALIAS length(id), hint String EPHEMERAL)
+                ENGINE = MergeTree ORDER BY tuple()""".formatted(computed));
         GATEWAY.guardWith(table, AUDITED);
         GATEWAY.insert(table, "JSONEachRow", "{\"id\":\"a\",\"qty\":null,\"tags\":{\"x\":[1]}} {\"id\":\"b\"}")
                 .orFail();
