@@ -33,7 +33,10 @@ final class Poller {
     private final PrimaryKeyTables primaryKeyTables;
     private final Scheduler scheduler;
     private final CompletableFuture<Void> closing = new CompletableFuture<>();
-    private Watcher watcher = new Watcher();
+    private final Watcher watcher = new Watcher();
+
+    /** Found and not yet passed on. It outlasts a failed poll, so that an outage need not wake every table. */
+    private final Set<TableName> changed = new HashSet<>();
 
     private volatile boolean loaded;
     /** When the last poll that succeeded began. */
@@ -98,7 +101,7 @@ final class Poller {
         if (!loaded) {
             peers.join(new GatewayRegistry(server), address);
         }
-        Set<TableName> changed = watcher.changedAmong(server.catalog(), watched());
+        changed.addAll(watcher.changedAmong(server.catalog(), watched()));
         home.reached();
         if (loaded && changed.contains(MIGRATIONS)) {
             home.migrate(server);
@@ -106,7 +109,7 @@ final class Poller {
         if (!loaded || problem != null || changed.contains(GuardSpec.TABLE) || changed.contains(Layout.TABLE)) {
             registrar.load();
         }
-        if (loaded && changed.contains(GatewayRegistry.TABLE)) {
+        if (loaded && (problem != null || changed.contains(GatewayRegistry.TABLE))) {
             peers.reload();
         }
         if (changed.contains(Surveys.TABLE)) {
@@ -120,8 +123,9 @@ final class Poller {
             problem = null;
         }
         for (GuardedTable entry : roster.entries()) {
-            tend(entry, changed);
+            tend(entry);
         }
+        changed.clear();
         peers.prune();
     }
 
@@ -134,7 +138,7 @@ final class Poller {
         return watched;
     }
 
-    private void tend(GuardedTable entry, Set<TableName> changed) throws IOException {
+    private void tend(GuardedTable entry) throws IOException {
         Optional<GuardedTable.Sharded> sharded = entry.sharded();
         if (sharded.isPresent()) {
             sharded.get().upkeep().run();
@@ -172,8 +176,6 @@ final class Poller {
         }
         problem = String.valueOf(failure.getMessage());
         home.lost();
-        // Changes that were found and not yet passed on must be found again.
-        watcher = new Watcher();
     }
 
     void close() {

@@ -22,7 +22,7 @@ final class Watcher {
 
     private Map<TableName, Long> digests = Map.of();
 
-    /** The tables whose parts or definition are not as at the last call. */
+    /** The tables whose parts or definition are not as at the last call that succeeded. */
     Set<TableName> changedAmong(Catalog catalog, Collection<TableName> tables) throws IOException {
         String databases =
                 Sql.literals(tables.stream().map(TableName::database).distinct().toList());
@@ -37,8 +37,6 @@ final class Watcher {
                     WHERE database IN %1$s AND database != 'hapax' AND name IN %2$s %4$s)
                 GROUP BY database, table SETTINGS max_threads = 1, use_query_cache = 0""".formatted(databases, names, TableInfo.DIGEST, tables.contains(Spread.CLUSTERS) ? CLUSTERS : "");
         Map<TableName, Long> earlier = digests;
-        // After a failure everything counts as changed.
-        digests = Map.of();
         var latest = new HashMap<TableName, Long>();
         catalog.query(sql, row -> Map.entry(new TableName(row.getString(1), row.getString(2)), row.getLong(3)))
                 .forEach(entry -> latest.put(entry.getKey(), entry.getValue()));
