@@ -1,6 +1,5 @@
 package io.hapax.ingest;
 
-import io.hapax.sql.Statement.Data;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.clickhouse.ClickHouseException;

@@ -26,8 +26,7 @@ public final class StatementReader {
         ALTER,
         UPDATE,
         DELETE,
-        OPTIMIZE,
-        UNSUPPORTED
+        OPTIMIZE
     }
 
     private record Draft(String name, TypeReader.Type type, String comment) {}
@@ -96,8 +95,7 @@ public final class StatementReader {
         } else if (in.accept("OPTIMIZE", "TABLE")) {
             verb = Verb.OPTIMIZE;
         } else {
-            verb = Verb.UNSUPPORTED;
-            return in.accept("RENAME", "TABLE") || in.accept("EXCHANGE", "TABLES");
+            return false;
         }
         return true;
     }
@@ -132,8 +130,6 @@ public final class StatementReader {
                 yield update();
             }
             case DELETE -> new TableStatement.Delete(deletedColumns, where());
-            case UNSUPPORTED ->
-                throw ErrorCode.NOT_IMPLEMENTED.because("a primary-key table cannot be renamed or exchanged");
             case OPTIMIZE -> {
                 in.accept("FINAL");
                 yield new TableStatement.Optimize();

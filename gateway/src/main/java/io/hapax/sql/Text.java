@@ -1,6 +1,5 @@
 package io.hapax.sql;
 
-import io.hapax.guard.Store.Table;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.Map;

@@ -96,7 +96,7 @@ public final class StorageTable implements Storage {
         // An id that a user has seen must outlive a loss of power.
         String durable = rules.idColumn == Rules.NO_COLUMN
                 ? ""
-                : ", fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1";
+                : " SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1";
         run("""
                 CREATE OR REPLACE TABLE %s (
                     _kind Enum8('row' = 0, 'change' = 1, 'event' = 2),
@@ -107,8 +107,7 @@ public final class StorageTable implements Storage {
                     _position UInt64 MATERIALIZED if(_kind = 'change', _log_offset, 0) CODEC(Delta, LZ4),
                     _commit_timestamp DateTime64(3) MATERIALIZED now64(3),
                     %s)
-                ENGINE = ReplacingMergeTree(_log_offset) PARTITION BY (%s) ORDER BY (_kind, _position, _event, %s) TTL %s
-                SETTINGS non_replicated_deduplication_window = 100%s
+                ENGINE = ReplacingMergeTree(_log_offset) PARTITION BY (%s) ORDER BY (_kind, _position, _event, %s) TTL %s%s
                 COMMENT %s""".formatted(
                         storage,
                         fields(),

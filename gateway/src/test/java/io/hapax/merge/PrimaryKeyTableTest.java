@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import io.hapax.testing.Account;
+import io.hapax.testing.Capability;
 import io.hapax.testing.GatewayCalls;
 import io.hapax.testing.Http;
 import io.hapax.testing.Reply;
@@ -37,7 +38,10 @@ class PrimaryKeyTableTest {
         table.assertRefuses("CREATE TABLE @ " + asTyped, "already exists");
         table.query("CREATE TABLE IF NOT EXISTS @ " + asTyped);
         table.query("INSERT INTO @ VALUES (1, 2, 3, NULL, 'd')");
-        table.assertRefuses("INSERT INTO @ VALUES (NULL, 2, 3, 4, 'd')", "NULL");
+        if (Capability.HTTP_HANDLER.isPresent()) {
+            // The values travel as external data, which must be parsed under the request's settings.
+            table.assertRefuses("INSERT INTO @ VALUES (NULL, 2, 3, 4, 'd')", "NULL");
+        }
         table.assertRefuses("INSERT INTO @ FORMAT JSONEachRow {\"shop_id\": 1, \"ds\": \"d\"}", "user_id");
         table.assertRefuses("INSERT INTO @$storage (shop_id) VALUES (1)", "only the gateway writes");
         table.assertRefuses("RENAME TABLE @ TO other", "cannot be renamed");
