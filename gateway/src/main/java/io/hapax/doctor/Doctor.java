@@ -37,6 +37,8 @@ public final class Doctor {
     }
 
     /**
+     * The findings, in the order of the checks.
+     *
      * @param replicated whether the gateway is given this server as one of several replicas
      * @throws IOException if the server does not answer
      */

@@ -28,7 +28,7 @@ public final class Diagnostics {
         server = new Site(http, catalog, List.of(http.url()), new ThreadScheduler()).shared;
     }
 
-    /** @throws StoppedException if a proxy drops parameters, or spreads requests over several servers */
+    /** Throws {@link StoppedException} if a proxy drops parameters, or spreads requests over several servers. */
     public static void requireDirectRoute(ClickHouse http) throws IOException {
         Reachability.requireParameters(http);
         Reachability.requireOneServer(http);
@@ -48,7 +48,7 @@ public final class Diagnostics {
         return names;
     }
 
-    /** @throws StoppedException if the table cannot be guarded on that key */
+    /** Throws {@link StoppedException} if the table cannot be guarded on that key. */
     public TableReport inspect(TableName name, List<String> key) throws IOException {
         Catalog catalog = server.catalog();
         Optional<TableInfo> distributed = TableInfo.read(catalog, name).filter(TableInfo::isDistributed);

@@ -12,11 +12,13 @@ import io.hapax.testing.ManualsAccount;
 import io.hapax.testing.Needs;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.TestGateway;
+import io.hapax.testing.TestShards;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -88,6 +90,43 @@ class DoctorConfigurationTest {
                                 .getInteger("written"))
                         .isEqualTo(1);
             }
+        }
+    }
+
+    @Test
+    void replicasNeedTheFurtherGrantsOfTheManual() throws IOException {
+        defineAccount(grants(List.of("GRANT SELECT ON billing.*")), "");
+        ManualsAccount.addTo(directory, List.of("billing"), "operations.md", "replicated-tables.md");
+        try (TestEngine engine = TestEngine.own(directory, ManualsAccount.STRICT)) {
+            String twice = "--clickhouse=" + engine.url() + "," + engine.url() + "/";
+            Credentials manual = ManualsAccount.CREDENTIALS;
+
+            assertThat(doctor(engine).statements("SYNC REPLICA")).isEmpty();
+            assertThat(doctor(engine, twice).statements("SYNC REPLICA")).hasSize(2);
+            assertThat(Run.against(engine.url(), manual.user(), manual.password(), "doctor", twice)
+                            .out())
+                    .contains("Nothing needs attention");
+        }
+    }
+
+    @Test
+    void aDistributedTableIsJudgedByEveryShard() throws IOException {
+        try (var shards = new TestShards(directory)) {
+            String local = "CREATE OR REPLACE TABLE sharded_1.local (id String) ENGINE = %s ORDER BY id";
+            shards.onBoth("CREATE DATABASE sharded_1");
+            shards.onBoth(local.formatted("MergeTree"));
+            shards.first()
+                    .query(
+                            "CREATE TABLE sharded_1.t AS sharded_1.local ENGINE = Distributed(both, sharded_1, local, rand())");
+            Credentials manual = ManualsAccount.CREDENTIALS;
+            Supplier<Run> doctor = () -> Run.against(
+                    shards.first().url(), manual.user(), manual.password(), "doctor", "sharded_1.t", "--key=id");
+
+            assertThat(doctor.get().prose())
+                    .contains("can be guarded", shards.second().url().toString(), "Nothing needs attention");
+
+            shards.second().query(local.formatted("SummingMergeTree"));
+            assertThat(doctor.get().prose()).contains("cannot be guarded", "SummingMergeTree");
         }
     }
 
