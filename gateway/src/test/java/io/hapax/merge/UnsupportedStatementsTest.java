@@ -109,7 +109,7 @@ class UnsupportedStatementsTest {
                         .text()
                         .strip())
                 .isEqualTo("[]");
-        send("DROP VIEW m SYNC").orFail();
+        send("DROP VIEW m").orFail();
     }
 
     @Test
