@@ -50,7 +50,7 @@ record SourceCalls(Sources sources) {
         }
     }
 
-    record Rewind(@Nullable String to) {
+    record Rewind(@Nullable String to, @Nullable Boolean reload) {
         /** Empty for the start. */
         Optional<Instant> time() throws AdminException {
             if ("start".equals(to)) {
@@ -141,8 +141,10 @@ record SourceCalls(Sources sources) {
 
     private Answer rewind(Call call) throws IOException {
         Sources.Permit permit = permit(call);
-        Optional<Instant> time = call.body(Rewind.class, REWIND_EXAMPLE).time();
-        return Answer.json(200, Map.of("partitions", sources.rewind(call.segment("name"), time, permit)));
+        Rewind wish = call.body(Rewind.class, REWIND_EXAMPLE);
+        boolean reload = requireNonNullElse(wish.reload(), false);
+        return Answer.json(
+                200, Map.of("partitions", sources.rewind(call.segment("name"), wish.time(), reload, permit)));
     }
 
     /** Otherwise a wrong password would get one answer for a name that is in use, and another for one that is not. */

@@ -6,11 +6,14 @@ import io.hapax.guard.GuardOptions;
 import io.hapax.guard.Guarded;
 import io.hapax.sql.Destination;
 import io.hapax.sql.TableName;
+import io.hapax.sql.Transfer;
 import io.hapax.store.Guards;
 import java.io.IOException;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeSet;
 
 /** Refuses requests whose rows might reach a guarded table without passing its guard. Thread-safe. */
 record Bypasses(Guards guards, Accounts accounts, Feeds feeds) {
@@ -42,7 +45,24 @@ record Bypasses(Guards guards, Accounts accounts, Feeds feeds) {
     }
 
     void refuseIfPassedOn(Call call, Destination destination, String database) throws IOException {
-        Optional<TableName> behind = feeds.guardedBehind(destination, database, enforced());
+        refuseIfBehind(call, feeds.guardedBehind(destination, database, enforced(), true));
+    }
+
+    /** The guarded tables that a transfer is about, in a fixed order. Parts must not reach one through another table. */
+    List<TableName> reachedBy(Call call, Transfer transfer, String database) throws IOException {
+        var reached = new TreeSet<>(Comparator.comparing(TableName::quoted));
+        for (Destination destination :
+                transfer instanceof Transfer.Detach detach ? List.of(detach.table()) : transfer.destinations()) {
+            List<TableName> named = Feeds.among(enforced(), destination, database);
+            if (named.isEmpty() && transfer instanceof Transfer.Parts) {
+                refuseIfBehind(call, feeds.guardedBehind(destination, database, enforced(), false));
+            }
+            reached.addAll(named);
+        }
+        return List.copyOf(reached);
+    }
+
+    private void refuseIfBehind(Call call, Optional<TableName> behind) throws IOException {
         if (behind.isPresent()) {
             // Which tables are guarded is not for strangers to learn.
             accounts.logIn(call.caller().account());

@@ -2,6 +2,7 @@ package io.hapax.http;
 
 import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.Request;
+import io.hapax.rows.Shape;
 import io.vertx.core.MultiMap;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -93,6 +94,7 @@ record Caller(
         var sent = new LinkedHashMap<>(settings);
         // It does nothing to an insert, and cannot be pinned, because its values add up.
         sent.remove("filter");
+        sent.remove(Shape.RELOAD);
         Request request = Request.of(sql)
                 .as(account)
                 .with("role", roles)

@@ -5,6 +5,7 @@ import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.cluster.Peers;
+import io.hapax.guard.GuardException;
 import io.hapax.guard.Guarded;
 import io.hapax.ingest.BufferBudget;
 import io.hapax.ingest.Ingest;
@@ -12,6 +13,7 @@ import io.hapax.merge.StatementReader;
 import io.hapax.sql.Destination;
 import io.hapax.sql.Statement;
 import io.hapax.sql.TableName;
+import io.hapax.sql.Transfer;
 import io.hapax.store.Guards;
 import io.hapax.store.Route;
 import io.vertx.core.http.HttpMethod;
@@ -48,6 +50,7 @@ final class Dispatcher {
     private final PeerRequests peerRequests;
     private final Owners owners;
     private final Claims claims = new Claims();
+    private final DetachedKeys detachedKeys = new DetachedKeys();
 
     Dispatcher(ClickHouse clickHouse, Guards guards, Ingest ingest, BufferBudget budget, Logins logins) {
         this.clickHouse = clickHouse;
@@ -140,10 +143,12 @@ final class Dispatcher {
             relayReadOnly(call, "it holds no statement that the gateway knows");
         } else if (statement instanceof Statement.Unfilterable hidden) {
             relayUnlessGuarded(call, hidden.destinations(), hidden.reason());
+        } else if (statement instanceof Statement.Other other && other.transfer() != null) {
+            transfer(call, other.transfer());
         } else if (statement instanceof Statement.Other other
                 && !other.filled().isEmpty()
                 && fillsAtOnce(call.payload(), other)) {
-            relayUnlessGuarded(call, other.filled(), "it fills the table without an INSERT; release the guard first");
+            relayUnlessGuarded(call, other.filled(), "it fills the table in a way that the gateway cannot check");
         } else {
             relay(call, call.payload().startsWithAny(LEAVE_TABLES_ALONE) ? Relay.Aftermath.NONE : new TablesChanged());
         }
@@ -159,6 +164,30 @@ final class Dispatcher {
             bypasses.refuseIfGuarded(call, destinations, standing.database(), reason);
         }
         relay(call, new TablesChanged());
+    }
+
+    private void transfer(Call sent, Transfer transfer) throws IOException {
+        if (!sent.exchange().request.method().equals(HttpMethod.POST)
+                || bypasses.confirmed().isEmpty()) {
+            relay(sent, new TablesChanged());
+            return;
+        }
+        Call call = pinned(sent);
+        Accounts.Standing scope = accounts.scope(call.caller());
+        if (scope.hasOtherDialect()) {
+            relayReadOnly(call, OTHER_DIALECT);
+            return;
+        }
+        List<TableName> guarded = bypasses.reachedBy(call, transfer, scope.database());
+        // Only a table's owner can hold back all of its inserts.
+        if (!guarded.isEmpty() && owners.forwardToOwner(call, guarded.get(0))) {
+            return;
+        }
+        var transfers =
+                new Transfers(clickHouse, guards, ingest.pauses(), detachedKeys, call, scope, new TablesChanged());
+        if (guarded.isEmpty() || !transfers.serve(transfer, guarded)) {
+            relay(call, new TablesChanged());
+        }
     }
 
     private void handler(Call call, Statement statement) throws IOException {
@@ -284,11 +313,20 @@ final class Dispatcher {
             return;
         }
         TableName table = named.resolve(standing.database());
-        guards.confirm(table);
-        // A session may be on a replica that the owner does not use, so its rows go there as batches.
-        boolean asBatches =
-                caller.inSession() && guards.primaryKeyTables().find(table).isEmpty();
-        if (!asBatches && owners.forwardToOwner(call, table)) {
+        try {
+            guards.confirm(table);
+            // A session may be on a replica that the owner does not use, so its rows go there as batches.
+            boolean asBatches =
+                    caller.inSession() && guards.primaryKeyTables().find(table).isEmpty();
+            if (!asBatches && owners.forwardToOwner(call, table)) {
+                return;
+            }
+        } catch (GuardException unwell) {
+            if (guards.find(table).filter(Bypasses::observes).isEmpty()) {
+                throw unwell;
+            }
+            bypasses.refuseIfPassedOn(call, named, standing.database());
+            relay(call, Relay.Aftermath.NONE);
             return;
         }
         Route route = exchange.hold(guards.route(table));
@@ -307,12 +345,17 @@ final class Dispatcher {
             relay(call, Relay.Aftermath.NONE);
             return;
         }
+        Accounts.Standing whole = likelyGuarded ? standing : accounts.standing(caller);
+        if (Bypasses.observes(guard.get()) && GuardedInsert.isInTheWayOf(guard.get(), ingest, caller, whole)) {
+            relay(call, Relay.Aftermath.NONE);
+            return;
+        }
         if (!exchange.request.method().equals(HttpMethod.POST)) {
             throw ErrorCode.READONLY.because("an insert needs the method POST");
         }
         claims.claimQueryId(exchange, caller.account());
         new GuardedInsert(clickHouse, accounts, ingest, call, insert, guard.get(), route.primaryKey(), onShards)
-                .run(likelyGuarded ? standing : accounts.standing(caller));
+                .run(whole);
     }
 
     private void relay(Call call, Relay.Aftermath aftermath) throws IOException {

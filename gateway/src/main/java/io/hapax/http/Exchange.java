@@ -90,11 +90,14 @@ final class Exchange {
     }
 
     void fail(Throwable failure) {
+        fail(failure, MultiMap.caseInsensitiveMultiMap());
+    }
+
+    void fail(Throwable failure, MultiMap headers) {
         ClickHouseException error = asError(failure);
-        var headers = MultiMap.caseInsensitiveMultiMap()
-                .add("Content-Type", "text/plain; charset=UTF-8")
+        headers.set("Content-Type", "text/plain; charset=UTF-8")
                 .add(Reply.EXCEPTION_CODE, Integer.toString(error.code()));
-        parameters.get("query_id").ifPresent(id -> headers.add("X-ClickHouse-Query-Id", headerText(id)));
+        parameters.get("query_id").ifPresent(id -> headers.set("X-ClickHouse-Query-Id", headerText(id)));
         if (error.status() == 401) {
             headers.add("WWW-Authenticate", "Basic realm=\"ClickHouse server HTTP API\"");
         }

@@ -49,19 +49,27 @@ final class Feeds {
     private final Recent<String, Graph> graph = new Recent<>(Accounts.LIFETIME);
 
     /** @param databases for each that stands for others, as Overlay and Remote do, the names that may be theirs */
-    private record Graph(Map<TableName, List<Destination>> tables, Map<String, List<String>> databases) {}
+    private record Graph(
+            Map<TableName, List<Destination>> tables,
+            Map<TableName, List<Destination>> views,
+            Map<String, List<String>> databases) {}
 
     Feeds(ClickHouse clickHouse) {
         this.clickHouse = clickHouse;
     }
 
-    /** A guarded table that rows put into the destination would be passed on to. */
-    Optional<TableName> guardedBehind(Destination start, String database, Set<TableName> guarded) throws IOException {
+    /**
+     * A guarded table that rows put into the destination would be passed on to.
+     *
+     * @param inserted whether the rows are inserted; views do not see those that come as whole parts
+     */
+    Optional<TableName> guardedBehind(Destination start, String database, Set<TableName> guarded, boolean inserted)
+            throws IOException {
         if (guarded.isEmpty()) {
             return Optional.empty();
         }
         Graph edges = graph.get(QUERY, this::read);
-        var toVisit = new ArrayDeque<>(next(edges, start, database));
+        var toVisit = new ArrayDeque<>(next(edges, start, database, inserted));
         var seen = new HashSet<>(toVisit);
         while (!toVisit.isEmpty()) {
             Destination destination = toVisit.pop();
@@ -69,15 +77,19 @@ final class Feeds {
             if (!reached.isEmpty()) {
                 return Optional.of(reached.get(0));
             }
-            next(edges, destination, database).stream().filter(seen::add).forEach(toVisit::add);
+            next(edges, destination, database, inserted).stream()
+                    .filter(seen::add)
+                    .forEach(toVisit::add);
         }
         return Optional.empty();
     }
 
-    private static List<Destination> next(Graph edges, Destination from, String database) {
+    private static List<Destination> next(Graph edges, Destination from, String database, boolean inserted) {
         var next = new ArrayList<Destination>();
-        among(edges.tables().keySet(), from, database)
-                .forEach(table -> next.addAll(edges.tables().getOrDefault(table, List.of())));
+        for (TableName table : among(edges.tables().keySet(), from, database)) {
+            next.addAll(edges.tables().getOrDefault(table, List.of()));
+            next.addAll(inserted ? edges.views().getOrDefault(table, List.of()) : List.of());
+        }
         if (from instanceof Destination.Table one) {
             edges.databases()
                     .getOrDefault(one.resolve(database).database(), List.of())
@@ -102,7 +114,7 @@ final class Feeds {
     }
 
     private Graph read() throws IOException {
-        var edges = new Graph(new HashMap<>(), new HashMap<>());
+        var edges = new Graph(new HashMap<>(), new HashMap<>(), new HashMap<>());
         for (String line : Ingest.asService(() -> clickHouse.text(Request.of(QUERY)))
                 .lines()
                 .toList()) {
@@ -119,12 +131,14 @@ final class Feeds {
                                 ? new Destination.Table(database, table.table())
                                 : target);
             }
+            var views = new ArrayList<Destination>();
             for (int index = 0; index < row.getJsonArray(3).size(); index++) {
-                next.add(new Destination.Table(
+                views.add(new Destination.Table(
                         row.getJsonArray(3).getString(index),
                         row.getJsonArray(4).getString(index)));
             }
             edges.tables().put(new TableName(database, row.getString(1)), next);
+            edges.views().put(new TableName(database, row.getString(1)), views);
         }
         return edges;
     }

@@ -3,6 +3,8 @@ package io.hapax.http;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.guard.GuardStatus;
 import io.hapax.guard.Guarded;
 import io.hapax.guard.PrimaryKeyTable;
 import io.hapax.guard.Receipt;
@@ -11,20 +13,20 @@ import io.hapax.ingest.Ingest;
 import io.hapax.ingest.Insert;
 import io.hapax.ingest.InsertSettings;
 import io.hapax.merge.Write;
+import io.hapax.rows.Shape;
 import io.hapax.sql.Sql;
 import io.hapax.sql.Statement;
 import io.hapax.sql.TableName;
 import io.hapax.sql.Tokenizer;
+import io.hapax.store.AuditTable;
 import io.hapax.types.Column;
 import io.vertx.core.MultiMap;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.UUID;
 import java.util.stream.Collectors;
 
 /** One insert into a guarded table: checked under the client's account, stored by the guard, answered as ClickHouse would. */
@@ -52,38 +54,76 @@ record GuardedInsert(
         if (onShards.isPresent()) {
             accounts.permitIfThere(caller, standing, onShards.get(), columnList());
         }
-        var parameters = new HashMap<>(call.queryParameters());
-        String queryId = call.exchange()
-                .parameters
-                .get("query_id")
-                .filter(id -> !id.isEmpty())
-                .orElseGet(() -> UUID.randomUUID().toString());
-        parameters.put("query_id", queryId);
-        if (call.payload().form().hasFiles()) {
-            parameters.putAll(call.exchange().parameters.matching(Caller::describesExternalTable));
-        }
-        var sender = new ClientQueries(
+        var sender = ClientQueries.of(
                 clickHouse,
+                call,
                 primaryKey.isPresent() ? caller.with(InsertSettings.REFUSING_NULLS) : caller,
-                standing,
-                parameters,
-                call.payload().form());
-        var insert = new Insert(guard, arrival, columns(caller, arrival), ingest.settings(standing.settings()), sender);
+                standing);
+        var removed = new RemovedRows(guard);
+        InsertSettings settings = ingest.settings(standing.settings());
+        var insert = new Insert(
+                removed,
+                arrival,
+                columns(caller, arrival),
+                Bypasses.observes(guard) ? settings.observing() : settings,
+                sender);
         Receipt receipt;
         try {
             receipt = store(primaryKey.isPresent() ? upsert(primaryKey.get(), insert, standing) : insert, standing);
         } finally {
             closeSessionIfAsked(caller);
         }
-        call.exchange().succeed(headers(lasting, queryId, receipt, System.nanoTime() - started));
+        MultiMap headers = headers(lasting, sender.queryId(), shownTo(caller, receipt), System.nanoTime() - started);
+        if (receipt.removed() > 0) {
+            call.exchange().fail(removed.conflict(clickHouse, receipt), headers);
+        } else {
+            call.exchange().succeed(headers);
+        }
+    }
+
+    /** The count of differing rows would let an account that can only insert guess the stored values. */
+    private Receipt shownTo(Caller caller, Receipt receipt) {
+        String check =
+                "CHECK GRANT SELECT ON " + AuditTable.beside(guard.table()).quoted();
+        try {
+            if (receipt.differing() == 0
+                    || clickHouse
+                            .text(caller.withoutNoise().request(check).header("X-ClickHouse-Format", "TSV"))
+                            .equals("1")) {
+                return receipt;
+            }
+        } catch (IOException unknown) {
+            // The rows are stored, so the insert must not fail for the sake of a count.
+        }
+        return receipt.withDiffering(0);
+    }
+
+    /**
+     * Whether a guard that only observes would refuse the insert, delay it, or store other rows than ClickHouse would. It is
+     * then relayed, and the guard learns its keys from the table.
+     */
+    static boolean isInTheWayOf(Guarded observer, Ingest ingest, Caller caller, Accounts.Standing standing)
+            throws IOException {
+        GuardStatus.State state = observer.status().state();
+        if ((state != GuardStatus.State.READY && state != GuardStatus.State.STANDING_BY)
+                || !token(caller, standing).isEmpty()) {
+            return true;
+        }
+        try {
+            ingest.settings(standing.settings());
+            return false;
+        } catch (ClickHouseException refused) {
+            return true;
+        }
+    }
+
+    private static String token(Caller caller, Accounts.Standing standing) {
+        return caller.settings().getOrDefault(TOKEN, standing.settings().getOrDefault(TOKEN, ""));
     }
 
     private Insert upsert(PrimaryKeyTable table, Insert insert, Accounts.Standing standing) throws IOException {
         List<String> columns = insert.columns().isEmpty() ? table.rules().writable() : insert.columns();
-        String token = call.caller()
-                .with(settingsOf(statement))
-                .settings()
-                .getOrDefault(TOKEN, standing.settings().getOrDefault(TOKEN, ""));
+        String token = token(call.caller().with(settingsOf(statement)), standing);
         Receiver receiver = table.receiver(Write.upsert(table.rules(), columns), token);
         return new Insert(receiver, insert.arrival(), columns, insert.settings().refusingNulls(), insert.sender());
     }
@@ -109,6 +149,26 @@ record GuardedInsert(
         }
         settings.putAll(statement.settings());
         return settings;
+    }
+
+    /** ClickHouse would refuse the gateway's own setting among a query's. */
+    private static String withoutReload(String query) {
+        byte[] text = query.getBytes(UTF_8);
+        var tokens = new Tokenizer(text, 0, text.length, true);
+        for (tokens.next(); tokens.hasToken(); tokens.next()) {
+            Tokenizer name = tokens.peek();
+            if ((tokens.is("SETTINGS") || tokens.is(','))
+                    && name.isName()
+                    && name.text().equals(Shape.RELOAD)
+                    && name.peek().is('=')) {
+                Tokenizer after = name.peek().peek().peek();
+                boolean more = after.is(',');
+                int end = more ? after.end() : after.previousEnd();
+                return new String(text, 0, more ? name.start() : tokens.start(), UTF_8)
+                        + new String(text, end, text.length - end, UTF_8);
+            }
+        }
+        return query;
     }
 
     private String columnList() {
@@ -140,13 +200,11 @@ record GuardedInsert(
         Payload payload = call.payload();
         if (statement.source() instanceof Statement.Select select) {
             Statement.Data input = select.input();
+            String query = withoutReload(select.text());
             return input == null
-                    ? ingest.storeResult(insert, select.text(), null, payload.rowsFrom(0))
+                    ? ingest.storeResult(insert, query, null, payload.rowsFrom(0))
                     : ingest.storeResult(
-                            insert,
-                            select.text(),
-                            standing.inputFormat(input.format()),
-                            payload.rowsFrom(input.offset()));
+                            insert, query, standing.inputFormat(input.format()), payload.rowsFrom(input.offset()));
         }
         var data = (Statement.Data) statement.source();
         return ingest.store(insert, standing.inputFormat(data.format()), payload.rowsFrom(data.offset()));
@@ -173,6 +231,9 @@ record GuardedInsert(
                 .put("received", receipt.received())
                 .put("written", receipt.written())
                 .put("duplicates", receipt.duplicates());
+        if (receipt.differing() > 0) {
+            own.put("differing", receipt.differing());
+        }
         MultiMap headers = MultiMap.caseInsensitiveMultiMap()
                 .addAll(lasting)
                 .add("X-ClickHouse-Query-Id", Exchange.headerText(queryId))

@@ -123,6 +123,11 @@ final class Parameters {
         return new Parameters(all);
     }
 
+    Parameters without(String name) {
+        return new Parameters(
+                pairs.stream().filter(pair -> !pair.name().equals(name)).toList());
+    }
+
     /** The query string to relay, which leaves the credentials to the headers. */
     String relayed() {
         var query = new StringJoiner("&", "?", "").setEmptyValue("");

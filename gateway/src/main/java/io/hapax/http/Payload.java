@@ -1,5 +1,7 @@
 package io.hapax.http;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.compress.Compression;
 import io.hapax.ingest.BufferBudget;
@@ -103,6 +105,11 @@ final class Payload implements Closeable {
         var tokens = new Tokenizer(text.bytes(), 0, text.to(), true);
         tokens.next();
         return Arrays.stream(keywords.split(" ", -1)).allMatch(tokens::accept);
+    }
+
+    /** A statement that has been read to its end. */
+    String text() {
+        return new String(text.bytes(), 0, text.to(), UTF_8);
     }
 
     /** Only for a statement that has been read to its end. */

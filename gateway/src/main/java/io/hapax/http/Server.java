@@ -59,7 +59,7 @@ public final class Server implements AutoCloseable {
         this.vertx = vertx;
         this.options = options;
         this.logins = new Logins(clickHouse, options.engine(), guards.peers()::authenticate);
-        this.ingest = new Ingest(clickHouse, budget, meters);
+        this.ingest = new Ingest(clickHouse, budget, meters, guards::varyingColumns);
         this.dispatcher = new Dispatcher(clickHouse, guards, ingest, budget, logins);
         this.connections = new Connections(vertx, options);
         Gauge.builder("hapax.buffered.bytes", budget, BufferBudget::lentBytes).register(meters);

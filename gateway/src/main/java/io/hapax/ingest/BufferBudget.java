@@ -1,8 +1,6 @@
 package io.hapax.ingest;
 
-import io.hapax.clickhouse.ErrorCode;
 import java.io.IOException;
-import java.io.InterruptedIOException;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Arrays;
@@ -10,9 +8,6 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
-import java.util.concurrent.Semaphore;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.ReentrantLock;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -37,32 +32,27 @@ public final class BufferBudget {
 
     private static final int MAX_IDLE_FREE_BUFFERS = 64;
 
-    private final int totalBytes;
-    private final Duration patience;
-    private final Semaphore unlent;
+    /** What scanned rows cost beside their bytes, which for narrow ones is many times more. */
+    final Quota rows;
+
+    private final Quota buffers;
     private final BlockingQueue<byte[]> idleFree = new ArrayBlockingQueue<>(MAX_IDLE_FREE_BUFFERS);
     private final Map<Integer, ArrayDeque<byte[]>> idleBySize = new HashMap<>();
     private long allocatedBytes;
 
-    /** Held by the first of those who wait. */
-    private final ReentrantLock queue = new ReentrantLock(true);
-
-    private long queueMovedAt = System.nanoTime();
-
     /** @param patience how long the queue for buffers may stand still before those in it are refused */
     public BufferBudget(int totalBytes, Duration patience) {
-        this.totalBytes = Math.max(totalBytes, LARGEST_BYTES);
-        this.patience = patience;
-        this.unlent = new Semaphore(this.totalBytes);
+        this.buffers = new Quota(Math.max(totalBytes, LARGEST_BYTES), patience, "queued bytes");
+        this.rows = new Quota(Math.max(totalBytes / 2, LARGEST_BYTES), patience, "queued rows");
     }
 
-    /** A quarter of the heap, up to 1 GiB. */
+    /** A quarter of the heap, up to 1 GiB, and half as much again for rows. */
     public static BufferBudget ofHeap() {
         return new BufferBudget((int) Math.min(Runtime.getRuntime().maxMemory() / 4, 1 << 30), Duration.ofSeconds(30));
     }
 
     public int lentBytes() {
-        return totalBytes - unlent.availablePermits();
+        return buffers.takenBytes() + rows.takenBytes();
     }
 
     /** A buffer of at least that size, or null if none is to be had at once. */
@@ -71,7 +61,7 @@ public final class BufferBudget {
             return free();
         }
         int size = sizeFor(atLeast);
-        return !queue.isLocked() && unlent.tryAcquire(size) ? reuseOrAllocate(size) : null;
+        return buffers.tryTake(size) ? reuseOrAllocate(size) : null;
     }
 
     /** Waits in turn, for as long as those ahead are being served. */
@@ -80,22 +70,7 @@ public final class BufferBudget {
             return free();
         }
         int size = sizeFor(atLeast);
-        long arrived = System.nanoTime();
-        queue.lock();
-        try {
-            long now = System.nanoTime();
-            long stoodStill = Math.min(now - arrived, now - queueMovedAt);
-            if (!unlent.tryAcquire(size, patience.toNanos() - stoodStill, TimeUnit.NANOSECONDS)) {
-                throw ErrorCode.TOO_MANY_SIMULTANEOUS_QUERIES.because("other inserts have filled the limit of "
-                        + (totalBytes >> 20) + " MiB on queued bytes; send this one again later");
-            }
-            queueMovedAt = System.nanoTime();
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
-            throw new InterruptedIOException("Interrupted while waiting for a buffer");
-        } finally {
-            queue.unlock();
-        }
+        buffers.take(size);
         return reuseOrAllocate(size);
     }
 
@@ -115,7 +90,7 @@ public final class BufferBudget {
         }
         allocatedBytes += size;
         for (ArrayDeque<byte[]> others : idleBySize.values()) {
-            while (allocatedBytes > totalBytes && !others.isEmpty()) {
+            while (allocatedBytes > buffers.totalBytes() && !others.isEmpty()) {
                 allocatedBytes -= others.pop().length;
             }
         }
@@ -129,7 +104,7 @@ public final class BufferBudget {
             synchronized (this) {
                 idle(buffer.length).push(buffer);
             }
-            unlent.release(buffer.length);
+            buffers.giveBack(buffer.length);
         }
     }
 

@@ -36,12 +36,12 @@ final class ConvertedRows implements RowScanner {
     }
 
     @Override
-    public Scan scan(byte[] bytes, int from, int to, boolean endOfInput) {
+    public Scan scan(byte[] bytes, int from, int to, boolean endOfInput, int maxHeapBytes) {
         var keys = new KeysBuilder();
         IntStream.Builder spans = IntStream.builder();
         ByteBuffer in = ByteBuffer.wrap(bytes, from, to - from);
         int consumedTo = from;
-        while (true) {
+        while (keys.heapBytes() < maxHeapBytes) {
             int keyStart = skipString(in);
             int keyEnd = in.position();
             int rowStart = keyStart < 0 ? -1 : skipString(in);
@@ -52,13 +52,14 @@ final class ConvertedRows implements RowScanner {
             keys.add(bytes, keyStart, keyEnd);
             spans.add(rowStart).add(consumedTo);
         }
-        if (endOfInput && consumedTo < to) {
+        boolean full = keys.heapBytes() >= maxHeapBytes && consumedTo < to;
+        if (endOfInput && consumedTo < to && !full) {
             throw new IllegalStateException("ClickHouse's converted rows end within a row");
         }
         Batch batch = keys.count() == 0
                 ? null
                 : new Rows(keys.build(), bytes, spans.build().toArray());
-        return new Scan(batch, consumedTo, null);
+        return new Scan(batch, consumedTo, null, full);
     }
 
     /** Moves past a string and returns where its text starts, or -1 if it is cut short. */

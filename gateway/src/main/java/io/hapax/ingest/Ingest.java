@@ -8,19 +8,23 @@ import io.hapax.guard.Receipt;
 import io.hapax.guard.Receiver;
 import io.hapax.guard.StaleSchemaException;
 import io.hapax.guard.UnavailableException;
-import io.hapax.rows.Batch;
 import io.hapax.rows.Shape;
 import io.hapax.scan.Decline;
 import io.hapax.scan.RowScanner;
-import io.hapax.scan.Scan;
 import io.hapax.scan.Scanners;
+import io.hapax.sql.TableName;
+import io.hapax.streams.Spool;
 import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
 import io.micrometer.core.instrument.MeterRegistry;
 import java.io.IOException;
+import java.io.InputStream;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.apache.commons.io.input.TeeInputStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -31,10 +35,7 @@ public final class Ingest {
     public static final int MAX_KEY_BYTES = 64 << 10;
     public static final int MAX_ROW_BYTES = 16 << 20;
 
-    private static final long MAX_BATCH_ROWS = 128 << 10;
-    private static final int SAMPLE_BYTES = 16 << 10;
-
-    private final ClickHouse clickHouse;
+    private final Pipeline pipeline;
     private final BufferBudget budget;
     private final MeterRegistry meters;
     private final ServiceSettings service;
@@ -42,11 +43,26 @@ public final class Ingest {
     /** By the sender's settings. Sorting them costs a small insert more than its rows do. */
     private final Recent<Map<String, String>, InsertSettings> sortedSettings = new Recent<>(ServiceSettings.LIFETIME);
 
-    public Ingest(ClickHouse clickHouse, BufferBudget budget, MeterRegistry meters) {
-        this.clickHouse = clickHouse;
+    /** Tells which of some columns have a default that differs from one evaluation to the next. */
+    public interface Volatility {
+        Set<String> varyingColumns(List<Column> columns) throws IOException;
+    }
+
+    public Ingest(ClickHouse clickHouse, BufferBudget budget, MeterRegistry meters, Volatility volatility) {
+        this.pipeline = new Pipeline(clickHouse, budget, new Pauses(), volatility);
         this.budget = budget;
         this.meters = meters;
         this.service = new ServiceSettings(clickHouse);
+    }
+
+    public Pauses pauses() {
+        return pipeline.pauses();
+    }
+
+    /** Why rows of a {@link Receipt#removed} were not stored, and the first way out. The caller adds how to reload. */
+    public static String removedKeys(TableName table) {
+        return "Their keys were removed from " + table + ", and a view may still count them. Give the guard"
+                + " \"remember\": \"forever\" to drop such rows as duplicates";
     }
 
     /** An error in the gateway's own statement is not the sender's, so it must not reach the sender as a 4xx. */
@@ -85,13 +101,13 @@ public final class Ingest {
 
     /** Stores the rows in the window and in the rest of its stream, and closes the window. */
     public Receipt store(Insert insert, String format, Window rows) throws IOException {
-        try (rows) {
+        try (rows;
+                var pump = new Pump(pipeline, insert, rows)) {
             TableSchema schema = insert.schemaFor(format);
-            fitBatchesToRows(insert, format, schema, rows);
             rows.fillBatch();
+            skipByteOrderMark(insert, format, rows);
             int start = rows.from();
             boolean whole = rows.ended();
-            var pump = new Pump(insert, rows);
             try {
                 return scan(insert, format, pump, schema);
             } catch (StaleSchemaException e) {
@@ -112,6 +128,10 @@ public final class Ingest {
      */
     public Receipt storeResult(Insert insert, String query, @Nullable String input, Window rows) throws IOException {
         var selection = new Selection(insert, query);
+        if (input != null) {
+            rows.fill(ByteOrderMark.LOOKAHEAD_BYTES);
+            skipByteOrderMark(insert, input, rows);
+        }
         try (rows;
                 Reply result = selection.open(input, rows)) {
             rows.close();
@@ -124,7 +144,7 @@ public final class Ingest {
      * other error fails the call.
      */
     public RecordsReceipt storeRecords(Insert insert, String format, List<byte[]> records) throws IOException {
-        return new Records(clickHouse, insert, format, records).store(reason -> countConversion(insert, reason));
+        return new Records(pipeline, insert, format, records).store(reason -> countConversion(insert, reason));
     }
 
     private void countConversion(Insert insert, Decline reason) {
@@ -132,19 +152,9 @@ public final class Ingest {
                 .increment();
     }
 
-    /** A row costs some 40 bytes of heap beside its own, so a batch of narrow rows must be smaller. */
-    private static void fitBatchesToRows(Insert insert, String format, TableSchema schema, Window rows)
-            throws IOException {
-        rows.fill(2 * SAMPLE_BYTES);
-        if (!rows.ended()) {
-            Scan sample =
-                    open(insert, format, schema).scan(rows.bytes(), rows.from(), rows.from() + SAMPLE_BYTES, false);
-            Batch batch = sample.batch();
-            if (batch != null) {
-                rows.limitBatches(MAX_BATCH_ROWS
-                        * (sample.consumedTo() - rows.from())
-                        / batch.keys().count());
-            }
+    private static void skipByteOrderMark(Insert insert, String format, Window rows) throws ClickHouseException {
+        if (!insert.settings().observed()) {
+            rows.moveTo(ByteOrderMark.skip(format, rows.bytes(), rows.from(), rows.to()));
         }
     }
 
@@ -166,19 +176,20 @@ public final class Ingest {
             throw new StaleSchemaException();
         }
         Sender sender = insert.sender();
+        long scanned = pump.rows();
         return sender != null && format.equalsIgnoreCase("Values")
-                ? evaluate(insert, sender, remainder, pump)
-                : convert(insert, remainder, pump);
+                ? evaluate(insert, sender, remainder, pump, scanned)
+                : convert(insert, remainder, pump, scanned);
     }
 
     /** The rows that the pump holds back are stored only once ClickHouse has found nothing wrong with the rest. */
-    private Receipt convert(Insert insert, Shape remainder, Pump pump) throws IOException {
+    private Receipt convert(Insert insert, Shape remainder, Pump pump, long rowsBefore) throws IOException {
         TableSchema schema = insert.freshSchema();
-        try (var staging = new Staging(clickHouse, insert.guard().table())) {
-            staging.fill(remainder.under(insert.settings().overrides()), pump.window());
+        try (var staging = new Staging(pipeline.clickHouse(), insert.guard().table())) {
+            numberedAfter(rowsBefore, () -> stage(insert, schema, remainder, pump.window(), staging));
             Receipt scanned = pump.finish();
-            try (var converted = new Window(budget, staging.read(schema))) {
-                var rest = new Pump(insert.withBinaryRows(List.of()), converted);
+            try (var converted = new Window(budget, staging.read(schema));
+                    var rest = new Pump(pipeline, insert.withBinaryRows(List.of()), converted)) {
                 converted.fillBatch();
                 rest.run(new ConvertedRows(schema), schema, false);
                 return scanned.plus(rest.finish());
@@ -186,12 +197,47 @@ public final class Ingest {
         }
     }
 
-    private Receipt evaluate(Insert insert, Sender sender, Shape remainder, Pump pump) throws IOException {
-        List<Column> columns = Insert.listed(remainder.columns(), insert.freshSchema());
-        try (Reply evaluated = new ValuesEvaluation(columns, insert.settings()).open(sender, pump.window())) {
+    private Staging stage(Insert insert, TableSchema schema, Shape remainder, Window rows, Staging staging)
+            throws IOException {
+        Shape shape = remainder.under(insert.settings().overrides());
+        Map<String, String> tolerance = insert.settings().tolerance();
+        var missing = new MissingKeys(insert, schema, shape.columns(), pipeline.volatility());
+        try (var copy = new Spool()) {
+            InputStream rest = missing.mayNeedRows() ? new TeeInputStream(rows.rest(), copy) : rows.rest();
+            staging.create(rows.ended());
+            staging.fill(shape, tolerance, rest::transferTo);
+            missing.find(staging, (other, pins) -> {
+                var all = new HashMap<>(tolerance);
+                all.putAll(pins);
+                other.fill(shape, all, out -> copy.replay().transferTo(out));
+            });
+        }
+        Optional<ClickHouseException> error = missing.among(0, Long.MAX_VALUE);
+        if (error.isPresent()) {
+            throw error.get();
+        }
+        return staging;
+    }
+
+    /** Runs a step on rows that follow so many others in their request. */
+    private static <T> T numberedAfter(long rows, Recent.Question<T> step) throws IOException {
+        try {
+            return step.ask();
+        } catch (ClickHouseException error) {
+            throw RowNumbers.after(rows, error);
+        }
+    }
+
+    private Receipt evaluate(Insert insert, Sender sender, Shape remainder, Pump pump, long rowsBefore)
+            throws IOException {
+        TableSchema schema = insert.freshSchema();
+        List<Column> columns = Insert.listed(remainder.columns(), schema);
+        var evaluation = new ValuesEvaluation(columns, insert.mustGive(schema), insert.settings());
+        try (Reply evaluated = numberedAfter(rowsBefore, () -> evaluation.open(sender, pump.window()))) {
             Receipt scanned = pump.finish();
             Insert binary = insert.withBinaryRows(Insert.names(columns));
-            return scanned.plus(store(binary, "RowBinaryWithDefaults", new Window(budget, evaluated.body())));
+            return scanned.plus(numberedAfter(
+                    rowsBefore, () -> store(binary, "RowBinaryWithDefaults", new Window(budget, evaluated.body()))));
         }
     }
 }

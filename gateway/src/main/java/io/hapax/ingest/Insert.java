@@ -39,6 +39,11 @@ public record Insert(
         return positional ? freshSchema() : guard.schema();
     }
 
+    /** The columns in which a NULL must reach {@link MissingKeys}, and not turn into zero before that. */
+    List<String> mustGive(TableSchema schema) {
+        return settings.observed() || guard.takesRowsAsKeys() ? List.of() : schema.key();
+    }
+
     /** The columns that a list names, or that no list stands for. */
     static List<Column> listed(List<String> names, TableSchema schema) throws ClickHouseException {
         if (names.isEmpty()) {

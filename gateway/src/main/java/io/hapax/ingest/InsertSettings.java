@@ -2,8 +2,10 @@ package io.hapax.ingest;
 
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
+import io.hapax.rows.Shape;
 import io.hapax.sql.KnownSettings;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.regex.Pattern;
@@ -13,8 +15,13 @@ import java.util.regex.Pattern;
  *
  * @param changed those that bear on the rows, from the sender's request, session and profile
  * @param overrides what makes the service account behave as the sender would have
+ * @param observed whether the guard only observes, so that rows are stored just as a direct insert would store them
  */
-public record InsertSettings(Map<String, String> changed, Map<String, String> overrides) {
+public record InsertSettings(Map<String, String> changed, Map<String, String> overrides, boolean observed) {
+    /** These apply where rows are staged, and never to a commit, which must store every row that it is given. */
+    private static final Set<String> TOLERANCE =
+            Set.of("input_format_allow_errors_num", "input_format_allow_errors_ratio");
+
     /** These describe one request or its reply. Leaving them out lets requests share a commit. */
     private static final Pattern PER_REQUEST =
             Pattern.compile("log_comment|use_query_cache|query_cache_.*|profile|http_.*|output_format_.*"
@@ -23,8 +30,8 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
                     + "|compression|select|filter|order|sort|page|run_query_in_background");
 
     /** These could make ClickHouse report success for a row that it has not stored. */
-    private static final Pattern COSTS_ROWS = Pattern.compile("insert_deduplicat.*|deduplicate_insert.*"
-            + "|(wait_for_)?async_insert.*|input_format_allow_errors_.*|.*_overflow_mode(_leaf)?");
+    private static final Pattern COSTS_ROWS = Pattern.compile(
+            "insert_deduplicat.*|deduplicate_insert.*" + "|(wait_for_)?async_insert.*|.*_overflow_mode(_leaf)?");
 
     private static final Pattern OF_FORMAT = Pattern.compile("(input_)?format_.*");
 
@@ -43,6 +50,10 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
     public static final Map<String, String> REFUSING_NULLS =
             Map.of("input_format_null_as_default", "0", "input_format_force_null_for_omitted_fields", "1");
 
+    InsertSettings(Map<String, String> changed, Map<String, String> overrides) {
+        this(changed, overrides, false);
+    }
+
     /**
      * @param service the service account's settings under the sender's {@code compatibility}
      * @param custom those of the sender's names that mean nothing to ClickHouse itself
@@ -56,7 +67,9 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
                 throw ErrorCode.QUERY_IS_PROHIBITED.because(
                         "the setting " + name + " cannot be honoured for a guarded table; leave it out");
             }
-            if (PER_REQUEST.matcher(name).matches() || COSTS_ROWS.matcher(name).matches()) {
+            if (name.equals(Shape.RELOAD)
+                    || PER_REQUEST.matcher(name).matches()
+                    || COSTS_ROWS.matcher(name).matches()) {
                 continue;
             }
             // A scanner declines what is let through here: a setting of a format, or one that the whole server runs
@@ -78,21 +91,53 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
             }
             overrides.remove(name, own);
         });
+        overrides.keySet().removeAll(TOLERANCE);
+        // A commit has these off unless its rows ask for them, whatever the service account's profile says.
+        for (String name : List.of(Shape.RELOAD, Shape.IGNORE_VIEW_ERRORS)) {
+            overrides.remove(name);
+            if (isTrue(name, sender.getOrDefault(name, "0"))) {
+                overrides.put(name, "1");
+            }
+        }
         return new InsertSettings(Map.copyOf(changed), Map.copyOf(overrides));
+    }
+
+    private static boolean isTrue(String name, String value) throws ClickHouseException {
+        if (!value.matches("(?i)[01]|true|false")) {
+            throw ErrorCode.BAD_ARGUMENTS.because("the setting " + name + " takes 0 or 1");
+        }
+        return value.matches("(?i)1|true");
+    }
+
+    /** These settings for a table whose guard only observes. */
+    public InsertSettings observing() {
+        return new InsertSettings(changed, overrides, true);
+    }
+
+    /** Those with which the sender lets ClickHouse skip malformed rows; empty if it does not. */
+    Map<String, String> tolerance() {
+        var tolerance = new HashMap<>(changed);
+        tolerance
+                .entrySet()
+                .removeIf(any ->
+                        !TOLERANCE.contains(any.getKey()) || any.getValue().equals("0"));
+        return tolerance;
     }
 
     /** These settings for a table in which a NULL, or a field left out, must not turn into a default. */
     public InsertSettings refusingNulls() {
         var strict = new HashMap<>(changed);
         strict.put("insert_null_as_default", "0");
+        strict.put("input_format_force_null_for_omitted_fields", "1");
         var strictOverrides = new HashMap<>(overrides);
         strictOverrides.putAll(REFUSING_NULLS);
+        strictOverrides.remove(Shape.RELOAD);
         return new InsertSettings(strict, strictOverrides);
     }
 
     /** These settings for rows that ClickHouse has written out in a binary format, no longer in the sender's. */
     InsertSettings withoutFormat() {
-        return new InsertSettings(without(changed), without(overrides));
+        return new InsertSettings(without(changed), without(overrides), observed);
     }
 
     private static Map<String, String> without(Map<String, String> settings) {

@@ -2,14 +2,11 @@ package io.hapax.ingest;
 
 import io.hapax.sql.Token;
 import io.hapax.sql.Tokenizer;
-import java.util.Arrays;
 import java.util.Locale;
 import java.util.Optional;
 
 /** Finds the two ways in which a record is not whole rows and ClickHouse takes it without a word. */
 final class LooseEnds {
-    private static final byte[] BOM = {(byte) 0xEF, (byte) 0xBB, (byte) 0xBF};
-
     private LooseEnds() {}
 
     /** Why the record must be rejected, if so. */
@@ -25,11 +22,10 @@ final class LooseEnds {
     }
 
     private static boolean endsInQuotes(byte[] csv, String delimiter) {
-        boolean hasBom = Arrays.equals(csv, 0, Math.min(csv.length, BOM.length), BOM, 0, BOM.length);
         boolean quoted = false;
         // A quote opens a value at its start, and straight after a closing quote the two stand for one.
         boolean mayOpen = true;
-        for (int at = hasBom ? BOM.length : 0; at < csv.length; at++) {
+        for (int at = 0; at < csv.length; at++) {
             byte next = csv[at];
             if (next == '"') {
                 quoted = !quoted && mayOpen;

@@ -4,6 +4,7 @@ import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.guard.GuardException;
 import io.hapax.guard.Receipt;
+import io.hapax.guard.RefusedException;
 import io.hapax.rows.Batch;
 import io.hapax.rows.Keys;
 import io.hapax.rows.Shape;
@@ -17,18 +18,35 @@ import java.util.BitSet;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Moves one stream's rows to a guard, in order: one batch is committed while the next is read and scanned. The last
  * batch is held back until {@link #finish}. Nothing is in flight once a method has returned. For one thread.
  */
-final class Pump {
+final class Pump implements AutoCloseable {
+    /** Some 130,000 rows with short keys. */
+    private static final int BATCH_HEAP_BYTES = 8 << 20;
+
+    /** Narrower rows than this allows for make several batches. */
+    private static final int HEAP_BYTES_PER_BYTE = 32;
+
+    /** This much is within a connection's own share of the heap, so a small insert never waits for others. */
+    private static final int FREE_HEAP_BYTES = 128 << 10;
+
+    private final Pipeline pipeline;
     private final Insert insert;
     private final Window window;
+    private final Quota quota;
     private CompletableFuture<Receipt> inFlight = CompletableFuture.completedFuture(Receipt.NONE);
+
+    /** The batch in flight, kept after its commit only if that has failed. */
+    private AtomicReference<@Nullable Scanned> submitted = new AtomicReference<>();
+
     private Receipt total = Receipt.NONE;
     private @Nullable Scanned held;
+    private int heldHeapBytes;
     private boolean spent;
 
     private record Scanned(Batch rows, Shape shape, TableSchema schema) implements Batch {
@@ -49,7 +67,9 @@ final class Pump {
     }
 
     /** @param window filled already */
-    Pump(Insert insert, Window window) {
+    Pump(Pipeline pipeline, Insert insert, Window window) {
+        this.pipeline = pipeline;
+        this.quota = pipeline.budget().rows;
         this.insert = insert;
         this.window = window;
     }
@@ -58,7 +78,12 @@ final class Pump {
         return window;
     }
 
-    /** Whether {@link #finish} has succeeded, after which the window's bytes are gone. */
+    /** The number of rows that have been scanned. */
+    long rows() {
+        return total.received() + (held == null ? 0 : held.keys().count());
+    }
+
+    /** Whether any rows have been stored, so that scanning the window again would repeat them. */
     boolean isSpent() {
         return spent;
     }
@@ -70,6 +95,7 @@ final class Pump {
      */
     @Nullable
     Decline run(RowScanner scanner, TableSchema schema, boolean declineOversized) throws IOException {
+        close();
         try {
             Decline declined = scanAll(scanner, schema, declineOversized);
             settle();
@@ -83,18 +109,25 @@ final class Pump {
     private @Nullable Decline scanAll(RowScanner scanner, TableSchema schema, boolean declineOversized)
             throws IOException {
         while (true) {
-            Scan scan = scanner.scan(window.bytes(), window.from(), window.to(), window.ended());
-            window.moveTo(scan.consumedTo());
-            held = scan.batch() == null ? null : checked(scan.batch(), schema);
-            if (window.ended()) {
+            Scan scan = scanNext(scanner, schema);
+            if (scan.full() && scan.batch() == null) {
+                return Decline.LIMIT;
+            }
+            if (window.ended() && !scan.full()) {
                 return scan.declined();
             }
-            boolean submitted = submitHeld();
+            submitHeld();
             if (scan.declined() != null) {
                 return scan.declined();
             }
-            if (submitted) {
+            if (scan.full()) {
+                continue;
+            }
+            if (!inFlight.isDone() || inFlight.isCompletedExceptionally()) {
                 window.detach(inFlight);
+            }
+            if (inFlight.isCompletedExceptionally()) {
+                settle();
             }
             if (!window.fillBatch()) {
                 if (declineOversized) {
@@ -102,6 +135,32 @@ final class Pump {
                 }
                 throw rowTooLarge();
             }
+        }
+    }
+
+    /** Reserves what the rows may cost before it scans them, and keeps what they do cost. */
+    private Scan scanNext(RowScanner scanner, TableSchema schema) throws IOException {
+        long size = window.to() - window.from();
+        long wanted = Math.max(FREE_HEAP_BYTES, Math.min(size * HEAP_BYTES_PER_BYTE, BATCH_HEAP_BYTES));
+        while (true) {
+            int limit = (int) Math.min(wanted, quota.totalBytes());
+            int reserved = limit - FREE_HEAP_BYTES;
+            if (size > BufferBudget.FREE_BYTES || !quota.tryTakeFirst(reserved)) {
+                quota.take(reserved);
+            }
+            heldHeapBytes = reserved;
+            Scan scan = scanner.scan(window.bytes(), window.from(), window.to(), window.ended(), limit);
+            window.moveTo(scan.consumedTo());
+            Batch batch = scan.batch();
+            long cost = batch == null ? 0 : batch.keys().heapBytes() - FREE_HEAP_BYTES;
+            heldHeapBytes = (int) Math.max(0, Math.min(cost, reserved));
+            quota.giveBack(reserved - heldHeapBytes);
+            if (batch != null || !scan.full() || limit == quota.totalBytes()) {
+                held = batch == null ? null : checked(batch, schema);
+                return scan;
+            }
+            // A Native block cannot be split.
+            wanted *= 4;
         }
     }
 
@@ -124,23 +183,52 @@ final class Pump {
                 batch, overrides.isEmpty() ? batch.shape() : batch.shape().under(overrides), schema);
     }
 
-    private boolean submitHeld() throws IOException {
+    private void submitHeld() throws IOException {
         Scanned batch = held;
         if (batch == null) {
-            return false;
+            return;
         }
-        held = null;
         settle();
-        inFlight = insert.guard().submit(batch, batch.schema(), insert.arrival());
-        return true;
+        inFlight = pipeline.pauses().submit(insert, batch, batch.schema());
+        var kept = new AtomicReference<@Nullable Scanned>(batch);
+        submitted = kept;
+        int heapBytes = heldHeapBytes;
+        held = null;
+        heldHeapBytes = 0;
+        var unused = inFlight.whenComplete((receipt, failure) -> {
+            if (failure == null) {
+                kept.set(null);
+            }
+            quota.giveBack(heapBytes);
+        });
     }
 
     private void settle() throws IOException {
         try {
             total = total.plus(await(inFlight));
+            spent |= total.received() > 0;
+        } catch (RefusedException refusal) {
+            Scanned batch = submitted.get();
+            throw batch != null && RowNumbers.occurIn(refusal.getMessage()) ? renumbered(refusal, batch) : refusal;
         } finally {
+            submitted = new AtomicReference<>();
             inFlight = CompletableFuture.completedFuture(Receipt.NONE);
         }
+    }
+
+    /** The commit had no duplicates, so its error counts other rows. Parsing the whole batch gives the sender's numbers. */
+    private IOException renumbered(RefusedException refusal, Batch batch) {
+        try (var staging = new Staging(pipeline.clickHouse(), insert.guard().table())) {
+            staging.create(true);
+            staging.add(batch.shape(), Map.of(), batch::writeAll);
+        } catch (ClickHouseException error) {
+            if (RowNumbers.occurIn(error.getMessage())) {
+                return RowNumbers.after(total.received(), error);
+            }
+        } catch (IOException unavailable) {
+            refusal.addSuppressed(unavailable);
+        }
+        return new RefusedException(refusal.code(), refusal.status(), RowNumbers.unknown(refusal.getMessage()));
     }
 
     static Receipt await(CompletableFuture<Receipt> submitted) throws GuardException {
@@ -161,5 +249,13 @@ final class Pump {
         spent = true;
         window.close();
         return total;
+    }
+
+    /** Drops what was held back. */
+    @Override
+    public void close() {
+        quota.giveBack(heldHeapBytes);
+        heldHeapBytes = 0;
+        held = null;
     }
 }

@@ -2,6 +2,7 @@ package io.hapax.ingest;
 
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.Request;
 import io.hapax.rows.Batch;
 import io.hapax.rows.Shape;
 import io.hapax.sql.TableName;
@@ -10,7 +11,6 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
-import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -40,22 +40,23 @@ final class RecordStaging implements Closeable {
     private final List<Staged> staged = new ArrayList<>();
     private boolean cut;
 
-    private record Staged(int index, long rows) {}
+    private record Staged(int index, long rows, Shape shape, Request.Body body) {}
 
     RecordStaging(ClickHouse clickHouse, TableName like, TableSchema schema) throws IOException {
         this.schema = schema;
         this.staging = new Staging(clickHouse, like);
-        staging.createInMemory();
+        staging.create(true);
     }
 
     /** Parses one record in a statement of its own, and returns why it is rejected, if it is. */
     Optional<String> add(int index, Shape shape, byte[] record) throws IOException {
         try {
-            long rows = staging.add(shape, STRICT, out -> out.write(record));
+            Request.Body body = out -> out.write(record);
+            long rows = staging.add(shape, STRICT, body);
             if (rows == 0) {
                 return Optional.of("ClickHouse finds no row in the record");
             }
-            staged.add(new Staged(index, rows));
+            staged.add(new Staged(index, rows, shape, body));
             return Optional.empty();
         } catch (ClickHouseException error) {
             if (!Blame.fallsOnRows(error)) {
@@ -63,6 +64,27 @@ final class RecordStaging implements Closeable {
             }
             return Optional.of(error.getMessage());
         }
+    }
+
+    /** Why records that were added must be rejected all the same, by index. To be called before {@link #read}. */
+    Map<Integer, String> lackingKeys(MissingKeys missing) throws IOException {
+        var reasons = new HashMap<Integer, String>();
+        if (staged.isEmpty()) {
+            return reasons;
+        }
+        missing.find(staging, (other, further) -> {
+            var all = new HashMap<>(STRICT);
+            all.putAll(further);
+            for (Staged record : staged) {
+                other.fill(record.shape, all, record.body);
+            }
+        });
+        long from = 0;
+        for (Staged record : staged) {
+            missing.among(from, from + record.rows).ifPresent(error -> reasons.put(record.index, error.getMessage()));
+            from += record.rows;
+        }
+        return reasons;
     }
 
     /** The rows of the records that were added, in order, for as many records as fit in the limit. */
@@ -88,10 +110,8 @@ final class RecordStaging implements Closeable {
      * a hint: a bad row can take its neighbour with it, and some formats and errors allow no skipping.
      */
     List<Parcel> suspects(JoinedBatch batch, List<Parcel> parcels) throws IOException {
-        var all = new BitSet();
-        all.set(0, batch.keys().count());
         try {
-            staging.add(batch.shape(), LENIENT, out -> batch.write(all, out));
+            staging.add(batch.shape(), LENIENT, batch::writeAll);
         } catch (ClickHouseException error) {
             return List.of();
         }

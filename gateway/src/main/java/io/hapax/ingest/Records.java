@@ -1,6 +1,6 @@
 package io.hapax.ingest;
 
-import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.guard.Receipt;
 import io.hapax.guard.RefusedException;
 import io.hapax.guard.UnavailableException;
@@ -15,10 +15,14 @@ import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.BitSet;
 import java.util.Comparator;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -31,7 +35,9 @@ final class Records {
     /** Each takes a statement, and the caller should hear of progress every few seconds. */
     private static final int MAX_CONVERSIONS = 256;
 
-    private final ClickHouse clickHouse;
+    private static final int MAX_HEAP_BYTES = 8 << 20;
+
+    private final Pipeline pipeline;
     private final Insert insert;
     private final String format;
     private final List<byte[]> records;
@@ -41,14 +47,15 @@ final class Records {
     private final List<Parcel> parcels = new ArrayList<>();
     private final List<Integer> declined = new ArrayList<>();
     private final TreeMap<Integer, String> rejected = new TreeMap<>();
+    private final Set<Integer> removed = new HashSet<>();
     private Receipt receipt = Receipt.NONE;
     private int taken;
 
-    Records(ClickHouse clickHouse, Insert insert, String format, List<byte[]> records) throws IOException {
-        this.clickHouse = clickHouse;
+    Records(Pipeline pipeline, Insert insert, String format, List<byte[]> records) throws IOException {
+        this.pipeline = pipeline;
         this.insert = insert;
         this.format = format;
-        this.records = records;
+        this.records = new ArrayList<>(records);
         this.schema = insert.schemaFor(format);
         this.asSent = new Shape(
                 insert.columns(),
@@ -64,7 +71,7 @@ final class Records {
         }
         if (insert.guard().takesRowsAsKeys()) {
             // Only the keys are read, so shapes do not matter, and the rows are parsed already.
-            commit(parcels, true);
+            commit(unrejected(parcels), true);
         } else {
             parcels.forEach(this::checkKeySizes);
             for (List<Parcel> group : Parcel.byShape(unrejected(parcels))) {
@@ -72,14 +79,15 @@ final class Records {
             }
         }
         int empty = taken - unrejected(parcels).size() - rejected.size();
-        return new RecordsReceipt(taken, receipt, empty, rejected);
+        return new RecordsReceipt(taken, receipt, empty, rejected, removed);
     }
 
     private void scan(Consumer<Decline> onConversion) {
         Supplier<RowScanner> scanners = Scanners.opener(
                 format, schema, insert.columns(), insert.settings().changed());
-        for (; taken < records.size() && declined.size() < MAX_CONVERSIONS; taken++) {
-            byte[] record = records.get(taken);
+        long heapBytes = 0;
+        for (; taken < records.size() && declined.size() < MAX_CONVERSIONS && heapBytes < MAX_HEAP_BYTES; taken++) {
+            byte[] record = withoutByteOrderMark(taken);
             if (record.length > 0) {
                 Scan scan = scanners.get().scan(record, 0, record.length, true);
                 Batch rows = scan.batch();
@@ -88,8 +96,24 @@ final class Records {
                     declined.add(taken);
                 } else if (rows != null) {
                     parcels.add(new Parcel(taken, rows, 0, rows.keys().count()));
+                    heapBytes += rows.keys().heapBytes();
                 }
             }
+        }
+    }
+
+    /** A record that is rejected here counts as having no bytes. */
+    private byte[] withoutByteOrderMark(int index) {
+        byte[] record = records.get(index);
+        try {
+            int start = ByteOrderMark.skip(format, record, 0, record.length);
+            if (start > 0) {
+                records.set(index, Arrays.copyOfRange(record, start, record.length));
+            }
+            return records.get(index);
+        } catch (ClickHouseException error) {
+            rejected.put(index, error.getMessage());
+            return new byte[0];
         }
     }
 
@@ -103,6 +127,8 @@ final class Records {
                 reason.ifPresent(why -> rejected.put(index, why));
             }
             declined.removeIf(rejected::containsKey);
+            rejected.putAll(
+                    staging.lackingKeys(new MissingKeys(insert, schema, insert.columns(), pipeline.volatility())));
             List<Parcel> converted = staging.read();
             parcels.addAll(converted);
             parcels.sort(Comparator.comparingInt(Parcel::index));
@@ -116,7 +142,7 @@ final class Records {
         if (!insert.freshSchema().equals(schema)) {
             throw new UnavailableException("The columns of " + insert.guard().table() + " have just changed");
         }
-        return new RecordStaging(clickHouse, insert.guard().table(), schema);
+        return new RecordStaging(pipeline.clickHouse(), insert.guard().table(), schema);
     }
 
     /** Leaves the record whose converted rows found no room to the next call, unless it had all the room there is. */
@@ -152,18 +178,48 @@ final class Records {
         }
         JoinedBatch batch = join(group);
         try {
-            receipt = receipt.plus(Pump.await(insert.guard().submit(batch, schema, insert.arrival())));
+            Receipt answer = Pump.await(pipeline.pauses().submit(insert, batch, schema));
+            rejectRemoved(group, answer.removedRows());
+            receipt = receipt.plus(answer);
         } catch (RefusedException refusal) {
             if (!sifted && Blame.mayFallOnRows(refusal) && sift(batch, group)) {
                 commit(unrejected(group), true);
             } else if (!Blame.fallsOnRows(refusal)) {
                 throw refusal;
             } else if (group.size() == 1) {
-                rejected.put(group.get(0).index(), refusal.getMessage());
+                rejected.put(group.get(0).index(), reason(group.get(0), refusal.getMessage()));
             } else {
                 commit(group.subList(0, group.size() / 2), true);
                 commit(group.subList(group.size() / 2, group.size()), true);
             }
+        }
+    }
+
+    private void rejectRemoved(List<Parcel> group, BitSet rows) {
+        int from = 0;
+        for (Parcel parcel : rows.isEmpty() ? List.<Parcel>of() : group) {
+            int to = from + parcel.to() - parcel.from();
+            int count = rows.get(from, to).cardinality();
+            if (count > 0) {
+                removed.add(parcel.index());
+                rejected.put(
+                        parcel.index(),
+                        count + " of the record's rows were not stored. "
+                                + Ingest.removedKeys(insert.guard().table())
+                                + ", or rewind the source with \"reload\": true to store them again");
+            }
+            from = to;
+        }
+    }
+
+    /** The commit had none of the record's duplicates, so its error may count other rows. */
+    private String reason(Parcel parcel, String ofCommit) throws IOException {
+        if (parcel.to() - parcel.from() == 1 || !RowNumbers.occurIn(ofCommit)) {
+            return ofCommit;
+        }
+        try (var staging = stage()) {
+            return staging.add(parcel.index(), asSent, records.get(parcel.index()))
+                    .orElse(RowNumbers.unknown(ofCommit));
         }
     }
 

@@ -2,6 +2,7 @@ package io.hapax.ingest;
 
 import io.hapax.guard.Receipt;
 import java.util.Map;
+import java.util.Set;
 
 /**
  * What became of the first records of a list. Each of them is stored, empty or rejected.
@@ -9,5 +10,6 @@ import java.util.Map;
  * @param taken how many records this covers; at least one
  * @param empty how many of them held no row
  * @param rejected the reasons, by index in the list
+ * @param removed those of the rejected that hold a key which was removed from the table; their other rows are stored
  */
-public record RecordsReceipt(int taken, Receipt rows, int empty, Map<Integer, String> rejected) {}
+public record RecordsReceipt(int taken, Receipt rows, int empty, Map<Integer, String> rejected, Set<Integer> removed) {}

@@ -9,6 +9,7 @@ import io.hapax.sql.Sql;
 import io.hapax.sql.Token;
 import io.hapax.sql.Tokenizer;
 import io.hapax.types.Column;
+import io.hapax.types.TableSchema;
 import io.vertx.core.json.JsonArray;
 import java.io.IOException;
 import java.util.HashMap;
@@ -35,12 +36,15 @@ final class Selection {
     private final Insert insert;
     private final Sender sender;
     private final List<Column> targets;
+    private final List<String> key;
     private String query;
 
     Selection(Insert insert, String query) throws IOException {
         this.insert = insert;
         this.sender = Objects.requireNonNull(insert.sender());
-        this.targets = Insert.listed(insert.columns(), insert.freshSchema());
+        TableSchema schema = insert.freshSchema();
+        this.targets = Insert.listed(insert.columns(), schema);
+        this.key = insert.mustGive(schema);
         this.query = query;
     }
 
@@ -85,7 +89,7 @@ final class Selection {
         }
     }
 
-    /** A NULL for a column that holds none stands for the default; one that is computed is left to the commit. */
+    /** A NULL for a column that holds none stands for the default; one that is computed, or a key's, is left for later. */
     private String cast(String value, String sourceType, Column target) {
         String type = target.type();
         if (sourceType.matches("(?s)(LowCardinality\\()?Nullable\\(.*")
@@ -96,7 +100,7 @@ final class Selection {
                 return value;
             }
             String nullable = cast(value, "Nullable(" + plain + ")");
-            return target.expression().isEmpty()
+            return target.expression().isEmpty() && !key.contains(target.name())
                     ? cast("ifNull(" + nullable + ", defaultValueOfTypeName(" + Sql.literal(plain) + "))", type)
                     : nullable;
         }

@@ -5,6 +5,7 @@ import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Recent;
 import io.hapax.clickhouse.Request;
 import io.hapax.guard.UnavailableException;
+import io.hapax.rows.Shape;
 import io.hapax.sql.KnownSettings;
 import io.hapax.sql.Sql;
 import io.vertx.core.json.JsonArray;
@@ -98,8 +99,9 @@ final class ServiceSettings {
             }
         }
         for (var setting : all.entrySet()) {
-            if (!KnownSettings.contains(setting.getKey()) && isCustom(setting.getKey())) {
-                customs.add(setting.getKey());
+            String name = setting.getKey();
+            if (!KnownSettings.contains(name) && !name.equals(Shape.RELOAD) && isCustom(name)) {
+                customs.add(name);
             }
         }
         InsertSettings sorted = InsertSettings.of(all, service, customs);

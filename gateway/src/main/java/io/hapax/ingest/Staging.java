@@ -1,5 +1,7 @@
 package io.hapax.ingest;
 
+import static java.util.stream.Collectors.joining;
+
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Reply;
@@ -9,15 +11,21 @@ import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.types.TableSchema;
 import io.vertx.core.json.JsonObject;
+import java.io.BufferedInputStream;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.channels.Channels;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.UUID;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
+import org.roaringbitmap.RoaringBitmap;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -30,7 +38,8 @@ final class Staging implements Closeable {
     private static final Logger LOG = LoggerFactory.getLogger(Staging.class);
     private static final int ILLEGAL_COLUMN = 44;
     private static final int ACCESS_DENIED = 497;
-    private static final String TABLE = "_hapax_staging";
+    private static final Pattern TEMPORARY_NAME =
+            Pattern.compile("_temporary_and_external_tables\\.\\S+( \\([0-9a-f-]{36}\\))?");
     private static final Duration TIMEOUT = Duration.ofMinutes(10);
 
     /** The guarded table has passed these checks, or was excused. */
@@ -38,7 +47,8 @@ final class Staging implements Closeable {
             "allow_suspicious_low_cardinality_types", "1",
             "allow_suspicious_fixed_string_types", "1",
             "allow_suspicious_variant_types", "1",
-            "allow_suspicious_codecs", "1");
+            "allow_suspicious_codecs", "1",
+            "enable_time_time64_type", "1");
 
     private static final Map<String, String> ALL_ROWS_IN_ORDER = Map.of(
             "async_insert", "0",
@@ -50,70 +60,119 @@ final class Staging implements Closeable {
 
     private final ClickHouse clickHouse;
     private final TableName like;
-    private final String session = "hapax-staging-" + UUID.randomUUID();
+    private final String session;
+    private final String table;
+    private boolean inMemory = true;
     private @Nullable Reply reading;
 
     Staging(ClickHouse clickHouse, TableName like) {
+        this(clickHouse, like, "hapax-staging-" + UUID.randomUUID(), "_hapax_staging");
+    }
+
+    private Staging(ClickHouse clickHouse, TableName like, String session, String table) {
         this.clickHouse = clickHouse;
         this.like = like;
+        this.session = session;
+        this.table = table;
     }
 
-    /** Has ClickHouse parse the rest of the window. Throws ClickHouse's own error for a malformed row. */
-    void fill(Shape shape, Window rows) throws IOException {
-        Ingest.asService(() -> rows.ended() ? create("Memory") : createOnDisk());
-        clickHouse.text(insert(shape, Map.of(), out -> rows.rest().transferTo(out)));
+    /** @param small whether the rows are few enough for ClickHouse's memory */
+    void create(boolean small) throws IOException {
+        inMemory = small;
+        create("AS " + like.quoted());
     }
 
-    /** In place of {@link #fill}, for any number of {@link #add}. */
-    void createInMemory() throws IOException {
-        Ingest.asService(() -> create("Memory"));
+    /** Another table in the same session, which ends with this one and is not closed by itself. */
+    Staging beside(String name, String columns) throws IOException {
+        var other = new Staging(clickHouse, like, session, table + "_" + name);
+        other.inMemory = inMemory;
+        other.create("(" + columns + ")");
+        return other;
+    }
+
+    /** Has ClickHouse parse the rows. Throws ClickHouse's own error for a malformed one. */
+    void fill(Shape shape, Map<String, String> pins, Request.Body rows) throws IOException {
+        insert(shape, pins, rows);
     }
 
     /** Returns the number of rows in the body. One that ClickHouse refuses adds none. */
     long add(Shape shape, Map<String, String> pins, Request.Body rows) throws IOException {
-        // The summary is final only if the reply waits for the end.
-        try (Reply reply = clickHouse.send(insert(shape, pins, rows).with("wait_end_of_query", "1"))) {
-            reply.body().readAllBytes();
-            String summary = reply.header("X-ClickHouse-Summary")
-                    .orElseThrow(() -> new IOException("ClickHouse's reply has no X-ClickHouse-Summary"));
-            return Long.parseLong(new JsonObject(summary).getString("written_rows"));
-        }
+        String summary = insert(shape, pins, rows)
+                .orElseThrow(() -> new IOException("ClickHouse's reply has no X-ClickHouse-Summary"));
+        return Long.parseLong(new JsonObject(summary).getString("written_rows"));
     }
 
-    private Request insert(Shape shape, Map<String, String> pins, Request.Body rows) {
+    /** Returns the summary, which is final because the reply waits for the end. */
+    private Optional<String> insert(Shape shape, Map<String, String> pins, Request.Body rows) throws IOException {
         String columns = shape.columns().isEmpty() ? "" : " (" + Sql.identifiers(shape.columns()) + ")";
-        String sql = "INSERT INTO " + TABLE + columns + " FORMAT " + Sql.identifier(shape.format());
-        return inSession(sql)
-                .with(shape.settings())
+        Request request = inSession("INSERT INTO " + table + columns + " FORMAT " + Sql.identifier(shape.format()))
+                .with(shape.clickHouseSettings())
                 .with(ALL_ROWS_IN_ORDER)
                 .with(pins)
+                .with("wait_end_of_query", "1")
                 .body(out -> {
                     Channels.newChannel(out).write(shape.header().duplicate());
                     rows.writeTo(out);
                 });
-    }
-
-    private String createOnDisk() throws IOException {
-        try {
-            return create("StripeLog");
+        try (Reply reply = clickHouse.send(request)) {
+            reply.body().readAllBytes();
+            return reply.header("X-ClickHouse-Summary");
         } catch (ClickHouseException e) {
-            // The engine holds no JSON or Dynamic column, and takes a grant of its own.
-            if (e.code() != ILLEGAL_COLUMN && e.code() != ACCESS_DENIED) {
-                throw e;
-            }
-            return create("Memory");
+            String message =
+                    TEMPORARY_NAME.matcher(e.getMessage()).replaceAll(Matcher.quoteReplacement(like.toString()));
+            throw new ClickHouseException(e.code(), e.status(), message);
         }
     }
 
-    private String create(String engine) throws IOException {
-        String sql = "CREATE TEMPORARY TABLE " + TABLE + " AS " + like.quoted() + " ENGINE = " + engine;
-        return clickHouse.text(inSession(sql).with(ANY_COLUMN));
+    private void create(String structure) throws IOException {
+        String sql = "CREATE TEMPORARY TABLE " + table + " " + structure + " ENGINE = ";
+        Ingest.asService(() -> {
+            try {
+                return clickHouse.text(
+                        inSession(sql + (inMemory ? "Memory" : "StripeLog")).with(ANY_COLUMN));
+            } catch (ClickHouseException e) {
+                // StripeLog holds no JSON or Dynamic column, and takes a grant of its own.
+                if (inMemory || (e.code() != ILLEGAL_COLUMN && e.code() != ACCESS_DENIED)) {
+                    throw e;
+                }
+                return clickHouse.text(inSession(sql + "Memory").with(ANY_COLUMN));
+            }
+        });
+    }
+
+    /** How many rows meet each of the conditions. */
+    long[] count(List<String> conditions) throws IOException {
+        String sql = conditions.stream()
+                .map(condition -> "countIf(ifNull(" + condition + ", 0))")
+                .collect(joining(", ", "SELECT ", " FROM " + table + " FORMAT TSV"));
+        String counts = Ingest.asService(() -> clickHouse.text(inSession(sql)));
+        return Arrays.stream(counts.split("\t", -1)).mapToLong(Long::parseLong).toArray();
+    }
+
+    /** For each of the conditions, the rows that meet it, counted from 0. */
+    List<RoaringBitmap> find(List<String> conditions) throws IOException {
+        String flags = conditions.stream()
+                .map(condition -> "toUInt8(ifNull(" + condition + ", 0))")
+                .collect(joining(", "));
+        Request request = inSession("SELECT " + flags + " FROM " + table + " FORMAT RowBinary");
+        List<RoaringBitmap> found =
+                conditions.stream().map(any -> new RoaringBitmap()).toList();
+        try (Reply reply = Ingest.asService(() -> clickHouse.send(request.with("max_threads", "1")))) {
+            var in = new BufferedInputStream(reply.body());
+            long index = 0;
+            for (int flag = in.read(); flag >= 0; flag = in.read(), index++) {
+                if (flag != 0) {
+                    found.get((int) (index % found.size())).add((int) (index / found.size()));
+                }
+            }
+        }
+        return found;
     }
 
     /** The rows in their order, for {@link ConvertedRows}. */
     InputStream read(TableSchema schema) throws IOException {
         String sql = "SELECT " + encoded(schema.key()) + ", " + encoded(ConvertedRows.columns(schema)) + " FROM "
-                + TABLE + " FORMAT RowBinary";
+                + table + " FORMAT RowBinary";
         Reply reply = Ingest.asService(
                 () -> clickHouse.send(inSession(sql).with("max_threads", "1").with("close_session", "1")));
         reading = reply;

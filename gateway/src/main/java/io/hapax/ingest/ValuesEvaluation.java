@@ -20,7 +20,7 @@ import java.util.stream.IntStream;
 /**
  * Has Values with expressions evaluated under the sender's account, as external data, which takes no grant.
  *
- * <p>External data declares no defaults, so each row gains a flag for each column that has one: whether the value asks
+ * <p>External data declares no defaults, so each row gains a flag for each column that has one or is in the key: whether the value asks
  * for the default. The result is RowBinaryWithDefaults, and the commit computes the defaults as the insert would have.
  */
 final class ValuesEvaluation {
@@ -33,12 +33,12 @@ final class ValuesEvaluation {
     /** One value of a row, and whether it is more than a literal that cannot be NULL. */
     private record Cell(int from, int to, boolean saysDefault, boolean mayBeNull) {}
 
-    ValuesEvaluation(List<Column> columns, InsertSettings settings) {
+    ValuesEvaluation(List<Column> columns, List<String> key, InsertSettings settings) {
         boolean computesDefaults = settings.isOn("input_format_defaults_for_omitted_fields");
         this.columns = columns;
         this.defaulted = IntStream.range(0, columns.size())
-                .filter(index ->
-                        computesDefaults && !columns.get(index).expression().isEmpty())
+                .filter(index -> key.contains(columns.get(index).name())
+                        || (computesDefaults && !columns.get(index).expression().isEmpty()))
                 .toArray();
     }
 

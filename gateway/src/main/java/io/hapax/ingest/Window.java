@@ -29,8 +29,8 @@ public final class Window implements Closeable {
     private int to;
     private boolean ended;
     private long expectedBytes;
-    private int batchBytes = BufferBudget.BATCH_BYTES;
     private byte[] aside = NONE;
+    private Runnable onClose = () -> {};
 
     /** Holds all the bytes in place of the array, and only within {@link #fill}. */
     private @Nullable Spool spool;
@@ -49,11 +49,6 @@ public final class Window implements Closeable {
     /** Tells roughly how long the stream is, which saves growing in steps. */
     public void expect(long totalBytes) {
         expectedBytes = totalBytes;
-    }
-
-    /** Makes batches smaller than they are by default. */
-    void limitBatches(long atMostBytes) {
-        batchBytes = (int) Math.min(atMostBytes, BufferBudget.BATCH_BYTES);
     }
 
     /** Puts bytes before those of the source. Only for a new window. */
@@ -92,7 +87,7 @@ public final class Window implements Closeable {
      */
     boolean fillBatch() throws IOException {
         int size = to - from;
-        fill(size < batchBytes ? batchBytes : 4 * size);
+        fill(size < BufferBudget.BATCH_BYTES ? BufferBudget.BATCH_BYTES : 4 * size);
         return size < BufferBudget.LARGEST_BYTES;
     }
 
@@ -203,16 +198,24 @@ public final class Window implements Closeable {
 
     /**
      * Leaves the array to someone who reads it until {@code done} completes, and carries on in another. If there is no
-     * other to be had, it waits for this one.
+     * other to be had, it waits for this one. If {@code done} fails, the array stays as it is until the window is closed.
      */
     void detach(CompletableFuture<?> done) {
-        byte[] next = budget.tryBorrow(Math.max(to - from, batchBytes));
+        byte[] next = budget.tryBorrow(Math.max(to - from, BufferBudget.BATCH_BYTES));
         if (next == null) {
-            done.handle((result, failure) -> true).join();
-            replace(bytes);
+            if (done.handle((result, failure) -> failure == null).join()) {
+                replace(bytes);
+            }
         } else {
             byte[] lent = replace(next);
-            var unused = done.whenComplete((result, failure) -> budget.giveBack(lent));
+            var unused = done.thenRun(() -> budget.giveBack(lent));
+            onClose = () -> {
+                var ignored = done.whenComplete((result, failure) -> {
+                    if (failure != null) {
+                        budget.giveBack(lent);
+                    }
+                });
+            };
         }
     }
 
@@ -247,6 +250,8 @@ public final class Window implements Closeable {
     @Override
     public void close() throws IOException {
         releaseArray();
+        onClose.run();
+        onClose = () -> {};
         if (spool != null) {
             spool.close();
         }

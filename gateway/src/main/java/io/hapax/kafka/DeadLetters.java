@@ -45,14 +45,17 @@ record DeadLetters(Services services, String source, TableName table) {
         }
     }
 
-    /** @param reasons by index among the records */
-    void add(List<ConsumerRecord<byte[], byte[]>> records, Map<Integer, String> reasons) throws IOException {
+    /** A record whose row was removed from the table is kept without its value, which someone has meant to delete. */
+    void add(List<ConsumerRecord<byte[], byte[]>> records, RecordsReceipt delivered) throws IOException {
         prepare();
         if (services.guards().find(table).isEmpty()) {
             services.guards().guard(table, KEY);
         }
-        List<byte[]> rows = reasons.entrySet().stream()
-                .map(reason -> row(records.get(reason.getKey()), reason.getValue()))
+        List<byte[]> rows = delivered.rejected().entrySet().stream()
+                .map(reason -> row(
+                        records.get(reason.getKey()),
+                        reason.getValue(),
+                        !delivered.removed().contains(reason.getKey())))
                 .toList();
         Insert insert = services.insertInto(table, COLUMNS, Map.of());
         RecordsReceipt receipt = services.ingest().storeRecords(insert, "RowBinary", rows);
@@ -62,14 +65,14 @@ record DeadLetters(Services services, String source, TableName table) {
     }
 
     /** A key is RowBinary, so its builder serves for a whole row. */
-    private byte[] row(ConsumerRecord<byte[], byte[]> record, String reason) {
+    private byte[] row(ConsumerRecord<byte[], byte[]> record, String reason, boolean withValue) {
         var row = new KeysBuilder();
         putString(row, record.topic().getBytes(UTF_8));
         row.putNumber(record.partition(), Integer.BYTES);
         row.putNumber(record.offset(), Long.BYTES);
         row.putNumber(record.timestamp(), Long.BYTES);
         putString(row, requireNonNullElse(record.key(), new byte[0]));
-        putString(row, record.value());
+        putString(row, withValue ? record.value() : new byte[0]);
         putString(
                 row,
                 reason.substring(0, Math.min(reason.length(), MAX_REASON_CHARS)).getBytes(UTF_8));

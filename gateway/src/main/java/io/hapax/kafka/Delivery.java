@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNullElse;
 import io.hapax.ingest.Insert;
 import io.hapax.ingest.RecordsReceipt;
 import io.hapax.kafka.SourceStatus.Activity;
+import io.hapax.rows.Shape;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.List;
@@ -23,6 +24,7 @@ final class Delivery {
             "input_format_custom_detect_header", "0");
 
     private final Services services;
+    private final SourceSpec spec;
     private final SourceDefinition definition;
     private final Map<String, String> settings = new HashMap<>(NO_HEADERS);
     private final DeadLetters deadLetters;
@@ -30,6 +32,7 @@ final class Delivery {
 
     Delivery(Services services, SourceSpec spec, Consumer<Activity> tally) {
         this.services = services;
+        this.spec = spec;
         this.definition = spec.definition();
         this.deadLetters = new DeadLetters(services, spec.name(), definition.deadLetterTable());
         this.tally = tally;
@@ -38,13 +41,19 @@ final class Delivery {
 
     /** Delivers the first of the records, and returns how many. After a failure, calling again is safe. */
     int deliver(List<ConsumerRecord<byte[], byte[]>> records) throws IOException {
-        Insert insert = services.insertInto(definition.table(), definition.columns(), settings);
+        boolean reloads = spec.reloads(records.get(0));
+        var chosen = new HashMap<>(settings);
+        if (reloads) {
+            chosen.put(Shape.RELOAD, "1");
+        }
+        Insert insert = services.insertInto(definition.table(), definition.columns(), chosen);
         List<byte[]> values = records.stream()
+                .takeWhile(record -> spec.reloads(record) == reloads)
                 .map(record -> requireNonNullElse(record.value(), TOMBSTONE))
                 .toList();
         RecordsReceipt receipt = services.ingest().storeRecords(insert, definition.format(), values);
         if (!receipt.rejected().isEmpty()) {
-            deadLetters.add(records, receipt.rejected());
+            deadLetters.add(records, receipt);
         }
         tally.accept(new Activity(
                 receipt.taken(),

@@ -1,5 +1,6 @@
 package io.hapax.kafka;
 
+import io.hapax.rows.Shape;
 import io.hapax.sql.TableName;
 import java.util.HashSet;
 import java.util.List;
@@ -45,7 +46,9 @@ public record SourceDefinition(
             throw SourceException.invalid("A source cannot read " + format + ", whose schema is not in the record");
         }
         for (String name : settings.keySet()) {
-            if (!OF_PARSING.matcher(name).matches() || UNSAFE.matcher(name).matches()) {
+            boolean taken = name.equals(Shape.IGNORE_VIEW_ERRORS)
+                    || OF_PARSING.matcher(name).matches();
+            if (!taken || UNSAFE.matcher(name).matches()) {
                 throw SourceException.invalid("A source cannot take the setting " + name
                         + "; it takes those that say how a value is parsed, and none that skips or evaluates");
             }

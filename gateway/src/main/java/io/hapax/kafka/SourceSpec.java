@@ -1,20 +1,33 @@
 package io.hapax.kafka;
 
+import com.fasterxml.jackson.annotation.JsonInclude;
 import io.hapax.store.Json;
 import io.hapax.store.SourceRows;
 import java.io.IOException;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A row of {@code hapax.sources}.
  *
  * @param since when the group was given these topics, in seconds since 1970
+ * @param reloadBefore by {@code topic-partition}, the offset before which removed keys are stored again; null for none
  */
-record SourceSpec(String name, long revision, SourceDefinition definition, String group, long since, Wanted wanted) {
+record SourceSpec(
+        String name,
+        long revision,
+        SourceDefinition definition,
+        String group,
+        long since,
+        Wanted wanted,
+        @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable Map<String, Long> reloadBefore) {
     enum Wanted {
         RUNNING,
         PAUSED,
@@ -48,11 +61,30 @@ record SourceSpec(String name, long revision, SourceDefinition definition, Strin
                 definition,
                 group,
                 since,
-                current.map(SourceSpec::wanted).orElse(Wanted.RUNNING));
+                current.map(SourceSpec::wanted).orElse(Wanted.RUNNING),
+                continued
+                        .filter(spec -> spec.group.equals(group))
+                        .map(SourceSpec::reloadBefore)
+                        .orElse(null));
     }
 
     SourceSpec next(Wanted now) {
-        return new SourceSpec(name, revision + 1, definition, group, since, now);
+        return new SourceSpec(name, revision + 1, definition, group, since, now, reloadBefore);
+    }
+
+    /** After a rewind. One that reloads also finishes an earlier reload, and one that does not ends it. */
+    SourceSpec rewound(List<SourceStatus.Move> moves, boolean reload) {
+        if (!reload && reloadBefore == null) {
+            return this;
+        }
+        var offsets = new HashMap<String, Long>(reloadBefore == null ? Map.of() : reloadBefore);
+        moves.forEach(move -> offsets.merge(move.topic() + "-" + move.partition(), move.from(), Math::max));
+        return new SourceSpec(name, revision + 1, definition, group, since, wanted, reload ? offsets : null);
+    }
+
+    boolean reloads(ConsumerRecord<?, ?> record) {
+        return reloadBefore != null
+                && record.offset() < reloadBefore.getOrDefault(record.topic() + "-" + record.partition(), 0L);
     }
 
     boolean exists() {

@@ -160,14 +160,26 @@ public final class Sources implements AutoCloseable {
         replace(permitted(name, permit).next(Wanted.DELETED));
     }
 
-    /** Makes the source read again from that time, or else from the start. */
-    public synchronized List<Move> rewind(String name, Optional<Instant> time, Permit permit) throws IOException {
+    /**
+     * Makes the source read again from that time, or else from the start.
+     *
+     * @param reload whether the records that are read again store keys that were removed from the table
+     */
+    public synchronized List<Move> rewind(String name, Optional<Instant> time, boolean reload, Permit permit)
+            throws IOException {
         SourceSpec spec = permitted(name, permit);
         Running source = runningAs(name);
         try (var cluster = new Cluster(spec, new ClientProperties(spec, services.options()))) {
             source.source.close();
             try {
-                return cluster.rewind(time);
+                List<Move> moves = cluster.rewind(time);
+                SourceSpec rewound = spec.rewound(moves, reload);
+                if (!rewound.equals(spec)) {
+                    rewound.save(services.guards().sourceRows());
+                    specs.put(name, rewound);
+                    spec = rewound;
+                }
+                return moves;
             } finally {
                 source.restart(spec);
             }

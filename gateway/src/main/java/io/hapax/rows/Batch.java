@@ -19,4 +19,10 @@ public interface Batch {
      * the same shape may follow. The same choice always gives the same bytes.
      */
     void write(BitSet rows, OutputStream out) throws IOException;
+
+    default void writeAll(OutputStream out) throws IOException {
+        var all = new BitSet();
+        all.set(0, keys().count());
+        write(all, out);
+    }
 }

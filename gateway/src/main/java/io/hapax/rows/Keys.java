@@ -8,6 +8,9 @@ import java.util.BitSet;
  * ClickHouse stores them, so two keys are equal exactly when their bytes are.
  */
 public final class Keys {
+    /** Beside its key, a row takes a span, a hash, an id and a few bits on its way to a commit. */
+    public static final int HEAP_BYTES_PER_ROW = 48;
+
     private final byte[] bytes;
     private final int[] ends;
     private final int count;
@@ -29,6 +32,15 @@ public final class Keys {
 
     public int count() {
         return count;
+    }
+
+    /** Roughly what these rows cost the heap until they are committed, without their own bytes. */
+    public long heapBytes() {
+        return heapBytes(count, start(count));
+    }
+
+    public static long heapBytes(long rows, long keyBytes) {
+        return rows * HEAP_BYTES_PER_ROW + keyBytes;
     }
 
     /** The shared array, which callers must not change. */

@@ -64,6 +64,11 @@ public final class KeysBuilder {
         return count;
     }
 
+    /** See {@link Keys#heapBytes}. */
+    public long heapBytes() {
+        return Keys.heapBytes(count, size);
+    }
+
     public int sizeBytes() {
         return size;
     }

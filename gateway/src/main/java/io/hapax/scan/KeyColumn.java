@@ -26,8 +26,8 @@ final class KeyColumn {
     private final Names enumNames;
     private final int[] enumValues;
 
-    private KeyColumn(ColumnType declared, boolean withoutDefault, Moments moments) {
-        this.nullIfOmitted = declared.nullable() && withoutDefault;
+    private KeyColumn(ColumnType declared, boolean omittedIsNull, Moments moments) {
+        this.nullIfOmitted = declared.nullable() && omittedIsNull;
         this.type = declared.plain();
         this.nullable = declared.nullable();
         this.moments = moments;
@@ -49,7 +49,7 @@ final class KeyColumn {
             zone = settings.sessionZone().isEmpty() ? serverZone.getId() : settings.sessionZone();
         }
         return new KeyColumn(
-                declared, column.expression().isEmpty(), new Moments(WallClock.of(zone), settings.bestEffort()));
+                declared, settings.omittedIsNull(), new Moments(WallClock.of(zone), settings.bestEffort()));
     }
 
     /** In any other column than a Nullable one, NULL stands for the default. */

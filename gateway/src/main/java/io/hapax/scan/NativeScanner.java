@@ -3,6 +3,7 @@ package io.hapax.scan;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
 import io.hapax.rows.Shape;
 import io.hapax.scan.NativeBatch.Block;
@@ -41,16 +42,21 @@ final class NativeScanner implements RowScanner {
     }
 
     @Override
-    public Scan scan(byte[] bytes, int from, int to, boolean endOfInput) {
+    public Scan scan(byte[] bytes, int from, int to, boolean endOfInput, int maxHeapBytes) {
         var in = new Input(bytes, to, endOfInput);
         var keys = new KeysBuilder();
         var blocks = new ArrayList<Block>();
         int rows = 0;
         int at = from;
         Decline declined = null;
+        boolean full = false;
         try {
             while (at < to) {
-                Block block = readBlock(in, at, keys);
+                Block block = readBlock(in, at, keys, maxHeapBytes);
+                if (block == null) {
+                    full = true;
+                    break;
+                }
                 if (block.rows() > 0) {
                     blocks.add(block);
                     rows += block.rows();
@@ -61,12 +67,13 @@ final class NativeScanner implements RowScanner {
             declined = stop.reason(endOfInput);
         }
         if (structure == null || rows == 0) {
-            return new Scan(null, at, declined);
+            return new Scan(null, at, declined, full);
         }
-        return new Scan(new NativeBatch(structure.shape(), keys.buildFirst(rows), in, blocks), at, declined);
+        return new Scan(new NativeBatch(structure.shape(), keys.buildFirst(rows), in, blocks), at, declined, full);
     }
 
-    private Block readBlock(Input in, int from, KeysBuilder keys) {
+    /** Null if the block's rows do not fit within the limit. */
+    private @Nullable Block readBlock(Input in, int from, KeysBuilder keys, int maxHeapBytes) {
         int columns = in.varint(from);
         int rowsAt = in.varintEnd(from);
         int rows = in.varint(rowsAt);
@@ -76,6 +83,10 @@ final class NativeScanner implements RowScanner {
             return new Block(from, at, 0, List.of());
         }
         Stop.require(columns <= Layout.MAX_HEADER_FIELDS, Decline.LIMIT);
+        in.advance(at, rows); // a count alone must not ask for room
+        if (keys.heapBytes() + Keys.heapBytes(rows, 0) > maxHeapBytes) {
+            return null;
+        }
         var declared = new ByteArrayOutputStream();
         var names = new ArrayList<byte[]>();
         var types = new ArrayList<ColumnType>();
@@ -96,8 +107,8 @@ final class NativeScanner implements RowScanner {
             }
         }
         var block = new Block(from, at, rows, parts);
-        putKeys(in, block, fieldsOf(declared.toString(ISO_8859_1), names, types), keys);
-        return block;
+        List<Field> fields = fieldsOf(declared.toString(ISO_8859_1), names, types);
+        return putKeys(in, block, fields, keys, maxHeapBytes) ? block : null;
     }
 
     private List<Field> fieldsOf(String declared, List<byte[]> names, List<ColumnType> types) {
@@ -129,7 +140,7 @@ final class NativeScanner implements RowScanner {
                 && a.enumValues().equals(b.enumValues());
     }
 
-    private void putKeys(Input in, Block block, List<Field> fields, KeysBuilder keys) {
+    private boolean putKeys(Input in, Block block, List<Field> fields, KeysBuilder keys, int maxHeapBytes) {
         var sources = new Scalar[layout.keys.length];
         for (int i = 0; i < block.parts().size(); i++) {
             if (fields.get(i).isKey()) {
@@ -144,9 +155,13 @@ final class NativeScanner implements RowScanner {
             }
             keys.endKey();
             Stop.require(keys.sizeBytes() <= most, Decline.LIMIT);
+            if (keys.heapBytes() > maxHeapBytes) {
+                return false;
+            }
             if (keys.count() == SpanScanner.SAMPLE_ROWS) {
                 keys.expect(block.rows(), in.limit - block.from());
             }
         }
+        return true;
     }
 }

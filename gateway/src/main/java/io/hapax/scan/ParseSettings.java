@@ -18,7 +18,8 @@ record ParseSettings(
         char csvDelimiter,
         boolean detectHeader,
         boolean skipUnknownFields,
-        boolean jsonAsString) {
+        boolean jsonAsString,
+        boolean omittedIsNull) {
     /** No reader of numbers or dates takes one of these for part of its value. */
     private static final String CSV_DELIMITERS = ",;|^~\u0001\u001f";
 
@@ -51,7 +52,7 @@ record ParseSettings(
             input_format_json_infer_array_of_dynamic_from_array_of_different_types
             input_format_json_infer_incomplete_types_as_strings input_format_read_datetime_number_as_raw_value
             input_format_skip_unknown_fields input_format_binary_read_json_as_string format_csv_delimiter
-            input_format_csv_detect_header input_format_tsv_detect_header""");
+            input_format_csv_detect_header input_format_tsv_detect_header input_format_force_null_for_omitted_fields""");
 
     /** Settings that bear on parsing although their names do not say so. */
     private static final Set<String> UNPREFIXED = words("""
@@ -78,6 +79,8 @@ record ParseSettings(
         changed.forEach((name, value) -> Stop.require(
                 !bearsOn(family, name)
                         || HARMLESS.contains(name)
+                        // ClickHouse skips no row of a binary format.
+                        || (family.binary() && name.startsWith("input_format_allow_errors_"))
                         || normal(value).equals(DEFAULTS.get(name)),
                 Decline.SETTING));
         // Without it, a NULL goes to the reader of its column's type, or in Values to the expression parser.
@@ -96,7 +99,8 @@ record ParseSettings(
                         family == Family.CSV ? "input_format_csv_detect_header" : "input_format_tsv_detect_header",
                         true),
                 flag(changed, "input_format_skip_unknown_fields", true),
-                flag(changed, "input_format_binary_read_json_as_string", false));
+                flag(changed, "input_format_binary_read_json_as_string", false),
+                flag(changed, "input_format_force_null_for_omitted_fields", false));
     }
 
     /** Whether DateTime is read by the parser that knows offsets and checks each byte. */

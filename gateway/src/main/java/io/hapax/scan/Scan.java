@@ -9,6 +9,11 @@ import org.jspecify.annotations.Nullable;
  * @param batch the whole rows before {@code consumedTo}, if there are any
  * @param consumedTo where the next call, or the conversion, begins
  * @param declined why ClickHouse must parse the rest, under {@link RowScanner#remainder()}; the scanner is then spent
+ * @param full whether it stopped at the limit on heap, so that more rows may be at hand
  */
 public record Scan(
-        @Nullable Batch batch, int consumedTo, @Nullable Decline declined) {}
+        @Nullable Batch batch, int consumedTo, @Nullable Decline declined, boolean full) {
+    public Scan(@Nullable Batch batch, int consumedTo, @Nullable Decline declined) {
+        this(batch, consumedTo, declined, false);
+    }
+}

@@ -22,7 +22,7 @@ public final class Scanners {
     /** Leaves the whole body to ClickHouse. */
     private record Declining(Decline reason, Shape remainder) implements RowScanner {
         @Override
-        public Scan scan(byte[] bytes, int from, int to, boolean endOfInput) {
+        public Scan scan(byte[] bytes, int from, int to, boolean endOfInput, int maxHeapBytes) {
             return new Scan(null, from, reason);
         }
     }

@@ -1,5 +1,6 @@
 package io.hapax.scan;
 
+import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
 import io.hapax.rows.Shape;
 import java.util.Arrays;
@@ -67,34 +68,36 @@ abstract class SpanScanner implements RowScanner {
     }
 
     @Override
-    public final Scan scan(byte[] bytes, int from, int to, boolean endOfInput) {
+    public final Scan scan(byte[] bytes, int from, int to, boolean endOfInput, int maxHeapBytes) {
         var in = new Input(bytes, to, endOfInput);
         if (from == to) {
             return new Scan(null, to, null);
         }
         if (shape != null) {
-            return scanRows(in, from, shape);
+            return scanRows(in, from, shape, maxHeapBytes);
         }
         try {
             Opening opening = open(in, from);
             shape = opening.shape();
-            return scanRows(in, opening.firstRow(), shape);
+            return scanRows(in, opening.firstRow(), shape, maxHeapBytes);
         } catch (Stop stop) {
             return new Scan(null, from, stop.reason(endOfInput));
         }
     }
 
-    private Scan scanRows(Input in, int from, Shape ofRows) {
+    private Scan scanRows(Input in, int from, Shape ofRows, int maxHeapBytes) {
         var keys = new KeysBuilder();
         int[] spans = new int[2];
         int at = from;
         Decline declined = null;
+        boolean full = false;
         try {
-            for (int count = 0; at < in.limit; count++) {
+            for (int count = 0; at < in.limit && keys.heapBytes() < maxHeapBytes; count++) {
                 if (2 * count == spans.length) {
                     int expected = count < SAMPLE_ROWS
                             ? SAMPLE_ROWS
                             : Math.max(2 * count, (int) (1.125 * count * (in.limit - from) / (at - from)));
+                    expected = Math.min(expected, maxHeapBytes / Keys.HEAP_BYTES_PER_ROW + 1);
                     spans = Arrays.copyOf(spans, 2 * expected);
                     keys.expect(expected, in.limit - at);
                 }
@@ -104,6 +107,7 @@ abstract class SpanScanner implements RowScanner {
                 putKeys(in, keys);
                 at = next;
             }
+            full = at < in.limit;
         } catch (Stop stop) {
             declined = stop.reason(in.ended);
         }
@@ -111,7 +115,7 @@ abstract class SpanScanner implements RowScanner {
                 ? null
                 : new SpanBatch(ofRows, keys.build(), in.bytes, spans, terminator, respellings);
         respellings = new Respellings();
-        return new Scan(batch, at, declined);
+        return new Scan(batch, at, declined, full);
     }
 
     private void putKeys(Input in, KeysBuilder keys) {

@@ -5,7 +5,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds the tables that statements other than INSERT would put rows in. It is shown each token of a request in turn
+ * Finds the tables that a view or a RESTORE would put rows in. It is shown each token of a request in turn
  * and looks only a few ahead. One thread.
  */
 final class Fills {
@@ -13,8 +13,6 @@ final class Fills {
         ELSEWHERE,
         /** Between MATERIALIZED VIEW or WINDOW VIEW and its query. */
         VIEW,
-        /** Between CREATE TABLE or REPLACE TABLE and its query. */
-        TABLE,
         /** Between RESTORE and FROM. */
         RESTORE
     }
@@ -26,9 +24,6 @@ final class Fills {
 
     /** Tokens before this offset belong to a name, whatever keywords they look like. */
     private int nameEnd;
-
-    /** Stands before the name of the table that is being created. */
-    private @Nullable Tokenizer created;
 
     Fills(Text text) {
         this.text = text;
@@ -50,7 +45,6 @@ final class Fills {
         switch (place) {
             case ELSEWHERE -> lookForStatement(tokens, tokens.peek());
             case VIEW -> lookInView(tokens);
-            case TABLE -> lookInTable(tokens);
             case RESTORE -> lookInRestore(tokens);
         }
     }
@@ -58,10 +52,6 @@ final class Fills {
     private void lookForStatement(Tokenizer tokens, Tokenizer next) {
         if (tokens.isAny("MATERIALIZED", "WINDOW") && next.is("VIEW")) {
             place = Place.VIEW;
-            skipName(next.peek());
-        } else if (tokens.isAny("CREATE", "REPLACE") && next.is("TABLE") && !isIfNotExists(next.peek())) {
-            place = Place.TABLE;
-            created = next;
             skipName(next.peek());
         } else if (tokens.is("RESTORE") && next.isAny("TABLE", "DATABASE", "ALL", "DICTIONARY", "VIEW", "TEMPORARY")) {
             place = Place.RESTORE;
@@ -73,17 +63,6 @@ final class Fills {
         if (tokens.is("TO") && !(next.is("INNER") && next.peek().is("UUID"))) {
             add(text.table(next));
         } else if (tokens.is("AS")) {
-            place = Place.ELSEWHERE;
-        }
-    }
-
-    private void lookInTable(Tokenizer tokens) {
-        Tokenizer next = tokens.peek();
-        boolean query = tokens.is("AS") && (next.isAny("SELECT", "WITH", "FROM") || next.is('('));
-        if (tokens.is("EMPTY") && next.is("AS")) {
-            place = Place.ELSEWHERE;
-        } else if (created != null && (query || (tokens.is("CLONE") && next.is("AS")))) {
-            add(text.table(created.peek()));
             place = Place.ELSEWHERE;
         }
     }

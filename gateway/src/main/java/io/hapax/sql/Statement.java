@@ -69,9 +69,10 @@ public sealed interface Statement {
     /**
      * Any other statement of a known kind, which may change tables or the session.
      *
-     * @param filled where it would put rows: a view's target, a table created from a query, what a backup restores
+     * @param filled where it would put rows: a view's target, what a backup restores, a transfer's destinations
+     * @param transfer the statement, if it is nothing but a transfer
      */
-    record Other(List<Destination> filled) implements Statement {}
+    record Other(List<Destination> filled, @Nullable Transfer transfer) implements Statement {}
 
     /** No statement, a mistyped one, or one of a kind that a later ClickHouse has added. */
     record Unknown() implements Statement {}

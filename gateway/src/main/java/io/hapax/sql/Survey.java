@@ -25,6 +25,7 @@ final class Survey {
     private final Tokenizer tokens;
     private final Fills fills;
     private final List<Destination> inserted = new ArrayList<>();
+    private final List<Transfer> transfers = new ArrayList<>();
     private boolean parallel;
     private boolean unknownPart;
     private boolean analyzes;
@@ -48,6 +49,7 @@ final class Survey {
 
     Statement classify() {
         Tokenizer first = text.tokenize();
+        readTransfer(text.tokenize());
         while (tokens.hasToken()) {
             look(first);
         }
@@ -65,7 +67,7 @@ final class Survey {
             return new Statement.Read();
         }
         if (!inserted.isEmpty()) {
-            inserted.addAll(fills.found());
+            inserted.addAll(filled());
             return new Statement.Unfilterable(reason(first), widened(inserted));
         }
         if (!parallel && startsRead(text.tokenize())) {
@@ -77,7 +79,27 @@ final class Survey {
         if (unknownPart || !startsKnown(text.tokenize())) {
             return new Statement.Unknown();
         }
-        return new Statement.Other(widened(fills.found()));
+        boolean alone = !parallel && !databaseMayChange && !transfers.isEmpty();
+        return new Statement.Other(widened(filled()), alone ? transfers.get(0) : null);
+    }
+
+    private void readTransfer(Tokenizer start) {
+        Transfer transfer = new TransferParser(text, afterImpersonation(start)).parse();
+        if (transfer != null) {
+            transfers.add(transfer);
+        }
+    }
+
+    private List<Destination> filled() {
+        var filled = new ArrayList<>(fills.found());
+        transfers.forEach(transfer -> filled.addAll(transfer.destinations()));
+        return filled;
+    }
+
+    private static Tokenizer afterImpersonation(Tokenizer start) {
+        return start.is("EXECUTE") && start.peek().is("AS")
+                ? start.peek().peek().peek()
+                : start;
     }
 
     private static boolean startsRead(Tokenizer start) {
@@ -88,10 +110,8 @@ final class Survey {
     }
 
     private static boolean startsKnown(Tokenizer start) {
-        if (start.accept("EXECUTE") && start.accept("AS")) {
-            start.next();
-        }
-        return start.isAny(OTHERS) || startsRead(start);
+        Tokenizer verb = afterImpersonation(start);
+        return verb.isAny(OTHERS) || startsRead(verb);
     }
 
     /** Takes note of the token and moves past it. */
@@ -106,10 +126,13 @@ final class Survey {
         if (Expressions.isParallelWith(tokens)) {
             parallel = true;
             unknownPart |= !startsKnown(tokens.peek().peek());
+            readTransfer(tokens.peek().peek());
         }
         analyzes |= tokens.is("ANALYZE");
         fromFile |= tokens.is("INFILE");
-        databaseMayChange |= tokens.isAny("USE", "EXECUTE") || SettingsParser.maySetDatabase(tokens);
+        databaseMayChange |= tokens.is("USE")
+                || (tokens.is("EXECUTE") && tokens.peek().is("AS"))
+                || SettingsParser.maySetDatabase(tokens);
         fills.look(tokens);
         tokens.next();
     }

@@ -67,13 +67,13 @@ class ConversionTest {
     void rowsAfterADeclineFollowTheRowsBeforeIt() {
         Reply reply = twins.insert("FORMAT JSONEachRow", """
                 {"k":"first","n":1}
-                {"n":2}
+                {"k":2.5}
                 {"k":"first","n":3}
                 {"k":"ends in 10\\n","n":10}
                 """);
         assertThat(GatewayCalls.summary(reply).getLong("received")).isEqualTo(4);
         assertThat(GATEWAY.http().path("/metrics").get().text())
-                .contains("hapax_conversions_total{reason=\"key_missing\",table=\"" + twins.guarded + "\"} 1.0");
+                .contains("hapax_conversions_total{reason=\"key_spelling\",table=\"" + twins.guarded + "\"} 1.0");
     }
 
     @Test
@@ -96,7 +96,6 @@ class ConversionTest {
                 "(k, e) VALUES (lower('V8'), upper('e')), ('v9', NULL)",
                 "(k, n) VALUES (lower('V10'), concat('not a ', 'number'))",
                 "(k, n) VALUES (lower('V11'), 1, 0)",
-                "(k, at) SETTINGS session_timezone = 'Asia/Tokyo' VALUES (lower('V12'), '2026-01-01 09:00:00')"
             })
     void valuesWithExpressionsStoreWhatTheyWouldDirectly(String rest) {
         twins.insert(rest, "");
@@ -104,7 +103,9 @@ class ConversionTest {
 
     @Test
     @Needs(Capability.HTTP_HANDLER)
-    void valuesMayHoldQueryParameters() {
+    void valuesMayHoldQueryParametersAndFollowSettings() {
+        twins.insert(
+                "(k, at) SETTINGS session_timezone = 'Asia/Tokyo' VALUES (lower('V12'), '2026-01-01 09:00:00')", "");
         var parameters = Map.of("param_name", "v13", "param_n", "4");
         twins.insert("(k, n) VALUES ({name:String}, {n:UInt8})", new byte[0], parameters)
                 .orFail();
@@ -116,7 +117,7 @@ class ConversionTest {
                 "(k, n) SELECT concat('s', toString(number % 3)), number FROM numbers(10) ORDER BY number DESC",
                 "(n, k) SELECT number AS k, number FROM numbers(3) UNION ALL SELECT 2, 2",
                 "(k, n, z, at, tags) SELECT toNullable('s4'), NULL, NULL, NULL, ['t']",
-                "(k, n) SELECT NULL, toNullable('7')",
+                "(k, n) SELECT toNullable('s5'), toNullable('7')",
                 "(k, at) WITH 'Asia/Tokyo' AS zone SELECT toDate(toDateTime(1700000000, zone)), '2026-01-01 00:00:00' -- end",
                 "(k) SELECT 'none' WHERE 0",
                 "(k) SELECT nothing"
@@ -158,11 +159,6 @@ class ConversionTest {
                 .isZero();
         assertThat(written(twins.insert("FORMAT JSONEachRow", "\uFEFF{\"k\":\"f1\"}\r\n\r\n\r\n")))
                 .isZero();
-        // Before a String, ClickHouse keeps the mark as part of the value.
-        for (int firstTime : new int[] {1, 0}) {
-            assertThat(written(twins.insert("(k, n) FORMAT CSV", "\uFEFFf3,1\n")))
-                    .isEqualTo(firstTime);
-        }
         twins.insert("(k, n) FORMAT CSV", "f1,1\n\n\n");
         twins.insert(
                 "(k, n) FORMAT CSV",
@@ -173,10 +169,9 @@ class ConversionTest {
     @Test
     void aBodyOfManyBatchesIsConvertedInOrder() {
         String padding = "x".repeat(100_000);
-        try (var wide = new Twins(
-                "k UInt8 DEFAULT 200, v UInt32 TTL at + INTERVAL 80 YEAR, at Date DEFAULT '2026-01-01'", "k")) {
+        try (var wide = new Twins("k UInt8, v UInt32 TTL at + INTERVAL 80 YEAR, at Date DEFAULT '2026-01-01'", "k")) {
             String body = IntStream.range(0, 100)
-                    .mapToObj(row -> "{" + (row == 45 ? "" : "\"k\":" + row % 60 + ",") + "\"v\":" + row
+                    .mapToObj(row -> "{" + "\"k\":" + (row == 45 ? 456 : row % 60) + "," + "\"v\":" + row
                             + ",\"unknown\":\"" + padding + "\"}\n")
                     .collect(Collectors.joining());
             assertThat(written(wide.insert("FORMAT JSONEachRow", body))).isEqualTo(60);

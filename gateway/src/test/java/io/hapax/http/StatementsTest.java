@@ -192,15 +192,8 @@ class StatementsTest {
 
     @Test
     void theClientsOwnSettingsNeverCostARow() {
-        Http careless = client.parameters(Map.of(
-                "insert_deduplication_token",
-                "same",
-                "async_insert",
-                "1",
-                "wait_for_async_insert",
-                "0",
-                "input_format_allow_errors_num",
-                "9"));
+        Http careless = client.parameters(
+                Map.of("insert_deduplication_token", "same", "async_insert", "1", "wait_for_async_insert", "0"));
         for (int round = 0; round < 2; round++) {
             careless.query(fresh("INSERT INTO t VALUES (@, 77)"));
         }

@@ -128,6 +128,15 @@ class RecordsTest {
     }
 
     @Test
+    void aRecordWithoutAKeyIsADeadLetterAndAMarkIsNoPartOfOne() {
+        BROKER.send(source.topic(), "\uFEFFa,1,x", ",1,", "b,1,x\n,,\n", "a,2,y", ",1,c");
+        source.start(source.definition().put("format", "CSV").put("columns", JsonArray.of("id", "n", "note")));
+        assertThat(drain()).containsExactly("a:x", "of-c:c");
+        assertThat(source.deadLetters("offset, extract(reason, 'key column id.*at row (.)')"))
+                .containsExactly("1\t1", "2\t2");
+    }
+
+    @Test
     void valuesAreNeverEvaluatedOrCutOff() {
         BROKER.send(
                 source.topic(),

@@ -22,6 +22,9 @@ class StatementFuzzTest {
                         "EXECUTE AS u CREATE OR REPLACE TABLE t CLONE AS s PARALLEL WITH RESTORE DATABASE a AS b, ALL",
                         "INSERT INTO d.n.t (a) RETURNING (SELECT a) SETTINGS database = 'd' FORMAT CSV 1",
                         "INSERT INTO t (SELECT 1 SETTINGS a = 1, `database` = 'd') PARALLEL WITH EXECUTE AS u COPY t",
+                        "ALTER TABLE t ON CLUSTER c (REPLACE PARTITION ID {t:String} FROM s), MOVE PARTITION (1, 2) TO TABLE u",
+                        "ALTER TABLE t DETACH PART 'a' PARALLEL WITH RENAME TABLE IF EXISTS a TO b, c TO a",
+                        "EXCHANGE TABLES a.b AND c PARALLEL WITH CREATE TABLE IF NOT EXISTS t EMPTY AS (SELECT 1)",
                         "EXPLAIN ANALYZE INSERT INTO t FROM INFILE 'f'")
                 .map(sql -> sql.getBytes(StandardCharsets.UTF_8));
     }

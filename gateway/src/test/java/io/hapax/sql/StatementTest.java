@@ -106,7 +106,22 @@ class StatementTest {
             true  | CREATE TABLE t CLONE AS u
             false | CREATE OR REPLACE TABLE t ENGINE = Memory EMPTY AS SELECT 1
             false | CREATE OR REPLACE TABLE t (a UInt8, PROJECTION p (SELECT a AS from)) ORDER BY a
-            false | CREATE TABLE IF NOT EXISTS t ENGINE = Memory AS SELECT 1
+            true  | CREATE TABLE IF NOT EXISTS t ENGINE = Memory AS SELECT 1
+            true  | ALTER TABLE t ON CLUSTER c DROP PARTITION 1, ATTACH PARTITION ID '1' FROM u
+            true  | ALTER TABLE t (REPLACE PARTITION (1, 'a') FROM u), (DROP PARTITION 2)
+            true  | ALTER TABLE u MOVE PARTITION toDate('2026-01-01') TO TABLE d.t
+            true  | ALTER TABLE t ATTACH PART 'all_1_1_0'
+            true  | ALTER TABLE t IMPORT PARTITION 1
+            false | ALTER TABLE t MOVE PARTITION 1 TO TABLE u
+            false | ALTER TABLE t MOVE PARTITION 1 TO DISK 'cold'
+            false | ALTER TABLE t DETACH PARTITION 1
+            false | ALTER TABLE u RENAME COLUMN a TO t
+            false | ALTER TABLE u REPLACE PARTITION 1 FROM t
+            true  | EXCHANGE TABLES t AND u
+            true  | RENAME TABLE t TO old, u TO t
+            true  | RENAME DATABASE e TO d
+            true  | EXECUTE AS u RENAME u TO t
+            false | RENAME TABLE t TO old
             false | CREATE TEMPORARY TABLE t AS SELECT 1
             true  | RESTORE TABLE a.b, TABLE a.from AS t FROM File('f')
             false | RESTORE TABLE t AS u FROM File('f')

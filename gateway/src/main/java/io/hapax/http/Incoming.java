@@ -1,0 +1,98 @@
+package io.hapax.http;
+
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.Request;
+import io.hapax.guard.UnavailableException;
+import io.hapax.ingest.Sender;
+import io.hapax.streams.Spool;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** The rows that a statement would bring into a guarded table. It refuses them if they would show a duplicate. For one thread. */
+final class Incoming {
+    private static final int UNKNOWN_IDENTIFIER = 47;
+    private static final int ACCESS_DENIED = 497;
+
+    private final TableRows target;
+    private final Caller caller;
+    private final List<String> queries = new ArrayList<>();
+    private final List<TableRows> sources = new ArrayList<>();
+    private final List<Spool> detached = new ArrayList<>();
+
+    Incoming(TableRows target, Caller caller) {
+        this.target = target;
+        this.caller = caller;
+    }
+
+    void add(TableRows source, String condition) {
+        sources.add(source);
+        queries.add(source.hashes(condition));
+    }
+
+    void add(List<Spool> hashes) {
+        detached.addAll(hashes);
+    }
+
+    void requireDistinct() throws IOException {
+        refuseIfAny(
+                "SELECT hex(_hapax_hash) FROM (" + all() + ") GROUP BY _hapax_hash HAVING count() > 1",
+                "the rows that it brings in hold a key twice");
+    }
+
+    /** @param kept the condition for the target's rows that stay */
+    void requireNew(String kept) throws IOException {
+        refuseIfAny(
+                "SELECT hex(_hapax_hash) FROM (" + target.hashes(kept) + ") WHERE _hapax_hash IN (" + all() + ")",
+                "it brings in a key that the table has in another row");
+    }
+
+    private String all() {
+        var all = new ArrayList<>(queries);
+        if (!detached.isEmpty()) {
+            all.add("SELECT _hapax_hash FROM " + Sender.TABLE);
+        }
+        return String.join(" UNION ALL ", all);
+    }
+
+    private void refuseIfAny(String sql, String reason) throws IOException {
+        String hash = all().isEmpty() ? "" : ask(sql + " LIMIT 1 FORMAT TSV");
+        if (!hash.isEmpty()) {
+            String example = Stream.concat(sources.stream().distinct(), Stream.of(target))
+                    .flatMap(rows -> rows.keyFor(caller, hash).stream())
+                    .findFirst()
+                    .map(key -> ", such as " + key)
+                    .orElse("");
+            throw Bypasses.refusal(
+                    target.table(),
+                    reason + example + "; remove the duplicates, or bring the rows in by INSERT ... SELECT");
+        }
+    }
+
+    private String ask(String sql) throws IOException {
+        try (var form = new Form()) {
+            Request request = TableRows.request(sql);
+            if (!detached.isEmpty()) {
+                var data = new Sender.Data("_hapax_hash FixedString(16)", "RowBinary", out -> {
+                    for (Spool hashes : detached) {
+                        hashes.replay().transferTo(out);
+                    }
+                });
+                request = request.header("Content-Type", form.contentType()).body(out -> form.writeTables(data, out));
+            }
+            return target.clickHouse().text(request);
+        } catch (ClickHouseException e) {
+            if (e.code() == UNKNOWN_IDENTIFIER) {
+                throw Bypasses.refusal(
+                        target.table(),
+                        "its rows lack a column of the key " + target.key() + "; change or release the guard first");
+            }
+            if (e.code() == ACCESS_DENIED) {
+                throw Bypasses.refusal(
+                        target.table(), "the gateway's own account needs SELECT on the table that the rows come from");
+            }
+            throw new UnavailableException("Could not check the rows for duplicates", e);
+        }
+    }
+}
