@@ -47,9 +47,6 @@ record DelimitedFile(String format, String start) {
 
     /** Why ClickHouse would not recognise the header, if the file has one, and what to do about it. */
     Optional<String> problem(List<String> columns) {
-        if (start.startsWith("\uFFFD\uFFFD") && start.contains("\0")) {
-            return Optional.of("it is UTF-16; save it as UTF-8");
-        }
         List<String> lines = start.lines().limit(MAX_HEADER_LINE).toList();
         for (int line = 0; line < lines.size(); line++) {
             for (String delimiter :

@@ -721,6 +721,10 @@ components:
       required: [to]
       properties:
         to: {type: string, examples: [start, '2026-01-01T00:00:00Z']}
+        reload:
+          type: boolean
+          default: false
+          description: Stores rows again whose key was removed from the table, up to the offsets committed before the rewind.
 
     Move:
       type: object

@@ -13,7 +13,6 @@ import io.hapax.testing.Usage;
 import io.vertx.core.json.JsonObject;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import org.junit.jupiter.api.Disabled;
 import org.junit.jupiter.api.Test;
 
 class AuditTest {
@@ -92,7 +91,6 @@ class AuditTest {
 
     /** The duplicates take several times what one round holds. */
     @Test
-    @Disabled("The summary header does not have the count yet")
     void aBackfillLosesNoDuplicate() {
         String table = ENGINE.newDatabase() + ".t";
         ENGINE.query("CREATE TABLE " + table + " (id UInt64, day UInt8, text String) ENGINE = MergeTree ORDER BY day");
@@ -116,7 +114,6 @@ class AuditTest {
     }
 
     @Test
-    @Disabled("The summary header does not have the count yet")
     void eachOfManySendersHearsOfItsOwnDifferingRows() {
         Usage usage = Usage.create(ENGINE);
         GATEWAY.guardWith(usage.table(), AUDITED);
@@ -137,7 +134,6 @@ class AuditTest {
 
     @Test
     @Needs(Capability.ACCOUNTS)
-    @Disabled("The summary header does not have the count yet")
     void theAuditShowsNobodyWhatTheTableHides() {
         ENGINE.query("CREATE TABLE access.guessed (id String, secret UInt8) ENGINE = MergeTree ORDER BY id");
         GATEWAY.guardWith("access.guessed", AUDITED);
@@ -178,7 +174,6 @@ class AuditTest {
     }
 
     @Test
-    @Disabled("The summary header does not have the count yet")
     void observingCountsDuplicatesAndDropsNoneUntilItIsSwitchedToEnforcing() {
         Usage usage = Usage.create(ENGINE);
         GATEWAY.guardWith(usage.table(), AUDITED.copy().put("mode", "observe"));

@@ -15,7 +15,6 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.zip.GZIPOutputStream;
-import org.junit.jupiter.api.Disabled;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -75,7 +74,6 @@ class CommandsTest {
     }
 
     @Test
-    @Disabled("The summary header does not have the count yet")
     void aLoadSaysHowManyDuplicatesDiffered() throws IOException {
         Usage usage = Usage.create(ENGINE);
         usage.storeDirectly(List.of(1, 2, 3));

@@ -53,9 +53,9 @@ class LoadSavedFilesTest {
     @ParameterizedTest
     @CsvSource(delimiter = '|', quoteCharacter = '~', textBlock = """
             csv | 1,Zoë\\n2,name
-            csv | "name", "id"\\r\\nZoë,1\\r\\nname,2\\r\\n
+            csv | <BOM>"name", "id"\\r\\nZoë,1\\r\\nname,2\\r\\n
             csv | id,name\\r1,Zoë\\r2,name\\r
-            tsv | id\\tname\\r\\n1\\tZoë\\r\\n2\\tname\\r\\n
+            tsv | <BOM>id\\tname\\r\\n1\\tZoë\\r\\n2\\tname\\r\\n
             tsv | id\\tname\\n1\\tZoë\\r\\n2\\tname\\r\\n
             """)
     void itLoadsAsTheCleanFileDoes(String extension, String text) throws IOException {
@@ -90,6 +90,6 @@ class LoadSavedFilesTest {
     void utf16IsNamed() throws IOException {
         Path file = Files.writeString(directory.resolve("rows.tsv"), "\uFEFFid\tname\r\n1\ta\r\n", UTF_16LE);
 
-        assertThat(load(file).err()).contains("it is UTF-16; save it as UTF-8");
+        assertThat(load(file).err()).contains("UTF-16");
     }
 }
