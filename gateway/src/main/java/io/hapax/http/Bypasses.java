@@ -32,6 +32,11 @@ record Bypasses(Guards guards, Accounts accounts, Feeds feeds) {
         return enforced();
     }
 
+    /** As far as the name tells without asking for the current database. */
+    boolean mayBeGuarded(Destination.Table named) throws IOException {
+        return guards.names().stream().anyMatch(any -> named.mayBe(any, any.database()));
+    }
+
     /** @param database the one in which the request runs */
     void refuseIfGuarded(Call call, List<? extends Destination> destinations, String database, String reason)
             throws IOException {

@@ -1,29 +1,24 @@
 package io.hapax.http;
 
 import io.hapax.clickhouse.ClickHouse;
-import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.cluster.Peers;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.Guarded;
 import io.hapax.ingest.BufferBudget;
 import io.hapax.ingest.Ingest;
+import io.hapax.ingest.InsertSettings;
 import io.hapax.merge.StatementReader;
 import io.hapax.sql.Destination;
 import io.hapax.sql.Statement;
 import io.hapax.sql.TableName;
 import io.hapax.sql.Transfer;
 import io.hapax.store.Guards;
-import io.hapax.store.Route;
 import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
-import java.util.concurrent.CompletableFuture;
 
 /**
  * Decides what becomes of each request: it goes through a guard, is relayed, or is refused because its rows might
@@ -34,18 +29,14 @@ final class Dispatcher {
     private static final List<String> LEAVE_TABLES_ALONE =
             List.of("BACKUP", "KILL QUERY", "CREATE TEMPORARY", "DROP TEMPORARY", "SYSTEM FLUSH LOGS");
 
-    private static final String PUT_CREATES_TABLE = "http_put_create_table_with_inferred_schema_if_not_exists";
-    private static final String OTHER_DIALECT = "the gateway reads only the dialect clickhouse; write in that";
-    private static final String HANDLER =
-            "the gateway cannot see what the handler of its method and path writes; POST an INSERT to the path /";
-
     private final ClickHouse clickHouse;
     private final Guards guards;
     private final Ingest ingest;
     private final BufferBudget budget;
     private final Logins logins;
     private final Accounts accounts;
-    private final Feeds feeds;
+    private final Relays relays;
+    private final InsertRouter inserts;
     private final Bypasses bypasses;
     private final PeerRequests peerRequests;
     private final Owners owners;
@@ -60,10 +51,11 @@ final class Dispatcher {
         this.logins = logins;
         this.accounts = new Accounts(clickHouse);
         this.owners = new Owners(guards);
-        this.feeds = new Feeds(clickHouse);
-        this.bypasses = new Bypasses(guards, accounts, feeds);
+        this.bypasses = new Bypasses(guards, accounts, new Feeds(clickHouse));
+        this.relays = new Relays(clickHouse, guards, accounts, bypasses);
+        this.inserts = new InsertRouter(clickHouse, guards, ingest, accounts, bypasses, relays, owners, claims);
         this.peerRequests = new PeerRequests(guards.peers(), ingest, budget);
-        guards.peers().on(Peers.Change.TABLES, this::forgetAnswers);
+        guards.peers().on(Peers.Change.TABLES, relays::forgetAnswers);
     }
 
     void serve(Exchange exchange) {
@@ -115,17 +107,45 @@ final class Dispatcher {
                                 && !bypasses.confirmed().isEmpty()))) {
             throw ErrorCode.SYNTAX_ERROR.because("cannot tell which table the statement writes to: " + unsure.reason());
         }
-        if (endpoint instanceof Endpoint.Upload upload) {
-            upload(pinned(call), upload);
-        } else if (endpoint instanceof Endpoint.Handler) {
+        if (endpoint instanceof Endpoint.Handler) {
             handler(call, statement);
+            return;
+        }
+        Optional<String> unknown = unknownSetting(call, statement);
+        if (unknown.isPresent()) {
+            relays.readOnly(
+                    call,
+                    "the gateway does not know what the setting " + unknown.get()
+                            + " does; leave it out, or upgrade the gateway");
+        } else if (endpoint instanceof Endpoint.Upload upload) {
+            inserts.upload(pinned(call), upload);
         } else if (call.exchange().parameters.namesOtherDialect()) {
-            relayReadOnly(call, OTHER_DIALECT);
+            relays.readOnly(call, Relays.OTHER_DIALECT);
         } else if (statement instanceof Statement.Insert insert) {
-            insert(pinned(call), insert);
+            inserts.insert(pinned(call), insert);
         } else if (statement instanceof Statement.Unsure || !serveIfAboutPrimaryKeyTable(call)) {
             other(call, statement);
         }
+    }
+
+    /** A later release's setting might send the rows to another table than the statement names. */
+    private Optional<String> unknownSetting(Call call, Statement statement) throws IOException {
+        if (statement instanceof Statement.Read || statement instanceof Statement.SessionChange) {
+            return Optional.empty();
+        }
+        Caller caller = statement instanceof Statement.Insert insert
+                ? call.caller().with(GuardedInsert.settingsOf(insert))
+                : call.caller();
+        for (String name : caller.settings().keySet()) {
+            if (!InsertSettings.isAccountedFor(name)) {
+                // Looking a name up is not for strangers to cause.
+                accounts.logIn(caller.account());
+                if (!ingest.isCustomSetting(name)) {
+                    return Optional.of(name);
+                }
+            }
+        }
+        return Optional.empty();
     }
 
     /** For a request about which the gateway must ask ClickHouse in the client's name. */
@@ -135,12 +155,12 @@ final class Dispatcher {
 
     private void other(Call call, Statement statement) throws IOException {
         if (statement instanceof Statement.Read || statement instanceof Statement.SessionChange) {
-            relay(call, Relay.Aftermath.NONE);
+            relays.unchanged(call);
             return;
         }
         TableStatements.refuseIfUnsupported(call, guards.primaryKeyTables(), accounts);
         if (statement instanceof Statement.Unknown) {
-            relayReadOnly(call, "it holds no statement that the gateway knows");
+            relays.readOnly(call, "it holds no statement that the gateway knows");
         } else if (statement instanceof Statement.Unfilterable hidden) {
             relayUnlessGuarded(call, hidden.destinations(), hidden.reason());
         } else if (statement instanceof Statement.Other other && other.transfer() != null) {
@@ -149,8 +169,10 @@ final class Dispatcher {
                 && !other.filled().isEmpty()
                 && fillsAtOnce(call.payload(), other)) {
             relayUnlessGuarded(call, other.filled(), "it fills the table in a way that the gateway cannot check");
+        } else if (call.payload().startsWithAny(LEAVE_TABLES_ALONE)) {
+            relays.unchanged(call);
         } else {
-            relay(call, call.payload().startsWithAny(LEAVE_TABLES_ALONE) ? Relay.Aftermath.NONE : new TablesChanged());
+            relays.changingTables(call);
         }
     }
 
@@ -158,24 +180,24 @@ final class Dispatcher {
         if (!bypasses.confirmed().isEmpty()) {
             Accounts.Standing standing = accounts.scope(pinned(call).caller());
             if (standing.hasOtherDialect()) {
-                relayReadOnly(call, OTHER_DIALECT);
+                relays.readOnly(call, Relays.OTHER_DIALECT);
                 return;
             }
             bypasses.refuseIfGuarded(call, destinations, standing.database(), reason);
         }
-        relay(call, new TablesChanged());
+        relays.changingTables(call);
     }
 
     private void transfer(Call sent, Transfer transfer) throws IOException {
         if (!sent.exchange().request.method().equals(HttpMethod.POST)
                 || bypasses.confirmed().isEmpty()) {
-            relay(sent, new TablesChanged());
+            relays.changingTables(sent);
             return;
         }
         Call call = pinned(sent);
         Accounts.Standing scope = accounts.scope(call.caller());
         if (scope.hasOtherDialect()) {
-            relayReadOnly(call, OTHER_DIALECT);
+            relays.readOnly(call, Relays.OTHER_DIALECT);
             return;
         }
         List<TableName> guarded = bypasses.reachedBy(call, transfer, scope.database());
@@ -183,10 +205,9 @@ final class Dispatcher {
         if (!guarded.isEmpty() && owners.forwardToOwner(call, guarded.get(0))) {
             return;
         }
-        var transfers =
-                new Transfers(clickHouse, guards, ingest.pauses(), detachedKeys, call, scope, new TablesChanged());
+        var transfers = new Transfers(clickHouse, guards, ingest.pauses(), detachedKeys, call, scope, relays);
         if (guarded.isEmpty() || !transfers.serve(transfer, guarded)) {
-            relay(call, new TablesChanged());
+            relays.changingTables(call);
         }
     }
 
@@ -198,53 +219,13 @@ final class Dispatcher {
                     insert.table().database(), insert.table().table());
             bypasses.refuseIfGuarded(call, List.of(anywhere), "", "it is not sent by POST to the path /");
         }
-        relayReadOnly(call, HANDLER);
-    }
-
-    /** A path that names no table is some other handler's. */
-    private void upload(Call call, Endpoint.Upload upload) throws IOException {
-        Accounts.Standing standing = accounts.standing(call.caller());
-        boolean namesTable = "1".equals(standing.settings().get(PUT_CREATES_TABLE));
-        for (Destination.Table named : upload.tables()) {
-            TableName table = named.resolve(standing.database());
-            guards.confirm(table);
-            call.exchange().hold(guards.route(table));
-            namesTable = namesTable || accounts.sees(call.caller(), table);
-        }
-        bypasses.refuseIfGuarded(
-                call,
-                upload.tables(),
-                standing.database(),
-                "it is sent by PUT; POST the body to /?query=INSERT INTO table FORMAT format");
-        if (namesTable) {
-            relay(call, Relay.Aftermath.NONE);
-        } else {
-            relayReadOnly(call, HANDLER);
-        }
-    }
-
-    /** While any table is guarded, ClickHouse itself keeps such a request from writing. */
-    private void relayReadOnly(Call call, String reason) throws IOException {
-        HttpMethod method = call.exchange().request.method();
-        if (method.equals(HttpMethod.GET)
-                || method.equals(HttpMethod.HEAD)
-                || Set.of("1", "2").contains(call.caller().settings().getOrDefault("readonly", ""))) {
-            relay(call, Relay.Aftermath.NONE);
-        } else if (bypasses.confirmed().isEmpty()) {
-            relay(call, new TablesChanged());
-        } else if (accounts.isReadOnly(call.caller())) {
-            relay(call, Relay.Aftermath.NONE);
-        } else {
-            ClickHouseException refusal = ErrorCode.QUERY_IS_PROHIBITED.because(
-                    "while a table is guarded, this request may only read, because " + reason);
-            call.passOn(new Relay(clickHouse, call.exchange(), Relay.Aftermath.NONE).readOnly(refusal));
-        }
+        relays.readOnly(call, Relays.HANDLER);
     }
 
     private boolean serveIfAboutPrimaryKeyTable(Call call) throws IOException {
         StatementReader reader = call.payload().reader();
         Optional<Destination.Table> named = reader.table();
-        if (named.isEmpty() || !(reader.creates() || mayBeGuarded(named.get()))) {
+        if (named.isEmpty() || !(reader.creates() || bypasses.mayBeGuarded(named.get()))) {
             return false;
         }
         Call asking = pinned(call);
@@ -265,11 +246,6 @@ final class Dispatcher {
         new TableStatements(clickHouse, guards.primaryKeyTables(), ingest, asking, standing, table)
                 .run(reader.statement());
         return true;
-    }
-
-    /** As far as the name tells without asking for the current database. */
-    private boolean mayBeGuarded(Destination.Table named) throws IOException {
-        return guards.names().stream().anyMatch(any -> named.mayBe(any, any.database()));
     }
 
     private Statement read(Call call) throws IOException {
@@ -296,87 +272,5 @@ final class Dispatcher {
                         tokens -> tokens.is("CREATE")
                                 && tokens.peek().is("MATERIALIZED")
                                 && tokens.peek().peek().is("VIEW"));
-    }
-
-    private void insert(Call call, Statement.Insert insert) throws IOException {
-        Exchange exchange = call.exchange();
-        Caller caller = call.caller().with(GuardedInsert.settingsOf(insert));
-        Destination.Table named = insert.table();
-        boolean likelyGuarded = mayBeGuarded(named);
-        Accounts.Standing standing = likelyGuarded ? accounts.standing(caller) : accounts.scope(caller);
-        if (standing.hasOtherDialect()) {
-            relayReadOnly(call, OTHER_DIALECT);
-            return;
-        }
-        if (named.database() == null && standing.temporaryTables().contains(named.table())) {
-            relay(call, Relay.Aftermath.NONE);
-            return;
-        }
-        TableName table = named.resolve(standing.database());
-        try {
-            guards.confirm(table);
-            // A session may be on a replica that the owner does not use, so its rows go there as batches.
-            boolean asBatches =
-                    caller.inSession() && guards.primaryKeyTables().find(table).isEmpty();
-            if (!asBatches && owners.forwardToOwner(call, table)) {
-                return;
-            }
-        } catch (GuardException unwell) {
-            if (guards.find(table).filter(Bypasses::observes).isEmpty()) {
-                throw unwell;
-            }
-            bypasses.refuseIfPassedOn(call, named, standing.database());
-            relay(call, Relay.Aftermath.NONE);
-            return;
-        }
-        Route route = exchange.hold(guards.route(table));
-        Optional<TableName> stored = guards.storedIn(table);
-        if (stored.isPresent() && bypasses.enforced().contains(table)) {
-            throw ErrorCode.QUERY_IS_PROHIBITED.because(
-                    "only the gateway writes " + table + "; insert into " + stored.get());
-        }
-        Optional<Guarded> guard = route.guard();
-        Optional<TableName> onShards = guards.shardTableOf(table);
-        if (onShards.isEmpty()) {
-            bypasses.refuseIfPassedOn(call, named, standing.database());
-        }
-
-        if (guard.isEmpty()) {
-            relay(call, Relay.Aftermath.NONE);
-            return;
-        }
-        Accounts.Standing whole = likelyGuarded ? standing : accounts.standing(caller);
-        if (Bypasses.observes(guard.get()) && GuardedInsert.isInTheWayOf(guard.get(), ingest, caller, whole)) {
-            relay(call, Relay.Aftermath.NONE);
-            return;
-        }
-        if (!exchange.request.method().equals(HttpMethod.POST)) {
-            throw ErrorCode.READONLY.because("an insert needs the method POST");
-        }
-        claims.claimQueryId(exchange, caller.account());
-        new GuardedInsert(clickHouse, accounts, ingest, call, insert, guard.get(), route.primaryKey(), onShards)
-                .run(whole);
-    }
-
-    private void relay(Call call, Relay.Aftermath aftermath) throws IOException {
-        call.passOn(new Relay(clickHouse, call.exchange(), aftermath));
-    }
-
-    private void forgetAnswers() {
-        feeds.forget();
-        accounts.forget();
-    }
-
-    private final class TablesChanged implements Relay.Aftermath {
-        @Override
-        public void inThisGateway() {
-            guards.tablesChanged();
-            forgetAnswers();
-        }
-
-        @Override
-        public CompletableFuture<?> inOthers() {
-            return guards.peers().announce(Peers.Change.TABLES);
-        }
     }
 }

@@ -35,6 +35,9 @@ public final class BufferBudget {
     /** What scanned rows cost beside their bytes, which for narrow ones is many times more. */
     final Quota rows;
 
+    /** The same for bodies that need no buffer, which a table that stalls large inserts must not hold up. */
+    final Quota rowsOfSmallBodies;
+
     private final Quota buffers;
     private final BlockingQueue<byte[]> idleFree = new ArrayBlockingQueue<>(MAX_IDLE_FREE_BUFFERS);
     private final Map<Integer, ArrayDeque<byte[]>> idleBySize = new HashMap<>();
@@ -44,15 +47,16 @@ public final class BufferBudget {
     public BufferBudget(int totalBytes, Duration patience) {
         this.buffers = new Quota(Math.max(totalBytes, LARGEST_BYTES), patience, "queued bytes");
         this.rows = new Quota(Math.max(totalBytes / 2, LARGEST_BYTES), patience, "queued rows");
+        this.rowsOfSmallBodies = new Quota(rows.totalBytes() / 4, patience, "queued rows of small inserts");
     }
 
-    /** A quarter of the heap, up to 1 GiB, and half as much again for rows. */
+    /** A quarter of the heap, up to 1 GiB, and five eighths of that again for rows. */
     public static BufferBudget ofHeap() {
         return new BufferBudget((int) Math.min(Runtime.getRuntime().maxMemory() / 4, 1 << 30), Duration.ofSeconds(30));
     }
 
     public int lentBytes() {
-        return buffers.takenBytes() + rows.takenBytes();
+        return buffers.takenBytes() + rows.takenBytes() + rowsOfSmallBodies.takenBytes();
     }
 
     /** A buffer of at least that size, or null if none is to be had at once. */

@@ -79,6 +79,11 @@ public final class Ingest {
         return sortedSettings.get(Map.copyOf(changed), () -> service.sort(changed));
     }
 
+    /** Whether the name has a prefix that the server leaves to its users. */
+    public boolean isCustomSetting(String name) throws IOException {
+        return service.isCustom(name);
+    }
+
     /** The settings under which a query of the gateway's runs and is answered as it is written, whatever the account. */
     public Map<String, String> plainReply() throws IOException {
         return service.plainReply();

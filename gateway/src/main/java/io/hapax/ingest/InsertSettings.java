@@ -44,7 +44,11 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
                     + "|date_time_.*|bool_.*_representation|cast_.*|precise_float_parsing|session_timezone|(input_)?format|run_query_in_background");
 
     private static final Set<String> UNSUPPORTED = Set.of(
-            "implicit_transaction", "allow_settings_after_format_in_insert", "input_format_record_errors_file_path");
+            "implicit_transaction",
+            "allow_settings_after_format_in_insert",
+            "input_format_record_errors_file_path",
+            "input_format_max_block_wait_ms",
+            "input_format_connection_handling");
 
     /** Under these, ClickHouse's parsers fail where a column that holds no NULL is given none or NULL. */
     public static final Map<String, String> REFUSING_NULLS =
@@ -63,7 +67,7 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
         var changed = new HashMap<String, String>();
         for (var setting : sender.entrySet()) {
             String name = setting.getKey();
-            if (UNSUPPORTED.contains(name) && !Set.of("", "0").contains(setting.getValue())) {
+            if (UNSUPPORTED.contains(name) && !Set.of("", "0", "false").contains(setting.getValue())) {
                 throw ErrorCode.QUERY_IS_PROHIBITED.because(
                         "the setting " + name + " cannot be honoured for a guarded table; leave it out");
             }
@@ -74,9 +78,8 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
             }
             // A scanner declines what is let through here: a setting of a format, or one that the whole server runs
             // under.
-            if (!KnownSettings.contains(name)
+            if (!isAccountedFor(name)
                     && !custom.contains(name)
-                    && !OF_FORMAT.matcher(name).matches()
                     && !setting.getValue().equals(service.changed().get(name))) {
                 throw ErrorCode.QUERY_IS_PROHIBITED.because("this gateway does not know what the setting " + name
                         + " does to an insert into a guarded table; leave it out, or upgrade the gateway");
@@ -100,6 +103,13 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
             }
         }
         return new InsertSettings(Map.copyOf(changed), Map.copyOf(overrides));
+    }
+
+    /** Whether the name is known, or can only bear on parsing, which a conversion leaves to ClickHouse. */
+    public static boolean isAccountedFor(String name) {
+        return KnownSettings.contains(name)
+                || name.equals(Shape.RELOAD)
+                || OF_FORMAT.matcher(name).matches();
     }
 
     private static boolean isTrue(String name, String value) throws ClickHouseException {

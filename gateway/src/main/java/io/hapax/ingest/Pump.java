@@ -38,7 +38,7 @@ final class Pump implements AutoCloseable {
     private final Pipeline pipeline;
     private final Insert insert;
     private final Window window;
-    private final Quota quota;
+    private Quota quota;
     private CompletableFuture<Receipt> inFlight = CompletableFuture.completedFuture(Receipt.NONE);
 
     /** The batch in flight, kept after its commit only if that has failed. */
@@ -96,6 +96,8 @@ final class Pump implements AutoCloseable {
     @Nullable
     Decline run(RowScanner scanner, TableSchema schema, boolean declineOversized) throws IOException {
         close();
+        boolean small = window.ended() && window.to() - window.from() <= BufferBudget.FREE_BYTES;
+        quota = small ? pipeline.budget().rowsOfSmallBodies : pipeline.budget().rows;
         try {
             Decline declined = scanAll(scanner, schema, declineOversized);
             settle();
@@ -145,7 +147,7 @@ final class Pump implements AutoCloseable {
         while (true) {
             int limit = (int) Math.min(wanted, quota.totalBytes());
             int reserved = limit - FREE_HEAP_BYTES;
-            if (size > BufferBudget.FREE_BYTES || !quota.tryTakeFirst(reserved)) {
+            if (reserved > 0) {
                 quota.take(reserved);
             }
             heldHeapBytes = reserved;

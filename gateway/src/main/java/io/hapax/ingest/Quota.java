@@ -41,11 +41,6 @@ final class Quota {
         return !queue.isLocked() && left.tryAcquire(bytes);
     }
 
-    /** Takes the bytes if they are there, ahead of those who wait. */
-    boolean tryTakeFirst(int bytes) {
-        return left.tryAcquire(bytes);
-    }
-
     /** Waits in turn, for as long as those ahead are being served. */
     void take(int bytes) throws IOException {
         long arrived = System.nanoTime();

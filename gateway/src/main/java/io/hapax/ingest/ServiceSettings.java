@@ -126,7 +126,7 @@ final class ServiceSettings {
     }
 
     /** Whether the name has a prefix that the server leaves to users, so that only getSetting() reads its value. */
-    private boolean isCustom(String name) throws IOException {
+    boolean isCustom(String name) throws IOException {
         String sql = "SELECT count() = 0 FROM system.settings WHERE name = %s SETTINGS %s = '0'"
                 .formatted(Sql.literal(name), Sql.identifier(name));
         return custom.get(name, () -> {

@@ -11,6 +11,8 @@ import io.hapax.testing.TestGateway;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executors;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -113,6 +115,54 @@ class OrdinaryMistakesTest {
     @Test
     void rowsOfEarlierBatchesAreCounted() {
         assertRefusedAt(GATEWAY.insert(table, "CSV", csv(0, 200_000) + "bad,many\n" + csv(0, 600_000)), 200_001);
+    }
+
+    @Test
+    void noErrorQuotesAnotherClientsRows() {
+        var threads = Executors.newFixedThreadPool(8);
+        var replies = IntStream.range(0, 80)
+                .mapToObj(id -> CompletableFuture.supplyAsync(
+                        () -> GATEWAY.insert(
+                                table,
+                                "CSV",
+                                "secret%1$dx,1\nsecret%1$dy,%2$s\n".formatted(id, id % 4 == 0 ? "bad" : "2")),
+                        threads))
+                .toList();
+        threads.shutdown();
+        for (int id = 0; id < replies.size(); id++) {
+            Reply reply = replies.get(id).join();
+            if (id % 4 == 0) {
+                assertRefusedAt(reply, 2);
+                assertThat(reply.text().replaceAll("secret" + id + "[xy]", "")).doesNotContain("secret");
+            } else {
+                reply.orFail();
+            }
+        }
+    }
+
+    @Test
+    void aFailingViewIsIgnoredOnlyWhereTheClientAsks() {
+        client.query("CREATE MATERIALIZED VIEW picky ENGINE = Memory AS SELECT throwIf(v = 13) AS failed FROM t");
+        client.parameter("materialized_views_ignore_errors", 1).query("INSERT INTO t VALUES ('a', 13)");
+        client.query("INSERT INTO t SETTINGS materialized_views_ignore_errors = true FORMAT TSKV\nk=b\tv=13\n");
+        assertThat(stored()).isEqualTo("a13 b13");
+        assertThat(client.post("INSERT INTO t VALUES ('c', 13)").exceptionCode())
+                .isEqualTo(395);
+    }
+
+    @Test
+    void theSettingForAReloadNeverReachesClickHouse() {
+        client.query("CREATE TABLE free AS t");
+        client.parameter("hapax_reload", 1).query("INSERT INTO free VALUES ('a', 1)");
+        client.parameter("hapax_reload", 1).query("INSERT INTO t FORMAT TSKV\nk=a\tv=1\n");
+        client.query("INSERT INTO t SETTINGS hapax_reload = 1 VALUES (lower('B'), 2)");
+        client.query("INSERT INTO t SELECT 'c', 3 SETTINGS hapax_reload = 1");
+        client.query("INSERT INTO t SELECT 'd', 4 SETTINGS hapax_reload = 1, max_threads = 1");
+        assertThat(client.parameter("hapax_reload", "yes")
+                        .post("INSERT INTO t VALUES ('e', 5)")
+                        .text())
+                .contains("takes 0 or 1");
+        assertThat(stored()).isEqualTo("a1 b2 c3 d4");
     }
 
     @Test

@@ -113,7 +113,26 @@ class OtherWaysToInsertTest {
 
     @Test
     void aStatementCannotSetTheGatewaysOwnParameters() {
-        assertRefused(client.post("INSERT INTO t SETTINGS stacktrace = 1 VALUES ('b', 2)"), "setting stacktrace");
+        assertThat(client.post("INSERT INTO t SETTINGS stacktrace = 1 VALUES ('b', 2)")
+                        .status())
+                .isNotEqualTo(200);
+        assertThat(keys("t")).isEqualTo("a");
+    }
+
+    /** The Python packages of ClickHouse have a setting of their own, which stands in for one of a later release. */
+    @Test
+    @Needs(Capability.HTTP_HANDLER)
+    void aRequestWithAnUnknownSettingMayOnlyRead() {
+        String setting = client.query("SELECT name FROM system.settings")
+                .lines()
+                .filter(name -> !KnownSettings.contains(name))
+                .findFirst()
+                .orElse("");
+        assumeFalse(setting.isEmpty(), "the server has no unknown setting");
+        Http later = client.parameter(setting, 0);
+        assertThat(later.query("SELECT count() FROM t")).isEqualTo("1");
+        assertRefused(later.post("INSERT INTO t VALUES ('b', 2)"), setting);
+        assertRefused(later.post("INSERT INTO free VALUES ('b', 2)"), setting);
     }
 
     @Test

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.hapax.rows.Batch;
+import io.hapax.rows.Keys;
 import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
 import java.time.ZoneId;
@@ -50,6 +51,12 @@ record Insert(String format, List<String> columns, Map<String, String> settings,
 
     /** Scans the body as it arrives up to each of the cuts, and then to its end. */
     Scanned scan(TableSchema schema, int... cuts) {
+        return scanWithin(Integer.MAX_VALUE, schema, cuts);
+    }
+
+    /** The same in batches of limited heap. The limit grows for a Native block, as it does in the gateway. */
+    Scanned scanWithin(int maxHeapBytes, TableSchema schema, int... cuts) {
+        int limit = maxHeapBytes;
         RowScanner scanner = Scanners.open(format, schema, columns, settings);
         var batches = new ArrayList<Batch>();
         int consumed = 0;
@@ -60,12 +67,19 @@ record Insert(String format, List<String> columns, Map<String, String> settings,
             byte[] piece = new byte[length + 6];
             Arrays.fill(piece, (byte) "\"1\n'".charAt(i % 4));
             System.arraycopy(body, consumed, piece, 3, length);
-            Scan scan = scanner.scan(piece, 3, 3 + length, i == cuts.length);
+            Scan scan = scanner.scan(piece, 3, 3 + length, i == cuts.length, limit);
             assertThat(scan.consumedTo()).isBetween(3, 3 + length);
             consumed += scan.consumedTo() - 3;
             declined = scan.declined();
             if (scan.batch() != null) {
                 batches.add(scan.batch());
+                Keys keys = scan.batch().keys();
+                assertThat(Keys.heapBytes(keys.count() - 1, keys.start(keys.count() - 1)))
+                        .isLessThan(limit);
+            }
+            if (scan.full()) {
+                limit = scan.batch() == null ? (int) Math.min(4L * limit, Integer.MAX_VALUE) : limit;
+                i--;
             }
         }
         assertThat(declined != null || consumed == body.length)

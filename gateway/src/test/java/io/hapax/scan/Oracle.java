@@ -93,8 +93,10 @@ final class Oracle implements AutoCloseable {
 
     /** Returns the direct insert, or null if the scanner left everything to ClickHouse. */
     private Sent compare(Insert insert) {
-        Scanned scanned = insert.scan(
-                schema, random.ints(3, 0, insert.body().length + 1).sorted().toArray());
+        Scanned scanned = insert.scanWithin(
+                1 + random.nextInt(500),
+                schema,
+                random.ints(3, 0, insert.body().length + 1).sorted().toArray());
         if (scanned.declined() != null && scanned.consumed() == 0) {
             return null;
         }

@@ -60,7 +60,7 @@ class ScannerFuzzTest {
     }
 
     static Stream<byte[]> csv() {
-        return seeds("CSV", "k,v\nLowCardinality(Nullable(String)),Dynamic\n\"a\",1\n");
+        return seeds("CSV", "k,v\nLowCardinality(Nullable(String)),Dynamic\n\"a\",1\n", "\uFEFFa,1,{}\n,2,{}\n");
     }
 
     static Stream<byte[]> tsv() {
@@ -98,6 +98,7 @@ class ScannerFuzzTest {
                 "1.2.3.4",
                 "2024-01-02T03:04:05.678+01:00",
                 "1704164645",
+                "1969-12-31 23:59:59.5",
                 "61f0c404-5cb3-11e7-907b-a6006ad3dba0");
     }
 
@@ -162,7 +163,7 @@ class ScannerFuzzTest {
     private static void check(Insert insert, TableSchema schema) {
         var random = new Random(Arrays.hashCode(insert.body()));
         Scanned whole = insert.scan(schema);
-        Scanned cut = insert.scan(schema, random.nextInt(insert.body().length + 1));
+        Scanned cut = insert.scanWithin(1 + random.nextInt(300), schema, random.nextInt(insert.body().length + 1));
         List<String> keys = whole.keys();
         assertThat(cut.keys()).isEqualTo(keys);
         assertThat(cut.consumed()).isEqualTo(whole.consumed());
