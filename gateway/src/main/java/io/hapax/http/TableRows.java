@@ -77,14 +77,14 @@ record TableRows(ClickHouse clickHouse, TableName table, List<String> key) {
                 request("DESCRIBE (SELECT _partition_value FROM " + table.quoted() + ") FORMAT JSONCompactEachRow"));
         List<ColumnType> types =
                 ColumnType.parse(new JsonArray(described).getString(1)).elements();
-        String value = "(" + selector.text() + "\n)";
         boolean isTuple = types.size() > 1 || selector.text().matches("(?is)tuple\\s*\\(.*|\\(.*,\\s*\\)");
         String id = IntStream.range(0, types.size())
                 .mapToObj(index -> "CAST(%s, %s)"
                         .formatted(
-                                isTuple ? "tupleElement(" + value + ", " + (index + 1) + ")" : value,
+                                isTuple ? "_hapax_value." + (index + 1) : "_hapax_value",
                                 Sql.literal(types.get(index).name())))
-                .collect(joining(", ", "SELECT partitionId(", ") FORMAT TSVRaw"));
+                .collect(joining(
+                        ", ", "WITH " + selector.text() + " AS _hapax_value SELECT partitionId(", ") FORMAT TSVRaw"));
         return new Selector(
                 Selector.Kind.PARTITION_ID,
                 clickHouse.text(call.caller().withoutNoise().request(id).with(call.queryParameters())));

@@ -205,14 +205,13 @@ public final class Ingest {
     private Staging stage(Insert insert, TableSchema schema, Shape remainder, Window rows, Staging staging)
             throws IOException {
         Shape shape = remainder.under(insert.settings().overrides());
-        Map<String, String> tolerance = insert.settings().tolerance();
         var missing = new MissingKeys(insert, schema, shape.columns(), pipeline.volatility());
         try (var copy = new Spool()) {
             InputStream rest = missing.mayNeedRows() ? new TeeInputStream(rows.rest(), copy) : rows.rest();
             staging.create(rows.ended());
-            staging.fill(shape, tolerance, rest::transferTo);
+            staging.fill(shape, missing.pins(), rest::transferTo);
             missing.find(staging, (other, pins) -> {
-                var all = new HashMap<>(tolerance);
+                var all = new HashMap<>(missing.pins());
                 all.putAll(pins);
                 other.fill(shape, all, out -> copy.replay().transferTo(out));
             });

@@ -92,6 +92,15 @@ final class MissingKeys {
                 : listed.contains(column.name());
     }
 
+    /** The settings for staging. ClickHouse's own refusal of a NULL need not name the row, so this check takes its place. */
+    Map<String, String> pins() {
+        var pins = new HashMap<>(insert.settings().tolerance());
+        if (insert.guard().takesRowsAsKeys() && key.stream().allMatch(OmittedValues::canTell)) {
+            pins.putAll(OmittedValues.REPORTING);
+        }
+        return pins;
+    }
+
     /** Whether {@link #find} may ask for the rows again. */
     boolean mayNeedRows() {
         return !traced().isEmpty();

@@ -20,7 +20,8 @@ import org.roaringbitmap.RoaringBitmap;
  * spared for a column in which no row holds what an omitted value would have become. For one thread.
  */
 final class OmittedValues {
-    private static final Map<String, String> REPORTING = Map.of(
+    /** Under these, ClickHouse gives a column its default wherever a row has no value for it. */
+    static final Map<String, String> REPORTING = Map.of(
             "input_format_defaults_for_omitted_fields", "1",
             "input_format_force_null_for_omitted_fields", "0",
             "input_format_null_as_default", "1");

@@ -142,8 +142,8 @@ final class Pump implements AutoCloseable {
 
     /** Reserves what the rows may cost before it scans them, and keeps what they do cost. */
     private Scan scanNext(RowScanner scanner, TableSchema schema) throws IOException {
-        long size = window.to() - window.from();
-        long wanted = Math.max(FREE_HEAP_BYTES, Math.min(size * HEAP_BYTES_PER_BYTE, BATCH_HEAP_BYTES));
+        int size = window.to() - window.from();
+        long wanted = Math.max(FREE_HEAP_BYTES, Math.min((long) size * HEAP_BYTES_PER_BYTE, BATCH_HEAP_BYTES));
         while (true) {
             int limit = (int) Math.min(wanted, quota.totalBytes());
             int reserved = limit - FREE_HEAP_BYTES;

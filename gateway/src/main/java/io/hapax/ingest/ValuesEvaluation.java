@@ -62,6 +62,7 @@ final class ValuesEvaluation {
             tokens.next();
             tokens.accept(',');
             if (tokens.token() == Token.END || tokens.is(';')) {
+                out.write(values.bytes(), values.from(), tokens.end() - values.from());
                 return;
             }
             int start = tokens.start();
@@ -71,6 +72,8 @@ final class ValuesEvaluation {
                     throw Pump.rowTooLarge();
                 }
             } else if (tokens.is(')') && cells.size() == columns.size()) {
+                // What may stand between rows is for ClickHouse to say.
+                out.write(values.bytes(), values.from(), start - values.from());
                 writeFlagged(values.bytes(), cells, out);
                 values.moveTo(tokens.end());
             } else {

@@ -101,17 +101,19 @@ final class Lexer {
         }
         end++;
         return switch (c) {
-            case '(', ')', '[', ']', '{', '}', ',', ';', '+', '*', '/', '%', '?', '^', '~' -> Token.SYMBOL;
+            case '(', ')', '[', ']', '{', '}', ',', ';', '+', '*', '/', '%', '?', '^' -> Token.SYMBOL;
             case '\'' -> quoted(c, Token.STRING);
             case '"', '`' -> quoted(c, Token.QUOTED_NAME);
-            case '=', ':', '|', '@' -> symbolWithOptional(c);
+            case '=', ':', '@' -> symbolWithOptional(c);
+            case '|' -> take('>') ? Token.SYMBOL : symbolWithOptional(c);
+            case '~' -> symbolWithOptional('*');
             case '-' -> symbolWithOptional('>');
             case '>' -> symbolWithOptional('=');
             case '<' -> {
                 take('=');
                 yield symbolWithOptional('>');
             }
-            case '!' -> take('=') ? Token.SYMBOL : Token.ERROR;
+            case '!' -> take('=') ? Token.SYMBOL : take('~') ? symbolWithOptional('*') : Token.ERROR;
             case '\\' -> take('G') ? Token.SYMBOL : Token.ERROR;
             case '.' -> afterOperand || !Characters.isDigit(at(end), false) ? Token.SYMBOL : fraction();
             case '0', '1', '2', '3', '4', '5', '6', '7', '8', '9' -> number(afterDot);

@@ -19,6 +19,8 @@ public sealed interface Transfer {
     }
 
     /**
+     * One of those commands.
+     *
      * @param source null for the target's own detached parts
      * @param replaces whether the target loses the rows that it has in that partition
      */

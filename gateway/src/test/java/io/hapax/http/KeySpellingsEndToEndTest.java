@@ -46,7 +46,9 @@ class KeySpellingsEndToEndTest {
         try (var twins = new Twins("k " + cases.get(0).getString("type") + ", v UInt8", "k")) {
             for (JsonObject spelling : cases) {
                 String name = spelling.getString("name");
-                if (WITHOUT_KEY.contains(name)) {
+                boolean otherCase = name.equals("rows-json-key-upper-case");
+                if (WITHOUT_KEY.contains(name)
+                        || (otherCase && !TestEngine.shared().isAtLeast(26, 7))) {
                     assertThat(TestGateway.shared()
                                     .insert(twins.guarded, spelling.getString("format"), spelling.getString("body"))
                                     .text())

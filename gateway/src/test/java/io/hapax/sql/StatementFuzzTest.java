@@ -25,6 +25,7 @@ class StatementFuzzTest {
                         "ALTER TABLE t ON CLUSTER c (REPLACE PARTITION ID {t:String} FROM s), MOVE PARTITION (1, 2) TO TABLE u",
                         "ALTER TABLE t DETACH PART 'a' PARALLEL WITH RENAME TABLE IF EXISTS a TO b, c TO a",
                         "EXCHANGE TABLES a.b AND c PARALLEL WITH CREATE TABLE IF NOT EXISTS t EMPTY AS (SELECT 1)",
+                        "INSERT INTO t SELECT a FROM s WHERE a ~* 'x' AND a !~ 'y' |> LIMIT 1",
                         "EXPLAIN ANALYZE INSERT INTO t FROM INFILE 'f'")
                 .map(sql -> sql.getBytes(StandardCharsets.UTF_8));
     }

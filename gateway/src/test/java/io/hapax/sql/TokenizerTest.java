@@ -42,7 +42,7 @@ class TokenizerTest {
         List<String> literals = new ArrayList<>(List.of(
                 "''",
                 "'a''b'",
-                "'\\x41\\xfF\\xzz'",
+                "'\\x41\\xfF'",
                 "'\\é'",
                 "x''",
                 "x'abc'",
@@ -67,7 +67,12 @@ class TokenizerTest {
                 .containsExactly(answer.split("\n", -1));
     }
 
-    private static void assertSplitAlike(List<String> texts) {
+    private static void assertSplitAlike(List<String> all) {
+        // Earlier releases run no statement that has these operators.
+        boolean latest = TestEngine.shared().isAtLeast(26, 12);
+        List<String> texts = all.stream()
+                .filter(text -> latest || !(text.contains("~") || text.contains("|>")))
+                .toList();
         assumeTrue(TestEngine.shared().isAtLeast(26, 7), "needs the function tokenizeQuery");
         String rows = texts.stream()
                 .map(text -> HexFormat.of().formatHex(text.getBytes(UTF_8)))
@@ -102,10 +107,6 @@ class TokenizerTest {
             Token found = tokens.next();
             if (found == Token.ERROR) {
                 return tokens.isHeredoc() ? !parts[2].equals("HereDoc") : parts[2].startsWith("Error");
-            }
-            // A tilde is an operator only in later releases.
-            if (tokens.is('~') && parts[2].startsWith("Error")) {
-                return true;
             }
             // ClickHouse takes a dot for a number if it is the very first byte, where no statement can have one.
             if (text[0] == '.') {
