@@ -31,8 +31,6 @@ final class DetachedKeys {
     /** A part's name may be used again, though hardly with the same size in the same second. */
     private static final String IDENTITY = "(name, bytes_on_disk, toUnixTimestamp(modification_time))";
 
-    private static final String ATTACHABLE = "ifNull(reason, '') = ''";
-
     private record Detached(TableName table, List<String> key, Set<String> parts) {}
 
     private final Cache<Detached, Spool> hashes = Caffeine.newBuilder()
@@ -49,7 +47,7 @@ final class DetachedKeys {
             Optional<List<String>> before = read(rows, selector, spool);
             detach.run();
             if (before.isPresent()) {
-                var parts = new HashSet<>(rows.parts("detached_parts", IDENTITY, ATTACHABLE));
+                var parts = new HashSet<>(detached(rows, selector));
                 before.get().forEach(parts::remove);
                 hashes.put(new Detached(rows.table(), rows.key(), parts), spool);
                 kept = true;
@@ -72,17 +70,22 @@ final class DetachedKeys {
             try (Reply reply = rows.clickHouse().send(TableRows.request(sql))) {
                 reply.body().transferTo(into);
             }
-            return Optional.of(rows.parts("detached_parts", IDENTITY, ATTACHABLE));
+            return Optional.of(detached(rows, selector));
         } catch (IOException e) {
             LOG.warn("Could not read the keys that are being detached from {}: {}", rows.table(), e.getMessage());
             return Optional.empty();
         }
     }
 
+    /** Those that an ATTACH would take. */
+    private static List<String> detached(TableRows rows, Selector selector) throws IOException {
+        String chosen = TableRows.where(selector, "name", "partition_id");
+        return rows.parts("detached_parts", IDENTITY, "ifNull(reason, '') = '' AND " + chosen);
+    }
+
     /** The hashes of the keys in the detached parts, as RowBinary, unless some of them are unknown. */
     Optional<List<Spool>> of(TableRows rows, Selector selector) throws IOException {
-        var unknown = new HashSet<>(rows.parts(
-                "detached_parts", IDENTITY, ATTACHABLE + " AND " + TableRows.where(selector, "name", "partition_id")));
+        var unknown = new HashSet<>(detached(rows, selector));
         var found = new ArrayList<Spool>();
         hashes.asMap().forEach((detached, spool) -> {
             if (detached.table().equals(rows.table())

@@ -1,5 +1,6 @@
 package io.hapax.http;
 
+import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Reply;
@@ -181,7 +182,13 @@ record Transfers(
         if (rows.isEmpty() || !holds("ALTER DELETE", table) || !exists(table)) {
             return false;
         }
-        Selector selector = rows.get().resolve(detach.selector(), call);
+        Selector selector;
+        try {
+            selector = rows.get().resolve(detach.selector(), call);
+        } catch (ClickHouseException unresolved) {
+            // A DETACH makes no duplicate, so it goes ahead.
+            return false;
+        }
         call.exchange().hold(pauses.pause(table));
         try {
             detachedKeys.remember(
