@@ -14,7 +14,7 @@ import java.util.Optional;
  * ClickHouse itself refuses for a view is not listed. Used once, by one thread.
  */
 public final class UnsupportedStatements {
-    /** @param reason follows "the primary-key table T " */
+    /** The reason is worded to follow "the primary-key table T". */
     public record Use(Destination target, String reason) {}
 
     private static final String RENAMED = "cannot be renamed or exchanged";
