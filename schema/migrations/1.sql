@@ -51,19 +51,21 @@ CREATE TABLE IF NOT EXISTS hapax.dictionary
 )
 ENGINE = MergeTree
 PARTITION BY guard
-ORDER BY (shard, id);
+ORDER BY (shard, id)
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;
 
 CREATE TABLE IF NOT EXISTS hapax.checkpoints
 (
     guard    UUID,
     sequence Int64,
-    state    String COMMENT 'JSON: the dictionary rows and the parts that it covers, and the views in doubt',
-    live     String COMMENT 'A RoaringBitmap for each shard, of the keys that count as stored',
+    state    String COMMENT 'JSON: the dictionary rows, the bitmaps of their ids, the parts that it covers, and the views in doubt',
+    live     String COMMENT 'Up to release 0.2.0, the bitmap of the stored keys',
     saved_at DateTime DEFAULT now()
 )
 ENGINE = ReplacingMergeTree(sequence)
 PARTITION BY guard
-ORDER BY guard;
+ORDER BY guard
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;
 
 -- The Kafka sources. A name's row of the highest revision counts.
 CREATE TABLE IF NOT EXISTS hapax.sources

@@ -3,10 +3,10 @@ package io.hapax.admin;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.PrimaryKeyTable;
 import io.hapax.merge.Rules;
 import io.hapax.sql.TableName;
 import io.hapax.store.StorageTable;
+import io.hapax.upsert.PrimaryKeyTable;
 import io.vertx.core.http.HttpMethod;
 import io.vertx.core.json.JsonArray;
 import java.io.IOException;

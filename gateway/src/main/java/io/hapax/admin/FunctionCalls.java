@@ -1,7 +1,6 @@
 package io.hapax.admin;
 
 import io.hapax.guard.Guarded;
-import io.hapax.guard.PrimaryKeyTable;
 import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
 import io.hapax.sql.TableName;
@@ -10,6 +9,7 @@ import io.hapax.types.ColumnType;
 import io.hapax.types.TableSchema;
 import io.hapax.udf.KeyCasts;
 import io.hapax.udf.SqlFunction;
+import io.hapax.upsert.PrimaryKeyTable;
 import io.vertx.core.buffer.Buffer;
 import io.vertx.core.http.HttpMethod;
 import java.io.IOException;

@@ -3,11 +3,11 @@ package io.hapax.admin;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.clickhouse.Recent;
-import io.hapax.guard.PrimaryKeyTable;
 import io.hapax.merge.Rules;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.store.Guards;
+import io.hapax.upsert.PrimaryKeyTable;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;

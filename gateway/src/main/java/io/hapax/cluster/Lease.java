@@ -3,11 +3,11 @@ package io.hapax.cluster;
 import io.hapax.cluster.Placement.HandOver;
 import io.hapax.cluster.View.Phase;
 import io.hapax.cluster.View.Stake;
-import io.hapax.guard.Guard;
 import io.hapax.guard.GuardStatus;
 import io.hapax.guard.Guarded;
 import io.hapax.guard.Role;
 import io.hapax.guard.Scheduler;
+import io.hapax.protocol.TableWriter;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -32,7 +32,8 @@ public final class Lease {
      * @param guards those behind {@code local}
      * @param reach as in {@link Stake}
      */
-    public record Terms(Unit unit, String edition, Guarded local, List<Guard> guards, IntSupplier reach) {}
+    public record Terms(
+            Unit unit, String edition, Guarded local, List<? extends TableWriter<?>> guards, IntSupplier reach) {}
 
     final Terms terms;
     private final Leases leases;
@@ -58,7 +59,7 @@ public final class Lease {
 
     /** To be called once no insert that went past the guard is still running. Only then may anyone take the unit. */
     public void start() {
-        terms.guards.forEach(Guard::start);
+        terms.guards.forEach(TableWriter::start);
         started = true;
         leases.reconsider();
     }
@@ -106,11 +107,12 @@ public final class Lease {
         if (!started) {
             return Optional.empty();
         }
-        List<Guard.Standing> all = terms.guards.stream().map(Guard::standing).toList();
-        var standing = new Guard.Standing(
-                all.stream().mapToLong(Guard.Standing::epoch).sum(),
-                all.stream().mapToLong(Guard.Standing::checkpoint).sum(),
-                inherited || all.stream().allMatch(Guard.Standing::warm));
+        List<TableWriter.Standing> all =
+                terms.guards.stream().map(TableWriter::standing).toList();
+        var standing = new TableWriter.Standing(
+                all.stream().mapToLong(TableWriter.Standing::epoch).sum(),
+                all.stream().mapToLong(TableWriter.Standing::checkpoint).sum(),
+                inherited || all.stream().allMatch(TableWriter.Standing::warm));
         Phase now = phase;
         GuardStatus status = withStatus && now == Phase.HELD ? terms.local.status() : null;
         return Optional.of(new Stake(terms.unit, terms.edition, now, terms.reach.getAsInt(), standing, status));
@@ -145,7 +147,7 @@ public final class Lease {
         }
         if (wanted == Role.HEIR && followed != ownersCheckpoint) {
             followed = ownersCheckpoint;
-            terms.guards.forEach(Guard::follow);
+            terms.guards.forEach(TableWriter::follow);
         }
     }
 

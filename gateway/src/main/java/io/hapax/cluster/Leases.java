@@ -24,12 +24,15 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Takes and releases units as {@link Placement} says, and tells requests where each is served. One thread decides, whenever
  * a view has changed. Thread-safe.
  */
 public final class Leases implements AutoCloseable {
+    private static final Logger LOG = LoggerFactory.getLogger(Leases.class);
     /** How long a request waits for its table to have an owner. */
     static final Duration PATIENCE = Duration.ofSeconds(20);
 
@@ -64,7 +67,11 @@ public final class Leases implements AutoCloseable {
     public void start() {
         scheduler.spawn(() -> {
             while (!closed) {
-                decide();
+                try {
+                    decide();
+                } catch (RuntimeException | OutOfMemoryError failure) {
+                    LOG.error("Cannot decide who owns which table; trying again", failure);
+                }
                 alarm.await(scheduler, TICK);
             }
         });

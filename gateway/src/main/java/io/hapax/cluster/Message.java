@@ -32,6 +32,7 @@ sealed interface Message {
         @JsonSubTypes.Type(Submit.class),
         @JsonSubTypes.Type(Describe.class),
         @JsonSubTypes.Type(Find.class),
+        @JsonSubTypes.Type(Vouch.class),
         @JsonSubTypes.Type(Refresh.class),
         @JsonSubTypes.Type(Forget.class),
         @JsonSubTypes.Type(Verify.class),
@@ -53,7 +54,16 @@ sealed interface Message {
     }
 
     /** The keys follow. Without a schema it stands for {@link Guarded#knows}. */
-    record Find(@Nullable TableSchema encodedUnder, boolean vouching) implements Task {}
+    record Find(@Nullable TableSchema encodedUnder) implements Task {}
+
+    /** The keys follow, and then the shape's header and the rows. */
+    record Vouch(
+            TableSchema encodedUnder,
+            List<String> columns,
+            String format,
+            Map<String, String> settings,
+            int headerBytes)
+            implements Task {}
 
     record Refresh(long patienceMillis) implements Task {}
 

@@ -7,12 +7,15 @@ import io.hapax.guard.Receipt;
 import io.hapax.guard.RefusedException;
 import io.hapax.guard.StaleSchemaException;
 import io.hapax.guard.UnavailableException;
+import io.hapax.rows.Batch;
 import io.hapax.rows.Keys;
 import io.hapax.rows.Shape;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.OutputStream;
 import java.nio.ByteBuffer;
+import java.nio.channels.Channels;
 import java.time.Duration;
 import java.util.BitSet;
 import java.util.Optional;
@@ -69,6 +72,15 @@ public record PeerCalls(Peers peers) {
         if (task instanceof Message.Find find) {
             return find(guard, find, Wire.readKeys(rest));
         }
+        if (task instanceof Message.Vouch vouch) {
+            Keys keys = Wire.readKeys(rest);
+            var shape = new Shape(
+                    vouch.columns(),
+                    vouch.format(),
+                    ByteBuffer.wrap(rest.readNBytes(vouch.headerBytes())),
+                    vouch.settings());
+            return guard.vouch(new AskedRows(shape, keys, ByteBuffer.wrap(rest.readAllBytes())), vouch.encodedUnder());
+        }
         if (task instanceof Message.Refresh refresh) {
             guard.refresh(Duration.ofMillis(refresh.patienceMillis()));
             return peers.leases().view();
@@ -81,9 +93,19 @@ public record PeerCalls(Peers peers) {
 
     private static BitSet find(Guarded guard, Message.Find find, Keys keys) throws GuardException {
         TableSchema schema = find.encodedUnder();
-        if (schema == null) {
-            return guard.knows(keys);
+        return schema == null ? guard.knows(keys) : guard.holds(keys, schema);
+    }
+
+    /** Rows that are only asked about. They are not scanned again, so it writes all of them, whichever are chosen. */
+    private record AskedRows(Shape shape, Keys keys, ByteBuffer rows) implements Batch {
+        @Override
+        public int sizeBytes() {
+            return rows.remaining();
         }
-        return find.vouching() ? guard.vouch(keys, schema) : guard.holds(keys, schema);
+
+        @Override
+        public void write(BitSet chosen, OutputStream out) throws IOException {
+            Channels.newChannel(out).write(rows.duplicate());
+        }
     }
 }

@@ -11,12 +11,14 @@ import io.hapax.guard.Guarded;
 import io.hapax.guard.MovedException;
 import io.hapax.guard.Receipt;
 import io.hapax.guard.Scheduler;
+import io.hapax.guard.Verdicts;
 import io.hapax.rows.Batch;
 import io.hapax.rows.Keys;
 import io.hapax.rows.Shape;
 import io.hapax.sql.TableName;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.nio.channels.Channels;
 import java.time.Duration;
 import java.util.BitSet;
@@ -47,19 +49,9 @@ record RemoteGuard(Optional<Peer> peer, Lease.Terms terms, Scheduler scheduler) 
     @Override
     public CompletableFuture<Receipt> submit(Batch batch, TableSchema scannedUnder, long arrival) {
         Shape shape = batch.shape();
-        var all = new BitSet();
-        all.set(0, batch.keys().count());
         var task =
                 new Message.Submit(scannedUnder, shape.columns(), shape.format(), shape.settings(), batch.sizeBytes());
-        return Futures.spawn(
-                scheduler,
-                () -> call(
-                        task,
-                        out -> {
-                            Channels.newChannel(out).write(shape.header().duplicate());
-                            batch.write(all, out);
-                        },
-                        Receipt.class));
+        return Futures.spawn(scheduler, () -> call(task, out -> writeRows(batch, out), Receipt.class));
     }
 
     @Override
@@ -104,17 +96,37 @@ record RemoteGuard(Optional<Peer> peer, Lease.Terms terms, Scheduler scheduler) 
 
     @Override
     public BitSet holds(Keys keys, TableSchema encodedUnder) throws GuardException {
-        return find(new Message.Find(encodedUnder, false), keys);
+        return find(new Message.Find(encodedUnder), keys);
     }
 
     @Override
     public BitSet knows(Keys keys) throws GuardException {
-        return find(new Message.Find(null, false), keys);
+        return find(new Message.Find(null), keys);
     }
 
     @Override
-    public BitSet vouch(Keys keys, TableSchema encodedUnder) throws GuardException {
-        return find(new Message.Find(encodedUnder, true), keys);
+    public Verdicts vouch(Batch batch, TableSchema encodedUnder) throws GuardException {
+        Shape shape = batch.shape();
+        Request.Body payload = out -> {
+            Wire.write(batch.keys(), out);
+            writeRows(batch, out);
+        };
+        return call(
+                new Message.Vouch(
+                        encodedUnder,
+                        shape.columns(),
+                        shape.format(),
+                        shape.settings(),
+                        shape.header().remaining()),
+                payload,
+                Verdicts.class);
+    }
+
+    private static void writeRows(Batch batch, OutputStream out) throws IOException {
+        var all = new BitSet();
+        all.set(0, batch.keys().count());
+        Channels.newChannel(out).write(batch.shape().header().duplicate());
+        batch.write(all, out);
     }
 
     private BitSet find(Message.Find task, Keys keys) throws GuardException {

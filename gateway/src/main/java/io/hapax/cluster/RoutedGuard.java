@@ -11,6 +11,7 @@ import io.hapax.guard.MovedException;
 import io.hapax.guard.Receipt;
 import io.hapax.guard.Scheduler;
 import io.hapax.guard.UnavailableException;
+import io.hapax.guard.Verdicts;
 import io.hapax.rows.Batch;
 import io.hapax.rows.Keys;
 import io.hapax.sql.TableName;
@@ -153,8 +154,8 @@ record RoutedGuard(Leases leases, Lease lease) implements Guarded {
     }
 
     @Override
-    public BitSet vouch(Keys keys, TableSchema encodedUnder) throws GuardException {
-        return atOwner(owner -> owner.vouch(keys, encodedUnder));
+    public Verdicts vouch(Batch batch, TableSchema encodedUnder) throws GuardException {
+        return atOwner(owner -> owner.vouch(batch, encodedUnder));
     }
 
     @Override

@@ -1,7 +1,7 @@
 package io.hapax.cluster;
 
-import io.hapax.guard.Guard;
 import io.hapax.guard.GuardStatus;
+import io.hapax.protocol.TableWriter;
 import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -33,7 +33,7 @@ public record View(String gateway, long serial, long version, boolean informed, 
             String edition,
             Phase phase,
             int reach,
-            Guard.Standing standing,
+            TableWriter.Standing standing,
             @Nullable GuardStatus status) {}
 
     Optional<Stake> stakeIn(Unit unit) {

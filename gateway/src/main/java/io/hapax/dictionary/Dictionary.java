@@ -186,6 +186,11 @@ public final class Dictionary implements Closeable {
         return shards.stream().mapToLong(LockedShard::count).sum();
     }
 
+    /** The most keys in one shard. Never blocks. */
+    public int largestShard() {
+        return shards.stream().mapToInt(LockedShard::count).max().orElseThrow();
+    }
+
     /** The size of the hash indexes, which is what should fit in memory. Never blocks. */
     public long indexBytes() {
         return shards.stream().mapToLong(LockedShard::indexBytes).sum();

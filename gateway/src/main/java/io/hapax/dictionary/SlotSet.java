@@ -1,5 +1,7 @@
 package io.hapax.dictionary;
 
+import com.fasterxml.jackson.annotation.JsonCreator;
+import com.fasterxml.jackson.annotation.JsonValue;
 import java.io.ByteArrayInputStream;
 import java.io.DataInputStream;
 import java.io.IOException;
@@ -114,6 +116,7 @@ public final class SlotSet {
     }
 
     /** The number of shards, then each bitmap in Roaring's portable format. This also compacts the set into runs. */
+    @JsonValue
     public byte[] serialize() {
         int size = Integer.BYTES;
         for (RoaringBitmap bitmap : shards) {
@@ -127,6 +130,7 @@ public final class SlotSet {
         return buffer.array();
     }
 
+    @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
     public static SlotSet deserialize(byte[] bytes) throws IOException {
         try (var in = new DataInputStream(new ByteArrayInputStream(bytes))) {
             int shards = in.readInt();
@@ -164,5 +168,15 @@ public final class SlotSet {
     @Override
     public String toString() {
         return Arrays.toString(shards);
+    }
+
+    /** One shard's ordinals, which the caller must not change. */
+    public RoaringBitmap of(int shard) {
+        return shards[shard];
+    }
+
+    public void addAll(int shard, RoaringBitmap ordinals) {
+        shards[shard].or(ordinals);
+        ceilings[shard] = Math.max(ceilings[shard], ordinals.isEmpty() ? 0 : ordinals.last());
     }
 }

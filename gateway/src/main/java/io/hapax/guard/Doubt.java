@@ -5,7 +5,6 @@ import com.fasterxml.jackson.annotation.Nulls;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import java.util.List;
-import java.util.SortedSet;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -13,8 +12,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * A view that may disagree with its table over some rows, until someone repairs it or clears the doubt.
  *
- * @param blocks the {@code _block_number}s of those rows in the table; none if the table lost them
- * @param partitions of each of those blocks in a replicated table; otherwise none
+ * @param rowsWhere the SQL condition that selects those rows by their keys; null if the table lost them
+ * @param blocks in place of that, the rows' {@code _block_number}s in a doubt that release 0.2.0 or earlier has stored
+ * @param partitions of each of those blocks in a replicated table
  * @param time ClickHouse's time, in seconds, when the doubt arose
  */
 public record Doubt(
@@ -22,12 +22,13 @@ public record Doubt(
         TableName view,
         Kind kind,
         long rows,
+        @Nullable String rowsWhere,
         List<Long> blocks,
         @JsonSetter(nulls = Nulls.AS_EMPTY) List<String> partitions,
         long time,
         String reason) {
     public enum Kind {
-        /** ClickHouse named this view in its error, each time that the rows were sent. */
+        /** It is known to have none of the rows. */
         LACKS_ROWS,
         MAY_LACK_ROWS,
         MAY_HOLD_LOST_ROWS
@@ -40,20 +41,19 @@ public record Doubt(
         REBUILD
     }
 
-    static Doubt over(
-            SortedSet<Block> blocks, String id, TableName view, Kind kind, long rows, long time, String reason) {
-        List<String> partitions = blocks.stream()
-                .map(Block::series)
-                .filter(series -> !series.isEmpty())
-                .toList();
-        return new Doubt(
-                id, view, kind, rows, blocks.stream().map(Block::number).toList(), partitions, time, reason);
+    public static Doubt of(
+            String id, TableName view, Kind kind, long rows, @Nullable String rowsWhere, long time, String reason) {
+        return new Doubt(id, view, kind, rows, rowsWhere, List.of(), List.of(), time, reason);
+    }
+
+    public Doubt with(Kind otherKind, long otherRows) {
+        return new Doubt(id, view, otherKind, otherRows, rowsWhere, blocks, partitions, time, reason);
     }
 
     /** The condition that selects the rows in doubt. */
     public @Nullable String where() {
         if (blocks.isEmpty()) {
-            return null;
+            return rowsWhere;
         }
         return partitions.isEmpty()
                 ? "_block_number IN " + blocks

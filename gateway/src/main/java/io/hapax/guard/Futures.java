@@ -22,25 +22,31 @@ public final class Futures {
     /** Runs the task on a thread of its own. A failure is always a {@link GuardException}. */
     public static <T> CompletableFuture<T> spawn(Scheduler scheduler, Task<T> task) {
         var result = new CompletableFuture<T>();
-        scheduler.spawn(() -> {
+        Runnable work = () -> {
             try {
                 result.complete(task.run());
             } catch (GuardException error) {
                 result.completeExceptionally(error);
-            } catch (IOException | RuntimeException | OutOfMemoryError failure) {
+            } catch (IOException | RuntimeException | OutOfMemoryError | InternalError failure) {
                 result.completeExceptionally(new UnavailableException("The request broke off", failure));
             }
-        });
+        };
+        try {
+            scheduler.spawn(work);
+        } catch (OutOfMemoryError threadLimit) {
+            result.completeExceptionally(
+                    new UnavailableException("The gateway cannot start another thread", threadLimit));
+        }
         return result;
     }
 
     /** One of several pieces of work that are alike. */
-    interface Piece {
+    public interface Piece {
         void run(int number) throws IOException;
     }
 
     /** Runs the pieces side by side, so that their round trips overlap. Returns, or throws, only when all have ended. */
-    static void together(Scheduler scheduler, int count, Piece piece) throws IOException {
+    public static void together(Scheduler scheduler, int count, Piece piece) throws IOException {
         var ends = new ArrayList<CompletableFuture<Optional<Throwable>>>();
         for (int i = 0; i < count; i++) {
             int number = i;
@@ -83,19 +89,11 @@ public final class Futures {
         }
     }
 
-    static void finish(CompletableFuture<Void> future, @Nullable Throwable failure) {
+    public static void finish(CompletableFuture<Void> future, @Nullable Throwable failure) {
         if (failure == null) {
             future.complete(null);
         } else {
             future.completeExceptionally(failure);
         }
-    }
-
-    /** Runs the step when the gate opens, or fails the result as the gate failed. */
-    static void after(CompletableFuture<?> gate, CompletableFuture<?> result, Runnable step) {
-        var unused = gate.thenRun(step).exceptionally(wrapper -> {
-            result.completeExceptionally(wrapper.getCause());
-            return null;
-        });
     }
 }

@@ -27,7 +27,7 @@ public record GuardStatus(
     }
 
     /** This status, with its message put down to a part of the table. */
-    GuardStatus about(String part) {
+    public GuardStatus about(String part) {
         return new GuardStatus(
                 state, message == null ? null : part + ": " + message, progress, contents, activity, audit);
     }
@@ -60,10 +60,10 @@ public record GuardStatus(
     public record Progress(long rowsRead, long rowsExpected) {}
 
     /**
-     * As of the last look at the table.
+     * What is known of the table now.
      *
      * @param duplicateRows rows in the table whose key another row has too; they came around the gateway
-     * @param unfinishedCommits commits that the table has taken and a view has not
+     * @param unfinishedCommits requests whose rows the table has taken, and a view has yet to
      * @param attention what a person should look into, though inserts are served; a sentence each
      */
     public record Contents(
@@ -73,7 +73,7 @@ public record GuardStatus(
             int unfinishedCommits,
             List<Doubt> doubts,
             List<String> attention) {
-        static final Contents NONE = new Contents(0, 0, 0, 0, List.of(), List.of());
+        public static final Contents NONE = new Contents(0, 0, 0, 0, List.of(), List.of());
 
         Contents plus(Contents other) {
             return new Contents(
@@ -91,18 +91,27 @@ public record GuardStatus(
     /**
      * Since the gateway started.
      *
+     * @param removed rows that were refused, as in {@link Receipt}
      * @param fences take-overs, the one at the start included
      * @param catchUps reads of the table's new rows
      * @param rebuilds reads of the whole table
      */
     public record Activity(
-            long received, long written, long duplicates, long queuedBytes, long fences, long catchUps, long rebuilds) {
+            long received,
+            long written,
+            long duplicates,
+            long removed,
+            long queuedBytes,
+            long fences,
+            long catchUps,
+            long rebuilds) {
 
         Activity plus(Activity other) {
             return new Activity(
                     received + other.received,
                     written + other.written,
                     duplicates + other.duplicates,
+                    removed + other.removed,
                     queuedBytes + other.queuedBytes,
                     fences + other.fences,
                     catchUps + other.catchUps,

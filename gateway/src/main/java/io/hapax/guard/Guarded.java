@@ -1,5 +1,6 @@
 package io.hapax.guard;
 
+import io.hapax.rows.Batch;
 import io.hapax.rows.Keys;
 import io.hapax.types.TableSchema;
 import java.time.Duration;
@@ -7,7 +8,7 @@ import java.util.BitSet;
 import java.util.Optional;
 
 /**
- * A guarded table, wherever its keys are: in a {@link Guard} of this gateway or of another, or spread over shards.
+ * A guarded table, wherever its keys are: in this gateway, in another, or spread over shards.
  * Thread-safe; a method that returns no future may block, unless it says otherwise.
  */
 public interface Guarded extends Receiver {
@@ -16,7 +17,7 @@ public interface Guarded extends Receiver {
     /** Never blocks. */
     GuardStatus status();
 
-    /** Waits, for at most that long, for a look that makes the status current. It takes no table from another gateway. */
+    /** Waits, for at most that long, until the status is current. It takes no table from another gateway. */
     void refresh(Duration patience);
 
     /** The schema in which the methods below take keys. It does not wait for the commits in flight. */
@@ -29,12 +30,12 @@ public interface Guarded extends Receiver {
     BitSet knows(Keys keys) throws GuardException;
 
     /**
-     * Which of the keys a writer of another shard must drop. The caller sees to it that none of them is submitted here
-     * meanwhile. Keys that this table has never met need no look, so it can answer for those while its server is down.
+     * Which of the rows a writer of another shard must not store. The caller sees to it that none of their keys is submitted here
+     * meanwhile. Keys that this table has never met need no query, so it can answer for those while its server is down.
      */
-    BitSet vouch(Keys keys, TableSchema encodedUnder) throws GuardException;
+    Verdicts vouch(Batch batch, TableSchema encodedUnder) throws GuardException;
 
-    /** Forgets those of the keys that no row has, which takes a read of the whole table. Returns how many. */
+    /** Forgets those of the keys that no row has, and returns how many. Without keys, it reads the whole table again. */
     int forget(Keys keys) throws GuardException;
 
     Audit verify() throws GuardException;

@@ -5,7 +5,7 @@ import io.hapax.sql.TableName;
 import io.hapax.types.TableSchema;
 import java.util.concurrent.CompletableFuture;
 
-/** Takes the batches of a request: a {@link Guard}, or a write to a {@link PrimaryKeyTable}. */
+/** Takes the batches of a request: a guarded table, or a write to a primary-key table. */
 public interface Receiver {
     TableName table();
 
@@ -15,7 +15,7 @@ public interface Receiver {
     /** The schema to scan under. Its key is what each row is to be reduced to. */
     TableSchema schema() throws GuardException;
 
-    /** The schema at a look that began after the stamp. */
+    /** The schema in a snapshot that began after the stamp. */
     TableSchema schemaAfter(long arrival) throws GuardException;
 
     /** Whether the schema's key is all that the sender supplies, so that it may be as large as a row. */

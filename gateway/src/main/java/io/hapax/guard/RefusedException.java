@@ -38,6 +38,7 @@ public final class RefusedException extends GuardException {
 
     /** Whether other rows might have been accepted in place of these. */
     public boolean mayBlameRows() {
-        return !SERVER_CONDITIONS.contains(code);
+        // The code for too many parts in the table also stands for too many partitions in one insert.
+        return !SERVER_CONDITIONS.contains(code) || getMessage().contains("Too many partitions");
     }
 }

@@ -3,7 +3,7 @@ package io.hapax.guard;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 
-/** Threads, time and chance. The protocol waits nowhere but here and in its {@link Store}, and never under a lock. */
+/** Threads, time and chance. The protocol waits nowhere but here and in its calls of ClickHouse, and never under a lock. */
 public interface Scheduler {
     void spawn(Runnable task);
 

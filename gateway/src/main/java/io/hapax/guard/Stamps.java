@@ -3,13 +3,13 @@ package io.hapax.guard;
 import java.util.concurrent.atomic.AtomicLong;
 
 /** Orders events across all guards of the process, without a clock. */
-final class Stamps {
+public final class Stamps {
     private static final AtomicLong LAST = new AtomicLong();
 
     private Stamps() {}
 
     /** A number greater than all given before. */
-    static long next() {
+    public static long next() {
         return LAST.incrementAndGet();
     }
 }

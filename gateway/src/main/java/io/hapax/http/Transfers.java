@@ -1,7 +1,7 @@
 package io.hapax.http;
 
-import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Reply;
 import io.hapax.guard.Guarded;

@@ -1,7 +1,12 @@
 package io.hapax.rows;
 
+import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.BitSet;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.IntStream;
 
 /**
  * The keys of consecutive rows, packed into one array. A key is the RowBinary encoding of its columns as
@@ -66,5 +71,37 @@ public final class Keys {
     /** A copy of one key. */
     public byte[] get(int index) {
         return Arrays.copyOfRange(bytes, start(index), end(index));
+    }
+
+    public static Keys concat(List<Keys> pieces) {
+        if (pieces.size() == 1) {
+            return pieces.get(0);
+        }
+        var all = new KeysBuilder();
+        for (Keys piece : pieces) {
+            IntStream.range(0, piece.count)
+                    .forEach(index -> all.add(piece.bytes, piece.start(index), piece.end(index)));
+        }
+        return all.build();
+    }
+
+    /** One key without a copy, as something that equals the same key. */
+    public ByteBuffer wrap(int index) {
+        return ByteBuffer.wrap(bytes, start(index), end(index) - start(index));
+    }
+
+    public Set<ByteBuffer> toSet() {
+        var set = new HashSet<ByteBuffer>(2 * count);
+        IntStream.range(0, count).forEach(index -> set.add(wrap(index)));
+        return set;
+    }
+
+    /** Those of the chosen rows whose key is in the set. */
+    public BitSet rowsIn(Set<ByteBuffer> set, BitSet chosen) {
+        var rows = new BitSet();
+        chosen.stream()
+                .filter(index -> !set.isEmpty() && set.contains(wrap(index)))
+                .forEach(rows::set);
+        return rows;
     }
 }

@@ -3,19 +3,22 @@ package io.hapax.store;
 import io.hapax.cluster.Lease;
 import io.hapax.cluster.Peers;
 import io.hapax.cluster.Unit;
+import io.hapax.dedup.DedupWriter;
 import io.hapax.guard.AuditTrail;
 import io.hapax.guard.Futures;
-import io.hapax.guard.Guard;
 import io.hapax.guard.Guarded;
-import io.hapax.guard.PrimaryKeyTable;
-import io.hapax.guard.RowCache;
 import io.hapax.guard.Scheduler;
-import io.hapax.guard.SpanningTable;
-import io.hapax.guard.SplitTable;
-import io.hapax.guard.Store;
+import io.hapax.guard.StartQueue;
 import io.hapax.merge.Declaration;
 import io.hapax.merge.Rules;
+import io.hapax.protocol.Store;
+import io.hapax.protocol.TableContext;
+import io.hapax.protocol.TableWriter;
+import io.hapax.sharding.SpanningTable;
+import io.hapax.sharding.SplitTable;
 import io.hapax.sql.TableName;
+import io.hapax.upsert.PrimaryKeyTable;
+import io.hapax.upsert.RowCache;
 import io.micrometer.core.instrument.MeterRegistry;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -38,6 +41,7 @@ final class Assembly {
     private final MeterRegistry meters;
     private final Guards.Options options;
     private final Scheduler scheduler;
+    private final StartQueue starts;
     private final ShardWatches watches;
     private final RowCache rowCache = new RowCache(Runtime.getRuntime().maxMemory() / 4);
 
@@ -47,6 +51,7 @@ final class Assembly {
         this.meters = meters;
         this.options = options;
         this.scheduler = scheduler;
+        this.starts = new StartQueue(scheduler);
         this.watches = new ShardWatches(home, scheduler);
     }
 
@@ -56,7 +61,9 @@ final class Assembly {
         GuardedTable table =
                 layout.isPresent() ? openSharded(spec, layout.get(), guardMeters, trail) : openWhole(spec, guardMeters);
         trail.ifPresent(destination -> {
-            table.guards().forEach(guard -> guard.auditTo(destination));
+            table.guards().stream()
+                    .filter(DedupWriter.class::isInstance)
+                    .forEach(writer -> ((DedupWriter) writer).auditTo(destination));
             table.parts().add(destination::close);
         });
         guardMeters.observe(table);
@@ -67,18 +74,17 @@ final class Assembly {
     private GuardedTable openWhole(GuardSpec spec, GuardMeters guardMeters) throws IOException {
         Backend server = home.pinned();
         var table = new TableStore(server, spec.table(), spec.options(), options.commitTimeout(), guardMeters.commits);
-        var store = new Store(sessions(server, spec.table()), table, archive(server, spec));
+        TableContext context = context(spec, server, spec.table(), table);
         Declaration declaration = spec.options().primaryKey();
         Optional<PrimaryKeyTable> primaryKey = Optional.empty();
         if (declaration != null) {
             var rules = new Rules(declaration);
             var storage = new StorageTable(server, spec.table(), rules);
-            primaryKey = Optional.of(
-                    new PrimaryKeyTable(spec.table(), rules, store, storage, rowCache, scheduler, directoryOf(spec)));
+            primaryKey = Optional.of(new PrimaryKeyTable(context, rules, storage, rowCache, directoryOf(spec)));
         }
-        Guard guard = primaryKey
-                .map(PrimaryKeyTable::guard)
-                .orElseGet(() -> new Guard(spec.table(), spec.options(), store, scheduler, directoryOf(spec)));
+        TableWriter<?> guard = primaryKey
+                .<TableWriter<?>>map(PrimaryKeyTable::guard)
+                .orElseGet(() -> new DedupWriter(context, directoryOf(spec)));
         Lease lease =
                 lease(Unit.whole(spec.table()), String.valueOf(spec.revision()), guard, List.of(guard), List.of(home));
         Runnable closing = primaryKey.<Runnable>map(keyed -> keyed::close).orElse(guard::close);
@@ -99,7 +105,7 @@ final class Assembly {
                 layout.shards().stream().map(watches::of).toList();
         List<Site> sites = watched.stream().map(watch -> watch.site).toList();
         var surveys = new Surveys(home.shared, layout, () -> peers.tellAll(Peers.Change.STRAYS));
-        List<Guard> guards = IntStream.range(0, sites.size())
+        List<DedupWriter> guards = IntStream.range(0, sites.size())
                 .mapToObj(shard -> shardGuard(spec, surveys, shard, sites.get(shard), guardMeters))
                 .toList();
         var table = new DistributedTable(surveys, spec.options().key(), scheduler);
@@ -128,7 +134,7 @@ final class Assembly {
         }
         var parts = new ArrayList<Runnable>();
         held.forEach(lease -> parts.add(lease::close));
-        parts.add(() -> Futures.forEach(scheduler, guards, Guard::close));
+        parts.add(() -> Futures.forEach(scheduler, guards, DedupWriter::close));
         for (int shard = 0; shard < sites.size(); shard++) {
             ShardWatches.Watch watch = watched.get(shard);
             watch.add(new ShardWatches.Subscriber(
@@ -139,20 +145,16 @@ final class Assembly {
         return new GuardedTable(spec, guard, held, guards, Optional.empty(), Optional.of(sharded), parts);
     }
 
-    private Guard shardGuard(GuardSpec spec, Surveys surveys, int shard, Site site, GuardMeters guardMeters) {
+    private DedupWriter shardGuard(GuardSpec spec, Surveys surveys, int shard, Site site, GuardMeters guardMeters) {
         Backend server = site.pinned();
         var table =
                 new ShardStore(server, surveys, shard, spec.options(), options.commitTimeout(), guardMeters.commits);
-        var store = new Store(sessions(server, surveys.layout().spread().local()), table, archive(server, spec));
-        return new Guard(
-                spec.table(),
-                spec.options(),
-                store,
-                scheduler,
-                directoryOf(spec).resolve("shard-" + (shard + 1)));
+        TableContext context = context(spec, server, surveys.layout().spread().local(), table);
+        return new DedupWriter(context, directoryOf(spec).resolve("shard-" + (shard + 1)));
     }
 
-    private Lease lease(Unit unit, String edition, Guarded local, List<Guard> guards, List<Site> sites) {
+    private Lease lease(
+            Unit unit, String edition, Guarded local, List<? extends TableWriter<?>> guards, List<Site> sites) {
         // A gateway that is cut off from its own ClickHouse can serve nothing, whichever shards it reaches.
         IntSupplier reach = () -> home.isWithinReach()
                 ? (int) sites.stream().filter(Site::isWithinReach).count()
@@ -160,12 +162,15 @@ final class Assembly {
         return peers.leases().open(new Lease.Terms(unit, edition, local, guards, reach));
     }
 
-    private Store.Sessions sessions(Backend server, TableName table) {
-        return new SiteSessions(server, table, scheduler);
+    /** @param written the name under which the table's owners are recorded */
+    private TableContext context(GuardSpec spec, Backend server, TableName written, TableStore table) {
+        var views = new ViewStore(server, table, spec.id(), spec.options().forever());
+        var store = new Store(new SiteSessions(server, written, scheduler), table, views, archive(server, spec));
+        return new TableContext(spec.table(), spec.options(), store, scheduler, starts);
     }
 
     private static ArchiveStore archive(Backend server, GuardSpec spec) {
-        return new ArchiveStore(server, spec.id(), spec.options().shards());
+        return new ArchiveStore(server, spec.id(), spec.options());
     }
 
     private Path directoryOf(GuardSpec spec) {

@@ -39,7 +39,7 @@ public final class AuditTable implements AuditQueue.Recorder {
             "max_threads", "2");
 
     /** The guarded table has passed these checks, or was excused. */
-    private static final Map<String, String> ANY_TYPE = Map.of(
+    static final Map<String, String> ANY_TYPE = Map.of(
             "allow_suspicious_low_cardinality_types", "1",
             "allow_suspicious_fixed_string_types", "1",
             "allow_suspicious_variant_types", "1");

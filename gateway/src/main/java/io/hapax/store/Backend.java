@@ -3,8 +3,9 @@ package io.hapax.store;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.Session;
 import io.hapax.guard.UnavailableException;
+import io.hapax.protocol.Session;
+import io.hapax.rows.Shape;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.vertx.core.json.JsonArray;
@@ -48,6 +49,14 @@ record Backend(ClickHouse http, Catalog catalog, Site site) {
                 "insert_deduplicate", "0", "deduplicate_insert", "disable", "deduplicate_insert_select", "disable"));
     }
 
+    /** An insert of rows of that shape, under the pins. */
+    Request insert(String quotedTable, Shape shape, String format) {
+        String columns = shape.columns().isEmpty() ? "" : " (" + Sql.identifiers(shape.columns()) + ")";
+        return Request.of("INSERT INTO " + quotedTable + columns + " FORMAT " + format)
+                .with(shape.clickHouseSettings())
+                .with(writePins());
+    }
+
     Request ddl(String sql) {
         return Request.of(sql).with(known(PinnedSettings.DDL));
     }
@@ -59,7 +68,7 @@ record Backend(ClickHouse http, Catalog catalog, Site site) {
     /** An insert into the {@code hapax} database. The token keeps a replica from taking it for a repeat. */
     Request write(String sql) {
         return Request.of(sql)
-                .with(Map.of("async_insert", "0", "wait_for_async_insert", "1"))
+                .with(Map.of("async_insert", "0", "wait_for_async_insert", "1", "async_insert_max_data_size", "0"))
                 .with(
                         site.isReplicated()
                                 ? Map.of(
@@ -119,7 +128,7 @@ record Backend(ClickHouse http, Catalog catalog, Site site) {
                 .formatted(
                         HexFormat.of().toHexDigits(session.owner().gateway()),
                         session.owner().epoch(),
-                        session.slot());
+                        session.index());
         return request.with("session_id", name)
                 .with("session_timeout", String.valueOf(PinnedSettings.SESSION_TIMEOUT_SECONDS));
     }

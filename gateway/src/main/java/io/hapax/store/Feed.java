@@ -7,25 +7,35 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 
-/** A materialized view, the table whose inserts feed it, and the table that it fills. */
-record Feed(TableInfo source, TableInfo view, TableInfo target) {
+/**
+ * A materialized view, the table whose inserts feed it, and the table that it fills.
+ *
+ * @param above the views through which rows reach its source
+ */
+record Feed(TableInfo source, TableInfo view, TableInfo target, List<TableName> above) {
+
+    private record Source(TableInfo table, List<TableName> above) {}
+
     /** All that an insert into the table reaches, each after the one that feeds it. */
     static List<Feed> below(Catalog catalog, TableInfo table) throws IOException {
         var feeds = new ArrayList<Feed>();
         var seen = new HashSet<TableName>();
-        var sources = new ArrayDeque<>(List.of(table));
+        var sources = new ArrayDeque<>(List.of(new Source(table, List.of())));
         while (!sources.isEmpty()) {
-            TableInfo source = sources.remove();
-            for (TableName name : source.dependents()) {
+            Source source = sources.remove();
+            for (TableName name : source.table.dependents()) {
                 Optional<TableInfo> view = seen.add(name) ? TableInfo.read(catalog, name) : Optional.empty();
                 if (view.isPresent()) {
                     // A view whose target is missing fails every insert, and stands in for it here.
                     TableInfo target =
                             TableInfo.read(catalog, view.get().target()).orElse(view.get());
-                    feeds.add(new Feed(source, view.get(), target));
-                    sources.add(view.get());
-                    sources.add(target);
+                    feeds.add(new Feed(source.table, view.get(), target, source.above));
+                    List<TableName> above = Stream.concat(source.above.stream(), Stream.of(name))
+                            .toList();
+                    sources.add(new Source(view.get(), above));
+                    sources.add(new Source(target, above));
                 }
             }
         }

@@ -2,8 +2,8 @@ package io.hapax.store;
 
 import io.hapax.cluster.Lease;
 import io.hapax.guard.AuditTrail;
-import io.hapax.guard.Guard;
 import io.hapax.guard.GuardStatus;
+import io.hapax.protocol.TableWriter;
 import io.hapax.sql.TableName;
 import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.Gauge;
@@ -47,7 +47,7 @@ final class GuardMeters implements AutoCloseable {
     /** Counts are of this gateway's own work, so that they add up over gateways. */
     void observe(GuardedTable table) {
         Supplier<GuardStatus> own = () -> table.guards().stream()
-                .map(Guard::status)
+                .map(TableWriter::status)
                 .reduce(GuardStatus::plus)
                 .orElseThrow();
         Supplier<GuardStatus> whole = table.guard()::status;
@@ -79,6 +79,11 @@ final class GuardMeters implements AutoCloseable {
                 "catch.ups",
                 "Reads of the table's new rows",
                 now -> now.activity().catchUps());
+        count(
+                own,
+                "rows.removed",
+                "Rows refused because a view may still count their removed row",
+                now -> now.activity().removed());
         count(own, "rebuilds", "Reads of the whole table", now -> now.activity().rebuilds());
         gauge(whole, "ready", "1 while inserts are served", now -> now.state() == GuardStatus.State.READY ? 1 : 0);
         gauge(own, "keys", "Keys that count as stored", now -> now.contents().keys());

@@ -1,10 +1,10 @@
 package io.hapax.store;
 
 import io.hapax.cluster.Lease;
-import io.hapax.guard.Guard;
 import io.hapax.guard.Guarded;
-import io.hapax.guard.PrimaryKeyTable;
+import io.hapax.protocol.TableWriter;
 import io.hapax.sql.TableName;
+import io.hapax.upsert.PrimaryKeyTable;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
@@ -21,7 +21,7 @@ record GuardedTable(
         GuardSpec spec,
         Guarded guard,
         List<Lease> leases,
-        List<Guard> guards,
+        List<? extends TableWriter<?>> guards,
         Optional<PrimaryKeyTable> primaryKey,
         Optional<Sharded> sharded,
         List<Runnable> parts) {
@@ -59,7 +59,7 @@ record GuardedTable(
     }
 
     void invalidate() {
-        guards.forEach(Guard::invalidate);
+        guards.forEach(TableWriter::invalidate);
         sharded.ifPresent(shards -> shards.table.invalidate());
     }
 

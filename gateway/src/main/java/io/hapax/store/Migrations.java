@@ -1,12 +1,17 @@
 package io.hapax.store;
 
+import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.guard.StoppedException;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Brings the {@code hapax} database to the version that this release reads and writes. */
 final class Migrations {
+    private static final Logger LOG = LoggerFactory.getLogger(Migrations.class);
+
     private Migrations() {}
 
     static void apply(Catalog catalog) throws IOException {
@@ -24,6 +29,23 @@ final class Migrations {
                 catalog.execute(statement);
             }
             catalog.execute("INSERT INTO hapax.migrations (version) SELECT " + ++version);
+        }
+        syncInserts(catalog);
+    }
+
+    /** Earlier releases made these two tables without fsync, and did not ask for the grant that turning it on takes. */
+    private static void syncInserts(Catalog catalog) throws IOException {
+        String unsynced =
+                "SELECT name FROM system.tables WHERE database = 'hapax' AND name IN ('dictionary', 'checkpoints')"
+                        + " AND engine_full NOT LIKE '%fsync_after_insert%'";
+        for (String table : catalog.strings(unsynced)) {
+            String sql =
+                    "ALTER TABLE hapax." + table + " MODIFY SETTING fsync_after_insert = 1, fsync_part_directory = 1";
+            try {
+                catalog.execute(sql);
+            } catch (ClickHouseException denied) {
+                LOG.warn("A power cut could cost hapax.{} its newest rows until someone runs: {}", table, sql);
+            }
         }
     }
 

@@ -45,6 +45,9 @@ public final class PinnedSettings {
     public static final Map<String, String> WRITE = withAny(
             Map.entry("async_insert", "0"),
             Map.entry("wait_for_async_insert", "1"),
+            // A table's own async_insert=1 overrides the query's, but data above this size is never queued.
+            Map.entry("async_insert_max_data_size", "0"),
+            Map.entry("throw_if_deduplication_in_dependent_materialized_views_enabled_with_async_insert", "0"),
             Map.entry("insert_deduplicate", "1"),
             Map.entry("deduplicate_insert", "enable"),
             Map.entry("deduplicate_blocks_in_dependent_materialized_views", "1"),

@@ -1,11 +1,11 @@
 package io.hapax.store;
 
 import io.hapax.cluster.Peers;
-import io.hapax.guard.Guard;
 import io.hapax.guard.GuardStatus;
 import io.hapax.guard.Scheduler;
 import io.hapax.guard.StoppedException;
 import io.hapax.guard.UnavailableException;
+import io.hapax.protocol.TableWriter;
 import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.time.Duration;
@@ -112,6 +112,9 @@ final class Poller {
         if (loaded && (problem != null || changed.contains(GatewayRegistry.TABLE))) {
             peers.reload();
         }
+        if (changed.contains(Replica.OWNERS)) {
+            roster.entries().forEach(entry -> entry.guards().forEach(TableWriter::noticeOwners));
+        }
         if (changed.contains(Surveys.TABLE)) {
             roster.entries().forEach(GuardedTable::surveysChanged);
         }
@@ -131,7 +134,8 @@ final class Poller {
 
     private Set<TableName> watched() {
         var watched = new HashSet<>(roster.names());
-        watched.addAll(List.of(MIGRATIONS, GuardSpec.TABLE, Layout.TABLE, Surveys.TABLE, GatewayRegistry.TABLE));
+        watched.addAll(List.of(
+                MIGRATIONS, Replica.OWNERS, GuardSpec.TABLE, Layout.TABLE, Surveys.TABLE, GatewayRegistry.TABLE));
         if (roster.entries().stream().anyMatch(entry -> entry.sharded().isPresent())) {
             watched.add(Spread.CLUSTERS);
         }
@@ -151,7 +155,7 @@ final class Poller {
             return;
         }
         if (entry.names().anyMatch(changed::contains)) {
-            entry.guards().forEach(Guard::notice);
+            entry.guards().forEach(TableWriter::notice);
         }
         if (entry.primaryKey().isPresent() && entry.firstLease().isHeld()) {
             // Stopped, if it was dropped before this gateway owned it.

@@ -2,8 +2,8 @@ package io.hapax.store;
 
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
-import io.hapax.guard.PrimaryKeyTable;
 import io.hapax.guard.Scheduler;
+import io.hapax.upsert.PrimaryKeyTable;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Collections;

@@ -1,12 +1,12 @@
 package io.hapax.store;
 
-import io.hapax.guard.Owner;
 import io.hapax.guard.Scheduler;
-import io.hapax.guard.Session;
 import io.hapax.guard.StoppedException;
-import io.hapax.guard.Store.Sessions.Probe;
-import io.hapax.guard.Store.Sessions.Registration;
 import io.hapax.guard.UnavailableException;
+import io.hapax.protocol.Owner;
+import io.hapax.protocol.Session;
+import io.hapax.protocol.SessionBackend.Probe;
+import io.hapax.protocol.SessionBackend.Registration;
 import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.net.URI;
@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The owners of a table whose {@code hapax} database is replicated. An owner writes through one replica, and its sessions can
- * be closed only there. Keeper's thread only. What this assumes of ClickHouse is listed in {@code docs/replicated-tables.md}.
+ * be closed only there. For the coordinator's thread. What this assumes of ClickHouse is listed in {@code docs/replicated-tables.md}.
  */
 final class ReplicaSessions extends SessionStore {
     private static final Duration LOCK_PATIENCE = Duration.ofSeconds(5);

@@ -1,11 +1,12 @@
 package io.hapax.store;
 
-import io.hapax.guard.Look;
 import io.hapax.guard.UnavailableException;
+import io.hapax.parts.TableSnapshot;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
@@ -19,10 +20,10 @@ final class ResendHazards {
 
     private final Backend backend;
     private final Catalog catalog;
-    private final Look before;
+    private final TableSnapshot before;
     private final Volatility volatility;
 
-    ResendHazards(Backend backend, Look before) throws IOException {
+    ResendHazards(Backend backend, TableSnapshot before) throws IOException {
         this.backend = backend;
         this.catalog = backend.catalog();
         this.before = before;
@@ -30,7 +31,7 @@ final class ResendHazards {
     }
 
     Optional<String> find(Inspection now) throws IOException {
-        if (!before.definition().views().containsAll(now.definition().views())) {
+        if (!before.definition().views().containsAll(now.definition(List.of()).views())) {
             return Optional.of("a view was replaced after the commit");
         }
         Map<TableName, Set<String>> varying = new HashMap<>();
@@ -61,6 +62,9 @@ final class ResendHazards {
             return Optional.of("the replica cannot catch up on " + table.name());
         }
         long window = windowOf(table);
+        if (window == 0) {
+            return Optional.of(table.name() + " has no deduplication window");
+        }
         // The other half is left for parts that land between this check and the second sending.
         return partsSince(table) < window / 2
                 ? Optional.empty()
@@ -80,7 +84,7 @@ final class ResendHazards {
     /** A replicated table's tokens also expire with time, which must leave room for all tries. */
     long windowOf(TableInfo table) throws IOException {
         if (!table.isReplicated()) {
-            return table.isLocalMergeTree() ? table.setting(Inspection.WINDOW) : 0;
+            return table.isLocalMergeTree() ? table.setting("non_replicated_deduplication_window") : 0;
         }
         boolean lasting = replicatedSetting(table, "replicated_deduplication_window_seconds") >= LEAST_WINDOW_SECONDS;
         return lasting ? replicatedSetting(table, "replicated_deduplication_window") : 0;
@@ -93,7 +97,7 @@ final class ResendHazards {
                         + Sql.literal(name));
     }
 
-    /** An upper bound on the parts inserted since the look before the commit. */
+    /** An upper bound on the parts inserted since the snapshot before the commit. */
     long partsSince(TableInfo table) throws IOException {
         return catalog.number("""
                 SELECT sum(added) FROM (

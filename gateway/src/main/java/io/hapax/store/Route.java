@@ -1,7 +1,7 @@
 package io.hapax.store;
 
 import io.hapax.guard.Guarded;
-import io.hapax.guard.PrimaryKeyTable;
+import io.hapax.upsert.PrimaryKeyTable;
 import java.util.Optional;
 
 /**

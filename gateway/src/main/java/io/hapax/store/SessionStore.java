@@ -2,11 +2,11 @@ package io.hapax.store;
 
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.Owner;
-import io.hapax.guard.Session;
-import io.hapax.guard.Store;
-import io.hapax.guard.Store.Sessions.Probe;
-import io.hapax.guard.Store.Sessions.Registration;
+import io.hapax.protocol.Owner;
+import io.hapax.protocol.Session;
+import io.hapax.protocol.SessionBackend;
+import io.hapax.protocol.SessionBackend.Probe;
+import io.hapax.protocol.SessionBackend.Registration;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import java.io.IOException;
@@ -20,7 +20,7 @@ import java.util.stream.Collectors;
  * The owners of a table on one server. They are recorded by the table's name, so that a guard also fences the guards that
  * came before it.
  */
-class SessionStore implements Store.Sessions {
+class SessionStore implements SessionBackend {
     /** The server of an owner that is tied to none. */
     static final String NO_SERVER = new UUID(0, 0).toString();
 

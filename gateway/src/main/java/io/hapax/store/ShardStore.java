@@ -1,17 +1,16 @@
 package io.hapax.store;
 
-import io.hapax.guard.Definition;
 import io.hapax.guard.GuardOptions;
-import io.hapax.guard.Look;
 import io.hapax.guard.MovedException;
-import io.hapax.guard.Owner;
-import io.hapax.guard.RowRange;
-import io.hapax.guard.Session;
+import io.hapax.parts.Definition;
+import io.hapax.parts.PartFilter;
+import io.hapax.parts.TableSnapshot;
+import io.hapax.protocol.Owner;
+import io.hapax.protocol.Session;
 import io.hapax.types.TableSchema;
 import io.micrometer.core.instrument.Timer;
 import java.io.IOException;
 import java.time.Duration;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
@@ -26,7 +25,6 @@ final class ShardStore extends TableStore {
     private final int shard;
     private final boolean forever;
     private final AtomicInteger findings = new AtomicInteger();
-    private final AtomicBoolean surveyedSinceLook = new AtomicBoolean();
     private volatile @Nullable Owner admitted;
 
     /** @param shard counted from 0 */
@@ -46,23 +44,18 @@ final class ShardStore extends TableStore {
     }
 
     @Override
-    Definition definitionOf(Inspection inspection) {
-        Definition whole = inspection.definition();
-        TableSchema schema = whole.schema();
-        return new Definition(
-                whole.uuid(),
-                new TableSchema(spread.sent(schema.columns()), schema.key(), schema.serverZone()),
-                whole.views());
+    TableSchema schemaOf(Inspection inspection) {
+        TableSchema schema = inspection.schema();
+        return new TableSchema(spread.sent(schema.columns()), schema.key(), schema.serverZone());
     }
 
     /**
-     * An owner's first look follows its fence. A new layout is stored before its first owner fences, so an owner under the
+     * An owner's first snapshot follows its fence. A new layout is stored before its first owner fences, so an owner under the
      * old one either is shut out by that fence or finds the new layout here.
      */
     @Override
-    public Look look(Session session) throws IOException {
-        Look look = super.look(session);
-        surveyedSinceLook.set(false);
+    public TableSnapshot snapshot(Session session) throws IOException {
+        TableSnapshot snapshot = super.snapshot(session);
         Owner owner = session.owner();
         if (!owner.equals(admitted)) {
             Layout own = surveys.layout();
@@ -72,56 +65,63 @@ final class ShardStore extends TableStore {
                 throw new MovedException("The shards of " + own.table() + " have changed");
             }
             if (isSurveyed() && !surveys.read().containsKey(shard)) {
-                survey(owner);
+                survey(owner, snapshot.definition());
             }
             admitted = owner;
         }
-        return look;
+        return snapshot;
     }
 
     private boolean isSurveyed() {
         return spread.split() && spread.shards().size() > 1;
     }
 
-    /** Only rows that came around the gateway are read, so only they can be strays. A finding precedes their checkpoint. */
+    /** Rows that came directly are always read, and only they can be strays. A finding precedes their checkpoint. */
     @Override
-    public void read(Definition definition, RowRange range, RowSink sink) throws IOException {
-        super.read(definition, range, sink);
+    public void read(TableSnapshot snapshot, PartFilter parts, KeySink sink) throws IOException {
+        super.read(snapshot, parts, sink);
         Owner owner = admitted;
         if (!isSurveyed() || owner == null) {
             return;
         }
-        if (range.afterBlock() != RowRange.ANY_BLOCK || !range.skippedParts().isEmpty()) {
-            if (hasStrays(rowsIn(range))) {
-                recordStrays(owner);
-            }
-        } else if (!surveyedSinceLook.get()) {
-            survey(owner);
+        if (parts.equals(PartFilter.ALL)) {
+            survey(owner, snapshot.definition());
+        } else if (hasStrays(parts)) {
+            recordStrays(owner, snapshot.definition());
         }
     }
 
     /** A finding of none is dated from before the read, so that it cannot outrank strays that were found meanwhile. */
-    private void survey(Owner owner) throws IOException {
+    private void survey(Owner owner, Definition table) throws IOException {
         int before = findings.incrementAndGet();
-        // No row shows where a key that is remembered forever would belong under a new layout.
-        if ((forever && surveys.layout().inherited())
-                || hasStrays("FROM " + spread.local().quoted() + " WHERE 1")) {
-            recordStrays(owner);
+        // No row shows where such a key would belong under a new layout.
+        if ((keysOutliveRows(table) && surveys.layout().inherited()) || hasStrays(PartFilter.ALL)) {
+            recordStrays(owner, table);
         } else {
             surveys.record(shard, Surveys.version(owner, before), false);
         }
-
-        surveyedSinceLook.set(true);
     }
 
-    /** A key that is remembered forever stays a stray when its row has gone. */
-    private void recordStrays(Owner owner) throws IOException {
-        surveys.record(shard, forever ? Surveys.FOR_GOOD : Surveys.version(owner, findings.incrementAndGet()), true);
+    /** Whether a key may have to be refused, or dropped as a duplicate, after its row has gone. */
+    private boolean keysOutliveRows(Definition table) {
+        return forever || table.expires() || !table.views().isEmpty();
     }
 
-    private boolean hasStrays(String rows) throws IOException {
-        String sql = "SELECT 1 %s AND %s NOT BETWEEN %d AND %d LIMIT 1"
-                .formatted(rows, spread.slot(), spread.firstSlotOf(shard), spread.firstSlotOf(shard + 1) - 1);
+    private void recordStrays(Owner owner, Definition table) throws IOException {
+        surveys.record(
+                shard,
+                keysOutliveRows(table) ? Surveys.FOR_GOOD : Surveys.version(owner, findings.incrementAndGet()),
+                true);
+    }
+
+    private boolean hasStrays(PartFilter parts) throws IOException {
+        String sql = "SELECT 1 FROM %s WHERE %s AND %s NOT BETWEEN %d AND %d LIMIT 1"
+                .formatted(
+                        spread.local().quoted(),
+                        PartSql.selecting(parts),
+                        spread.slot(),
+                        spread.firstSlotOf(shard),
+                        spread.firstSlotOf(shard + 1) - 1);
         return !backend.http()
                 .text(backend.read(sql).timeout(Duration.ofHours(1)))
                 .isEmpty();

@@ -1,21 +1,21 @@
 package io.hapax.store;
 
-import io.hapax.guard.Owner;
 import io.hapax.guard.Scheduler;
-import io.hapax.guard.Session;
-import io.hapax.guard.Store;
-import io.hapax.guard.Store.Sessions.Probe;
-import io.hapax.guard.Store.Sessions.Registration;
+import io.hapax.protocol.Owner;
+import io.hapax.protocol.Session;
+import io.hapax.protocol.SessionBackend;
+import io.hapax.protocol.SessionBackend.Probe;
+import io.hapax.protocol.SessionBackend.Registration;
 import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.util.List;
 import java.util.Set;
 
 /** The sessions that suit a site. Whether its {@code hapax} database is replicated shows only once a server answers. */
-final class SiteSessions implements Store.Sessions {
+final class SiteSessions implements SessionBackend {
     private final Backend backend;
     private final ReplicaSessions onReplicas;
-    private Store.Sessions chosen;
+    private SessionBackend chosen;
 
     /** @param backend this guard's alone, since it is moved among the replicas */
     SiteSessions(Backend backend, TableName table, Scheduler scheduler) {

@@ -104,7 +104,7 @@ record Spread(
             for (int depth = 0;
                     tokens.hasToken() && (depth > 0 || !(tokens.is(',') || tokens.is(')')));
                     tokens.next()) {
-                depth += tokens.is('(') || tokens.is('[') ? 1 : tokens.is(')') || tokens.is(']') ? -1 : 0;
+                depth += Words.nesting(tokens);
             }
             arguments.add(arguments.size() < 3 ? first : new String(text, start, tokens.previousEnd() - start, UTF_8));
         }

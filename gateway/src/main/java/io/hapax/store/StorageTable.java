@@ -7,16 +7,17 @@ import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
 import io.hapax.guard.RefusedException;
-import io.hapax.guard.Session;
-import io.hapax.guard.Storage;
 import io.hapax.merge.Declaration;
 import io.hapax.merge.Declaration.Field;
 import io.hapax.merge.Rules;
+import io.hapax.parts.PartFilter;
+import io.hapax.protocol.Session;
 import io.hapax.rows.Keys;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.types.BinaryValues;
 import io.hapax.types.ColumnType;
+import io.hapax.upsert.Storage;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -255,10 +256,10 @@ public final class StorageTable implements Storage {
 
     /** A key's latest state has its highest offset, so leaving out lower ones before FINAL cannot bring an older one back. */
     @Override
-    public void readEntries(List<Long> fromOffsets, long afterBlock, Sink<Entry> entries) throws IOException {
+    public void readEntries(List<Long> fromOffsets, PartFilter parts, Sink<Entry> entries) throws IOException {
         readEntries(
                 "_log_offset >= CAST('%s', 'Array(UInt64)')[_bucket + 1]".formatted(fromOffsets),
-                "toInt64(splitByChar('_', _part)[3]) > " + afterBlock,
+                PartSql.selecting(parts),
                 entries);
     }
 

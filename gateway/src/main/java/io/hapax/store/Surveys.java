@@ -1,6 +1,6 @@
 package io.hapax.store;
 
-import io.hapax.guard.Owner;
+import io.hapax.protocol.Owner;
 import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.util.Map;

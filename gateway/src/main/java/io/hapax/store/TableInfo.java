@@ -149,8 +149,9 @@ record TableInfo(
                 .orElse(0L);
     }
 
+    /** Whether it has a TTL that deletes rows. */
     boolean hasTtl() {
-        return Words.of(engineClause).names().contains("TTL");
+        return TtlRules.dueCondition(engineClause).isPresent();
     }
 
     boolean isReplicated() {

@@ -31,9 +31,14 @@ record Words(Set<String> names, Set<String> functions, Set<String> listed) {
                     words.listed.add(tokens.text());
                 }
             }
-            depth += tokens.is('(') || tokens.is('[') ? 1 : tokens.is(')') || tokens.is(']') ? -1 : 0;
+            depth += nesting(tokens);
             startsItem = depth == 0 && tokens.is(',');
         }
         return words;
+    }
+
+    /** 1 for a token that opens a bracket, and -1 for one that closes it. */
+    static int nesting(Tokenizer tokens) {
+        return tokens.is('(') || tokens.is('[') ? 1 : tokens.is(')') || tokens.is(']') ? -1 : 0;
     }
 }

@@ -87,7 +87,7 @@ class OpenApiTest {
         call(200, "DELETE /admin/tables/{table}/doubts/{id}", "");
         segments.put("id", table.raiseDoubt());
         table.mendView();
-        call(200, "POST /admin/tables/{table}/doubts/{id}/repair", "{\"how\": \"fill\"}");
+        call(200, "POST /admin/tables/{table}/doubts/{id}/repair", "{\"how\": \"rebuild\"}");
         call(200, "GET /admin/tables/{table}/history", "");
     }
 

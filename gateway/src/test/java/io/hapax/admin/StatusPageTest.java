@@ -89,7 +89,7 @@ class StatusPageTest {
             browser.see("#tables", table.name, "view in doubt");
             browser.driver.findElement(By.linkText(table.name)).click();
 
-            browser.see("#facts", table.name + "_view lacks 1 row", doubt);
+            browser.see("#facts", table.name + "_view may lack 1 row", doubt);
             browser.see("#sources", "on-the-page", "usage → " + table.name);
             browser.see("#summary", "attention");
             assertThat((Long) browser.driver.executeScript("return document.documentElement.scrollWidth"))

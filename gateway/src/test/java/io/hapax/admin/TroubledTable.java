@@ -19,11 +19,10 @@ final class TroubledTable implements AutoCloseable {
     TroubledTable(GatewayCalls gateway) throws IOException {
         this.gateway = gateway;
         this.name = gateway.engine().newDatabase() + ".troubled";
-        // With such a partition, a commit cannot be sent again to complete the view.
-        gateway.query("CREATE TABLE " + name + " (id String, at DateTime DEFAULT now())"
-                + " ENGINE = MergeTree PARTITION BY toYear(at) ORDER BY id");
+        gateway.query("CREATE TABLE " + name + " (id String) ENGINE = MergeTree ORDER BY id");
+        // A target with partitions may take some of a block, so nobody knows which rows it lacks.
         gateway.query("CREATE TABLE " + name + "_ids (id String, CONSTRAINT sound CHECK id NOT LIKE 'poison%')"
-                + " ENGINE = MergeTree ORDER BY id");
+                + " ENGINE = MergeTree PARTITION BY length(id) ORDER BY id");
         gateway.query("CREATE MATERIALIZED VIEW " + name + "_view TO " + name + "_ids AS SELECT id FROM " + name);
     }
 

@@ -8,8 +8,10 @@ import static org.assertj.core.api.InstanceOfAssertFactories.STRING;
 
 import io.hapax.server.GatewayOptions;
 import io.hapax.testing.Account;
+import io.hapax.testing.Capability;
 import io.hapax.testing.Http;
 import io.hapax.testing.ManualsAccount;
+import io.hapax.testing.Needs;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.TestGateway;
@@ -36,6 +38,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Two real shards behind two gateways, which have only the grants that the manual lists. */
+@Needs(Capability.EMBEDDED)
 class DistributedTablesTest {
     private static final String COLUMNS = "(id String, part UInt8, amount UInt64)";
     private static final String GRANTED = Account.DATABASE + ".granted";
@@ -269,26 +272,27 @@ class DistributedTablesTest {
     }
 
     @Test
-    void aViewInDoubtOnAShardIsFilledThroughAGatewayThatDoesNotOwnIt() {
-        // Rows cannot be sent again under a partition of now().
-        shards.onBoth(
-                "CREATE TABLE %s (id String, part UInt8, amount UInt64, at DateTime DEFAULT now()) ENGINE = MergeTree PARTITION BY at ORDER BY amount"
-                        .formatted(local));
+    void aViewInDoubtOnAShardIsRebuiltThroughAGatewayThatDoesNotOwnIt() {
+        shards.onBoth("CREATE TABLE %s %s ENGINE = MergeTree ORDER BY amount".formatted(local, COLUMNS));
         distribute(usage.table(), "both", "toUInt64(substring(id, 3)) % 2");
-        shards.onBoth("CREATE TABLE " + database + ".poisoned ENGINE = Memory AS SELECT 3 AS amount");
-        shards.onBoth("""
-                CREATE MATERIALIZED VIEW %s ENGINE = MergeTree ORDER BY amount
-                AS SELECT amount FROM %s WHERE NOT throwIf(amount IN %s.poisoned)""".formatted(usage.view(), local, database));
+        // A target with partitions may take some of a block, so nobody knows which rows it lacks.
+        shards.onBoth(
+                "CREATE TABLE %s (amount UInt64, CONSTRAINT sound CHECK amount != 3) PARTITION BY amount ORDER BY amount"
+                        .formatted(usage.view()));
+        shards.onBoth("CREATE MATERIALIZED VIEW %s.copy TO %s AS SELECT amount FROM %s"
+                .formatted(database, usage.view(), local));
         one.guard(usage.table(), "id");
         TestGateway stranger = owners().get(1).equals(one.url().toString()) ? other : one;
 
-        assertThat(usage.send(stranger, range(0, 6)).text()).contains("lacks 3 rows");
-        shards.onBoth("TRUNCATE TABLE " + database + ".poisoned");
+        assertThat(usage.send(stranger, range(0, 6)).text()).contains("may lack 3 rows");
+        shards.onBoth("ALTER TABLE " + usage.view() + " DROP CONSTRAINT sound");
         String doubt = stranger.status(usage.table())
                 .getJsonArray("doubts")
                 .getJsonObject(0)
                 .getString("id");
-        stranger.admin(usage.table() + "/doubts/" + doubt + "/repair").post("").orFail();
+        stranger.admin(usage.table() + "/doubts/" + doubt + "/repair")
+                .post("{\"how\": \"rebuild\"}")
+                .orFail();
 
         assertThat(shards.second().query("SELECT arraySort(groupArray(amount)) FROM " + usage.view()))
                 .isEqualTo("[1,3,5]");

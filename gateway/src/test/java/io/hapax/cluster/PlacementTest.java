@@ -6,7 +6,7 @@ import io.hapax.cluster.Placement.HandOver;
 import io.hapax.cluster.Placement.Seat;
 import io.hapax.cluster.View.Phase;
 import io.hapax.cluster.View.Stake;
-import io.hapax.guard.Guard.Standing;
+import io.hapax.protocol.TableWriter.Standing;
 import io.hapax.sql.TableName;
 import java.util.ArrayList;
 import java.util.Collections;

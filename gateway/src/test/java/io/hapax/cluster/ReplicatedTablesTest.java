@@ -120,7 +120,6 @@ class ReplicatedTablesTest {
     @CsvSource(
             delimiter = '|',
             value = {
-                "INSERT INTO %s SETTINGS async_insert = 0 VALUES ('m-9', 0, 9) | 0",
                 "ALTER TABLE %s DROP PARTITION 1                               | 4",
                 "DELETE FROM %s WHERE amount < 2                               | 3",
                 "ALTER TABLE %s DELETE WHERE amount < 5                        | 6",
@@ -134,6 +133,17 @@ class ReplicatedTablesTest {
         on(1).query(change.formatted(table));
 
         assertThat(deliver(range(0, 10))).isEqualTo(missing);
+        assertExact(range(0, 10));
+    }
+
+    @Test
+    void aRowThatCameThroughAnotherReplicaIsLearnt() {
+        guard("stored");
+        deliver(range(0, 9));
+
+        on(1).query("INSERT INTO " + table + " SETTINGS async_insert = 0 VALUES ('m-9', 0, 9)");
+        patiently().until(() -> CLUSTER.admin(gateway, table).get().text().contains("\"keys\" : 10"));
+
         assertExact(range(0, 10));
     }
 

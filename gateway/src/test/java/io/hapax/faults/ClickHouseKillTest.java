@@ -4,8 +4,10 @@ import static io.hapax.testing.GatewayCalls.patiently;
 import static io.hapax.testing.Usage.range;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.hapax.testing.Capability;
 import io.hapax.testing.Fault;
 import io.hapax.testing.FaultyLink.Trap;
+import io.hapax.testing.Needs;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.Usage;
 import java.io.IOException;
@@ -20,6 +22,7 @@ import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** ClickHouse gets {@code kill -9}, and comes back without some of its files, as after a power cut. */
+@Needs(Capability.EMBEDDED)
 class ClickHouseKillTest {
     @RegisterExtension
     static final Rig rig = new Rig();
@@ -44,7 +47,7 @@ class ClickHouseKillTest {
     abstract static class Crash {
         private final TestEngine engine = rig.engine();
         private Usage withoutParts;
-        private Usage withoutTokens;
+        private Usage behindItsView;
         private Usage withoutKeys;
         private Trap late;
 
@@ -64,9 +67,9 @@ class ClickHouseKillTest {
             engine.query("SYSTEM STOP MERGES " + withoutParts.table());
             withoutParts.store(rig, range(0, 3));
             withoutParts.store(rig, range(3, 6));
-            withoutTokens = rig.guard(Tables.withFragileView(engine, Tables.COLUMNS, Tables.LAYOUT));
-            Tables.poison(withoutTokens, 1);
-            assertThat(withoutTokens.send(rig, range(0, 3)).status()).isEqualTo(500);
+            behindItsView = rig.guard(Tables.withFragileView(engine, Tables.COLUMNS, Tables.LAYOUT));
+            Tables.poison(behindItsView, 1);
+            assertThat(behindItsView.send(rig, range(0, 3)).status()).isEqualTo(500);
             rig.awaitCheckpoint(withoutKeys, 20);
             rig.awaitCheckpoint(withoutParts, 6);
             late = rig.link().once(withoutKeys::isCommit, Fault.hold());
@@ -78,9 +81,7 @@ class ClickHouseKillTest {
                     "database = '%s' AND table = 'usage' AND min_block_number > 3".formatted(withoutParts.database())));
             lost.addAll(Tables.parts(
                     engine, "table = 'dictionary' AND partition = '%s'".formatted(rig.guardId(withoutKeys))));
-            lost.add(Tables.parts(engine, "database = '%s' AND table = 'usage'".formatted(withoutTokens.database()))
-                    .get(0)
-                    .resolveSibling("deduplication_logs"));
+
             Path keyFiles = rig.filesOf(withoutKeys);
             engine.kill();
             rig.link().refuseConnections();
@@ -110,11 +111,14 @@ class ClickHouseKillTest {
         }
 
         @Test
-        void aCommitWhoseTokenIsLostIsNotSentAgain() {
-            rig.deliver(withoutTokens, range(0, 6));
+        void aViewThatLackedRowsAtTheCrashIsFilledOrPutInDoubt() {
+            rig.deliver(behindItsView, range(0, 6));
 
-            assertThat(withoutTokens.stored()).isEqualTo(range(0, 6));
-            rig.assertExactOnceRebuilt(withoutTokens, range(0, 6));
+            if (killsGateway()) {
+                rig.assertExactOnceRebuilt(behindItsView, range(0, 6), "may_lack_rows");
+            } else {
+                rig.assertExact(behindItsView, range(0, 6));
+            }
         }
 
         @Test

@@ -43,6 +43,16 @@ class LinkFaultsTest {
     static void guardATable() {
         rig.start();
         usage = rig.guard(Usage.create(rig.engine()));
+        // With windows, a commit that is sent again completes the view, whatever the first answer was.
+        for (String table : rig.engine()
+                .query("SELECT name FROM system.tables WHERE database = '%s' AND engine LIKE '%%MergeTree'"
+                        .formatted(usage.database()))
+                .lines()
+                .toList()) {
+            rig.engine()
+                    .query("ALTER TABLE %s.`%s` MODIFY SETTING non_replicated_deduplication_window = 1000"
+                            .formatted(usage.database(), table));
+        }
     }
 
     static Stream<Named<Fault>> misleadingReplies() {

@@ -99,6 +99,7 @@ class RememberingTest {
         usage.store(rig, range(0, 3));
 
         usage.storeDirectly(range(3, 6));
+        rig.status(usage.table());
         assertThat(usage.store(rig, range(0, 7))).isOne();
         assertThat(rig.verify(usage).getMap()).containsEntry("ok", true).containsEntry("keys", 7);
 

@@ -160,7 +160,7 @@ final class Rig implements GatewayCalls, BeforeAllCallback, AfterEachCallback, A
     void awaitCheckpoint(Usage usage, int keys) {
         String sql = """
                 SELECT arraySum(shard -> JSONExtractUInt(shard, 'count'),
-                    JSONExtractArrayRaw(argMax(state, sequence), 'lineage', 'stretches', -1, 'ends'))
+                    JSONExtractArrayRaw(argMax(state, sequence), 'segments', -1, 'manifest', 'stretches', -1, 'ends'))
                 FROM hapax.checkpoints WHERE guard = '%s'""".formatted(guardId(usage));
         patiently().until(() -> Integer.parseInt(engine.query(sql)) >= keys);
     }
@@ -190,7 +190,7 @@ final class Rig implements GatewayCalls, BeforeAllCallback, AfterEachCallback, A
                 .post(body);
     }
 
-    /** Unlike a status call, this waits for a look at the table however long that takes. */
+    /** Unlike a status call, this waits for a read of the table however long that takes. */
     JsonObject verify(Usage usage) {
         return new JsonObject(admin(usage.table() + "/verify").post("").orFail().text());
     }

@@ -1,6 +1,7 @@
 package io.hapax.faults;
 
 import static io.hapax.testing.Usage.range;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -9,7 +10,8 @@ import io.hapax.testing.TestEngine;
 import io.hapax.testing.Usage;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
-import org.junit.jupiter.api.BeforeAll;
+import java.util.List;
+import org.apache.commons.io.IOUtils;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
@@ -52,15 +54,17 @@ class StoredFormatTest {
 
     private final TestEngine engine = rig.engine();
 
-    @BeforeAll
-    static void createTheDatabaseOfTheFirstRelease() throws IOException {
-        rig.engine().query("DROP DATABASE IF EXISTS hapax SYNC");
-        Scripts.read("migrations/1.sql").orElseThrow().forEach(rig.engine()::query);
-        rig.engine().query("INSERT INTO hapax.migrations (version) VALUES (1)");
+    private void createDatabaseOfVersion(int version) throws IOException {
+        engine.query("DROP DATABASE IF EXISTS hapax SYNC");
+        for (int step = 1; step <= version; step++) {
+            Scripts.read("migrations/" + step + ".sql").orElseThrow().forEach(engine::query);
+            engine.query("INSERT INTO hapax.migrations (version) VALUES (" + step + ")");
+        }
     }
 
     @Test
-    void aDatabaseOfVersionOneIsMigratedAndReadAsItWasWritten() {
+    void aDatabaseOfVersionOneIsMigratedAndReadAsItWasWritten() throws IOException {
+        createDatabaseOfVersion(1);
         // The table is empty, so whatever the gateway knows comes from the literals.
         var usage = new Usage(engine, "archive");
         engine.query("CREATE DATABASE archive");
@@ -74,7 +78,7 @@ class StoredFormatTest {
         usage.store(rig, range(0, 6));
 
         assertThat(engine.query("SELECT groupArraySorted(9)(version) FROM hapax.migrations FINAL"))
-                .isEqualTo("[1,2]");
+                .isEqualTo("[1,2,3]");
         assertThat(engine.query("SELECT retired FROM hapax.owners FINAL WHERE epoch = 3"))
                 .isEqualTo("1");
         assertThat(usage.stored()).containsExactly(4, 5);
@@ -85,7 +89,31 @@ class StoredFormatTest {
     }
 
     @Test
-    void aDatabaseOfANewerVersionIsRefused() {
+    void aDatabaseOfVersionTwoOpensWholeAndItsDoubtIsRepairedByBlockNumber() throws IOException {
+        createDatabaseOfVersion(2);
+        String script = IOUtils.toString(getClass().getResource("version-2.sql"), UTF_8);
+        List.of(script.split(";\n")).forEach(engine::query);
+        var usage = new Usage(engine, "released");
+        engine.query("OPTIMIZE TABLE released.usage FINAL");
+
+        rig.start();
+        rig.query("INSERT INTO released.archive VALUES ('a'), ('b'), ('c')");
+        rig.query("INSERT INTO released.people VALUES ('ann', 100), ('dan', 4)");
+        rig.repair(usage, rig.doubts(usage).get(0), "").orFail();
+
+        assertThat(usage.store(rig, range(0, 7))).isOne();
+        rig.assertExact(usage, range(0, 7));
+        assertThat(engine.query("SELECT id FROM released.archive")).isEqualTo("c");
+        assertThat(engine.query("SELECT * FROM released.people ORDER BY id FORMAT Values"))
+                .isEqualTo("('ann',111),('bob',2),('cy',3),('dan',4)");
+        assertThat(engine.query("SELECT groupArraySorted(9)(_log_offset) FROM released.`people$changelog`"))
+                .isEqualTo("[0,1,2,3,4,5,6,7]");
+        rig.stop();
+    }
+
+    @Test
+    void aDatabaseOfANewerVersionIsRefused() throws IOException {
+        createDatabaseOfVersion(1);
         engine.query("INSERT INTO hapax.migrations (version) VALUES (1000)");
         try {
             assertThatThrownBy(rig::start).hasMessageContainingAll("version 1000", "upgrade");

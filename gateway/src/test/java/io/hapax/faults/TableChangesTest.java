@@ -41,7 +41,7 @@ class TableChangesTest {
         usage.store(rig, METRICS);
     }
 
-    /** No look can run during a commit, so the next one finds just as many new rows as the gateway stored. */
+    /** The next snapshot finds just as many new rows as the gateway stored. */
     @ParameterizedTest
     @ValueSource(strings = {"DROP PARTITION 1", "DETACH PARTITION 1", "DROP PART '1_2_2_0'"})
     void directRowsDoNotPassForOwnOnesThatWereRemoved(String removal) {
@@ -51,6 +51,7 @@ class TableChangesTest {
                 .then(Fault.beforeReplying(() -> rig.engine().query("ALTER TABLE " + fresh.table() + " " + removal)));
         rig.link().once(fresh::isCommit, swap);
         fresh.store(rig, List.of(1, 4));
+        rig.status(fresh.table());
 
         assertThat(fresh.store(rig, List.of(0, 1, 3, 4))).isEqualTo(2);
         assertThat(fresh.stored()).containsExactly(0, 1, 3, 4);
@@ -111,11 +112,12 @@ class TableChangesTest {
 
         @ParameterizedTest
         @CsvSource(delimiter = '|', quoteCharacter = '"', textBlock = """
-                ALTER TABLE $t UPDATE id = 'm-100' WHERE id = 'm-1' SETTINGS mutations_sync = 0
+                ALTER TABLE $t UPDATE id = 'm-100' WHERE id = 'm-1' SETTINGS mutations_sync = 1
                 UPDATE $t SET id = 'm-100' WHERE id = 'm-1'
                 """)
         void anUpdatedKeyIsForgottenAndItsNewValueIsKnown(String statement) {
             run(way(), statement);
+            rig.status(usage.table());
 
             assertThat(usage.store(rig, List.of(100, 0))).isZero();
             assertThat(usage.store(rig, METRICS)).isOne();

@@ -163,7 +163,7 @@ class SourceTest {
             gateway.query("CREATE MATERIALIZED VIEW " + view + " ENGINE = MergeTree ORDER BY n"
                     + " AS SELECT toUInt64(id) AS n FROM " + usage.table());
             gateway.guard(usage.table(), "id");
-            source.awaitState("retrying", "while pushing to view");
+            source.awaitState("retrying", "keeps failing");
             assertThat(source.committed(group)).isZero();
 
             gateway.query("DROP VIEW " + view);

@@ -268,10 +268,11 @@ class WorkedCasesTest {
         assertThat(table.query("SELECT ds FROM @ ORDER BY ds").lines())
                 .containsExactly(day.apply(3), day.apply(0), day.apply(-2));
         assertThat(table.keysKnown()).isEqualTo(3);
-        assertThat(table.directly(
-                        "SELECT count() FROM hapax.dictionary WHERE position(key, '%s') OR position(key, '%s')"
-                                .formatted(day.apply(5), day.apply(4))))
-                .isEqualTo("0");
+        assertThat(table.gateway()
+                        .status(table.name())
+                        .getJsonObject("activity")
+                        .getInteger("rebuilds"))
+                .isZero();
         table.assertRefuses("INSERT INTO @ VALUES (2, '" + day.apply(4) + "')", "has expired");
         table.assertRefuses("INSERT INTO @ VALUES (2, '20241301')", "malformed");
         table.query("INSERT INTO @ VALUES (1, '%1$s'), (2, '%1$s')".formatted(day.apply(0)));

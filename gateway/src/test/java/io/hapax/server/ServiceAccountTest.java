@@ -45,6 +45,11 @@ class ServiceAccountTest {
             try (var second = new Gateway(GatewayOptions.local(directory.resolve("second"), upstream))) {
                 var calls = new Calls(second.url(), engine);
                 calls.query("DELETE FROM " + TABLE + " WHERE metric_id = 'a'");
+                assertThat(calls.insert(TABLE, "TSKV", "metric_id=a\n").status())
+                        .isEqualTo(409);
+                calls.admin(TABLE + "/forget")
+                        .post("{\"keys\": [{\"metric_id\": \"a\"}]}")
+                        .orFail();
                 assertThat(written(calls, "CSVWithNames", "metric_id\na\nb\nc\n"))
                         .isEqualTo(1);
                 assertThat(calls.admin(TABLE + "/verify").post("").text()).contains("\"ok\" : true");

@@ -8,29 +8,22 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.Doubt;
-import io.hapax.guard.GuardOptions;
-import io.hapax.guard.Look;
-import io.hapax.guard.Parts;
-import io.hapax.guard.RowRange;
-import io.hapax.guard.ServerClock;
 import io.hapax.guard.StoppedException;
-import io.hapax.guard.Store.Table.Census;
 import io.hapax.guard.ThreadScheduler;
 import io.hapax.guard.UnavailableException;
+import io.hapax.parts.PartList;
+import io.hapax.parts.TableSnapshot;
 import io.hapax.replicas.TestZooKeeper;
 import io.hapax.server.GatewayOptions;
 import io.hapax.sql.TableName;
 import io.hapax.testing.Capability;
 import io.hapax.testing.FaultyLink;
-import io.hapax.testing.GatewayCalls;
 import io.hapax.testing.ManualsAccount;
 import io.hapax.testing.Needs;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.TestGateway;
 import io.hapax.testing.Usage;
-import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import io.vertx.core.Vertx;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
@@ -38,6 +31,7 @@ import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
@@ -210,65 +204,20 @@ class EmbeddedReplicasTest {
     }
 
     @Test
-    void aReplicatedTableIsLookedAtAndItsWindowRead() throws IOException {
+    void aReplicatedTablesSnapshotAndWindowAreRead() throws IOException {
         Backend server = site(first.url()).shared;
         Inspection inspection = Inspection.of(catalog, REPLICATED, List.of("id"));
-        LookQuery seen = LookQuery.parse(http.text(Request.of(LookQuery.sql(REPLICATED, inspection.names()))));
-        var before = new Look(inspection.definition(), Parts.NONE, false, seen.clock());
+        SnapshotQuery seen = SnapshotQuery.parse(
+                http.text(Request.of(SnapshotQuery.sql(REPLICATED, inspection.names()))),
+                MutationEffects.of(inspection.schema()));
+        var before =
+                new TableSnapshot(inspection.definition(List.of()), PartList.NONE, List.of(), Map.of(), seen.clock());
         var hazards = new ResendHazards(server, before);
 
         assertThat(seen.digests()).isEqualTo(inspection.digests());
         assertThat(hazards.windowOf(inspection.table())).isEqualTo(50);
         assertThat(hazards.partsSince(inspection.table())).isZero();
         assertThat(hazards.find(inspection)).contains("the replica cannot catch up on " + REPLICATED);
-    }
-
-    /** On a table that can be written: its blocks are 1 in partition 0, and 2 and 3 in partition 1. */
-    @Test
-    void rowsAreChosenByPartitionAndBlock() throws IOException {
-        var table = new TableName("billing", "blocks");
-        first.query("CREATE TABLE %s %s ENGINE = MergeTree PARTITION BY part ORDER BY id SETTINGS %s = 1"
-                .formatted(table, COLUMNS, "enable_block_number_column"));
-        for (String rows : List.of("('a', 0, 1)", "('b', 1, 2), ('c', 1, 4)", "('d', 1, 8)")) {
-            first.query("INSERT INTO " + table + " SETTINGS async_insert = 0 VALUES " + rows);
-        }
-        TableStore store = storeOf(table);
-        var doubt = new Doubt("", table, Doubt.Kind.LACKS_ROWS, 2, List.of(1L, 2L), List.of("1", "1"), 0, "");
-
-        assertThat(store.count(new RowRange("1", RowRange.ANY_BLOCK, 3, List.of())))
-                .isEqualTo(new Census(3, 2));
-        assertThat(store.count(new RowRange("0", -1, 3, List.of()))).isEqualTo(new Census(1, 1));
-        assertThat(first.query("SELECT sum(amount) FROM " + table + " WHERE " + doubt.where()))
-                .isEqualTo("6");
-    }
-
-    @Test
-    void blocksMayBeLostOnlyAfterADropOrOnceItsTraceCouldBeGone() throws IOException {
-        var table = new TableName("billing", "dropping");
-        first.query("CREATE TABLE %s %s ENGINE = MergeTree PARTITION BY part ORDER BY id".formatted(table, COLUMNS));
-        first.query("INSERT INTO " + table + " SETTINGS async_insert = 0 VALUES ('a', 0, 1), ('b', 1, 2)");
-        TableStore store = storeOf(table);
-
-        assertThat(store.mayHaveLostBlocks(0, secondsAgo(0))).isFalse();
-        assertThat(store.mayHaveLostBlocks(0, secondsAgo(31))).isTrue();
-        first.query("ALTER TABLE " + table + " DROP PARTITION 1");
-        assertThat(store.mayHaveLostBlocks(1, secondsAgo(0))).isTrue();
-        assertThat(store.mayHaveLostBlocks(2, secondsAgo(0))).isFalse();
-    }
-
-    private static ServerClock secondsAgo(int seconds) {
-        return new ServerClock(Long.parseLong(first.query("SELECT toInt64(now())")) - seconds, 0);
-    }
-
-    private static TableStore storeOf(TableName table) throws IOException {
-        return new TableStore(
-                site(first.url()).shared,
-                table,
-                Json.MAPPER.readValue(
-                        "{\"key\":[\"id\"],\"buckets\":1,\"remember\":\"forever\",\"mode\":\"enforce\"}",
-                        GuardOptions.class),
-                GatewayCalls.PATIENCE,
-                new SimpleMeterRegistry().timer("commits"));
     }
 
     @Nested

@@ -202,7 +202,7 @@ class FunctionsTest {
                 "CREATE MATERIALIZED VIEW to_ids TO event_ids AS SELECT hapax_id('default.later', k) AS id FROM events");
         guard("events", "\"k\"");
         String insert = "INSERT INTO events VALUES ('a'), ('b')";
-        assertThat(http.post(insert).text()).contains("not a primary-key table", "still trying to complete");
+        assertThat(http.post(insert).text()).contains("not a primary-key table", "still trying to fill");
 
         createMapping("later", "k String", "k");
 

@@ -1,0 +1,120 @@
+package io.hapax.dedup;
+
+import io.hapax.protocol.Checkpoint;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.roaringbitmap.IntConsumer;
+import org.roaringbitmap.RoaringBitmap;
+
+/**
+ * What is known of the ids of one dictionary bucket. A removal never takes an id out of {@link #stored}, since a key may lie
+ * in two partitions, and a commit's answer may come after its row was deleted. It only makes every id unverified.
+ *
+ * <p>One thread at a time: callers hold its monitor.
+ */
+final class Bucket {
+    /** So many ids are cheaper added one by one, since a union rewrites each array container that it meets. */
+    private static final int FEW = 32;
+
+    /** Ids whose row is, or once was, in the table. */
+    final RoaringBitmap stored = new RoaringBitmap();
+
+    /** Stored ids whose row has not been seen in a snapshot's parts since the last removal. */
+    final RoaringBitmap unverified = new RoaringBitmap();
+
+    /** Unverified ids whose row has been looked for in the whole table, in vain. */
+    final RoaringBitmap absent = new RoaringBitmap();
+
+    /** Unverified ids whose row, if it is absent, was lost by ClickHouse and not removed by a person. */
+    final RoaringBitmap lost = new RoaringBitmap();
+
+    /** Ids of a commit whose fate is not known yet, or that a view is still waiting for. */
+    final RoaringBitmap pending = new RoaringBitmap();
+
+    /** Unverified ids that commits have stored since the table's rows were last counted. */
+    final RoaringBitmap recent = new RoaringBitmap();
+
+    /** Ids that a request is looking for in the table, and that nobody else may decide meanwhile. */
+    final RoaringBitmap reserved = new RoaringBitmap();
+
+    /** Reserved ids that a read has come across, whatever the request's own query finds. */
+    final RoaringBitmap sighted = new RoaringBitmap();
+
+    /** Unverified ids that the scan under way has yet to come across. */
+    final RoaringBitmap sought = new RoaringBitmap();
+
+    /** No id in a bitmap is greater. New keys have the highest ids, so most questions end here. */
+    private int highest = -1;
+
+    static void addAll(RoaringBitmap to, RoaringBitmap more) {
+        if (more.cardinalityExceeds(FEW)) {
+            to.or(more);
+        } else {
+            more.forEach((IntConsumer) to::add);
+        }
+    }
+
+    /** Whether the id is new to every bitmap. From now on it is not. */
+    boolean isFirstSeen(int id) {
+        boolean first = id > highest;
+        highest = Math.max(highest, id);
+        return first;
+    }
+
+    boolean knows(int id) {
+        return id <= highest && (stored.contains(id) || pending.contains(id));
+    }
+
+    /** Notes that the ids' rows have landed. Returns those that were not stored before. */
+    RoaringBitmap store(RoaringBitmap ids) {
+        RoaringBitmap added = RoaringBitmap.andNot(ids, stored);
+        addAll(stored, added);
+        addAll(unverified, added);
+        return added;
+    }
+
+    /** Notes a row with this id, which is stored. */
+    void see(int id, boolean verifying) {
+        if (!reserved.isEmpty() && reserved.contains(id)) {
+            sighted.add(id);
+        }
+        if (verifying ? unverified.checkedRemove(id) : unverified.contains(id)) {
+            sought.remove(id);
+            absent.remove(id);
+            if (verifying) {
+                lost.remove(id);
+            }
+        }
+    }
+
+    void unverifyAll() {
+        unverified.or(stored);
+        Stream.of(absent, recent, sought).forEach(RoaringBitmap::clear);
+    }
+
+    /** Makes the keys new again. */
+    void forget(RoaringBitmap ids) {
+        Stream.of(stored, unverified, absent, lost, recent, sought).forEach(bitmap -> bitmap.andNot(ids));
+    }
+
+    /** The bitmaps that checkpoints hold, by name. */
+    Map<String, RoaringBitmap> durable() {
+        return Map.of(
+                Checkpoint.Segment.STORED,
+                stored,
+                Checkpoint.Segment.UNVERIFIED,
+                unverified,
+                "absent",
+                absent,
+                "lost",
+                lost,
+                "pending",
+                pending);
+    }
+
+    /** To be called once {@link #durable} has been filled. Ids from that count on are not in the dictionary. */
+    void restored(int keyCount) {
+        durable().values().forEach(bitmap -> bitmap.remove(keyCount, 1L << Integer.SIZE));
+        highest = keyCount - 1;
+    }
+}

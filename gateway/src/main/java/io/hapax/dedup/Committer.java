@@ -1,0 +1,87 @@
+package io.hapax.dedup;
+
+import io.hapax.guard.Futures;
+import io.hapax.guard.GuardException;
+import io.hapax.guard.UnavailableException;
+import io.hapax.protocol.Commit;
+import io.hapax.protocol.CommitQueue;
+import io.hapax.protocol.Outcome;
+import io.hapax.protocol.Serving;
+import io.hapax.protocol.Session;
+import io.hapax.protocol.TableContext;
+import io.hapax.rows.Shape;
+import io.hapax.types.TableSchema;
+import java.util.BitSet;
+import java.util.List;
+import java.util.Optional;
+
+/** Writes a group of claims as one INSERT, and stores their keys if it succeeds. */
+record Committer(Serving<DedupState> serving, TableSchema scannedUnder) implements CommitQueue.Writer<Claim> {
+
+    /** Claims of equal groups can share an INSERT. */
+    private record Group(Shape shape, TableSchema scannedUnder) {}
+
+    /**
+     * Blocks until the claim has been committed, or has gone wrong and been settled. Empty if it was never sent.
+     *
+     * @param alone whether it must not share its commit
+     */
+    Optional<Claim.Result> commit(Claim claim, boolean alone) throws GuardException {
+        boolean sent = false;
+        try {
+            Object group = alone ? new Object() : new Group(claim.batch().shape(), scannedUnder);
+            sent = serving.commits().write(claim, group, claim.sizeBytes(), this);
+        } finally {
+            if (!sent) {
+                serving.state().keys.releaseClaims(claim.ids());
+            }
+        }
+        return sent ? Optional.of(Futures.get(serving.state().context.scheduler, claim.result())) : Optional.empty();
+    }
+
+    @Override
+    public void write(List<Claim> group, Session session) {
+        DedupState state = serving.state();
+        TableContext context = state.context;
+        int rowCount =
+                group.stream().mapToInt(claim -> claim.rows().cardinality()).sum();
+        Optional<TableSchema> asserted = Optional.of(scannedUnder).filter(any -> !context.options.observes());
+        var commit = new Commit(context.newToken(), group.get(0).batch().shape(), asserted, rowCount, out -> {
+            for (Claim claim : group) {
+                claim.batch().write(claim.rows(), out);
+            }
+        });
+        var sent = new FailedCommit.Sent(commit, state.view(), state.unsyncedLosses.get());
+        state.counts.sentRows.addAndGet(rowCount);
+        Outcome outcome = context.insert(session, commit);
+
+        if (outcome instanceof Outcome.Stored) {
+            for (Claim claim : group) {
+                state.counts.storedKeys.addAndGet(state.keys.store(claim.ids(), true));
+                state.keys.releaseClaims(claim.ids());
+                claim.result().complete(new Claim.Result(claim.rows(), Optional.empty(), false));
+            }
+            state.counts.storedRows.addAndGet(rowCount);
+            return;
+        }
+        state.counts.sentRows.addAndGet(-rowCount);
+        if (!(outcome instanceof Outcome.Refused)) {
+            serving.commits().abort(true);
+        }
+        Optional<GuardException> error = outcome.failure();
+        if (error.isPresent() && !context.options.observes()) {
+            new FailedCommit(state, sent, group, error.get()).start();
+            return;
+        }
+        for (Claim claim : group) {
+            state.keys.releaseClaims(claim.ids());
+            if (error.isPresent()) {
+                // Which of its duplicates landed cannot be told. A read will find the new keys that did.
+                claim.result().completeExceptionally(error.get());
+            } else {
+                var lost = new UnavailableException("ClickHouse keeps losing the gateway's sessions");
+                claim.result().complete(new Claim.Result(new BitSet(), Optional.of(lost), false));
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+package io.hapax.dedup;
+
+import io.hapax.guard.Audit;
+import io.hapax.guard.Stamps;
+import io.hapax.guard.UnavailableException;
+import io.hapax.parts.TableSnapshot;
+import io.hapax.protocol.TableBackend.Origin;
+import io.hapax.rows.Keys;
+import java.io.IOException;
+import java.util.BitSet;
+import org.roaringbitmap.RoaringBitmap;
+
+/** Compares every key of the table with what is known of it. It runs beside the commits. */
+final class Verification {
+    private final DedupState state;
+    private final Ids seen = new Ids();
+    private long rows;
+    private long unknown;
+
+    private Verification(DedupState state) {
+        this.state = state;
+    }
+
+    /** The snapshot's parts must have been synced. */
+    static Audit of(DedupState state, TableSnapshot snapshot) throws IOException {
+        return new Verification(state).run(snapshot);
+    }
+
+    private Audit run(TableSnapshot snapshot) throws IOException {
+        KeySet keys = state.keys;
+        long removals = keys.removals();
+        Ids expected = keys.collect(
+                state.context.options.forever()
+                        ? bucket -> bucket.stored
+                        : bucket -> RoaringBitmap.andNot(bucket.stored, bucket.unverified));
+        state.context.store.table().read(snapshot, keys.horizon(), this::compare);
+        state.servingAfter(Stamps.next());
+        if (keys.removals() != removals) {
+            throw new UnavailableException("Rows were removed while the table was being verified; try again");
+        }
+        expected.removeAll(seen);
+        long duplicates = rows - unknown - seen.size();
+        state.counts.recounted(duplicates);
+        // Under a window, old rows outlast their keys.
+        boolean forgets = state.context.options.remember().window().isPresent();
+        return new Audit(rows, seen.size(), duplicates, forgets ? 0 : unknown, expected.size());
+    }
+
+    /** A row that came after the snapshot counts only if its key is known by now. */
+    private void compare(Keys chunk, Origin[] origins) throws UnavailableException {
+        BitSet strangers = KeySet.allRowsOf(chunk);
+        state.keys.visit(chunk, strangers, false, bucket -> (row, id) -> {
+            if (bucket.stored.contains(id)) {
+                strangers.clear(row);
+                seen.in(bucket).add(id);
+                rows++;
+            }
+        });
+        long old = strangers.stream()
+                .filter(row -> origins[row] == Origin.SNAPSHOT)
+                .count();
+        rows += old;
+        unknown += old;
+    }
+}

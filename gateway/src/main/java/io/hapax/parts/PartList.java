@@ -1,0 +1,42 @@
+package io.hapax.parts;
+
+import java.util.Comparator;
+import java.util.List;
+import java.util.stream.Stream;
+
+/**
+ * A table's active parts at one moment. Checkpoints store it under these names.
+ *
+ * @param replicated whether blocks are numbered in each partition apart, and may arrive out of order
+ */
+public record PartList(List<Part> all, boolean replicated) {
+    public static final PartList NONE = new PartList(List.of(), false);
+
+    /** The parts that hold rows, as patches do not. */
+    public Stream<Part> data() {
+        return all.stream().filter(part -> !part.isPatch());
+    }
+
+    public long rows() {
+        return data().mapToLong(Part::rows).sum();
+    }
+
+    /** Selects the parts that come after all of these. */
+    public PartFilter later() {
+        return PartFilter.after(data());
+    }
+
+    /** Selects later parts, and the newest of these that together have at most so many rows. */
+    public PartFilter newest(long maxRows) {
+        Comparator<Part> byBlock = Comparator.comparingLong(Part::maxBlock);
+        Comparator<Part> byAge =
+                replicated ? Comparator.comparingLong(Part::modified).thenComparing(byBlock) : byBlock;
+        long[] rows = {0};
+        return PartFilter.after(data().sorted(byAge.reversed()).dropWhile(part -> (rows[0] += part.rows()) <= maxRows));
+    }
+
+    /** Selects later parts, and those of these that were written at or after that second. */
+    public PartFilter writtenSince(long time) {
+        return later().including(data().filter(part -> part.modified() >= time).toList());
+    }
+}

@@ -1,0 +1,30 @@
+package io.hapax.parts;
+
+import java.util.List;
+import java.util.Map;
+
+/**
+ * A table's definition, parts and mutations at one moment. The mutations were listed first, so the parts show all the work
+ * of one that is done.
+ *
+ * @param patches what the patch parts do, by their partition id
+ */
+public record TableSnapshot(
+        Definition definition,
+        PartList parts,
+        List<Mutation> mutations,
+        Map<String, Mutation.Effect> patches,
+        ServerClock clock) {
+
+    /** The mutations that have been accepted, and have yet to remove keys that a read still finds. */
+    public List<Mutation> pendingRemovals() {
+        return mutations.stream()
+                .filter(mutation -> !mutation.done() && mutation.effect().removesKeys())
+                .toList();
+    }
+
+    /** The second up to which rows may have expired. The clock is read just before the parts are listed. */
+    long expiredBy() {
+        return clock.time() + 1;
+    }
+}

@@ -1,0 +1,284 @@
+package io.hapax.protocol;
+
+import io.hapax.dictionary.Dictionary;
+import io.hapax.dictionary.Extent;
+import io.hapax.guard.Doubt;
+import io.hapax.guard.Futures;
+import io.hapax.guard.GuardException;
+import io.hapax.guard.UnavailableException;
+import io.hapax.protocol.TableState.Progress;
+import io.hapax.protocol.TableState.Restored;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Saves a table's state to ClickHouse while commits go on, and brings it back. Keys are stored before the checkpoint that
+ * counts on them; otherwise a restart could give a stored id to a new key, whose first row would be dropped. For the
+ * coordinator's thread, but for {@link #nextSaved} and {@link #savedSequence}.
+ */
+final class Checkpointer {
+    private static final Logger LOG = LoggerFactory.getLogger(Checkpointer.class);
+    private static final Duration INTERVAL = Duration.ofSeconds(5);
+    private static final long NEVER_SAVED = -1;
+
+    private final TableContext context;
+    private final CheckpointStore store;
+    private final Dictionaries dictionaries;
+    private final Backoff backoff = new Backoff(Duration.ofMillis(200), Duration.ofSeconds(30));
+    private final AtomicReference<CompletableFuture<Void>> awaited = new AtomicReference<>();
+    private volatile long savedSequence;
+
+    /** Of the last checkpoint that was stored, by segment. */
+    private Map<Integer, DictionaryManifest> manifests = Map.of();
+
+    /** Marks the dictionary rows that it writes. A new one follows each failure, whose rows may have landed or yet may. */
+    private long writer;
+
+    /** Whether ClickHouse may have lost dictionary rows since they were last counted. */
+    private boolean mustCount;
+
+    private int deletedBefore;
+    private long sequence;
+    private long savedRevision = NEVER_SAVED;
+    private long notBeforeNanos;
+    private long startedNanos;
+    private @Nullable Save saving;
+
+    private record Save(long revision, CompletableFuture<Checkpoint> done) {}
+
+    private record Upload(Checkpoint.Segment segment, Dictionary dictionary, List<Extent> ends) {}
+
+    Checkpointer(TableContext context, Dictionaries dictionaries) {
+        this.context = context;
+        this.store = context.store.checkpoints();
+        this.dictionaries = dictionaries;
+        this.notBeforeNanos = context.scheduler.nanos();
+    }
+
+    /** The last checkpoint that this gateway stored, which tells a standby when there is more to follow. */
+    long savedSequence() {
+        return savedSequence;
+    }
+
+    /** Loads the last checkpoint and its dictionaries. Call it only after a fence. */
+    Restored restore(Progress progress) throws IOException {
+        Optional<Checkpoint> last = store.last();
+        List<Checkpoint.Segment> segments = last.map(Checkpoint::segments).orElse(List.of());
+        boolean complete = dictionaries.load(segments, false, progress);
+        sequence = Math.max(sequence, last.map(Checkpoint::sequence).orElse(0L));
+        startFrom(complete ? segments : List.of());
+        return new Restored(
+                dictionaries, last, !complete, last.map(Checkpoint::doubts).orElse(List.of()));
+    }
+
+    /** Deletes all keys, from memory, from the files and from ClickHouse. */
+    Restored discardKeys(Session session, List<Doubt> doubts) throws IOException {
+        awaitSave();
+        startFrom(List.of());
+        dictionaries.delete(any -> true);
+        context.writes.run(session, () -> {
+            store.deleteKeysBefore(session, Integer.MAX_VALUE);
+            return true;
+        });
+        return new Restored(dictionaries, Optional.empty(), false, doubts);
+    }
+
+    private void startFrom(List<Checkpoint.Segment> segments) {
+        manifests = manifestsOf(segments);
+        writer = context.scheduler.random();
+        deletedBefore = 0;
+        saving = null;
+        distrustStore();
+    }
+
+    private static Map<Integer, DictionaryManifest> manifestsOf(List<Checkpoint.Segment> segments) {
+        return segments.stream().collect(Collectors.toMap(Checkpoint.Segment::number, Checkpoint.Segment::manifest));
+    }
+
+    /** Has the next checkpoint saved at once, and the stored keys counted first, as after a restart of ClickHouse. */
+    void distrustStore() {
+        if (saving != null) {
+            saving = null;
+            writer = context.scheduler.random();
+        }
+        mustCount = true;
+        savedRevision = NEVER_SAVED;
+        notBeforeNanos = context.scheduler.nanos();
+    }
+
+    /** Whether another gateway has saved since this one last did. ClickHouse may have lost its registration. */
+    boolean isOvertaken() throws IOException {
+        return store.last().filter(last -> last.sequence() > sequence).isPresent();
+    }
+
+    /** Completes when a checkpoint captured after this call is stored. */
+    CompletableFuture<Void> nextSaved() {
+        CompletableFuture<Void> saved =
+                awaited.updateAndGet(waiting -> waiting == null ? new CompletableFuture<>() : waiting);
+        context.coordinator.ring();
+        return saved;
+    }
+
+    boolean isAwaited() {
+        return awaited.get() != null;
+    }
+
+    void failWaiters(GuardException error) {
+        Optional.ofNullable(awaited.getAndSet(null)).ifPresent(waiting -> waiting.completeExceptionally(error));
+    }
+
+    /**
+     * Takes in the end of the last save. Returns false if that failed, so that its write may still be running and its
+     * session may be lost.
+     */
+    boolean collect() throws IOException {
+        Save ended = saving;
+        if (ended == null || !ended.done.isDone()) {
+            return true;
+        }
+        saving = null;
+        if (ended.done.isCompletedExceptionally()) {
+            writer = context.scheduler.random();
+            notBeforeNanos = context.scheduler.nanos() + backoff.next().toNanos();
+            return false;
+        }
+        List<Checkpoint.Segment> segments = ended.done.join().segments();
+        manifests = manifestsOf(segments);
+        savedRevision = ended.revision;
+        mustCount = false;
+        backoff.reset();
+        if (deletedBefore < segments.get(0).number()) {
+            deletedBefore = segments.get(0).number();
+            dictionaries.delete(segment -> segment < deletedBefore);
+        }
+        return true;
+    }
+
+    /** Starts a checkpoint if the state has changed and the last is five seconds old, or if someone waits for one. */
+    void saveIfDue(TableState state, Owner owner) {
+        if (saving != null) {
+            return;
+        }
+        boolean changed = state.revision() != savedRevision;
+        boolean timely = context.scheduler.nanos() - notBeforeNanos >= 0
+                && (savedRevision == NEVER_SAVED || context.scheduler.hasPassed(INTERVAL, startedNanos));
+        if (isAwaited() || (changed && timely)) {
+            save(state, owner, false);
+        }
+    }
+
+    /** Returns once the state, as it is after its last write, has been stored. */
+    void saveLast(TableState state, Owner owner) throws IOException {
+        awaitSave();
+        savedRevision = NEVER_SAVED;
+        save(state, owner, true);
+        awaitSave();
+    }
+
+    private void awaitSave() throws IOException {
+        Save running = saving;
+        if (running != null) {
+            context.scheduler.await(running.done);
+            if (!collect()) {
+                Futures.get(context.scheduler, running.done);
+            }
+        }
+    }
+
+    private void save(TableState state, Owner owner, boolean last) {
+        CompletableFuture<Void> served = Objects.requireNonNullElseGet(awaited.getAndSet(null), CompletableFuture::new);
+        long revision = state.revision();
+        if (revision == savedRevision) {
+            served.complete(null);
+            return;
+        }
+        try {
+            // The bitmaps come first, so that the dictionaries hold every id in them.
+            Checkpoint captured = state.capture(last);
+            var uploads = new ArrayList<Upload>();
+            for (Checkpoint.Segment segment : captured.segments()) {
+                DictionaryManifest stored = manifests.getOrDefault(segment.number(), DictionaryManifest.NONE);
+                uploads.add(new Upload(
+                        segment.with(stored), dictionaries.of(segment.number()), dictionaries.mark(segment.number())));
+            }
+            var save = new Save(
+                    revision,
+                    start(new Checkpoint(++sequence, List.of(), captured.synced(), captured.doubts()), uploads, owner));
+            saving = save;
+            startedNanos = context.scheduler.nanos();
+            var unused = save.done.whenComplete((saved, failure) -> {
+                Futures.finish(served, failure);
+                context.coordinator.ring();
+            });
+        } catch (IOException files) {
+            served.completeExceptionally(dictionaries.failed(files));
+        } catch (RuntimeException | OutOfMemoryError failure) {
+            served.completeExceptionally(context.explain(failure));
+            throw failure;
+        }
+    }
+
+    private CompletableFuture<Checkpoint> start(Checkpoint captured, List<Upload> uploads, Owner owner) {
+        Session session = Session.ofCheckpoints(owner);
+        long marker = writer;
+        boolean counting = mustCount;
+        boolean deleting = deletedBefore < uploads.get(0).segment.number();
+        // Counted from now, so that the owner cannot pass for one with nothing left to write.
+        context.writes.begin(session);
+        return Futures.spawn(context.scheduler, () -> {
+            try {
+                var checked = new ArrayList<Upload>();
+                for (Upload upload : uploads) {
+                    checked.add(counting ? unlessDamaged(upload) : upload);
+                }
+                return context.writes.run(session, () -> store(captured, checked, marker, deleting, session));
+            } catch (IOException | RuntimeException | OutOfMemoryError failure) {
+                LOG.warn("Cannot save a checkpoint of {}: {}", context.table, failure.toString());
+                throw new UnavailableException("Cannot save a checkpoint", failure);
+            } finally {
+                context.writes.answered(session);
+            }
+        });
+    }
+
+    private Upload unlessDamaged(Upload upload) throws IOException {
+        DictionaryManifest stored = upload.segment.manifest();
+        if (stored.keyCount() == 0 || store.countKeys(upload.segment.number(), stored) == stored.keyCount()) {
+            return upload;
+        }
+        LOG.warn("ClickHouse has lost dictionary rows of {}; storing the dictionary again", context.table);
+        return new Upload(upload.segment.with(DictionaryManifest.NONE), upload.dictionary, upload.ends);
+    }
+
+    private Checkpoint store(Checkpoint captured, List<Upload> uploads, long marker, boolean deleting, Session session)
+            throws IOException {
+        var segments = new ArrayList<Checkpoint.Segment>();
+        for (Upload upload : uploads) {
+            DictionaryManifest manifest = upload.segment.manifest();
+            List<Extent> from = manifest.extents(upload.ends.size());
+            if (!from.equals(upload.ends)) {
+                store.saveKeys(session, upload.segment.number(), marker, upload.dictionary, from, upload.ends);
+                manifest = manifest.extendedBy(marker, upload.ends);
+            }
+            segments.add(upload.segment.with(manifest));
+        }
+        var checkpoint = new Checkpoint(captured.sequence(), segments, captured.synced(), captured.doubts());
+        store.save(session, checkpoint);
+        savedSequence = checkpoint.sequence();
+        if (deleting) {
+            store.deleteKeysBefore(session, segments.get(0).number());
+        }
+        return checkpoint;
+    }
+}

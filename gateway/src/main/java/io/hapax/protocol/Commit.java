@@ -1,0 +1,33 @@
+package io.hapax.protocol;
+
+import io.hapax.rows.Shape;
+import io.hapax.types.TableSchema;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.UncheckedIOException;
+import java.util.Optional;
+
+/**
+ * One INSERT. Its token is never used for other bytes.
+ *
+ * @param scannedUnder the schema under which its keys were found; empty if it does not matter
+ * @param payload what follows the shape's header
+ */
+public record Commit(String token, Shape shape, Optional<TableSchema> scannedUnder, int rowCount, Payload payload) {
+
+    public interface Payload {
+        void writeTo(OutputStream out) throws IOException;
+    }
+
+    /** The same commit with a copy of its rows, since senders reuse their buffers once they are answered. */
+    public Commit detached() {
+        var copy = new ByteArrayOutputStream();
+        try {
+            payload.writeTo(copy);
+        } catch (IOException impossible) {
+            throw new UncheckedIOException(impossible);
+        }
+        return new Commit(token, shape, scannedUnder, rowCount, copy::writeTo);
+    }
+}

@@ -1,0 +1,207 @@
+package io.hapax.protocol;
+
+import static java.util.Objects.requireNonNull;
+
+import io.hapax.dictionary.Dictionary;
+import io.hapax.dictionary.Extent;
+import io.hapax.guard.Futures;
+import io.hapax.guard.UnavailableException;
+import io.hapax.protocol.TableState.Progress;
+import java.io.Closeable;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.IntPredicate;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.apache.commons.io.IOUtils;
+import org.apache.commons.io.file.PathUtils;
+
+/**
+ * A table's dictionaries, one for each segment, in this gateway's files. They are brought up to a checkpoint by reading
+ * only the keys that they lack, so a standby that follows each checkpoint takes over warm. Nothing in the files is believed
+ * until its checksums are the checkpoint's. For the coordinator's thread, but for {@link #failed}.
+ */
+public final class Dictionaries {
+    /** Says how far the files went, so that those of a gateway that has been away are extended and not replaced. */
+    private static final String BOOKMARK = "extents";
+
+    private static final Pattern SEGMENT_DIRECTORY = Pattern.compile("segment-(\\d+)");
+    private static final int EXTENT_BYTES = Integer.BYTES + 2 * Long.BYTES;
+
+    /** How many buckets are read at once. */
+    private static final int READERS = 4;
+
+    private final TableContext context;
+    private final Path directory;
+    private final int buckets;
+    private final Map<Integer, Dictionary> open = new TreeMap<>();
+    private volatile boolean broken;
+
+    Dictionaries(TableContext context, Path directory) {
+        this.context = context;
+        this.directory = directory;
+        this.buckets = context.options.shards();
+    }
+
+    /** The segment's dictionary, which is empty if no checkpoint had that segment. */
+    public Dictionary of(int segment) throws UnavailableException {
+        try {
+            return open(segment, DictionaryManifest.NONE.extents(buckets));
+        } catch (IOException failure) {
+            throw failed(failure);
+        }
+    }
+
+    /** Reports that a dictionary's files have failed, so that all are loaded again. */
+    public UnavailableException failed(IOException failure) {
+        broken = true;
+        context.barrier.invalidate();
+        context.coordinator.ring();
+        return new UnavailableException("The gateway cannot use its key files", failure);
+    }
+
+    boolean isBroken() {
+        return broken;
+    }
+
+    /**
+     * Brings the dictionaries up to the segments, and deletes all others. Returns whether they hold all their keys;
+     * otherwise each bucket holds the first of them.
+     *
+     * @param mayLag whether keys may be missing only because a replica has yet to fetch them
+     */
+    boolean load(List<Checkpoint.Segment> segments, boolean mayLag, Progress progress) throws IOException {
+        try {
+            retain(segments.stream().map(Checkpoint.Segment::number).toList());
+            boolean complete = true;
+            for (Checkpoint.Segment segment : segments) {
+                List<Extent> ends = segment.manifest().extents(buckets);
+                Dictionary dictionary = open(segment.number(), markedWithin(segment.number(), ends));
+                Futures.together(context.scheduler, Math.min(READERS, buckets), first -> {
+                    for (int bucket = first; bucket < buckets; bucket += READERS) {
+                        load(dictionary, segment, bucket, mayLag, progress);
+                    }
+                });
+                complete &= mark(segment.number()).equals(ends);
+            }
+            return complete;
+        } catch (IOException | RuntimeException failure) {
+            close();
+            throw failure;
+        }
+    }
+
+    private void load(Dictionary dictionary, Checkpoint.Segment segment, int bucket, boolean mayLag, Progress progress)
+            throws IOException {
+        Extent end = segment.manifest().extents(buckets).get(bucket);
+        boolean inherited = dictionary.extent(bucket).count() > 0;
+        int offered = extend(dictionary, segment, bucket, progress);
+        // Files of another history also stay short, if they already had some of the keys that were read.
+        boolean lags = mayLag && offered < end.count();
+        if (inherited && !dictionary.extent(bucket).equals(end) && !lags) {
+            dictionary.clear(bucket);
+            extend(dictionary, segment, bucket, progress);
+        }
+    }
+
+    /** Returns the ordinal up to which ClickHouse had keys, or the files did. */
+    private int extend(Dictionary dictionary, Checkpoint.Segment segment, int bucket, Progress progress)
+            throws IOException {
+        DictionaryManifest manifest = segment.manifest();
+        var reached = new AtomicInteger(dictionary.extent(bucket).count());
+        if (reached.get() < manifest.extents(buckets).get(bucket).count()) {
+            context.store.checkpoints().readKeys(segment.number(), manifest, bucket, reached.get(), keys -> {
+                var chosen = new int[keys.count()];
+                Arrays.fill(chosen, bucket);
+                dictionary.resolve(keys, chosen);
+                reached.addAndGet(keys.count());
+                progress.advanced(dictionary.keyCount(), manifest.keyCount());
+            });
+        }
+        return reached.get();
+    }
+
+    private Dictionary open(int segment, List<Extent> expected) throws IOException {
+        Dictionary dictionary = open.get(segment);
+        if (dictionary == null) {
+            dictionary = Dictionary.open(directoryOf(segment), expected);
+            open.put(segment, dictionary);
+        }
+        return dictionary;
+    }
+
+    private Path directoryOf(int segment) {
+        return segment == 0 ? directory : directory.resolve("segment-" + segment);
+    }
+
+    /** Returns the segment's extents, and notes that its files hold them. */
+    List<Extent> mark(int segment) throws IOException {
+        List<Extent> extents = of(segment).extents();
+        ByteBuffer bytes = ByteBuffer.allocate(buckets * EXTENT_BYTES);
+        extents.forEach(
+                extent -> bytes.putInt(extent.count()).putLong(extent.bytes()).putLong(extent.checksum()));
+        Files.write(directoryOf(segment).resolve(BOOKMARK), bytes.array());
+        return extents;
+    }
+
+    private List<Extent> markedWithin(int segment, List<Extent> expected) throws IOException {
+        Path file = directoryOf(segment).resolve(BOOKMARK);
+        if (!Files.isRegularFile(file) || Files.size(file) != (long) buckets * EXTENT_BYTES) {
+            return expected;
+        }
+        ByteBuffer bytes = ByteBuffer.wrap(Files.readAllBytes(file));
+        var extents = new ArrayList<Extent>();
+        for (Extent end : expected) {
+            var marked = new Extent(bytes.getInt(), bytes.getLong(), bytes.getLong());
+            boolean shorter = marked.count() > 0
+                    && marked.count() < end.count()
+                    && marked.bytes() >= marked.count()
+                    && marked.bytes() < end.bytes();
+            extents.add(shorter ? marked : end);
+        }
+        return extents;
+    }
+
+    private void retain(List<Integer> segments) throws IOException {
+        delete(segment -> !segments.contains(segment));
+    }
+
+    /** Closes the segments' dictionaries and deletes their files. */
+    void delete(IntPredicate segments) throws IOException {
+        for (int segment : List.copyOf(open.keySet())) {
+            if (segments.test(segment)) {
+                requireNonNull(open.remove(segment)).close();
+            }
+        }
+        if (Files.isDirectory(directory)) {
+            try (Stream<Path> entries = Files.list(directory)) {
+                for (Path entry : entries.toList()) {
+                    Matcher named =
+                            SEGMENT_DIRECTORY.matcher(entry.getFileName().toString());
+                    if (named.matches()
+                            ? segments.test(Integer.parseInt(named.group(1)))
+                            : Files.isRegularFile(entry) && segments.test(0)) {
+                        PathUtils.delete(entry);
+                    }
+                }
+            }
+        }
+    }
+
+    /** Gives the memory back. The files stay. */
+    void close() throws IOException {
+        List<Dictionary> closing = List.copyOf(open.values());
+        open.clear();
+        broken = false;
+        IOUtils.close(closing.toArray(Closeable[]::new));
+    }
+}

@@ -1,0 +1,35 @@
+package io.hapax.protocol;
+
+import com.fasterxml.jackson.annotation.JsonProperty;
+import io.hapax.dictionary.Extent;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+
+/**
+ * Which rows of {@code hapax.dictionary} make up a dictionary. An id given out after the last checkpoint may go to another
+ * key after a crash, so each range of ids counts only as written by the writer named here. It is stored as JSON.
+ */
+public record DictionaryManifest(@JsonProperty("stretches") List<Range> ranges) {
+    public static final DictionaryManifest NONE = new DictionaryManifest(List.of());
+
+    /** One writer's keys, from where the range before it ends up to these extents, one for each bucket. */
+    public record Range(long writer, List<Extent> ends) {}
+
+    List<Extent> extents(int buckets) {
+        return ranges.isEmpty()
+                ? Collections.nCopies(buckets, Extent.EMPTY)
+                : ranges.get(ranges.size() - 1).ends();
+    }
+
+    long keyCount() {
+        return extents(0).stream().mapToLong(Extent::count).sum();
+    }
+
+    DictionaryManifest extendedBy(long writer, List<Extent> ends) {
+        var extended = new ArrayList<>(ranges);
+        extended.removeIf(range -> range.writer() == writer);
+        extended.add(new Range(writer, ends));
+        return new DictionaryManifest(List.copyOf(extended));
+    }
+}

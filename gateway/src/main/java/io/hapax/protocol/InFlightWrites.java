@@ -1,0 +1,44 @@
+package io.hapax.protocol;
+
+import io.hapax.guard.Futures;
+import io.hapax.guard.RefusedException;
+import java.io.IOException;
+import java.util.HashMap;
+import java.util.Map;
+
+/**
+ * Counts each owner's writes that ClickHouse has not answered. An owner with none can leave a replica that it no longer
+ * reaches, since nothing of its own can still land there. Thread-safe.
+ */
+public final class InFlightWrites {
+    private final Map<Owner, Integer> unanswered = new HashMap<>();
+
+    public synchronized void begin(Session session) {
+        unanswered.merge(session.owner(), 1, Integer::sum);
+    }
+
+    synchronized void answered(Session session) {
+        unanswered.computeIfPresent(session.owner(), (owner, count) -> count == 1 ? null : count - 1);
+    }
+
+    /** Any failure but a refusal leaves it unanswered. */
+    public <T> T run(Session session, Futures.Task<T> write) throws IOException {
+        begin(session);
+        try {
+            T result = write.run();
+            answered(session);
+            return result;
+        } catch (RefusedException refusal) {
+            answered(session);
+            throw refusal;
+        }
+    }
+
+    synchronized boolean areAnswered(Owner owner) {
+        return !unanswered.containsKey(owner);
+    }
+
+    synchronized void retired(Owner owner) {
+        unanswered.remove(owner);
+    }
+}

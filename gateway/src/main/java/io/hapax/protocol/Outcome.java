@@ -1,0 +1,29 @@
+package io.hapax.protocol;
+
+import io.hapax.guard.GuardException;
+import io.hapax.guard.RefusedException;
+import io.hapax.guard.UnavailableException;
+import java.util.Optional;
+
+/** How an INSERT ended. Only {@link Stored} and {@link Fenced} say what the table holds. */
+public sealed interface Outcome {
+    /** The table and all its views have the rows. */
+    record Stored() implements Outcome {}
+
+    /** It never started, because its server or its session was not to be had. */
+    record Fenced() implements Outcome {}
+
+    /** It is over. Some or all of the rows may have landed. */
+    record Refused(RefusedException error) implements Outcome {}
+
+    /** It may have landed, and until its session is closed it still may. */
+    record InDoubt(UnavailableException error) implements Outcome {}
+
+    /** The error of an INSERT that may have left rows behind. */
+    default Optional<GuardException> failure() {
+        if (this instanceof Refused refused) {
+            return Optional.of(refused.error);
+        }
+        return this instanceof InDoubt doubt ? Optional.of(doubt.error) : Optional.empty();
+    }
+}

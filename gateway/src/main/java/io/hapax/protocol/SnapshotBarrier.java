@@ -1,0 +1,98 @@
+package io.hapax.protocol;
+
+import io.hapax.guard.Alarm;
+import io.hapax.guard.GuardException;
+import io.hapax.guard.Stamps;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Lets a request wait for a snapshot of the table that began after it arrived. One snapshot serves all who wait. Times are
+ * {@link Stamps}. Thread-safe.
+ */
+public final class SnapshotBarrier {
+    private static final CompletableFuture<Void> PASSED = CompletableFuture.completedFuture(null);
+
+    private final Alarm coordinator;
+    private volatile long changedAt;
+    private volatile long passedAt = -1;
+    private @Nullable Round running;
+    private @Nullable CompletableFuture<Void> next;
+
+    /** @param afterChange whether it is the first since the table was known to change */
+    record Round(long stamp, boolean afterChange, CompletableFuture<Void> passed, AtomicBoolean awaited) {
+        boolean isAwaited() {
+            return awaited.get();
+        }
+    }
+
+    SnapshotBarrier(Alarm coordinator) {
+        this.coordinator = coordinator;
+    }
+
+    /** Makes every later request wait for a new snapshot. */
+    public synchronized void invalidate() {
+        changedAt = Stamps.next();
+    }
+
+    /** Whether a snapshot that began after the stamp has been taken in. */
+    public boolean hasPassed(long stamp) {
+        return passedAt > stamp;
+    }
+
+    /** Completes once a snapshot has been taken in that began after the stamp, and after the last known change. */
+    public CompletableFuture<Void> after(long stamp) {
+        long least = Math.max(stamp, changedAt);
+        if (hasPassed(least)) {
+            return PASSED;
+        }
+        CompletableFuture<Void> passed;
+        synchronized (this) {
+            if (hasPassed(least)) {
+                return PASSED;
+            }
+            if (running != null && running.stamp > least) {
+                running.awaited.set(true);
+                return running.passed;
+            }
+            if (next == null) {
+                next = new CompletableFuture<>();
+            }
+            passed = next;
+        }
+        coordinator.ring();
+        return passed;
+    }
+
+    synchronized boolean isAwaited() {
+        return next != null;
+    }
+
+    synchronized Round begin() {
+        running = new Round(
+                Stamps.next(),
+                changedAt >= passedAt,
+                next == null ? new CompletableFuture<>() : next,
+                new AtomicBoolean(next != null));
+        next = null;
+        return running;
+    }
+
+    void pass(Round round) {
+        synchronized (this) {
+            passedAt = round.stamp;
+            running = null;
+        }
+        round.passed.complete(null);
+    }
+
+    /** Fails those who waited for the round. Until one passes, every request waits. */
+    void fail(Round round, GuardException error) {
+        synchronized (this) {
+            invalidate();
+            running = null;
+        }
+        round.passed.completeExceptionally(error);
+    }
+}

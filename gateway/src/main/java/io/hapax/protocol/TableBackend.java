@@ -1,0 +1,60 @@
+package io.hapax.protocol;
+
+import io.hapax.parts.Part;
+import io.hapax.parts.PartFilter;
+import io.hapax.parts.TableSnapshot;
+import io.hapax.rows.Batch;
+import io.hapax.rows.Keys;
+import io.hapax.types.TableSchema;
+import java.io.IOException;
+import java.util.BitSet;
+import java.util.List;
+
+/** The guarded table in ClickHouse. Thread-safe. */
+public interface TableBackend {
+    /**
+     * Runs inside the session, so neither a restart of the server nor another writer can go unnoticed. A replica first
+     * fetches what the others have stored or removed.
+     *
+     * @throws StoppedException if the table cannot be guarded as it is
+     */
+    TableSnapshot snapshot(Session session) throws IOException;
+
+    /** The parts that were merged, mutated or dropped at or after that second, as far as ClickHouse still lists them. */
+    List<Part> inactiveSince(long time) throws IOException;
+
+    /** It stores nothing if the key columns no longer have the types that the commit names. */
+    Outcome insert(Session session, Commit commit);
+
+    /**
+     * Reads the key of every row in the selected parts.
+     *
+     * @param snapshot gives the key's types, and the parts by which each row's {@link Origin} is told
+     * @throws StoppedException if rows are hidden from the service account
+     */
+    void read(TableSnapshot snapshot, PartFilter parts, KeySink sink) throws IOException;
+
+    /**
+     * Those of the keys that a row in the selected parts has, in any order.
+     *
+     * @param afterMutations whether to leave out the rows that an unfinished DELETE will remove
+     * @throws StoppedException if rows are hidden from the service account
+     */
+    Keys find(TableSchema schema, Keys keys, PartFilter parts, boolean afterMutations) throws IOException;
+
+    /** The keys of those of the rows that the table's TTL would delete now, in any order. */
+    Keys expired(TableSchema schema, Batch batch, BitSet rows) throws IOException;
+
+    /** Where a row was found. */
+    enum Origin {
+        /** In a part that the snapshot lists, or that was made of such parts alone. */
+        SNAPSHOT,
+        /** In a merge of such parts with later ones. */
+        MIXED,
+        LATER
+    }
+
+    interface KeySink {
+        void accept(Keys keys, Origin[] origins) throws IOException;
+    }
+}

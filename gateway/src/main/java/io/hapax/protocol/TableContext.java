@@ -1,0 +1,68 @@
+package io.hapax.protocol;
+
+import io.hapax.guard.Alarm;
+import io.hapax.guard.GuardException;
+import io.hapax.guard.GuardOptions;
+import io.hapax.guard.Scheduler;
+import io.hapax.guard.StartQueue;
+import io.hapax.guard.Tally;
+import io.hapax.guard.UnavailableException;
+import io.hapax.sql.TableName;
+import java.time.Duration;
+import java.util.HexFormat;
+
+/** What all parts of one table's writer share. Thread-safe. */
+public final class TableContext {
+    /** How long a request waits for a recovery, a repair or a mutation, before it is told to come back. */
+    public static final Duration TIMEOUT = Duration.ofSeconds(20);
+
+    public final TableName table;
+    public final GuardOptions options;
+    public final Store store;
+    public final Scheduler scheduler;
+    final StartQueue starts;
+    public final Tally counters = new Tally();
+
+    /** Wakes the {@link TableCoordinator}. */
+    public final Alarm coordinator = new Alarm();
+
+    public final SnapshotBarrier barrier = new SnapshotBarrier(coordinator);
+    public final InFlightWrites writes = new InFlightWrites();
+
+    public TableContext(TableName table, GuardOptions options, Store store, Scheduler scheduler, StartQueue starts) {
+        this.starts = starts;
+        this.table = table;
+        this.options = options;
+        this.store = store;
+        this.scheduler = scheduler;
+    }
+
+    public String newId() {
+        return HexFormat.of().toHexDigits(scheduler.random());
+    }
+
+    public String newToken() {
+        return "hapax-" + newId() + newId();
+    }
+
+    /** Never throws, or the commit's keys would stay pending for ever. */
+    public Outcome insert(Session session, Commit commit) {
+        try {
+            writes.begin(session);
+            Outcome outcome = store.table().insert(session, commit);
+            if (!(outcome instanceof Outcome.InDoubt)) {
+                writes.answered(session);
+            }
+            return outcome;
+        } catch (RuntimeException | OutOfMemoryError unexpected) {
+            return new Outcome.InDoubt(new UnavailableException("The commit broke off", unexpected));
+        }
+    }
+
+    /** Any failure as one that a client can be given. */
+    public GuardException explain(Throwable failure) {
+        return failure instanceof GuardException error
+                ? error
+                : new UnavailableException("Cannot guard " + table + " just now", failure);
+    }
+}

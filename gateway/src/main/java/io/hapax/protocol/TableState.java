@@ -1,0 +1,68 @@
+package io.hapax.protocol;
+
+import io.hapax.guard.Doubt;
+import io.hapax.guard.GuardException;
+import io.hapax.guard.GuardStatus;
+import io.hapax.parts.TableSnapshot;
+import java.io.IOException;
+import java.util.List;
+import java.util.Optional;
+
+/**
+ * What an owner knows of its table, in the way of the table's kind. It lasts for as long as no other gateway writes the
+ * table. Unless a method says otherwise, only the {@link TableCoordinator} calls it.
+ */
+public interface TableState {
+
+    /** What a state starts from. */
+    record Restored(Dictionaries dictionaries, Optional<Checkpoint> checkpoint, boolean keysLost, List<Doubt> doubts) {}
+
+    /** Why a snapshot is taken. */
+    enum Reason {
+        /** A request needs to know that no row has been removed. */
+        REQUEST,
+        /** The table seems to have changed, so new rows are to be accounted for. */
+        POLL,
+        /** A statement may have changed the table, and requests wait to see its effect. */
+        STATEMENT
+    }
+
+    /** Hears how far a long read has come, and may end it by throwing. */
+    interface Progress {
+        void advanced(long read, long expected) throws IOException;
+    }
+
+    /** How many commits may be in flight; at most {@link Session#FOR_COMMITS}. */
+    int parallelCommits();
+
+    /**
+     * Catches up with the table. No write is in flight, and none can still land.
+     *
+     * @throws OutdatedKeysException if a new state must take this one's place
+     */
+    TableSnapshot recover(Session session, Progress progress) throws IOException;
+
+    /**
+     * Takes in a snapshot while commits go on. It may close the queue, to have {@link #recover} called.
+     */
+    TableSnapshot follow(Session session, CommitQueue commits, Reason reason) throws IOException;
+
+    /** Whether it wants {@link #follow} called though nobody asks. */
+    boolean isDue();
+
+    /** Rises with every change that a checkpoint would record. */
+    long revision();
+
+    /**
+     * The state as it is now. The manifests and the sequence are left for the caller to fill in.
+     *
+     * @param last whether nothing will be written afterwards
+     */
+    Checkpoint capture(boolean last);
+
+    /** Any thread may ask. */
+    GuardStatus.Contents contents();
+
+    /** Ends its background work, and fails those who wait for that. */
+    void close(GuardException error);
+}

@@ -1,0 +1,72 @@
+package io.hapax.sharding;
+
+import io.hapax.guard.Futures;
+import io.hapax.guard.GuardException;
+import io.hapax.guard.GuardStatus;
+import io.hapax.guard.Guarded;
+import io.hapax.guard.MovedException;
+import io.hapax.guard.RefusedException;
+import io.hapax.guard.Scheduler;
+import io.hapax.guard.StaleSchemaException;
+import io.hapax.guard.StoppedException;
+import io.hapax.guard.UnavailableException;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+
+/** Puts one question to several shards at once, and names the shard in its error. */
+record Shards<G extends Guarded>(List<G> all, Scheduler scheduler) {
+    interface Question<G, T> {
+        T of(G shard, int index) throws IOException;
+    }
+
+    BitSet every() {
+        var every = new BitSet();
+        every.set(0, all.size());
+        return every;
+    }
+
+    <T> List<T> askAll(Question<G, T> question) throws GuardException {
+        return ask(every(), question);
+    }
+
+    /** Returns, or throws the first failure, only when all have answered: they may be reading the caller's buffers. */
+    <T> List<T> ask(BitSet which, Question<G, T> question) throws GuardException {
+        List<CompletableFuture<T>> asked = which.stream()
+                .mapToObj(index -> Futures.spawn(scheduler, () -> answer(index, question)))
+                .toList();
+        asked.forEach(scheduler::await);
+        var answers = new ArrayList<T>();
+        for (CompletableFuture<T> answer : asked) {
+            answers.add(Futures.get(scheduler, answer));
+        }
+        return answers;
+    }
+
+    private <T> T answer(int index, Question<G, T> question) throws IOException {
+        try {
+            return question.of(all.get(index), index);
+        } catch (MovedException | RefusedException | StaleSchemaException asItIs) {
+            throw asItIs;
+        } catch (StoppedException stopped) {
+            throw new StoppedException(name(index) + ": " + stopped.getMessage());
+        } catch (IOException failure) {
+            throw new UnavailableException(name(index), failure);
+        }
+    }
+
+    static String name(int index) {
+        return "Shard " + (index + 1);
+    }
+
+    /** The state of the shard that is worst off, and the sums of all figures. */
+    GuardStatus status() {
+        return IntStream.range(0, all.size())
+                .mapToObj(index -> all.get(index).status().about(name(index)))
+                .reduce(GuardStatus::plus)
+                .orElseThrow();
+    }
+}

@@ -1,0 +1,384 @@
+package io.hapax.upsert;
+
+import static java.util.Objects.requireNonNull;
+
+import io.hapax.dictionary.SlotSet;
+import io.hapax.guard.GuardException;
+import io.hapax.guard.GuardStatus;
+import io.hapax.guard.Stamps;
+import io.hapax.guard.StoppedException;
+import io.hapax.guard.UnavailableException;
+import io.hapax.merge.Declaration;
+import io.hapax.parts.Definition;
+import io.hapax.parts.Part;
+import io.hapax.parts.PartChanges;
+import io.hapax.parts.PartFilter;
+import io.hapax.parts.PartList;
+import io.hapax.parts.PartTracker;
+import io.hapax.parts.TableSnapshot;
+import io.hapax.protocol.Checkpoint;
+import io.hapax.protocol.Commit;
+import io.hapax.protocol.CommitQueue;
+import io.hapax.protocol.DictionaryManifest;
+import io.hapax.protocol.Outcome;
+import io.hapax.protocol.OutdatedKeysException;
+import io.hapax.protocol.Session;
+import io.hapax.protocol.SyncedParts;
+import io.hapax.protocol.SyncedParts.BucketPosition;
+import io.hapax.protocol.TableContext;
+import io.hapax.protocol.TableState;
+import io.hapax.rows.Shape;
+import io.hapax.types.Column;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Keeps a {@link Mirror} true to a primary-key table's storage. It reads nothing while the gateway's own commits explain the
+ * parts, and otherwise the entries past the offsets of the last sync. Only rows that have been removed directly make it start
+ * anew and read them all.
+ */
+public final class UpsertState implements TableState {
+    /** A larger buffer is not kept from one commit to the next. */
+    private static final int MAX_IDLE_BUFFER_BYTES = 8 << 20;
+
+    /** Fewer keys of dropped partitions than these are never worth loading the others again. */
+    private static final long MAX_DEAD_KEYS = 1_000_000;
+
+    private static final String RECENT = "recent";
+
+    final Mirror mirror;
+
+    private final TableContext context;
+    private final Storage storage;
+    private final Shape shape;
+    private final PartTracker parts;
+    private final Optional<SyncedParts> saved;
+
+    /** The partitions that the gateway is dropping, each with the stamp at which that ended. */
+    private final Map<String, Long> dropping = new ConcurrentHashMap<>();
+
+    private final AtomicLong unsyncedRows = new AtomicLong();
+    private volatile boolean outdated;
+    private volatile List<String> attention = List.of();
+    private @Nullable Definition table;
+    private List<Long> syncedOffsets;
+
+    // These belong to whoever has the commit queue's one session, or has drained it.
+    private ByteBuf buffer = Unpooled.buffer();
+    private @Nullable Draft unsettled;
+
+    UpsertState(TableContext context, Mirror mirror, Storage storage, Restored restored) {
+        this.context = context;
+        this.mirror = mirror;
+        this.storage = storage;
+        this.saved = restored.checkpoint().map(Checkpoint::synced);
+        this.parts = saved.map(SyncedParts::tracker).orElseGet(PartTracker::new);
+        this.outdated =
+                restored.keysLost() || saved.filter(SyncedParts::needsScan).isPresent();
+        this.syncedOffsets = saved.map(last ->
+                        last.marks().stream().map(BucketPosition::offset).toList())
+                .orElse(Collections.nCopies(mirror.rules.buckets, 0L));
+        List<String> columns = Stream.concat(Storage.HEAD.stream(), mirror.rules.declaration.names().stream())
+                .toList();
+        this.shape = new Shape(columns, "RowBinary", ByteBuffer.allocate(0), Map.of());
+        restored.checkpoint().map(last -> last.segments().get(0).ids()).ifPresent(ids -> {
+            mirror.live.addAll(requireNonNull(ids.get(Checkpoint.Segment.STORED)));
+            mirror.recent.addAll(ids.getOrDefault(RECENT, mirror.newSet()));
+        });
+    }
+
+    @Override
+    public int parallelCommits() {
+        return 1;
+    }
+
+    /** Never throws, and leaves in each upsert what became of it. */
+    void commit(List<PendingUpsert> group, Session session, CommitQueue commits) {
+        ByteBuf rows = buffer;
+        Optional<Draft> sent = Optional.empty();
+        Optional<GuardException> error;
+        try {
+            var draft = new Draft(mirror, group, rows);
+            int rowCount = draft.write(storage);
+            var commit = new Commit(
+                    context.newToken(),
+                    shape,
+                    Optional.empty(),
+                    rowCount,
+                    out -> rows.getBytes(0, out, rows.writerIndex()));
+            sent = Optional.of(draft);
+            Outcome outcome = rowCount == 0 ? new Outcome.Stored() : context.insert(session, commit);
+            if (outcome instanceof Outcome.Stored) {
+                draft.publish();
+                unsyncedRows.addAndGet(rowCount);
+                group.forEach(upsert -> draft.settle(upsert, true));
+                buffer = rows.capacity() > MAX_IDLE_BUFFER_BYTES ? Unpooled.buffer() : rows;
+                return;
+            }
+            error = outcome.failure();
+            sent = sent.filter(any -> !(outcome instanceof Outcome.Fenced));
+            commits.abort(!(outcome instanceof Outcome.Refused));
+        } catch (IOException | RuntimeException | OutOfMemoryError failure) {
+            error = Optional.of(new UnavailableException("Cannot merge rows into " + context.table, failure));
+            sent.ifPresent(any -> commits.abort(true));
+        }
+        buffer = Unpooled.buffer();
+        unsettled = sent.orElse(null);
+        var failure = new PendingUpsert.Failure(
+                error.orElseGet(() -> new UnavailableException("ClickHouse keeps losing the gateway's sessions")),
+                sent,
+                group.size() > 1);
+        group.forEach(upsert -> upsert.failure = Optional.of(failure));
+    }
+
+    @Override
+    public TableSnapshot recover(Session session, Progress progress) throws IOException {
+        long stamp = Stamps.next();
+        TableSnapshot now = context.store.table().snapshot(session);
+        checkColumns(now.definition());
+        if (outdated) {
+            throw outdated();
+        }
+        if (table == null && saved.isEmpty()) {
+            // Half a dictionary is no place to begin a new one.
+            outdated = true;
+            parts.startOver(now, PartFilter.ALL);
+            read(true, true, progress);
+            outdated = false;
+            context.counters.rebuilds.increment();
+        } else {
+            catchUp(now, stamp, progress);
+        }
+        unsettled = null;
+        return markSynced(now);
+    }
+
+    private void catchUp(TableSnapshot now, long stamp, Progress progress) throws IOException {
+        Set<String> hashes = now.parts().data().map(Part::hash).collect(Collectors.toSet());
+        boolean mergedAcrossRestart = now.clock().restartedSince(parts.clock())
+                && !parts.parts().data().map(Part::hash).allMatch(hashes::contains);
+        // Another owner may have given the block numbers of lost parts to new ones.
+        if ((mergedAcrossRestart && table == null) || !advance(now, stamp, true)) {
+            throw outdated();
+        }
+        // Should the read or the count fail, nothing will show that they are still owed.
+        outdated = mergedAcrossRestart;
+        if (parts.hasUnsynced() || !mirror.recent.isEmpty()) {
+            read(false, true, progress);
+            context.counters.catchUps.increment();
+        }
+        // A merge may have closed the gap that a lost part left.
+        if (mergedAcrossRestart && storage.countLive() != mirror.live.size()) {
+            throw outdated();
+        }
+        outdated = false;
+    }
+
+    @Override
+    public TableSnapshot follow(Session session, CommitQueue commits, Reason reason) throws IOException {
+        boolean drained = reason != Reason.REQUEST && commits.hold(TableContext.TIMEOUT);
+        try {
+            long stamp = Stamps.next();
+            long ownRows = unsyncedRows.get();
+            TableSnapshot now = context.store.table().snapshot(session);
+            checkColumns(now.definition());
+            if (outdated
+                    || !advance(now, stamp, drained && ownRows > 0)
+                    || (parts.isExact() && parts.addedRows() < ownRows)) {
+                throw outdated();
+            }
+            if (!drained || commits.isClosed()) {
+                return now;
+            }
+            if (!parts.isExact() || parts.addedRows() != ownRows) {
+                read(false, parts.addedRows() > ownRows, (rows, expected) -> {});
+                context.counters.catchUps.increment();
+            }
+            return markSynced(now);
+        } catch (OutdatedKeysException anew) {
+            commits.abort(false);
+            throw anew;
+        } catch (IOException | RuntimeException failure) {
+            if (!mirror.isTrusted()) {
+                commits.abort(false);
+            }
+            throw failure;
+        } finally {
+            commits.release();
+        }
+    }
+
+    /** Takes the snapshot in. Returns false if rows have been removed, other than by the gateway. */
+    private boolean advance(TableSnapshot now, long stamp, boolean counting) throws IOException {
+        String uuid = table == null ? saved.orElseThrow().tableUuid() : table.uuid();
+        if (!uuid.equals(now.definition().uuid())) {
+            return false;
+        }
+        PartList before = parts.parts();
+        PartChanges changes = parts.advance(now, context.store.table()::inactiveSince, counting);
+        boolean expected =
+                dropping.keySet().containsAll(changes.partitionsWithRemovals()) && !changes.haveKeysChanged();
+        if (dropping.values().removeIf(ended -> ended < stamp) || !before.equals(now.parts())) {
+            mirror.revision.incrementAndGet();
+        }
+        attention = now.definition().attention();
+        return expected;
+    }
+
+    private void checkColumns(Definition definition) throws StoppedException {
+        for (Declaration.Field declared : mirror.rules.declaration.columns()) {
+            if (!definition.schema().column(declared.name()).map(Column::type).equals(Optional.of(declared.type()))) {
+                throw new StoppedException("Column '%s' of the table's storage is no longer a %s; change it back"
+                        .formatted(declared.name(), declared.type()));
+            }
+        }
+    }
+
+    /** @param rowsMayDiffer whether the cached rows are in doubt */
+    private void read(boolean rebuilding, boolean rowsMayDiffer, Progress progress) throws IOException {
+        mirror.change(() -> mirror.trusted = false);
+        if (rowsMayDiffer) {
+            mirror.rows.clear();
+        }
+        var reader = new EntryReader(mirror, rebuilding, parts.parts().rows(), progress, unsettled);
+        try {
+            reader.read(sink -> {
+                if (parts.hasUnsynced()) {
+                    storage.readEntries(syncedOffsets, parts.unsynced(), sink);
+                }
+            });
+        } catch (OutdatedKeysException anew) {
+            throw outdated();
+        }
+    }
+
+    private OutdatedKeysException outdated() {
+        outdated = true;
+        mirror.change(() -> mirror.trusted = false);
+        return new OutdatedKeysException();
+    }
+
+    private TableSnapshot markSynced(TableSnapshot now) {
+        List<Long> offsets = Arrays.stream(mirror.offsets).boxed().toList();
+        if (parts.hasUnsynced() || !offsets.equals(syncedOffsets)) {
+            mirror.revision.incrementAndGet();
+        }
+        parts.markSynced();
+        unsyncedRows.set(0);
+        syncedOffsets = offsets;
+        table = now.definition();
+        attention = now.definition().attention();
+        mirror.change(() -> {
+            mirror.recent.clear();
+            mirror.trusted = true;
+        });
+        return now;
+    }
+
+    /** Removes all rows, and has the dictionary start anew. The caller has the commit queue's session. */
+    void truncate(Session session, CommitQueue commits) throws IOException {
+        var unused = outdated();
+        try {
+            storage.truncate(session);
+            mirror.change(() -> Arrays.setAll(mirror.offsets, bucket -> mirror.offsets[bucket] + 1));
+        } finally {
+            commits.abort(false);
+        }
+    }
+
+    /**
+     * Drops a partition, and takes its keys out of the live ones. They stay in the dictionary until they outnumber those.
+     * The caller has the commit queue's session, and no commit has come since the last sync.
+     */
+    void drop(String partition, Session session, CommitQueue commits) throws IOException {
+        SlotSet gone = mirror.newSet();
+        EntryReader.slotsOf(mirror, sink -> storage.readEntries(partition, sink), gone::add);
+        dropping.put(partition, Long.MAX_VALUE);
+        boolean dropped = false;
+        try {
+            storage.dropPartition(session, partition);
+            mirror.change(() -> {
+                mirror.live.removeAll(gone);
+                gone.forEach(mirror.rows::remove);
+            });
+            dropping.put(partition, Stamps.next());
+            dropped = true;
+        } finally {
+            long live = mirror.liveCount();
+            if (!dropped || mirror.dictionary.keyCount() - live > Math.max(MAX_DEAD_KEYS, live)) {
+                var unused = outdated();
+                commits.abort(false);
+            }
+        }
+    }
+
+    @Override
+    public boolean isDue() {
+        return false;
+    }
+
+    @Override
+    public long revision() {
+        return mirror.revision.get();
+    }
+
+    @Override
+    public Checkpoint capture(boolean last) {
+        Definition known = requireNonNull(table);
+        mirror.lock.readLock().lock();
+        try {
+            List<BucketPosition> marks = IntStream.range(0, mirror.rules.buckets)
+                    .mapToObj(bucket -> new BucketPosition(
+                            syncedOffsets.get(bucket), mirror.idsBefore[bucket], mirror.idsUsed[bucket]))
+                    .toList();
+            PartFilter unread = parts.hasUnsynced() ? parts.unsynced() : null;
+            // While a partition is being dropped, the parts and the live keys need not agree.
+            boolean needsScan = outdated || !dropping.isEmpty();
+            var synced = new SyncedParts(
+                    known.uuid(),
+                    known.keyTypes(),
+                    parts.parts(),
+                    parts.clock(),
+                    unread,
+                    needsScan,
+                    0,
+                    0,
+                    false,
+                    last,
+                    marks);
+            var ids = Map.of(Checkpoint.Segment.STORED, mirror.live.copy(), RECENT, mirror.recent.copy());
+            return new Checkpoint(
+                    0,
+                    List.of(new Checkpoint.Segment(0, DictionaryManifest.NONE, 0, 0, PartFilter.ALL, ids)),
+                    synced,
+                    List.of());
+        } finally {
+            mirror.lock.readLock().unlock();
+        }
+    }
+
+    @Override
+    public GuardStatus.Contents contents() {
+        return new GuardStatus.Contents(mirror.liveCount(), mirror.dictionary.indexBytes(), 0, 0, List.of(), attention);
+    }
+
+    @Override
+    public void close(GuardException error) {
+        mirror.change(() -> mirror.trusted = false);
+        mirror.rows.clear();
+    }
+}

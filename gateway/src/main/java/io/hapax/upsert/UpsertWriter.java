@@ -1,0 +1,148 @@
+package io.hapax.upsert;
+
+import io.hapax.guard.Audit;
+import io.hapax.guard.Doubt;
+import io.hapax.guard.GuardException;
+import io.hapax.guard.Receipt;
+import io.hapax.guard.RefusedException;
+import io.hapax.guard.UnavailableException;
+import io.hapax.guard.Verdicts;
+import io.hapax.merge.Changes;
+import io.hapax.merge.Rules;
+import io.hapax.merge.Write;
+import io.hapax.protocol.Serving;
+import io.hapax.protocol.TableContext;
+import io.hapax.protocol.TableState;
+import io.hapax.protocol.TableWriter;
+import io.hapax.rows.Batch;
+import io.hapax.rows.Keys;
+import io.hapax.types.TableSchema;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.BitSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Folds rows into a primary-key table. One commit is in flight at a time, which keeps the offsets in order and lets each row
+ * see all before it. Thread-safe.
+ */
+public final class UpsertWriter extends TableWriter<UpsertState> {
+    /** How often rows are sent again, after nothing but the connection or session failed, before the sender is told. */
+    private static final int MAX_RETRIES = 2;
+
+    private final Rules rules;
+    private final Storage storage;
+    private final RowCache cache;
+
+    /** Of the last state. Offsets and ids go on from it. */
+    private @Nullable Mirror mirror;
+
+    UpsertWriter(TableContext context, Rules rules, Storage storage, RowCache cache, Path directory) {
+        super(context, directory);
+        this.rules = rules;
+        this.storage = storage;
+        this.cache = cache;
+    }
+
+    @Override
+    protected UpsertState open(TableState.Restored restored) throws IOException {
+        mirror = new Mirror(rules, restored, cache.newSection(), mirror);
+        return new UpsertState(context, mirror, storage, restored);
+    }
+
+    /** @param batch must be {@link Changes} */
+    @Override
+    public CompletableFuture<Receipt> submit(Batch batch, TableSchema scannedUnder, long arrival) {
+        return spawn(batch, () -> write(new PendingUpsert((Changes) batch), arrival));
+    }
+
+    private Receipt write(PendingUpsert upsert, long arrival) throws GuardException {
+        Write.Operation operation = upsert.changes.write.operation();
+        // A merge cannot be undone, so its snapshot comes first. A lookup is content with the last second's.
+        long stamp = operation == Write.Operation.LOOKUP || operation == Write.Operation.INSERT_IF_ABSENT ? 0 : arrival;
+        Object group = this;
+        for (int retries = 0; !upsert.undecided.isEmpty(); ) {
+            Serving<UpsertState> serving = servingAfter(stamp);
+            upsert.failure = Optional.empty();
+            serving.commits()
+                    .write(
+                            upsert,
+                            group,
+                            upsert.sizeBytes(),
+                            (all, session) -> serving.state().commit(all, session, serving.commits()));
+            if (upsert.refusal != null) {
+                throw upsert.refusal;
+            }
+            PendingUpsert.Failure failure = upsert.failure.orElse(null);
+            if (failure != null && !isSettled(upsert, failure, serving)) {
+                if (failure.error() instanceof RefusedException refusal && failure.shared() && refusal.mayBlameRows()) {
+                    group = upsert;
+                } else if (failure.error() instanceof RefusedException || retries++ >= MAX_RETRIES) {
+                    throw failure.error();
+                }
+            }
+        }
+        return new Receipt(upsert.changes.keys().count(), upsert.written, upsert.unchanged, List.of());
+    }
+
+    /** Returns whether all the rows have landed after all. */
+    private boolean isSettled(PendingUpsert upsert, PendingUpsert.Failure failure, Serving<UpsertState> before)
+            throws GuardException {
+        if (failure.draft().isPresent()) {
+            if (!serving().state().equals(before.state())) {
+                throw new UnavailableException(
+                        "The gateway had to reload " + table() + ", and cannot tell which rows landed",
+                        failure.error());
+            }
+            failure.draft().get().settle(upsert, false);
+        }
+        return upsert.undecided.isEmpty();
+    }
+
+    /** Returns once every commit so far has been accounted for, in a checkpoint too. */
+    void checkpointAll() throws GuardException {
+        invalidate();
+        serving();
+        awaitCheckpoint();
+    }
+
+    private RefusedException onlyForGuardedTables() {
+        return new RefusedException(
+                RefusedException.BAD_ARGUMENTS,
+                400,
+                "Table " + table() + " is a primary-key table, and this is for guarded tables");
+    }
+
+    @Override
+    public BitSet holds(Keys keys, TableSchema encodedUnder) throws GuardException {
+        throw onlyForGuardedTables();
+    }
+
+    @Override
+    public BitSet knows(Keys keys) throws GuardException {
+        throw onlyForGuardedTables();
+    }
+
+    @Override
+    public Verdicts vouch(Batch batch, TableSchema encodedUnder) throws GuardException {
+        throw onlyForGuardedTables();
+    }
+
+    @Override
+    public int forget(Keys keys) throws GuardException {
+        throw onlyForGuardedTables();
+    }
+
+    @Override
+    public Audit verify() throws GuardException {
+        throw onlyForGuardedTables();
+    }
+
+    @Override
+    public boolean settleDoubt(String id, Optional<Doubt.Repair> repair) {
+        return false;
+    }
+}

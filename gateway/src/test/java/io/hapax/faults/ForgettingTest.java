@@ -1,0 +1,46 @@
+package io.hapax.faults;
+
+import static io.hapax.testing.GatewayCalls.patiently;
+import static io.hapax.testing.Usage.range;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.hapax.testing.TestEngine;
+import io.hapax.testing.Usage;
+import io.vertx.core.json.JsonObject;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.util.List;
+import java.util.UUID;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+
+/** A table that remembers its keys for a window. */
+class ForgettingTest {
+    @RegisterExtension
+    static final Rig rig = new Rig();
+
+    private final TestEngine engine = rig.engine();
+
+    @Test
+    void keysLeaveMemoryFilesAndClickHouseOnceTheirWindowHasPassed() throws IOException {
+        rig.start();
+        Usage usage = Tables.withoutView(engine);
+        rig.guardWith(usage.table(), new JsonObject("{\"key\": [\"id\"], \"remember\": \"6s\"}"));
+        String storedKeys =
+                "SELECT count() FROM hapax.dictionary WHERE guard != toUUID('%s')".formatted(new UUID(0, 0));
+        long others = Long.parseLong(engine.query(storedKeys));
+        usage.store(rig, range(0, 6));
+        assertThat(usage.store(rig, range(0, 6))).isZero();
+        rig.stop();
+        assertThat(Long.parseLong(engine.query(storedKeys))).isEqualTo(others + 6);
+        rig.start();
+
+        patiently().until(() -> Long.parseLong(engine.query(storedKeys)) == others);
+        patiently().until(() -> !Files.exists(rig.filesOf(usage).resolve("extents")));
+
+        assertThat(rig.status(usage.table()).getInteger("keys")).isZero();
+        assertThat(usage.store(rig, List.of(0))).isOne();
+        assertThat(usage.store(rig, List.of(0))).isZero();
+        assertThat(usage.stored()).containsExactly(0, 0, 1, 2, 3, 4, 5);
+    }
+}

@@ -1,0 +1,94 @@
+package io.hapax.simulation;
+
+import io.hapax.protocol.Owner;
+import io.hapax.protocol.Session;
+import io.hapax.protocol.SessionBackend;
+import io.hapax.simulation.ReplicationLog.Topic;
+import java.io.IOException;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+
+/** One gateway's way to a server's sessions and to {@code hapax.owners}. */
+class ModelSessions implements SessionBackend {
+    final Link link;
+
+    ModelSessions(Link link) {
+        this.link = link;
+    }
+
+    @Override
+    public String account() {
+        return "service";
+    }
+
+    @Override
+    public List<Registration> owners(long fromEpoch) throws IOException {
+        return link.call("owners", server -> ownersOn(server, fromEpoch));
+    }
+
+    static List<Registration> ownersOn(ModelServer server, long fromEpoch) {
+        Map<Owner, Registration> merged = new TreeMap<>();
+        server.owners.forEach(row -> merged.merge(row.owner(), row, (one, other) -> one.retired() ? one : other));
+        long last = merged.keySet().stream().mapToLong(Owner::epoch).max().orElse(0);
+        return merged.values().stream()
+                .filter(row -> !row.retired() || row.owner().epoch() >= Math.min(fromEpoch, last))
+                .toList();
+    }
+
+    @Override
+    public void register(Owner owner) throws IOException {
+        insert("register", List.of(owner), false);
+    }
+
+    @Override
+    public void retire(List<Owner> owners) throws IOException {
+        insert("retire", owners, true);
+    }
+
+    private void insert(String what, List<Owner> owners, boolean retired) throws IOException {
+        link.call(what, server -> {
+            List<Registration> rows = owners.stream()
+                    .map(owner -> new Registration(owner, account(), server.name, retired))
+                    .toList();
+            server.write(Topic.OWNERS, replica -> replica.owners.addAll(rows));
+            return owners;
+        });
+    }
+
+    @Override
+    public void open(Session session) throws IOException {
+        link.call("open", server -> {
+            if (!server.sessions.contains(session)) {
+                server.sessions.add(session);
+            }
+            return session;
+        });
+    }
+
+    @Override
+    public Probe close(Session session, String on) throws IOException {
+        return closeOver(link, session);
+    }
+
+    static Probe closeOver(Link way, Session session) throws IOException {
+        return way.call("close", server -> {
+            if (!way.world.keeps(Safeguard.FENCE)) {
+                return Probe.ABSENT;
+            }
+            if (server.locked.contains(session)) {
+                return Probe.BUSY;
+            }
+            return server.sessions.remove(session) ? Probe.IDLE : Probe.ABSENT;
+        });
+    }
+
+    @Override
+    public String chooseServer() throws IOException {
+        return link.target.name;
+    }
+
+    @Override
+    public void requireSettled(Set<String> servers) throws IOException {}
+}

@@ -1,0 +1,182 @@
+package io.hapax.simulation;
+
+import io.hapax.guard.StoppedException;
+import io.hapax.guard.UnavailableException;
+import io.hapax.parts.Mutation;
+import io.hapax.parts.Part;
+import io.hapax.parts.PartFilter;
+import io.hapax.parts.PartList;
+import io.hapax.parts.TableSnapshot;
+import io.hapax.protocol.Commit;
+import io.hapax.protocol.Outcome;
+import io.hapax.protocol.Session;
+import io.hapax.protocol.TableBackend;
+import io.hapax.rows.Batch;
+import io.hapax.rows.Keys;
+import io.hapax.simulation.ReplicationLog.Topic;
+import io.hapax.types.TableSchema;
+import java.io.IOException;
+import java.net.ConnectException;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
+
+/** One gateway's way to the model's table. */
+class ModelTableStore implements TableBackend {
+    final Link link;
+    private final World world;
+    private final Promises promises;
+
+    /** The tick of each snapshot. */
+    private final IdentityHashMap<TableSnapshot, Long> takenAt = new IdentityHashMap<>();
+
+    /** By the tick at which a read ended, the tick up to which rows have been read. */
+    private final TreeMap<Long, Long> readUpTo = new TreeMap<>(Map.of(0L, 0L));
+
+    private TableSnapshot last;
+
+    private record Found(int key, Origin origin) {}
+
+    ModelTableStore(Link link, Promises promises) {
+        this.world = link.world;
+        this.link = link;
+        this.promises = promises;
+    }
+
+    @Override
+    public TableSnapshot snapshot(Session session) throws IOException {
+        long syncedAt = synchronize();
+        link.call("snapshot", server -> {
+                    server.enter(session);
+                    ModelTable table = server.table;
+                    if (table == null) {
+                        throw new StoppedException("The table does not exist");
+                    }
+                    ShownParts shown = server.shown();
+                    PartList parts = last == null || world.keeps(Safeguard.SNAPSHOT) ? shown.listed() : last.parts();
+                    List<Mutation> mutations = table.mutations(shown).stream()
+                            .filter(mutation -> mutation.done() || world.keeps(Safeguard.MUTATIONS))
+                            .toList();
+                    var snapshot = new TableSnapshot(
+                            table.definition(), parts, mutations, table.patchEffects(), server.clock());
+                    takenAt.put(snapshot, Math.min(syncedAt, world.timeline.tick()));
+                    return new Taken(snapshot);
+                })
+                .keepIn(this);
+        return last;
+    }
+
+    /** Keeps the trace short. */
+    private record Taken(TableSnapshot snapshot) {
+        void keepIn(ModelTableStore store) {
+            store.last = snapshot;
+        }
+
+        @Override
+        public String toString() {
+            return snapshot.parts().all().stream().map(Part::name).toList()
+                    + (snapshot.pendingRemovals().isEmpty() ? "" : ", mutating");
+        }
+    }
+
+    private long synchronize() throws IOException {
+        return link.target.keeper != null && world.keeps(Safeguard.SYNC)
+                ? link.callSlow("sync", server -> server.keeper.log.synchronize(server, Topic.TABLE))
+                : Long.MAX_VALUE;
+    }
+
+    @Override
+    public List<Part> inactiveSince(long time) throws IOException {
+        var parts = new ArrayList<Part>();
+        link.call("inactive parts", server -> {
+            server.existingTable();
+            List<Part> listed =
+                    world.keeps(Safeguard.INACTIVE_PARTS) ? server.shown().inactiveSince(time) : List.of();
+            parts.addAll(listed);
+            return listed.stream().map(Part::name).toList();
+        });
+        return List.copyOf(parts);
+    }
+
+    @Override
+    public Outcome insert(Session session, Commit commit) {
+        SentCommit sent =
+                promises.sending(commit, tick -> readUpTo.floorEntry(tick).getValue());
+        try {
+            return link.callSlow("insert", server -> {
+                if (!server.admits(session)) {
+                    return CompletableFuture.completedFuture(new Outcome.Fenced());
+                }
+                var statement = new RunningStatement<Outcome>(world, server, session);
+                new ModelInsert(world, server, promises, statement, sent).start(commit.scannedUnder());
+                return statement.reply;
+            });
+        } catch (ConnectException unsent) {
+            return new Outcome.Fenced();
+        } catch (IOException failure) {
+            return new Outcome.InDoubt(new UnavailableException("The insert went unanswered", failure));
+        }
+    }
+
+    @Override
+    public void read(TableSnapshot snapshot, PartFilter parts, KeySink sink) throws IOException {
+        TableSchema schema = snapshot.definition().schema();
+        PartFilter later = snapshot.parts().later();
+        synchronize();
+        List<Found> rows = link.call(
+                "read " + parts.afterBlock(),
+                server -> partsOn(server, schema, parts)
+                        .flatMap(part ->
+                                part.visibleRows().map(row -> new Found(row.key(), originOf(part.listed(), later))))
+                        .toList());
+        link.stream(
+                rows,
+                chunk -> sink.accept(
+                        Row.encode(chunk.stream().mapToInt(Found::key), schema),
+                        chunk.stream().map(Found::origin).toArray(Origin[]::new)));
+        readUpTo.put(world.timeline.tick(), Math.max(readUpTo.lastEntry().getValue(), takenAt.get(snapshot)));
+    }
+
+    private static Origin originOf(Part part, PartFilter later) {
+        long last = later.afterBlock().getOrDefault(part.partition(), PartFilter.BEFORE_FIRST_BLOCK);
+        return part.maxBlock() <= last ? Origin.SNAPSHOT : part.minBlock() <= last ? Origin.MIXED : Origin.LATER;
+    }
+
+    private static Stream<ModelPart> partsOn(ModelServer server, TableSchema schema, PartFilter parts)
+            throws IOException {
+        if (!server.existingTable().definition().schema().equals(schema)) {
+            throw new IOException("The keys are not of the expected type");
+        }
+        return server.shown().selected(parts);
+    }
+
+    @Override
+    public Keys find(TableSchema schema, Keys keys, PartFilter parts, boolean afterMutations) throws IOException {
+        List<Integer> wanted = Row.decode(keys);
+        synchronize();
+        List<Integer> found = link.call(
+                "find " + wanted + " in " + parts.afterBlock(),
+                server -> partsOn(server, schema, parts)
+                        .flatMap(part -> afterMutations ? server.table.lastingRows(part) : part.visibleRows())
+                        .map(StoredRow::key)
+                        .filter(wanted::contains)
+                        .toList());
+        return world.keeps(Safeguard.LOOKUP) ? Row.encode(found.stream().mapToInt(key -> key), schema) : keys;
+    }
+
+    @Override
+    public Keys expired(TableSchema schema, Batch batch, BitSet rows) throws IOException {
+        List<Row> sent = promises.rowsOf(out -> batch.write(rows, out));
+        List<Row> due = link.call(
+                "expired",
+                server -> sent.stream()
+                        .filter(row -> row.isExpiredAt(world.seconds()))
+                        .toList());
+        return Row.encode(due.stream().mapToInt(Row::key), schema);
+    }
+}
