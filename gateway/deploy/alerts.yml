@@ -36,6 +36,12 @@ groups:
         annotations:
           summary: A view of {{ $labels.table }} keeps refusing rows that the table has taken.
 
+      - alert: HapaxRemovedRowsRefused
+        expr: increase(hapax_rows_removed_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A producer resends rows that were removed from {{ $labels.table }}. hapax status gives the ways out.
+
       - alert: HapaxDuplicatesStored
         expr: delta(hapax_stored_duplicates[15m]) > 0
         labels: {severity: warning}

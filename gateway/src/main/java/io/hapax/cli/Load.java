@@ -137,7 +137,9 @@ final class Load implements Task {
                 return receipt;
             } catch (IOException failure) {
                 if (!repeatable || attempt == retries || !isTransient(failure)) {
-                    throw sent ? new IOException(failure.getMessage() + "\n" + advice(repeatable), failure) : failure;
+                    throw sent
+                            ? new IOException(failure.getMessage() + "\n" + advice(failure, repeatable), failure)
+                            : failure;
                 }
                 long seconds = Math.min(MAX_PAUSE_SECONDS, 1L << Math.min(attempt, Byte.SIZE));
                 terminal.complain(failure.getMessage() + "; trying again in " + seconds + " s");
@@ -168,7 +170,10 @@ final class Load implements Task {
         return !file.equals(STANDARD_INPUT) && Files.isRegularFile(file);
     }
 
-    private static String advice(boolean repeatable) {
+    private static String advice(IOException failure, boolean repeatable) {
+        if (failure instanceof ClickHouseException error && error.status() == CONFLICT) {
+            return "The other rows are stored. To store these too, load the file with --reload.";
+        }
         return "Some rows may have been stored." + (repeatable ? " Loading the file again is safe." : "");
     }
 

@@ -136,13 +136,16 @@ public final class Doctor {
         var found = new ArrayList<Finding>();
         found.add(Finding.ok("Table " + table + " can be guarded on " + String.join(", ", candidate.key()) + "."));
         for (Diagnostics.View view : report.views()) {
-            found.add(Finding.note(("The view %s fills %s, and will get each key once. It keeps what it has counted"
-                            + " of rows that are later deleted from the table, and of duplicates stored before guarding.")
-                    .formatted(view.name(), view.target())));
+            found.add(Finding.note(
+                    ("The view %s fills %s, and will get each key once. It keeps counting rows that are later deleted from"
+                                    + " the table, so such a row gets a 409 if it is sent again, unless it is reloaded on purpose or the guard remembers forever.")
+                            .formatted(view.name(), view.target())));
         }
         if (report.hasTtl()) {
-            found.add(Finding.note("The table has a TTL. A key whose row has expired still counts as a duplicate,"
-                    + " so the TTL does not bound the gateway's keys, and a view cannot be rebuilt from the table."));
+            found.add(
+                    Finding.note(
+                            "The table has a TTL. A key whose row has expired still counts as a duplicate,"
+                                    + " and a view cannot be rebuilt from the table. To bound the gateway's keys, guard it with --remember 30d or the like."));
         }
         if (!report.shards().isEmpty()) {
             found.add(Finding.note("The gateway will write to the shards directly. Run the doctor on each of them too: "

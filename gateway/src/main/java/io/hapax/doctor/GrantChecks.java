@@ -69,11 +69,10 @@ record GrantChecks(Server server) {
                                 "CREATE TABLE, CREATE VIEW, DROP TABLE, DROP VIEW, TRUNCATE, ALTER TABLE, OPTIMIZE",
                                 tables),
                         Grant.of("ALTER SETTINGS", "hapax.*")),
-                Grant.toRead("detached_tables"));
+                Grant.toRead("detached_tables", "detached_parts", "parts_columns"));
         return missing.isEmpty()
                 ? List.of()
-                : List.of(Finding.note(
-                                "The audit, dead letters, view rebuilds, primary-key tables and upgrades need more grants:")
+                : List.of(Finding.note("Optional features, such as the audit and primary-key tables, need more grants:")
                         .withStatements(missing));
     }
 

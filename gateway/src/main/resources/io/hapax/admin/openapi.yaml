@@ -481,7 +481,7 @@ components:
       type: object
       additionalProperties: false
       required: [table, path, key, buckets, remember, mode, auditDays, state, keys, indexBytes,
-        storedDuplicates, unfinishedCommits, doubts, activity]
+        storedDuplicates, unfinishedCommits, doubts, attention, activity]
       properties:
         table: {type: string}
         path: {type: string, description: The path of this table's calls.}
@@ -501,7 +501,7 @@ components:
         keys: {type: integer, format: int64}
         indexBytes: {type: integer, format: int64}
         storedDuplicates: {type: integer, format: int64, description: Rows whose key another row has too.}
-        unfinishedCommits: {type: integer, description: Commits that the table has taken and a view has not.}
+        unfinishedCommits: {type: integer, description: Requests whose rows the table has taken and a view has not.}
         doubts: {type: array, items: {$ref: '#/components/schemas/Doubt'}}
         activity: {$ref: '#/components/schemas/Activity'}
         audit: {$ref: '#/components/schemas/Audit'}
@@ -528,15 +528,15 @@ components:
       description: Since the guard started.
       type: object
       additionalProperties: false
-      required: [received, written, duplicates, queuedBytes, fences, catchUps, rebuilds]
+      required: [received, written, duplicates, removed, queuedBytes, fences, catchUps, rebuilds]
       properties:
         received: {type: integer, format: int64}
         written: {type: integer, format: int64}
         duplicates: {type: integer, format: int64}
         queuedBytes: {type: integer, format: int64, description: Rows that await an answer now.}
         fences: {type: integer, format: int64, description: Take-overs of the table.}
-        catchUps: {type: integer, format: int64, description: Reads of the table's new rows.}
-        rebuilds: {type: integer, format: int64, description: Reads of the whole table.}
+        catchUps: {type: integer, format: int64, description: Reads of the table's changed parts.}
+        rebuilds: {type: integer, format: int64, description: 'Scans of all keys, as in the background after a removal.'}
         removed: {type: integer, format: int64, description: Rows refused because a view may still count their removed row.}
 
     Audit:

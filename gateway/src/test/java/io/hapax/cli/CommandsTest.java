@@ -88,6 +88,29 @@ class CommandsTest {
     }
 
     @Test
+    void removedRowsThatAViewStillCountsAreLoadedAgainOnlyOnPurpose() throws IOException {
+        Usage usage = Usage.guardedBy(GATEWAY);
+        usage.store(GATEWAY, List.of(1, 2));
+        GATEWAY.query("DELETE FROM " + usage.table() + " WHERE amount = 1");
+        Path file = Files.writeString(directory.resolve("usage.jsonl"), Usage.rows(List.of(1, 2, 3)));
+
+        Run refused = hapax("load", file, "--table", usage.table());
+
+        assertThat(refused.err()).contains("--reload").doesNotContain("trying again");
+        assertThat(refused.status()).isEqualTo(Main.FAILED);
+        assertThat(usage.stored()).containsExactly(2, 3);
+        Run status = hapax("status", usage.table());
+        assertThat(status.out()).contains("refused because their keys' rows had been removed");
+        assertThat(status.status()).isEqualTo(Main.NOT_WELL);
+
+        assertThat(hapax("load", file, "--table", usage.table(), "--reload").out())
+                .contains("1 written, 2 duplicates");
+        assertThat(usage.stored()).containsExactly(1, 2, 3);
+        assertThat(hapax("status", usage.table()).status()).isEqualTo(Main.OK);
+        GATEWAY.release(usage.table());
+    }
+
+    @Test
     void aLoadIsRetriedOnlyWhileThatCannotDoubleARow() throws IOException {
         Usage usage = Usage.guardedBy(GATEWAY);
         Path file = Files.writeString(directory.resolve("usage.ndjson"), Usage.rows(List.of(1, 2)));

@@ -55,10 +55,7 @@ class DoctorConfigurationTest {
 
     @Test
     void theGrantsThatItPrintsAreEnoughAndTheManualHasThemAll(@TempDir Path data) throws IOException {
-        var granted = new ArrayList<>(List.of(
-                "GRANT SHOW DATABASES ON nothing.*",
-                "GRANT ALTER SETTINGS ON billing.usage",
-                "GRANT ALTER SETTINGS ON billing.invoices"));
+        var granted = new ArrayList<>(List.of("GRANT SHOW DATABASES ON nothing.*"));
         defineAccount(grants(granted), "");
         ManualsAccount.addTo(directory, List.of("billing"), "operations.md");
         try (TestEngine engine = TestEngine.own(directory, ManualsAccount.STRICT)) {

@@ -84,7 +84,7 @@ function notices(table) {
     message && notice(TONES[table.state] ?? 'busy', message),
     table.attention.map((line) => notice('warn', line)),
     table.doubts.map((one) => doubt(table, one)),
-    unfinishedCommits > 0 && notice('warn', `A failing view lacks ${plural(unfinishedCommits, 'commit')}, to be sent again once it works.`),
+    unfinishedCommits > 0 && notice('warn', `A failing view lacks the rows of ${plural(unfinishedCommits, 'request')}, to be sent again once it works.`),
     holdsDuplicates(table) && notice('warn', `The table holds ${plural(storedDuplicates, 'duplicate row')}, stored before or around the guard.`),
     audit?.differing > 0 && notice('warn', `${plural(audit.differing, 'duplicate')} differed from the stored row: `,
       code(`SELECT * FROM ${audit.table} WHERE differs`)),
