@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 
+import io.hapax.testing.GatewayCalls;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.TestGateway;
@@ -121,6 +122,21 @@ class UnsupportedStatementsTest {
 
         assertThat(send("CREATE TABLE old " + COLUMNS).text()).contains("waiting", "never fires");
         assertThat(send("SHOW TABLES LIKE 'old%'").text()).isEmpty();
+    }
+
+    @Test
+    void aViewThatWasCreatedDirectlyNeedsAttention() {
+        Table source = Table.create(COLUMNS);
+        String view = source.name() + "_view";
+
+        source.directly("CREATE MATERIALIZED VIEW " + view + " ENGINE = Memory AS SELECT k FROM @");
+
+        GatewayCalls.patiently()
+                .untilAsserted(
+                        () -> assertThat(source.gateway().status(source.name()).getJsonArray("attention"))
+                                .singleElement()
+                                .asString()
+                                .contains(view, "never fires"));
     }
 
     @Test

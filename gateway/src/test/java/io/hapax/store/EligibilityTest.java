@@ -79,7 +79,7 @@ class EligibilityTest {
     }
 
     @Test
-    void theGuardOfAnEarlierReleaseKeepsServing() {
+    void theGuardOfAnEarlierReleaseKeepsServingAndNeedsAttention() {
         create("ReplacingMergeTree(version)");
         gateway.engine().query("""
                 INSERT INTO hapax.guards (database, table, revision, id, options, released) VALUES
@@ -91,5 +91,9 @@ class EligibilityTest {
         gateway.query("INSERT INTO " + table + " (id, amount, version) VALUES ('a', 2, 2)");
 
         assertThat(gateway.query("SELECT amount FROM " + table + " FINAL")).isEqualTo("1");
+        assertThat(gateway.status(table).getJsonArray("attention"))
+                .singleElement()
+                .asString()
+                .contains("has a version column", "'versioned'");
     }
 }
