@@ -8,6 +8,7 @@ import io.hapax.testing.GatewayCalls;
 import io.hapax.testing.Needs;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestGateway;
+import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -164,6 +165,31 @@ class ConversionTest {
                 "(k, n) FORMAT CSV",
                 "f1,1\r\n\r\n".getBytes(UTF_8),
                 Map.of("input_format_csv_skip_trailing_empty_lines", "1"));
+    }
+
+    /** A commit may name another format than the client did, which must read these alike. */
+    @Test
+    void scannedRowsAreStoredAsADirectInsertStoresThem() {
+        try (var scanned = new Twins(
+                "k String, v UInt8 DEFAULT 7, z Nullable(Int8), `n.a` Array(UInt8), t Tuple(a UInt8, b String)", "k")) {
+            for (String rows : List.of(
+                    "{\"k\":\"a\",\"V\":1,\"other\":{\"data\":[1]}},\n{\"k\":\"b\",\"v\":null}{\"k\":\"c\",\"t\":{\"b\":\"x\"}}",
+                    "[{\"k\":\"d\",\"n\":{\"a\":[1]}}, {\"z\":\"3\",\"k\":\"e\",\"n.a\":[2],\"t\":[1,\"y\"]}]",
+                    "{\"k\":\"f\",\"v\":1,\"v\":2}",
+                    "{\"k\":\"g\",\"v\":[]}")) {
+                for (String nested : List.of("0", "1")) {
+                    scanned.insert(
+                            "FORMAT JSONEachRow",
+                            rows.replace("\"k\":\"", "\"k\":\"" + nested).getBytes(UTF_8),
+                            Map.of("input_format_import_nested_json", nested));
+                }
+            }
+            scanned.insert("FORMAT JSONCompactEachRow", "[\"h\",null,null,[],[1,\"x\"]],[\"i\",1,2,[3],{\"a\":4}]");
+            scanned.insert("(z, k) FORMAT JSONCompactEachRow", "[1,\"j\"]");
+            scanned.insert("(k, v) FORMAT RowBinary", "\1k\2");
+            scanned.insert("FORMAT CSV", "l,,,[],1,x\n");
+            scanned.assertFirstRowsAreStored();
+        }
     }
 
     @Test

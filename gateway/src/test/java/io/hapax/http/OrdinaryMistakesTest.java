@@ -107,6 +107,7 @@ class OrdinaryMistakesTest {
         Reply unparsable = GATEWAY.insert(table, "CSV", "k,v\n" + csv(0, 102) + "bad,many\n");
         assertRefusedAt(unparsable, 103);
         assertThat(unparsable.text()).contains("Row 103:");
+        assertRefusedAt(GATEWAY.insert(table, "JSONEachRow", "{\"k\":\"k0\"}{\"k\":\"bad\",\"v\":\"many\"}"), 2);
         assertRefusedAt(GATEWAY.insert(table, "CSV", csv(0, 102) + "large,1000\n"), 103);
         assertRefusedAt(GATEWAY.insert(table, "CSV", csv(0, 102) + "too,1,many\n"), 103);
         assertRefusedAt(client.post("INSERT INTO t VALUES ('k0', 1), (lower('K1'), 1), ('large', 1000)"), 3);

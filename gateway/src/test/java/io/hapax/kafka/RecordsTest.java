@@ -85,7 +85,7 @@ class RecordsTest {
         BROKER.send(
                 source.topic(),
                 IntStream.range(0, 300)
-                        .mapToObj(n -> "{\"id\":\"" + n + "\",\"n\":" + (n % 30 == 7 ? "\"x\"" : "1") + "}")
+                        .mapToObj(n -> "{\"id\":\"unseen-" + n + "\",\"n\":" + (n % 30 == 7 ? "\"x\"" : "1") + "}")
                         .toArray(String[]::new));
         long before = commits();
         source.start();
@@ -134,6 +134,40 @@ class RecordsTest {
         assertThat(drain()).containsExactly("a:x", "of-c:c");
         assertThat(source.deadLetters("offset, extract(reason, 'key column id.*at row (.)')"))
                 .containsExactly("1\t1", "2\t2");
+    }
+
+    @Test
+    void aRemovedKeyIsADeadLetterWithoutItsValueUntilARewindReloadsIt() {
+        String counted = GATEWAY.engine().newDatabase() + ".counted";
+        GATEWAY.query("CREATE TABLE " + counted + " (id String) ENGINE = MergeTree ORDER BY id");
+        GATEWAY.query(
+                "CREATE MATERIALIZED VIEW %1$s_total ENGINE = SummingMergeTree ORDER BY tuple()".formatted(counted)
+                        + " AS SELECT count() AS n FROM " + counted);
+        GATEWAY.guard(counted, "id");
+        String delete = "DELETE FROM " + counted + " WHERE id = 'gone'";
+        String ids = "SELECT id FROM " + counted + " ORDER BY id";
+        try (var events = TestSource.into(GATEWAY, counted, 1)) {
+            BROKER.send(events.topic(), "{\"id\":\"kept\"}", "{\"id\":\"gone\"}");
+            events.start();
+            events.awaitDrained();
+            GATEWAY.query(delete);
+            events.rewind("start").orFail();
+            events.awaitDrained();
+            assertThat(events.deadLetters("offset, length(value), reason LIKE '%reload%'"))
+                    .containsExactly("1\t0\t1");
+            assertThat(GATEWAY.query(ids)).isEqualTo("kept");
+
+            events.admin("/rewind")
+                    .post("{\"to\": \"start\", \"reload\": true}")
+                    .orFail();
+            events.awaitDrained();
+            assertThat(GATEWAY.query(ids)).isEqualTo("gone\nkept");
+
+            GATEWAY.query(delete);
+            BROKER.send(events.topic(), "{\"id\":\"gone\"}");
+            events.awaitDrained();
+            assertThat(events.deadLetters("offset")).containsExactly("1", "2");
+        }
     }
 
     @Test
