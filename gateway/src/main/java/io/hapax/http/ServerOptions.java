@@ -19,8 +19,8 @@ public record ServerOptions(
         @Nullable Credentials engine,
         int maxConnections,
         Duration clientTimeout) {
-    /** With room to spare, what a connection may hold in queues outside the budget for rows. */
-    private static final int HEAP_BYTES_PER_CONNECTION = 512 << 10;
+    /** A connection's queues hold up to some 400 KiB outside the budgets, and all of them may take 40% of the heap. */
+    private static final int HEAP_BYTES_PER_CONNECTION = 1 << 20;
 
     /** PEM files. */
     public record Tls(Path certificate, Path key) {}
