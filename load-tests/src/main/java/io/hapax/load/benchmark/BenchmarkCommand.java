@@ -34,6 +34,8 @@ public final class BenchmarkCommand implements Callable<Integer> {
         WIDE,
         UPSERT,
         RESTART,
+        UPKEEP,
+        WINDOW,
         SELECT,
         FUNCTIONS,
         JMH,
@@ -48,6 +50,8 @@ public final class BenchmarkCommand implements Callable<Integer> {
                 case SMALL -> new SmallInsertSection(bench).run();
                 case GROWTH -> GrowthSection.run(bench);
                 case RESTART -> RestartSection.run(bench);
+                case UPKEEP -> new UpkeepSection(bench).run();
+                case WINDOW -> WindowSection.run(bench);
                 case SELECT -> SelectSection.run(bench);
                 case FUNCTIONS -> new FunctionSection(bench).run();
                 case WIDE -> WideSection.run(bench);

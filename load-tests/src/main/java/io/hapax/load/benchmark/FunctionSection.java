@@ -62,6 +62,9 @@ final class FunctionSection {
                     engine.account().password(),
                     ""));
             engine.query("SYSTEM RELOAD FUNCTIONS");
+            for (String statement : Installation.statements()) {
+                engine.query(statement);
+            }
             for (String statement : Scripts.read("unique-users.sql").orElseThrow()) {
                 gateway.endpoint().query(statement);
             }

@@ -30,7 +30,11 @@ public final class Gateway implements Service {
 
     /** Returns once the table's keys have been read. */
     public void guard(TableName table, List<String> key) throws IOException, InterruptedException {
-        byte[] body = JsonObject.of("key", key).encode().getBytes(UTF_8);
+        guard(table, JsonObject.of("key", key));
+    }
+
+    public void guard(TableName table, JsonObject options) throws IOException, InterruptedException {
+        byte[] body = options.encode().getBytes(UTF_8);
         process.await(() -> endpoint.send("PUT", "/admin/tables/" + table, Map.of(), body));
     }
 
@@ -39,9 +43,21 @@ public final class Gateway implements Service {
         endpoint.send("DELETE", "/admin/tables/" + table, Map.of(), new byte[0]);
     }
 
+    public JsonObject status(TableName table) throws IOException, InterruptedException {
+        return new JsonObject(new String(endpoint.send("GET", "/admin/tables/" + table, Map.of(), new byte[0]), UTF_8));
+    }
+
+    public long activity(TableName table, String counter) throws IOException, InterruptedException {
+        return status(table).getJsonObject("activity").getLong(counter);
+    }
+
+    /** Returns once the gateway has caught up with the table, and compared it with its keys. */
+    public void verify(TableName table) throws IOException, InterruptedException {
+        endpoint.send("POST", "/admin/tables/" + table + "/verify", Map.of(), new byte[0]);
+    }
+
     public List<Lease> leases(TableName table) throws IOException, InterruptedException {
-        byte[] status = endpoint.send("GET", "/admin/tables/" + table, Map.of(), new byte[0]);
-        return Lease.allIn(new JsonObject(new String(status, UTF_8)));
+        return Lease.allIn(status(table));
     }
 
     @Override

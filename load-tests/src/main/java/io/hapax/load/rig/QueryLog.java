@@ -3,6 +3,7 @@ package io.hapax.load.rig;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
+import java.time.Duration;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Queue;
@@ -18,9 +19,15 @@ public final class QueryLog implements AutoCloseable {
     private final Endpoint endpoint;
 
     public QueryLog(Endpoint engine) throws IOException {
+        this(engine, Duration.ZERO);
+    }
+
+    /** Delays each request by that much. */
+    public QueryLog(Endpoint engine, Duration delay) throws IOException {
         server = new BlockingServer(0, (exchange, body) -> {
             String inUrl = BlockingServer.query(exchange);
             long began = System.nanoTime();
+            Thread.sleep(delay.toMillis());
             var answer = Sink.forward(engine, exchange, body);
             queries.add(new Query(inUrl.isEmpty() ? new String(body, UTF_8) : inUrl, began, System.nanoTime()));
             return answer;

@@ -27,7 +27,6 @@ import java.util.stream.Collectors;
  */
 public final class ShardSinks implements AutoCloseable {
     private static final String OWN_PORT = "getServerPort('http_port')";
-    private static final String BLANK_LINE = "\r\n\r\n";
 
     private record Remembered(Answer answer, Map<String, List<String>> headers) {}
 
@@ -85,7 +84,8 @@ public final class ShardSinks implements AutoCloseable {
             throws IOException, InterruptedException {
         String text = new String(body, ISO_8859_1);
         if (BlockingServer.query(exchange).contains("FROM " + Request.KEYS)) {
-            return slots(text.substring(text.indexOf(BLANK_LINE) + BLANK_LINE.length(), text.lastIndexOf("\r\n--")));
+            return slots(text.substring(
+                    text.indexOf(Sink.BLANK_LINE) + Sink.BLANK_LINE.length(), text.lastIndexOf("\r\n--")));
         }
         if (steady && !exchange.getRequestURI().toString().contains("session_check")) {
             return repeat(engine, exchange, body, engine.url() + BlockingServer.query(exchange) + text);

@@ -1,12 +1,17 @@
 package io.hapax.load.rig;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.sun.net.httpserver.HttpExchange;
+import io.hapax.clickhouse.Request;
 import io.hapax.load.rig.BlockingServer.Answer;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
+import io.hapax.types.ColumnType;
 import io.hapax.types.TableSchema;
+import io.vertx.core.json.JsonArray;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.net.URI;
 import java.net.http.HttpRequest;
@@ -18,19 +23,23 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /**
  * Stands in for a ClickHouse that costs nothing, so that what is in front of it can be measured alone. It tallies and
  * discards the rows of the chosen tables, discards the dictionary's, and passes all else to a real engine. Thread-safe.
  *
- * <p>The gateway believes only what a table's parts show. So the sink answers its look with two made-up parts: one with
- * the rows since the last look, and one into which all earlier ones have merged.
+ * <p>The gateway believes only what a table's parts show. So the sink answers its snapshots with two made-up parts: one with
+ * the rows since the last snapshot, and one into which all earlier ones have merged.
  */
 public final class Sink implements AutoCloseable {
     private static final Pattern INSERT = Pattern.compile("INSERT INTO (\\S+)(?: \\((.*)\\))? FORMAT (\\w+)");
-    private static final String LOOK = "SELECT 'part'";
-    private static final String CENSUS = "SELECT count(), uniqExact(_block_number) FROM ";
-    private static final String LOST_BLOCKS = "SELECT count() > 0 OR now() >";
+    private static final String PARTS = "SELECT 'part'";
+    static final String BLANK_LINE = "\r\n\r\n";
+    private static final String INACTIVE = "AND NOT active";
+    private static final String VISIBILITY = "SELECT listed.1 ";
+
+    private static final String JSON_ROWS = "\"data\":[";
     private static final Set<String> HOP_HEADERS =
             Set.of("connection", "content-length", "date", "expect", "host", "keep-alive", "transfer-encoding");
 
@@ -75,14 +84,15 @@ public final class Sink implements AutoCloseable {
                 entry.getValue().add(insert.group(3), columns, body);
                 return Answer.ok("");
             }
-            if (statement.startsWith(LOOK) && statement.contains(about(table))) {
-                return entry.getValue().look(exchange, body);
+            if (statement.startsWith(PARTS) && statement.contains(about(table)) && !statement.contains(INACTIVE)) {
+                return entry.getValue().snapshot(exchange, body);
             }
-            if (statement.startsWith(LOST_BLOCKS) && statement.contains(about(table))) {
-                return Answer.ok("0\n");
+            if (query.contains(" FROM " + table.quoted() + " WHERE ") && query.contains(" IN " + Request.KEYS)) {
+                return entry.getValue().findAll(body);
             }
-            if (statement.startsWith(CENSUS + table.quoted())) {
-                return entry.getValue().census();
+            boolean empty = statement.startsWith(PARTS) || statement.startsWith(VISIBILITY);
+            if (empty && statement.contains(about(table))) {
+                return Answer.ok("");
             }
         }
         return forward(engine, exchange, body);
@@ -123,7 +133,7 @@ public final class Sink implements AutoCloseable {
     private final class Discarded {
         private final TableSchema schema;
         private Contents contents = Contents.NONE;
-        private String emptyLook = "";
+        private String emptySnapshot = "";
         private long commits;
         private Blocks older = new Blocks(1, 0, 0);
         private Blocks newer = older;
@@ -133,12 +143,41 @@ public final class Sink implements AutoCloseable {
         }
 
         void add(String format, List<String> columns, byte[] body) {
-            Contents added =
-                    Contents.of(Tables.scan(format, schema, columns, body).keys());
+            Contents added = Contents.of(Tables.scan(
+                            format.equals("JSON") ? "JSONEachRow" : format,
+                            schema,
+                            columns,
+                            format.equals("JSON") ? rowsOf(body) : body)
+                    .keys());
             synchronized (this) {
                 contents = contents.plus(added);
                 commits++;
             }
+        }
+
+        private static byte[] rowsOf(byte[] json) {
+            int start = new String(json, 0, Math.min(json.length, 4096), ISO_8859_1).indexOf(JSON_ROWS)
+                    + JSON_ROWS.length();
+            return Arrays.copyOfRange(json, start, json.length - "]}".length());
+        }
+
+        /** The gateway asks only about keys that it has sent. */
+        Answer findAll(byte[] multipart) {
+            String text = new String(multipart, ISO_8859_1);
+            int end = text.lastIndexOf("\r\n--");
+            List<ColumnType> types = schema.keyColumns().stream()
+                    .map(column -> ColumnType.parse(column.type()))
+                    .toList();
+            var found = new ByteArrayOutputStream();
+            for (int at = text.indexOf(BLANK_LINE) + BLANK_LINE.length(); at < end; ) {
+                int start = at;
+                for (ColumnType type : types) {
+                    at = type.skipBinary(multipart, at, end);
+                }
+                found.writeBytes(new byte[Long.BYTES]);
+                found.write(multipart, start, at - start);
+            }
+            return new Answer(200, found.toByteArray());
         }
 
         synchronized Contents contents() {
@@ -146,22 +185,17 @@ public final class Sink implements AutoCloseable {
         }
 
         /** The engine answers until there are rows, so the table's definition is shown as the guard has left it. */
-        synchronized Answer look(HttpExchange exchange, byte[] body) throws IOException, InterruptedException {
+        synchronized Answer snapshot(HttpExchange exchange, byte[] body) throws IOException, InterruptedException {
             if (contents.rows() == 0) {
                 Answer real = forward(engine, exchange, body);
-                emptyLook = new String(real.body(), UTF_8);
+                emptySnapshot = new String(real.body(), UTF_8);
                 return real;
             }
             if (commits > newer.last) {
                 older = new Blocks(1, newer.last, older.rows + newer.rows);
                 newer = new Blocks(older.last + 1, commits, contents.rows() - older.rows);
             }
-            return Answer.ok(emptyLook + older.asPart() + newer.asPart());
-        }
-
-        /** The gateway counts what lies in a new part that has merged. */
-        synchronized Answer census() {
-            return Answer.ok(newer.rows + "," + (newer.last - older.last) + "\n");
+            return Answer.ok(emptySnapshot + older.asPart() + newer.asPart());
         }
     }
 
@@ -171,7 +205,12 @@ public final class Sink implements AutoCloseable {
             String name = "all_%d_%d_%d".formatted(first, last, last - first);
             return rows == 0
                     ? ""
-                    : "part\t%s\tall\t%d\t%d\t%d\t%d\t%s\t[0,0]\n".formatted(name, first, last, first, rows, name);
+                    : JsonArray.of(
+                                    "part",
+                                    Stream.of(name, "all", first, last, first, rows, name, 0, 0, 0, 0)
+                                            .map(String::valueOf)
+                                            .toList())
+                            + "\n";
         }
     }
 }

@@ -14,15 +14,17 @@ import java.util.Random;
 
 /** The faults, each with its share in a hundred. Those that restart a process take seconds, and so are rarer. */
 enum Mishap implements Trouble<Site> {
-    REPLY_LOST(16),
-    UPLOAD_CUT(10),
-    INSERT_DELAYED(16),
-    ERROR_AFTER_STORING(12),
-    ERROR_IN_PLACE_OF_STORING(10),
-    ANY_REPLY_LOST(10),
+    REPLY_LOST(12),
+    UPLOAD_CUT(6),
+    INSERT_DELAYED(12),
+    ERROR_AFTER_STORING(8),
+    ERROR_IN_PLACE_OF_STORING(6),
+    ANY_REPLY_LOST(6),
     CHECKPOINT_DELAYED(2),
     CONNECTIONS_REFUSED(6),
-    VIEW_THROWS(6),
+    VIEW_THROWS(4),
+    HARMLESS_UPKEEP(12),
+    ROWS_REMOVED(14),
     GATEWAY_KILLED(4),
     FILES_DAMAGED(3),
     DICTIONARY_LOST(1),
@@ -62,6 +64,8 @@ enum Mishap implements Trouble<Site> {
             case ANY_REPLY_LOST -> site.atNext("", Fault.dropReply());
             case CHECKPOINT_DELAYED -> deliverLate(site.atNext(anyArchive(site.random), LATE), clients);
             case CONNECTIONS_REFUSED -> refuseConnections(site, clients);
+            case HARMLESS_UPKEEP -> site.upkeep.doHarmless(clients);
+            case ROWS_REMOVED -> site.upkeep.removeRows(clients);
             case VIEW_THROWS -> breakView(site, clients);
             default -> crash(site, clients);
         }
@@ -74,9 +78,7 @@ enum Mishap implements Trouble<Site> {
     }
 
     private static void breakView(Site site, Clients clients) {
-        String target = site.engine()
-                .query("SELECT format('{}.`{}`', target_database, target_table) FROM system.tables"
-                        + " WHERE database = '" + site.usage.database() + "' AND engine = 'MaterializedView'");
+        String target = site.viewTarget();
         site.engine().query("ALTER TABLE " + target + " ADD CONSTRAINT broken CHECK metrics = 0");
         clients.awaitFailure();
         site.engine().query("ALTER TABLE " + target + " DROP CONSTRAINT broken");

@@ -19,6 +19,7 @@ final class Site implements Stage {
     final FaultyLink link;
     final Usage usage;
     final Path data;
+    final Upkeep upkeep;
 
     /** For the details of a fault. */
     final Random random;
@@ -34,6 +35,7 @@ final class Site implements Stage {
         this.link = FaultyLink.to(engine.url());
         this.data = directory.resolve("gateway");
         this.usage = Usage.create(engine);
+        this.upkeep = new Upkeep(this);
         this.gateway = new GatewayProcess(engine, link.url(), data);
         Runtime.getRuntime().addShutdownHook(new Thread(this::close));
         guard(usage.table(), "id");
@@ -76,6 +78,12 @@ final class Site implements Stage {
     private static Trap sprung(Trap trap) {
         GatewayCalls.patiently().until(trap::isSprung);
         return trap;
+    }
+
+    String viewTarget() {
+        return usage.database() + "."
+                + engine.query("SELECT concat('`', name, '`') FROM system.tables WHERE database = '" + usage.database()
+                        + "' AND engine = 'SummingMergeTree'");
     }
 
     void killGateway() {

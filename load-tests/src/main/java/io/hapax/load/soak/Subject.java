@@ -19,7 +19,10 @@ record Subject(String table, BiFunction<Integer, Random, String> row, Supplier<L
         return new Subject(
                 table,
                 (key, random) -> Usage.row(key, random.nextInt(2)),
-                () -> shards.stream().flatMap(shard -> shard.stored().stream()).toList());
+                () -> shards.stream()
+                        .flatMap(shard -> shard.stored().stream())
+                        .filter(key -> key < Upkeep.FIRST_KEY)
+                        .toList());
     }
 
     String rows(List<Integer> keys, Random random) {

@@ -20,7 +20,7 @@ final class ViewAudit {
     void check() {
         clients.whilePaused(() -> {
             String table = stage.usage().table();
-            // Unlike the status, this waits for a look at the table however long that takes.
+            // Unlike the status, this waits for a read of the table however long that takes.
             GatewayCalls.patiently()
                     .until(() -> stage.admin(table + "/verify").post("").status() == 200);
             GatewayCalls.patiently().alias("the view is out of doubt").until(() -> settle(table));
