@@ -32,7 +32,7 @@ record TableCalls(Guards guards) {
     /** How long guarding waits for the table to be read, before it answers 202. */
     private static final Duration GUARD_PATIENCE = Duration.ofSeconds(15);
 
-    /** Inspecting asks for a look first, so that its figures are those of now. */
+    /** Inspecting asks for a snapshot first, so that its figures are those of now. */
     private static final Duration LOOK_PATIENCE = Duration.ofSeconds(2);
 
     /** What is left out stays as it is, so that repeating a short call cannot undo {@code "remember": "forever"}. */

@@ -27,9 +27,11 @@ import io.hapax.protocol.TableContext;
 import io.hapax.protocol.TableState;
 import io.hapax.rows.Keys;
 import io.hapax.sql.TableName;
+import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -97,6 +99,7 @@ public final class DedupState implements TableState {
     private String tableUuid;
     private String keyTypes;
     private @Nullable Sync reading;
+    private Runnable abandonRead = () -> {};
     private CompletableFuture<KeyReader> read = new CompletableFuture<>();
 
     /** Whether rows that did not come through the gateway may have arrived since the last sync began. */
@@ -159,6 +162,7 @@ public final class DedupState implements TableState {
     public TableSnapshot recover(Session session, Progress progress) throws IOException {
         if (reading != null) {
             parts.distrust(reading.parts);
+            abandonRead.run();
             reading = null;
         }
         long stamp = Stamps.next();
@@ -183,7 +187,7 @@ public final class DedupState implements TableState {
             }
         }
         if (takeover != null) {
-            takeover.afterReading(session, now);
+            takeover.afterReading(session, now, parts.unsynced());
             takeover = null;
         }
         if (keys.count(bucket -> RoaringBitmap.andNot(bucket.lost, bucket.absent)) > 0 && !rescan.isPending()) {
@@ -289,8 +293,7 @@ public final class DedupState implements TableState {
 
     private void collectBackgroundWork() throws GuardException {
         if (reading != null && read.isDone()) {
-            // A read that failed stays where it is, so the coordinator gives up on following, and a recovery repeats
-            // it.
+            // A read that failed makes the coordinator give up on following, and a recovery repeats it.
             KeyReader reader = Futures.get(context.scheduler, read);
             context.counters.catchUps.increment();
             finish(reading, reader);
@@ -363,6 +366,7 @@ public final class DedupState implements TableState {
         }
         boolean awaitingScan = rescan.isPending();
         reading = sync;
+        abandonRead = reader::abandon;
         read = Futures.spawn(context.scheduler, () -> {
             reader.learn(sync.parts, awaitingScan);
             return reader;
@@ -380,6 +384,7 @@ public final class DedupState implements TableState {
         if (sync.settled && viewRetries.size() == 0) {
             viewsCompleteAt = now.clock().time();
         }
+        keys.widenHorizon(sync.parts);
         counts.synced(parts, own, drained);
         parts.markSynced();
         foreign = false;
@@ -554,6 +559,36 @@ public final class DedupState implements TableState {
                     failure -> {}));
         }
         return raised;
+    }
+
+    /** Makes those of the rows' keys new again that the whole table has no row for. They must be reserved. Returns how many. */
+    long forgetMissing(Keys some, BitSet rows, TableSchema schema, Futures.Task<?> beforeForgetting)
+            throws IOException {
+        var missing = (BitSet) rows.clone();
+        missing.andNot(lookups.find(schema, some, rows, KeyLookups.Scope.ALL, PartFilter.ALL, false)
+                .await());
+        beforeForgetting.run();
+        Ids ids = keys.idsOf(some, missing);
+        // A key whose row has expired is still verified.
+        keys.unverify(ids);
+        keys.markAbsent(ids);
+        return keys.forgetAbsent(ids);
+    }
+
+    /**
+     * For the keys of a commit whose outcome was unknown. A read may have come across their rows on a replica that then found
+     * that Keeper never took them. Those are forgotten, as rows that ClickHouse has lost.
+     */
+    void forgetUnlanded(Keys some, BitSet rows, TableSnapshot now) throws IOException {
+        BitSet seen = keys.select(some, rows, (bucket, id) -> bucket.stored.contains(id));
+        Ids ids = keys.idsOf(some, seen);
+        keys.reserve(ids);
+        try {
+            removedRows.reportLost(
+                    now, forgetMissing(some, seen, now.definition().schema(), () -> true));
+        } finally {
+            keys.releaseReservations(ids);
+        }
     }
 
     /** Has the next snapshot ask whether the table and its views are empty. Returns false if they cannot be. */

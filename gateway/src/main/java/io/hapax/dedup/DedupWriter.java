@@ -12,7 +12,6 @@ import io.hapax.guard.StaleSchemaException;
 import io.hapax.guard.UnavailableException;
 import io.hapax.guard.Verdicts;
 import io.hapax.parts.Mutation;
-import io.hapax.parts.PartFilter;
 import io.hapax.protocol.Backoff;
 import io.hapax.protocol.Serving;
 import io.hapax.protocol.TableContext;
@@ -223,20 +222,16 @@ public final class DedupWriter extends TableWriter<DedupState> {
         Decision decision = state.keys.decide(keys, KeySet.allRowsOf(keys), Decision.Trust.NONE, false);
         long forgotten;
         try {
-            TableSchema schema = serving.snapshot().definition().schema();
-            var missing = (BitSet) decision.unverified.clone();
-            missing.andNot(state.lookups
-                    .find(schema, keys, missing, KeyLookups.Scope.ALL, PartFilter.ALL, false)
-                    .await());
-            if (!decision.deferred.isEmpty()
-                    || !servingAfter(arrive()).commits().equals(serving.commits())) {
-                throw new UnavailableException("Some of the keys are being inserted; try again");
-            }
-            Ids ids = state.keys.idsOf(keys, missing);
-            // A key whose row has expired is still verified.
-            state.keys.unverify(ids);
-            state.keys.markAbsent(ids);
-            forgotten = state.keys.forgetAbsent(ids);
+            forgotten = state.forgetMissing(
+                    keys, decision.unverified, serving.snapshot().definition().schema(), () -> {
+                        if (!decision.deferred.isEmpty()
+                                || !servingAfter(arrive()).commits().equals(serving.commits())) {
+                            throw new UnavailableException("Some of the keys are being inserted; try again");
+                        }
+                        return true;
+                    });
+        } catch (IOException failure) {
+            throw context.explain(failure);
         } finally {
             state.keys.releaseReservations(decision.reservedIds);
         }

@@ -6,6 +6,7 @@ import io.hapax.dedup.KeyLookups.Scope;
 import io.hapax.guard.Doubt;
 import io.hapax.guard.Futures;
 import io.hapax.guard.GuardException;
+import io.hapax.guard.RefusedException;
 import io.hapax.guard.Stamps;
 import io.hapax.guard.UnavailableException;
 import io.hapax.protocol.Commit;
@@ -88,6 +89,14 @@ final class FailedCommit {
                 : ViewRepairPlan.NONE;
         if (plan.resent()) {
             landed.or(persistently(this::find));
+        }
+        if (!(error instanceof RefusedException) && sent.view.snapshot().parts().replicated()) {
+            BitSet missing = KeySet.allRowsOf(keys);
+            missing.andNot(landed);
+            persistently(() -> {
+                state.forgetUnlanded(keys, missing, state.servingAfter(0).snapshot());
+                return true;
+            });
         }
         Ids landedIds = state.keys.idsOf(keys, landed);
         state.counts.storedKeys.addAndGet(state.keys.store(landedIds, false));

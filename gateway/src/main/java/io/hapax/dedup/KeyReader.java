@@ -29,6 +29,8 @@ final class KeyReader {
     private long knownRows;
     private long rowsRead;
 
+    private volatile boolean abandoned;
+
     /** No removal may have been noted since the snapshot. */
     KeyReader(TableContext context, KeySet keys, TableSnapshot snapshot, TableState.Progress progress) {
         this.context = context;
@@ -52,7 +54,8 @@ final class KeyReader {
         read(parts, true, (bucket, id, origin) -> {
             boolean isNew = bucket.isFirstSeen(id) || !bucket.stored.contains(id);
             // A commit's own answer must be the one to store its keys, or the next count would not verify them.
-            if (isNew && (origin == Origin.LATER || (origin == Origin.MIXED && bucket.pending.contains(id)))) {
+            if (abandoned
+                    || (isNew && (origin == Origin.LATER || (origin == Origin.MIXED && bucket.pending.contains(id))))) {
                 return;
             }
             if (isNew
@@ -89,6 +92,11 @@ final class KeyReader {
         metMixedPart |= origin == Origin.MIXED && bucket.unverified.contains(id) && !bucket.recent.contains(id);
     }
 
+    /** From now on it stores no key. Any thread may call this. */
+    void abandon() {
+        abandoned = true;
+    }
+
     /** How many of the rows had the key of another. */
     long duplicateRows() {
         return knownRows - distinct.size();
@@ -104,6 +112,7 @@ final class KeyReader {
                 .filter(parts::selects)
                 .mapToLong(Part::rows)
                 .sum();
+
         progress.advanced(0, expected);
         context.store.table().read(snapshot, parts, (chunk, origins) -> {
             keys.visit(

@@ -191,6 +191,11 @@ final class KeySet {
         return forgotten[0];
     }
 
+    /** Keeps others from deciding these ids, which are pending already. */
+    void reserve(Ids ids) {
+        ids.forEach((bucket, some) -> bucket.reserved.or(some));
+    }
+
     /** Makes the ids unverified, though nothing was removed. */
     void unverify(Ids ids) {
         withReadLock(() -> ids.forEach((bucket, some) -> bucket.unverified.or(RoaringBitmap.and(some, bucket.stored))));
@@ -268,8 +273,8 @@ final class KeySet {
                     now,
                     window.isPresent() ? unsynced : PartFilter.ALL));
         }
+        widenHorizon(unsynced);
         for (Segment segment : segments) {
-            segment.parts = segment.parts.or(unsynced);
             // A commit that was on its way when the segment was closed stores its keys later.
             if (!segment.equals(newest) && segment.closedAt == 0 && segment.count(bucket -> bucket.pending) == 0) {
                 segment.closedAt = now + 1;
@@ -295,6 +300,11 @@ final class KeySet {
                 .map(segment -> segment.parts)
                 .reduce(PartFilter::or)
                 .orElseThrow();
+    }
+
+    /** The keys of these parts are about to be stored, in whichever segment. */
+    void widenHorizon(PartFilter parts) {
+        segments.forEach(segment -> segment.parts = segment.parts.or(parts));
     }
 
     void setHorizon(PartFilter parts) {

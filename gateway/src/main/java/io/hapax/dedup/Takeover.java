@@ -1,9 +1,12 @@
 package io.hapax.dedup;
 
 import io.hapax.guard.Doubt;
+import io.hapax.parts.PartChanges;
+import io.hapax.parts.PartFilter;
 import io.hapax.parts.TableSnapshot;
 import io.hapax.protocol.Session;
 import io.hapax.protocol.SyncedParts;
+import io.hapax.protocol.TableBackend;
 import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -46,7 +49,11 @@ final class Takeover {
         }
     }
 
-    void afterReading(Session session, TableSnapshot now) throws IOException {
+    /** @param read selects the parts whose keys have been read */
+    void afterReading(Session session, TableSnapshot now, PartFilter read) throws IOException {
+        if (now.parts().replicated()) {
+            state.keys.keysOf(unconfirmed, keys -> state.forgetUnlanded(keys, KeySet.allRowsOf(keys), now));
+        }
         if (state.context.options.observes() || now.definition().views().isEmpty()) {
             return;
         }
@@ -67,9 +74,23 @@ final class Takeover {
                             session, now, now.definition().viewNames(), Doubt.Kind.MAY_LACK_ROWS, keys, reason));
             return true;
         });
-        if (!saved.last() && state.unsyncedLosses.get() > 0) {
+        if (!saved.last() && (state.unsyncedLosses.get() > 0 || haveRowsLeft(session, now, read))) {
             state.doubts.aboutLostRows(
                     now, now.definition().viewNames(), 1, "Rows left the table before a checkpoint had their keys");
         }
+    }
+
+    /** The read came after the snapshot, and so lacks the rows that left in between. */
+    private boolean haveRowsLeft(Session session, TableSnapshot before, PartFilter read) throws IOException {
+        if (before.parts().data().noneMatch(read::selects)) {
+            return false;
+        }
+        TableBackend table = state.context.store.table();
+        TableSnapshot after = table.snapshot(session);
+        return new PartChanges(
+                        before.parts(),
+                        after,
+                        table.inactiveSince(before.clock().time() - 1))
+                .hasLossIn(read);
     }
 }

@@ -3,12 +3,13 @@ package io.hapax.dedup;
 import io.hapax.guard.Doubt;
 import io.hapax.guard.GuardException;
 import io.hapax.guard.RefusedException;
+import io.hapax.guard.Stamps;
 import io.hapax.parts.Definition.View;
 import io.hapax.parts.PartFilter;
 import io.hapax.parts.TableSnapshot;
-import io.hapax.protocol.Commit;
 import io.hapax.protocol.Outcome;
 import io.hapax.protocol.Serving;
+import io.hapax.protocol.TableContext;
 import io.hapax.protocol.ViewBackend;
 import io.hapax.rows.Keys;
 import io.hapax.sql.TableName;
@@ -44,7 +45,7 @@ record ViewRepairPlan(
     /** @param landed which of the commit's keys the table holds */
     static ViewRepairPlan of(DedupState state, FailedCommit.Sent sent, Keys keys, BitSet landed, GuardException error)
             throws IOException {
-        Serving<DedupState> serving = state.servingAfter(0);
+        Serving<DedupState> serving = state.servingAfter(Stamps.next());
         TableSnapshot before = sent.view().snapshot();
         TableSnapshot now = serving.snapshot();
         ViewBackend views = state.context.store.views();
@@ -57,7 +58,8 @@ record ViewRepairPlan(
         List<TableName> chain =
                 refused ? failingViews(error.getMessage(), now.definition().viewNames()) : List.of();
 
-        if (!whole && (refused ? !chain.isEmpty() : rowsLeft)) {
+        boolean malformed = chain.isEmpty() && error instanceof RefusedException refusal && refusal.status() < 500;
+        if (!whole && !malformed && (rowsLeft || !chain.isEmpty())) {
             // The missing rows may have landed and gone again, and a retry would feed them to the views once more.
             state.doubts.aboutLostRows(
                     now,
@@ -66,8 +68,7 @@ record ViewRepairPlan(
                     "Rows of a failed commit left the table before they were read");
         }
         // Rows that cannot be parsed never land, so whatever was found came directly.
-        if (landed.isEmpty()
-                || (chain.isEmpty() && error instanceof RefusedException refusal && refusal.status() < 500)) {
+        if (landed.isEmpty() || malformed) {
             return NONE;
         }
         boolean sameViews = all.size() == now.definition().views().size();
@@ -85,7 +86,7 @@ record ViewRepairPlan(
             hazard = views.resendHazard(before);
         }
         if (hazard.isEmpty()) {
-            hazard = resend(serving, sent.commit());
+            hazard = resend(serving, sent);
             if (hazard.isEmpty()) {
                 return new ViewRepairPlan(List.of(), List.of(), List.of(), "", true);
             }
@@ -183,16 +184,28 @@ record ViewRepairPlan(
         return sameViews ? Optional.empty() : Optional.of("a view was added after the commit");
     }
 
-    /** Returns why that has not completed the views, once it can no longer land. */
-    private static Optional<String> resend(Serving<DedupState> serving, Commit commit) throws GuardException {
-        DedupState state = serving.state();
-        Outcome outcome = serving.commits().inSession(session -> state.context.insert(session, commit));
-        if (outcome instanceof Outcome.Stored) {
+    /**
+     * Returns why that has not completed the views, once it can no longer land. Other commits wait meanwhile, or they could
+     * push the token out of its window.
+     */
+    private static Optional<String> resend(Serving<DedupState> serving, FailedCommit.Sent sent) throws GuardException {
+        TableContext context = serving.state().context;
+        Optional<Outcome> outcome = serving.commits()
+                .exclusively(session -> context.store
+                                .views()
+                                .resendHazard(sent.view().snapshot())
+                                .isPresent()
+                        ? Optional.empty()
+                        : Optional.of(context.insert(session, sent.commit())));
+        if (outcome.isEmpty()) {
+            return Optional.of("its token may have left a deduplication window");
+        }
+        if (outcome.get() instanceof Outcome.Stored) {
             return Optional.empty();
         }
-        if (!(outcome instanceof Outcome.Refused)) {
+        if (!(outcome.get() instanceof Outcome.Refused)) {
             serving.commits().abort(true);
-            state.persistently(() -> state.servingAfter(0), failure -> {});
+            serving.state().persistently(() -> serving.state().servingAfter(0), failure -> {});
         }
         return Optional.of("it failed a second time");
     }

@@ -141,7 +141,7 @@ final class ViewRetries {
         Optional<GuardException> failure = Optional.empty();
         // A view that was dropped needs no rows, and one that took its name is not owed them.
         retry.views.retainAll(state.view().definition().views());
-        for (Definition.View owed : retry.views) {
+        for (Definition.View owed : List.copyOf(retry.views)) {
             TableName view = owed.name();
             Fill fill = fill(view, retry);
             if (fill instanceof Fill.Failed failed && !last) {

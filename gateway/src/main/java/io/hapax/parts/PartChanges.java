@@ -275,6 +275,7 @@ public final class PartChanges {
 
     private void changeKeys(Part part, boolean hadKnownRows) {
         unread.add(part);
+        shrunk.add(part);
         keysChanged = true;
         exact = false;
         if (hadKnownRows) {

@@ -17,6 +17,7 @@ public final class SnapshotBarrier {
     private final Alarm coordinator;
     private volatile long changedAt;
     private volatile long passedAt = -1;
+    private @Nullable GuardException closedBy;
     private @Nullable Round running;
     private @Nullable CompletableFuture<Void> next;
 
@@ -51,6 +52,9 @@ public final class SnapshotBarrier {
         synchronized (this) {
             if (hasPassed(least)) {
                 return PASSED;
+            }
+            if (closedBy != null) {
+                return CompletableFuture.failedFuture(closedBy);
             }
             if (running != null && running.stamp > least) {
                 running.awaited.set(true);
@@ -94,5 +98,13 @@ public final class SnapshotBarrier {
             running = null;
         }
         round.passed.completeExceptionally(error);
+    }
+
+    /** Fails all who wait, now or later. */
+    void close(GuardException error) {
+        synchronized (this) {
+            closedBy = error;
+        }
+        fail(begin(), error);
     }
 }

@@ -145,6 +145,7 @@ final class TableCoordinator<S extends TableState> {
                     closing
                             ? condition
                             : new Condition(State.STOPPED, "Its thread has died; restart the gateway", null));
+            context.barrier.close(closed());
             ended.complete(null);
         }
     }

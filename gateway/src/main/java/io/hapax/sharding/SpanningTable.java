@@ -29,8 +29,8 @@ public final class SpanningTable extends ShardedTable<DedupWriter> {
         super(shards, sharding, scheduler);
     }
 
-    /** Has each shard looked at since the last was taken over, so that any of them may then go down. Never blocks. */
-    public void alignLooks() {
+    /** Has a snapshot of each shard taken since the last was taken over, so that any of them may then go down. Never blocks. */
+    public void alignSnapshots() {
         long since = heldSince();
         shards.all().forEach(shard -> shard.noticeUnlessSeenAfter(since));
     }

@@ -130,7 +130,7 @@ final class Assembly {
             trail.ifPresent(spanning::auditTo);
             held = List.of(lease(Unit.whole(spec.table()), edition, spanning, guards, sites));
             guard = held.get(0).guard();
-            upkeep = spanning::alignLooks;
+            upkeep = spanning::alignSnapshots;
         }
         var parts = new ArrayList<Runnable>();
         held.forEach(lease -> parts.add(lease::close));

@@ -82,7 +82,7 @@ final class ReplicaSessions extends SessionStore {
                 return use(other.getKey(), other.getValue());
             }
         }
-        // The table is gone only if it is not where it has to be, which the first look then reports.
+        // The table is gone only if it is not where it has to be, which the first snapshot then reports.
         for (var other : well.entrySet()) {
             if (lastServer.map(other.getValue().id()::equals).orElse(problems.length() == 0)) {
                 return use(other.getKey(), other.getValue());

@@ -62,7 +62,7 @@ final class ShardWatches {
                     site.reached();
                 } catch (IOException | RuntimeException failure) {
                     site.lost();
-                    // Their own looks fail too, and say why.
+                    // Their own snapshots fail too, and say why.
                     subscribers.forEach(subscriber -> subscriber.onChange.run());
                 }
             }

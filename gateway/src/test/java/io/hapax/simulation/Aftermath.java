@@ -149,7 +149,7 @@ final class Aftermath {
 
     /** The promises hold for these requests as for all: a key with a row is dropped, and one without is stored. */
     private boolean succeeds(Gateway gateway, List<Integer> keys) {
-        // As after any statement, so that even a request without rows makes the gateway look.
+        // As after any statement, so that even a request without rows makes the gateway take a snapshot.
         fleet.tellOfChange(gateway);
         CompletableFuture<Receipt> answer = deployment.clients.send(gateway, keys);
         script.await(answer, RECOVERY);
@@ -161,8 +161,12 @@ final class Aftermath {
         GuardStatus.Activity activity = status().activity();
         boolean readsNewRows =
                 scenario.ttl() || scenario.replicas() > 1 || !scenario.faults().isEmpty();
+        // Rows that leave a part between two snapshots in which a DELETE ran too may have been deleted.
+        boolean mayRescan = scenario.ttl() && scenario.faults().contains(Fault.DELETE_NOTHING);
         world.check(
-                activity.fences() == 1 && activity.rebuilds() == 1 && (readsNewRows || activity.catchUps() == 0),
+                activity.fences() == 1
+                        && (mayRescan || activity.rebuilds() == 1)
+                        && (readsNewRows || activity.catchUps() == 0),
                 "An undisturbed guard should read its table once, to adopt it: %s",
                 activity);
     }
@@ -284,7 +288,7 @@ final class Aftermath {
         within(RECOVERY, "inserts to go on once the replica is back", () -> succeeds(successor, keys));
     }
 
-    private static ModelServer writtenThrough(List<ModelServer> replicas) {
+    static ModelServer writtenThrough(List<ModelServer> replicas) {
         List<Registration> owners = ModelSessions.ownersOn(replicas.get(0), Long.MAX_VALUE);
         String name = owners.get(owners.size() - 1).server();
         return replicas.stream()

@@ -86,7 +86,7 @@ final class Deployment {
             var spanning = new SpanningTable(guards, sharding, gateway.process);
             leases = List.of(gateway.lease(Unit.whole(TABLE), layout, spanning, guards, sites));
             front = leases.get(0).guard();
-            upkeep = spanning::alignLooks;
+            upkeep = spanning::alignSnapshots;
         }
         List<Member> members = eachShard(shard -> new Member(
                 guards.get(shard),

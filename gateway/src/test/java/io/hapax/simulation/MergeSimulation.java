@@ -245,7 +245,7 @@ final class MergeSimulation {
         };
     }
 
-    /** A gateway learns of another's writes, and of lost rows, only with its next look. */
+    /** A gateway learns of another's writes, and of lost rows, only with its next snapshot. */
     private Call checkLookUp(long key) {
         return table -> {
             int since = model.acknowledged(key);

@@ -182,10 +182,7 @@ final class Promises {
     private void observe(StoredRow row, long tick) {
         if (row.exists()) {
             visibleAt[row.key()] = tick;
-            if (!everStored.get(row.key())) {
-                everStored.set(row.key());
-                firstStoredSecond[row.key()] = world.seconds();
-            }
+            noteStored(row.key());
             remembered.set(row.key());
             if (row.row().expiry() != 0) {
                 firstToExpire.merge(row.key(), row.row(), BinaryOperator.minBy(Comparator.comparingLong(Row::expiry)));
@@ -193,7 +190,7 @@ final class Promises {
         }
     }
 
-    /** A row that was due to expire within a second of a look counts as expired, whatever removed it. */
+    /** A row that was due to expire within a second of a snapshot counts as expired, whatever removed it. */
     private boolean hasExpired(int key) {
         return firstToExpire.containsKey(key) && firstToExpire.get(key).isExpiredAt(world.seconds() + 1);
     }
@@ -242,6 +239,7 @@ final class Promises {
             heldAt[row.key()] = world.timeline.tick();
             remembered.set(row.key());
             rowCounts[row.key()]++;
+            noteStored(row.key());
         }
         shown(table, commit, rows);
         rows.forEach(row -> lastCommittedSecond[row.key()] = world.seconds());
@@ -429,6 +427,13 @@ final class Promises {
             everStored.stream()
                     .filter(key -> lastCommittedSecond[key] >= second)
                     .forEach(countable::set);
+        }
+    }
+
+    private void noteStored(int key) {
+        if (!everStored.get(key)) {
+            everStored.set(key);
+            firstStoredSecond[key] = world.seconds();
         }
     }
 }

@@ -52,6 +52,11 @@ record Scenario(
             upkeep.stream().filter(fault -> dice.chance(0.6)).forEach(faults::add);
         }
         faults.removeAll(setting.impossible);
+        return draw(setting, faults, dice);
+    }
+
+    /** Takes out of the faults those that do not go with the rest. */
+    static Scenario draw(Setting setting, Set<Fault> faults, Dice dice) {
         // The rows that one merge leaves out for two reasons cannot be told apart.
         boolean ttl = dice.chance(0.2);
         if (ttl || !Collections.disjoint(faults, Set.of(Fault.LIGHTWEIGHT_DELETE, Fault.PATCH, Fault.PATCH_KEY))) {

@@ -8,6 +8,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.EnumSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -74,7 +75,6 @@ class SimulationTest {
                 .isEmpty();
     }
 
-    /** Only the seeds that allow the named faults are run. */
     @ParameterizedTest
     @CsvSource({
         "ONE_SERVER, FENCE, DELAYED_REQUEST, Stored twice",
@@ -91,9 +91,12 @@ class SimulationTest {
     })
     void noticesEachSafeguardMissing(Setting setting, Safeguard missing, String faults, String complaint) {
         List<Fault> needed = Stream.of(faults.split(" ")).map(Fault::valueOf).toList();
-        assertThat(LongStream.range(0, 5_000)
-                        .mapToObj(seed -> new World(seed, setting, Set.of(missing), false))
-                        .filter(world -> world.scenario.faults().containsAll(needed))
+        assertThat(LongStream.range(0, 500)
+                        .mapToObj(seed -> new World(
+                                seed,
+                                dice -> Scenario.draw(setting, EnumSet.copyOf(needed), dice),
+                                Set.of(missing),
+                                false))
                         .map(world -> Simulation.run(world, scratch, Simulation::play))
                         .filter(Result::brokePromise)
                         .anyMatch(result ->

@@ -3,6 +3,7 @@ package io.hapax.simulation;
 import com.google.errorprone.annotations.FormatMethod;
 import java.time.Duration;
 import java.util.Set;
+import java.util.function.Function;
 
 /** What all parts of one run share. Whoever holds the timeline's baton may use it. */
 final class World {
@@ -19,10 +20,14 @@ final class World {
     boolean merging = true;
 
     World(long seed, Setting setting, Set<Safeguard> off, boolean tracing) {
+        this(seed, dice -> Scenario.draw(setting, dice), off, tracing);
+    }
+
+    World(long seed, Function<Dice, Scenario> plan, Set<Safeguard> off, boolean tracing) {
         this.off = off;
         dice = new Dice(seed);
         timeline = new Timeline(dice, tracing);
-        scenario = Scenario.draw(setting, dice);
+        scenario = plan.apply(dice);
     }
 
     boolean keeps(Safeguard safeguard) {

@@ -166,7 +166,7 @@ class FunctionsTest {
         assertThat(http.query(seen)).isEqualTo("[0,0,0]");
     }
 
-    /** Every request repeats a key, so looks are always waiting for the commits that call back. */
+    /** Every request repeats a key, so snapshots are always waiting for the commits that call back. */
     @Test
     void commitsThatCallBackDoNotDeadlock() {
         http.query("CREATE TABLE marks (k String, seen UInt8) ORDER BY k");
