@@ -326,6 +326,10 @@ final class Submission {
             removed.or(keys.rowsIn(keys.only(removed).toSet(), repeated));
         }
         repeated.andNot(removed);
-        duplicates.or(repeated);
+        // Where new keys are not stored, a repeat of one is no duplicate.
+        duplicates.or(
+                purpose instanceof Purpose.Ask && !repeated.isEmpty()
+                        ? keys.rowsIn(keys.only(duplicates).toSet(), repeated)
+                        : repeated);
     }
 }
