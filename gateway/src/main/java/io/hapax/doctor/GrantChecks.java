@@ -30,7 +30,7 @@ record GrantChecks(Server server) {
                 Stream.of(
                         Grant.of("CREATE DATABASE, CREATE TABLE, SELECT, INSERT, ALTER DELETE", "hapax.*"),
                         Grant.of("CREATE TEMPORARY TABLE, CREATE ARBITRARY TEMPORARY TABLE", "*.*")),
-                Grant.toRead("parts", "mutations", "errors"),
+                Grant.toRead("parts", "mutations", "errors", "processes"),
                 Grant.toCreate("MergeTree", "ReplacingMergeTree", "Memory", "StripeLog"));
         return missing.isEmpty()
                 ? Finding.ok("The account has the grants that the gateway needs.")

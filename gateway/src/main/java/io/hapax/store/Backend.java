@@ -16,6 +16,7 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import java.util.concurrent.ThreadLocalRandom;
 
 /**
  * The way to one server of a {@link Site} at a time, with the settings that keep the service account's profile from
@@ -120,17 +121,27 @@ record Backend(ClickHouse http, Catalog catalog, Site site) {
 
     /** Makes the request fail unless the session is open. */
     static Request fenced(Request request, Session session) {
-        return opening(request, session).with("session_check", "1");
+        return opening(request, session)
+                .with("session_check", "1")
+                .with(
+                        "query_id",
+                        nameOf(session) + "-"
+                                + HexFormat.of()
+                                        .toHexDigits(ThreadLocalRandom.current().nextLong()));
     }
 
     static Request opening(Request request, Session session) {
-        String name = "hapax-%s-%d-%d"
+        return request.with("session_id", nameOf(session))
+                .with("session_timeout", String.valueOf(PinnedSettings.SESSION_TIMEOUT_SECONDS));
+    }
+
+    /** The id of each query in the session begins with this, and a hyphen. */
+    static String nameOf(Session session) {
+        return "hapax-%s-%d-%d"
                 .formatted(
                         HexFormat.of().toHexDigits(session.owner().gateway()),
                         session.owner().epoch(),
                         session.index());
-        return request.with("session_id", name)
-                .with("session_timeout", String.valueOf(PinnedSettings.SESSION_TIMEOUT_SECONDS));
     }
 
     /** A condition for the system tables that name a table in the columns {@code database} and {@code table}. */

@@ -153,13 +153,28 @@ final class ReplicaSessions extends SessionStore {
     @Override
     public Probe close(Session session, String server) throws IOException {
         if (server.equals(replica().id())) {
-            return closeOn(backend, session);
+            return closeOnReplica(backend, session, replica().name());
         }
         if (server.equals(NO_SERVER)) {
             return closeAnywhere(session);
         }
         Optional<String> name = nameOf(server);
-        return name.isEmpty() ? Probe.ABSENT : closeOn(reach(name.get()), session);
+        return name.isEmpty() ? Probe.ABSENT : closeOnReplica(reach(name.get()), session, name.get());
+    }
+
+    /** A balancer that has just moved on to another server would report every session as gone. */
+    private static Probe closeOnReplica(Backend server, Session session, String name) throws IOException {
+        Probe probe = closeOn(server, session);
+        if (probe == Probe.ABSENT && !isNamed(server, name)) {
+            throw new UnavailableException("Another replica than '%s' has begun to answer at %s"
+                    .formatted(name, server.http().url()));
+        }
+        return probe;
+    }
+
+    private static boolean isNamed(Backend server, String name) throws IOException {
+        String sql = "SELECT replica_name FROM system.replicas WHERE " + Backend.about(Replica.OWNERS);
+        return server.strings(sql, Site.PROBE_TIMEOUT).contains(name);
     }
 
     /** For an owner that had yet to learn that the database is replicated, and so named no replica. */
@@ -185,12 +200,11 @@ final class ReplicaSessions extends SessionStore {
 
     /** The way to that replica, which may be read-only. It has just given its name. */
     private Backend reach(String name) throws IOException {
-        String sql = "SELECT replica_name FROM system.replicas WHERE " + Backend.about(Replica.OWNERS);
         for (URI url : site.from(
                 addresses.getOrDefault(Replica.idOf(name), backend.http().url()))) {
             Backend server = backend.at(url);
             try {
-                if (server.strings(sql, Site.PROBE_TIMEOUT).contains(name)) {
+                if (isNamed(server, name)) {
                     site.requireOneServer(server);
                     return server;
                 }

@@ -21,6 +21,8 @@ import java.util.stream.Collectors;
  * came before it.
  */
 class SessionStore implements SessionBackend {
+    private static final int ACCESS_DENIED = 497;
+
     /** The server of an owner that is tied to none. */
     static final String NO_SERVER = new UUID(0, 0).toString();
 
@@ -133,10 +135,24 @@ class SessionStore implements SessionBackend {
             return Probe.IDLE;
         } catch (ClickHouseException error) {
             return switch (error.code()) {
-                case Backend.SESSION_NOT_FOUND -> Probe.ABSENT;
+                case Backend.SESSION_NOT_FOUND -> isRunningOn(server, session) ? Probe.BUSY : Probe.ABSENT;
                 case Backend.SESSION_IS_LOCKED -> Probe.BUSY;
                 default -> throw error;
             };
+        }
+    }
+
+    /** Sessions belong to an account's UUID, so one that was dropped and created again no longer finds its running insert. */
+    private static boolean isRunningOn(Backend server, Session session) throws IOException {
+        String sql = "SELECT 1 FROM system.processes WHERE startsWith(query_id, %s)"
+                .formatted(Sql.literal(Backend.nameOf(session) + "-"));
+        try {
+            return !server.http().text(server.read(sql)).isEmpty();
+        } catch (ClickHouseException error) {
+            if (error.code() == ACCESS_DENIED) {
+                return false;
+            }
+            throw error;
         }
     }
 }

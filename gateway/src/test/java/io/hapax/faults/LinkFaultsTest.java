@@ -6,10 +6,12 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Named.named;
 
+import io.hapax.testing.Capability;
 import io.hapax.testing.Fault;
 import io.hapax.testing.FaultyLink;
 import io.hapax.testing.FaultyLink.Trap;
 import io.hapax.testing.GatewayCalls;
+import io.hapax.testing.Needs;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestGateway;
 import io.hapax.testing.Usage;
@@ -111,6 +113,32 @@ class LinkFaultsTest {
         assertThat(stalled.release().line()).contains("200");
         retrying.join();
         assertAllSentIsExact();
+    }
+
+    /** An account that is dropped and created again cannot see its old sessions. Here the insert is taken out of its session. */
+    @Test
+    @Needs(Capability.HTTP_HANDLER)
+    void aRetryWaitsForARunningInsertWhoseSessionCannotBeFound() {
+        Usage slow = rig.guardForTest(Tables.withoutView(
+                rig.engine(), Tables.COLUMNS + ", pause UInt8 DEFAULT sleepEachRow(2)", Tables.LAYOUT));
+        Trap running = rig.link()
+                .once(
+                        slow::isCommit,
+                        Fault.stripParameters("session_id", "session_check").then(Fault.holdTail(0)));
+        var delivered = Rig.inBackground(() -> rig.deliver(slow, List.of(0)));
+        running.awaitSprung();
+        patiently()
+                .until(() -> rig.engine()
+                        .query("SELECT count() FROM system.processes WHERE query_kind = 'Insert' AND position(query, '"
+                                + slow.database() + "')")
+                        .equals("1"));
+
+        rig.link().refuseConnections();
+        rig.link().heal();
+        delivered.join();
+        running.release();
+
+        assertThat(slow.stored()).containsExactly(0);
     }
 
     @Test
