@@ -31,6 +31,9 @@ final class Bucket {
     /** Ids of a commit whose fate is not known yet, or that a view is still waiting for. */
     final RoaringBitmap pending = new RoaringBitmap();
 
+    /** Pending ids whose row a removal may have taken before anyone saw it. */
+    final RoaringBitmap pendingAtRemoval = new RoaringBitmap();
+
     /** Unverified ids that commits have stored since the table's rows were last counted. */
     final RoaringBitmap recent = new RoaringBitmap();
 
@@ -89,6 +92,7 @@ final class Bucket {
 
     void unverifyAll() {
         unverified.or(stored);
+        pendingAtRemoval.or(pending);
         Stream.of(absent, recent, sought).forEach(RoaringBitmap::clear);
     }
 
@@ -109,7 +113,9 @@ final class Bucket {
                 "lost",
                 lost,
                 "pending",
-                pending);
+                pending,
+                "pendingAtRemoval",
+                pendingAtRemoval);
     }
 
     /** To be called once {@link #durable} has been filled. Ids from that count on are not in the dictionary. */

@@ -147,7 +147,10 @@ final class KeySet {
     }
 
     void releaseClaims(Ids ids) {
-        release(ids, (bucket, claimed) -> bucket.pending.andNot(claimed));
+        release(ids, (bucket, claimed) -> {
+            bucket.pending.andNot(claimed);
+            bucket.pendingAtRemoval.andNot(claimed);
+        });
     }
 
     void releaseReservations(Ids ids) {

@@ -22,6 +22,7 @@ final class Takeover {
     private final DedupState state;
     private final SyncedParts saved;
     private final Ids unconfirmed;
+    private final Ids pendingAtRemoval;
     private final List<KeyReader> readers = new ArrayList<>();
     private Optional<String> interruption = Optional.empty();
 
@@ -29,6 +30,7 @@ final class Takeover {
         this.state = state;
         this.saved = saved;
         this.unconfirmed = state.keys.collect(bucket -> bucket.pending);
+        this.pendingAtRemoval = state.keys.collect(bucket -> bucket.pendingAtRemoval);
         state.keys.releaseClaims(unconfirmed);
     }
 
@@ -74,7 +76,9 @@ final class Takeover {
                             session, now, now.definition().viewNames(), Doubt.Kind.MAY_LACK_ROWS, keys, reason));
             return true;
         });
-        if (!saved.last() && (state.unsyncedLosses.get() > 0 || haveRowsLeft(session, now, read))) {
+        pendingAtRemoval.forEach((bucket, ids) -> ids.andNot(bucket.stored));
+        if (pendingAtRemoval.size() > 0
+                || (!saved.last() && (state.unsyncedLosses.get() > 0 || haveRowsLeft(session, now, read)))) {
             state.doubts.aboutLostRows(
                     now, now.definition().viewNames(), 1, "Rows left the table before a checkpoint had their keys");
         }
