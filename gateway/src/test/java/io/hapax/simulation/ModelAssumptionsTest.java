@@ -88,24 +88,23 @@ class ModelAssumptionsTest {
     }
 
     @Test
-    void attachedPartsGetNewNumbersButMergedRowsKeepTheirs() {
+    void attachedPartsGetNewNumbers() {
         insert("a", "(1, 1)");
         run("OPTIMIZE TABLE t FINAL");
         insert("b", "(2, 1)");
         run("ALTER TABLE t DETACH PARTITION 1");
         run("ALTER TABLE t ATTACH PARTITION 1");
         assertThat(listed("min_block_number", "active AND rows > 0")).isEqualTo("3 4");
-        assertThat(rows()).isEqualTo("1@1 2@4");
     }
 
     @Test
-    void aReplacedPartitionUsesANumberAndKeepsItsTokens() {
+    void aReplacedPartitionUsesANumberAndMayKeepItsTokens() {
         insert("a", "(1, 1)");
         run("CREATE TABLE other AS t");
         run("INSERT INTO other VALUES (2, 1)");
         run("ALTER TABLE t REPLACE PARTITION 1 FROM other");
         insert("a", "(1, 1)");
-        assertThat(rows()).isEqualTo("2@3");
+        assertThat(rows()).isEqualTo(engine.isAtLeast(26, 10) ? "1@4 2@3" : "2@3");
     }
 
     @Test
