@@ -222,7 +222,7 @@ final class Pump implements AutoCloseable {
     private IOException renumbered(RefusedException refusal, Batch batch) {
         try (var staging = new Staging(pipeline.clickHouse(), insert.guard().table())) {
             staging.create(true);
-            staging.add(batch.shape(), Map.of(), batch::writeAll);
+            staging.fill(batch.shape(), Map.of(), batch::writeAll);
         } catch (ClickHouseException error) {
             if (RowNumbers.occurIn(error.getMessage())) {
                 return RowNumbers.after(total.received(), error);

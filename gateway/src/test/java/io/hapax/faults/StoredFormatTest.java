@@ -55,11 +55,16 @@ class StoredFormatTest {
     private final TestEngine engine = rig.engine();
 
     private void createDatabaseOfVersion(int version) throws IOException {
-        engine.query("DROP DATABASE IF EXISTS hapax SYNC");
+        engine.query("DROP DATABASE IF EXISTS hapax");
         for (int step = 1; step <= version; step++) {
             Scripts.read("migrations/" + step + ".sql").orElseThrow().forEach(engine::query);
             engine.query("INSERT INTO hapax.migrations (version) VALUES (" + step + ")");
         }
+    }
+
+    /** Only the account that wrote a table last may take it over. */
+    private String underOwnAccount(String sql) {
+        return sql.replace("'hapax'", "'" + engine.user() + "'");
     }
 
     @Test
@@ -72,7 +77,7 @@ class StoredFormatTest {
         engine.query(GUARD);
         engine.query(KEYS);
         engine.query(CHECKPOINT);
-        engine.query(OWNER);
+        engine.query(underOwnAccount(OWNER));
 
         rig.start();
         usage.store(rig, range(0, 6));
@@ -92,7 +97,7 @@ class StoredFormatTest {
     void aDatabaseOfVersionTwoOpensWholeAndItsDoubtIsRepairedByBlockNumber() throws IOException {
         createDatabaseOfVersion(2);
         String script = IOUtils.toString(getClass().getResource("version-2.sql"), UTF_8);
-        List.of(script.split(";\n")).forEach(engine::query);
+        List.of(underOwnAccount(script).split(";\n")).forEach(engine::query);
         var usage = new Usage(engine, "released");
         engine.query("OPTIMIZE TABLE released.usage FINAL");
 

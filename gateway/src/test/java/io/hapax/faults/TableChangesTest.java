@@ -79,7 +79,7 @@ class TableChangesTest {
         @ParameterizedTest(name = "{1}")
         @CsvSource(delimiter = '|', quoteCharacter = '"', textBlock = """
                 9 | TRUNCATE TABLE $t
-                9 | DROP TABLE $t SYNC; CREATE TABLE $t $definition
+                9 | DROP TABLE $t; CREATE TABLE $t $definition
                 3 | ALTER TABLE $t DROP PARTITION 1
                 2 | ALTER TABLE $t DELETE WHERE amount IN (2, 4) SETTINGS mutations_sync = 0
                 2 | DELETE FROM $t WHERE amount IN (3, 8)

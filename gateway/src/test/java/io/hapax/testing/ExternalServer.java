@@ -21,7 +21,7 @@ final class ExternalServer {
             System.getenv().getOrDefault("HAPAX_TEST_USER", "default"),
             System.getenv().getOrDefault("HAPAX_TEST_PASSWORD", ""));
 
-    private static final List<String> FIXED_DATABASES = List.of("hapax", Account.DATABASE);
+    private static final List<String> FIXED_DATABASES = List.of("hapax", Account.DATABASE, "archive", "released");
 
     private static ExternalServer instance;
 
