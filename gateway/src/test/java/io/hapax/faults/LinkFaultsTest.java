@@ -4,6 +4,7 @@ import static io.hapax.testing.GatewayCalls.patiently;
 import static io.hapax.testing.Usage.range;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import static org.junit.jupiter.api.Named.named;
 
 import io.hapax.testing.Capability;
@@ -97,6 +98,7 @@ class LinkFaultsTest {
     }
 
     @Test
+    @Needs(Capability.HTTP_HANDLER)
     void aRetryWaitsForAnUploadThatClickHouseIsStillReading() {
         Trap stalled = rig.link().once(usage::isCommit, Fault.holdTail(30));
         List<Integer> metrics = next(6);
@@ -161,6 +163,7 @@ class LinkFaultsTest {
     @ParameterizedTest
     @CsvSource({"table_readonly, READ_ONLY", "max_parts_in_total, TOO_MANY_PARTS"})
     void nothingIsAcknowledgedOrKeptWhileClickHouseRefusesInserts(String setting, String error) {
+        assumeTrue(rig.engine().isAtLeast(26, 3) || !setting.equals("table_readonly"), "25.8 has no such setting");
         usage.store(rig, next(3));
         List<Integer> metrics = next(6);
 

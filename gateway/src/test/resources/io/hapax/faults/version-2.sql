@@ -13,8 +13,8 @@ CREATE TABLE released.`people$storage` UUID '22754755-7e0c-42b3-8c4d-9097f8c9f98
     ENGINE = ReplacingMergeTree(_log_offset) PARTITION BY tuple() ORDER BY (_kind, _position, _event, id) TTL toDateTime(_commit_timestamp) + 604800 WHERE _kind = 'change' SETTINGS enable_block_number_column = 1, non_replicated_deduplication_window = 100, index_granularity = 8192 COMMENT 'Part of a Hapax primary-key table';
 CREATE VIEW released.people UUID '208d0fcf-d801-415c-840f-5bb48693e3ac' (`id` String, `visits` Nullable(Int64))
     AS SELECT id, visits FROM released.`people$storage` FINAL WHERE (_kind = 'row') AND (_position = 0) AND (_event = '') AND (_change_type != '-D');
-CREATE VIEW released.`people$changelog` UUID '16df4486-95e1-4917-a036-9d77b0839225' (`_change_type` Enum8('+I' = 0, '-U' = 1, '+U' = 2, '-D' = 3), `_bucket` UInt16, `_log_offset` UInt64, `_commit_timestamp` DateTime64(3), `id` String, `visits` Nullable(Int64)) COMMENT 'Part of a Hapax primary-key table'
-    AS SELECT _change_type, _bucket, _position AS _log_offset, _commit_timestamp, id, visits FROM released.`people$storage` WHERE (_kind = 'change') AND (_commit_timestamp > (now64(3) - 604800));
+CREATE VIEW released.`people$changelog` UUID '16df4486-95e1-4917-a036-9d77b0839225' (`_change_type` Enum8('+I' = 0, '-U' = 1, '+U' = 2, '-D' = 3), `_bucket` UInt16, `_log_offset` UInt64, `_commit_timestamp` DateTime64(3), `id` String, `visits` Nullable(Int64))
+    AS (SELECT _change_type, _bucket, _position AS _log_offset, _commit_timestamp, id, visits FROM released.`people$storage` WHERE (_kind = 'change') AND (_commit_timestamp > (now64(3) - 604800))) COMMENT 'Part of a Hapax primary-key table';
 INSERT INTO released.usage (id, part, amount) SETTINGS async_insert = 0 VALUES ('m-0', 0, 0), ('m-1', 1, 1), ('m-2', 2, 2);
 INSERT INTO released.usage (id, part, amount) SETTINGS async_insert = 0 VALUES ('m-3', 0, 3), ('m-4', 1, 4), ('m-5', 2, 5);
 INSERT INTO released.totals SETTINGS async_insert = 0 VALUES (0, 1, 0), (1, 1, 1), (2, 1, 2);
