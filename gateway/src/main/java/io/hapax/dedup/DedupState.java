@@ -27,11 +27,9 @@ import io.hapax.protocol.TableContext;
 import io.hapax.protocol.TableState;
 import io.hapax.rows.Keys;
 import io.hapax.sql.TableName;
-import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.BitSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -559,36 +557,6 @@ public final class DedupState implements TableState {
                     failure -> {}));
         }
         return raised;
-    }
-
-    /** Makes those of the rows' keys new again that the whole table has no row for. They must be reserved. Returns how many. */
-    long forgetMissing(Keys some, BitSet rows, TableSchema schema, Futures.Task<?> beforeForgetting)
-            throws IOException {
-        var missing = (BitSet) rows.clone();
-        missing.andNot(lookups.find(schema, some, rows, KeyLookups.Scope.ALL, PartFilter.ALL, false)
-                .await());
-        beforeForgetting.run();
-        Ids ids = keys.idsOf(some, missing);
-        // A key whose row has expired is still verified.
-        keys.unverify(ids);
-        keys.markAbsent(ids);
-        return keys.forgetAbsent(ids);
-    }
-
-    /**
-     * For the keys of a commit whose outcome was unknown. A read may have come across their rows on a replica that then found
-     * that Keeper never took them. Those are forgotten, as rows that ClickHouse has lost.
-     */
-    void forgetUnlanded(Keys some, BitSet rows, TableSnapshot now) throws IOException {
-        BitSet seen = keys.select(some, rows, (bucket, id) -> bucket.stored.contains(id));
-        Ids ids = keys.idsOf(some, seen);
-        keys.reserve(ids);
-        try {
-            removedRows.reportLost(
-                    now, forgetMissing(some, seen, now.definition().schema(), () -> true));
-        } finally {
-            keys.releaseReservations(ids);
-        }
     }
 
     /** Has the next snapshot ask whether the table and its views are empty. Returns false if they cannot be. */

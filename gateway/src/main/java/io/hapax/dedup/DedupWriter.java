@@ -222,7 +222,7 @@ public final class DedupWriter extends TableWriter<DedupState> {
         Decision decision = state.keys.decide(keys, KeySet.allRowsOf(keys), Decision.Trust.NONE, false);
         long forgotten;
         try {
-            forgotten = state.forgetMissing(
+            forgotten = state.removedRows.forgetMissing(
                     keys, decision.unverified, serving.snapshot().definition().schema(), () -> {
                         if (!decision.deferred.isEmpty()
                                 || !servingAfter(arrive()).commits().equals(serving.commits())) {

@@ -94,7 +94,8 @@ final class FailedCommit {
             BitSet missing = KeySet.allRowsOf(keys);
             missing.andNot(landed);
             persistently(() -> {
-                state.forgetUnlanded(keys, missing, state.servingAfter(0).snapshot());
+                state.removedRows.forgetUnlanded(
+                        keys, missing, state.servingAfter(0).snapshot());
                 return true;
             });
         }

@@ -1,12 +1,15 @@
 package io.hapax.dedup;
 
+import io.hapax.guard.Futures;
 import io.hapax.guard.GuardException;
 import io.hapax.guard.Stamps;
 import io.hapax.parts.Definition;
+import io.hapax.parts.PartFilter;
 import io.hapax.parts.TableSnapshot;
 import io.hapax.protocol.TableContext;
 import io.hapax.rows.Batch;
 import io.hapax.rows.Keys;
+import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.BitSet;
@@ -77,6 +80,36 @@ final class RemovedRows {
                             rows);
         } catch (IOException failure) {
             throw context.explain(failure);
+        }
+    }
+
+    /** Makes those of the rows' keys new again that the whole table has no row for. They must be reserved. Returns how many. */
+    long forgetMissing(Keys some, BitSet rows, TableSchema schema, Futures.Task<?> beforeForgetting)
+            throws IOException {
+        var missing = (BitSet) rows.clone();
+        missing.andNot(state.lookups
+                .find(schema, some, rows, KeyLookups.Scope.ALL, PartFilter.ALL, false)
+                .await());
+        beforeForgetting.run();
+        Ids ids = state.keys.idsOf(some, missing);
+        // A key whose row has expired is still verified.
+        state.keys.unverify(ids);
+        state.keys.markAbsent(ids);
+        return state.keys.forgetAbsent(ids);
+    }
+
+    /**
+     * For the keys of a commit whose outcome was unknown. A read may have come across their rows on a replica that then found
+     * that Keeper never took them. Those are forgotten, as rows that ClickHouse has lost.
+     */
+    void forgetUnlanded(Keys some, BitSet rows, TableSnapshot now) throws IOException {
+        BitSet seen = state.keys.select(some, rows, (bucket, id) -> bucket.stored.contains(id));
+        Ids ids = state.keys.idsOf(some, seen);
+        state.keys.reserve(ids);
+        try {
+            reportLost(now, forgetMissing(some, seen, now.definition().schema(), () -> true));
+        } finally {
+            state.keys.releaseReservations(ids);
         }
     }
 

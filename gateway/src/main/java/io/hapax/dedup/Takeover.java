@@ -54,7 +54,7 @@ final class Takeover {
     /** @param read selects the parts whose keys have been read */
     void afterReading(Session session, TableSnapshot now, PartFilter read) throws IOException {
         if (now.parts().replicated()) {
-            state.keys.keysOf(unconfirmed, keys -> state.forgetUnlanded(keys, KeySet.allRowsOf(keys), now));
+            state.keys.keysOf(unconfirmed, keys -> state.removedRows.forgetUnlanded(keys, KeySet.allRowsOf(keys), now));
         }
         if (state.context.options.observes() || now.definition().views().isEmpty()) {
             return;

@@ -18,6 +18,7 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** What a replay does once its rows have left the table, and what upkeep costs meanwhile. */
@@ -167,6 +168,28 @@ class RemovedRowsTest {
         assertThat(rig.status(usage.table()).getJsonObject("activity").getMap())
                 .containsEntry("rebuilds", 1)
                 .containsEntry("fences", 1);
+    }
+
+    /** A key that was stored a moment ago is looked up in the table, and one that is not found there is stored again. */
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', quoteCharacter = '"', textBlock = """
+            a Nullable(String)                                  | a    | (NULL), ('')
+            a LowCardinality(Nullable(String)), b UInt8         | a b  | (NULL, 1), ('x', 1)
+            a Nullable(Int8), b Nullable(UUID)                  | a b  | (NULL, NULL), (1, NULL)
+            a Enum8('x' = 1, 'y''s' = 2), b FixedString(3)       | a b  | (1, 'a'), (2, 'a')
+            a DateTime64(3, 'Asia/Tokyo'), b Decimal(20, 4)     | a b  | ('2026-01-01 00:00:00.5', 1.5), (0, -1)
+            a IPv6, b Date32                                    | a b  | ('::1', '1960-01-01'), ('1.2.3.4', '2026-01-01')
+            """)
+    void aKeyOfAnyTypeIsFoundInTheTable(String columns, String key, String values) {
+        String table = Tables.withoutView(engine, columns, "ENGINE = MergeTree ORDER BY ()")
+                .table();
+        rig.guard(table, key.split(" "));
+
+        rig.insert(table, "Values", values).orFail();
+        rig.insert(table, "Values", values).orFail();
+
+        assertThat(engine.query("SELECT count() FROM " + table)).isEqualTo("2");
+        rig.release(table);
     }
 
     @Test
