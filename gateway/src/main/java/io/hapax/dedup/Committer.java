@@ -51,7 +51,7 @@ record Committer(Serving<DedupState> serving, TableSchema scannedUnder) implemen
                 claim.batch().write(claim.rows(), out);
             }
         });
-        var sent = new FailedCommit.Sent(commit, state.view(), state.unsyncedLosses.get());
+        var sent = new FailedCommit.Sent(commit, state.view(), state.unsyncedLosses.get(), state.keys.removals());
         state.counts.sentRows.addAndGet(rowCount);
         Outcome outcome = context.insert(session, commit);
 

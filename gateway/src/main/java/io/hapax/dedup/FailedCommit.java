@@ -35,8 +35,9 @@ final class FailedCommit {
      * A commit, and what was known when it left.
      *
      * @param losses as {@link DedupState#unsyncedLosses}
+     * @param removals as {@link KeySet#removals}
      */
-    record Sent(Commit commit, TableView view, long losses) {}
+    record Sent(Commit commit, TableView view, long losses, long removals) {}
 
     /** A claim, whose rows are those of {@link #keys} from that index on. */
     private record Member(Claim claim, int first) {
@@ -49,7 +50,7 @@ final class FailedCommit {
     FailedCommit(DedupState state, Sent sent, List<Claim> claims, GuardException error) {
         this.state = state;
         this.context = state.context;
-        this.sent = hasViews(sent) ? new Sent(sent.commit.detached(), sent.view, sent.losses) : sent;
+        this.sent = hasViews(sent) ? new Sent(sent.commit.detached(), sent.view, sent.losses, sent.removals) : sent;
         this.error = error;
         int first = 0;
         for (Claim claim : claims) {

@@ -81,7 +81,9 @@ record ViewRepairPlan(
         if (!unfed.isEmpty()) {
             return afterFailureOf(unfed, all);
         }
-        Optional<String> hazard = hazard(before, now, rowsLeft, sameViews);
+        // A partition that is replaced, or detached and attached, may have the rows and no longer their token.
+        boolean changed = rowsLeft || state.keys.removals() != sent.removals();
+        Optional<String> hazard = hazard(before, now, changed, sameViews);
         if (hazard.isEmpty()) {
             hazard = views.resendHazard(before);
         }
@@ -118,10 +120,10 @@ record ViewRepairPlan(
         return List.of();
     }
 
-    /** Views above the failing one have passed the rows on, so they have them. Those below it are fed by its fill. */
+    /** Views below the failing one are fed by its fill. Before 26.6, those above it may pass rows on and not keep them. */
     private static ViewRepairPlan afterFailureOf(List<TableName> chain, List<View> all) {
         TableName failing = chain.get(0);
-        List<TableName> others = namesOf(all, view -> !chain.contains(view.name()) && !view.isBelow(failing));
+        List<TableName> others = namesOf(all, view -> !view.name().equals(failing) && !view.isBelow(failing));
         String reason = "View " + failing + " failed on the same commit";
         return chain.size() == 1
                 ? new ViewRepairPlan(chain, List.of(), others, reason, false)

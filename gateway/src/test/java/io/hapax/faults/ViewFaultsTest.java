@@ -168,7 +168,7 @@ class ViewFaultsTest {
     }
 
     @Test
-    void inACascadeAddedBehindTheGatewayOnlyTheViewThatThrewLacksRows() {
+    void inACascadeAddedBehindTheGatewayOnlyTheViewThatThrewIsKnownToLackRows() {
         Usage usage = rig.guardForTest(withTargetTable());
         String last = addFragileCascade(usage);
         rig.verify(usage);
@@ -176,14 +176,17 @@ class ViewFaultsTest {
         assertThat(usage.send(rig, range(0, 3)).status()).isEqualTo(500);
         Tables.cure(usage);
 
-        assertThat(rig.doubts(usage)).singleElement().satisfies(doubt -> {
-            assertThat(doubt.getMap()).containsEntry("view", last).containsEntry("kind", "lacks_rows");
-            assertThat(rig.repair(usage, doubt, "").text()).contains("by hand");
-            engine.query("INSERT INTO " + last + " SELECT * FROM " + usage.view());
-            rig.admin(usage.table() + "/doubts/" + doubt.getString("id"))
-                    .delete()
-                    .orFail();
-        });
+        List<JsonObject> doubts = rig.doubts(usage);
+        assertThat(doubts)
+                .extracting(doubt -> doubt.getString("view") + " " + doubt.getString("kind"))
+                .containsExactly(last + " lacks_rows", usage.database() + ".first may_lack_rows");
+        assertThat(rig.repair(usage, doubts.get(0), "").text()).contains("by hand");
+        assertThat(rig.repair(usage, doubts.get(1), REBUILD).text()).contains("by hand");
+        engine.query("TRUNCATE TABLE " + usage.view());
+        engine.query("INSERT INTO " + usage.view() + " " + Tables.totals(usage, usage.table(), "count()", false));
+        doubts.forEach(doubt -> rig.admin(usage.table() + "/doubts/" + doubt.getString("id"))
+                .delete()
+                .orFail());
         rig.assertExact(usage, range(0, 3));
         assertThat(Tables.metricsIn(engine, last)).isEqualTo(3);
     }
