@@ -3,8 +3,10 @@ package io.hapax.clickhouse;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.hapax.testing.Capability;
 import io.hapax.testing.Fault;
 import io.hapax.testing.FaultyLink;
+import io.hapax.testing.Needs;
 import io.hapax.testing.TestEngine;
 import io.vertx.core.Vertx;
 import java.io.ByteArrayOutputStream;
@@ -36,6 +38,7 @@ class ClickHouseTest {
     }
 
     @Test
+    @Needs(Capability.HTTP_HANDLER)
     void aLateErrorIsThrownAndNeverReadAsData() throws IOException {
         var read = new ByteArrayOutputStream();
         Request failing = Request.of("SELECT throwIf(number = 3000000) FROM numbers(4000000) FORMAT RowBinary");

@@ -254,7 +254,9 @@ class GatewaysTest {
     @Test
     void anOwnerThatStopsHandsOverInTheMiddleOfABodyAndGetsItsShareBack() throws IOException {
         List<Usage> tables = List.of(newGuardedTable("first"), newGuardedTable("second"));
-        assertThat(tables.stream().map(table -> ownerOf(table.table()))).containsExactlyInAnyOrder(0, 1);
+        patiently()
+                .untilAsserted(() -> assertThat(tables.stream().map(table -> ownerOf(table.table())))
+                        .containsExactlyInAnyOrder(0, 1));
         Usage usage = tables.get(0);
         int leaving = ownerOf(usage.table());
         TestGateway heir = gateways.get(1 - leaving);

@@ -231,6 +231,7 @@ class ModelAssumptionsTest {
     }
 
     @Test
+    @Needs(Capability.HTTP_HANDLER)
     void aSessionIsLockedWhileItsInsertUploadsAndGoneOnceClosed() throws IOException {
         String session = openSession();
         try (var upload = new Socket(engine.url().getHost(), engine.url().getPort())) {
@@ -251,6 +252,7 @@ class ModelAssumptionsTest {
     }
 
     @Test
+    @Needs(Capability.HTTP_HANDLER)
     void anIdleSessionExpires() {
         String session = UUID.randomUUID().toString();
         http().parameter("session_id", session).parameter("session_timeout", 1).query("SELECT 1");
