@@ -19,6 +19,7 @@ import java.util.BitSet;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Predicate;
 import java.util.regex.Pattern;
 
@@ -39,6 +40,9 @@ import java.util.regex.Pattern;
 record ViewRepairPlan(
         List<TableName> toFill, List<TableName> lacking, List<TableName> unknown, String reason, boolean resent) {
     static final ViewRepairPlan NONE = new ViewRepairPlan(List.of(), List.of(), List.of(), "", false);
+
+    /** A read-only table, and too many parts. */
+    private static final Set<Integer> REFUSED_AT_THE_START = Set.of(242, 252);
 
     private static final String MENTION = "while pushing to view ";
 
@@ -67,12 +71,19 @@ record ViewRepairPlan(
                     keys.count() - landed.cardinality(),
                     "Rows of a failed commit left the table before they were read");
         }
+        List<TableName> ahead =
+                whole || malformed || !chain.isEmpty() ? List.of() : viewsAhead(views, error, before, now);
+        state.doubts.aboutLostRows(
+                now,
+                ahead,
+                keys.count() - landed.cardinality(),
+                "Before 26.6 a view can keep rows that the table fails to commit");
         // Rows that cannot be parsed never land, so whatever was found came directly.
         if (landed.isEmpty() || malformed) {
             return NONE;
         }
         boolean sameViews = all.size() == now.definition().views().size();
-        if (refused && chain.isEmpty() && !whole && !rowsLeft && sameViews) {
+        if (refused && chain.isEmpty() && !whole && !rowsLeft && sameViews && ahead.isEmpty()) {
             return new ViewRepairPlan(namesOf(all, View::direct), List.of(), List.of(), "", false);
         }
         List<TableName> unfed = refused && sameViews
@@ -101,6 +112,19 @@ record ViewRepairPlan(
                 && !views.failedSince(
                         now.definition().viewNames(), before.clock().time());
         return finished ? NONE : inDoubt(all, hazard.get(), false);
+    }
+
+    /** The views that may have rows of a commit which did not land whole. */
+    private static List<TableName> viewsAhead(
+            ViewBackend views, GuardException error, TableSnapshot before, TableSnapshot now) throws IOException {
+        List<TableName> ahead = views.mayRunAhead();
+        if (error instanceof RefusedException refusal) {
+            return REFUSED_AT_THE_START.contains(refusal.code()) ? List.of() : ahead;
+        }
+        boolean interrupted = !ahead.isEmpty()
+                && (now.clock().restartedSince(before.clock())
+                        || views.failedSince(ahead, before.clock().time()));
+        return interrupted ? ahead : List.of();
     }
 
     /**

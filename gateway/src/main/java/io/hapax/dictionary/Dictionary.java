@@ -95,6 +95,11 @@ public final class Dictionary implements Closeable {
         return List.copyOf(extents);
     }
 
+    /** Sizes the shard's index for that many keys in all, which spares it growing step by step while they are loaded. */
+    public void reserve(int shard, int keys) throws IOException {
+        shards.get(shard).with(one -> one.reserveIndex(keys));
+    }
+
     /** The slot of each key. Keys that have none get their shard's next, in order. */
     public Resolved resolve(Keys keys) throws IOException {
         return resolve(keys, null);

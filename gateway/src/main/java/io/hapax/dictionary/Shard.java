@@ -194,4 +194,10 @@ final class Shard {
         keys.read(offset, target, length);
         return true;
     }
+
+    /** Returns the index's size in bytes. */
+    long reserveIndex(int total) throws IOException {
+        index.reserve(total);
+        return index.bytes();
+    }
 }

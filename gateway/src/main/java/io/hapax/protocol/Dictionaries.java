@@ -118,7 +118,9 @@ public final class Dictionaries {
             throws IOException {
         DictionaryManifest manifest = segment.manifest();
         var reached = new AtomicInteger(dictionary.extent(bucket).count());
-        if (reached.get() < manifest.extents(buckets).get(bucket).count()) {
+        int end = manifest.extents(buckets).get(bucket).count();
+        if (reached.get() < end) {
+            dictionary.reserve(bucket, end);
             context.store.checkpoints().readKeys(segment.number(), manifest, bucket, reached.get(), keys -> {
                 var chosen = new int[keys.count()];
                 Arrays.fill(chosen, bucket);

@@ -15,6 +15,9 @@ public interface ViewBackend {
     /** Whether neither the table nor any view's target has a row. */
     boolean areAllEmpty() throws IOException;
 
+    /** The views that can keep rows which the table then fails to commit. Since 26.6 ClickHouse can be told to prevent that. */
+    List<TableName> mayRunAhead() throws IOException;
+
     /** Whether the view's target takes a block whole or not at all. */
     boolean takesBlockWhole(TableName view) throws IOException;
 

@@ -12,6 +12,8 @@ public final class PinnedSettings {
     private static final Map<String, String> ANY =
             Map.of("run_query_in_background", "0", "format", "", "input_format", "");
 
+    static final String TABLE_FIRST = "wait_for_part_commit_in_dependent_materialized_views";
+
     /** A read sees every stored row, as it is stored. */
     public static final Map<String, String> READ = withAny(
             Map.entry("use_query_cache", "0"),
@@ -53,7 +55,7 @@ public final class PinnedSettings {
             Map.entry("deduplicate_blocks_in_dependent_materialized_views", "1"),
             Map.entry("materialized_views_ignore_errors", "0"),
             Map.entry("parallel_view_processing", "0"),
-            Map.entry("wait_for_part_commit_in_dependent_materialized_views", "1"),
+            Map.entry(TABLE_FIRST, "1"),
             Map.entry("distributed_foreground_insert", "1"),
             Map.entry("input_format_allow_errors_num", "0"),
             Map.entry("input_format_allow_errors_ratio", "0"),

@@ -65,6 +65,17 @@ record ViewStore(Backend backend, TableStore tableStore, UUID guard, boolean for
         return true;
     }
 
+    /** A target's only part is committed after the table's last, but one of several may come before it. */
+    @Override
+    public List<TableName> mayRunAhead() throws IOException {
+        return backend.writePins().containsKey(PinnedSettings.TABLE_FIRST)
+                ? List.of()
+                : inspect().feeds().stream()
+                        .filter(feed -> !takesBlockWhole(feed))
+                        .map(feed -> feed.view().name())
+                        .toList();
+    }
+
     @Override
     public boolean takesBlockWhole(TableName view) throws IOException {
         return inspect().feeds().stream().anyMatch(feed -> feed.view().name().equals(view) && takesBlockWhole(feed));

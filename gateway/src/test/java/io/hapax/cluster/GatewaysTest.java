@@ -9,11 +9,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.hapax.http.ServerOptions;
 import io.hapax.server.GatewayOptions;
 import io.hapax.testing.Account;
+import io.hapax.testing.Capability;
 import io.hapax.testing.Certificates;
 import io.hapax.testing.Fault;
 import io.hapax.testing.FaultyLink;
 import io.hapax.testing.FaultyLink.Trap;
 import io.hapax.testing.Http;
+import io.hapax.testing.Needs;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.TestGateway;
@@ -203,6 +205,7 @@ class GatewaysTest {
     }
 
     @Test
+    @Needs(Capability.ACCOUNTS)
     void aPrimaryKeyTableIsServedByEitherGateway() {
         gateways.get(1).query("""
                 CREATE TABLE totals (k STRING, n BIGINT, PRIMARY KEY (k) NOT ENFORCED)
@@ -254,9 +257,7 @@ class GatewaysTest {
     @Test
     void anOwnerThatStopsHandsOverInTheMiddleOfABodyAndGetsItsShareBack() throws IOException {
         List<Usage> tables = List.of(newGuardedTable("first"), newGuardedTable("second"));
-        patiently()
-                .untilAsserted(() -> assertThat(tables.stream().map(table -> ownerOf(table.table())))
-                        .containsExactlyInAnyOrder(0, 1));
+        assertThat(tables.stream().map(table -> ownerOf(table.table()))).containsExactlyInAnyOrder(0, 1);
         Usage usage = tables.get(0);
         int leaving = ownerOf(usage.table());
         TestGateway heir = gateways.get(1 - leaving);

@@ -155,6 +155,23 @@ class ViewFaultsTest {
     }
 
     @Test
+    void onlyAnOldReleaseCanLetAPartitionedViewKeepRowsThatTheTableRefused() {
+        Usage usage = Tables.withoutView(engine);
+        engine.query("CREATE MATERIALIZED VIEW %s ENGINE = SummingMergeTree PARTITION BY part ORDER BY part AS %s"
+                .formatted(usage.view(), Tables.totals(usage, usage.table(), "count()", false)));
+        rig.guardForTest(usage);
+        rig.link()
+                .once(
+                        usage::isCommit,
+                        Fault.answerWithoutForwarding(
+                                500, Map.of("X-ClickHouse-Exception-Code", "243"), "Code: 243. No space left"));
+
+        rig.deliver(usage, range(0, 6));
+
+        assertThat(rig.doubts(usage)).hasSize(engine.isAtLeast(26, 6) ? 0 : 1);
+    }
+
+    @Test
     void aLostReplyUnderAPartitionOfNowIsNotSentAgain() {
         Usage usage = rig.guardForTest(Tables.withFragileView(engine, STAMPED, BY_STAMP));
         rig.link().once(usage::isCommit, Fault.dropReply());

@@ -210,7 +210,8 @@ class ModelAssumptionsTest {
     void theTableKeepsRowsThatAViewRefusesAndTheServerRemembers() {
         addView("failing", "NOT throwIf(k = 2)");
         assertThat(tryInsert("a", "(1, 1), (2, 2)").text()).contains("while pushing to view " + database + ".failing");
-        assertThat(rows()).isEqualTo("1@1 2@2");
+        // Before 26.6 the table's last part may still be uncommitted when the view throws.
+        assertThat(rows()).isIn("1@1 2@2", "1@1");
         assertThat(run("SELECT count() FROM failing")).isEqualTo("0");
         assertThat(run("SELECT last_error_message FROM system.errors WHERE code = 395 AND NOT remote"))
                 .contains("pushing to view " + database + ".failing");

@@ -29,6 +29,11 @@ record ModelViewStore(Link link, Promises promises) implements ViewBackend {
                         && server.table.views.stream().allMatch(view -> view.rows.isEmpty()));
     }
 
+    @Override
+    public List<TableName> mayRunAhead() {
+        return List.of();
+    }
+
     /** A view that fails takes nothing, but the gateway can tell so only of some. */
     @Override
     public boolean takesBlockWhole(TableName view) throws IOException {
