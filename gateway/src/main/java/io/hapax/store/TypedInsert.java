@@ -10,11 +10,14 @@ import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.UnaryOperator;
 import java.util.regex.Pattern;
+import java.util.stream.Collector;
 
 /**
  * A commit's rows in a format that names the columns' types. ClickHouse then refuses the INSERT if a key column has been
@@ -29,6 +32,11 @@ record TypedInsert(String format, byte[] prefix, byte[] suffix, Map<String, Stri
             "input_format_with_types_use_header", "1",
             "input_format_skip_unknown_fields", "0");
 
+    /** The scanners give these a line of names, whether or not the sender wrote one. */
+    private static final Set<String> DELIMITED = Set.of("CSVWithNames", "TabSeparatedWithNames");
+
+    private static final Map.Entry<String, String> COMMA = Map.entry("format_csv_delimiter", ",");
+
     /** Settings that would change how the header is read. */
     private static final Pattern HEADER_SYNTAX =
             Pattern.compile(".*(_delimiter|_skip_first_lines|_decode_types_.*|_crlf_.*)");
@@ -40,17 +48,20 @@ record TypedInsert(String format, byte[] prefix, byte[] suffix, Map<String, Stri
         return new TypedInsert(shape.format(), header, NOTHING, Map.of());
     }
 
-    /** Empty for rows that have a header of their own, and for Values and Native, which have no such format. */
+    /** Empty for rows under a header that is not just the columns in order, and for Values and Native, which have no such format. */
     static Optional<TypedInsert> of(Shape shape, TableSchema schema) throws IOException {
         List<Column> columns = shape.columns().isEmpty()
                 ? schema.columns().stream().filter(Column::insertedByDefault).toList()
                 : shape.columns().stream()
                         .flatMap(name -> schema.column(name).stream())
                         .toList();
-        if (shape.header().hasRemaining()
+        if ((shape.header().hasRemaining() && !DELIMITED.contains(shape.format()))
                 || columns.size() < shape.columns().size()
                 || !columns.containsAll(schema.keyColumns())
-                || shape.settings().keySet().stream().anyMatch(HEADER_SYNTAX.asMatchPredicate())) {
+                || shape.settings().entrySet().stream()
+                        .filter(setting -> !setting.equals(COMMA))
+                        .map(Map.Entry::getKey)
+                        .anyMatch(HEADER_SYNTAX.asMatchPredicate())) {
             return Optional.empty();
         }
         List<List<String>> header = List.of(
@@ -58,16 +69,17 @@ record TypedInsert(String format, byte[] prefix, byte[] suffix, Map<String, Stri
                 columns.stream().map(Column::type).toList());
         return switch (shape.format()) {
             case "JSONEachRow" -> withMetadata(schema.keyColumns());
-            case "CSV" -> withHeader(shape, lines(header, ",", text -> '"' + text.replace("\"", "\"\"") + '"'));
-            case "TabSeparated" ->
-                withHeader(
+            case "CSVWithNames" ->
+                withTypes(shape, header, joining(",", "", "\r\n"), text -> '"' + text.replace("\"", "\"\"") + '"');
+            case "TabSeparatedWithNames" ->
+                withTypes(
                         shape,
-                        lines(
-                                header,
-                                "\t",
-                                text -> text.replace("\\", "\\\\")
-                                        .replace("\t", "\\t")
-                                        .replace("\n", "\\n")));
+                        header,
+                        joining("\t", "", "\n"),
+                        text -> text.replace("\\", "\\\\")
+                                .replace("\t", "\\t")
+                                .replace("\n", "\\n")
+                                .replace("\r", "\\r"));
             case "JSONCompactEachRow" ->
                 withHeader(
                         shape,
@@ -94,11 +106,16 @@ record TypedInsert(String format, byte[] prefix, byte[] suffix, Map<String, Stri
                 .filter(any -> key.stream().noneMatch(column -> column.type().contains("DateTime")));
     }
 
-    private static byte[] lines(List<List<String>> header, String separator, UnaryOperator<String> quoting) {
-        return header.stream()
-                .map(line -> line.stream().map(quoting).collect(joining(separator, "", "\n")))
-                .collect(joining())
-                .getBytes(UTF_8);
+    private static Optional<TypedInsert> withTypes(
+            Shape shape,
+            List<List<String>> header,
+            Collector<CharSequence, ?, String> line,
+            UnaryOperator<String> quoting) {
+        String names = header.get(0).stream().map(quoting).collect(line);
+        String types = header.get(1).stream().map(quoting).collect(line);
+        return Optional.of(new TypedInsert(
+                        shape.format() + "AndTypes", (names + types).getBytes(UTF_8), NOTHING, HEADER_SETTINGS))
+                .filter(any -> shape.header().equals(ByteBuffer.wrap(names.getBytes(UTF_8))));
     }
 
     private static byte[] binary(List<List<String>> header) throws IOException {
