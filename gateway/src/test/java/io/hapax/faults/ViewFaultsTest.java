@@ -79,10 +79,12 @@ class ViewFaultsTest {
                         : Tables.withFragileView(engine, COLUMNS, LAYOUT));
         Tables.poison(usage, 4);
 
-        Reply refused = usage.send(rig, range(0, 6));
+        // Before 26.6 the view may throw before the table has committed the part with that row.
+        Reply refused = patiently()
+                .until(() -> usage.send(rig, range(0, 6)), any -> usage.stored().contains(4));
         assertThat(refused.status()).isEqualTo(500);
-        assertThat(refused.text()).contains("throwIf", "The table took 6 rows", usage.view());
-        assertThat(usage.send(rig, List.of(1)).status()).isEqualTo(500);
+        assertThat(refused.text()).contains("throwIf", "The table took", usage.view());
+        assertThat(usage.send(rig, List.of(4)).status()).isEqualTo(500);
         assertThat(usage.store(rig, range(6, 9))).isEqualTo(3);
         assertThat(rig.status(usage.table()).getInteger("unfinishedCommits")).isOne();
         engine.query("OPTIMIZE TABLE " + usage.table() + " FINAL");
