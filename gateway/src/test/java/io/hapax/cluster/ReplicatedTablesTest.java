@@ -340,12 +340,10 @@ class ReplicatedTablesTest {
     private void assertExact(List<Integer> metrics) {
         assertThat(deliver(metrics)).isZero();
         assertHoldsOnEveryReplica(table, metrics);
-        assertThat(new JsonObject(CLUSTER.admin(gateway, table + "/verify")
-                                .post("")
-                                .orFail()
-                                .text())
-                        .getBoolean("ok"))
-                .isTrue();
+        // Admin calls follow to another replica a moment after the inserts.
+        Reply verified = patiently()
+                .until(() -> CLUSTER.admin(gateway, table + "/verify").post(""), any -> any.status() == 200);
+        assertThat(new JsonObject(verified.text()).getBoolean("ok")).isTrue();
     }
 
     private void assertHoldsOnEveryReplica(String name, List<Integer> metrics) {
