@@ -1,14 +1,14 @@
 package io.hapax.admin;
 
+import io.hapax.api.RefusedException;
+import io.hapax.api.StoppedException;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Credentials;
-import io.hapax.guard.RefusedException;
-import io.hapax.guard.StoppedException;
 import io.hapax.kafka.SourceException;
 import io.hapax.kafka.Sources;
 import io.hapax.sql.TableName;
-import io.hapax.store.Guards;
+import io.hapax.tables.Tables;
 import io.hapax.udf.KeyCasts;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import io.vertx.core.Handler;
@@ -53,7 +53,7 @@ public final class AdminApi implements Handler<HttpServerRequest> {
 
     public AdminApi(
             ClickHouse clickHouse,
-            Guards guards,
+            Tables guards,
             Sources sources,
             PrometheusMeterRegistry meters,
             Logins logins,
@@ -128,8 +128,8 @@ public final class AdminApi implements Handler<HttpServerRequest> {
             Optional<Map<String, String>> segments = endpoint.match(request.path());
             if (segments.isPresent() && endpoint.method().equals(request.method())) {
                 refuseOtherSites(request);
-                Call.Login login = () -> new Caller(clickHouse, logins.of(request));
-                return endpoint.action().run(new Call(segments.get(), request, body, login));
+                AdminCall.Login login = () -> new AdminCaller(clickHouse, logins.of(request));
+                return endpoint.action().run(new AdminCall(segments.get(), request, body, login));
             }
             segments.ifPresent(any -> allowed.add(endpoint.method()));
         }

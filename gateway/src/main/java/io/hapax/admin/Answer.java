@@ -1,6 +1,6 @@
 package io.hapax.admin;
 
-import io.hapax.store.Json;
+import io.hapax.store.server.Json;
 import io.vertx.core.buffer.Buffer;
 import java.io.IOException;
 

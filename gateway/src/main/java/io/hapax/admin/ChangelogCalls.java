@@ -3,10 +3,10 @@ package io.hapax.admin;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.clickhouse.Request;
-import io.hapax.merge.Rules;
 import io.hapax.sql.TableName;
-import io.hapax.store.StorageTable;
+import io.hapax.store.upsert.StorageTable;
 import io.hapax.upsert.PrimaryKeyTable;
+import io.hapax.upsert.merge.UpsertSchema;
 import io.vertx.core.http.HttpMethod;
 import io.vertx.core.json.JsonArray;
 import java.io.IOException;
@@ -35,10 +35,10 @@ record ChangelogCalls(Readers readers) {
         return List.of(new Endpoint(HttpMethod.GET, "/admin/tables/{table}/changelog", this::follow));
     }
 
-    private Answer follow(Call call) throws IOException {
+    private Answer follow(AdminCall call) throws IOException {
         TableName name = call.table();
         TableName log = StorageTable.changelogOf(name);
-        Caller caller = call.caller();
+        AdminCaller caller = call.caller();
         readers.require(caller, "SELECT", log);
         PrimaryKeyTable table = readers.table(name);
         if (readers.hasRowPolicy(name) && !readers.hasRowPolicy(log)) {
@@ -65,7 +65,7 @@ record ChangelogCalls(Readers readers) {
 
     /** @param limit the offsets that it spans in all buckets together, though each gets one at least */
     @SuppressWarnings("ArrayRecordComponent") // Never compared.
-    private record Page(Caller caller, Rules rules, TableName log, long[] ends, long limit) {
+    private record Page(AdminCaller caller, UpsertSchema rules, TableName log, long[] ends, long limit) {
         long[] next(long[] from) {
             long behind = IntStream.range(0, ends.length)
                     .filter(bucket -> from[bucket] < ends[bucket])
@@ -143,7 +143,7 @@ record ChangelogCalls(Readers readers) {
         return ends;
     }
 
-    private static long[] offsets(Call call, int buckets) throws AdminException {
+    private static long[] offsets(AdminCall call, int buckets) throws AdminException {
         String given = call.parameters().get("offsets");
         var offsets = new long[buckets];
         if (given != null && !given.equals("0")) {

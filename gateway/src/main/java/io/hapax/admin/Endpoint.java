@@ -10,7 +10,7 @@ import java.util.Optional;
 record Endpoint(HttpMethod method, String path, Action action) {
     /** Runs on a worker thread. */
     interface Action {
-        Answer run(Call call) throws IOException;
+        Answer run(AdminCall call) throws IOException;
     }
 
     Endpoint with(Action other) {

@@ -1,14 +1,14 @@
 package io.hapax.admin;
 
+import io.hapax.api.UnavailableException;
+import io.hapax.auth.Logins;
 import io.hapax.cluster.Lease;
 import io.hapax.cluster.Peer;
 import io.hapax.cluster.Peers;
-import io.hapax.guard.UnavailableException;
-import io.hapax.http.Logins;
 import io.hapax.kafka.Sources;
 import io.hapax.sql.TableName;
-import io.hapax.store.Guards;
 import io.hapax.streams.Futures;
+import io.hapax.tables.Tables;
 import io.vertx.core.Future;
 import io.vertx.core.MultiMap;
 import io.vertx.core.http.HttpHeaders;
@@ -20,7 +20,7 @@ import java.util.List;
 import java.util.Optional;
 
 /** Passes a call on to the gateway that owns its table, where only that one can answer. */
-record Forwarding(Guards guards, Sources sources) {
+record Forwarding(Tables guards, Sources sources) {
     /** A call may follow a changelog for long, and a gateway that is gone is noticed by its lease. */
     private static final Duration TIMEOUT = Duration.ofHours(1);
 
@@ -51,7 +51,7 @@ record Forwarding(Guards guards, Sources sources) {
     }
 
     private interface Subject {
-        Optional<TableName> of(Call call) throws IOException;
+        Optional<TableName> of(AdminCall call) throws IOException;
     }
 
     private List<Endpoint> forwarding(List<Endpoint> endpoints, Subject subject) {
@@ -70,7 +70,7 @@ record Forwarding(Guards guards, Sources sources) {
                 .toList();
     }
 
-    private static Answer forward(Call call, Peer owner) throws IOException {
+    private static Answer forward(AdminCall call, Peer owner) throws IOException {
         HttpServerRequest request = call.request();
         MultiMap headers = MultiMap.caseInsensitiveMultiMap()
                 .addAll(call.caller().account().headers())

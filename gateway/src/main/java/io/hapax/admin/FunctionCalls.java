@@ -1,10 +1,10 @@
 package io.hapax.admin;
 
-import io.hapax.guard.Guarded;
+import io.hapax.api.DedupTable;
 import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
 import io.hapax.sql.TableName;
-import io.hapax.store.Guards;
+import io.hapax.tables.Tables;
 import io.hapax.types.ColumnType;
 import io.hapax.types.TableSchema;
 import io.hapax.udf.KeyCasts;
@@ -24,7 +24,7 @@ import java.util.Objects;
  * Answers the SQL functions, RowBinary in and out. A call may come from inside a commit, and holds a process of
  * ClickHouse's pool, so nothing here waits for a guarded table's commits.
  */
-record FunctionCalls(Guards guards, Readers readers, KeyCasts casts) {
+record FunctionCalls(Tables guards, Readers readers, KeyCasts casts) {
     private static final int NULLABLE_ID_BYTES = 1 + Long.BYTES;
     private static final int MAX_ANSWER_BYTES = 64 << 20;
 
@@ -35,11 +35,11 @@ record FunctionCalls(Guards guards, Readers readers, KeyCasts casts) {
         return List.of(new Endpoint(HttpMethod.POST, "/admin/tables/{table}/functions/{function}", this::answer));
     }
 
-    private Answer answer(Call call) throws IOException {
+    private Answer answer(AdminCall call) throws IOException {
         SqlFunction function = SqlFunction.named(call.segment("function"))
                 .orElseThrow(
                         () -> new AdminException(404, "The functions are " + Arrays.toString(SqlFunction.values())));
-        Caller caller = call.caller();
+        AdminCaller caller = call.caller();
         TableName table = call.table();
         try {
             readers.require(caller, "SELECT", table);
@@ -60,7 +60,7 @@ record FunctionCalls(Guards guards, Readers readers, KeyCasts casts) {
         return new Answer(200, "application/octet-stream", results);
     }
 
-    private Buffer ids(PrimaryKeyTable table, Call call) throws IOException {
+    private Buffer ids(PrimaryKeyTable table, AdminCall call) throws IOException {
         long[] ids = table.ids(keysOf(call, keyTypes(table)));
         ByteBuffer results = ByteBuffer.allocate(ids.length * Long.BYTES).order(ByteOrder.LITTLE_ENDIAN);
         results.asLongBuffer().put(ids);
@@ -114,8 +114,8 @@ record FunctionCalls(Guards guards, Readers readers, KeyCasts casts) {
         return Arrays.copyOf(ids, count);
     }
 
-    private Buffer seen(TableName table, Call call) throws IOException {
-        Guarded guarded = guards.find(table)
+    private Buffer seen(TableName table, AdminCall call) throws IOException {
+        DedupTable guarded = guards.find(table)
                 .filter(guard -> guard.options().primaryKey() == null)
                 .orElseThrow(() -> new AdminException(404, "Table " + table + " is not a guarded table"));
         TableSchema schema = guarded.keySchema();
@@ -129,7 +129,7 @@ record FunctionCalls(Guards guards, Readers readers, KeyCasts casts) {
         return Buffer.buffer(results);
     }
 
-    private Keys keysOf(Call call, List<ColumnType> key) throws IOException {
+    private Keys keysOf(AdminCall call, List<ColumnType> key) throws IOException {
         return casts.toKeys(
                 Objects.requireNonNullElse(call.parameters().get("type"), ""),
                 call.body().getBytes(),

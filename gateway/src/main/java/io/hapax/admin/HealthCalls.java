@@ -1,8 +1,8 @@
 package io.hapax.admin;
 
-import io.hapax.guard.GuardStatus.State;
-import io.hapax.guard.UnavailableException;
-import io.hapax.store.Guards;
+import io.hapax.api.GuardStatus.State;
+import io.hapax.api.UnavailableException;
+import io.hapax.tables.Tables;
 import io.micrometer.core.instrument.Gauge;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import io.vertx.core.http.HttpMethod;
@@ -15,13 +15,13 @@ import java.util.Set;
 final class HealthCalls {
     private static final Set<State> WARMING_UP = Set.of(State.STARTING, State.READING);
 
-    private final Guards guards;
+    private final Tables guards;
     private final PrometheusMeterRegistry meters;
 
     /** Once true it stays so: one table that is read again later is no reason to take the gateway out of service. */
     private volatile boolean warm;
 
-    HealthCalls(Guards guards, PrometheusMeterRegistry meters) {
+    HealthCalls(Tables guards, PrometheusMeterRegistry meters) {
         this.guards = guards;
         this.meters = meters;
         Gauge.builder("hapax.clickhouse.up", guards, it -> it.problem().isEmpty() ? 1 : 0)

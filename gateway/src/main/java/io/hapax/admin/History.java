@@ -1,9 +1,9 @@
 package io.hapax.admin;
 
-import io.hapax.guard.GuardStatus;
-import io.hapax.guard.Guarded;
-import io.hapax.guard.UnavailableException;
-import io.hapax.store.Guards;
+import io.hapax.api.DedupTable;
+import io.hapax.api.GuardStatus;
+import io.hapax.api.UnavailableException;
+import io.hapax.tables.Tables;
 import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.time.Duration;
@@ -21,10 +21,10 @@ final class History {
     /** @param time milliseconds since 1970 */
     record Sample(long time, long received, long duplicates) {}
 
-    private final Guards guards;
-    private Map<Guarded, Deque<Sample>> samples = Map.of();
+    private final Tables guards;
+    private Map<DedupTable, Deque<Sample>> samples = Map.of();
 
-    History(Guards guards) {
+    History(Tables guards) {
         this.guards = guards;
     }
 
@@ -34,8 +34,8 @@ final class History {
 
     /** Never blocks. */
     synchronized void sample() {
-        var next = new HashMap<Guarded, Deque<Sample>>();
-        for (Guarded guard : running()) {
+        var next = new HashMap<DedupTable, Deque<Sample>>();
+        for (DedupTable guard : running()) {
             GuardStatus.Activity activity = guard.status().activity();
             Deque<Sample> own = samples.getOrDefault(guard, new ArrayDeque<>());
             own.add(new Sample(System.currentTimeMillis(), activity.received(), activity.duplicates()));
@@ -47,7 +47,7 @@ final class History {
         samples = next;
     }
 
-    private List<Guarded> running() {
+    private List<DedupTable> running() {
         try {
             return guards.all();
         } catch (UnavailableException notYetLoaded) {
@@ -55,12 +55,12 @@ final class History {
         }
     }
 
-    private Answer show(Call call) throws IOException {
+    private Answer show(AdminCall call) throws IOException {
         call.caller().require("SHOW TABLES", call.table());
         return Answer.json(200, Map.of("samples", samplesOf(TableCalls.guardOf(guards, call))));
     }
 
-    private synchronized List<Sample> samplesOf(Guarded guard) {
+    private synchronized List<Sample> samplesOf(DedupTable guard) {
         return List.copyOf(samples.getOrDefault(guard, new ArrayDeque<>()));
     }
 }

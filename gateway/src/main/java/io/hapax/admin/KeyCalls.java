@@ -4,14 +4,14 @@ import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.fasterxml.jackson.databind.util.RawValue;
+import io.hapax.api.DedupTable;
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.Guarded;
 import io.hapax.rows.Keys;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
-import io.hapax.store.Guards;
-import io.hapax.store.Json;
-import io.hapax.store.JsonKeys;
+import io.hapax.store.server.Json;
+import io.hapax.tables.JsonKeys;
+import io.hapax.tables.Tables;
 import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
 import io.vertx.core.http.HttpMethod;
@@ -26,7 +26,7 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Answers "why was my row dropped?": whether a key is known, and the row that has it. */
-record KeyCalls(Guards guards) {
+record KeyCalls(Tables guards) {
     static final String EXAMPLE = "{\"keys\": [{\"metric_id\": \"m-1\"}]}";
     private static final int MAX_KEYS = 100;
     private static final int MAX_ROWS_PER_KEY = 10;
@@ -41,11 +41,11 @@ record KeyCalls(Guards guards) {
         return List.of(new Endpoint(HttpMethod.POST, "/admin/tables/{table}/keys", this::explain));
     }
 
-    private Answer explain(Call call) throws IOException {
-        Caller caller = call.caller();
+    private Answer explain(AdminCall call) throws IOException {
+        AdminCaller caller = call.caller();
         caller.require("SELECT", call.table());
         TableCalls.refusePrimaryKeyTable(guards, call);
-        Guarded guard = TableCalls.guardOf(guards, call);
+        DedupTable guard = TableCalls.guardOf(guards, call);
         List<ObjectNode> given = call.body(KeyList.class, EXAMPLE).keys();
         if (given == null || given.isEmpty() || given.size() > MAX_KEYS) {
             throw new AdminException(400, "Field 'keys' must list 1 to " + MAX_KEYS + " keys, as in " + EXAMPLE);
@@ -66,8 +66,8 @@ record KeyCalls(Guards guards) {
     }
 
     /** The rows that the caller may see, by their encoded key in hex. It sets no setting, which read-only accounts may not. */
-    private static Map<String, List<RawValue>> storedRows(Caller caller, TableName table, TableSchema schema, Keys keys)
-            throws IOException {
+    private static Map<String, List<RawValue>> storedRows(
+            AdminCaller caller, TableName table, TableSchema schema, Keys keys) throws IOException {
         List<String> columns = schema.columns().stream()
                 .filter(Column::stored)
                 .map(Column::name)

@@ -3,15 +3,15 @@ package io.hapax.admin;
 import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.hapax.clickhouse.Request;
-import io.hapax.merge.RowJson;
-import io.hapax.merge.Rules;
 import io.hapax.rows.Keys;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
-import io.hapax.store.Json;
-import io.hapax.store.JsonKeys;
+import io.hapax.store.server.Json;
+import io.hapax.tables.JsonKeys;
 import io.hapax.types.TableSchema;
 import io.hapax.upsert.PrimaryKeyTable;
+import io.hapax.upsert.merge.RowJson;
+import io.hapax.upsert.merge.UpsertSchema;
 import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.io.StringWriter;
@@ -42,8 +42,8 @@ record LookupCalls(Readers readers) {
         return List.of(new Endpoint(HttpMethod.POST, "/admin/tables/{table}/lookup", this::lookUp));
     }
 
-    private Answer lookUp(Call call) throws IOException {
-        Caller caller = call.caller();
+    private Answer lookUp(AdminCall call) throws IOException {
+        AdminCaller caller = call.caller();
         readers.require(caller, "SELECT", call.table());
         PrimaryKeyTable table = readers.table(call.table());
         Wish wish = call.body(Wish.class, EXAMPLE);
@@ -57,9 +57,9 @@ record LookupCalls(Readers readers) {
                 400, "Send 'keys', with or without 'insertIfNotExists', or else 'prefixes', as in " + EXAMPLE);
     }
 
-    private Answer byKey(Caller caller, PrimaryKeyTable table, List<ObjectNode> given, boolean inserting)
+    private Answer byKey(AdminCaller caller, PrimaryKeyTable table, List<ObjectNode> given, boolean inserting)
             throws IOException {
-        Rules rules = table.rules();
+        UpsertSchema rules = table.rules();
         TableName name = table.guard().table();
         TableSchema schema =
                 rules.schema(rules.declaration.key(), table.guard().schema().serverZone());
@@ -86,7 +86,8 @@ record LookupCalls(Readers readers) {
         });
     }
 
-    private static Answer byPrefix(Caller caller, PrimaryKeyTable table, List<ObjectNode> given) throws IOException {
+    private static Answer byPrefix(AdminCaller caller, PrimaryKeyTable table, List<ObjectNode> given)
+            throws IOException {
         List<String> prefix = table.rules()
                 .prefix()
                 .orElseThrow(
@@ -99,9 +100,9 @@ record LookupCalls(Readers readers) {
     }
 
     /** For each of the keys, the rows that have it in the schema's key columns. */
-    private static List<List<String>> select(Caller caller, PrimaryKeyTable table, TableSchema schema, Keys keys)
+    private static List<List<String>> select(AdminCaller caller, PrimaryKeyTable table, TableSchema schema, Keys keys)
             throws IOException {
-        Rules rules = table.rules();
+        UpsertSchema rules = table.rules();
         String sql =
                 "SELECT hex(formatRow('RowBinary', %1$s)) AS _hapax_key, %2$s FROM %3$s WHERE (%1$s) IN %4$s ORDER BY %5$s FORMAT JSONEachRow"
                         .formatted(

@@ -3,11 +3,11 @@ package io.hapax.admin;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.clickhouse.Recent;
-import io.hapax.merge.Rules;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
-import io.hapax.store.Guards;
+import io.hapax.tables.Tables;
 import io.hapax.upsert.PrimaryKeyTable;
+import io.hapax.upsert.merge.UpsertSchema;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
@@ -16,15 +16,15 @@ import java.util.List;
 final class Readers {
     private static final Duration LIFETIME = Duration.ofSeconds(3);
 
-    private final Guards guards;
+    private final Tables guards;
     private final Recent<List<Object>, Boolean> grants = new Recent<>(LIFETIME);
     private final Recent<TableName, Boolean> policies = new Recent<>(LIFETIME);
 
-    Readers(Guards guards) {
+    Readers(Tables guards) {
         this.guards = guards;
     }
 
-    void require(Caller caller, String privilege, TableName table) throws IOException {
+    void require(AdminCaller caller, String privilege, TableName table) throws IOException {
         grants.get(List.of(caller.account(), privilege, table), () -> {
             if (privilege.equals("SELECT")) {
                 caller.require(privilege, table);
@@ -48,7 +48,7 @@ final class Readers {
     }
 
     /** The table's columns for a SELECT whose answer is JSON, in which a bitmap is the array of its ids. */
-    static String columns(Rules rules) {
+    static String columns(UpsertSchema rules) {
         return rules.declaration.columns().stream()
                 .map(column -> (column.type().startsWith("AggregateFunction") ? "bitmapToArray(%1$s) AS %1$s" : "%s")
                         .formatted(Sql.identifier(column.name())))

@@ -41,7 +41,7 @@ record SourceCalls(Sources sources) {
 
         SourceDefinition definition() throws AdminException {
             return new SourceDefinition(
-                    Call.table(requireNonNullElse(table, "")),
+                    AdminCall.table(requireNonNullElse(table, "")),
                     requireNonNullElse(topics, List.of()),
                     requireNonNullElse(format, "JSONEachRow"),
                     requireNonNullElse(columns, List.of()),
@@ -80,41 +80,41 @@ record SourceCalls(Sources sources) {
                 new Endpoint(HttpMethod.POST, "/admin/sources/{name}/rewind", this::rewind));
     }
 
-    private Answer list(Call call) throws IOException {
-        Caller caller = loggedIn(call);
-        var views = new ArrayList<SourceView>();
+    private Answer list(AdminCall call) throws IOException {
+        AdminCaller caller = loggedIn(call);
+        var views = new ArrayList<SourceResponse>();
         for (SourceStatus source : sources.all()) {
             if (maySee(caller, source.definition().table())) {
-                views.add(SourceView.of(source));
+                views.add(SourceResponse.of(source));
             }
         }
         return Answer.json(200, Map.of("sources", views));
     }
 
-    private Answer inspect(Call call) throws IOException {
-        Caller caller = loggedIn(call);
+    private Answer inspect(AdminCall call) throws IOException {
+        AdminCaller caller = loggedIn(call);
         String name = call.segment("name");
         for (SourceStatus source : sources.all()) {
             if (source.name().equals(name) && maySee(caller, source.definition().table())) {
-                return Answer.json(200, SourceView.of(source));
+                return Answer.json(200, SourceResponse.of(source));
             }
         }
         throw SourceException.unknown(name);
     }
 
-    private Answer put(Call call) throws IOException {
-        Caller caller = call.caller();
+    private Answer put(AdminCall call) throws IOException {
+        AdminCaller caller = call.caller();
         SourceDefinition definition = call.body(Wish.class, EXAMPLE).definition();
         caller.requireToChange("INSERT", definition.table());
         definition.check();
         insertNothing(caller, definition);
         String name = call.segment("name");
         var taken = new AdminException(403, "The name " + name + " is taken by a source that this account cannot see");
-        return Answer.json(200, SourceView.of(sources.put(name, definition, permit(caller, taken))));
+        return Answer.json(200, SourceResponse.of(sources.put(name, definition, permit(caller, taken))));
     }
 
     /** This meets what a grant does not show: unknown columns and settings, constraints on settings, views' grants. */
-    private static void insertNothing(Caller caller, SourceDefinition definition) throws IOException {
+    private static void insertNothing(AdminCaller caller, SourceDefinition definition) throws IOException {
         String columns = definition.columns().isEmpty() ? "" : " (" + Sql.identifiers(definition.columns()) + ")";
         Request empty = Request.of("INSERT INTO " + definition.table().quoted() + columns + " FORMAT Native")
                 .as(caller.account())
@@ -130,16 +130,16 @@ record SourceCalls(Sources sources) {
         }
     }
 
-    private Answer delete(Call call) throws IOException {
+    private Answer delete(AdminCall call) throws IOException {
         sources.delete(call.segment("name"), permit(call));
         return Answer.json(200, Map.of("deleted", call.segment("name")));
     }
 
-    private Answer setPaused(Call call, boolean paused) throws IOException {
-        return Answer.json(200, SourceView.of(sources.setPaused(call.segment("name"), paused, permit(call))));
+    private Answer setPaused(AdminCall call, boolean paused) throws IOException {
+        return Answer.json(200, SourceResponse.of(sources.setPaused(call.segment("name"), paused, permit(call))));
     }
 
-    private Answer rewind(Call call) throws IOException {
+    private Answer rewind(AdminCall call) throws IOException {
         Sources.Permit permit = permit(call);
         Rewind wish = call.body(Rewind.class, REWIND_EXAMPLE);
         boolean reload = requireNonNullElse(wish.reload(), false);
@@ -148,22 +148,22 @@ record SourceCalls(Sources sources) {
     }
 
     /** Otherwise a wrong password would get one answer for a name that is in use, and another for one that is not. */
-    private static Caller loggedIn(Call call) throws IOException {
-        Caller caller = call.caller();
+    private static AdminCaller loggedIn(AdminCall call) throws IOException {
+        AdminCaller caller = call.caller();
         caller.query("SELECT 1");
         return caller;
     }
 
     /** A source's message may quote rows, so knowing of the table is not enough. */
-    private static boolean maySee(Caller caller, TableName table) throws IOException {
+    private static boolean maySee(AdminCaller caller, TableName table) throws IOException {
         return caller.holds("INSERT", table) || caller.holds("SELECT", table);
     }
 
-    private static Sources.Permit permit(Call call) throws IOException {
+    private static Sources.Permit permit(AdminCall call) throws IOException {
         return permit(loggedIn(call), SourceException.unknown(call.segment("name")));
     }
 
-    private static Sources.Permit permit(Caller caller, IOException ifUnseen) {
+    private static Sources.Permit permit(AdminCaller caller, IOException ifUnseen) {
         return table -> {
             if (!maySee(caller, table)) {
                 throw ifUnseen;

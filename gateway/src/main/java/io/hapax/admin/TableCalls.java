@@ -3,16 +3,16 @@ package io.hapax.admin;
 import static java.util.Objects.requireNonNullElse;
 
 import com.fasterxml.jackson.annotation.JsonAlias;
+import io.hapax.api.DedupTable;
+import io.hapax.api.GuardOptions;
+import io.hapax.api.GuardOptions.Mode;
+import io.hapax.api.GuardStatus.State;
+import io.hapax.api.Remember;
+import io.hapax.api.StoppedException;
+import io.hapax.audit.AuditTable;
 import io.hapax.clickhouse.ClickHouseException;
-import io.hapax.guard.GuardOptions;
-import io.hapax.guard.GuardOptions.Mode;
-import io.hapax.guard.GuardStatus.State;
-import io.hapax.guard.Guarded;
-import io.hapax.guard.Remember;
-import io.hapax.guard.StoppedException;
 import io.hapax.sql.TableName;
-import io.hapax.store.AuditTable;
-import io.hapax.store.Guards;
+import io.hapax.tables.Tables;
 import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.time.Duration;
@@ -25,7 +25,7 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Guard, inspect and release. */
-record TableCalls(Guards guards) {
+record TableCalls(Tables guards) {
     private static final int ACCESS_DENIED = 497;
     private static final String EXAMPLE = "{\"key\": [\"metric_id\"]}";
 
@@ -91,54 +91,54 @@ record TableCalls(Guards guards) {
     }
 
     /** The guard of the call's table. Check the caller's rights first, or the answer would tell which exist. */
-    static Guarded guardOf(Guards guards, Call call) throws IOException {
+    static DedupTable guardOf(Tables guards, AdminCall call) throws IOException {
         TableName table = call.table();
         return guards.find(table).orElseThrow(() -> notGuarded(table));
     }
 
     /** Refuses a call that is only for guarded tables. */
-    static void refusePrimaryKeyTable(Guards guards, Call call) throws IOException {
+    static void refusePrimaryKeyTable(Tables guards, AdminCall call) throws IOException {
         if (guards.primaryKeyTables().find(call.table()).isPresent()) {
             throw new AdminException(
                     400, "Table " + call.table() + " is a primary-key table, and this call is for guarded tables");
         }
     }
 
-    private Answer list(Call call) throws IOException {
-        Caller caller = call.caller();
+    private Answer list(AdminCall call) throws IOException {
+        AdminCaller caller = call.caller();
         Set<TableName> visible = caller.visibleTables();
-        var tables = new ArrayList<TableView>();
-        for (Guarded guard : guards.all()) {
+        var tables = new ArrayList<TableResponse>();
+        for (DedupTable guard : guards.all()) {
             if (visible.contains(guard.table()) || caller.holds("SHOW TABLES", guard.table())) {
-                tables.add(TableView.of(guards, guard));
+                tables.add(TableResponse.of(guards, guard));
             }
         }
         return Answer.json(200, Map.of("tables", tables));
     }
 
-    private Answer inspect(Call call) throws IOException {
+    private Answer inspect(AdminCall call) throws IOException {
         call.caller().require("SHOW TABLES", call.table());
-        Guarded guard = guardOf(guards, call);
+        DedupTable guard = guardOf(guards, call);
         guard.refresh(LOOK_PATIENCE);
-        return Answer.json(200, TableView.of(guards, guard));
+        return Answer.json(200, TableResponse.of(guards, guard));
     }
 
-    private Answer guard(Call call) throws IOException {
+    private Answer guard(AdminCall call) throws IOException {
         TableName table = call.table();
         call.caller().requireToChange("ALTER TABLE", table);
         refusePrimaryKeyTable(guards, call);
         change(call, call.body(Wish.class, EXAMPLE));
-        Guarded guard = guardOf(guards, call);
+        DedupTable guard = guardOf(guards, call);
         guard.refresh(GUARD_PATIENCE);
-        TableView view = TableView.of(guards, guard);
+        TableResponse view = TableResponse.of(guards, guard);
         return Answer.json(statusOf(view.state()), view);
     }
 
     /** One at a time, so that of two first calls with different keys the second is refused. */
-    private synchronized void change(Call call, Wish wish) throws IOException {
+    private synchronized void change(AdminCall call, Wish wish) throws IOException {
         TableName table = call.table();
         guards.confirmList();
-        Optional<GuardOptions> current = guards.find(table).map(Guarded::options);
+        Optional<GuardOptions> current = guards.find(table).map(DedupTable::options);
         GuardOptions wanted = wish.over(current.orElse(GuardOptions.keyedBy()));
         if (wanted.auditDays() > current.map(GuardOptions::auditDays).orElse(0)) {
             // The audit makes a table in the caller's name, and tells things about the stored rows.
@@ -186,7 +186,7 @@ record TableCalls(Guards guards) {
         };
     }
 
-    private Answer release(Call call) throws IOException {
+    private Answer release(AdminCall call) throws IOException {
         TableName table = call.table();
         call.caller().requireToChange("ALTER TABLE", table);
         refusePrimaryKeyTable(guards, call);

@@ -2,13 +2,13 @@ package io.hapax.admin;
 
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import io.hapax.guard.Audit;
-import io.hapax.guard.Doubt;
-import io.hapax.guard.Guarded;
+import io.hapax.api.DedupTable;
+import io.hapax.api.Doubt;
+import io.hapax.api.VerifyReport;
 import io.hapax.rows.Keys;
 import io.hapax.sql.TableName;
-import io.hapax.store.Guards;
-import io.hapax.store.JsonKeys;
+import io.hapax.tables.JsonKeys;
+import io.hapax.tables.Tables;
 import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.util.List;
@@ -17,12 +17,12 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** Verify a table, forget keys, and settle doubts about views. */
-record UpkeepCalls(Guards guards) {
+record UpkeepCalls(Tables guards) {
     private static final String REPAIR_EXAMPLE = "{\"how\": \"rebuild\"}";
 
     record RepairWish(Doubt.@Nullable Repair how) {}
 
-    record Verdict(boolean ok, @JsonUnwrapped Audit audit) {}
+    record Verdict(boolean ok, @JsonUnwrapped VerifyReport audit) {}
 
     List<Endpoint> endpoints() {
         return List.of(
@@ -32,11 +32,11 @@ record UpkeepCalls(Guards guards) {
                 new Endpoint(HttpMethod.DELETE, "/admin/tables/{table}/doubts/{id}", this::clear));
     }
 
-    private Answer verify(Call call) throws IOException {
+    private Answer verify(AdminCall call) throws IOException {
         call.caller().require("SELECT", call.table());
         TableCalls.refusePrimaryKeyTable(guards, call);
-        Guarded guard = TableCalls.guardOf(guards, call);
-        Audit audit = guard.verify();
+        DedupTable guard = TableCalls.guardOf(guards, call);
+        VerifyReport audit = guard.verify();
         boolean mayOutliveRows = guard.options().forever() || guards.hasTtl(guard.table());
         boolean ok = audit.duplicateRows() == 0
                 && audit.unknownRows() == 0
@@ -44,8 +44,8 @@ record UpkeepCalls(Guards guards) {
         return Answer.json(200, new Verdict(ok, audit));
     }
 
-    private Answer forget(Call call) throws IOException {
-        Guarded guard = guardToChange(call);
+    private Answer forget(AdminCall call) throws IOException {
+        DedupTable guard = guardToChange(call);
         List<ObjectNode> given =
                 call.body(KeyCalls.KeyList.class, KeyCalls.EXAMPLE).keys();
         if (given == null) {
@@ -61,8 +61,8 @@ record UpkeepCalls(Guards guards) {
                 Map.of("forgotten", forgotten, "stillStored", guard.knows(keys).cardinality()));
     }
 
-    private Answer repair(Call call) throws IOException {
-        Guarded guard = guardToChange(call);
+    private Answer repair(AdminCall call) throws IOException {
+        DedupTable guard = guardToChange(call);
         Doubt doubt = doubtOf(guard, call);
         Doubt.Repair how = call.body(RepairWish.class, REPAIR_EXAMPLE).how();
         if (how == null && doubt.kind() != Doubt.Kind.LACKS_ROWS) {
@@ -76,25 +76,25 @@ record UpkeepCalls(Guards guards) {
         return settle(guard, doubt, Optional.of(how == null ? Doubt.Repair.FILL : how));
     }
 
-    private Answer clear(Call call) throws IOException {
-        Guarded guard = guardToChange(call);
+    private Answer clear(AdminCall call) throws IOException {
+        DedupTable guard = guardToChange(call);
         return settle(guard, doubtOf(guard, call), Optional.empty());
     }
 
-    private static Answer settle(Guarded guard, Doubt doubt, Optional<Doubt.Repair> repair) throws IOException {
+    private static Answer settle(DedupTable guard, Doubt doubt, Optional<Doubt.Repair> repair) throws IOException {
         if (!guard.settleDoubt(doubt.id(), repair)) {
             throw noSuchDoubt(doubt.id());
         }
         return Answer.json(200, Map.of(repair.isPresent() ? "repaired" : "cleared", doubt.id()));
     }
 
-    private Guarded guardToChange(Call call) throws IOException {
+    private DedupTable guardToChange(AdminCall call) throws IOException {
         call.caller().requireToChange("ALTER TABLE", call.table());
         TableCalls.refusePrimaryKeyTable(guards, call);
         return TableCalls.guardOf(guards, call);
     }
 
-    private static Doubt doubtOf(Guarded guard, Call call) throws AdminException {
+    private static Doubt doubtOf(DedupTable guard, AdminCall call) throws AdminException {
         String id = call.segment("id");
         return guard.status().contents().doubts().stream()
                 .filter(doubt -> doubt.id().equals(id))

@@ -4,7 +4,7 @@ import io.hapax.clickhouse.Credentials;
 import io.hapax.doctor.Doctor;
 import io.hapax.doctor.Finding;
 import io.hapax.server.GatewayOptions.Upstream;
-import io.hapax.store.Catalog;
+import io.hapax.store.server.Catalog;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Path;

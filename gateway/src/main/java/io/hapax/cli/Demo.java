@@ -3,7 +3,7 @@ package io.hapax.cli;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.server.Gateway;
 import io.hapax.server.GatewayOptions;
-import io.hapax.store.Scripts;
+import io.hapax.store.server.Scripts;
 import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.io.PrintWriter;

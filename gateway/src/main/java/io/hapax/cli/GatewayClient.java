@@ -4,13 +4,13 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonNode;
+import io.hapax.api.InsertResult;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.Receipt;
 import io.hapax.server.GatewayOptions.Upstream;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
-import io.hapax.store.Json;
+import io.hapax.store.server.Json;
 import io.hapax.streams.Futures;
 import io.vertx.core.MultiMap;
 import io.vertx.core.http.HttpMethod;
@@ -61,12 +61,12 @@ final class GatewayClient implements AutoCloseable {
     }
 
     /** Sends an insert into a guarded table. */
-    Receipt store(Request insert) throws IOException {
+    InsertResult store(Request insert) throws IOException {
         try (Reply reply = link.server.send(insert)) {
             reply.body().readAllBytes();
             JsonNode summary = Json.MAPPER.readTree(reply.header("X-Hapax-Summary")
                     .orElseThrow(() -> new Refusal(409, "The table was released meanwhile; all rows were stored")));
-            return new Receipt(
+            return new InsertResult(
                             summary.path("received").asLong(),
                             summary.path("written").asLong(),
                             summary.path("duplicates").asLong(),

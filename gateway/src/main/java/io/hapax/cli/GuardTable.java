@@ -4,8 +4,8 @@ import static io.hapax.cli.Terminal.count;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import io.hapax.admin.AdminApi;
-import io.hapax.guard.GuardOptions;
-import io.hapax.guard.Remember;
+import io.hapax.api.GuardOptions;
+import io.hapax.api.Remember;
 import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.util.ArrayList;

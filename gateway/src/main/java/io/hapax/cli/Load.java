@@ -4,11 +4,11 @@ import static io.hapax.cli.Terminal.count;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import io.hapax.admin.AdminApi;
+import io.hapax.api.InsertResult;
+import io.hapax.audit.AuditTable;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.Receipt;
-import io.hapax.rows.Shape;
-import io.hapax.store.AuditTable;
+import io.hapax.rows.InsertFormat;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -99,7 +99,7 @@ final class Load implements Task {
     @Override
     public int run(Terminal terminal) throws IOException, InterruptedException {
         try (GatewayClient gateway = remote.connect()) {
-            Receipt receipt = sendUntilStored(gateway, terminal);
+            InsertResult receipt = sendUntilStored(gateway, terminal);
             terminal.say("%s: %s received, %s written, %s duplicates"
                     .formatted(
                             table, count(receipt.received()), count(receipt.written()), count(receipt.duplicates())));
@@ -116,7 +116,8 @@ final class Load implements Task {
     }
 
     /** The guard is asked before each attempt, since sending rows twice is harmless only while it drops duplicates. */
-    private Receipt sendUntilStored(GatewayClient gateway, Terminal terminal) throws IOException, InterruptedException {
+    private InsertResult sendUntilStored(GatewayClient gateway, Terminal terminal)
+            throws IOException, InterruptedException {
         boolean sent = false;
         for (int attempt = 0; ; attempt++) {
             boolean repeatable = true;
@@ -130,7 +131,7 @@ final class Load implements Task {
                 }
                 boolean again = sent;
                 sent = true;
-                Receipt receipt = send(gateway, terminal);
+                InsertResult receipt = send(gateway, terminal);
                 if (again) {
                     terminal.complain("rows that an earlier attempt stored are counted as duplicates");
                 }
@@ -196,11 +197,11 @@ final class Load implements Task {
         return !(failure instanceof GatewayClient.Refusal refusal) || refusal.status == 503;
     }
 
-    private Receipt send(GatewayClient gateway, Terminal terminal) throws IOException {
+    private InsertResult send(GatewayClient gateway, Terminal terminal) throws IOException {
         try (var progress = new Progress(terminal, "Loading " + file.getFileName(), Load::megabytes)) {
             Request insert = Request.of("INSERT INTO " + Remote.table(table).quoted() + " FORMAT " + format)
                     .with(settings)
-                    .with(reload ? Map.of(Shape.RELOAD, "1") : Map.of())
+                    .with(reload ? Map.of(InsertFormat.RELOAD, "1") : Map.of())
                     .timeout(TIMEOUT)
                     .body(out -> copy(out, progress));
             return gateway.store(compression == null ? insert : insert.header("Content-Encoding", compression));

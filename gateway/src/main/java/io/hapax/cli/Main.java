@@ -1,7 +1,7 @@
 package io.hapax.cli;
 
-import io.hapax.engine.EngineException;
-import io.hapax.guard.Remember;
+import io.hapax.api.Remember;
+import io.hapax.embedded.EngineException;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.charset.Charset;

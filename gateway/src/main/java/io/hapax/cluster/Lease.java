@@ -1,12 +1,12 @@
 package io.hapax.cluster;
 
+import io.hapax.api.DedupTable;
+import io.hapax.api.GuardStatus;
+import io.hapax.api.Role;
+import io.hapax.cluster.GatewayState.Phase;
+import io.hapax.cluster.GatewayState.Stake;
 import io.hapax.cluster.Placement.HandOver;
-import io.hapax.cluster.View.Phase;
-import io.hapax.cluster.View.Stake;
-import io.hapax.guard.GuardStatus;
-import io.hapax.guard.Guarded;
-import io.hapax.guard.Role;
-import io.hapax.guard.Scheduler;
+import io.hapax.concurrent.Scheduler;
 import io.hapax.protocol.TableWriter;
 import java.time.Duration;
 import java.util.List;
@@ -33,7 +33,11 @@ public final class Lease {
      * @param reach as in {@link Stake}
      */
     public record Terms(
-            Unit unit, String edition, Guarded local, List<? extends TableWriter<?>> guards, IntSupplier reach) {}
+            TableShard unit,
+            String edition,
+            DedupTable local,
+            List<? extends TableWriter<?>> guards,
+            IntSupplier reach) {}
 
     final Terms terms;
     private final Leases leases;
@@ -64,12 +68,12 @@ public final class Lease {
         leases.reconsider();
     }
 
-    public Unit unit() {
+    public TableShard unit() {
         return terms.unit;
     }
 
     /** The unit's guard, in whichever gateway owns it at the time of each call. */
-    public Guarded guard() {
+    public DedupTable guard() {
         return new RoutedGuard(leases, this);
     }
 

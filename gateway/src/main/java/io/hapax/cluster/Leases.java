@@ -1,12 +1,12 @@
 package io.hapax.cluster;
 
-import io.hapax.cluster.View.Phase;
-import io.hapax.cluster.View.Stake;
-import io.hapax.guard.Alarm;
-import io.hapax.guard.Guarded;
-import io.hapax.guard.MovedException;
-import io.hapax.guard.Scheduler;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.DedupTable;
+import io.hapax.api.MovedException;
+import io.hapax.api.UnavailableException;
+import io.hapax.cluster.GatewayState.Phase;
+import io.hapax.cluster.GatewayState.Stake;
+import io.hapax.concurrent.Scheduler;
+import io.hapax.concurrent.WakeUp;
 import io.hapax.sql.TableName;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -43,10 +43,11 @@ public final class Leases implements AutoCloseable {
     final Neighbours neighbours;
     final Scheduler scheduler;
     private final BooleanSupplier informed;
-    private final Map<Unit, Lease> leases = new ConcurrentSkipListMap<>(Comparator.comparing(Unit::toString));
-    private final Set<Unit> lastHeld = ConcurrentHashMap.newKeySet();
+    private final Map<TableShard, Lease> leases =
+            new ConcurrentSkipListMap<>(Comparator.comparing(TableShard::toString));
+    private final Set<TableShard> lastHeld = ConcurrentHashMap.newKeySet();
     private final AtomicLong serials = new AtomicLong();
-    private final Alarm alarm = new Alarm();
+    private final WakeUp alarm = new WakeUp();
 
     /** Completed and replaced after each round of decisions. */
     private volatile CompletableFuture<Void> decided = new CompletableFuture<>();
@@ -56,7 +57,7 @@ public final class Leases implements AutoCloseable {
     private volatile boolean closed;
     private List<Object> published = List.of();
 
-    /** @param informed as in {@link View} */
+    /** @param informed as in {@link GatewayState} */
     public Leases(String self, Neighbours neighbours, Scheduler scheduler, BooleanSupplier informed) {
         this.self = self;
         this.neighbours = neighbours;
@@ -100,10 +101,10 @@ public final class Leases implements AutoCloseable {
     private void decide() {
         if (neighbours.areAllAccountedFor() && neighbours.areCurrent()) {
             var views = new ArrayList<>(neighbours.views());
-            View own = view(false);
+            GatewayState own = view(false);
             views.add(own);
-            Map<Unit, Placement.Seat> seats = Placement.of(views);
-            Map<Unit, Long> checkpoints = new HashMap<>();
+            Map<TableShard, Placement.Seat> seats = Placement.of(views);
+            Map<TableShard, Long> checkpoints = new HashMap<>();
             views.stream()
                     .flatMap(view -> view.stakes().stream())
                     .filter(stake -> stake.phase() != Phase.FREE)
@@ -118,7 +119,7 @@ public final class Leases implements AutoCloseable {
                 }
             }
         }
-        View now = view(false);
+        GatewayState now = view(false);
         List<Object> gist = List.of(now.informed(), now.leaving(), now.stakes());
         if (!gist.equals(published)) {
             published = gist;
@@ -130,12 +131,12 @@ public final class Leases implements AutoCloseable {
     }
 
     /** This gateway's view as it is now. */
-    public View view() {
+    public GatewayState view() {
         return view(true);
     }
 
-    private View view(boolean withStatus) {
-        return new View(
+    private GatewayState view(boolean withStatus) {
+        return new GatewayState(
                 self,
                 serials.incrementAndGet(),
                 version,
@@ -147,7 +148,7 @@ public final class Leases implements AutoCloseable {
     }
 
     /** Waits, for at most that long, for a view of another version. */
-    public View viewAfter(long knownVersion, Duration patience) {
+    public GatewayState viewAfter(long knownVersion, Duration patience) {
         await(() -> version != knownVersion, patience);
         return view();
     }
@@ -166,7 +167,7 @@ public final class Leases implements AutoCloseable {
     /** A gateway that holds a unit, and what it says of it. */
     record Holder(String gateway, Stake stake) {}
 
-    Optional<Holder> otherHolderOf(Unit unit) {
+    Optional<Holder> otherHolderOf(TableShard unit) {
         return neighbours.views().stream()
                 .flatMap(view -> view.stakeIn(unit).stream().map(stake -> new Holder(view.gateway(), stake)))
                 .filter(holder -> holder.stake.phase() == Phase.HELD)
@@ -191,7 +192,7 @@ public final class Leases implements AutoCloseable {
     }
 
     /** The unit's guard here, for another gateway that takes this one for its owner. */
-    public Guarded heldGuard(Unit unit, String edition) throws MovedException {
+    public DedupTable heldGuard(TableShard unit, String edition) throws MovedException {
         Lease lease = leases.get(unit);
         if (lease == null || !lease.terms.edition().equals(edition) || !lease.isHeld()) {
             throw new MovedException("The owner of " + unit + " is changing");
@@ -203,8 +204,8 @@ public final class Leases implements AutoCloseable {
     Optional<String> founderOf(TableName table) {
         return Stream.concat(Stream.of(view(false)), neighbours.views().stream())
                 .filter(view -> view.informed() && !view.leaving())
-                .map(View::gateway)
-                .min(Comparator.comparingLong(gateway -> Placement.rank(gateway, Unit.whole(table))))
+                .map(GatewayState::gateway)
+                .min(Comparator.comparingLong(gateway -> Placement.rank(gateway, TableShard.whole(table))))
                 .filter(gateway -> !gateway.equals(self));
     }
 
@@ -214,7 +215,7 @@ public final class Leases implements AutoCloseable {
         reconsider();
         await(
                 () -> leases.values().stream().noneMatch(Lease::isClaimed)
-                        || neighbours.views().stream().allMatch(View::leaving),
+                        || neighbours.views().stream().allMatch(GatewayState::leaving),
                 LEAVE_PATIENCE);
     }
 

@@ -2,8 +2,8 @@ package io.hapax.cluster;
 
 import com.fasterxml.jackson.annotation.JsonSubTypes;
 import com.fasterxml.jackson.annotation.JsonTypeInfo;
-import io.hapax.guard.Doubt;
-import io.hapax.guard.Guarded;
+import io.hapax.api.DedupTable;
+import io.hapax.api.Doubt;
 import io.hapax.types.TableSchema;
 import java.util.List;
 import java.util.Map;
@@ -24,9 +24,9 @@ sealed interface Message {
     record News(Peers.Change change) implements Message {}
 
     /** A call of the guard of a unit that the gateway holds. */
-    record Errand(Unit unit, String edition, Task task) implements Message {}
+    record Errand(TableShard unit, String edition, Task task) implements Message {}
 
-    /** A method of {@link Guarded}, with its arguments. */
+    /** A method of {@link DedupTable}, with its arguments. */
     @JsonTypeInfo(use = JsonTypeInfo.Id.SIMPLE_NAME)
     @JsonSubTypes({
         @JsonSubTypes.Type(Submit.class),
@@ -53,7 +53,7 @@ sealed interface Message {
         }
     }
 
-    /** The keys follow. Without a schema it stands for {@link Guarded#knows}. */
+    /** The keys follow. Without a schema it stands for {@link DedupTable#knows}. */
     record Find(@Nullable TableSchema encodedUnder) implements Task {}
 
     /** The keys follow, and then the shape's header and the rows. */

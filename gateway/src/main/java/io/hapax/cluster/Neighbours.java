@@ -1,12 +1,12 @@
 package io.hapax.cluster;
 
-import io.hapax.guard.Guarded;
+import io.hapax.api.DedupTable;
 import java.util.List;
 
 /** The other gateways, as this one hears them. No method blocks. */
 public interface Neighbours {
     /** The last view of each whose leases have not run out. */
-    List<View> views();
+    List<GatewayState> views();
 
     /** False while a gateway has neither answered nor failed to, so that it may own anything. */
     boolean areAllAccountedFor();
@@ -15,5 +15,5 @@ public interface Neighbours {
     boolean areCurrent();
 
     /** The unit's guard in that gateway. Its calls throw {@link MovedException} if the gateway is gone. */
-    Guarded guardIn(String gateway, Lease.Terms terms);
+    DedupTable guardIn(String gateway, Lease.Terms terms);
 }

@@ -5,8 +5,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.Alarm;
-import io.hapax.guard.Scheduler;
+import io.hapax.concurrent.Scheduler;
+import io.hapax.concurrent.WakeUp;
 import io.vertx.core.Vertx;
 import java.io.IOException;
 import java.security.GeneralSecurityException;
@@ -46,10 +46,10 @@ public final class Peer {
     private final String ownPass;
     private final String theirPass;
     private final Runnable onChange;
-    private final Alarm alarm = new Alarm();
+    private final WakeUp alarm = new WakeUp();
 
     private volatile ClickHouse link;
-    private volatile @Nullable View view;
+    private volatile @Nullable GatewayState view;
     private volatile boolean accountedFor;
     private volatile long heardNanos;
     private volatile boolean closed;
@@ -80,7 +80,7 @@ public final class Peer {
         return MessageDigest.isEqual(theirPass.getBytes(UTF_8), pass.getBytes(UTF_8));
     }
 
-    Optional<View> view() {
+    Optional<GatewayState> view() {
         return Optional.ofNullable(view);
     }
 
@@ -108,9 +108,9 @@ public final class Peer {
         while (!closed) {
             long asked = scheduler.nanos();
             try {
-                View last = view;
+                GatewayState last = view;
                 long known = last == null || isSilentFor(BEAT_TIMEOUT) ? -1 : last.version();
-                take(call(new Message.Beat(known), out -> {}, View.class, BEAT_TIMEOUT));
+                take(call(new Message.Beat(known), out -> {}, GatewayState.class, BEAT_TIMEOUT));
                 heardNanos = asked;
                 failures = 0;
             } catch (IOException | RuntimeException failure) {
@@ -124,8 +124,8 @@ public final class Peer {
         hangUp();
     }
 
-    synchronized void take(View next) {
-        View last = view;
+    synchronized void take(GatewayState next) {
+        GatewayState last = view;
         if (last == null || last.serial() < next.serial()) {
             view = next;
         }
@@ -133,7 +133,7 @@ public final class Peer {
     }
 
     private void lapse(Exception failure) {
-        View last = view;
+        GatewayState last = view;
         if (!closed && (last == null ? !accountedFor : !last.leaving())) {
             LOG.warn("The gateway at {} does not answer: {}", member.url(), failure.getMessage());
         }
@@ -147,7 +147,7 @@ public final class Peer {
 
     /** One that is leaving has stopped listening, and still finishes what it has. */
     private synchronized void hangUp() {
-        View last = view;
+        GatewayState last = view;
         view = null;
         link.close(last != null && last.leaving() ? LEAVING_GRACE : Duration.ZERO);
     }

@@ -1,15 +1,15 @@
 package io.hapax.cluster;
 
+import io.hapax.api.DedupTable;
+import io.hapax.api.GuardException;
+import io.hapax.api.InsertResult;
+import io.hapax.api.RefusedException;
+import io.hapax.api.StaleSchemaException;
+import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouseException;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.Guarded;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.RefusedException;
-import io.hapax.guard.StaleSchemaException;
-import io.hapax.guard.UnavailableException;
 import io.hapax.rows.Batch;
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
-import io.hapax.rows.Shape;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.io.InputStream;
@@ -24,7 +24,7 @@ import java.util.Optional;
 public record PeerCalls(Peers peers) {
     /** Reads the rest of the request as rows, and stores them. */
     public interface Intake {
-        Receipt store(Guarded guard, Shape shape, int sizeBytes) throws IOException;
+        InsertResult store(DedupTable guard, InsertFormat shape, int sizeBytes) throws IOException;
     }
 
     public byte[] answer(InputStream request, Intake intake) throws IOException {
@@ -51,7 +51,7 @@ public record PeerCalls(Peers peers) {
         return run(errand.task(), peers.leases().heldGuard(errand.unit(), errand.edition()), rest, intake);
     }
 
-    private Object run(Message.Task task, Guarded guard, InputStream rest, Intake intake) throws IOException {
+    private Object run(Message.Task task, DedupTable guard, InputStream rest, Intake intake) throws IOException {
         if (task instanceof Message.Submit submit) {
             // Scanned under other columns, a row could have another key, and so belong on another shard.
             if (!guard.schema().equals(submit.scannedUnder())) {
@@ -59,7 +59,7 @@ public record PeerCalls(Peers peers) {
             }
             return intake.store(
                     guard,
-                    new Shape(submit.columns(), submit.format(), ByteBuffer.allocate(0), submit.settings()),
+                    new InsertFormat(submit.columns(), submit.format(), ByteBuffer.allocate(0), submit.settings()),
                     submit.sizeBytes());
         }
         if (task instanceof Message.Describe describe) {
@@ -74,7 +74,7 @@ public record PeerCalls(Peers peers) {
         }
         if (task instanceof Message.Vouch vouch) {
             Keys keys = Wire.readKeys(rest);
-            var shape = new Shape(
+            var shape = new InsertFormat(
                     vouch.columns(),
                     vouch.format(),
                     ByteBuffer.wrap(rest.readNBytes(vouch.headerBytes())),
@@ -91,13 +91,13 @@ public record PeerCalls(Peers peers) {
         return task instanceof Message.Forget ? guard.forget(Wire.readKeys(rest)) : guard.verify();
     }
 
-    private static BitSet find(Guarded guard, Message.Find find, Keys keys) throws GuardException {
+    private static BitSet find(DedupTable guard, Message.Find find, Keys keys) throws GuardException {
         TableSchema schema = find.encodedUnder();
         return schema == null ? guard.knows(keys) : guard.holds(keys, schema);
     }
 
     /** Rows that are only asked about. They are not scanned again, so it writes all of them, whichever are chosen. */
-    private record AskedRows(Shape shape, Keys keys, ByteBuffer rows) implements Batch {
+    private record AskedRows(InsertFormat shape, Keys keys, ByteBuffer rows) implements Batch {
         @Override
         public int sizeBytes() {
             return rows.remaining();

@@ -2,10 +2,10 @@ package io.hapax.cluster;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
-import io.hapax.guard.Futures;
-import io.hapax.guard.Guarded;
-import io.hapax.guard.Scheduler;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.DedupTable;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.UnavailableException;
+import io.hapax.concurrent.Scheduler;
 import io.hapax.sql.TableName;
 import io.vertx.core.Vertx;
 import java.io.IOException;
@@ -62,7 +62,7 @@ public final class Peers implements Neighbours, AutoCloseable {
     private volatile boolean joined;
     private volatile boolean closed;
 
-    /** @param informed as in {@link View} */
+    /** @param informed as in {@link GatewayState} */
     public Peers(Vertx vertx, Scheduler scheduler, BooleanSupplier informed) {
         this.vertx = vertx;
         this.scheduler = scheduler;
@@ -234,7 +234,7 @@ public final class Peers implements Neighbours, AutoCloseable {
 
     /** As {@link #announce}, for this gateway too. Never blocks. */
     public void tellAll(Change change) {
-        var unusedHere = Futures.spawn(scheduler, () -> {
+        var unusedHere = GuardFutures.spawn(scheduler, () -> {
             hear(change);
             return change;
         });
@@ -249,7 +249,7 @@ public final class Peers implements Neighbours, AutoCloseable {
         List<Peer> all = List.copyOf(peers.values());
         CompletableFuture<?>[] calls = all.stream()
                 .filter(peer -> peer.view().isPresent() || !peer.isAccountedFor())
-                .map(peer -> Futures.spawn(
+                .map(peer -> GuardFutures.spawn(
                         scheduler, () -> peer.call(new Message.News(change), out -> {}, Boolean.class, NEWS_TIMEOUT)))
                 .toArray(CompletableFuture[]::new);
         return CompletableFuture.allOf(calls)
@@ -257,7 +257,7 @@ public final class Peers implements Neighbours, AutoCloseable {
     }
 
     @Override
-    public List<View> views() {
+    public List<GatewayState> views() {
         return peers.values().stream().flatMap(peer -> peer.view().stream()).toList();
     }
 
@@ -272,7 +272,7 @@ public final class Peers implements Neighbours, AutoCloseable {
     }
 
     @Override
-    public Guarded guardIn(String gateway, Lease.Terms terms) {
+    public DedupTable guardIn(String gateway, Lease.Terms terms) {
         return new RemoteGuard(Optional.ofNullable(peers.get(gateway)), terms, scheduler);
     }
 

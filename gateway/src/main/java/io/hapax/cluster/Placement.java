@@ -1,8 +1,8 @@
 package io.hapax.cluster;
 
 import com.dynatrace.hash4j.hashing.Hashing;
-import io.hapax.cluster.View.Phase;
-import io.hapax.cluster.View.Stake;
+import io.hapax.cluster.GatewayState.Phase;
+import io.hapax.cluster.GatewayState.Stake;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
@@ -36,7 +36,7 @@ final class Placement {
         IF_IT_LASTS
     }
 
-    private record Candidate(View view, Stake stake) {
+    private record Candidate(GatewayState view, Stake stake) {
         String id() {
             return view.gateway();
         }
@@ -46,15 +46,16 @@ final class Placement {
         }
     }
 
-    private final List<View> views;
-    private final Map<Unit, List<Candidate>> candidates = new TreeMap<>(Comparator.comparing(Unit::toString));
+    private final List<GatewayState> views;
+    private final Map<TableShard, List<Candidate>> candidates =
+            new TreeMap<>(Comparator.comparing(TableShard::toString));
     private final Map<String, Integer> loads = new HashMap<>();
     private final Comparator<Candidate> byLoad =
             Comparator.comparingInt(this::load).thenComparingLong(Candidate::rank);
 
-    private Placement(List<View> views) {
+    private Placement(List<GatewayState> views) {
         this.views = views;
-        for (View view : views) {
+        for (GatewayState view : views) {
             for (Stake stake : view.stakes()) {
                 candidates
                         .computeIfAbsent(stake.unit(), unit -> new ArrayList<>())
@@ -64,18 +65,18 @@ final class Placement {
     }
 
     /** @param views of all gateways that are alive, this one included */
-    static Map<Unit, Seat> of(List<View> views) {
+    static Map<TableShard, Seat> of(List<GatewayState> views) {
         return new Placement(views).seats();
     }
 
     /** Orders the gateways differently for each unit; the least comes first. */
-    static long rank(String gateway, Unit unit) {
+    static long rank(String gateway, TableShard unit) {
         return Hashing.xxh3_64().hashCharsToLong(gateway + unit);
     }
 
-    private Map<Unit, Seat> seats() {
-        var owners = new HashMap<Unit, Candidate>();
-        BiConsumer<Unit, Candidate> assign = (unit, owner) -> {
+    private Map<TableShard, Seat> seats() {
+        var owners = new HashMap<TableShard, Candidate>();
+        BiConsumer<TableShard, Candidate> assign = (unit, owner) -> {
             owners.put(unit, owner);
             loads.merge(owner.id(), 1, Integer::sum);
         };
@@ -93,7 +94,7 @@ final class Placement {
                         .ifPresent(owner -> assign.accept(unit, owner));
             }
         });
-        var seats = new HashMap<Unit, Seat>();
+        var seats = new HashMap<TableShard, Seat>();
         candidates.forEach((unit, all) -> {
             Candidate owner = owners.get(unit);
             seats.put(unit, owner == null ? new Seat(null, null, HandOver.NEVER, false) : seat(owner, all));
@@ -128,7 +129,7 @@ final class Placement {
     private boolean isKnownToAll(List<Candidate> all) {
         List<Candidate> informed =
                 all.stream().filter(one -> one.view.informed()).toList();
-        return informed.size() == views.stream().filter(View::informed).count()
+        return informed.size() == views.stream().filter(GatewayState::informed).count()
                 && informed.stream().map(one -> one.stake.edition()).distinct().count() <= 1;
     }
 

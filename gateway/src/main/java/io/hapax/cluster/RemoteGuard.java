@@ -1,20 +1,20 @@
 package io.hapax.cluster;
 
+import io.hapax.api.DedupTable;
+import io.hapax.api.Doubt;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.GuardOptions;
+import io.hapax.api.GuardStatus;
+import io.hapax.api.InsertResult;
+import io.hapax.api.MovedException;
+import io.hapax.api.Verdicts;
+import io.hapax.api.VerifyReport;
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.Audit;
-import io.hapax.guard.Doubt;
-import io.hapax.guard.Futures;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.GuardOptions;
-import io.hapax.guard.GuardStatus;
-import io.hapax.guard.Guarded;
-import io.hapax.guard.MovedException;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.Scheduler;
-import io.hapax.guard.Verdicts;
+import io.hapax.concurrent.Scheduler;
 import io.hapax.rows.Batch;
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
-import io.hapax.rows.Shape;
 import io.hapax.sql.TableName;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
@@ -26,7 +26,7 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
 /** A unit's guard in another gateway. {@link PeerCalls} is the other end. */
-record RemoteGuard(Optional<Peer> peer, Lease.Terms terms, Scheduler scheduler) implements Guarded {
+record RemoteGuard(Optional<Peer> peer, Lease.Terms terms, Scheduler scheduler) implements DedupTable {
     /** Verifying and repairing take long, and a gateway that is gone is noticed by its lease. */
     private static final Duration TIMEOUT = Duration.ofHours(6);
 
@@ -47,11 +47,11 @@ record RemoteGuard(Optional<Peer> peer, Lease.Terms terms, Scheduler scheduler) 
     }
 
     @Override
-    public CompletableFuture<Receipt> submit(Batch batch, TableSchema scannedUnder, long arrival) {
-        Shape shape = batch.shape();
+    public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
+        InsertFormat shape = batch.shape();
         var task =
                 new Message.Submit(scannedUnder, shape.columns(), shape.format(), shape.settings(), batch.sizeBytes());
-        return Futures.spawn(scheduler, () -> call(task, out -> writeRows(batch, out), Receipt.class));
+        return GuardFutures.spawn(scheduler, () -> call(task, out -> writeRows(batch, out), InsertResult.class));
     }
 
     @Override
@@ -68,13 +68,14 @@ record RemoteGuard(Optional<Peer> peer, Lease.Terms terms, Scheduler scheduler) 
     public GuardStatus status() {
         return peer.flatMap(Peer::view)
                 .flatMap(view -> view.stakeIn(terms.unit()))
-                .map(View.Stake::status)
+                .map(GatewayState.Stake::status)
                 .orElseGet(() -> GuardStatus.of(GuardStatus.State.STARTING, null));
     }
 
     @Override
     public void refresh(Duration patience) {
-        var refreshed = Futures.spawn(scheduler, () -> call(new Message.Refresh(patience.toMillis()), View.class))
+        var refreshed = GuardFutures.spawn(
+                        scheduler, () -> call(new Message.Refresh(patience.toMillis()), GatewayState.class))
                 .thenAccept(view -> peer.orElseThrow().take(view));
         scheduler.await(refreshed, patience.plus(Peer.BEAT));
     }
@@ -106,7 +107,7 @@ record RemoteGuard(Optional<Peer> peer, Lease.Terms terms, Scheduler scheduler) 
 
     @Override
     public Verdicts vouch(Batch batch, TableSchema encodedUnder) throws GuardException {
-        Shape shape = batch.shape();
+        InsertFormat shape = batch.shape();
         Request.Body payload = out -> {
             Wire.write(batch.keys(), out);
             writeRows(batch, out);
@@ -139,8 +140,8 @@ record RemoteGuard(Optional<Peer> peer, Lease.Terms terms, Scheduler scheduler) 
     }
 
     @Override
-    public Audit verify() throws GuardException {
-        return call(new Message.Verify(), Audit.class);
+    public VerifyReport verify() throws GuardException {
+        return call(new Message.Verify(), VerifyReport.class);
     }
 
     @Override

@@ -1,17 +1,17 @@
 package io.hapax.cluster;
 
-import io.hapax.guard.Audit;
-import io.hapax.guard.Doubt;
-import io.hapax.guard.Futures;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.GuardOptions;
-import io.hapax.guard.GuardStatus;
-import io.hapax.guard.Guarded;
-import io.hapax.guard.MovedException;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.Scheduler;
-import io.hapax.guard.UnavailableException;
-import io.hapax.guard.Verdicts;
+import io.hapax.api.DedupTable;
+import io.hapax.api.Doubt;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.GuardOptions;
+import io.hapax.api.GuardStatus;
+import io.hapax.api.InsertResult;
+import io.hapax.api.MovedException;
+import io.hapax.api.UnavailableException;
+import io.hapax.api.Verdicts;
+import io.hapax.api.VerifyReport;
+import io.hapax.concurrent.Scheduler;
 import io.hapax.rows.Batch;
 import io.hapax.rows.Keys;
 import io.hapax.sql.TableName;
@@ -27,11 +27,11 @@ import java.util.function.Supplier;
  * A unit's guard in whichever gateway owns it. A call that finds the unit gone is made again at its next owner, so a request
  * outlasts a hand-over, even in the middle of its body.
  */
-record RoutedGuard(Leases leases, Lease lease) implements Guarded {
+record RoutedGuard(Leases leases, Lease lease) implements DedupTable {
     private static final Duration RETRY_INTERVAL = Duration.ofMillis(50);
 
     private interface Call<T> {
-        T on(Guarded owner) throws GuardException;
+        T on(DedupTable owner) throws GuardException;
     }
 
     private <T> T atOwner(Call<T> call) throws GuardException {
@@ -49,32 +49,34 @@ record RoutedGuard(Leases leases, Lease lease) implements Guarded {
         }
     }
 
-    private Guarded owner(Duration patience) throws UnavailableException {
+    private DedupTable owner(Duration patience) throws UnavailableException {
         return leases.awaitOwner(lease, patience)
                 .map(gateway -> leases.neighbours.guardIn(gateway, lease.terms))
                 .orElse(local());
     }
 
-    private Guarded local() {
+    private DedupTable local() {
         return lease.terms.local();
     }
 
     @Override
-    public CompletableFuture<Receipt> submit(Batch batch, TableSchema scannedUnder, long arrival) {
+    public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
         Scheduler scheduler = leases.scheduler;
-        Call<Receipt> submitting = owner -> Futures.get(scheduler, owner.submit(batch, scannedUnder, arrival));
+        Call<InsertResult> submitting =
+                owner -> GuardFutures.get(scheduler, owner.submit(batch, scannedUnder, arrival));
         if (options().mode() == GuardOptions.Mode.OBSERVE) {
             // Rows that a first attempt had stored would be stored again.
-            return Futures.spawn(scheduler, () -> submitting.on(owner(Leases.PATIENCE)));
+            return GuardFutures.spawn(scheduler, () -> submitting.on(owner(Leases.PATIENCE)));
         }
-        Supplier<CompletableFuture<Receipt>> anywhere = () -> Futures.spawn(scheduler, () -> atOwner(submitting));
+        Supplier<CompletableFuture<InsertResult>> anywhere =
+                () -> GuardFutures.spawn(scheduler, () -> atOwner(submitting));
         if (!lease.isHeld()) {
             return anywhere.get();
         }
         // The usual case takes no further thread.
-        var answer = new CompletableFuture<Receipt>();
+        var answer = new CompletableFuture<InsertResult>();
         // Not composed, which would wrap the failure.
-        BiConsumer<Receipt, Throwable> pass = (receipt, failure) -> {
+        BiConsumer<InsertResult, Throwable> pass = (receipt, failure) -> {
             if (failure == null) {
                 answer.complete(receipt);
             } else {
@@ -130,7 +132,7 @@ record RoutedGuard(Leases leases, Lease lease) implements Guarded {
 
     @Override
     public TableSchema schema() throws GuardException {
-        return atOwner(Guarded::schema);
+        return atOwner(DedupTable::schema);
     }
 
     @Override
@@ -140,7 +142,7 @@ record RoutedGuard(Leases leases, Lease lease) implements Guarded {
 
     @Override
     public TableSchema keySchema() throws GuardException {
-        return atOwner(Guarded::keySchema);
+        return atOwner(DedupTable::keySchema);
     }
 
     @Override
@@ -164,8 +166,8 @@ record RoutedGuard(Leases leases, Lease lease) implements Guarded {
     }
 
     @Override
-    public Audit verify() throws GuardException {
-        return atOwner(Guarded::verify);
+    public VerifyReport verify() throws GuardException {
+        return atOwner(DedupTable::verify);
     }
 
     /** Not made again: a repair may have been done in part. */

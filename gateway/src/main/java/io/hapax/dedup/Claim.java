@@ -1,6 +1,6 @@
 package io.hapax.dedup;
 
-import io.hapax.guard.GuardException;
+import io.hapax.api.GuardException;
 import io.hapax.rows.Batch;
 import java.util.BitSet;
 import java.util.Optional;

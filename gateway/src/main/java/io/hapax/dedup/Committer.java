@@ -1,15 +1,15 @@
 package io.hapax.dedup;
 
-import io.hapax.guard.Futures;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.UnavailableException;
 import io.hapax.protocol.Commit;
 import io.hapax.protocol.CommitQueue;
 import io.hapax.protocol.Outcome;
 import io.hapax.protocol.Serving;
 import io.hapax.protocol.Session;
 import io.hapax.protocol.TableContext;
-import io.hapax.rows.Shape;
+import io.hapax.rows.InsertFormat;
 import io.hapax.types.TableSchema;
 import java.util.BitSet;
 import java.util.List;
@@ -19,7 +19,7 @@ import java.util.Optional;
 record Committer(Serving<DedupState> serving, TableSchema scannedUnder) implements CommitQueue.Writer<Claim> {
 
     /** Claims of equal groups can share an INSERT. */
-    private record Group(Shape shape, TableSchema scannedUnder) {}
+    private record Group(InsertFormat shape, TableSchema scannedUnder) {}
 
     /**
      * Blocks until the claim has been committed, or has gone wrong and been settled. Empty if it was never sent.
@@ -36,7 +36,9 @@ record Committer(Serving<DedupState> serving, TableSchema scannedUnder) implemen
                 serving.state().keys.releaseClaims(claim.ids());
             }
         }
-        return sent ? Optional.of(Futures.get(serving.state().context.scheduler, claim.result())) : Optional.empty();
+        return sent
+                ? Optional.of(GuardFutures.get(serving.state().context.scheduler, claim.result()))
+                : Optional.empty();
     }
 
     @Override

@@ -2,12 +2,12 @@ package io.hapax.dedup;
 
 import static java.util.Objects.requireNonNull;
 
-import io.hapax.guard.Doubt;
-import io.hapax.guard.Futures;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.GuardStatus;
-import io.hapax.guard.Stamps;
-import io.hapax.guard.StoppedException;
+import io.hapax.api.Doubt;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.GuardStatus;
+import io.hapax.api.StoppedException;
+import io.hapax.concurrent.LogicalClock;
 import io.hapax.parts.Definition;
 import io.hapax.parts.Mutation;
 import io.hapax.parts.Part;
@@ -83,7 +83,7 @@ public final class DedupState implements TableState {
     volatile boolean adopted;
 
     private final Server server;
-    private volatile @Nullable TableView view;
+    private volatile @Nullable SyncStatus view;
     private volatile boolean mayBeEmptied;
     private volatile boolean rereadWanted;
 
@@ -163,7 +163,7 @@ public final class DedupState implements TableState {
             abandonRead.run();
             reading = null;
         }
-        long stamp = Stamps.next();
+        long stamp = LogicalClock.next();
         TableSnapshot now = context.store.table().snapshot(session);
         requireSameKeyTypes(now.definition());
         boolean restarted = now.clock().restartedSince(parts.clock());
@@ -174,7 +174,8 @@ public final class DedupState implements TableState {
         }
         var reader = new KeyReader(context, keys, now, progress);
         boolean whole = parts.hasUnsynced()
-                && !new TableView(now, parts.unsynced(), false, epoch).reachesFurther(parts.unsynced(), keys.horizon());
+                && !new SyncStatus(now, parts.unsynced(), false, epoch)
+                        .reachesFurther(parts.unsynced(), keys.horizon());
         if (takeover != null) {
             takeover.beforeReading(now, restarted, reader);
         }
@@ -252,7 +253,7 @@ public final class DedupState implements TableState {
         boolean syncing = reading == null && (reason != Reason.REQUEST || isSyncDue());
         boolean drained = syncing && commits.hold(HOLD);
         try {
-            long stamp = Stamps.next();
+            long stamp = LogicalClock.next();
             RowCounts.Totals own = counts.totals();
             TableSnapshot now = context.store.table().snapshot(session);
             if (!now.definition().encodesKeysAs(keyTypes)) {
@@ -292,7 +293,7 @@ public final class DedupState implements TableState {
     private void collectBackgroundWork() throws GuardException {
         if (reading != null && read.isDone()) {
             // A read that failed makes the coordinator give up on following, and a recovery repeats it.
-            KeyReader reader = Futures.get(context.scheduler, read);
+            KeyReader reader = GuardFutures.get(context.scheduler, read);
             context.counters.catchUps.increment();
             finish(reading, reader);
             reading = null;
@@ -365,7 +366,7 @@ public final class DedupState implements TableState {
         boolean awaitingScan = rescan.isPending();
         reading = sync;
         abandonRead = reader::abandon;
-        read = Futures.spawn(context.scheduler, () -> {
+        read = GuardFutures.spawn(context.scheduler, () -> {
             reader.learn(sync.parts, awaitingScan);
             return reader;
         });
@@ -433,7 +434,7 @@ public final class DedupState implements TableState {
 
     private TableSnapshot publish(TableSnapshot now) throws IOException {
         keys.rotate(context.options.remember().window(), now.clock().time(), unsynced());
-        view = new TableView(now, unsynced(), foreign || (reading != null && reading.foreign), epoch);
+        view = new SyncStatus(now, unsynced(), foreign || (reading != null && reading.foreign), epoch);
         followedNanos = context.scheduler.nanos();
         return now;
     }
@@ -501,7 +502,7 @@ public final class DedupState implements TableState {
         keys.close();
     }
 
-    TableView view() {
+    SyncStatus view() {
         return requireNonNull(view, "The table has not been read");
     }
 
@@ -515,7 +516,7 @@ public final class DedupState implements TableState {
 
     void requireOpen() throws GuardException {
         if (closed.isDone()) {
-            Futures.get(context.scheduler, closed);
+            GuardFutures.get(context.scheduler, closed);
         }
     }
 
@@ -530,7 +531,7 @@ public final class DedupState implements TableState {
     }
 
     /** Repeats a step until it succeeds, or the state is given up. */
-    <T> T persistently(Futures.Task<T> step, Consumer<GuardException> onFailure) throws GuardException {
+    <T> T persistently(GuardFutures.Task<T> step, Consumer<GuardException> onFailure) throws GuardException {
         var backoff = new Backoff(Duration.ofMillis(200), Duration.ofSeconds(5));
         while (true) {
             try {

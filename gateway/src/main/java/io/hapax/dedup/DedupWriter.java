@@ -1,16 +1,16 @@
 package io.hapax.dedup;
 
-import io.hapax.guard.Audit;
-import io.hapax.guard.AuditTrail;
-import io.hapax.guard.Doubt;
-import io.hapax.guard.Futures;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.GuardStatus;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.RefusedException;
-import io.hapax.guard.StaleSchemaException;
-import io.hapax.guard.UnavailableException;
-import io.hapax.guard.Verdicts;
+import io.hapax.api.AuditTrail;
+import io.hapax.api.Doubt;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.GuardStatus;
+import io.hapax.api.InsertResult;
+import io.hapax.api.RefusedException;
+import io.hapax.api.StaleSchemaException;
+import io.hapax.api.UnavailableException;
+import io.hapax.api.Verdicts;
+import io.hapax.api.VerifyReport;
 import io.hapax.parts.Mutation;
 import io.hapax.protocol.Backoff;
 import io.hapax.protocol.Serving;
@@ -60,21 +60,22 @@ public final class DedupWriter extends TableWriter<DedupState> {
     }
 
     @Override
-    public CompletableFuture<Receipt> submit(Batch batch, TableSchema scannedUnder, long arrival) {
+    public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
         return submit(batch, scannedUnder, arrival, Long.MAX_VALUE);
     }
 
     /** Turns the rows away if another gateway may have written the table after the stamp {@code ownedSince}. */
-    public CompletableFuture<Receipt> submit(Batch batch, TableSchema scannedUnder, long arrival, long ownedSince) {
+    public CompletableFuture<InsertResult> submit(
+            Batch batch, TableSchema scannedUnder, long arrival, long ownedSince) {
         return spawn(batch, () -> {
-            var submission = new Submission(
-                    this, context, batch, scannedUnder, arrival, new Submission.Purpose.Store(ownedSince));
-            Receipt receipt = options().observes()
+            var submission = new PendingBatch(
+                    this, context, batch, scannedUnder, arrival, new PendingBatch.Purpose.Store(ownedSince));
+            InsertResult receipt = options().observes()
                     ? new Observation(this, batch, scannedUnder).run(submission.duplicates)
                     : submission.run();
             return trail.isEmpty() || submission.duplicates.isEmpty()
                     ? receipt
-                    : Futures.get(
+                    : GuardFutures.get(
                             context.scheduler, trail.get().record(batch, submission.duplicates, scannedUnder, receipt));
         });
     }
@@ -90,7 +91,7 @@ public final class DedupWriter extends TableWriter<DedupState> {
 
     /** As of the last snapshot. It waits for no commit, and leaves out the keys of those in flight. */
     static BitSet contains(DedupState state, Keys keys) throws GuardException {
-        TableView view = state.view();
+        SyncStatus view = state.view();
         boolean forever = state.context.options.forever();
         var held = new BitSet();
         var unverified = new BitSet();
@@ -133,9 +134,9 @@ public final class DedupWriter extends TableWriter<DedupState> {
             return new Verdicts(contains(servingAfter(seenAfter).state(), batch.keys()), new BitSet());
         }
         servingAfter(seenAfter);
-        var submission = new Submission(this, context, batch, encodedUnder, arrive(), new Submission.Purpose.Ask());
-        Receipt asked = submission.run();
-        context.counters.add(new Receipt(
+        var submission = new PendingBatch(this, context, batch, encodedUnder, arrive(), new PendingBatch.Purpose.Ask());
+        InsertResult asked = submission.run();
+        context.counters.add(new InsertResult(
                 asked.duplicates() + asked.removed(),
                 0,
                 asked.duplicates(),
@@ -241,7 +242,7 @@ public final class DedupWriter extends TableWriter<DedupState> {
     }
 
     @Override
-    public Audit verify() throws GuardException {
+    public VerifyReport verify() throws GuardException {
         DedupState state = synced().state();
         try {
             return Verification.of(state, state.lastSynced());

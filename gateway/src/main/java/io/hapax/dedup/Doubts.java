@@ -2,9 +2,9 @@ package io.hapax.dedup;
 
 import static java.util.Objects.requireNonNull;
 
-import io.hapax.guard.Doubt;
-import io.hapax.guard.Doubt.Kind;
-import io.hapax.guard.RefusedException;
+import io.hapax.api.Doubt;
+import io.hapax.api.Doubt.Kind;
+import io.hapax.api.RefusedException;
 import io.hapax.parts.TableSnapshot;
 import io.hapax.protocol.Session;
 import io.hapax.protocol.TableContext;

@@ -2,13 +2,13 @@ package io.hapax.dedup;
 
 import static java.util.stream.Collectors.joining;
 
+import io.hapax.api.Doubt;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.RefusedException;
+import io.hapax.api.UnavailableException;
+import io.hapax.concurrent.LogicalClock;
 import io.hapax.dedup.KeyLookups.Scope;
-import io.hapax.guard.Doubt;
-import io.hapax.guard.Futures;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.RefusedException;
-import io.hapax.guard.Stamps;
-import io.hapax.guard.UnavailableException;
 import io.hapax.protocol.Commit;
 import io.hapax.protocol.TableContext;
 import io.hapax.rows.Keys;
@@ -29,7 +29,7 @@ final class FailedCommit {
     private final List<Member> members = new ArrayList<>();
     private final Keys keys;
     private final GuardException error;
-    private final long failedAt = Stamps.next();
+    private final long failedAt = LogicalClock.next();
 
     /**
      * A commit, and what was known when it left.
@@ -37,7 +37,7 @@ final class FailedCommit {
      * @param losses as {@link DedupState#unsyncedLosses}
      * @param removals as {@link KeySet#removals}
      */
-    record Sent(Commit commit, TableView view, long losses, long removals) {}
+    record Sent(Commit commit, SyncStatus view, long losses, long removals) {}
 
     /** A claim, whose rows are those of {@link #keys} from that index on. */
     private record Member(Claim claim, int first) {
@@ -68,7 +68,7 @@ final class FailedCommit {
 
     void start() {
         state.failedCommits.incrementAndGet();
-        var unused = Futures.spawn(context.scheduler, this::settle).whenComplete((done, failure) -> {
+        var unused = GuardFutures.spawn(context.scheduler, this::settle).whenComplete((done, failure) -> {
             if (failure != null) {
                 failSenders(context.explain(failure));
                 // Its keys would stay pending for ever.
@@ -150,7 +150,7 @@ final class FailedCommit {
     }
 
     /** Repeats a step until it succeeds or the state is given up. The senders do not wait for a second try. */
-    private <T> T persistently(Futures.Task<T> step) throws GuardException {
+    private <T> T persistently(GuardFutures.Task<T> step) throws GuardException {
         return state.persistently(step, this::failSenders);
     }
 

@@ -2,10 +2,10 @@ package io.hapax.dedup;
 
 import static java.util.Objects.requireNonNull;
 
-import io.hapax.guard.Futures;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.StoppedException;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.StoppedException;
+import io.hapax.api.UnavailableException;
 import io.hapax.parts.PartFilter;
 import io.hapax.protocol.TableContext;
 import io.hapax.rows.Keys;
@@ -75,7 +75,7 @@ final class KeyLookups {
                 serve(kind);
             }
         }
-        return () -> keys.rowsIn(Futures.get(context.scheduler, lookup.found), asked);
+        return () -> keys.rowsIn(GuardFutures.get(context.scheduler, lookup.found), asked);
     }
 
     private void serve(Kind kind) {

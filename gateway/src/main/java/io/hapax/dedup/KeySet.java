@@ -2,9 +2,9 @@ package io.hapax.dedup;
 
 import static java.util.Objects.requireNonNull;
 
-import io.hapax.dictionary.Slots;
-import io.hapax.guard.MovedException;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.MovedException;
+import io.hapax.api.UnavailableException;
+import io.hapax.dictionary.KeyIds;
 import io.hapax.parts.PartFilter;
 import io.hapax.protocol.Checkpoint;
 import io.hapax.protocol.CheckpointStore;
@@ -111,7 +111,7 @@ final class KeySet {
             for (int number = 0; number < segment.buckets.size(); number++) {
                 var piece = new KeysBuilder();
                 for (int id : ids.in(segment.buckets.get(number)).toArray()) {
-                    byte[] key = segment.dictionary.key(Slots.of(number, id));
+                    byte[] key = segment.dictionary.key(KeyIds.of(number, id));
                     piece.add(key, 0, key.length);
                 }
                 if (piece.count() > 0) {

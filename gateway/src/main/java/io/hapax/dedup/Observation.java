@@ -1,8 +1,8 @@
 package io.hapax.dedup;
 
-import io.hapax.guard.GuardException;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.StaleSchemaException;
+import io.hapax.api.GuardException;
+import io.hapax.api.InsertResult;
+import io.hapax.api.StaleSchemaException;
 import io.hapax.protocol.Serving;
 import io.hapax.rows.Batch;
 import io.hapax.rows.Keys;
@@ -17,7 +17,7 @@ record Observation(DedupWriter writer, Batch batch, TableSchema scannedUnder) {
     private static final int MAX_RETRIES = 2;
 
     /** @param duplicates gets the rows whose key was known */
-    Receipt run(BitSet duplicates) throws GuardException {
+    InsertResult run(BitSet duplicates) throws GuardException {
         Keys keys = batch.keys();
         BitSet all = KeySet.allRowsOf(keys);
         for (int retries = 0; keys.count() > 0; ) {
@@ -40,6 +40,6 @@ record Observation(DedupWriter writer, Batch batch, TableSchema scannedUnder) {
                 throw unsent.get();
             }
         }
-        return new Receipt(keys.count(), keys.count(), duplicates.cardinality(), List.of());
+        return new InsertResult(keys.count(), keys.count(), duplicates.cardinality(), List.of());
     }
 }

@@ -1,7 +1,7 @@
 package io.hapax.dedup;
 
+import io.hapax.api.GuardException;
 import io.hapax.dedup.KeyLookups.Scope;
-import io.hapax.guard.GuardException;
 import io.hapax.parts.PartFilter;
 import io.hapax.rows.Keys;
 import java.util.BitSet;
@@ -11,8 +11,8 @@ import java.util.BitSet;
  *
  * @param afterMutations whether to leave out the rows that an unfinished DELETE will remove
  */
-record Presence(DedupState state, TableView view, Keys keys, boolean afterMutations) {
-    Presence(DedupState state, TableView view, Keys keys) {
+record Presence(DedupState state, SyncStatus view, Keys keys, boolean afterMutations) {
+    Presence(DedupState state, SyncStatus view, Keys keys) {
         this(state, view, keys, !view.snapshot().pendingRemovals().isEmpty());
     }
 

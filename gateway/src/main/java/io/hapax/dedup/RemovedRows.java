@@ -1,8 +1,8 @@
 package io.hapax.dedup;
 
-import io.hapax.guard.Futures;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.Stamps;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardFutures;
+import io.hapax.concurrent.LogicalClock;
 import io.hapax.parts.Definition;
 import io.hapax.parts.PartFilter;
 import io.hapax.parts.TableSnapshot;
@@ -60,7 +60,7 @@ final class RemovedRows {
             return new Verdict(expired, new BitSet());
         }
         if (!others.isEmpty() && state.askIfEmptied()) {
-            state.servingAfter(Stamps.next());
+            state.servingAfter(LogicalClock.next());
         }
         BitSet refused = state.keys.select(keys, others, (bucket, id) -> bucket.absent.contains(id));
         if (!refused.isEmpty()) {
@@ -84,7 +84,7 @@ final class RemovedRows {
     }
 
     /** Makes those of the rows' keys new again that the whole table has no row for. They must be reserved. Returns how many. */
-    long forgetMissing(Keys some, BitSet rows, TableSchema schema, Futures.Task<?> beforeForgetting)
+    long forgetMissing(Keys some, BitSet rows, TableSchema schema, GuardFutures.Task<?> beforeForgetting)
             throws IOException {
         var missing = (BitSet) rows.clone();
         missing.andNot(state.lookups

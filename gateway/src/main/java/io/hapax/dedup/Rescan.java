@@ -1,8 +1,8 @@
 package io.hapax.dedup;
 
-import io.hapax.guard.Futures;
-import io.hapax.guard.Stamps;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.UnavailableException;
+import io.hapax.concurrent.LogicalClock;
 import io.hapax.parts.PartFilter;
 import io.hapax.parts.TableSnapshot;
 import io.hapax.protocol.TableContext;
@@ -84,7 +84,7 @@ final class Rescan {
         long began = context.scheduler.nanos();
         running = true;
         context.counters.rebuilds.increment();
-        var unused = Futures.spawn(context.scheduler, () -> scan(snapshot, newest, all))
+        var unused = GuardFutures.spawn(context.scheduler, () -> scan(snapshot, newest, all))
                 .whenComplete((mixed, failure) -> {
                     if (failure != null) {
                         LOG.debug("The scan of {} broke off: {}", context.table, failure.getMessage());
@@ -99,13 +99,13 @@ final class Rescan {
             bucket.sought.clear();
             bucket.sought.or(RoaringBitmap.andNot(bucket.unverified, bucket.pending));
         });
-        var view = new TableView(snapshot, snapshot.parts().later(), false, 0);
+        var view = new SyncStatus(snapshot, snapshot.parts().later(), false, 0);
         if (view.reachesFurther(view.newest(), keys.horizon())) {
             newest.scan(view.newest());
         }
         all.scan(keys.horizon());
         // A restart of ClickHouse, or a removal, during the read shows only in a later snapshot.
-        state.servingAfter(Stamps.next());
+        state.servingAfter(LogicalClock.next());
         boolean expires = snapshot.definition().expires();
         long[] lost = {0};
         keys.forEachBucket(bucket -> {

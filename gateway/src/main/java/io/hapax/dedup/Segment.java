@@ -1,8 +1,8 @@
 package io.hapax.dedup;
 
-import io.hapax.dictionary.Dictionary;
-import io.hapax.dictionary.SlotSet;
-import io.hapax.dictionary.Slots;
+import io.hapax.dictionary.KeyDictionary;
+import io.hapax.dictionary.KeyIdSet;
+import io.hapax.dictionary.KeyIds;
 import io.hapax.parts.PartFilter;
 import io.hapax.protocol.Checkpoint;
 import io.hapax.protocol.DictionaryManifest;
@@ -22,7 +22,7 @@ import org.roaringbitmap.RoaringBitmap;
  */
 final class Segment {
     final int number;
-    final Dictionary dictionary;
+    final KeyDictionary dictionary;
     final List<Bucket> buckets;
     long openedAt;
     long closedAt;
@@ -35,7 +35,7 @@ final class Segment {
         default void end() {}
     }
 
-    Segment(int number, Dictionary dictionary, long openedAt, PartFilter parts) {
+    Segment(int number, KeyDictionary dictionary, long openedAt, PartFilter parts) {
         this.number = number;
         this.dictionary = dictionary;
         this.buckets = Stream.generate(Bucket::new).limit(dictionary.shards()).toList();
@@ -43,13 +43,13 @@ final class Segment {
         this.parts = parts;
     }
 
-    static Segment restore(Checkpoint.Segment saved, Dictionary dictionary) throws IOException {
+    static Segment restore(Checkpoint.Segment saved, KeyDictionary dictionary) throws IOException {
         var segment = new Segment(saved.number(), dictionary, saved.openedAt(), saved.parts());
         segment.closedAt = saved.closedAt();
         for (int number = 0; number < segment.buckets.size(); number++) {
             Bucket bucket = segment.buckets.get(number);
             for (var bitmap : bucket.durable().entrySet()) {
-                SlotSet ids = saved.ids().get(bitmap.getKey());
+                KeyIdSet ids = saved.ids().get(bitmap.getKey());
                 if (ids != null) {
                     bitmap.getValue().or(ids.of(number));
                 }
@@ -60,13 +60,13 @@ final class Segment {
     }
 
     Checkpoint.Segment capture() {
-        var ids = new TreeMap<String, SlotSet>();
+        var ids = new TreeMap<String, KeyIdSet>();
         for (int number = 0; number < buckets.size(); number++) {
             Bucket bucket = buckets.get(number);
             synchronized (bucket) {
                 for (var bitmap : bucket.durable().entrySet()) {
                     bitmap.getValue().runOptimize();
-                    ids.computeIfAbsent(bitmap.getKey(), name -> new SlotSet(buckets.size()))
+                    ids.computeIfAbsent(bitmap.getKey(), name -> new KeyIdSet(buckets.size()))
                             .addAll(number, bitmap.getValue());
                 }
             }
@@ -88,15 +88,15 @@ final class Segment {
 
         var ends = new int[buckets.size() + 1];
         for (long slot : slots) {
-            if (slot != Slots.NONE) {
-                ends[Slots.shard(slot) + 1]++;
+            if (slot != KeyIds.NONE) {
+                ends[KeyIds.shard(slot) + 1]++;
             }
         }
         Arrays.parallelPrefix(ends, Integer::sum);
         var rowsAndIds = new long[ends[buckets.size()]];
         for (int i = 0, row = rows.nextSetBit(0); i < slots.length; i++, row = all ? i : rows.nextSetBit(row + 1)) {
-            if (slots[i] != Slots.NONE) {
-                rowsAndIds[ends[Slots.shard(slots[i])]++] = (long) row << Integer.SIZE | Slots.ordinal(slots[i]);
+            if (slots[i] != KeyIds.NONE) {
+                rowsAndIds[ends[KeyIds.shard(slots[i])]++] = (long) row << Integer.SIZE | KeyIds.ordinal(slots[i]);
             }
         }
         if (newest && adding) {

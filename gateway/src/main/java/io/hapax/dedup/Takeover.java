@@ -1,6 +1,6 @@
 package io.hapax.dedup;
 
-import io.hapax.guard.Doubt;
+import io.hapax.api.Doubt;
 import io.hapax.parts.PartChanges;
 import io.hapax.parts.PartFilter;
 import io.hapax.parts.TableSnapshot;

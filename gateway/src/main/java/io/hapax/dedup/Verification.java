@@ -1,8 +1,8 @@
 package io.hapax.dedup;
 
-import io.hapax.guard.Audit;
-import io.hapax.guard.Stamps;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.UnavailableException;
+import io.hapax.api.VerifyReport;
+import io.hapax.concurrent.LogicalClock;
 import io.hapax.parts.TableSnapshot;
 import io.hapax.protocol.TableBackend.Origin;
 import io.hapax.rows.Keys;
@@ -22,11 +22,11 @@ final class Verification {
     }
 
     /** The snapshot's parts must have been synced. */
-    static Audit of(DedupState state, TableSnapshot snapshot) throws IOException {
+    static VerifyReport of(DedupState state, TableSnapshot snapshot) throws IOException {
         return new Verification(state).run(snapshot);
     }
 
-    private Audit run(TableSnapshot snapshot) throws IOException {
+    private VerifyReport run(TableSnapshot snapshot) throws IOException {
         KeySet keys = state.keys;
         long removals = keys.removals();
         Ids expected = keys.collect(
@@ -34,7 +34,7 @@ final class Verification {
                         ? bucket -> bucket.stored
                         : bucket -> RoaringBitmap.andNot(bucket.stored, bucket.unverified));
         state.context.store.table().read(snapshot, keys.horizon(), this::compare);
-        state.servingAfter(Stamps.next());
+        state.servingAfter(LogicalClock.next());
         if (keys.removals() != removals) {
             throw new UnavailableException("Rows were removed while the table was being verified; try again");
         }
@@ -43,7 +43,7 @@ final class Verification {
         state.counts.recounted(duplicates);
         // Under a window, old rows outlast their keys.
         boolean forgets = state.context.options.remember().window().isPresent();
-        return new Audit(rows, seen.size(), duplicates, forgets ? 0 : unknown, expected.size());
+        return new VerifyReport(rows, seen.size(), duplicates, forgets ? 0 : unknown, expected.size());
     }
 
     /** A row that came after the snapshot counts only if its key is known by now. */

@@ -1,9 +1,9 @@
 package io.hapax.dedup;
 
-import io.hapax.guard.Doubt;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.RefusedException;
-import io.hapax.guard.Stamps;
+import io.hapax.api.Doubt;
+import io.hapax.api.GuardException;
+import io.hapax.api.RefusedException;
+import io.hapax.concurrent.LogicalClock;
 import io.hapax.parts.Definition.View;
 import io.hapax.parts.PartFilter;
 import io.hapax.parts.TableSnapshot;
@@ -49,7 +49,7 @@ record ViewRepairPlan(
     /** @param landed which of the commit's keys the table holds */
     static ViewRepairPlan of(DedupState state, FailedCommit.Sent sent, Keys keys, BitSet landed, GuardException error)
             throws IOException {
-        Serving<DedupState> serving = state.servingAfter(Stamps.next());
+        Serving<DedupState> serving = state.servingAfter(LogicalClock.next());
         TableSnapshot before = sent.view().snapshot();
         TableSnapshot now = serving.snapshot();
         ViewBackend views = state.context.store.views();

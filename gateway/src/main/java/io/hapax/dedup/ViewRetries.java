@@ -2,12 +2,12 @@ package io.hapax.dedup;
 
 import static java.util.stream.Collectors.joining;
 
+import io.hapax.api.Doubt;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.RefusedException;
+import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ErrorCode;
-import io.hapax.guard.Doubt;
-import io.hapax.guard.Futures;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.RefusedException;
-import io.hapax.guard.UnavailableException;
 import io.hapax.parts.Definition;
 import io.hapax.parts.PartFilter;
 import io.hapax.protocol.Backoff;
@@ -80,7 +80,7 @@ final class ViewRetries {
         retries.add(retry);
         Optional<GuardException> failure = attempt(retry, retries.size() > MAX_RETRIES);
         if (retries.contains(retry)) {
-            var unused = Futures.spawn(context.scheduler, () -> keepTrying(retry))
+            var unused = GuardFutures.spawn(context.scheduler, () -> keepTrying(retry))
                     .whenComplete((done, broken) -> {
                         if (broken != null) {
                             state.keys.giveUp(broken);
@@ -134,7 +134,7 @@ final class ViewRetries {
                 own.completeExceptionally(context.explain(failure));
             }
         }
-        return Futures.get(context.scheduler, attempt);
+        return GuardFutures.get(context.scheduler, attempt);
     }
 
     private Optional<GuardException> fillAll(Retry retry, boolean last) throws GuardException {

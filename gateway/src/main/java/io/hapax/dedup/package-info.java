@@ -1,5 +1,5 @@
 /**
- * Stores each key of a guarded table once. {@link io.hapax.dedup.Submission} follows a batch from its keys to its answer,
+ * Stores each key of a guarded table once. {@link io.hapax.dedup.PendingBatch} follows a batch from its keys to its answer,
  * and {@link io.hapax.dedup.DedupState} keeps the keys true to the table meanwhile.
  */
 @NullMarked

@@ -26,7 +26,7 @@ final class HashIndex {
     private static final int LINES_TOUCHED_PER_KEY = 2;
 
     private final MappedFile file;
-    private final long[] touching = new long[LINES_TOUCHED_PER_KEY * Shard.GROUP];
+    private final long[] touching = new long[LINES_TOUCHED_PER_KEY * DictionaryBucket.GROUP];
     private long homes;
     private int count;
     private int checksum;
@@ -52,7 +52,7 @@ final class HashIndex {
     }
 
     /** Takes up the file, less the entries past the extent. If that fails, the index must be cleared. */
-    boolean recover(Extent extent) throws IOException {
+    boolean recover(BucketEnd extent) throws IOException {
         long words = file.fileBytes() / Long.BYTES;
         if (words == 0) {
             return false;
@@ -106,7 +106,7 @@ final class HashIndex {
         return Math.max(budget, bytes() + HUGE_PAGE_BYTES) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
     }
 
-    /** Loads the memory that probes for these tags, at most a {@link Shard#GROUP}, will need. */
+    /** Loads the memory that probes for these tags, at most a {@link DictionaryBucket#GROUP}, will need. */
     void touch(int[] tags, int from, int to) {
         int lines = 0;
         for (int i = from; i < to; i++) {

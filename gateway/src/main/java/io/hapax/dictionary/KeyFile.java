@@ -17,7 +17,7 @@ final class KeyFile {
     private final KeyOffsets offsets;
     private final CRC32C checksum = new CRC32C();
 
-    private final long[] touching = new long[LINES_TOUCHED_PER_KEY * Shard.GROUP];
+    private final long[] touching = new long[LINES_TOUCHED_PER_KEY * DictionaryBucket.GROUP];
 
     private long bytes;
     private long checksummedBytes;
@@ -60,7 +60,7 @@ final class KeyFile {
     }
 
     /** Takes up the file, cut back to the extent. If that fails, it must be cleared. */
-    boolean recover(Extent extent) throws IOException {
+    boolean recover(BucketEnd extent) throws IOException {
         bytes = extent.bytes();
         if (bytes <= 0 || file.fileBytes() < bytes) {
             return false;
@@ -108,7 +108,7 @@ final class KeyFile {
         return file.matches(nextOffset - length, source, from, length);
     }
 
-    /** Loads the memory that comparing with these keys, at most a {@link Shard#GROUP}, will probably need. */
+    /** Loads the memory that comparing with these keys, at most a {@link DictionaryBucket#GROUP}, will probably need. */
     void touch(int[] ordinals, int count) {
         long meanBytes = Math.min(bytes / Math.max(1, count()), 2 * CACHE_LINE_BYTES);
         int lines = 0;

@@ -1,7 +1,7 @@
 package io.hapax.dictionary;
 
 /**
- * The outcome of {@link Dictionary#resolve}.
+ * The outcome of {@link KeyDictionary#resolve}.
  *
  * @param slots one for each key, in order
  * @param added how many distinct keys were new

@@ -1,13 +1,13 @@
 package io.hapax.doctor;
 
+import io.hapax.api.StoppedException;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.doctor.Finding.Severity;
-import io.hapax.guard.StoppedException;
 import io.hapax.sql.TableName;
-import io.hapax.store.Catalog;
-import io.hapax.store.Diagnostics;
-import io.hapax.store.Diagnostics.TableReport;
+import io.hapax.store.server.Catalog;
+import io.hapax.tables.Diagnostics;
+import io.hapax.tables.Diagnostics.TableReport;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;

@@ -2,7 +2,7 @@ package io.hapax.doctor;
 
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Request;
-import io.hapax.store.PinnedSettings;
+import io.hapax.store.server.PinnedSettings;
 import java.io.IOException;
 import java.time.Duration;
 import java.time.Instant;

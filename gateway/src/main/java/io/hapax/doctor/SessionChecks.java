@@ -1,11 +1,11 @@
 package io.hapax.doctor;
 
+import io.hapax.api.StoppedException;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.StoppedException;
-import io.hapax.store.Diagnostics;
-import io.hapax.store.PinnedSettings;
+import io.hapax.store.server.PinnedSettings;
+import io.hapax.tables.Diagnostics;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.util.List;

@@ -1,13 +1,14 @@
 package io.hapax.http;
 
+import io.hapax.api.DedupTable;
+import io.hapax.api.GuardOptions;
+import io.hapax.auth.Accounts;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
-import io.hapax.guard.GuardOptions;
-import io.hapax.guard.Guarded;
 import io.hapax.sql.Destination;
 import io.hapax.sql.TableName;
 import io.hapax.sql.Transfer;
-import io.hapax.store.Guards;
+import io.hapax.tables.Tables;
 import java.io.IOException;
 import java.util.Comparator;
 import java.util.List;
@@ -16,13 +17,13 @@ import java.util.Set;
 import java.util.TreeSet;
 
 /** Refuses requests whose rows might reach a guarded table without passing its guard. Thread-safe. */
-record Bypasses(Guards guards, Accounts accounts, Feeds feeds) {
+record Bypasses(Tables guards, Accounts accounts, WritePathGraph feeds) {
     /** The tables that must get no duplicate: those of all guards that do more than observe, with their storage. */
     Set<TableName> enforced() throws IOException {
         return guards.enforced();
     }
 
-    static boolean observes(Guarded guard) {
+    static boolean observes(DedupTable guard) {
         return guard.options().mode() == GuardOptions.Mode.OBSERVE;
     }
 
@@ -41,7 +42,7 @@ record Bypasses(Guards guards, Accounts accounts, Feeds feeds) {
     void refuseIfGuarded(Call call, List<? extends Destination> destinations, String database, String reason)
             throws IOException {
         for (Destination destination : destinations) {
-            List<TableName> reached = Feeds.among(enforced(), destination, database);
+            List<TableName> reached = WritePathGraph.among(enforced(), destination, database);
             if (!reached.isEmpty()) {
                 throw refusal(reached.get(0), reason);
             }
@@ -58,7 +59,7 @@ record Bypasses(Guards guards, Accounts accounts, Feeds feeds) {
         var reached = new TreeSet<>(Comparator.comparing(TableName::quoted));
         for (Destination destination :
                 transfer instanceof Transfer.Detach detach ? List.of(detach.table()) : transfer.destinations()) {
-            List<TableName> named = Feeds.among(enforced(), destination, database);
+            List<TableName> named = WritePathGraph.among(enforced(), destination, database);
             if (named.isEmpty() && transfer instanceof Transfer.Parts) {
                 refuseIfBehind(call, feeds.guardedBehind(destination, database, enforced(), false));
             }

@@ -1,5 +1,6 @@
 package io.hapax.http;
 
+import io.hapax.auth.Caller;
 import java.io.IOException;
 import java.util.Map;
 

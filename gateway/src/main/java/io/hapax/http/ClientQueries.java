@@ -1,5 +1,7 @@
 package io.hapax.http;
 
+import io.hapax.auth.Accounts;
+import io.hapax.auth.Caller;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;

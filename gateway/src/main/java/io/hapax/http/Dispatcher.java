@@ -1,5 +1,8 @@
 package io.hapax.http;
 
+import io.hapax.auth.Accounts;
+import io.hapax.auth.Caller;
+import io.hapax.auth.Logins;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.ErrorCode;
@@ -7,12 +10,12 @@ import io.hapax.cluster.Peers;
 import io.hapax.ingest.BufferBudget;
 import io.hapax.ingest.Ingest;
 import io.hapax.ingest.InsertSettings;
-import io.hapax.merge.StatementReader;
 import io.hapax.sql.Destination;
 import io.hapax.sql.Statement;
 import io.hapax.sql.TableName;
 import io.hapax.sql.Transfer;
-import io.hapax.store.Guards;
+import io.hapax.tables.Tables;
+import io.hapax.upsert.ddl.StatementReader;
 import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.util.HashMap;
@@ -30,7 +33,7 @@ final class Dispatcher {
             List.of("BACKUP", "KILL QUERY", "CREATE TEMPORARY", "DROP TEMPORARY", "SYSTEM FLUSH LOGS");
 
     private final ClickHouse clickHouse;
-    private final Guards guards;
+    private final Tables guards;
     private final Ingest ingest;
     private final BufferBudget budget;
     private final Logins logins;
@@ -40,10 +43,10 @@ final class Dispatcher {
     private final Bypasses bypasses;
     private final PeerRequests peerRequests;
     private final Owners owners;
-    private final Claims claims = new Claims();
+    private final SessionLocks claims = new SessionLocks();
     private final DetachedKeys detachedKeys = new DetachedKeys();
 
-    Dispatcher(ClickHouse clickHouse, Guards guards, Ingest ingest, BufferBudget budget, Logins logins) {
+    Dispatcher(ClickHouse clickHouse, Tables guards, Ingest ingest, BufferBudget budget, Logins logins) {
         this.clickHouse = clickHouse;
         this.guards = guards;
         this.ingest = ingest;
@@ -51,7 +54,7 @@ final class Dispatcher {
         this.logins = logins;
         this.accounts = new Accounts(clickHouse);
         this.owners = new Owners(guards);
-        this.bypasses = new Bypasses(guards, accounts, new Feeds(clickHouse));
+        this.bypasses = new Bypasses(guards, accounts, new WritePathGraph(clickHouse));
         this.relays = new Relays(clickHouse, guards, accounts, bypasses);
         this.inserts = new InsertRouter(clickHouse, guards, ingest, accounts, bypasses, relays, owners, claims);
         this.peerRequests = new PeerRequests(guards.peers(), ingest, budget);

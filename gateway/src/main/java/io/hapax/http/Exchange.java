@@ -3,15 +3,15 @@ package io.hapax.http;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.hapax.api.GuardException;
+import io.hapax.api.RefusedException;
+import io.hapax.api.StoppedException;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Reply;
 import io.hapax.cluster.Peer;
 import io.hapax.compress.Compression;
 import io.hapax.compress.CompressionException;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.RefusedException;
-import io.hapax.guard.StoppedException;
 import io.hapax.streams.BlockingInput;
 import io.vertx.core.Context;
 import io.vertx.core.MultiMap;
@@ -33,15 +33,15 @@ import org.slf4j.LoggerFactory;
  * One request and the gateway's own answer to it. It is created on the connection's event loop; from then on one
  * thread at a time works on it.
  */
-final class Exchange {
+public final class Exchange {
     private static final Logger LOG = LoggerFactory.getLogger(Exchange.class);
     private static final Pattern CONTROL = Pattern.compile("\\p{Cntrl}");
 
-    final HttpServerRequest request;
+    public final HttpServerRequest request;
     final Context context = Objects.requireNonNull(Vertx.currentContext());
     final BlockingInput body;
     final Duration clientTimeout;
-    Parameters parameters = Parameters.NONE;
+    public Parameters parameters = Parameters.NONE;
 
     private final ArrayDeque<AutoCloseable> held = new ArrayDeque<>();
 
@@ -72,7 +72,7 @@ final class Exchange {
     }
 
     /** What ClickHouse's log and its forwarded-address checks take for the client. */
-    String forwardedFor() {
+    public String forwardedFor() {
         var hops = new ArrayList<>(request.headers().getAll("X-Forwarded-For"));
         // A gateway that passes a request on has added its client.
         if (!request.headers().contains(Peer.PASS)) {

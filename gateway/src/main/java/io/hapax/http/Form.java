@@ -35,7 +35,7 @@ import org.jspecify.annotations.Nullable;
  * it before it runs anything, and so does the gateway. What is relayed is written afresh, so that ClickHouse cannot
  * find a field that the gateway did not. For one thread.
  */
-final class Form implements Closeable {
+public final class Form implements Closeable {
     static final String CONTENT_TYPE = "multipart/form-data";
 
     /** Each is at least ClickHouse's default. */
@@ -58,7 +58,7 @@ final class Form implements Closeable {
 
     private record File(String name, long size) {}
 
-    static boolean isSentBy(HttpServerRequest request) {
+    public static boolean isSentBy(HttpServerRequest request) {
         return Objects.requireNonNullElse(request.getHeader("Content-Type"), "").startsWith(CONTENT_TYPE);
     }
 

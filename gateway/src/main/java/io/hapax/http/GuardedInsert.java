@@ -2,24 +2,26 @@ package io.hapax.http;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.hapax.api.BatchSink;
+import io.hapax.api.DedupTable;
+import io.hapax.api.GuardStatus;
+import io.hapax.api.InsertResult;
+import io.hapax.audit.AuditTable;
+import io.hapax.auth.Accounts;
+import io.hapax.auth.Caller;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
-import io.hapax.guard.GuardStatus;
-import io.hapax.guard.Guarded;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.Receiver;
 import io.hapax.ingest.Ingest;
 import io.hapax.ingest.Insert;
 import io.hapax.ingest.InsertSettings;
-import io.hapax.merge.Write;
-import io.hapax.rows.Shape;
+import io.hapax.rows.InsertFormat;
 import io.hapax.sql.Sql;
 import io.hapax.sql.Statement;
 import io.hapax.sql.TableName;
 import io.hapax.sql.Tokenizer;
-import io.hapax.store.AuditTable;
 import io.hapax.types.Column;
 import io.hapax.upsert.PrimaryKeyTable;
+import io.hapax.upsert.merge.Write;
 import io.vertx.core.MultiMap;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
@@ -36,7 +38,7 @@ record GuardedInsert(
         Ingest ingest,
         Call call,
         Statement.Insert statement,
-        Guarded guard,
+        DedupTable guard,
         Optional<PrimaryKeyTable> primaryKey,
         Optional<TableName> onShards) {
     private static final int MAX_WARNING_CHARS = 2000;
@@ -67,7 +69,7 @@ record GuardedInsert(
                 columns(caller, arrival),
                 Bypasses.observes(guard) ? settings.observing() : settings,
                 sender);
-        Receipt receipt;
+        InsertResult receipt;
         try {
             receipt = store(primaryKey.isPresent() ? upsert(primaryKey.get(), insert, standing) : insert, standing);
         } finally {
@@ -82,7 +84,7 @@ record GuardedInsert(
     }
 
     /** The count of differing rows would let an account that can only insert guess the stored values. */
-    private Receipt shownTo(Caller caller, Receipt receipt) {
+    private InsertResult shownTo(Caller caller, InsertResult receipt) {
         String check =
                 "CHECK GRANT SELECT ON " + AuditTable.beside(guard.table()).quoted();
         try {
@@ -102,7 +104,7 @@ record GuardedInsert(
      * Whether a guard that only observes would refuse the insert, delay it, or store other rows than ClickHouse would. It is
      * then relayed, and the guard learns its keys from the table.
      */
-    static boolean isInTheWayOf(Guarded observer, Ingest ingest, Caller caller, Accounts.Standing standing)
+    static boolean isInTheWayOf(DedupTable observer, Ingest ingest, Caller caller, Accounts.Standing standing)
             throws IOException {
         GuardStatus.State state = observer.status().state();
         if ((state != GuardStatus.State.READY && state != GuardStatus.State.STANDING_BY)
@@ -124,7 +126,7 @@ record GuardedInsert(
     private Insert upsert(PrimaryKeyTable table, Insert insert, Accounts.Standing standing) throws IOException {
         List<String> columns = insert.columns().isEmpty() ? table.rules().writable() : insert.columns();
         String token = token(call.caller().with(settingsOf(statement)), standing);
-        Receiver receiver = table.receiver(Write.upsert(table.rules(), columns), token);
+        BatchSink receiver = table.receiver(Write.upsert(table.rules(), columns), token);
         return new Insert(receiver, insert.arrival(), columns, insert.settings().refusingNulls(), insert.sender());
     }
 
@@ -159,7 +161,7 @@ record GuardedInsert(
             Tokenizer name = tokens.peek();
             if ((tokens.is("SETTINGS") || tokens.is(','))
                     && name.isName()
-                    && name.text().equals(Shape.RELOAD)
+                    && name.text().equals(InsertFormat.RELOAD)
                     && name.peek().is('=')) {
                 Tokenizer after = name.peek().peek().peek();
                 boolean more = after.is(',');
@@ -196,7 +198,7 @@ record GuardedInsert(
         return accounts.columnNames(caller, Map.of(), matched.text() + "\nFROM (SELECT " + standIn + ") AS " + table);
     }
 
-    private Receipt store(Insert insert, Accounts.Standing standing) throws IOException {
+    private InsertResult store(Insert insert, Accounts.Standing standing) throws IOException {
         Payload payload = call.payload();
         if (statement.source() instanceof Statement.Select select) {
             Statement.Data input = select.input();
@@ -216,7 +218,7 @@ record GuardedInsert(
         }
     }
 
-    static MultiMap headers(MultiMap lasting, String queryId, Receipt receipt, long elapsedNanos) {
+    static MultiMap headers(MultiMap lasting, String queryId, InsertResult receipt, long elapsedNanos) {
         String written = Long.toString(receipt.written());
         var summary = new JsonObject()
                 .put("read_rows", Long.toString(receipt.received()))

@@ -1,8 +1,9 @@
 package io.hapax.http;
 
+import io.hapax.api.UnavailableException;
+import io.hapax.auth.Caller;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.UnavailableException;
 import io.hapax.ingest.Sender;
 import io.hapax.streams.Spool;
 import java.io.IOException;

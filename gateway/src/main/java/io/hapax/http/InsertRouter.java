@@ -1,15 +1,17 @@
 package io.hapax.http;
 
+import io.hapax.api.DedupTable;
+import io.hapax.api.GuardException;
+import io.hapax.auth.Accounts;
+import io.hapax.auth.Caller;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ErrorCode;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.Guarded;
 import io.hapax.ingest.Ingest;
 import io.hapax.sql.Destination;
 import io.hapax.sql.Statement;
 import io.hapax.sql.TableName;
-import io.hapax.store.Guards;
-import io.hapax.store.Route;
+import io.hapax.tables.Route;
+import io.hapax.tables.Tables;
 import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.util.Optional;
@@ -17,13 +19,13 @@ import java.util.Optional;
 /** Finds the table that an insert means, and sends the insert to its owner, through its guard or past it. Thread-safe. */
 record InsertRouter(
         ClickHouse clickHouse,
-        Guards guards,
+        Tables guards,
         Ingest ingest,
         Accounts accounts,
         Bypasses bypasses,
         Relays relays,
         Owners owners,
-        Claims claims) {
+        SessionLocks claims) {
     private static final String PUT_CREATES_TABLE = "http_put_create_table_with_inferred_schema_if_not_exists";
 
     void insert(Call call, Statement.Insert insert) throws IOException {
@@ -63,7 +65,7 @@ record InsertRouter(
             throw ErrorCode.QUERY_IS_PROHIBITED.because(
                     "only the gateway writes " + table + "; insert into " + stored.get());
         }
-        Optional<Guarded> guard = route.guard();
+        Optional<DedupTable> guard = route.guard();
         Optional<TableName> onShards = guards.shardTableOf(table);
         if (onShards.isEmpty()) {
             bypasses.refuseIfPassedOn(call, named, standing.database());

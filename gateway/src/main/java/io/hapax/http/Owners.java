@@ -2,19 +2,19 @@ package io.hapax.http;
 
 import io.hapax.cluster.Lease;
 import io.hapax.cluster.Peer;
-import io.hapax.cluster.Unit;
+import io.hapax.cluster.TableShard;
 import io.hapax.sql.TableName;
-import io.hapax.store.Guards;
+import io.hapax.tables.Tables;
 import java.io.IOException;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** Passes a request on to the gateway that is to serve it. Each method returns false if that is this one. */
-record Owners(Guards guards) {
+record Owners(Tables guards) {
     /** The shards of a split table have owners of their own, and get their rows from the gateway that has scanned them. */
     boolean forwardToOwner(Call call, TableName table) throws IOException {
         for (Lease lease : guards.leasesOf(table)) {
-            if (lease.unit().equals(Unit.whole(table))) {
+            if (lease.unit().equals(TableShard.whole(table))) {
                 return forward(call, guards.peers().ownerOf(lease, hopsOf(call)));
             }
         }

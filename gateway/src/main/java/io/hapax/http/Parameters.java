@@ -21,7 +21,7 @@ import java.util.stream.Stream;
  * The parameters of a URL, read as ClickHouse reads them. Where a repeated name could be taken two ways, only the first
  * is kept, also in what is relayed, so that the gateway and ClickHouse cannot disagree.
  */
-final class Parameters {
+public final class Parameters {
     static final String QUERY_PARAMETER = "param_";
 
     /** All other names are settings. */
@@ -50,7 +50,7 @@ final class Parameters {
         this.pairs = pairs;
     }
 
-    static Parameters of(String uri) throws ClickHouseException {
+    public static Parameters of(String uri) throws ClickHouseException {
         int fragment = uri.indexOf('#');
         String located = fragment < 0 ? uri : uri.substring(0, fragment);
         int start = located.indexOf('?');
@@ -85,11 +85,11 @@ final class Parameters {
         return pairs.stream().filter(pair -> pair.name().equals(name));
     }
 
-    Optional<String> get(String name) {
+    public Optional<String> get(String name) {
         return named(name).findFirst().map(Pair::text);
     }
 
-    List<String> all(String name) {
+    public List<String> all(String name) {
         return named(name).map(Pair::text).toList();
     }
 
@@ -106,13 +106,13 @@ final class Parameters {
     }
 
     /** In their order; of a repeated name, the last value. */
-    Map<String, String> matching(Predicate<String> names) {
+    public Map<String, String> matching(Predicate<String> names) {
         var values = new LinkedHashMap<String, String>();
         pairs.stream().filter(pair -> names.test(pair.name())).forEach(pair -> values.put(pair.name(), pair.text()));
         return values;
     }
 
-    Map<String, String> settings() {
+    public Map<String, String> settings() {
         return matching(Parameters::isSetting);
     }
 
@@ -129,7 +129,7 @@ final class Parameters {
     }
 
     /** The query string to relay, which leaves the credentials to the headers. */
-    String relayed() {
+    public String relayed() {
         var query = new StringJoiner("&", "?", "").setEmptyValue("");
         pairs.stream()
                 .filter(pair -> !pair.name().equals("user") && !pair.name().equals("password"))

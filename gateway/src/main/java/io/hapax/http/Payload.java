@@ -5,12 +5,12 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.compress.Compression;
 import io.hapax.ingest.BufferBudget;
-import io.hapax.ingest.Window;
-import io.hapax.merge.StatementReader;
+import io.hapax.ingest.InputBuffer;
 import io.hapax.sql.Statement;
 import io.hapax.sql.Tokenizer;
 import io.hapax.streams.BulkInput;
 import io.hapax.streams.Spool;
+import io.hapax.upsert.ddl.StatementReader;
 import io.vertx.core.http.HttpServerRequest;
 import java.io.Closeable;
 import java.io.IOException;
@@ -37,7 +37,7 @@ final class Payload implements Closeable {
     private final Spool recorded = new Spool();
     private final boolean compressed;
     private final InputStream decoded;
-    private final Window text;
+    private final InputBuffer text;
     private boolean recording = true;
     private int bodyStart;
 
@@ -48,7 +48,7 @@ final class Payload implements Closeable {
         this.compressed =
                 !multipart && (request.getHeader("Content-Encoding") != null || exchange.parameters.isOn("decompress"));
         this.decoded = multipart ? InputStream.nullInputStream() : compressed ? new Decoded() : exchange.body;
-        this.text = new Window(budget, decoded, multipart ? null : exchange.body);
+        this.text = new InputBuffer(budget, decoded, multipart ? null : exchange.body);
     }
 
     /** Takes in what stands before the body's bytes: the URL's query and a newline, or a whole form. */
@@ -118,7 +118,7 @@ final class Payload implements Closeable {
     }
 
     /** The decoded request from that offset on. It can no longer be relayed. */
-    Window rowsFrom(int offset) {
+    InputBuffer rowsFrom(int offset) {
         recording = false;
         String length = exchange.request.getHeader("Content-Length");
         text.expect(length == null ? 0 : bodyStart + Long.parseLong(length.strip()) + 1);

@@ -6,8 +6,8 @@ import io.hapax.cluster.Peers;
 import io.hapax.cluster.Wire;
 import io.hapax.ingest.BufferBudget;
 import io.hapax.ingest.Ingest;
+import io.hapax.ingest.InputBuffer;
 import io.hapax.ingest.Insert;
-import io.hapax.ingest.Window;
 import io.vertx.core.MultiMap;
 import java.io.IOException;
 import java.util.Objects;
@@ -22,7 +22,7 @@ record PeerRequests(Peers peers, Ingest ingest, BufferBudget budget) {
         Peer peer = peers.authenticate(Objects.requireNonNullElse(exchange.request.getHeader(Peer.PASS), ""));
         byte[] answer = new PeerCalls(peers).answer(exchange.body, (guard, shape, sizeBytes) -> {
             var insert = new Insert(guard, guard.arrive(), shape.columns(), ingest.settingsOf(shape), null);
-            var rows = new Window(budget, exchange.body, exchange.body);
+            var rows = new InputBuffer(budget, exchange.body, exchange.body);
             rows.expect(sizeBytes);
             return ingest.store(insert, shape.format(), rows);
         });

@@ -6,7 +6,7 @@ import io.hapax.clickhouse.Reply;
 import io.hapax.cluster.Peer;
 import io.hapax.cluster.Peers;
 import io.hapax.cluster.Wire;
-import io.hapax.rows.Shape;
+import io.hapax.rows.InsertFormat;
 import io.hapax.streams.BlockingInput;
 import io.hapax.streams.Upload;
 import io.vertx.core.Future;
@@ -100,7 +100,7 @@ final class Relay {
 
     Relay(ClickHouse clickHouse, Exchange exchange, Aftermath aftermath) {
         this(clickHouse, "ClickHouse", exchange, aftermath);
-        parameters = parameters.without(Shape.RELOAD);
+        parameters = parameters.without(InsertFormat.RELOAD);
     }
 
     private Relay(ClickHouse clickHouse, String upstreamName, Exchange exchange, Aftermath aftermath) {

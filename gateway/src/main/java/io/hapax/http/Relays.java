@@ -1,17 +1,18 @@
 package io.hapax.http;
 
+import io.hapax.auth.Accounts;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.cluster.Peers;
-import io.hapax.store.Guards;
+import io.hapax.tables.Tables;
 import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 
 /** The ways in which a request is passed to ClickHouse. As an aftermath, it forgets what is known of tables. Thread-safe. */
-record Relays(ClickHouse clickHouse, Guards guards, Accounts accounts, Bypasses bypasses) implements Relay.Aftermath {
+record Relays(ClickHouse clickHouse, Tables guards, Accounts accounts, Bypasses bypasses) implements Relay.Aftermath {
     static final String OTHER_DIALECT = "the gateway reads only the dialect clickhouse; write in that";
     static final String HANDLER =
             "the gateway cannot see what the handler of its method and path writes; POST an INSERT to the path /";

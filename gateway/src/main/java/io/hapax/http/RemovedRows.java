@@ -1,16 +1,16 @@
 package io.hapax.http;
 
+import io.hapax.api.BatchSink;
+import io.hapax.api.GuardException;
+import io.hapax.api.InsertResult;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.Receiver;
 import io.hapax.ingest.Ingest;
 import io.hapax.rows.Batch;
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
-import io.hapax.rows.Shape;
 import io.hapax.sql.TableName;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
@@ -18,20 +18,20 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** Passes one request's batches to its guard, and keeps the first key that the guard says was removed from the table. */
-final class RemovedRows implements Receiver {
+final class RemovedRows implements BatchSink {
     private static final int MAX_EXAMPLE_CHARS = 200;
 
-    private final Receiver guard;
+    private final BatchSink guard;
     private volatile @Nullable Example example;
 
     private record Example(String structure, Keys key) {}
 
-    RemovedRows(Receiver guard) {
+    RemovedRows(BatchSink guard) {
         this.guard = guard;
     }
 
     @Override
-    public CompletableFuture<Receipt> submit(Batch batch, TableSchema scannedUnder, long arrival) {
+    public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
         return guard.submit(batch, scannedUnder, arrival).whenComplete((receipt, failure) -> {
             if (failure == null && example == null && !receipt.removedRows().isEmpty()) {
                 byte[] key = batch.keys().get(receipt.removedRows().nextSetBit(0));
@@ -41,7 +41,7 @@ final class RemovedRows implements Receiver {
     }
 
     /** The answer to a request that had such rows. Clients do not retry its code. */
-    ClickHouseException conflict(ClickHouse clickHouse, Receipt receipt) {
+    ClickHouseException conflict(ClickHouse clickHouse, InsertResult receipt) {
         int first = receipt.removedRows().nextSetBit(0);
         String example = (first < 0 ? "" : ", such as row " + (first + 1)) + exampleKey(clickHouse);
         ClickHouseException error = ErrorCode.QUERY_IS_PROHIBITED.because(
@@ -50,7 +50,7 @@ final class RemovedRows implements Receiver {
                                 receipt.removed(),
                                 receipt.received(),
                                 example,
-                                Ingest.removedKeys(table()) + ", or send them with the setting " + Shape.RELOAD
+                                Ingest.removedKeys(table()) + ", or send them with the setting " + InsertFormat.RELOAD
                                         + "=1 to store them again."));
         return new ClickHouseException(error.code(), 409, error.getMessage());
     }

@@ -1,10 +1,11 @@
 package io.hapax.http;
 
+import io.hapax.auth.Logins;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.ingest.BufferBudget;
 import io.hapax.ingest.Ingest;
-import io.hapax.store.Guards;
 import io.hapax.streams.Futures;
+import io.hapax.tables.Tables;
 import io.micrometer.core.instrument.Gauge;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.vertx.core.Deployable;
@@ -54,7 +55,7 @@ public final class Server implements AutoCloseable {
     private volatile boolean functionsInUse;
     private volatile @Nullable String deployment;
 
-    public Server(Vertx vertx, ClickHouse clickHouse, Guards guards, MeterRegistry meters, ServerOptions options) {
+    public Server(Vertx vertx, ClickHouse clickHouse, Tables guards, MeterRegistry meters, ServerOptions options) {
         var budget = BufferBudget.ofHeap();
         this.vertx = vertx;
         this.options = options;

@@ -1,6 +1,6 @@
 package io.hapax.http;
 
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.UnavailableException;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;

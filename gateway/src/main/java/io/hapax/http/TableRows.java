@@ -2,6 +2,7 @@ package io.hapax.http;
 
 import static java.util.stream.Collectors.joining;
 
+import io.hapax.auth.Caller;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Request;
 import io.hapax.sql.Sql;

@@ -2,28 +2,29 @@ package io.hapax.http;
 
 import static java.util.stream.Collectors.joining;
 
+import io.hapax.api.BatchSink;
+import io.hapax.api.InsertResult;
+import io.hapax.auth.Accounts;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.Receiver;
 import io.hapax.ingest.Ingest;
 import io.hapax.ingest.Insert;
 import io.hapax.ingest.InsertSettings;
-import io.hapax.merge.Declaration;
-import io.hapax.merge.Declaration.Field;
-import io.hapax.merge.Rules;
-import io.hapax.merge.TableStatement;
-import io.hapax.merge.UnsupportedStatements.Use;
-import io.hapax.merge.Write;
 import io.hapax.sql.Destination;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
-import io.hapax.store.PrimaryKeyTables;
-import io.hapax.store.StorageTable;
+import io.hapax.store.upsert.StorageTable;
+import io.hapax.tables.PrimaryKeyTables;
 import io.hapax.types.ColumnType;
 import io.hapax.upsert.PrimaryKeyTable;
+import io.hapax.upsert.ddl.TableStatement;
+import io.hapax.upsert.ddl.UnsupportedStatements.Use;
+import io.hapax.upsert.merge.Declaration;
+import io.hapax.upsert.merge.Declaration.Field;
+import io.hapax.upsert.merge.UpsertSchema;
+import io.hapax.upsert.merge.Write;
 import io.vertx.core.MultiMap;
 import io.vertx.core.http.HttpMethod;
 import io.vertx.core.json.JsonArray;
@@ -81,7 +82,7 @@ record TableStatements(
             throw ErrorCode.READONLY.because(
                     "the statement needs the method POST and an account that is not read-only");
         }
-        Receipt receipt = Receipt.NONE;
+        InsertResult receipt = InsertResult.NONE;
         if (statement instanceof TableStatement.Update update) {
             receipt = update(update);
         } else if (statement instanceof TableStatement.Delete delete) {
@@ -128,7 +129,7 @@ record TableStatements(
 
     private void create(TableStatement.Create create) throws IOException {
         Declaration declared = create.declaration();
-        var rules = new Rules(declared.with(spelled(declared.columns()), declared.options()));
+        var rules = new UpsertSchema(declared.with(spelled(declared.columns()), declared.options()));
         if (!tables.create(name, rules) && !create.ifNotExists()) {
             throw ErrorCode.TABLE_ALREADY_EXISTS.because("table " + name + " already exists");
         }
@@ -151,9 +152,9 @@ record TableStatements(
                 .toList();
     }
 
-    private Receipt update(TableStatement.Update update) throws IOException {
+    private InsertResult update(TableStatement.Update update) throws IOException {
         require("ALTER UPDATE(" + Sql.identifiers(update.assignments().keySet()) + ")");
-        Rules rules = table().rules();
+        UpsertSchema rules = table().rules();
         Write write = Write.update(rules, List.copyOf(update.assignments().keySet()));
         return change(write, update.where(), column -> {
             String expression = update.assignments().get(column);
@@ -167,14 +168,14 @@ record TableStatements(
         });
     }
 
-    private Receipt delete(TableStatement.Delete delete) throws IOException {
+    private InsertResult delete(TableStatement.Delete delete) throws IOException {
         require("ALTER DELETE");
         Optional<Write> write = Write.delete(table().rules(), delete.columns());
-        return write.isEmpty() ? Receipt.NONE : change(write.get(), delete.where(), Sql::identifier);
+        return write.isEmpty() ? InsertResult.NONE : change(write.get(), delete.where(), Sql::identifier);
     }
 
     /** Nobody else writes between the query and the changes that it yields, so no write is lost. */
-    private Receipt change(Write write, String where, UnaryOperator<String> valueOf) throws IOException {
+    private InsertResult change(Write write, String where, UnaryOperator<String> valueOf) throws IOException {
         List<String> columns = write.columns();
         String query = IntStream.range(0, columns.size())
                 .mapToObj(i -> valueOf.apply(columns.get(i)) + " AS _hapax_value_" + i)
@@ -187,7 +188,7 @@ record TableStatements(
                 call.payload().form());
         InsertSettings settings = ingest.settings(standing.settings()).refusingNulls();
         return table().exclusively(receivers -> {
-            Receiver receiver = receivers.apply(write);
+            BatchSink receiver = receivers.apply(write);
             var insert = new Insert(receiver, receiver.arrive(), columns, settings, sender);
             return ingest.storeResult(insert, query, null, call.payload().rowsFrom(0));
         });

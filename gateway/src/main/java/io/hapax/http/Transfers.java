@@ -1,16 +1,17 @@
 package io.hapax.http;
 
+import io.hapax.api.DedupTable;
+import io.hapax.auth.Accounts;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Reply;
-import io.hapax.guard.Guarded;
 import io.hapax.ingest.Pauses;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.sql.Transfer;
 import io.hapax.sql.Transfer.Selector;
-import io.hapax.store.Guards;
+import io.hapax.tables.Tables;
 import io.vertx.core.MultiMap;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -30,7 +31,7 @@ import java.util.UUID;
  */
 record Transfers(
         ClickHouse clickHouse,
-        Guards guards,
+        Tables guards,
         Pauses pauses,
         DetachedKeys detachedKeys,
         Call call,
@@ -77,7 +78,7 @@ record Transfers(
         return guards.shardTableOf(table).isPresent()
                 ? Optional.empty()
                 : guards.find(table)
-                        .map(Guarded::options)
+                        .map(DedupTable::options)
                         .filter(options -> options.primaryKey() == null)
                         .map(options -> new TableRows(clickHouse, table, options.key()));
     }

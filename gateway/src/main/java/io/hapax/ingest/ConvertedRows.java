@@ -1,9 +1,9 @@
 package io.hapax.ingest;
 
 import io.hapax.rows.Batch;
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
-import io.hapax.rows.Shape;
 import io.hapax.scan.RowScanner;
 import io.hapax.scan.Scan;
 import io.hapax.types.Column;
@@ -21,10 +21,10 @@ import java.util.stream.IntStream;
  * columns are among those, since computing them again might change the key.
  */
 final class ConvertedRows implements RowScanner {
-    private final Shape shape;
+    private final InsertFormat shape;
 
     ConvertedRows(TableSchema schema) {
-        shape = new Shape(
+        shape = new InsertFormat(
                 columns(schema), "RowBinary", ByteBuffer.allocate(0), Map.of("insert_allow_materialized_columns", "1"));
     }
 
@@ -80,7 +80,7 @@ final class ConvertedRows implements RowScanner {
     }
 
     @Override
-    public Shape remainder() {
+    public InsertFormat remainder() {
         return shape;
     }
 
@@ -96,7 +96,7 @@ final class ConvertedRows implements RowScanner {
         }
 
         @Override
-        public Shape shape() {
+        public InsertFormat shape() {
             return shape;
         }
 

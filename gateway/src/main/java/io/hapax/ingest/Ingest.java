@@ -1,15 +1,15 @@
 package io.hapax.ingest;
 
+import io.hapax.api.BatchSink;
+import io.hapax.api.InsertResult;
+import io.hapax.api.StaleSchemaException;
+import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Recent;
 import io.hapax.clickhouse.Reply;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.Receiver;
-import io.hapax.guard.StaleSchemaException;
-import io.hapax.guard.UnavailableException;
-import io.hapax.rows.Shape;
-import io.hapax.scan.Decline;
+import io.hapax.rows.InsertFormat;
+import io.hapax.scan.FallbackReason;
 import io.hapax.scan.RowScanner;
 import io.hapax.scan.Scanners;
 import io.hapax.sql.TableName;
@@ -35,7 +35,7 @@ public final class Ingest {
     public static final int MAX_KEY_BYTES = 64 << 10;
     public static final int MAX_ROW_BYTES = 16 << 20;
 
-    private final Pipeline pipeline;
+    private final IngestContext pipeline;
     private final BufferBudget budget;
     private final MeterRegistry meters;
     private final ServiceSettings service;
@@ -49,7 +49,7 @@ public final class Ingest {
     }
 
     public Ingest(ClickHouse clickHouse, BufferBudget budget, MeterRegistry meters, Volatility volatility) {
-        this.pipeline = new Pipeline(clickHouse, budget, new Pauses(), volatility);
+        this.pipeline = new IngestContext(clickHouse, budget, new Pauses(), volatility);
         this.budget = budget;
         this.meters = meters;
         this.service = new ServiceSettings(clickHouse);
@@ -59,7 +59,7 @@ public final class Ingest {
         return pipeline.pauses();
     }
 
-    /** Why rows of a {@link Receipt#removed} were not stored, and the first way out. The caller adds how to reload. */
+    /** Why rows of a {@link InsertResult#removed} were not stored, and the first way out. The caller adds how to reload. */
     public static String removedKeys(TableName table) {
         return "Their keys were removed from " + table + ", and a view may still count them. Give the guard"
                 + " \"remember\": \"forever\" to drop such rows as duplicates";
@@ -90,7 +90,7 @@ public final class Ingest {
     }
 
     /** The settings under which another gateway would have committed rows of that shape. */
-    public InsertSettings settingsOf(Shape shape) throws IOException {
+    public InsertSettings settingsOf(InsertFormat shape) throws IOException {
         String compatibility =
                 shape.settings().getOrDefault("compatibility", service.own().compatibility());
         var changed = new HashMap<>(service.under(compatibility).changed());
@@ -105,9 +105,9 @@ public final class Ingest {
     }
 
     /** Stores the rows in the window and in the rest of its stream, and closes the window. */
-    public Receipt store(Insert insert, String format, Window rows) throws IOException {
+    public InsertResult store(Insert insert, String format, InputBuffer rows) throws IOException {
         try (rows;
-                var pump = new Pump(pipeline, insert, rows)) {
+                var pump = new BatchPipeline(pipeline, insert, rows)) {
             TableSchema schema = insert.schemaFor(format);
             rows.fillBatch();
             skipByteOrderMark(insert, format, rows);
@@ -120,7 +120,7 @@ public final class Ingest {
                     throw e;
                 }
                 rows.moveTo(start);
-                Receiver guard = insert.guard();
+                BatchSink guard = insert.guard();
                 return scan(insert, format, pump, guard.schemaAfter(guard.arrive()));
             }
         }
@@ -131,7 +131,8 @@ public final class Ingest {
      *
      * @param input the format of the rows that the query reads through {@code input()}, if it does
      */
-    public Receipt storeResult(Insert insert, String query, @Nullable String input, Window rows) throws IOException {
+    public InsertResult storeResult(Insert insert, String query, @Nullable String input, InputBuffer rows)
+            throws IOException {
         var selection = new Selection(insert, query);
         if (input != null) {
             rows.fill(ByteOrderMark.LOOKAHEAD_BYTES);
@@ -140,7 +141,7 @@ public final class Ingest {
         try (rows;
                 Reply result = selection.open(input, rows)) {
             rows.close();
-            return store(insert.withBinaryRows(selection.columns()), "Native", new Window(budget, result.body()));
+            return store(insert.withBinaryRows(selection.columns()), "Native", new InputBuffer(budget, result.body()));
         }
     }
 
@@ -148,16 +149,16 @@ public final class Ingest {
      * Stores the first of the records, as many as take one step. A record whose own rows are at fault is rejected; any
      * other error fails the call.
      */
-    public RecordsReceipt storeRecords(Insert insert, String format, List<byte[]> records) throws IOException {
+    public RecordsResult storeRecords(Insert insert, String format, List<byte[]> records) throws IOException {
         return new Records(pipeline, insert, format, records).store(reason -> countConversion(insert, reason));
     }
 
-    private void countConversion(Insert insert, Decline reason) {
+    private void countConversion(Insert insert, FallbackReason reason) {
         meters.counter("hapax.conversions", "table", insert.guard().table().toString(), "reason", reason.label())
                 .increment();
     }
 
-    private static void skipByteOrderMark(Insert insert, String format, Window rows) throws ClickHouseException {
+    private static void skipByteOrderMark(Insert insert, String format, InputBuffer rows) throws ClickHouseException {
         if (!insert.settings().observed()) {
             rows.moveTo(ByteOrderMark.skip(format, rows.bytes(), rows.from(), rows.to()));
         }
@@ -167,17 +168,17 @@ public final class Ingest {
         return Scanners.open(format, schema, insert.columns(), insert.settings().changed());
     }
 
-    private Receipt scan(Insert insert, String format, Pump pump, TableSchema schema) throws IOException {
+    private InsertResult scan(Insert insert, String format, BatchPipeline pump, TableSchema schema) throws IOException {
         RowScanner scanner = open(insert, format, schema);
         // ClickHouse can split a Native block that is too large to hold.
-        Decline declined = pump.run(scanner, schema, format.equalsIgnoreCase("Native"));
+        FallbackReason declined = pump.run(scanner, schema, format.equalsIgnoreCase("Native"));
         if (declined == null) {
             return pump.finish();
         }
         countConversion(insert, declined);
-        Shape remainder = scanner.remainder();
+        InsertFormat remainder = scanner.remainder();
         // The scanner may have written the remainder's column list or header from its schema.
-        if (declined != Decline.FORMAT && !insert.freshSchema().columns().equals(schema.columns())) {
+        if (declined != FallbackReason.FORMAT && !insert.freshSchema().columns().equals(schema.columns())) {
             throw new StaleSchemaException();
         }
         Sender sender = insert.sender();
@@ -188,13 +189,14 @@ public final class Ingest {
     }
 
     /** The rows that the pump holds back are stored only once ClickHouse has found nothing wrong with the rest. */
-    private Receipt convert(Insert insert, Shape remainder, Pump pump, long rowsBefore) throws IOException {
+    private InsertResult convert(Insert insert, InsertFormat remainder, BatchPipeline pump, long rowsBefore)
+            throws IOException {
         TableSchema schema = insert.freshSchema();
         try (var staging = new Staging(pipeline.clickHouse(), insert.guard().table())) {
             numberedAfter(rowsBefore, () -> stage(insert, schema, remainder, pump.window(), staging));
-            Receipt scanned = pump.finish();
-            try (var converted = new Window(budget, staging.read(schema));
-                    var rest = new Pump(pipeline, insert.withBinaryRows(List.of()), converted)) {
+            InsertResult scanned = pump.finish();
+            try (var converted = new InputBuffer(budget, staging.read(schema));
+                    var rest = new BatchPipeline(pipeline, insert.withBinaryRows(List.of()), converted)) {
                 converted.fillBatch();
                 rest.run(new ConvertedRows(schema), schema, false);
                 return scanned.plus(rest.finish());
@@ -202,9 +204,9 @@ public final class Ingest {
         }
     }
 
-    private Staging stage(Insert insert, TableSchema schema, Shape remainder, Window rows, Staging staging)
+    private Staging stage(Insert insert, TableSchema schema, InsertFormat remainder, InputBuffer rows, Staging staging)
             throws IOException {
-        Shape shape = remainder.under(insert.settings().overrides());
+        InsertFormat shape = remainder.under(insert.settings().overrides());
         var missing = new MissingKeys(insert, schema, shape.columns(), pipeline.volatility());
         try (var copy = new Spool()) {
             InputStream rest = missing.mayNeedRows() ? new TeeInputStream(rows.rest(), copy) : rows.rest();
@@ -232,16 +234,18 @@ public final class Ingest {
         }
     }
 
-    private Receipt evaluate(Insert insert, Sender sender, Shape remainder, Pump pump, long rowsBefore)
+    private InsertResult evaluate(
+            Insert insert, Sender sender, InsertFormat remainder, BatchPipeline pump, long rowsBefore)
             throws IOException {
         TableSchema schema = insert.freshSchema();
         List<Column> columns = Insert.listed(remainder.columns(), schema);
         var evaluation = new ValuesEvaluation(columns, insert.mustGive(schema), insert.settings());
         try (Reply evaluated = numberedAfter(rowsBefore, () -> evaluation.open(sender, pump.window()))) {
-            Receipt scanned = pump.finish();
+            InsertResult scanned = pump.finish();
             Insert binary = insert.withBinaryRows(Insert.names(columns));
             return scanned.plus(numberedAfter(
-                    rowsBefore, () -> store(binary, "RowBinaryWithDefaults", new Window(budget, evaluated.body()))));
+                    rowsBefore,
+                    () -> store(binary, "RowBinaryWithDefaults", new InputBuffer(budget, evaluated.body()))));
         }
     }
 }

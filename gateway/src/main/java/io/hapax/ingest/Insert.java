@@ -1,9 +1,9 @@
 package io.hapax.ingest;
 
+import io.hapax.api.BatchSink;
+import io.hapax.api.GuardException;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.Receiver;
 import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
 import java.util.ArrayList;
@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
  * @param sender null where the rows are pure data, in which case expressions in Values are errors
  */
 public record Insert(
-        Receiver guard,
+        BatchSink guard,
         long arrival,
         List<String> columns,
         InsertSettings settings,

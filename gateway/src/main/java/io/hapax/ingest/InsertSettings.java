@@ -2,7 +2,7 @@ package io.hapax.ingest;
 
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
-import io.hapax.rows.Shape;
+import io.hapax.rows.InsertFormat;
 import io.hapax.sql.KnownSettings;
 import java.util.HashMap;
 import java.util.List;
@@ -71,7 +71,7 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
                 throw ErrorCode.QUERY_IS_PROHIBITED.because(
                         "the setting " + name + " cannot be honoured for a guarded table; leave it out");
             }
-            if (name.equals(Shape.RELOAD)
+            if (name.equals(InsertFormat.RELOAD)
                     || PER_REQUEST.matcher(name).matches()
                     || COSTS_ROWS.matcher(name).matches()) {
                 continue;
@@ -96,7 +96,7 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
         });
         overrides.keySet().removeAll(TOLERANCE);
         // A commit has these off unless its rows ask for them, whatever the service account's profile says.
-        for (String name : List.of(Shape.RELOAD, Shape.IGNORE_VIEW_ERRORS)) {
+        for (String name : List.of(InsertFormat.RELOAD, InsertFormat.IGNORE_VIEW_ERRORS)) {
             overrides.remove(name);
             if (isTrue(name, sender.getOrDefault(name, "0"))) {
                 overrides.put(name, "1");
@@ -108,7 +108,7 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
     /** Whether the name is known, or can only bear on parsing, which a conversion leaves to ClickHouse. */
     public static boolean isAccountedFor(String name) {
         return KnownSettings.contains(name)
-                || name.equals(Shape.RELOAD)
+                || name.equals(InsertFormat.RELOAD)
                 || OF_FORMAT.matcher(name).matches();
     }
 
@@ -141,7 +141,7 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
         strict.put("input_format_force_null_for_omitted_fields", "1");
         var strictOverrides = new HashMap<>(overrides);
         strictOverrides.putAll(REFUSING_NULLS);
-        strictOverrides.remove(Shape.RELOAD);
+        strictOverrides.remove(InsertFormat.RELOAD);
         return new InsertSettings(strict, strictOverrides);
     }
 

@@ -1,9 +1,9 @@
 package io.hapax.ingest;
 
 import io.hapax.rows.Batch;
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
-import io.hapax.rows.Shape;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.BitSet;
@@ -11,15 +11,15 @@ import java.util.List;
 
 /** The rows of several records as one batch. Each record's own batch writes its rows, and ends the last of them. */
 final class JoinedBatch implements Batch {
-    private final Shape shape;
-    private final List<Parcel> parcels;
+    private final InsertFormat shape;
+    private final List<RecordRows> parcels;
     private final Keys keys;
     private final int sizeBytes;
 
-    JoinedBatch(Shape shape, List<Parcel> parcels) {
+    JoinedBatch(InsertFormat shape, List<RecordRows> parcels) {
         var joined = new KeysBuilder();
         long size = 0;
-        for (Parcel parcel : parcels) {
+        for (RecordRows parcel : parcels) {
             Keys own = parcel.batch().keys();
             for (int row = parcel.from(); row < parcel.to(); row++) {
                 joined.add(own.bytes(), own.start(row), own.end(row));
@@ -33,7 +33,7 @@ final class JoinedBatch implements Batch {
     }
 
     @Override
-    public Shape shape() {
+    public InsertFormat shape() {
         return shape;
     }
 
@@ -51,7 +51,7 @@ final class JoinedBatch implements Batch {
     public void write(BitSet rows, OutputStream out) throws IOException {
         var chosen = new BitSet();
         int joinedRow = 0;
-        for (Parcel parcel : parcels) {
+        for (RecordRows parcel : parcels) {
             chosen.clear();
             for (int row = parcel.from(); row < parcel.to(); row++) {
                 chosen.set(row, rows.get(joinedRow++));

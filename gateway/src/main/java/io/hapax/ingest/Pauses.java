@@ -2,8 +2,8 @@ package io.hapax.ingest;
 
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.InsertResult;
+import io.hapax.api.UnavailableException;
 import io.hapax.rows.Batch;
 import io.hapax.sql.TableName;
 import io.hapax.types.TableSchema;
@@ -31,9 +31,9 @@ public final class Pauses {
     }
 
     /** Submits the batch once its table is not paused. */
-    CompletableFuture<Receipt> submit(Insert insert, Batch batch, TableSchema scannedUnder) throws IOException {
+    CompletableFuture<InsertResult> submit(Insert insert, Batch batch, TableSchema scannedUnder) throws IOException {
         Semaphore lock = acquire(insert.guard().table(), 1);
-        CompletableFuture<Receipt> answer = CompletableFuture.completedFuture(Receipt.NONE);
+        CompletableFuture<InsertResult> answer = CompletableFuture.completedFuture(InsertResult.NONE);
         try {
             answer = insert.guard().submit(batch, scannedUnder, insert.arrival());
             return answer;

@@ -4,7 +4,7 @@ import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Request;
 import io.hapax.rows.Batch;
-import io.hapax.rows.Shape;
+import io.hapax.rows.InsertFormat;
 import io.hapax.sql.TableName;
 import io.hapax.types.TableSchema;
 import java.io.Closeable;
@@ -40,7 +40,7 @@ final class RecordStaging implements Closeable {
     private final List<Staged> staged = new ArrayList<>();
     private boolean cut;
 
-    private record Staged(int index, long rows, Shape shape, Request.Body body) {}
+    private record Staged(int index, long rows, InsertFormat shape, Request.Body body) {}
 
     RecordStaging(ClickHouse clickHouse, TableName like, TableSchema schema) throws IOException {
         this.schema = schema;
@@ -49,7 +49,7 @@ final class RecordStaging implements Closeable {
     }
 
     /** Parses one record in a statement of its own, and returns why it is rejected, if it is. */
-    Optional<String> add(int index, Shape shape, byte[] record) throws IOException {
+    Optional<String> add(int index, InsertFormat shape, byte[] record) throws IOException {
         try {
             Request.Body body = out -> out.write(record);
             long rows = staging.add(shape, STRICT, body);
@@ -59,7 +59,7 @@ final class RecordStaging implements Closeable {
             staged.add(new Staged(index, rows, shape, body));
             return Optional.empty();
         } catch (ClickHouseException error) {
-            if (!Blame.fallsOnRows(error)) {
+            if (!RowErrors.fallsOnRows(error)) {
                 throw error;
             }
             return Optional.of(error.getMessage());
@@ -88,8 +88,8 @@ final class RecordStaging implements Closeable {
     }
 
     /** The rows of the records that were added, in order, for as many records as fit in the limit. */
-    List<Parcel> read() throws IOException {
-        var parcels = new ArrayList<Parcel>();
+    List<RecordRows> read() throws IOException {
+        var parcels = new ArrayList<RecordRows>();
         Batch rows = staged.isEmpty() ? null : readRows().orElse(null);
         int from = 0;
         for (Staged record : staged) {
@@ -99,7 +99,7 @@ final class RecordStaging implements Closeable {
                 }
                 break;
             }
-            parcels.add(new Parcel(record.index, rows, from, from + (int) record.rows));
+            parcels.add(new RecordRows(record.index, rows, from, from + (int) record.rows));
             from += (int) record.rows;
         }
         return parcels;
@@ -109,7 +109,7 @@ final class RecordStaging implements Closeable {
      * The records that seem to hold a row that cannot be parsed, found in one statement that skips such rows. It is only
      * a hint: a bad row can take its neighbour with it, and some formats and errors allow no skipping.
      */
-    List<Parcel> suspects(JoinedBatch batch, List<Parcel> parcels) throws IOException {
+    List<RecordRows> suspects(JoinedBatch batch, List<RecordRows> parcels) throws IOException {
         try {
             staging.add(batch.shape(), LENIENT, batch::writeAll);
         } catch (ClickHouseException error) {
@@ -118,7 +118,7 @@ final class RecordStaging implements Closeable {
         var missing = new HashMap<ByteBuffer, Integer>();
         parcels.forEach(parcel -> parcel.keys().forEach(key -> missing.merge(key, 1, Integer::sum)));
         readRows()
-                .ifPresent(rows -> new Parcel(0, rows, 0, rows.keys().count())
+                .ifPresent(rows -> new RecordRows(0, rows, 0, rows.keys().count())
                         .keys()
                         .forEach(key -> missing.merge(key, -1, Integer::sum)));
         return parcels.stream()

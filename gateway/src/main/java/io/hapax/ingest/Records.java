@@ -1,13 +1,13 @@
 package io.hapax.ingest;
 
+import io.hapax.api.InsertResult;
+import io.hapax.api.RefusedException;
+import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouseException;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.RefusedException;
-import io.hapax.guard.UnavailableException;
 import io.hapax.rows.Batch;
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
-import io.hapax.rows.Shape;
-import io.hapax.scan.Decline;
+import io.hapax.scan.FallbackReason;
 import io.hapax.scan.RowScanner;
 import io.hapax.scan.Scan;
 import io.hapax.scan.Scanners;
@@ -37,34 +37,34 @@ final class Records {
 
     private static final int MAX_HEAP_BYTES = 8 << 20;
 
-    private final Pipeline pipeline;
+    private final IngestContext pipeline;
     private final Insert insert;
     private final String format;
     private final List<byte[]> records;
     private final TableSchema schema;
-    private final Shape asSent;
+    private final InsertFormat asSent;
 
-    private final List<Parcel> parcels = new ArrayList<>();
+    private final List<RecordRows> parcels = new ArrayList<>();
     private final List<Integer> declined = new ArrayList<>();
     private final TreeMap<Integer, String> rejected = new TreeMap<>();
     private final Set<Integer> removed = new HashSet<>();
-    private Receipt receipt = Receipt.NONE;
+    private InsertResult receipt = InsertResult.NONE;
     private int taken;
 
-    Records(Pipeline pipeline, Insert insert, String format, List<byte[]> records) throws IOException {
+    Records(IngestContext pipeline, Insert insert, String format, List<byte[]> records) throws IOException {
         this.pipeline = pipeline;
         this.insert = insert;
         this.format = format;
         this.records = new ArrayList<>(records);
         this.schema = insert.schemaFor(format);
-        this.asSent = new Shape(
+        this.asSent = new InsertFormat(
                 insert.columns(),
                 format,
                 ByteBuffer.allocate(0),
                 insert.settings().overrides());
     }
 
-    RecordsReceipt store(Consumer<Decline> onConversion) throws IOException {
+    RecordsResult store(Consumer<FallbackReason> onConversion) throws IOException {
         scan(onConversion);
         if (!declined.isEmpty()) {
             convert();
@@ -74,15 +74,15 @@ final class Records {
             commit(unrejected(parcels), true);
         } else {
             parcels.forEach(this::checkKeySizes);
-            for (List<Parcel> group : Parcel.byShape(unrejected(parcels))) {
+            for (List<RecordRows> group : RecordRows.byShape(unrejected(parcels))) {
                 commit(group, false);
             }
         }
         int empty = taken - unrejected(parcels).size() - rejected.size();
-        return new RecordsReceipt(taken, receipt, empty, rejected, removed);
+        return new RecordsResult(taken, receipt, empty, rejected, removed);
     }
 
-    private void scan(Consumer<Decline> onConversion) {
+    private void scan(Consumer<FallbackReason> onConversion) {
         Supplier<RowScanner> scanners = Scanners.opener(
                 format, schema, insert.columns(), insert.settings().changed());
         long heapBytes = 0;
@@ -95,7 +95,7 @@ final class Records {
                     onConversion.accept(scan.declined());
                     declined.add(taken);
                 } else if (rows != null) {
-                    parcels.add(new Parcel(taken, rows, 0, rows.keys().count()));
+                    parcels.add(new RecordRows(taken, rows, 0, rows.keys().count()));
                     heapBytes += rows.keys().heapBytes();
                 }
             }
@@ -120,7 +120,7 @@ final class Records {
     private void convert() throws IOException {
         try (var staging = stage()) {
             for (int index : declined) {
-                Optional<String> reason = LooseEnds.of(records.get(index), format, insert.settings());
+                Optional<String> reason = RecordValidator.of(records.get(index), format, insert.settings());
                 if (reason.isEmpty()) {
                     reason = staging.add(index, asSent, records.get(index));
                 }
@@ -129,9 +129,9 @@ final class Records {
             declined.removeIf(rejected::containsKey);
             rejected.putAll(
                     staging.lackingKeys(new MissingKeys(insert, schema, insert.columns(), pipeline.volatility())));
-            List<Parcel> converted = staging.read();
+            List<RecordRows> converted = staging.read();
             parcels.addAll(converted);
-            parcels.sort(Comparator.comparingInt(Parcel::index));
+            parcels.sort(Comparator.comparingInt(RecordRows::index));
             if (converted.size() < declined.size()) {
                 stopAt(declined.get(converted.size()), converted.isEmpty());
             }
@@ -158,7 +158,7 @@ final class Records {
         parcels.removeIf(parcel -> parcel.index() >= taken);
     }
 
-    private void checkKeySizes(Parcel parcel) {
+    private void checkKeySizes(RecordRows parcel) {
         Keys keys = parcel.batch().keys();
         for (int row = parcel.from(); row < parcel.to(); row++) {
             if (keys.end(row) - keys.start(row) > Ingest.MAX_KEY_BYTES) {
@@ -172,19 +172,19 @@ final class Records {
      * A refused group is sifted once, which finds all that cannot be parsed. What is refused after that, such as a row
      * that breaks a constraint, is found by halving.
      */
-    private void commit(List<Parcel> group, boolean sifted) throws IOException {
+    private void commit(List<RecordRows> group, boolean sifted) throws IOException {
         if (group.isEmpty()) {
             return;
         }
         JoinedBatch batch = join(group);
         try {
-            Receipt answer = Pump.await(pipeline.pauses().submit(insert, batch, schema));
+            InsertResult answer = BatchPipeline.await(pipeline.pauses().submit(insert, batch, schema));
             rejectRemoved(group, answer.removedRows());
             receipt = receipt.plus(answer);
         } catch (RefusedException refusal) {
-            if (!sifted && Blame.mayFallOnRows(refusal) && sift(batch, group)) {
+            if (!sifted && RowErrors.mayFallOnRows(refusal) && sift(batch, group)) {
                 commit(unrejected(group), true);
-            } else if (!Blame.fallsOnRows(refusal)) {
+            } else if (!RowErrors.fallsOnRows(refusal)) {
                 throw refusal;
             } else if (group.size() == 1) {
                 rejected.put(group.get(0).index(), reason(group.get(0), refusal.getMessage()));
@@ -195,9 +195,9 @@ final class Records {
         }
     }
 
-    private void rejectRemoved(List<Parcel> group, BitSet rows) {
+    private void rejectRemoved(List<RecordRows> group, BitSet rows) {
         int from = 0;
-        for (Parcel parcel : rows.isEmpty() ? List.<Parcel>of() : group) {
+        for (RecordRows parcel : rows.isEmpty() ? List.<RecordRows>of() : group) {
             int to = from + parcel.to() - parcel.from();
             int count = rows.get(from, to).cardinality();
             if (count > 0) {
@@ -213,7 +213,7 @@ final class Records {
     }
 
     /** The commit had none of the record's duplicates, so its error may count other rows. */
-    private String reason(Parcel parcel, String ofCommit) throws IOException {
+    private String reason(RecordRows parcel, String ofCommit) throws IOException {
         if (parcel.to() - parcel.from() == 1 || !RowNumbers.occurIn(ofCommit)) {
             return ofCommit;
         }
@@ -223,16 +223,16 @@ final class Records {
         }
     }
 
-    private JoinedBatch join(List<Parcel> group) {
-        Parcel first = group.get(0);
+    private JoinedBatch join(List<RecordRows> group) {
+        RecordRows first = group.get(0);
         boolean converted = declined.contains(first.index());
         Map<String, String> overrides = (converted ? insert.settings().withoutFormat() : insert.settings()).overrides();
         return new JoinedBatch(first.shape().under(overrides), group);
     }
 
     /** Rejects the suspects that ClickHouse also refuses by themselves, and tells whether there were any. */
-    private boolean sift(JoinedBatch batch, List<Parcel> group) throws IOException {
-        List<Parcel> suspects;
+    private boolean sift(JoinedBatch batch, List<RecordRows> group) throws IOException {
+        List<RecordRows> suspects;
         try (var staging = stage()) {
             suspects = staging.suspects(batch, group);
         }
@@ -241,7 +241,7 @@ final class Records {
         }
         int before = rejected.size();
         try (var staging = stage()) {
-            for (Parcel suspect : suspects) {
+            for (RecordRows suspect : suspects) {
                 int index = suspect.index();
                 staging.add(index, asSent, records.get(index)).ifPresent(why -> rejected.put(index, why));
             }
@@ -249,7 +249,7 @@ final class Records {
         return rejected.size() > before;
     }
 
-    private List<Parcel> unrejected(List<Parcel> some) {
+    private List<RecordRows> unrejected(List<RecordRows> some) {
         return rejected.isEmpty()
                 ? some
                 : some.stream()

@@ -52,7 +52,7 @@ final class Selection {
         return Insert.names(targets);
     }
 
-    Reply open(@Nullable String inputFormat, Window rows) throws IOException {
+    Reply open(@Nullable String inputFormat, InputBuffer rows) throws IOException {
         Sender.Data data = inputFormat == null
                 ? null
                 : new Sender.Data(

@@ -1,11 +1,11 @@
 package io.hapax.ingest;
 
+import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Recent;
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.UnavailableException;
-import io.hapax.rows.Shape;
+import io.hapax.rows.InsertFormat;
 import io.hapax.sql.KnownSettings;
 import io.hapax.sql.Sql;
 import io.vertx.core.json.JsonArray;
@@ -100,7 +100,7 @@ final class ServiceSettings {
         }
         for (var setting : all.entrySet()) {
             String name = setting.getKey();
-            if (!KnownSettings.contains(name) && !name.equals(Shape.RELOAD) && isCustom(name)) {
+            if (!KnownSettings.contains(name) && !name.equals(InsertFormat.RELOAD) && isCustom(name)) {
                 customs.add(name);
             }
         }

@@ -6,7 +6,7 @@ import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
-import io.hapax.rows.Shape;
+import io.hapax.rows.InsertFormat;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.types.TableSchema;
@@ -91,19 +91,20 @@ final class Staging implements Closeable {
     }
 
     /** Has ClickHouse parse the rows. Throws ClickHouse's own error for a malformed one. */
-    void fill(Shape shape, Map<String, String> pins, Request.Body rows) throws IOException {
+    void fill(InsertFormat shape, Map<String, String> pins, Request.Body rows) throws IOException {
         insert(shape, pins, rows);
     }
 
     /** Returns the number of rows in the body. One that ClickHouse refuses adds none. */
-    long add(Shape shape, Map<String, String> pins, Request.Body rows) throws IOException {
+    long add(InsertFormat shape, Map<String, String> pins, Request.Body rows) throws IOException {
         String summary = insert(shape, pins, rows)
                 .orElseThrow(() -> new IOException("ClickHouse's reply has no X-ClickHouse-Summary"));
         return Long.parseLong(new JsonObject(summary).getString("written_rows"));
     }
 
     /** Returns the summary, which is final because the reply waits for the end. */
-    private Optional<String> insert(Shape shape, Map<String, String> pins, Request.Body rows) throws IOException {
+    private Optional<String> insert(InsertFormat shape, Map<String, String> pins, Request.Body rows)
+            throws IOException {
         String columns = shape.columns().isEmpty() ? "" : " (" + Sql.identifiers(shape.columns()) + ")";
         Request request = inSession("INSERT INTO " + table + columns + " FORMAT " + Sql.identifier(shape.format()))
                 .with(shape.clickHouseSettings())

@@ -42,7 +42,7 @@ final class ValuesEvaluation {
                 .toArray();
     }
 
-    Reply open(Sender sender, Window values) throws IOException {
+    Reply open(Sender sender, InputBuffer values) throws IOException {
         var structure = new StringJoiner(", ");
         var row = new StringJoiner(", ", "SELECT concat('', ", ") FROM " + Sender.TABLE + " FORMAT RawBLOB");
         for (int index = 0; index < columns.size(); index++) {
@@ -56,7 +56,7 @@ final class ValuesEvaluation {
         return sender.query(row.toString(), new Sender.Data(structure.toString(), "Values", rows), ALL_ROWS_IN_ORDER);
     }
 
-    private void copyFlagged(Window values, OutputStream out) throws IOException {
+    private void copyFlagged(InputBuffer values, OutputStream out) throws IOException {
         while (true) {
             var tokens = new Tokenizer(values.bytes(), values.from(), values.to(), values.ended());
             tokens.next();
@@ -69,7 +69,7 @@ final class ValuesEvaluation {
             List<Cell> cells = tokens.accept('(') ? readCells(tokens) : List.of();
             if (tokens.token() == Token.CUT) {
                 if (!values.fillBatch()) {
-                    throw Pump.rowTooLarge();
+                    throw BatchPipeline.rowTooLarge();
                 }
             } else if (tokens.is(')') && cells.size() == columns.size()) {
                 // What may stand between rows is for ClickHouse to say.

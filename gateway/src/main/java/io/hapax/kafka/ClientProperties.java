@@ -187,9 +187,9 @@ final class ClientProperties {
         // With "earliest" the client would pass over deleted offsets silently, so Consumption finds the start itself.
         all.put("auto.offset.reset", "none");
         all.put("allow.auto.create.topics", false);
-        all.put("max.poll.records", Lane.FULL_RECORDS / 4);
-        all.put("max.partition.fetch.bytes", Lane.FULL_BYTES);
-        all.put("fetch.max.bytes", 4 * Lane.FULL_BYTES);
+        all.put("max.poll.records", PartitionBatcher.FULL_RECORDS / 4);
+        all.put("max.partition.fetch.bytes", PartitionBatcher.FULL_BYTES);
+        all.put("fetch.max.bytes", 4 * PartitionBatcher.FULL_BYTES);
         all.put("key.deserializer", ByteArrayDeserializer.class);
         all.put("value.deserializer", ByteArrayDeserializer.class);
         return all;

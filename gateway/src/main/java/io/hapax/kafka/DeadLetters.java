@@ -3,10 +3,10 @@ package io.hapax.kafka;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
+import io.hapax.api.GuardOptions;
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.GuardOptions;
 import io.hapax.ingest.Insert;
-import io.hapax.ingest.RecordsReceipt;
+import io.hapax.ingest.RecordsResult;
 import io.hapax.rows.KeysBuilder;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
@@ -46,7 +46,7 @@ record DeadLetters(Services services, String source, TableName table) {
     }
 
     /** A record whose row was removed from the table is kept without its value, which someone has meant to delete. */
-    void add(List<ConsumerRecord<byte[], byte[]>> records, RecordsReceipt delivered) throws IOException {
+    void add(List<ConsumerRecord<byte[], byte[]>> records, RecordsResult delivered) throws IOException {
         prepare();
         if (services.guards().find(table).isEmpty()) {
             services.guards().guard(table, KEY);
@@ -58,7 +58,7 @@ record DeadLetters(Services services, String source, TableName table) {
                         !delivered.removed().contains(reason.getKey())))
                 .toList();
         Insert insert = services.insertInto(table, COLUMNS, Map.of());
-        RecordsReceipt receipt = services.ingest().storeRecords(insert, "RowBinary", rows);
+        RecordsResult receipt = services.ingest().storeRecords(insert, "RowBinary", rows);
         if (receipt.taken() < rows.size() || !receipt.rejected().isEmpty()) {
             throw new IOException(table + " no longer takes rejected records; rename it, and a new one is made");
         }

@@ -1,26 +1,26 @@
 package io.hapax.kafka;
 
+import io.hapax.api.BatchSink;
+import io.hapax.api.DedupTable;
+import io.hapax.api.GuardOptions;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.cluster.Lease;
-import io.hapax.guard.GuardOptions;
-import io.hapax.guard.Guarded;
-import io.hapax.guard.Receiver;
 import io.hapax.ingest.Ingest;
 import io.hapax.ingest.Insert;
 import io.hapax.ingest.InsertSettings;
-import io.hapax.merge.Write;
 import io.hapax.sql.TableName;
-import io.hapax.store.Guards;
+import io.hapax.tables.Tables;
 import io.hapax.upsert.PrimaryKeyTable;
+import io.hapax.upsert.merge.Write;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
 
 /** The parts of the gateway that sources use. */
-record Services(ClickHouse clickHouse, Guards guards, Ingest ingest, SourceOptions options) {
+record Services(ClickHouse clickHouse, Tables guards, Ingest ingest, SourceOptions options) {
     /** A source reads some records twice, so it writes only where duplicates are dropped. */
-    Guarded guardOf(TableName table) throws IOException {
-        Guarded guard = guards.find(table)
+    DedupTable guardOf(TableName table) throws IOException {
+        DedupTable guard = guards.find(table)
                 .orElseThrow(() -> SourceException.conflict(
                         "Table " + table + " is not guarded, and a source writes only to a guarded table"));
         if (guard.options().mode() == GuardOptions.Mode.OBSERVE) {
@@ -37,7 +37,7 @@ record Services(ClickHouse clickHouse, Guards guards, Ingest ingest, SourceOptio
 
     /** One attempt at storing rows, which are pure data. */
     Insert insertInto(TableName table, List<String> columns, Map<String, String> changedSettings) throws IOException {
-        Guarded guard = guardOf(table);
+        DedupTable guard = guardOf(table);
         InsertSettings settings = ingest.settings(changedSettings);
         if (guard.options().primaryKey() == null) {
             return new Insert(guard, guard.arrive(), columns, settings, null);
@@ -48,7 +48,7 @@ record Services(ClickHouse clickHouse, Guards guards, Ingest ingest, SourceOptio
                     + " aggregates without an 'event-id.field', so a record that is read again would count twice");
         }
         List<String> supplied = columns.isEmpty() ? keyed.rules().writable() : columns;
-        Receiver receiver = keyed.receiver(Write.upsert(keyed.rules(), supplied), "");
+        BatchSink receiver = keyed.receiver(Write.upsert(keyed.rules(), supplied), "");
         return new Insert(receiver, receiver.arrive(), supplied, settings.refusingNulls(), null);
     }
 }

@@ -1,6 +1,6 @@
 package io.hapax.kafka;
 
-import io.hapax.guard.GuardStatus;
+import io.hapax.api.GuardStatus;
 import io.hapax.kafka.SourceStatus.Activity;
 import io.hapax.kafka.SourceStatus.Partition;
 import io.hapax.kafka.SourceStatus.State;
@@ -30,10 +30,10 @@ final class Source implements AutoCloseable {
     private final StopSignal stop = new StopSignal();
 
     /** Changed only under the lock, so that none starts after {@link #close}. */
-    private volatile @Nullable Consumption consumption;
+    private volatile @Nullable ConsumerLoop consumption;
 
     private volatile Survey survey = new Survey(List.of(), null);
-    private @Nullable Cluster cluster;
+    private @Nullable KafkaAdmin cluster;
 
     private record Survey(
             List<Partition> partitions, @Nullable String problem) {}
@@ -61,14 +61,14 @@ final class Source implements AutoCloseable {
     }
 
     private Condition condition() {
-        Optional<Consumption> current = Optional.ofNullable(consumption);
+        Optional<ConsumerLoop> current = Optional.ofNullable(consumption);
         return obstacle()
-                .or(() -> current.flatMap(Consumption::gap).map(gap -> new Condition(State.STOPPED, gap)))
-                .or(() -> current.flatMap(Consumption::problem)
+                .or(() -> current.flatMap(ConsumerLoop::gap).map(gap -> new Condition(State.STOPPED, gap)))
+                .or(() -> current.flatMap(ConsumerLoop::problem)
                         .or(() -> Optional.ofNullable(survey.problem))
                         .map(problem -> new Condition(State.RETRYING, problem)))
                 .orElse(new Condition(
-                        current.filter(Consumption::hasJoined).isPresent() ? State.RUNNING : State.STARTING, null));
+                        current.filter(ConsumerLoop::hasJoined).isPresent() ? State.RUNNING : State.STARTING, null));
     }
 
     /** Why the source must not be in its group now. */
@@ -114,23 +114,23 @@ final class Source implements AutoCloseable {
 
     private void surveyAndJoin() throws IOException {
         if (cluster == null) {
-            cluster = new Cluster(spec, new ClientProperties(spec, services.options()));
+            cluster = new KafkaAdmin(spec, new ClientProperties(spec, services.options()));
         }
         survey = new Survey(cluster.survey(), null);
         join();
     }
 
     private synchronized void join() throws SourceException {
-        Consumption last = consumption;
+        ConsumerLoop last = consumption;
         boolean vacant = last == null || (last.hasEnded() && last.gap().isEmpty());
         if (vacant && !stop.isGiven() && obstacle().isEmpty()) {
-            var delivery = new Delivery(services, spec, more -> activity.accumulateAndGet(more, Activity::plus));
-            consumption = new Consumption(spec, new ClientProperties(spec, services.options()), delivery);
+            var delivery = new RecordWriter(services, spec, more -> activity.accumulateAndGet(more, Activity::plus));
+            consumption = new ConsumerLoop(spec, new ClientProperties(spec, services.options()), delivery);
         }
     }
 
     private synchronized void leave() {
-        Consumption last = consumption;
+        ConsumerLoop last = consumption;
         if (last != null) {
             last.stop();
             consumption = null;

@@ -1,6 +1,6 @@
 package io.hapax.kafka;
 
-import io.hapax.rows.Shape;
+import io.hapax.rows.InsertFormat;
 import io.hapax.sql.TableName;
 import java.util.HashSet;
 import java.util.List;
@@ -46,7 +46,7 @@ public record SourceDefinition(
             throw SourceException.invalid("A source cannot read " + format + ", whose schema is not in the record");
         }
         for (String name : settings.keySet()) {
-            boolean taken = name.equals(Shape.IGNORE_VIEW_ERRORS)
+            boolean taken = name.equals(InsertFormat.IGNORE_VIEW_ERRORS)
                     || OF_PARSING.matcher(name).matches();
             if (!taken || UNSAFE.matcher(name).matches()) {
                 throw SourceException.invalid("A source cannot take the setting " + name

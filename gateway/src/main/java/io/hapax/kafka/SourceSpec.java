@@ -1,8 +1,8 @@
 package io.hapax.kafka;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
-import io.hapax.store.Json;
-import io.hapax.store.SourceRows;
+import io.hapax.store.server.Json;
+import io.hapax.store.state.SourceRows;
 import java.io.IOException;
 import java.time.Instant;
 import java.util.ArrayList;

@@ -9,7 +9,7 @@ import io.hapax.kafka.SourceStatus.Activity;
 import io.hapax.kafka.SourceStatus.Move;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
-import io.hapax.store.Guards;
+import io.hapax.tables.Tables;
 import io.micrometer.core.instrument.MeterRegistry;
 import java.io.IOException;
 import java.time.Duration;
@@ -74,7 +74,7 @@ public final class Sources implements AutoCloseable {
         }
     }
 
-    public Sources(ClickHouse clickHouse, Guards guards, Ingest ingest, MeterRegistry meters, SourceOptions options) {
+    public Sources(ClickHouse clickHouse, Tables guards, Ingest ingest, MeterRegistry meters, SourceOptions options) {
         this.services = new Services(clickHouse, guards, ingest, options);
         this.meters = meters;
         guards.peers().on(Peers.Change.SOURCES, this::load);
@@ -169,7 +169,7 @@ public final class Sources implements AutoCloseable {
             throws IOException {
         SourceSpec spec = permitted(name, permit);
         Running source = runningAs(name);
-        try (var cluster = new Cluster(spec, new ClientProperties(spec, services.options()))) {
+        try (var cluster = new KafkaAdmin(spec, new ClientProperties(spec, services.options()))) {
             source.source.close();
             try {
                 List<Move> moves = cluster.rewind(time);

@@ -1,7 +1,7 @@
 package io.hapax.protocol;
 
-import io.hapax.dictionary.SlotSet;
-import io.hapax.guard.Doubt;
+import io.hapax.api.Doubt;
+import io.hapax.dictionary.KeyIdSet;
 import io.hapax.parts.PartFilter;
 import java.util.List;
 import java.util.Map;
@@ -27,7 +27,7 @@ public record Checkpoint(long sequence, List<Segment> segments, SyncedParts sync
             long openedAt,
             long closedAt,
             PartFilter parts,
-            Map<String, SlotSet> ids) {
+            Map<String, KeyIdSet> ids) {
 
         /** The name of the bitmap that every kind of table has: the keys that count as stored. */
         public static final String STORED = "stored";

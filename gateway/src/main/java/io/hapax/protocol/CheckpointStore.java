@@ -1,7 +1,7 @@
 package io.hapax.protocol;
 
-import io.hapax.dictionary.Dictionary;
-import io.hapax.dictionary.Extent;
+import io.hapax.dictionary.BucketEnd;
+import io.hapax.dictionary.KeyDictionary;
 import io.hapax.rows.Keys;
 import java.io.IOException;
 import java.util.List;
@@ -14,7 +14,13 @@ public interface CheckpointStore {
     void save(Session session, Checkpoint checkpoint) throws IOException;
 
     /** Stores each bucket's keys between the two extents, marked with the writer. */
-    void saveKeys(Session session, int segment, long writer, Dictionary dictionary, List<Extent> from, List<Extent> to)
+    void saveKeys(
+            Session session,
+            int segment,
+            long writer,
+            KeyDictionary dictionary,
+            List<BucketEnd> from,
+            List<BucketEnd> to)
             throws IOException;
 
     long countKeys(int segment, DictionaryManifest manifest) throws IOException;

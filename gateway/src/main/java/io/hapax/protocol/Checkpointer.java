@@ -1,11 +1,11 @@
 package io.hapax.protocol;
 
-import io.hapax.dictionary.Dictionary;
-import io.hapax.dictionary.Extent;
-import io.hapax.guard.Doubt;
-import io.hapax.guard.Futures;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.Doubt;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.UnavailableException;
+import io.hapax.dictionary.BucketEnd;
+import io.hapax.dictionary.KeyDictionary;
 import io.hapax.protocol.TableState.Progress;
 import io.hapax.protocol.TableState.Restored;
 import java.io.IOException;
@@ -57,7 +57,7 @@ final class Checkpointer {
 
     private record Save(long revision, CompletableFuture<Checkpoint> done) {}
 
-    private record Upload(Checkpoint.Segment segment, Dictionary dictionary, List<Extent> ends) {}
+    private record Upload(Checkpoint.Segment segment, KeyDictionary dictionary, List<BucketEnd> ends) {}
 
     Checkpointer(TableContext context, Dictionaries dictionaries) {
         this.context = context;
@@ -166,7 +166,7 @@ final class Checkpointer {
     }
 
     /** Starts a checkpoint if the state has changed and the last is five seconds old, or if someone waits for one. */
-    void saveIfDue(TableState state, Owner owner) {
+    void saveIfDue(TableState state, WriterEpoch owner) {
         if (saving != null) {
             return;
         }
@@ -179,7 +179,7 @@ final class Checkpointer {
     }
 
     /** Returns once the state, as it is after its last write, has been stored. */
-    void saveLast(TableState state, Owner owner) throws IOException {
+    void saveLast(TableState state, WriterEpoch owner) throws IOException {
         awaitSave();
         savedRevision = NEVER_SAVED;
         save(state, owner, true);
@@ -191,12 +191,12 @@ final class Checkpointer {
         if (running != null) {
             context.scheduler.await(running.done);
             if (!collect()) {
-                Futures.get(context.scheduler, running.done);
+                GuardFutures.get(context.scheduler, running.done);
             }
         }
     }
 
-    private void save(TableState state, Owner owner, boolean last) {
+    private void save(TableState state, WriterEpoch owner, boolean last) {
         CompletableFuture<Void> served = Objects.requireNonNullElseGet(awaited.getAndSet(null), CompletableFuture::new);
         long revision = state.revision();
         if (revision == savedRevision) {
@@ -218,7 +218,7 @@ final class Checkpointer {
             saving = save;
             startedNanos = context.scheduler.nanos();
             var unused = save.done.whenComplete((saved, failure) -> {
-                Futures.finish(served, failure);
+                GuardFutures.finish(served, failure);
                 context.coordinator.ring();
             });
         } catch (IOException files) {
@@ -229,14 +229,14 @@ final class Checkpointer {
         }
     }
 
-    private CompletableFuture<Checkpoint> start(Checkpoint captured, List<Upload> uploads, Owner owner) {
+    private CompletableFuture<Checkpoint> start(Checkpoint captured, List<Upload> uploads, WriterEpoch owner) {
         Session session = Session.ofCheckpoints(owner);
         long marker = writer;
         boolean counting = mustCount;
         boolean deleting = deletedBefore < uploads.get(0).segment.number();
         // Counted from now, so that the owner cannot pass for one with nothing left to write.
         context.writes.begin(session);
-        return Futures.spawn(context.scheduler, () -> {
+        return GuardFutures.spawn(context.scheduler, () -> {
             try {
                 var checked = new ArrayList<Upload>();
                 for (Upload upload : uploads) {
@@ -266,7 +266,7 @@ final class Checkpointer {
         var segments = new ArrayList<Checkpoint.Segment>();
         for (Upload upload : uploads) {
             DictionaryManifest manifest = upload.segment.manifest();
-            List<Extent> from = manifest.extents(upload.ends.size());
+            List<BucketEnd> from = manifest.extents(upload.ends.size());
             if (!from.equals(upload.ends)) {
                 store.saveKeys(session, upload.segment.number(), marker, upload.dictionary, from, upload.ends);
                 manifest = manifest.extendedBy(marker, upload.ends);

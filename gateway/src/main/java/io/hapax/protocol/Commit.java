@@ -1,6 +1,6 @@
 package io.hapax.protocol;
 
-import io.hapax.rows.Shape;
+import io.hapax.rows.InsertFormat;
 import io.hapax.types.TableSchema;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -14,7 +14,8 @@ import java.util.Optional;
  * @param scannedUnder the schema under which its keys were found; empty if it does not matter
  * @param payload what follows the shape's header
  */
-public record Commit(String token, Shape shape, Optional<TableSchema> scannedUnder, int rowCount, Payload payload) {
+public record Commit(
+        String token, InsertFormat shape, Optional<TableSchema> scannedUnder, int rowCount, Payload payload) {
 
     public interface Payload {
         void writeTo(OutputStream out) throws IOException;

@@ -1,9 +1,9 @@
 package io.hapax.protocol;
 
-import io.hapax.guard.Futures;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.RefusedException;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.RefusedException;
+import io.hapax.api.UnavailableException;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -28,7 +28,7 @@ public final class CommitQueue {
     private static final long PARALLEL_BYTES = 256 << 10;
 
     private final TableContext context;
-    private final Owner owner;
+    private final WriterEpoch owner;
     private final int sessions;
     private final Deque<Integer> freeSessions = new ArrayDeque<>();
     private final Deque<Entry<?>> waiting = new ArrayDeque<>();
@@ -70,7 +70,7 @@ public final class CommitQueue {
         }
     }
 
-    CommitQueue(TableContext context, Owner owner, int sessions) {
+    CommitQueue(TableContext context, WriterEpoch owner, int sessions) {
         this.context = context;
         this.owner = owner;
         this.sessions = sessions;
@@ -111,7 +111,7 @@ public final class CommitQueue {
         if (!pass(new Entry<>(task, new Object(), 0, alone), runner)) {
             throw new UnavailableException("The gateway is recovering " + context.table + "; try again");
         }
-        return Futures.get(context.scheduler, result);
+        return GuardFutures.get(context.scheduler, result);
     }
 
     @SuppressWarnings("unchecked") // Entries of one group have items of one type.

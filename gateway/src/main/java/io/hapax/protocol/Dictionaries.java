@@ -2,10 +2,10 @@ package io.hapax.protocol;
 
 import static java.util.Objects.requireNonNull;
 
-import io.hapax.dictionary.Dictionary;
-import io.hapax.dictionary.Extent;
-import io.hapax.guard.Futures;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.UnavailableException;
+import io.hapax.dictionary.BucketEnd;
+import io.hapax.dictionary.KeyDictionary;
 import io.hapax.protocol.TableState.Progress;
 import java.io.Closeable;
 import java.io.IOException;
@@ -43,7 +43,7 @@ public final class Dictionaries {
     private final TableContext context;
     private final Path directory;
     private final int buckets;
-    private final Map<Integer, Dictionary> open = new TreeMap<>();
+    private final Map<Integer, KeyDictionary> open = new TreeMap<>();
     private volatile boolean broken;
 
     Dictionaries(TableContext context, Path directory) {
@@ -53,7 +53,7 @@ public final class Dictionaries {
     }
 
     /** The segment's dictionary, which is empty if no checkpoint had that segment. */
-    public Dictionary of(int segment) throws UnavailableException {
+    public KeyDictionary of(int segment) throws UnavailableException {
         try {
             return open(segment, DictionaryManifest.NONE.extents(buckets));
         } catch (IOException failure) {
@@ -84,9 +84,9 @@ public final class Dictionaries {
             retain(segments.stream().map(Checkpoint.Segment::number).toList());
             boolean complete = true;
             for (Checkpoint.Segment segment : segments) {
-                List<Extent> ends = segment.manifest().extents(buckets);
-                Dictionary dictionary = open(segment.number(), markedWithin(segment.number(), ends));
-                Futures.together(context.scheduler, Math.min(READERS, buckets), first -> {
+                List<BucketEnd> ends = segment.manifest().extents(buckets);
+                KeyDictionary dictionary = open(segment.number(), markedWithin(segment.number(), ends));
+                GuardFutures.together(context.scheduler, Math.min(READERS, buckets), first -> {
                     for (int bucket = first; bucket < buckets; bucket += READERS) {
                         load(dictionary, segment, bucket, mayLag, progress);
                     }
@@ -100,9 +100,10 @@ public final class Dictionaries {
         }
     }
 
-    private void load(Dictionary dictionary, Checkpoint.Segment segment, int bucket, boolean mayLag, Progress progress)
+    private void load(
+            KeyDictionary dictionary, Checkpoint.Segment segment, int bucket, boolean mayLag, Progress progress)
             throws IOException {
-        Extent end = segment.manifest().extents(buckets).get(bucket);
+        BucketEnd end = segment.manifest().extents(buckets).get(bucket);
         boolean inherited = dictionary.extent(bucket).count() > 0;
         int offered = extend(dictionary, segment, bucket, progress);
         // Files of another history also stay short, if they already had some of the keys that were read.
@@ -114,7 +115,7 @@ public final class Dictionaries {
     }
 
     /** Returns the ordinal up to which ClickHouse had keys, or the files did. */
-    private int extend(Dictionary dictionary, Checkpoint.Segment segment, int bucket, Progress progress)
+    private int extend(KeyDictionary dictionary, Checkpoint.Segment segment, int bucket, Progress progress)
             throws IOException {
         DictionaryManifest manifest = segment.manifest();
         var reached = new AtomicInteger(dictionary.extent(bucket).count());
@@ -132,10 +133,10 @@ public final class Dictionaries {
         return reached.get();
     }
 
-    private Dictionary open(int segment, List<Extent> expected) throws IOException {
-        Dictionary dictionary = open.get(segment);
+    private KeyDictionary open(int segment, List<BucketEnd> expected) throws IOException {
+        KeyDictionary dictionary = open.get(segment);
         if (dictionary == null) {
-            dictionary = Dictionary.open(directoryOf(segment), expected);
+            dictionary = KeyDictionary.open(directoryOf(segment), expected);
             open.put(segment, dictionary);
         }
         return dictionary;
@@ -146,8 +147,8 @@ public final class Dictionaries {
     }
 
     /** Returns the segment's extents, and notes that its files hold them. */
-    List<Extent> mark(int segment) throws IOException {
-        List<Extent> extents = of(segment).extents();
+    List<BucketEnd> mark(int segment) throws IOException {
+        List<BucketEnd> extents = of(segment).extents();
         ByteBuffer bytes = ByteBuffer.allocate(buckets * EXTENT_BYTES);
         extents.forEach(
                 extent -> bytes.putInt(extent.count()).putLong(extent.bytes()).putLong(extent.checksum()));
@@ -155,15 +156,15 @@ public final class Dictionaries {
         return extents;
     }
 
-    private List<Extent> markedWithin(int segment, List<Extent> expected) throws IOException {
+    private List<BucketEnd> markedWithin(int segment, List<BucketEnd> expected) throws IOException {
         Path file = directoryOf(segment).resolve(BOOKMARK);
         if (!Files.isRegularFile(file) || Files.size(file) != (long) buckets * EXTENT_BYTES) {
             return expected;
         }
         ByteBuffer bytes = ByteBuffer.wrap(Files.readAllBytes(file));
-        var extents = new ArrayList<Extent>();
-        for (Extent end : expected) {
-            var marked = new Extent(bytes.getInt(), bytes.getLong(), bytes.getLong());
+        var extents = new ArrayList<BucketEnd>();
+        for (BucketEnd end : expected) {
+            var marked = new BucketEnd(bytes.getInt(), bytes.getLong(), bytes.getLong());
             boolean shorter = marked.count() > 0
                     && marked.count() < end.count()
                     && marked.bytes() >= marked.count()
@@ -201,7 +202,7 @@ public final class Dictionaries {
 
     /** Gives the memory back. The files stay. */
     void close() throws IOException {
-        List<Dictionary> closing = List.copyOf(open.values());
+        List<KeyDictionary> closing = List.copyOf(open.values());
         open.clear();
         broken = false;
         IOUtils.close(closing.toArray(Closeable[]::new));

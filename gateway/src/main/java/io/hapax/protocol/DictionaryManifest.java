@@ -1,7 +1,7 @@
 package io.hapax.protocol;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
-import io.hapax.dictionary.Extent;
+import io.hapax.dictionary.BucketEnd;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -14,19 +14,19 @@ public record DictionaryManifest(@JsonProperty("stretches") List<Range> ranges) 
     public static final DictionaryManifest NONE = new DictionaryManifest(List.of());
 
     /** One writer's keys, from where the range before it ends up to these extents, one for each bucket. */
-    public record Range(long writer, List<Extent> ends) {}
+    public record Range(long writer, List<BucketEnd> ends) {}
 
-    List<Extent> extents(int buckets) {
+    List<BucketEnd> extents(int buckets) {
         return ranges.isEmpty()
-                ? Collections.nCopies(buckets, Extent.EMPTY)
+                ? Collections.nCopies(buckets, BucketEnd.EMPTY)
                 : ranges.get(ranges.size() - 1).ends();
     }
 
     long keyCount() {
-        return extents(0).stream().mapToLong(Extent::count).sum();
+        return extents(0).stream().mapToLong(BucketEnd::count).sum();
     }
 
-    DictionaryManifest extendedBy(long writer, List<Extent> ends) {
+    DictionaryManifest extendedBy(long writer, List<BucketEnd> ends) {
         var extended = new ArrayList<>(ranges);
         extended.removeIf(range -> range.writer() == writer);
         extended.add(new Range(writer, ends));

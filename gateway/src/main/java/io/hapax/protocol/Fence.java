@@ -1,9 +1,9 @@
 package io.hapax.protocol;
 
-import io.hapax.guard.Futures;
-import io.hapax.guard.MovedException;
-import io.hapax.guard.StoppedException;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.MovedException;
+import io.hapax.api.StoppedException;
+import io.hapax.api.UnavailableException;
 import io.hapax.protocol.SessionBackend.Probe;
 import io.hapax.protocol.SessionBackend.Registration;
 import java.io.IOException;
@@ -33,12 +33,12 @@ final class Fence {
     private final long gateway;
 
     /** The last owner that this gateway tried to register. */
-    private @Nullable Owner attempted;
+    private @Nullable WriterEpoch attempted;
     /** Whether that owner has yet to open a session. */
     private boolean unopened;
 
     /** The last owner that it became. */
-    private @Nullable Owner held;
+    private @Nullable WriterEpoch held;
 
     private String server = "";
     private boolean superseded;
@@ -53,7 +53,7 @@ final class Fence {
      *
      * @param unbroken whether nobody else can have written since this gateway's previous tenure
      */
-    record Tenure(Owner owner, boolean unbroken) {}
+    record Tenure(WriterEpoch owner, boolean unbroken) {}
 
     Fence(TableContext context) {
         this.context = context;
@@ -112,7 +112,7 @@ final class Fence {
             throw anotherOwner();
         }
 
-        Owner owner = nextOwner(known);
+        WriterEpoch owner = nextOwner(known);
         attempted = owner;
         unopened = true;
 
@@ -123,7 +123,7 @@ final class Fence {
                 .filter(other -> !other.retired() && !other.owner().equals(owner))
                 .toList());
         unopened = false;
-        Futures.together(context.scheduler, Session.COUNT, index -> sessions.open(new Session(owner, index)));
+        GuardFutures.together(context.scheduler, Session.COUNT, index -> sessions.open(new Session(owner, index)));
         checkGreatest(owner, sessions.owners(owner.epoch()));
         var tenure = new Tenure(owner, held != null && !superseded && !hasRivalAbove(held, known));
         held = owner;
@@ -133,7 +133,7 @@ final class Fence {
     }
 
     /** An attempt that got no further than the earlier owners is taken up again, or an outage would leave thousands to shut out. */
-    private Owner nextOwner(List<Registration> known) {
+    private WriterEpoch nextOwner(List<Registration> known) {
         Optional<Registration> last = Registration.last(known);
         if (unopened
                 && attempted != null
@@ -141,11 +141,11 @@ final class Fence {
             return attempted;
         }
         long epoch = last.map(other -> other.owner().epoch()).orElse(0L);
-        return new Owner(1 + Math.max(epoch, attempted == null ? 0 : attempted.epoch()), gateway);
+        return new WriterEpoch(1 + Math.max(epoch, attempted == null ? 0 : attempted.epoch()), gateway);
     }
 
     /** Spares the next owner the work, which it could not do under another account. */
-    void giveUp(Owner owner) throws IOException {
+    void giveUp(WriterEpoch owner) throws IOException {
         if (hasLeftNothing(owner)) {
             // It sends nothing more, so its sessions may be left to expire.
             sessions.retire(List.of(owner));
@@ -162,7 +162,7 @@ final class Fence {
         }
     }
 
-    private void checkGreatest(Owner owner, List<Registration> known) throws UnavailableException {
+    private void checkGreatest(WriterEpoch owner, List<Registration> known) throws UnavailableException {
         if (hasRivalAbove(owner, known)) {
             throw standDown();
         }
@@ -171,7 +171,7 @@ final class Fence {
         }
     }
 
-    private boolean hasRivalAbove(Owner owner, List<Registration> known) {
+    private boolean hasRivalAbove(WriterEpoch owner, List<Registration> known) {
         return known.stream()
                 .map(Registration::owner)
                 .anyMatch(other -> other.gateway() != gateway && other.compareTo(owner) > 0);
@@ -196,19 +196,19 @@ final class Fence {
         }
         sessions.requireSettled(servers);
         if (!earlier.isEmpty()) {
-            List<Owner> owners = earlier.stream().map(Registration::owner).toList();
+            List<WriterEpoch> owners = earlier.stream().map(Registration::owner).toList();
             sessions.retire(owners);
             owners.forEach(context.writes::retired);
         }
     }
 
     /** Only an owner itself can know that. It is what lets it move on from a replica that is down. */
-    private boolean hasLeftNothing(Owner other) {
+    private boolean hasLeftNothing(WriterEpoch other) {
         return other.gateway() == gateway && context.writes.areAnswered(other);
     }
 
     /** The last fence retired all whom it saw. A lesser owner that registered after that saw a greater one, and never wrote. */
-    private boolean cameTooLate(Owner other, List<Registration> known) {
+    private boolean cameTooLate(WriterEpoch other, List<Registration> known) {
         return held != null
                 && other.compareTo(held) < 0
                 && known.stream().map(Registration::owner).anyMatch(held::equals);

@@ -1,7 +1,7 @@
 package io.hapax.protocol;
 
-import io.hapax.guard.Futures;
-import io.hapax.guard.RefusedException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.RefusedException;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.Map;
@@ -11,7 +11,7 @@ import java.util.Map;
  * reaches, since nothing of its own can still land there. Thread-safe.
  */
 public final class InFlightWrites {
-    private final Map<Owner, Integer> unanswered = new HashMap<>();
+    private final Map<WriterEpoch, Integer> unanswered = new HashMap<>();
 
     public synchronized void begin(Session session) {
         unanswered.merge(session.owner(), 1, Integer::sum);
@@ -22,7 +22,7 @@ public final class InFlightWrites {
     }
 
     /** Any failure but a refusal leaves it unanswered. */
-    public <T> T run(Session session, Futures.Task<T> write) throws IOException {
+    public <T> T run(Session session, GuardFutures.Task<T> write) throws IOException {
         begin(session);
         try {
             T result = write.run();
@@ -34,11 +34,11 @@ public final class InFlightWrites {
         }
     }
 
-    synchronized boolean areAnswered(Owner owner) {
+    synchronized boolean areAnswered(WriterEpoch owner) {
         return !unanswered.containsKey(owner);
     }
 
-    synchronized void retired(Owner owner) {
+    synchronized void retired(WriterEpoch owner) {
         unanswered.remove(owner);
     }
 }

@@ -1,8 +1,8 @@
 package io.hapax.protocol;
 
-import io.hapax.guard.GuardException;
-import io.hapax.guard.RefusedException;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.GuardException;
+import io.hapax.api.RefusedException;
+import io.hapax.api.UnavailableException;
 import java.util.Optional;
 
 /** How an INSERT ended. Only {@link Stored} and {@link Fenced} say what the table holds. */

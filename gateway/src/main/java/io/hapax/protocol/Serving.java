@@ -9,4 +9,4 @@ import io.hapax.parts.TableSnapshot;
  * @param ownedSince a stamp since which no other gateway has written the table
  */
 public record Serving<S extends TableState>(
-        S state, CommitQueue commits, TableSnapshot snapshot, long ownedSince, Owner owner) {}
+        S state, CommitQueue commits, TableSnapshot snapshot, long ownedSince, WriterEpoch owner) {}

@@ -20,10 +20,10 @@ public interface SessionBackend {
      */
     List<Registration> owners(long fromEpoch) throws IOException;
 
-    void register(Owner owner) throws IOException;
+    void register(WriterEpoch owner) throws IOException;
 
     /** Records that these owners can never write again. */
-    void retire(List<Owner> owners) throws IOException;
+    void retire(List<WriterEpoch> owners) throws IOException;
 
     void open(Session session) throws IOException;
 
@@ -36,7 +36,7 @@ public interface SessionBackend {
      */
     void requireSettled(Set<String> servers) throws IOException;
 
-    record Registration(Owner owner, String account, String server, boolean retired) {
+    record Registration(WriterEpoch owner, String account, String server, boolean retired) {
         public static Optional<Registration> last(List<Registration> known) {
             return known.stream().max(Comparator.comparing(Registration::owner));
         }

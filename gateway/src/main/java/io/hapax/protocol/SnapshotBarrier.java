@@ -1,20 +1,20 @@
 package io.hapax.protocol;
 
-import io.hapax.guard.Alarm;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.Stamps;
+import io.hapax.api.GuardException;
+import io.hapax.concurrent.LogicalClock;
+import io.hapax.concurrent.WakeUp;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Lets a request wait for a snapshot of the table that began after it arrived. One snapshot serves all who wait. Times are
- * {@link Stamps}. Thread-safe.
+ * {@link LogicalClock}. Thread-safe.
  */
 public final class SnapshotBarrier {
     private static final CompletableFuture<Void> PASSED = CompletableFuture.completedFuture(null);
 
-    private final Alarm coordinator;
+    private final WakeUp coordinator;
     private volatile long changedAt;
     private volatile long passedAt = -1;
     private @Nullable GuardException closedBy;
@@ -28,13 +28,13 @@ public final class SnapshotBarrier {
         }
     }
 
-    SnapshotBarrier(Alarm coordinator) {
+    SnapshotBarrier(WakeUp coordinator) {
         this.coordinator = coordinator;
     }
 
     /** Makes every later request wait for a new snapshot. */
     public synchronized void invalidate() {
-        changedAt = Stamps.next();
+        changedAt = LogicalClock.next();
     }
 
     /** Whether a snapshot that began after the stamp has been taken in. */
@@ -75,7 +75,7 @@ public final class SnapshotBarrier {
 
     synchronized Round begin() {
         running = new Round(
-                Stamps.next(),
+                LogicalClock.next(),
                 changedAt >= passedAt,
                 next == null ? new CompletableFuture<>() : next,
                 new AtomicBoolean(next != null));

@@ -1,6 +1,6 @@
 package io.hapax.protocol;
 
-import io.hapax.guard.StartQueue;
+import io.hapax.concurrent.StartQueue;
 import io.hapax.protocol.TableState.Progress;
 import java.io.IOException;
 import java.time.Duration;

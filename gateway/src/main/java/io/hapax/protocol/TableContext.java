@@ -1,12 +1,12 @@
 package io.hapax.protocol;
 
-import io.hapax.guard.Alarm;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.GuardOptions;
-import io.hapax.guard.Scheduler;
-import io.hapax.guard.StartQueue;
-import io.hapax.guard.Tally;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.Counters;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardOptions;
+import io.hapax.api.UnavailableException;
+import io.hapax.concurrent.Scheduler;
+import io.hapax.concurrent.StartQueue;
+import io.hapax.concurrent.WakeUp;
 import io.hapax.sql.TableName;
 import java.time.Duration;
 import java.util.HexFormat;
@@ -21,10 +21,10 @@ public final class TableContext {
     public final Store store;
     public final Scheduler scheduler;
     final StartQueue starts;
-    public final Tally counters = new Tally();
+    public final Counters counters = new Counters();
 
     /** Wakes the {@link TableCoordinator}. */
-    public final Alarm coordinator = new Alarm();
+    public final WakeUp coordinator = new WakeUp();
 
     public final SnapshotBarrier barrier = new SnapshotBarrier(coordinator);
     public final InFlightWrites writes = new InFlightWrites();

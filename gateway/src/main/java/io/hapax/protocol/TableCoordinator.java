@@ -2,16 +2,16 @@ package io.hapax.protocol;
 
 import static java.util.Objects.requireNonNull;
 
-import io.hapax.guard.GuardException;
-import io.hapax.guard.GuardStatus;
-import io.hapax.guard.GuardStatus.State;
-import io.hapax.guard.MovedException;
-import io.hapax.guard.Role;
-import io.hapax.guard.StaleSchemaException;
-import io.hapax.guard.Stamps;
-import io.hapax.guard.StartQueue;
-import io.hapax.guard.StoppedException;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardStatus;
+import io.hapax.api.GuardStatus.State;
+import io.hapax.api.MovedException;
+import io.hapax.api.Role;
+import io.hapax.api.StaleSchemaException;
+import io.hapax.api.StoppedException;
+import io.hapax.api.UnavailableException;
+import io.hapax.concurrent.LogicalClock;
+import io.hapax.concurrent.StartQueue;
 import io.hapax.parts.TableSnapshot;
 import io.hapax.protocol.TableState.Reason;
 import java.io.IOException;
@@ -105,7 +105,7 @@ final class TableCoordinator<S extends TableState> {
     private long ownedSince;
 
     /** Null while a write may be in doubt. */
-    private @Nullable Owner owner;
+    private @Nullable WriterEpoch owner;
 
     private long retryNanos;
     private OptionalLong rivalSeenNanos = OptionalLong.empty();
@@ -293,7 +293,7 @@ final class TableCoordinator<S extends TableState> {
             catchingUp = true;
             TableSnapshot snapshot = catchUpInTurn(round);
             S recovered = requireNonNull(state);
-            Owner self = requireNonNull(owner);
+            WriterEpoch self = requireNonNull(owner);
             serving = new Serving<>(
                     recovered, new CommitQueue(context, self, recovered.parallelCommits()), snapshot, ownedSince, self);
             catchingUp = false;
@@ -373,7 +373,7 @@ final class TableCoordinator<S extends TableState> {
     private void open(TableState.Restored restored) throws IOException {
         try {
             state = opener.open(restored);
-            ownedSince = Stamps.next();
+            ownedSince = LogicalClock.next();
         } catch (IOException | RuntimeException failure) {
             dictionaries.close();
             throw failure;
@@ -441,7 +441,7 @@ final class TableCoordinator<S extends TableState> {
     }
 
     private void giveUp(boolean withCheckpoint) throws IOException {
-        Owner self = owner;
+        WriterEpoch self = owner;
         owner = null;
         if (self == null) {
             fence.giveUpAttempt();

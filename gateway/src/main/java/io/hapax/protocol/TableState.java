@@ -1,8 +1,8 @@
 package io.hapax.protocol;
 
-import io.hapax.guard.Doubt;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.GuardStatus;
+import io.hapax.api.Doubt;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardStatus;
 import io.hapax.parts.TableSnapshot;
 import java.io.IOException;
 import java.util.List;

@@ -1,15 +1,15 @@
 package io.hapax.protocol;
 
-import io.hapax.guard.AuditTrail;
-import io.hapax.guard.Futures;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.GuardOptions;
-import io.hapax.guard.GuardStatus;
-import io.hapax.guard.Guarded;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.Role;
-import io.hapax.guard.Stamps;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.AuditTrail;
+import io.hapax.api.DedupTable;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.GuardOptions;
+import io.hapax.api.GuardStatus;
+import io.hapax.api.InsertResult;
+import io.hapax.api.Role;
+import io.hapax.api.UnavailableException;
+import io.hapax.concurrent.LogicalClock;
 import io.hapax.rows.Batch;
 import io.hapax.sql.TableName;
 import io.hapax.types.TableSchema;
@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
  * One gateway's writer of one table. A subclass decides what becomes of each row; this class gives it a state that is true
  * to the table, and the right to write. Thread-safe; a method that returns no future may block.
  */
-public abstract class TableWriter<S extends TableState> implements Guarded, AutoCloseable {
+public abstract class TableWriter<S extends TableState> implements DedupTable, AutoCloseable {
     /** How long SQL that may be running inside a commit waits for a snapshot, which may be waiting for that commit. */
     private static final Duration READER_TIMEOUT = Duration.ofSeconds(1);
 
@@ -110,7 +110,9 @@ public abstract class TableWriter<S extends TableState> implements Guarded, Auto
     /** The same, under a snapshot that began after the stamp. */
     public final Serving<S> servingAfter(long stamp) throws GuardException {
         long began = context.scheduler.nanos();
-        for (long least = stamp; !context.scheduler.hasPassed(TableContext.TIMEOUT, began); least = Stamps.next()) {
+        for (long least = stamp;
+                !context.scheduler.hasPassed(TableContext.TIMEOUT, began);
+                least = LogicalClock.next()) {
             if (!await(context.barrier.after(least), TableContext.TIMEOUT)) {
                 break;
             }
@@ -153,17 +155,17 @@ public abstract class TableWriter<S extends TableState> implements Guarded, Auto
         }
         context.scheduler.await(event, limit);
         if (event.isDone()) {
-            Futures.get(context.scheduler, event);
+            GuardFutures.get(context.scheduler, event);
         }
         return event.isDone();
     }
 
     /** Runs a batch's work on a thread of its own, and counts it. A failure is always a {@link GuardException}. */
-    protected final CompletableFuture<Receipt> spawn(Batch batch, Futures.Task<Receipt> work) {
-        return Futures.spawn(context.scheduler, () -> {
+    protected final CompletableFuture<InsertResult> spawn(Batch batch, GuardFutures.Task<InsertResult> work) {
+        return GuardFutures.spawn(context.scheduler, () -> {
             context.counters.queuedBytes.add(batch.sizeBytes());
             try {
-                Receipt receipt = work.run();
+                InsertResult receipt = work.run();
                 context.counters.add(receipt);
                 return receipt;
             } finally {

@@ -1,7 +1,7 @@
 package io.hapax.protocol;
 
-import io.hapax.guard.Doubt;
-import io.hapax.guard.GuardException;
+import io.hapax.api.Doubt;
+import io.hapax.api.GuardException;
 import io.hapax.parts.PartFilter;
 import io.hapax.parts.TableSnapshot;
 import io.hapax.rows.Keys;

@@ -3,8 +3,8 @@ package io.hapax.scan;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.stream.Collectors.joining;
 
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.KeysBuilder;
-import io.hapax.rows.Shape;
 import io.hapax.types.ColumnType;
 import io.hapax.types.ColumnType.Kind;
 import java.util.ArrayList;
@@ -45,7 +45,7 @@ final class CsvScanner extends DelimitedScanner {
 
         private static void add(ColumnType type, int key, Place place, ParseSettings settings, List<Step> to) {
             Kind kind = type.plain().kind();
-            Stop.require(kind != Kind.OPAQUE && (kind != Kind.TUPLE || !type.nullable()), Decline.TYPE);
+            Stop.require(kind != Kind.OPAQUE && (kind != Kind.TUPLE || !type.nullable()), FallbackReason.TYPE);
             if (kind == Kind.TUPLE) {
                 for (int i = 0; i < type.elements().size(); i++) {
                     add(type.elements().get(i), key, i == 0 ? Place.FIRST_ELEMENT : Place.LATER_ELEMENT, settings, to);
@@ -57,18 +57,18 @@ final class CsvScanner extends DelimitedScanner {
         }
     }
 
-    private CsvScanner(Layout layout, Shape inTableOrder, Step[] steps) {
+    private CsvScanner(ColumnMapping layout, InsertFormat inTableOrder, Step[] steps) {
         super(layout, layout.settings.csvDelimiter(), inTableOrder);
         this.steps = steps;
     }
 
-    static Supplier<RowScanner> prepare(Layout layout) {
-        Shape shape = shapeOf(layout, namesOf(layout.fields));
+    static Supplier<RowScanner> prepare(ColumnMapping layout) {
+        InsertFormat shape = shapeOf(layout, namesOf(layout.fields));
         Step[] steps = Step.of(layout.fields, layout.settings);
         return () -> new CsvScanner(layout, shape, steps);
     }
 
-    private static Shape shapeOf(Layout layout, List<byte[]> names) {
+    private static InsertFormat shapeOf(ColumnMapping layout, List<byte[]> names) {
         String delimiter = String.valueOf(layout.settings.csvDelimiter());
         // A lone \n would take a \r that follows it for its own.
         String header = names.stream()
@@ -80,7 +80,7 @@ final class CsvScanner extends DelimitedScanner {
     }
 
     @Override
-    Shape reorder(Field[] fields, List<byte[]> names) {
+    InsertFormat reorder(Field[] fields, List<byte[]> names) {
         steps = Step.of(fields, layout.settings);
         return shapeOf(layout, names);
     }
@@ -103,7 +103,7 @@ final class CsvScanner extends DelimitedScanner {
             if (step.checked || step.place == Place.FIRST_ELEMENT) {
                 check(step, in, start, end);
             }
-            Stop.require(start == end || in.bytes[start] != '\'' || step.text, Decline.SYNTAX);
+            Stop.require(start == end || in.bytes[start] != '\'' || step.text, FallbackReason.SYNTAX);
             if (step.key != Field.NO_KEY) {
                 found(step.key, start, end);
             }
@@ -128,7 +128,7 @@ final class CsvScanner extends DelimitedScanner {
         }
         int end = in.find(start, delimiter, '\n', '\r');
         // ClickHouse keeps the trailing blanks of a value that ends the input, but not once a line end follows.
-        Stop.require(!in.endsAt(end) || !isBlank(in.bytes[end - 1]), Decline.SYNTAX);
+        Stop.require(!in.endsAt(end) || !isBlank(in.bytes[end - 1]), FallbackReason.SYNTAX);
         while ((long) end - start > 0 && isBlank(in.bytes[end - 1])) {
             end--;
         }
@@ -141,12 +141,13 @@ final class CsvScanner extends DelimitedScanner {
 
     private void check(Step step, Input in, int start, int end) {
         if (isNull(in, start, end) || (start == end && step.place != Place.LATER_ELEMENT)) {
-            Stop.require(step.place != Place.FIRST_ELEMENT, Decline.SYNTAX);
+            Stop.require(step.place != Place.FIRST_ELEMENT, FallbackReason.SYNTAX);
         } else if (step.checked) {
             int quote = isQuoted(in, start, end) ? 1 : 0;
             boolean bestEffort = layout.settings.bestEffort();
             Stop.require(
-                    Moments.wellFormed(step.kind, bestEffort, in.bytes, start + quote, end - quote), Decline.SYNTAX);
+                    Moments.wellFormed(step.kind, bestEffort, in.bytes, start + quote, end - quote),
+                    FallbackReason.SYNTAX);
         }
     }
 
@@ -161,15 +162,16 @@ final class CsvScanner extends DelimitedScanner {
         if (in.endsAt(next) || in.bytes[next] != '\r') {
             return next;
         }
-        Stop.require(!crlf, Decline.SYNTAX); // whether a second \r belongs to the line end depends on the last value
+        Stop.require(
+                !crlf, FallbackReason.SYNTAX); // whether a second \r belongs to the line end depends on the last value
         return next + 1;
     }
 
     @Override
     void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out) {
-        Stop.require(from < to, Decline.KEY_MISSING);
+        Stop.require(from < to, FallbackReason.KEY_MISSING);
         if (isQuoted(in, from, to)) {
-            Stop.require(column.type.kind() != Kind.BOOL, Decline.KEY_SPELLING);
+            Stop.require(column.type.kind() != Kind.BOOL, FallbackReason.KEY_SPELLING);
             Escapes.CSV.putKey(column, in, from + 1, to - 1, out);
         } else if (isNull(in, from, to)) {
             column.putNull(out);

@@ -3,7 +3,7 @@ package io.hapax.scan;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.hapax.rows.Shape;
+import io.hapax.rows.InsertFormat;
 import io.hapax.types.ColumnType;
 import io.hapax.types.ColumnType.Kind;
 import java.util.ArrayList;
@@ -20,9 +20,9 @@ import java.util.UUID;
 abstract class DelimitedScanner extends SpanScanner {
     final char delimiter;
 
-    private final Shape inTableOrder;
+    private final InsertFormat inTableOrder;
 
-    DelimitedScanner(Layout layout, char delimiter, Shape inTableOrder) {
+    DelimitedScanner(ColumnMapping layout, char delimiter, InsertFormat inTableOrder) {
         super(layout, NEWLINE);
         this.delimiter = delimiter;
         this.inTableOrder = inTableOrder;
@@ -32,14 +32,14 @@ abstract class DelimitedScanner extends SpanScanner {
     abstract int readString(Input in, int from, List<byte[]> into);
 
     /** Prepares for rows under a header, and returns their shape. */
-    abstract Shape reorder(Field[] fields, List<byte[]> names);
+    abstract InsertFormat reorder(Field[] fields, List<byte[]> names);
 
     static List<byte[]> namesOf(Field[] fields) {
         return Arrays.stream(fields).map(field -> field.name().getBytes(UTF_8)).toList();
     }
 
     /** The shape with this header line, which has a character for each byte. */
-    static Shape withNames(Layout layout, String header, Map<String, String> pins) {
+    static InsertFormat withNames(ColumnMapping layout, String header, Map<String, String> pins) {
         return layout.named(
                 new Format(layout.format.family(), Format.Variant.NAMES), header.getBytes(ISO_8859_1), pins);
     }
@@ -66,7 +66,7 @@ abstract class DelimitedScanner extends SpanScanner {
     private int readLine(Input in, int from, List<byte[]> into) {
         int at = readString(in, from, into);
         while (!in.endsAt(at) && in.bytes[at] == delimiter) {
-            Stop.require(into.size() < Layout.MAX_HEADER_FIELDS, Decline.LIMIT);
+            Stop.require(into.size() < ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
             at = readString(in, at + 1, into);
         }
         return nextRow(in, at);
@@ -81,10 +81,10 @@ abstract class DelimitedScanner extends SpanScanner {
         ColumnType first = layout.fields[0].type();
         return switch (first.plain().kind()) {
             case SIGNED, UNSIGNED, FLOAT, DECIMAL, BOOL, UUID, IPV4, IPV6, DATE, DATE32, DATE_TIME, DATE_TIME64 -> {
-                Stop.require(first.kind() != Kind.LOW_CARDINALITY, Decline.SYNTAX);
+                Stop.require(first.kind() != Kind.LOW_CARDINALITY, FallbackReason.SYNTAX);
                 yield at;
             }
-            default -> throw Stop.declining(Decline.SYNTAX);
+            default -> throw Stop.declining(FallbackReason.SYNTAX);
         };
     }
 
@@ -115,7 +115,7 @@ abstract class DelimitedScanner extends SpanScanner {
         }
         // Whether a skipped field's value names a type decides here whether the line is a row.
         boolean certain = !detected || Arrays.stream(fields).noneMatch(Field::isUnknown);
-        Stop.require(certain && Layout.typesMatch(fields, types), Decline.COLUMNS);
+        Stop.require(certain && ColumnMapping.typesMatch(fields, types), FallbackReason.COLUMNS);
         return next;
     }
 }

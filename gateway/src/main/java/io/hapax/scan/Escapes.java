@@ -27,7 +27,7 @@ enum Escapes {
             return at + 2;
         }
         int end = in.advance(at, 4);
-        Stop.require(Identifiers.hex2(in.bytes, at + 2) >= 0, Decline.SYNTAX);
+        Stop.require(Identifiers.hex2(in.bytes, at + 2) >= 0, FallbackReason.SYNTAX);
         return end;
     }
 
@@ -76,7 +76,7 @@ enum Escapes {
                 at++; // stands for nothing
             } else {
                 int known = letters.indexOf(bytes[at++]);
-                Stop.require(known >= 0, Decline.KEY_SPELLING);
+                Stop.require(known >= 0, FallbackReason.KEY_SPELLING);
                 text[length++] = (byte) meanings.charAt(known);
             }
         }
@@ -88,9 +88,9 @@ enum Escapes {
         if (!Character.isSurrogate(first)) {
             return first;
         }
-        Stop.require(at + 10 <= to && bytes[at + 4] == '\\' && bytes[at + 5] == 'u', Decline.KEY_SPELLING);
+        Stop.require(at + 10 <= to && bytes[at + 4] == '\\' && bytes[at + 5] == 'u', FallbackReason.KEY_SPELLING);
         char second = (char) Identifiers.hex4(bytes, at + 6);
-        Stop.require(Character.isSurrogatePair(first, second), Decline.KEY_SPELLING);
+        Stop.require(Character.isSurrogatePair(first, second), FallbackReason.KEY_SPELLING);
         return Character.toCodePoint(first, second);
     }
 

@@ -113,6 +113,6 @@ final class Identifiers {
     }
 
     private static void require(boolean condition) {
-        Stop.require(condition, Decline.KEY_SPELLING);
+        Stop.require(condition, FallbackReason.KEY_SPELLING);
     }
 }

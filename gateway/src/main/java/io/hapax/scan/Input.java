@@ -57,7 +57,7 @@ final class Input {
 
     /** The position after a byte that must be there. */
     int expect(int at, char b) {
-        Stop.require(at(at) == b, Decline.SYNTAX);
+        Stop.require(at(at) == b, FallbackReason.SYNTAX);
         return at + 1;
     }
 
@@ -195,7 +195,7 @@ final class Input {
     /** A result of {@link BinaryValues}, if it is not negative. */
     static int checked(int result) {
         if (result < 0) {
-            throw result == BinaryValues.CUT_SHORT ? Stop.cutShort() : Stop.declining(Decline.SYNTAX);
+            throw result == BinaryValues.CUT_SHORT ? Stop.cutShort() : Stop.declining(FallbackReason.SYNTAX);
         }
         return result;
     }

@@ -1,7 +1,7 @@
 package io.hapax.scan;
 
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.KeysBuilder;
-import io.hapax.rows.Shape;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Scans JSONCompactEachRow, alone or with names and types: one array a row. For one thread at a time. */
 final class JsonCompactScanner extends SpanScanner {
-    private final Shape positional;
+    private final InsertFormat positional;
     private Step[] steps;
 
     /** How to pass one field, worked out once. */
@@ -23,14 +23,14 @@ final class JsonCompactScanner extends SpanScanner {
         }
     }
 
-    private JsonCompactScanner(Layout layout, Shape positional, Step[] steps) {
+    private JsonCompactScanner(ColumnMapping layout, InsertFormat positional, Step[] steps) {
         super(layout, NEWLINE);
         this.positional = positional;
         this.steps = steps;
     }
 
-    static Supplier<RowScanner> prepare(Layout layout) {
-        Shape positional = layout.positional(Map.of());
+    static Supplier<RowScanner> prepare(ColumnMapping layout) {
+        InsertFormat positional = layout.positional(Map.of());
         Step[] steps = Step.of(layout.fields, layout.settings);
         return () -> new JsonCompactScanner(layout, positional, steps);
     }
@@ -47,7 +47,7 @@ final class JsonCompactScanner extends SpanScanner {
         if (layout.format.hasTypes()) {
             var types = new ArrayList<byte[]>();
             at = readStrings(in, nextRow(in, at), types);
-            Stop.require(Layout.typesMatch(fields, types), Decline.COLUMNS);
+            Stop.require(ColumnMapping.typesMatch(fields, types), FallbackReason.COLUMNS);
         }
         steps = Step.of(fields, layout.settings);
         return new Opening(layout.named(layout.format, in.copy(from, at), Map.of()), nextRow(in, at));
@@ -56,7 +56,7 @@ final class JsonCompactScanner extends SpanScanner {
     private static int readStrings(Input in, int from, List<byte[]> into) {
         int at = from;
         do {
-            Stop.require(into.size() < Layout.MAX_HEADER_FIELDS, Decline.LIMIT);
+            Stop.require(into.size() < ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
             int open = in.skipWhitespace(in.expect(at, into.isEmpty() ? '[' : ','));
             in.expect(open, '"');
             int end = JsonValues.skipString(in, open);
@@ -88,7 +88,7 @@ final class JsonCompactScanner extends SpanScanner {
     }
 
     private static int rowOrEnd(Input in, int at) {
-        Stop.require(in.endsAt(at) || in.bytes[at] == '[', Decline.SYNTAX);
+        Stop.require(in.endsAt(at) || in.bytes[at] == '[', FallbackReason.SYNTAX);
         return at;
     }
 

@@ -2,8 +2,8 @@ package io.hapax.scan;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.KeysBuilder;
-import io.hapax.rows.Shape;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Map;
@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * first compared with the one that came in that place before. For one thread at a time.
  */
 final class JsonScanner extends SpanScanner {
-    private final Shape shape;
+    private final InsertFormat shape;
     private final Member[] members;
 
     /** The names under which a value must not merely be skipped. */
@@ -70,7 +70,7 @@ final class JsonScanner extends SpanScanner {
         }
     }
 
-    private JsonScanner(Layout layout, Shape shape, Member[] members, Names watched) {
+    private JsonScanner(ColumnMapping layout, InsertFormat shape, Member[] members, Names watched) {
         super(layout, NEWLINE);
         this.shape = shape;
         this.members = members;
@@ -81,7 +81,7 @@ final class JsonScanner extends SpanScanner {
         keyRows = new long[layout.keys.length];
     }
 
-    static Supplier<RowScanner> prepare(Layout layout) {
+    static Supplier<RowScanner> prepare(ColumnMapping layout) {
         Member[] members = Arrays.stream(layout.fields)
                 .map(field -> new Member(field, layout.settings))
                 .toArray(Member[]::new);
@@ -98,7 +98,7 @@ final class JsonScanner extends SpanScanner {
             }
         }
         var watchedNames = new Names(watched);
-        Shape shape = layout.named(layout.format, Layout.NO_HEADER, Map.of());
+        InsertFormat shape = layout.named(layout.format, ColumnMapping.NO_HEADER, Map.of());
         return () -> new JsonScanner(layout, shape, members, watchedNames);
     }
 
@@ -110,7 +110,7 @@ final class JsonScanner extends SpanScanner {
     }
 
     @Override
-    Shape remainder(Shape ofRows) {
+    InsertFormat remainder(InsertFormat ofRows) {
         return inArray ? layout.named(layout.format, new byte[] {'['}, Map.of()) : ofRows;
     }
 
@@ -127,7 +127,8 @@ final class JsonScanner extends SpanScanner {
             if (members[index].isAt(in, at)) {
                 value = in.skipWhitespace(at + members[index].length);
             } else {
-                Stop.require(in.at(at) == '"', in.bytes[at] == '}' ? Decline.KEY_MISSING : Decline.SYNTAX);
+                Stop.require(
+                        in.at(at) == '"', in.bytes[at] == '}' ? FallbackReason.KEY_MISSING : FallbackReason.SYNTAX);
                 int nameEnd = JsonValues.skipString(in, at);
                 index = resolve(in, at + 1, nameEnd - 1);
                 value = JsonValues.skipColon(in, nameEnd);
@@ -141,7 +142,7 @@ final class JsonScanner extends SpanScanner {
             Member member = members[index];
             at = JsonValues.skip(in, value, member.times);
             if (member.key != Field.NO_KEY) {
-                Stop.require(keyRows[member.key] != rowsBegun, Decline.SYNTAX);
+                Stop.require(keyRows[member.key] != rowsBegun, FallbackReason.SYNTAX);
                 keyRows[member.key] = rowsBegun;
                 keysFound++;
                 found(member.key, value, at);
@@ -151,7 +152,7 @@ final class JsonScanner extends SpanScanner {
         int end = in.expect(at, '}');
         for (int key = 0; keysFound < keyRows.length; key++) {
             if (keyRows[key] != rowsBegun) {
-                Stop.require(layout.keys[key].nullIfOmitted, Decline.KEY_MISSING);
+                Stop.require(layout.keys[key].nullIfOmitted, FallbackReason.KEY_MISSING);
                 found(key, end, end);
                 keysFound++;
             }
@@ -173,7 +174,7 @@ final class JsonScanner extends SpanScanner {
             // Whether a name in another case fills a column depends on the version and on a setting.
             boolean harmless =
                     layout.settings.skipUnknownFields() && watched.findIgnoringCase(name, from, to) == Names.ABSENT;
-            Stop.require(harmless, Decline.COLUMNS);
+            Stop.require(harmless, FallbackReason.COLUMNS);
         }
         return index;
     }
@@ -185,7 +186,7 @@ final class JsonScanner extends SpanScanner {
             return rowOrEnd(in, at);
         }
         at = in.skipWhitespace(at + 1);
-        Stop.require(!inArray || in.at(at) == '{', Decline.SYNTAX);
+        Stop.require(!inArray || in.at(at) == '{', FallbackReason.SYNTAX);
         return rowOrEnd(in, at);
     }
 
@@ -194,7 +195,7 @@ final class JsonScanner extends SpanScanner {
             return at;
         }
         int end = inArray ? in.skipWhitespace(in.expect(at, ']')) : at;
-        Stop.require(in.endsAt(end), Decline.SYNTAX);
+        Stop.require(in.endsAt(end), FallbackReason.SYNTAX);
         return end;
     }
 

@@ -38,13 +38,14 @@ final class JsonTimes {
     }
 
     void checkString(Input in, int from, int to) {
-        Stop.require(elements.length == 0 && Moments.wellFormed(kind, false, in.bytes, from, to), Decline.SYNTAX);
+        Stop.require(
+                elements.length == 0 && Moments.wellFormed(kind, false, in.bytes, from, to), FallbackReason.SYNTAX);
     }
 
     /** For the item at this place in an array. */
     @Nullable
     JsonTimes item(int index) {
-        Stop.require(kind == Kind.ARRAY || (kind == Kind.TUPLE && index < elements.length), Decline.SYNTAX);
+        Stop.require(kind == Kind.ARRAY || (kind == Kind.TUPLE && index < elements.length), FallbackReason.SYNTAX);
         return elements[kind == Kind.ARRAY ? 0 : index];
     }
 
@@ -53,7 +54,7 @@ final class JsonTimes {
     JsonTimes member(Input in, int from, int to) {
         if (kind != Kind.MAP) {
             int index = Escapes.JSON.find(labels, in, from, to);
-            Stop.require(index != Names.ABSENT, Decline.SYNTAX);
+            Stop.require(index != Names.ABSENT, FallbackReason.SYNTAX);
             return elements[index];
         }
         JsonTimes key = elements[0];

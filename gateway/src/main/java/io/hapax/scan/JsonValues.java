@@ -55,7 +55,7 @@ final class JsonValues {
             return at + 2;
         }
         int end = in.advance(at, 6);
-        Stop.require(Identifiers.hex4(in.bytes, at + 2) >= 0, Decline.SYNTAX); // ClickHouse takes any four bytes
+        Stop.require(Identifiers.hex4(in.bytes, at + 2) >= 0, FallbackReason.SYNTAX); // ClickHouse takes any four bytes
         return end;
     }
 
@@ -64,12 +64,12 @@ final class JsonValues {
         while (IN_BARE_VALUE[in.at(at) & 0xFF]) {
             at = in.skipDigits(at + 1);
         }
-        Stop.require(at > from, Decline.SYNTAX);
+        Stop.require(at > from, FallbackReason.SYNTAX);
         return at;
     }
 
     private static int skipContainer(Input in, int open, @Nullable JsonTimes times, int depth) {
-        Stop.require(depth <= ColumnType.MAX_DEPTH, Decline.LIMIT);
+        Stop.require(depth <= ColumnType.MAX_DEPTH, FallbackReason.LIMIT);
         boolean object = in.bytes[open] == '{';
         char close = object ? '}' : ']';
         int at = in.skipWhitespace(open + 1);
@@ -102,7 +102,7 @@ final class JsonValues {
     static void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out) {
         Kind kind = column.type.kind();
         if (in.bytes[from] == '"') {
-            Stop.require(kind != Kind.BOOL, Decline.KEY_SPELLING);
+            Stop.require(kind != Kind.BOOL, FallbackReason.KEY_SPELLING);
             Escapes.JSON.putKey(column, in, from + 1, to - 1, out);
         } else if (in.spells(from, to, "null")) {
             column.putNull(out);
@@ -112,7 +112,7 @@ final class JsonValues {
                 case STRING, DATE_TIME -> in.skipDigits(from) == to;
                 default -> false;
             };
-            Stop.require(bare, Decline.KEY_SPELLING);
+            Stop.require(bare, FallbackReason.KEY_SPELLING);
             column.putText(in.bytes, from, to, out);
         }
     }

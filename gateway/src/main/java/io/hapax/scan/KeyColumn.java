@@ -43,7 +43,7 @@ final class KeyColumn {
                 declared.plain().kind() == Kind.FLOAT && declared.plain().width() >= Float.BYTES;
         boolean copied = family == Format.Family.ROW_BINARY
                 && !declared.contains(type -> type.kind() == Kind.JSON || type.kind() == Kind.DYNAMIC);
-        Stop.require(declared.keyProblem().isEmpty() || floating || copied, Decline.TYPE);
+        Stop.require(declared.keyProblem().isEmpty() || floating || copied, FallbackReason.TYPE);
         String zone = declared.plain().parameters().zone();
         if (zone.isEmpty()) {
             zone = settings.sessionZone().isEmpty() ? serverZone.getId() : settings.sessionZone();
@@ -54,7 +54,7 @@ final class KeyColumn {
 
     /** In any other column than a Nullable one, NULL stands for the default. */
     void putNull(KeysBuilder out) {
-        Stop.require(nullable, Decline.KEY_MISSING);
+        Stop.require(nullable, FallbackReason.KEY_MISSING);
         out.putNumber(1, 1);
     }
 
@@ -64,7 +64,7 @@ final class KeyColumn {
         if (type.kind() == Kind.STRING) {
             out.putString(in.bytes, in.varintEnd(from), to);
         } else {
-            Stop.require(type.kind() != Kind.BOOL || (in.bytes[from] & 0xFE) == 0, Decline.KEY_SPELLING);
+            Stop.require(type.kind() != Kind.BOOL || (in.bytes[from] & 0xFE) == 0, FallbackReason.KEY_SPELLING);
             out.put(in.bytes, from, to);
         }
     }
@@ -80,7 +80,7 @@ final class KeyColumn {
             case BOOL -> out.putNumber(bool(new Input(text, to, true), from, to), 1);
             case ENUM -> {
                 int index = enumNames.find(text, from, to);
-                Stop.require(index != Names.ABSENT, Decline.KEY_SPELLING);
+                Stop.require(index != Names.ABSENT, FallbackReason.KEY_SPELLING);
                 out.putNumber(enumValues[index], type.width());
             }
             case UUID -> Identifiers.putUuid(text, from, to, out);
@@ -103,15 +103,15 @@ final class KeyColumn {
 
     private void putPadded(byte[] text, int from, int to, KeysBuilder out) {
         int padding = type.width() - (to - from);
-        Stop.require(padding >= 0, Decline.KEY_SPELLING);
-        Stop.require(padding <= MAX_PADDING_BYTES, Decline.LIMIT);
+        Stop.require(padding >= 0, FallbackReason.KEY_SPELLING);
+        Stop.require(padding <= MAX_PADDING_BYTES, FallbackReason.LIMIT);
         out.put(text, from, to);
         out.put(ZEROS, 0, padding);
     }
 
     private static int bool(Input text, int from, int to) {
         boolean yes = text.spells(from, to, "true") || text.spells(from, to, "1");
-        Stop.require(yes || text.spells(from, to, "false") || text.spells(from, to, "0"), Decline.KEY_SPELLING);
+        Stop.require(yes || text.spells(from, to, "false") || text.spells(from, to, "0"), FallbackReason.KEY_SPELLING);
         return yes ? 1 : 0;
     }
 }

@@ -152,7 +152,7 @@ final class Literal {
     }
 
     private int container(Input in, int from, char open, char close, int depth) {
-        Stop.require(depth < ColumnType.MAX_DEPTH, Decline.LIMIT);
+        Stop.require(depth < ColumnType.MAX_DEPTH, FallbackReason.LIMIT);
         if (in.bytes[from] != open) {
             return NO_MATCH;
         }

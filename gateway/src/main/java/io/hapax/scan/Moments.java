@@ -163,6 +163,6 @@ record Moments(WallClock clock, boolean bestEffort) {
     }
 
     private static void require(boolean condition) {
-        Stop.require(condition, Decline.KEY_SPELLING);
+        Stop.require(condition, FallbackReason.KEY_SPELLING);
     }
 }

@@ -1,15 +1,15 @@
 package io.hapax.scan;
 
 import io.hapax.rows.Batch;
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
-import io.hapax.rows.Shape;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.BitSet;
 import java.util.List;
 
 /** Consecutive Native blocks. A block that keeps all its rows is copied; any other is rewritten column by column. */
-record NativeBatch(Shape shape, Keys keys, Input in, List<Block> blocks) implements Batch {
+record NativeBatch(InsertFormat shape, Keys keys, Input in, List<Block> blocks) implements Batch {
     /** The block at {@code [from, to)}. */
     record Block(int from, int to, int rows, List<Part> parts) {}
 

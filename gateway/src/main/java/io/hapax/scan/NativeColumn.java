@@ -26,7 +26,7 @@ interface NativeColumn {
     static int size(Input in, int at) {
         in.advance(at, Long.BYTES);
         long size = Input.word(in.bytes, at);
-        Stop.require(size >= 0 && size <= Integer.MAX_VALUE, Decline.SYNTAX);
+        Stop.require(size >= 0 && size <= Integer.MAX_VALUE, FallbackReason.SYNTAX);
         return (int) size;
     }
 
@@ -142,7 +142,7 @@ interface NativeColumn {
             if (flag == 0) {
                 values.putKey(in, row, key, out);
             } else {
-                Stop.require(flag == 1, Decline.KEY_SPELLING);
+                Stop.require(flag == 1, FallbackReason.KEY_SPELLING);
                 key.putNull(out);
             }
         }
@@ -164,7 +164,7 @@ interface NativeColumn {
             int total = 0;
             for (int at = from; at < end; at += Long.BYTES) {
                 int offset = size(in, at);
-                Stop.require(offset >= total, Decline.SYNTAX);
+                Stop.require(offset >= total, FallbackReason.SYNTAX);
                 total = offset;
             }
             in.advance(end, total); // a count alone must not make us allocate
@@ -212,11 +212,11 @@ interface NativeColumn {
                 return from;
             }
             int flags = size(in, from);
-            Stop.require((flags & ~(WIDTH_BITS | REPLACES_VALUES)) == HAS_OWN_VALUES, Decline.SYNTAX);
+            Stop.require((flags & ~(WIDTH_BITS | REPLACES_VALUES)) == HAS_OWN_VALUES, FallbackReason.SYNTAX);
             start = from;
             valueCount = size(in, from + Long.BYTES);
             valuesEnd = values.read(in, from + 2 * Long.BYTES, valueCount);
-            Stop.require(size(in, valuesEnd) == count, Decline.SYNTAX);
+            Stop.require(size(in, valuesEnd) == count, FallbackReason.SYNTAX);
             indexes = new Fixed(1 << (flags & WIDTH_BITS));
             return indexes.read(in, valuesEnd + Long.BYTES, count);
         }
@@ -235,7 +235,7 @@ interface NativeColumn {
         @Override
         public void putKey(Input in, int row, KeyColumn key, KeysBuilder out) {
             int index = indexes.index(in, row);
-            Stop.require(index >= 0 && index < valueCount, Decline.SYNTAX);
+            Stop.require(index >= 0 && index < valueCount, FallbackReason.SYNTAX);
             if (nullable && index == 0) {
                 key.putNull(out);
             } else {
@@ -253,7 +253,7 @@ interface NativeColumn {
             for (int at = from; at < end; at++) {
                 int pick = in.bytes[at] & 0xFF;
                 if (pick != nullPick) {
-                    Stop.require(pick < counts.length, Decline.SYNTAX);
+                    Stop.require(pick < counts.length, FallbackReason.SYNTAX);
                     counts[pick]++;
                 }
             }

@@ -3,9 +3,9 @@ package io.hapax.scan;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
-import io.hapax.rows.Shape;
 import io.hapax.scan.NativeBatch.Block;
 import io.hapax.scan.NativeBatch.Part;
 import io.hapax.scan.NativeColumn.Scalar;
@@ -26,18 +26,18 @@ final class NativeScanner implements RowScanner {
 
     private static final int MAX_KEY_BYTES = 1 << 29;
 
-    private final Layout layout;
+    private final ColumnMapping layout;
     private @Nullable Structure structure;
 
     /** What the first block declared, as every later one must. */
-    private record Structure(Shape shape, List<Field> fields) {}
+    private record Structure(InsertFormat shape, List<Field> fields) {}
 
-    NativeScanner(Layout layout) {
+    NativeScanner(ColumnMapping layout) {
         this.layout = layout;
     }
 
     @Override
-    public Shape remainder() {
+    public InsertFormat remainder() {
         return layout.asSent();
     }
 
@@ -48,7 +48,7 @@ final class NativeScanner implements RowScanner {
         var blocks = new ArrayList<Block>();
         int rows = 0;
         int at = from;
-        Decline declined = null;
+        FallbackReason declined = null;
         boolean full = false;
         try {
             while (at < to) {
@@ -79,10 +79,10 @@ final class NativeScanner implements RowScanner {
         int rows = in.varint(rowsAt);
         int at = in.varintEnd(rowsAt);
         if (columns == 0) { // ClickHouse reads nothing after such a block
-            Stop.require(rows == 0 && in.endsAt(at), Decline.SYNTAX);
+            Stop.require(rows == 0 && in.endsAt(at), FallbackReason.SYNTAX);
             return new Block(from, at, 0, List.of());
         }
-        Stop.require(columns <= Layout.MAX_HEADER_FIELDS, Decline.LIMIT);
+        Stop.require(columns <= ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
         in.advance(at, rows); // a count alone must not ask for room
         if (keys.heapBytes() + Keys.heapBytes(rows, 0) > maxHeapBytes) {
             return null;
@@ -119,13 +119,14 @@ final class NativeScanner implements RowScanner {
                         !fields[i].isKey()
                                 || storesAlike(
                                         types.get(i).plain(), fields[i].type().plain()),
-                        Decline.TYPE);
+                        FallbackReason.TYPE);
             }
-            Shape sent = layout.asSent();
+            InsertFormat sent = layout.asSent();
             structure = new Structure(
-                    new Shape(sent.columns(), sent.format(), sent.header(), Map.of(), declared), List.of(fields));
+                    new InsertFormat(sent.columns(), sent.format(), sent.header(), Map.of(), declared),
+                    List.of(fields));
         }
-        Stop.require(structure.shape().structure().equals(declared), Decline.COLUMNS);
+        Stop.require(structure.shape().structure().equals(declared), FallbackReason.COLUMNS);
         return structure.fields();
     }
 
@@ -154,7 +155,7 @@ final class NativeScanner implements RowScanner {
                 sources[key].putKey(in, row, layout.keys[key], keys);
             }
             keys.endKey();
-            Stop.require(keys.sizeBytes() <= most, Decline.LIMIT);
+            Stop.require(keys.sizeBytes() <= most, FallbackReason.LIMIT);
             if (keys.heapBytes() > maxHeapBytes) {
                 return false;
             }

@@ -114,6 +114,6 @@ final class Numbers {
     }
 
     private static void require(boolean condition) {
-        Stop.require(condition, Decline.KEY_SPELLING);
+        Stop.require(condition, FallbackReason.KEY_SPELLING);
     }
 }

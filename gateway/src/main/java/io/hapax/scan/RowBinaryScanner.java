@@ -2,8 +2,8 @@ package io.hapax.scan;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.KeysBuilder;
-import io.hapax.rows.Shape;
 import io.hapax.types.BinaryValues;
 import io.hapax.types.ColumnType;
 import io.hapax.types.ColumnType.Kind;
@@ -15,7 +15,7 @@ import java.util.function.Supplier;
 /** Scans RowBinary, alone or with names, types or default flags. For one thread at a time. */
 final class RowBinaryScanner extends SpanScanner {
 
-    private final Shape positional;
+    private final InsertFormat positional;
     private final BinaryValues values;
     private final boolean withDefaults;
     private Step[] steps;
@@ -34,7 +34,7 @@ final class RowBinaryScanner extends SpanScanner {
         }
     }
 
-    private RowBinaryScanner(Layout layout, Shape positional, Step[] steps) {
+    private RowBinaryScanner(ColumnMapping layout, InsertFormat positional, Step[] steps) {
         super(layout, new byte[0]);
         this.positional = positional;
         this.steps = steps;
@@ -42,8 +42,8 @@ final class RowBinaryScanner extends SpanScanner {
         withDefaults = layout.format.variant() == Format.Variant.DEFAULTS;
     }
 
-    static Supplier<RowScanner> prepare(Layout layout) {
-        Shape positional = layout.positional(Map.of());
+    static Supplier<RowScanner> prepare(ColumnMapping layout) {
+        InsertFormat positional = layout.positional(Map.of());
         Step[] steps = Step.of(layout.fields);
         return () -> new RowBinaryScanner(layout, positional, steps);
     }
@@ -52,7 +52,7 @@ final class RowBinaryScanner extends SpanScanner {
     Opening open(Input in, int from) {
         Opening opening = layout.format.hasNames() ? readHeader(in, from) : new Opening(positional, from);
         for (Step step : steps) {
-            Stop.require(step.plain.kind() != Kind.OPAQUE, Decline.TYPE);
+            Stop.require(step.plain.kind() != Kind.OPAQUE, FallbackReason.TYPE);
         }
         return opening;
     }
@@ -64,10 +64,10 @@ final class RowBinaryScanner extends SpanScanner {
         int at = readStrings(in, in.varintEnd(from), count, names);
         at = readStrings(in, at, layout.format.hasTypes() ? count : 0, types);
         Field[] fields = layout.fieldsNamed(names);
-        Stop.require(types.isEmpty() || Layout.typesMatch(fields, types), Decline.COLUMNS);
+        Stop.require(types.isEmpty() || ColumnMapping.typesMatch(fields, types), FallbackReason.COLUMNS);
         for (int i = 0; i < count; i++) {
             if (fields[i].isUnknown()) {
-                Stop.require(!types.isEmpty(), Decline.COLUMNS);
+                Stop.require(!types.isEmpty(), FallbackReason.COLUMNS);
                 fields[i] = new Field("", ColumnType.parse(new String(types.get(i), UTF_8)), Field.NO_KEY);
             }
         }
@@ -76,7 +76,7 @@ final class RowBinaryScanner extends SpanScanner {
     }
 
     private static int readStrings(Input in, int from, int count, List<byte[]> into) {
-        Stop.require(count <= Layout.MAX_HEADER_FIELDS, Decline.LIMIT);
+        Stop.require(count <= ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
         int at = from;
         for (int i = 0; i < count; i++) {
             int end = in.skipBinaryString(at);
@@ -91,7 +91,7 @@ final class RowBinaryScanner extends SpanScanner {
         int at = from;
         for (Step step : steps) {
             if (withDefaults && flag(in, at++)) {
-                Stop.require(step.key == Field.NO_KEY, Decline.KEY_MISSING);
+                Stop.require(step.key == Field.NO_KEY, FallbackReason.KEY_MISSING);
                 continue;
             }
             boolean isNull = step.nullable && flag(in, at++);
@@ -115,7 +115,7 @@ final class RowBinaryScanner extends SpanScanner {
 
     private static boolean flag(Input in, int at) {
         byte flag = in.at(at);
-        Stop.require((flag & 0xFE) == 0, Decline.SYNTAX);
+        Stop.require((flag & 0xFE) == 0, FallbackReason.SYNTAX);
         return flag == 1;
     }
 

@@ -1,6 +1,6 @@
 package io.hapax.scan;
 
-import io.hapax.rows.Shape;
+import io.hapax.rows.InsertFormat;
 
 /**
  * Finds the rows of one request body and the key of each. It splits rows where ClickHouse would and gives the keys
@@ -28,5 +28,5 @@ public interface RowScanner {
      * The shape under which ClickHouse reads the unconsumed bytes as it would have in place. The sender's own settings
      * are still to be added.
      */
-    Shape remainder();
+    InsertFormat remainder();
 }

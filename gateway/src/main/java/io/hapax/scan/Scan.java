@@ -12,8 +12,8 @@ import org.jspecify.annotations.Nullable;
  * @param full whether it stopped at the limit on heap, so that more rows may be at hand
  */
 public record Scan(
-        @Nullable Batch batch, int consumedTo, @Nullable Decline declined, boolean full) {
-    public Scan(@Nullable Batch batch, int consumedTo, @Nullable Decline declined) {
+        @Nullable Batch batch, int consumedTo, @Nullable FallbackReason declined, boolean full) {
+    public Scan(@Nullable Batch batch, int consumedTo, @Nullable FallbackReason declined) {
         this(batch, consumedTo, declined, false);
     }
 }

@@ -2,7 +2,7 @@ package io.hapax.scan;
 
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
-import io.hapax.rows.Shape;
+import io.hapax.rows.InsertFormat;
 import io.hapax.types.TableSchema;
 import java.nio.ByteBuffer;
 import java.util.List;
@@ -20,7 +20,7 @@ public final class Scanners {
     private record Insert(Format format, TableSchema schema, List<String> columns, ParseSettings settings) {}
 
     /** Leaves the whole body to ClickHouse. */
-    private record Declining(Decline reason, Shape remainder) implements RowScanner {
+    private record Declining(FallbackReason reason, InsertFormat remainder) implements RowScanner {
         @Override
         public Scan scan(byte[] bytes, int from, int to, boolean endOfInput, int maxHeapBytes) {
             return new Scan(null, from, reason);
@@ -46,19 +46,20 @@ public final class Scanners {
         try {
             Format known = Format.named(format);
             if (known == null) {
-                throw Stop.declining(Decline.FORMAT);
+                throw Stop.declining(FallbackReason.FORMAT);
             }
             var settings = ParseSettings.of(known.family(), changedSettings);
             return PREPARED.get(new Insert(known, schema, List.copyOf(columns), settings));
         } catch (Stop stop) {
             var declining = new Declining(
-                    stop.finalReason(), new Shape(columns, format, ByteBuffer.wrap(Layout.NO_HEADER), Map.of()));
+                    stop.finalReason(),
+                    new InsertFormat(columns, format, ByteBuffer.wrap(ColumnMapping.NO_HEADER), Map.of()));
             return () -> declining;
         }
     }
 
     private static Supplier<RowScanner> prepare(Insert insert) {
-        var layout = new Layout(insert.format(), insert.schema(), insert.columns(), insert.settings());
+        var layout = new ColumnMapping(insert.format(), insert.schema(), insert.columns(), insert.settings());
         return switch (insert.format().family()) {
             case JSON -> JsonScanner.prepare(layout);
             case ROW_BINARY -> RowBinaryScanner.prepare(layout);

@@ -1,15 +1,15 @@
 package io.hapax.scan;
 
 import io.hapax.rows.Batch;
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
-import io.hapax.rows.Shape;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.BitSet;
 
 /** Rows that lie one after another in their sender's bytes. What lies between two of them is a checked separator. */
 final class SpanBatch implements Batch {
-    private final Shape shape;
+    private final InsertFormat shape;
     private final Keys keys;
     private final byte[] bytes;
     private final int[] spans;
@@ -17,7 +17,7 @@ final class SpanBatch implements Batch {
     private final Respellings respellings;
 
     /** {@code spans} holds each row's start and end; {@code terminator} lets any other row follow. */
-    SpanBatch(Shape shape, Keys keys, byte[] bytes, int[] spans, byte[] terminator, Respellings respellings) {
+    SpanBatch(InsertFormat shape, Keys keys, byte[] bytes, int[] spans, byte[] terminator, Respellings respellings) {
         this.shape = shape;
         this.keys = keys;
         this.bytes = bytes;
@@ -27,7 +27,7 @@ final class SpanBatch implements Batch {
     }
 
     @Override
-    public Shape shape() {
+    public InsertFormat shape() {
         return shape;
     }
 

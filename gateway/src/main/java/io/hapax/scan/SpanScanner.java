@@ -1,8 +1,8 @@
 package io.hapax.scan;
 
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
-import io.hapax.rows.Shape;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
@@ -16,21 +16,21 @@ abstract class SpanScanner implements RowScanner {
     /** After this many rows, the arrays are sized for the rest of the input. */
     static final int SAMPLE_ROWS = 16;
 
-    final Layout layout;
+    final ColumnMapping layout;
 
     private final byte[] terminator;
     private final int[] keySpans;
     private Respellings respellings = new Respellings();
-    private @Nullable Shape shape;
+    private @Nullable InsertFormat shape;
 
     /**
      * What precedes the rows.
      *
      * @param firstRow where they begin
      */
-    record Opening(Shape shape, int firstRow) {}
+    record Opening(InsertFormat shape, int firstRow) {}
 
-    SpanScanner(Layout layout, byte[] terminator) {
+    SpanScanner(ColumnMapping layout, byte[] terminator) {
         this.layout = layout;
         this.terminator = terminator;
         keySpans = new int[2 * layout.keys.length];
@@ -49,7 +49,7 @@ abstract class SpanScanner implements RowScanner {
     abstract void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out);
 
     /** The remainder once the opening has been consumed. */
-    Shape remainder(Shape ofRows) {
+    InsertFormat remainder(InsertFormat ofRows) {
         return ofRows;
     }
 
@@ -63,7 +63,7 @@ abstract class SpanScanner implements RowScanner {
     }
 
     @Override
-    public final Shape remainder() {
+    public final InsertFormat remainder() {
         return shape == null ? layout.asSent() : remainder(shape);
     }
 
@@ -85,11 +85,11 @@ abstract class SpanScanner implements RowScanner {
         }
     }
 
-    private Scan scanRows(Input in, int from, Shape ofRows, int maxHeapBytes) {
+    private Scan scanRows(Input in, int from, InsertFormat ofRows, int maxHeapBytes) {
         var keys = new KeysBuilder();
         int[] spans = new int[2];
         int at = from;
-        Decline declined = null;
+        FallbackReason declined = null;
         boolean full = false;
         try {
             for (int count = 0; at < in.limit && keys.heapBytes() < maxHeapBytes; count++) {

@@ -6,9 +6,9 @@ import org.jspecify.annotations.Nullable;
 final class Stop extends RuntimeException {
     private static final long serialVersionUID = 1;
 
-    private final @Nullable Decline reason;
+    private final @Nullable FallbackReason reason;
 
-    private Stop(@Nullable Decline reason) {
+    private Stop(@Nullable FallbackReason reason) {
         super(null, null, false, false);
         this.reason = reason;
     }
@@ -18,11 +18,11 @@ final class Stop extends RuntimeException {
         return new Stop(null);
     }
 
-    static Stop declining(Decline reason) {
+    static Stop declining(FallbackReason reason) {
         return new Stop(reason);
     }
 
-    static void require(boolean condition, Decline otherwise) {
+    static void require(boolean condition, FallbackReason otherwise) {
         if (!condition) {
             throw new Stop(otherwise);
         }
@@ -30,12 +30,12 @@ final class Stop extends RuntimeException {
 
     /** The reason to decline, or null to wait for more bytes. */
     @Nullable
-    Decline reason(boolean endOfInput) {
+    FallbackReason reason(boolean endOfInput) {
         return endOfInput ? finalReason() : reason;
     }
 
     /** The reason to decline when no more bytes will come. */
-    Decline finalReason() {
-        return reason == null ? Decline.SYNTAX : reason;
+    FallbackReason finalReason() {
+        return reason == null ? FallbackReason.SYNTAX : reason;
     }
 }

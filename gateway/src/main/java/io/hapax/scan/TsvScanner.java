@@ -3,8 +3,8 @@ package io.hapax.scan;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.stream.Collectors.joining;
 
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.KeysBuilder;
-import io.hapax.rows.Shape;
 import io.hapax.types.ColumnType.Kind;
 import java.util.Arrays;
 import java.util.List;
@@ -28,25 +28,25 @@ final class TsvScanner extends DelimitedScanner {
 
         private static Step of(Field field, ParseSettings settings) {
             Kind kind = field.type().plain().kind();
-            Stop.require(kind != Kind.OPAQUE, Decline.TYPE);
+            Stop.require(kind != Kind.OPAQUE, FallbackReason.TYPE);
             boolean nested = kind == Kind.ARRAY || kind == Kind.MAP || kind == Kind.TUPLE;
             boolean checked = nested || (!field.isKey() && Moments.mayOverrun(kind, settings.bestEffort()));
             return new Step(kind, checked, nested ? new Literal(field.type(), settings) : null, field.key());
         }
     }
 
-    private TsvScanner(Layout layout, Shape inTableOrder, Step[] steps) {
+    private TsvScanner(ColumnMapping layout, InsertFormat inTableOrder, Step[] steps) {
         super(layout, '\t', inTableOrder);
         this.steps = steps;
     }
 
-    static Supplier<RowScanner> prepare(Layout layout) {
-        Shape shape = shapeOf(layout, namesOf(layout.fields));
+    static Supplier<RowScanner> prepare(ColumnMapping layout) {
+        InsertFormat shape = shapeOf(layout, namesOf(layout.fields));
         Step[] steps = Step.of(layout.fields, layout.settings);
         return () -> new TsvScanner(layout, shape, steps);
     }
 
-    private static Shape shapeOf(Layout layout, List<byte[]> names) {
+    private static InsertFormat shapeOf(ColumnMapping layout, List<byte[]> names) {
         String header = names.stream()
                 .map(name -> new String(name, ISO_8859_1)
                         .replace("\\", "\\\\")
@@ -59,7 +59,7 @@ final class TsvScanner extends DelimitedScanner {
     }
 
     @Override
-    Shape reorder(Field[] fields, List<byte[]> names) {
+    InsertFormat reorder(Field[] fields, List<byte[]> names) {
         steps = Step.of(fields, layout.settings);
         return shapeOf(layout, names);
     }
@@ -67,7 +67,7 @@ final class TsvScanner extends DelimitedScanner {
     @Override
     int readString(Input in, int from, List<byte[]> into) {
         int end = fieldEnd(in, from);
-        Stop.require(end == from || in.bytes[end - 1] != '\r', Decline.SYNTAX); // ClickHouse refuses DOS files
+        Stop.require(end == from || in.bytes[end - 1] != '\r', FallbackReason.SYNTAX); // ClickHouse refuses DOS files
         into.add(Escapes.TSV.decode(in, from, end));
         return end;
     }
@@ -102,7 +102,7 @@ final class TsvScanner extends DelimitedScanner {
                 step.literal == null
                         ? Moments.wellFormed(step.kind, layout.settings.bestEffort(), in.bytes, from, to)
                         : step.literal.skip(in, from) == to,
-                Decline.SYNTAX);
+                FallbackReason.SYNTAX);
     }
 
     @Override

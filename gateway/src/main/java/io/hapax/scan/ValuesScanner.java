@@ -1,7 +1,7 @@
 package io.hapax.scan;
 
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.KeysBuilder;
-import io.hapax.rows.Shape;
 import io.hapax.types.ColumnType.Kind;
 import java.util.Arrays;
 import java.util.Map;
@@ -17,17 +17,17 @@ final class ValuesScanner extends SpanScanner {
             "input_format_values_interpret_expressions", "0",
             "input_format_values_deduce_templates_of_expressions", "0");
 
-    private final Shape shape;
+    private final InsertFormat shape;
     private final Literal[] literals;
 
-    private ValuesScanner(Layout layout, Shape shape, Literal[] literals) {
+    private ValuesScanner(ColumnMapping layout, InsertFormat shape, Literal[] literals) {
         super(layout, COMMA);
         this.shape = shape;
         this.literals = literals;
     }
 
-    static Supplier<RowScanner> prepare(Layout layout) {
-        Shape shape = layout.positional(NO_EXPRESSIONS);
+    static Supplier<RowScanner> prepare(ColumnMapping layout) {
+        InsertFormat shape = layout.positional(NO_EXPRESSIONS);
         Literal[] literals = Arrays.stream(layout.fields)
                 .map(field -> new Literal(field.type(), layout.settings))
                 .toArray(Literal[]::new);
@@ -40,7 +40,7 @@ final class ValuesScanner extends SpanScanner {
     }
 
     @Override
-    Shape remainder(Shape ofRows) {
+    InsertFormat remainder(InsertFormat ofRows) {
         return layout.positional(Map.of());
     }
 
@@ -58,7 +58,7 @@ final class ValuesScanner extends SpanScanner {
                 found(field.key(), value, end);
             }
             at = in.skipWhitespace(end);
-            Stop.require(in.at(at++) == (i + 1 < literals.length ? ',' : ')'), Decline.EXPRESSION);
+            Stop.require(in.at(at++) == (i + 1 < literals.length ? ',' : ')'), FallbackReason.EXPRESSION);
         }
         return at;
     }
@@ -70,8 +70,8 @@ final class ValuesScanner extends SpanScanner {
             return at + 1;
         }
         int end = Math.max(Literal.keyword(in, at, "null"), Literal.keyword(in, at, "default"));
-        Stop.require(end != Literal.NO_MATCH, Decline.EXPRESSION);
-        Stop.require(!field.isKey(), Decline.KEY_MISSING);
+        Stop.require(end != Literal.NO_MATCH, FallbackReason.EXPRESSION);
+        Stop.require(!field.isKey(), FallbackReason.KEY_MISSING);
         return end;
     }
 
@@ -85,7 +85,7 @@ final class ValuesScanner extends SpanScanner {
             return at;
         }
         int end = in.skipWhitespace(in.expect(at, ';'));
-        Stop.require(in.endsAt(end), Decline.SYNTAX);
+        Stop.require(in.endsAt(end), FallbackReason.SYNTAX);
         return end;
     }
 
@@ -97,7 +97,7 @@ final class ValuesScanner extends SpanScanner {
             column.putNull(out);
         } else {
             // A bare number counts ticks there, where in quotes it counts seconds.
-            Stop.require(column.type.kind() != Kind.DATE_TIME64, Decline.KEY_SPELLING);
+            Stop.require(column.type.kind() != Kind.DATE_TIME64, FallbackReason.KEY_SPELLING);
             column.putText(in.bytes, from, to, out);
         }
     }

@@ -71,7 +71,7 @@ final class WallClock {
     long epochSecond(long local) {
         int found = Arrays.binarySearch(bounds, local);
         int bound = found >= 0 ? found : -found - 2;
-        Stop.require((bound & 1) == 0, Decline.KEY_SPELLING);
+        Stop.require((bound & 1) == 0, FallbackReason.KEY_SPELLING);
         return local - offsets[bound / 2];
     }
 }

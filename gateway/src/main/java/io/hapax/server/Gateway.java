@@ -3,11 +3,13 @@ package io.hapax.server;
 import io.hapax.admin.AdminApi;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.cluster.Peers;
+import io.hapax.embedded.EmbeddedFunctions;
+import io.hapax.embedded.SupervisedEngine;
 import io.hapax.http.Server;
 import io.hapax.http.ServerOptions;
 import io.hapax.kafka.Sources;
-import io.hapax.store.Catalog;
-import io.hapax.store.Guards;
+import io.hapax.store.server.Catalog;
+import io.hapax.tables.Tables;
 import io.vertx.core.Vertx;
 import io.vertx.core.VertxOptions;
 import io.vertx.core.file.FileSystemOptions;
@@ -71,12 +73,12 @@ public final class Gateway implements AutoCloseable {
         var meters = ProcessMeters.newRegistry();
         var clickHouse = own(new ClickHouse(vertx, upstream.url(), upstream.account(), upstream.trustedCertificates()));
         var catalog = own(new Catalog(clickHouse, upstream.trustedCertificates()));
-        var guards = own(new Guards(
+        var guards = own(new Tables(
                 vertx,
                 clickHouse,
                 catalog,
                 meters,
-                new Guards.Options(upstream.replicas(), options.data().resolve("keys"), options.commitTimeout())));
+                new Tables.Options(upstream.replicas(), options.data().resolve("keys"), options.commitTimeout())));
         var listening = new ServerOptions(
                 options.host(), options.port(), options.tls(), options.upstream() == null ? upstream.account() : null);
         var server = own(new Server(vertx, clickHouse, guards, meters, listening));

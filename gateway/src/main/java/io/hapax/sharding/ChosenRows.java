@@ -1,8 +1,8 @@
 package io.hapax.sharding;
 
 import io.hapax.rows.Batch;
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
-import io.hapax.rows.Shape;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.BitSet;
@@ -21,7 +21,7 @@ final class ChosenRows implements Batch {
     }
 
     @Override
-    public Shape shape() {
+    public InsertFormat shape() {
         return whole.shape();
     }
 

@@ -1,18 +1,18 @@
 package io.hapax.sharding;
 
-import io.hapax.guard.Audit;
-import io.hapax.guard.AuditTrail;
-import io.hapax.guard.Doubt;
-import io.hapax.guard.Futures;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.GuardOptions;
-import io.hapax.guard.GuardStatus;
-import io.hapax.guard.Guarded;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.Scheduler;
-import io.hapax.guard.StaleSchemaException;
-import io.hapax.guard.StoppedException;
-import io.hapax.guard.Verdicts;
+import io.hapax.api.AuditTrail;
+import io.hapax.api.DedupTable;
+import io.hapax.api.Doubt;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.GuardOptions;
+import io.hapax.api.GuardStatus;
+import io.hapax.api.InsertResult;
+import io.hapax.api.StaleSchemaException;
+import io.hapax.api.StoppedException;
+import io.hapax.api.Verdicts;
+import io.hapax.api.VerifyReport;
+import io.hapax.concurrent.Scheduler;
 import io.hapax.rows.Batch;
 import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
@@ -34,7 +34,8 @@ import java.util.stream.IntStream;
  * A Distributed table, whose every shard has a guard that keeps its own keys unique. What remains is to send each row to
  * its shard, and to drop those whose key is on another. The subclasses differ in which shards they must ask.
  */
-public abstract sealed class ShardedTable<G extends Guarded> implements Guarded permits SplitTable, SpanningTable {
+public abstract sealed class ShardedTable<G extends DedupTable> implements DedupTable
+        permits KeyShardedTable, AnyShardTable {
     final Shards<G> shards;
     final Sharding sharding;
     private volatile Optional<AuditTrail> trail = Optional.empty();
@@ -60,7 +61,7 @@ public abstract sealed class ShardedTable<G extends Guarded> implements Guarded 
     }
 
     interface Storing<G> {
-        CompletableFuture<Receipt> in(G shard, Batch rows);
+        CompletableFuture<InsertResult> in(G shard, Batch rows);
     }
 
     ShardedTable(List<G> shards, Sharding sharding, Scheduler scheduler) {
@@ -73,14 +74,14 @@ public abstract sealed class ShardedTable<G extends Guarded> implements Guarded 
         trail = Optional.of(destination);
     }
 
-    abstract Receipt store(Routed rows) throws GuardException;
+    abstract InsertResult store(Routed rows) throws GuardException;
 
     /** Whether two shards could hold one key, had it come around the gateway. */
     abstract boolean mayOverlap() throws GuardException;
 
     @Override
-    public CompletableFuture<Receipt> submit(Batch batch, TableSchema scannedUnder, long arrival) {
-        return Futures.spawn(shards.scheduler(), () -> {
+    public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
+        return GuardFutures.spawn(shards.scheduler(), () -> {
             if (!scannedUnder.equals(sharding.schema())) {
                 throw new StaleSchemaException();
             }
@@ -149,31 +150,31 @@ public abstract sealed class ShardedTable<G extends Guarded> implements Guarded 
     }
 
     /** Stores each row on its shard, but for those that another knows. A shard that gets no row is not needed. */
-    final Receipt scatter(Routed rows, Verdicts elsewhere, Storing<G> storing) throws GuardException {
+    final InsertResult scatter(Routed rows, Verdicts elsewhere, Storing<G> storing) throws GuardException {
         BitSet dropped = options().observes() ? new BitSet() : union(List.of(elsewhere.held(), elsewhere.removed()));
         var removed = (BitSet) elsewhere.removed().clone();
         var targets = new BitSet();
         IntStream.range(0, rows.homes.length)
                 .filter(row -> !dropped.get(row))
                 .forEach(row -> targets.set(rows.homes[row]));
-        Receipt stored = shards
+        InsertResult stored = shards
                 .ask(targets, (shard, index) -> {
                     requireSameColumns(shard, rows.schema);
                     BitSet own = rows.rowsWhere(home -> home == index);
                     own.andNot(dropped);
                     var chosen = new ChosenRows(rows.batch, rows.keys, own);
-                    Receipt receipt = Futures.get(shards.scheduler(), storing.in(shard, chosen));
+                    InsertResult receipt = GuardFutures.get(shards.scheduler(), storing.in(shard, chosen));
                     synchronized (removed) {
                         removed.or(chosen.inWhole(receipt.removedRows()));
                     }
                     return receipt;
                 })
                 .stream()
-                .reduce(Receipt.NONE, Receipt::plus);
+                .reduce(InsertResult.NONE, InsertResult::plus);
         int received = rows.homes.length;
         long duplicates =
                 Math.min(received, stored.duplicates() + elsewhere.held().cardinality());
-        var receipt = new Receipt(
+        var receipt = new InsertResult(
                 received,
                 stored.written(),
                 duplicates,
@@ -183,7 +184,7 @@ public abstract sealed class ShardedTable<G extends Guarded> implements Guarded 
                 stored.warnings());
         return trail.isEmpty()
                 ? receipt
-                : Futures.get(
+                : GuardFutures.get(
                         shards.scheduler(), trail.get().record(rows.batch, elsewhere.held(), rows.schema, receipt));
     }
 
@@ -241,7 +242,7 @@ public abstract sealed class ShardedTable<G extends Guarded> implements Guarded 
 
     @Override
     public void refresh(Duration patience) {
-        Futures.forEach(shards.scheduler(), shards.all(), shard -> shard.refresh(patience));
+        GuardFutures.forEach(shards.scheduler(), shards.all(), shard -> shard.refresh(patience));
     }
 
     @Override
@@ -270,18 +271,18 @@ public abstract sealed class ShardedTable<G extends Guarded> implements Guarded 
     }
 
     @Override
-    public Audit verify() throws GuardException {
-        List<Audit> audits = shards.askAll((shard, index) -> shard.verify());
-        ToLongFunction<ToLongFunction<Audit>> sum =
+    public VerifyReport verify() throws GuardException {
+        List<VerifyReport> audits = shards.askAll((shard, index) -> shard.verify());
+        ToLongFunction<ToLongFunction<VerifyReport>> sum =
                 figure -> audits.stream().mapToLong(figure).sum();
-        long within = sum.applyAsLong(Audit::duplicateRows);
+        long within = sum.applyAsLong(VerifyReport::duplicateRows);
         long across = mayOverlap() ? Math.max(0, sharding.duplicateRows() - within) : 0;
-        return new Audit(
-                sum.applyAsLong(Audit::rows),
-                sum.applyAsLong(Audit::keys) - across,
+        return new VerifyReport(
+                sum.applyAsLong(VerifyReport::rows),
+                sum.applyAsLong(VerifyReport::keys) - across,
                 within + across,
-                sum.applyAsLong(Audit::unknownRows),
-                sum.applyAsLong(Audit::keysWithoutRow));
+                sum.applyAsLong(VerifyReport::unknownRows),
+                sum.applyAsLong(VerifyReport::keysWithoutRow));
     }
 
     @Override

@@ -1,6 +1,6 @@
 package io.hapax.sharding;
 
-import io.hapax.guard.GuardException;
+import io.hapax.api.GuardException;
 import io.hapax.rows.Keys;
 import io.hapax.types.TableSchema;
 import java.util.BitSet;

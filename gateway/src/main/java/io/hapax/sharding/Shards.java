@@ -1,15 +1,15 @@
 package io.hapax.sharding;
 
-import io.hapax.guard.Futures;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.GuardStatus;
-import io.hapax.guard.Guarded;
-import io.hapax.guard.MovedException;
-import io.hapax.guard.RefusedException;
-import io.hapax.guard.Scheduler;
-import io.hapax.guard.StaleSchemaException;
-import io.hapax.guard.StoppedException;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.DedupTable;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.GuardStatus;
+import io.hapax.api.MovedException;
+import io.hapax.api.RefusedException;
+import io.hapax.api.StaleSchemaException;
+import io.hapax.api.StoppedException;
+import io.hapax.api.UnavailableException;
+import io.hapax.concurrent.Scheduler;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.BitSet;
@@ -18,7 +18,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 
 /** Puts one question to several shards at once, and names the shard in its error. */
-record Shards<G extends Guarded>(List<G> all, Scheduler scheduler) {
+record Shards<G extends DedupTable>(List<G> all, Scheduler scheduler) {
     interface Question<G, T> {
         T of(G shard, int index) throws IOException;
     }
@@ -36,12 +36,12 @@ record Shards<G extends Guarded>(List<G> all, Scheduler scheduler) {
     /** Returns, or throws the first failure, only when all have answered: they may be reading the caller's buffers. */
     <T> List<T> ask(BitSet which, Question<G, T> question) throws GuardException {
         List<CompletableFuture<T>> asked = which.stream()
-                .mapToObj(index -> Futures.spawn(scheduler, () -> answer(index, question)))
+                .mapToObj(index -> GuardFutures.spawn(scheduler, () -> answer(index, question)))
                 .toList();
         asked.forEach(scheduler::await);
         var answers = new ArrayList<T>();
         for (CompletableFuture<T> answer : asked) {
-            answers.add(Futures.get(scheduler, answer));
+            answers.add(GuardFutures.get(scheduler, answer));
         }
         return answers;
     }

@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Reads a request that is one well-formed insert, up to its rows. Each step returns null when the text is anything
- * else or is cut short; a {@link Survey} of the whole text then decides. Used once, by one thread.
+ * else or is cut short; a {@link StatementClassifier} of the whole text then decides. Used once, by one thread.
  */
 final class InsertParser {
     private static final Columns NO_LIST = new Statement.Named(List.of());
@@ -66,14 +66,15 @@ final class InsertParser {
         if (settings.containsKey("database") && destination instanceof Destination.Table table) {
             destination = new Destination.Matching(table.database(), table.table());
         }
-        return new Statement.Unfilterable(obstacle == null ? Survey.INTO_FUNCTION : obstacle, List.of(destination));
+        return new Statement.Unfilterable(
+                obstacle == null ? StatementClassifier.INTO_FUNCTION : obstacle, List.of(destination));
     }
 
     private boolean readLeadingWith() {
         int start = tokens.start();
         Expressions walk = new Expressions(tokens);
         while (walk.isNested() || !Expressions.isInsertInto(tokens)) {
-            if (leavesQuery(walk) || Survey.mayHideInsert(tokens)) {
+            if (leavesQuery(walk) || StatementClassifier.mayHideInsert(tokens)) {
                 return false;
             }
             stepThroughQuery(walk);

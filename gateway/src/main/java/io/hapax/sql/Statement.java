@@ -33,7 +33,7 @@ public sealed interface Statement {
         if (tooLong) {
             return new Unsure("the statement is longer than " + (MAX_BYTES >> 20) + " MiB");
         }
-        return complete ? new Survey(text).classify() : new NeedMore();
+        return complete ? new StatementClassifier(text).classify() : new NeedMore();
     }
 
     /** The bytes so far do not decide. Never the answer for a complete request. */

@@ -2,12 +2,12 @@ package io.hapax.udf;
 
 import static java.util.stream.Collectors.joining;
 
+import io.hapax.api.RefusedException;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Recent;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
-import io.hapax.guard.RefusedException;
 import io.hapax.rows.Keys;
 import io.hapax.sql.Sql;
 import io.hapax.types.BinaryValues;

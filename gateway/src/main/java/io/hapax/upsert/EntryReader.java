@@ -2,13 +2,13 @@ package io.hapax.upsert;
 
 import static java.util.Objects.requireNonNull;
 
-import io.hapax.dictionary.SlotSet;
-import io.hapax.dictionary.Slots;
-import io.hapax.guard.StoppedException;
+import io.hapax.api.StoppedException;
+import io.hapax.dictionary.KeyIdSet;
+import io.hapax.dictionary.KeyIds;
 import io.hapax.protocol.OutdatedKeysException;
 import io.hapax.protocol.TableState;
 import io.hapax.rows.Keys;
-import io.hapax.upsert.Storage.Entry;
+import io.hapax.upsert.UpsertBackend.Entry;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -24,10 +24,10 @@ import org.jspecify.annotations.Nullable;
 final class EntryReader {
     private static final int CHUNK_KEYS = 8192;
 
-    private final Mirror mirror;
+    private final UpsertCache mirror;
     private final TableState.Progress progress;
-    private final @Nullable Draft inDoubt;
-    private final SlotSet seen;
+    private final @Nullable UpsertBatch inDoubt;
+    private final KeyIdSet seen;
     private final List<Entry> chunk = new ArrayList<>();
 
     /** The number of keys in each bucket's shard, once the chunk is in. Kept only for tables with ids. */
@@ -38,7 +38,7 @@ final class EntryReader {
     private long entriesRead;
 
     interface Source {
-        void readInto(Storage.Sink<Entry> sink) throws IOException;
+        void readInto(UpsertBackend.Sink<Entry> sink) throws IOException;
     }
 
     /**
@@ -46,11 +46,11 @@ final class EntryReader {
      * @param inDoubt a commit that is to be told which of its rows have landed
      */
     EntryReader(
-            Mirror mirror,
+            UpsertCache mirror,
             boolean rebuilding,
             long expectedEntries,
             TableState.Progress progress,
-            @Nullable Draft inDoubt) {
+            @Nullable UpsertBatch inDoubt) {
         this.mirror = mirror;
         this.rebuilding = rebuilding;
         this.expectedEntries = expectedEntries;
@@ -80,13 +80,13 @@ final class EntryReader {
     }
 
     /** Finds the entries' slots, and changes nothing. */
-    static void slotsOf(Mirror mirror, Source source, LongConsumer slots) throws IOException {
+    static void slotsOf(UpsertCache mirror, Source source, LongConsumer slots) throws IOException {
         source.readInto(entry -> {
             Keys key = Keys.of(entry.key());
-            long slot = entry.kind() == Storage.Kind.EVENT
+            long slot = entry.kind() == UpsertBackend.Kind.EVENT
                     ? mirror.eventSlots(key)[0]
                     : mirror.slots(key, new int[] {entry.bucket()}, false)[0];
-            if (slot != Slots.NONE) {
+            if (slot != KeyIds.NONE) {
                 slots.accept(slot);
             }
             return true;
@@ -98,7 +98,7 @@ final class EntryReader {
             throw new StoppedException("The table's storage holds rows that the gateway did not write");
         }
         if (entry.id() > 0) {
-            long rank = Slots.ordinal(Slots.fromId(entry.id(), counts.length, mirror.rules.idRangeSize));
+            long rank = KeyIds.ordinal(KeyIds.fromId(entry.id(), counts.length, mirror.rules.idRangeSize));
             padUpTo(entry.bucket(), rank);
             counts[entry.bucket()] = Math.max(counts[entry.bucket()], rank + 1 - mirror.idsBefore[entry.bucket()]);
             mirror.idsUsed[entry.bucket()] = Math.max(mirror.idsUsed[entry.bucket()], rank + 1);
@@ -113,7 +113,7 @@ final class EntryReader {
         }
         while (mirror.idsBefore[bucket] + counts[bucket] < rank) {
             byte[] filler = mirror.rules.nonKey((int) counts[bucket]++);
-            enqueue(new Entry(Storage.Kind.ROW, Storage.Change.DELETE, bucket, -1, 0, filler));
+            enqueue(new Entry(UpsertBackend.Kind.ROW, UpsertBackend.Change.DELETE, bucket, -1, 0, filler));
         }
     }
 
@@ -127,7 +127,7 @@ final class EntryReader {
 
     private void flush() throws IOException {
         Map<Boolean, List<Entry>> isEvent =
-                chunk.stream().collect(Collectors.partitioningBy(entry -> entry.kind() == Storage.Kind.EVENT));
+                chunk.stream().collect(Collectors.partitioningBy(entry -> entry.kind() == UpsertBackend.Kind.EVENT));
         List<Entry> rows = requireNonNull(isEvent.get(false));
         long[] slots =
                 mirror.slots(keysOf(rows), rows.stream().mapToInt(Entry::bucket).toArray(), true);
@@ -155,7 +155,7 @@ final class EntryReader {
                     : new OutdatedKeysException();
         }
         seen.add(slot);
-        var unused = row.change() == Storage.Change.DELETE ? mirror.live.remove(slot) : mirror.live.add(slot);
+        var unused = row.change() == UpsertBackend.Change.DELETE ? mirror.live.remove(slot) : mirror.live.add(slot);
         mirror.offsets[row.bucket()] = Math.max(mirror.offsets[row.bucket()], row.offset() + 1);
         if (inDoubt != null) {
             inDoubt.found(row.bucket(), row.offset());

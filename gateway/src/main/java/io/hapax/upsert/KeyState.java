@@ -1,10 +1,10 @@
 package io.hapax.upsert;
 
-import io.hapax.dictionary.Slots;
-import io.hapax.upsert.Storage.Change;
+import io.hapax.dictionary.KeyIds;
+import io.hapax.upsert.UpsertBackend.Change;
 import org.jspecify.annotations.Nullable;
 
-/** One key of a {@link Draft}: as the table holds it, and as the commit leaves it. */
+/** One key of a {@link UpsertBatch}: as the table holds it, and as the commit leaves it. */
 final class KeyState {
     private static final long UNCHANGED = -1;
 
@@ -28,7 +28,7 @@ final class KeyState {
     }
 
     int bucket() {
-        return Slots.shard(slot);
+        return KeyIds.shard(slot);
     }
 
     boolean isChanged() {

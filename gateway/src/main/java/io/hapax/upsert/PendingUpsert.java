@@ -1,8 +1,8 @@
 package io.hapax.upsert;
 
-import io.hapax.guard.GuardException;
-import io.hapax.guard.RefusedException;
-import io.hapax.merge.Changes;
+import io.hapax.api.GuardException;
+import io.hapax.api.RefusedException;
+import io.hapax.upsert.merge.Changes;
 import java.util.BitSet;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -30,7 +30,7 @@ final class PendingUpsert {
      * @param draft empty if nothing was sent; otherwise the next recovery tells it which rows landed
      * @param shared whether other senders' rows were in it
      */
-    record Failure(GuardException error, Optional<Draft> draft, boolean shared) {}
+    record Failure(GuardException error, Optional<UpsertBatch> draft, boolean shared) {}
 
     PendingUpsert(Changes changes) {
         this.changes = changes;

@@ -1,20 +1,20 @@
 package io.hapax.upsert;
 
+import io.hapax.api.BatchSink;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.InsertResult;
+import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
-import io.hapax.guard.Futures;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.Receiver;
-import io.hapax.guard.UnavailableException;
-import io.hapax.merge.Changes;
-import io.hapax.merge.Periods;
-import io.hapax.merge.Rules;
-import io.hapax.merge.Write;
 import io.hapax.protocol.CommitQueue;
 import io.hapax.protocol.Serving;
 import io.hapax.protocol.Session;
 import io.hapax.protocol.TableContext;
 import io.hapax.rows.Keys;
+import io.hapax.upsert.merge.AutoPartitions;
+import io.hapax.upsert.merge.Changes;
+import io.hapax.upsert.merge.UpsertSchema;
+import io.hapax.upsert.merge.Write;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -41,26 +41,27 @@ public final class PrimaryKeyTable implements AutoCloseable {
     private final TableContext context;
     private final UpsertWriter writer;
 
-    private final Storage storage;
-    private final Rules rules;
+    private final UpsertBackend storage;
+    private final UpsertSchema rules;
 
     /** Each batch in flight holds a permit, and work that must see every earlier write and no later one holds all. */
     private final Semaphore writers = new Semaphore(ALL_WRITERS, true);
 
     /** Work during which nobody else writes. */
     public interface Work<T> {
-        T run(Function<Write, Receiver> receivers) throws IOException;
+        T run(Function<Write, BatchSink> receivers) throws IOException;
     }
 
     private interface Reading<T> {
-        T from(Mirror mirror) throws IOException;
+        T from(UpsertCache mirror) throws IOException;
     }
 
     /**
      * @param context must have the options of these rules
      * @param directory for the dictionary's files, which are only a cache
      */
-    public PrimaryKeyTable(TableContext context, Rules rules, Storage storage, RowCache cache, Path directory) {
+    public PrimaryKeyTable(
+            TableContext context, UpsertSchema rules, UpsertBackend storage, RowCache cache, Path directory) {
         this.context = context;
         this.writer = new UpsertWriter(context, rules, storage, cache, directory);
         this.storage = storage;
@@ -72,7 +73,7 @@ public final class PrimaryKeyTable implements AutoCloseable {
         return writer;
     }
 
-    public Rules rules() {
+    public UpsertSchema rules() {
         return rules;
     }
 
@@ -81,13 +82,13 @@ public final class PrimaryKeyTable implements AutoCloseable {
      *
      * @param token the sender's {@code insert_deduplication_token}; empty for none
      */
-    public Receiver receiver(Write write, String token) {
-        return new Intake(writer, write, token, this::submitBesideOthers);
+    public BatchSink receiver(Write write, String token) {
+        return new UpsertSink(writer, write, token, this::submitBesideOthers);
     }
 
-    private CompletableFuture<Receipt> submitBesideOthers(Intake.Pending pending) throws IOException {
+    private CompletableFuture<InsertResult> submitBesideOthers(UpsertSink.Pending pending) throws IOException {
         acquire(1);
-        CompletableFuture<Receipt> answer = CompletableFuture.completedFuture(Receipt.NONE);
+        CompletableFuture<InsertResult> answer = CompletableFuture.completedFuture(InsertResult.NONE);
         try {
             answer = pending.submit();
             return answer;
@@ -101,7 +102,7 @@ public final class PrimaryKeyTable implements AutoCloseable {
         acquire(ALL_WRITERS);
         try {
             UpsertState before = writer.servingAfter(writer.arrive()).state();
-            return work.run(write -> new Intake(writer, write, "", pending -> {
+            return work.run(write -> new UpsertSink(writer, write, "", pending -> {
                 if (!writer.servingAfter(writer.arrive()).state().equals(before)) {
                     throw new UnavailableException(
                             "Table " + writer.table() + " was changed around the gateway meanwhile");
@@ -141,7 +142,7 @@ public final class PrimaryKeyTable implements AutoCloseable {
         });
         if (!uncached.isEmpty()) {
             var changes = new Changes(Write.lookup(rules), keys.only(uncached), Changes.Token.NONE, Instant.now());
-            Futures.get(context.scheduler, writer.submit(changes, writer.schema(), writer.arrive()));
+            GuardFutures.get(context.scheduler, writer.submit(changes, writer.schema(), writer.arrive()));
             int[] places = uncached.stream().toArray();
             for (int i = 0; i < places.length; i++) {
                 rows[places[i]] = changes.found[i];
@@ -158,11 +159,11 @@ public final class PrimaryKeyTable implements AutoCloseable {
     /** The auto-increment id of each key, which is stored first if the key is new. Known keys cost no query. */
     public long[] ids(Keys keys) throws IOException {
         requireIds();
-        return presentKeys(keys, Mirror::id);
+        return presentKeys(keys, UpsertCache::id);
     }
 
     private interface OfSlot {
-        long get(Mirror mirror, long slot);
+        long get(UpsertCache mirror, long slot);
     }
 
     private long[] presentKeys(Keys keys, OfSlot value) throws IOException {
@@ -183,8 +184,8 @@ public final class PrimaryKeyTable implements AutoCloseable {
             if (absent.isEmpty()) {
                 return values;
             }
-            var intake = new Intake(writer, Write.insertIfAbsent(rules), "", this::submitBesideOthers);
-            Futures.get(context.scheduler, intake.submit(keys.only(absent), writer.schema(), writer.arrive()));
+            var intake = new UpsertSink(writer, Write.insertIfAbsent(rules), "", this::submitBesideOthers);
+            GuardFutures.get(context.scheduler, intake.submit(keys.only(absent), writer.schema(), writer.arrive()));
         }
         throw new UnavailableException("Keys of " + writer.table() + " are deleted as fast as they are inserted");
     }
@@ -203,7 +204,7 @@ public final class PrimaryKeyTable implements AutoCloseable {
     }
 
     private void requireIds() throws ClickHouseException {
-        if (rules.idColumn == Rules.NO_COLUMN) {
+        if (rules.idColumn == UpsertSchema.NO_COLUMN) {
             throw ErrorCode.BAD_ARGUMENTS.because("table " + writer.table() + " has no auto-increment column");
         }
     }
@@ -215,7 +216,7 @@ public final class PrimaryKeyTable implements AutoCloseable {
 
     private <T> T read(Reading<T> reading) throws IOException {
         for (int attempt = 0; attempt < MAX_READS; attempt++) {
-            Mirror mirror =
+            UpsertCache mirror =
                     writer.servingAfter(attempt == 0 ? 0 : writer.arrive()).state().mirror;
             mirror.lock.readLock().lock();
             try {
@@ -239,7 +240,7 @@ public final class PrimaryKeyTable implements AutoCloseable {
 
     /** Drops the automatic partitions that have expired by then, and frees their keys. */
     public void expire(Instant now) throws IOException {
-        Optional<Periods> periods = rules.periods;
+        Optional<AutoPartitions> periods = rules.periods;
         if (periods.isPresent() && !expired(periods.get(), now).isEmpty()) {
             remove((state, session, commits) -> {
                 for (String id : expired(periods.get(), now)) {
@@ -249,7 +250,7 @@ public final class PrimaryKeyTable implements AutoCloseable {
         }
     }
 
-    private List<String> expired(Periods periods, Instant now) throws IOException {
+    private List<String> expired(AutoPartitions periods, Instant now) throws IOException {
         return storage.partitions(periods.column()).entrySet().stream()
                 .filter(partition -> periods.isExpired(partition.getValue(), now))
                 .map(Map.Entry::getKey)

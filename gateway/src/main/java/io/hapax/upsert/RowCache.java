@@ -2,14 +2,14 @@ package io.hapax.upsert;
 
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
-import io.hapax.dictionary.Slots;
+import io.hapax.dictionary.KeyIds;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The hot rows of all primary-key tables, bounded by their bytes together. Rows of neighbouring slots share a {@link
  * RowPage} and are evicted together, since an entry for each row costs the cache and the collector more than all the rest
- * of an upsert. Thread-safe, except that a section is changed only under its {@link Mirror}'s write lock.
+ * of an upsert. Thread-safe, except that a section is changed only under its {@link UpsertCache}'s write lock.
  */
 public final class RowCache {
     private static final int ENTRY_OVERHEAD_BYTES = 112;
@@ -48,7 +48,7 @@ public final class RowCache {
         byte[] @Nullable [] get(long[] slots) {
             var found = new RowPage[slots.length];
             for (int i = 0; i < slots.length; i++) {
-                found[i] = slots[i] == Slots.NONE ? null : pages.getIfPresent(keyOf(slots[i]));
+                found[i] = slots[i] == KeyIds.NONE ? null : pages.getIfPresent(keyOf(slots[i]));
             }
             var rows = new byte[slots.length][];
             for (int i = 0; i < slots.length; i++) {

@@ -2,13 +2,12 @@ package io.hapax.upsert;
 
 import static java.util.Objects.requireNonNull;
 
-import io.hapax.dictionary.SlotSet;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.GuardStatus;
-import io.hapax.guard.Stamps;
-import io.hapax.guard.StoppedException;
-import io.hapax.guard.UnavailableException;
-import io.hapax.merge.Declaration;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardStatus;
+import io.hapax.api.StoppedException;
+import io.hapax.api.UnavailableException;
+import io.hapax.concurrent.LogicalClock;
+import io.hapax.dictionary.KeyIdSet;
 import io.hapax.parts.Definition;
 import io.hapax.parts.Part;
 import io.hapax.parts.PartChanges;
@@ -27,8 +26,9 @@ import io.hapax.protocol.SyncedParts;
 import io.hapax.protocol.SyncedParts.BucketPosition;
 import io.hapax.protocol.TableContext;
 import io.hapax.protocol.TableState;
-import io.hapax.rows.Shape;
+import io.hapax.rows.InsertFormat;
 import io.hapax.types.Column;
+import io.hapax.upsert.merge.Declaration;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import java.io.IOException;
@@ -47,7 +47,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps a {@link Mirror} true to a primary-key table's storage. It reads nothing while the gateway's own commits explain the
+ * Keeps a {@link UpsertCache} true to a primary-key table's storage. It reads nothing while the gateway's own commits explain the
  * parts, and otherwise the entries past the offsets of the last sync. Only rows that have been removed directly make it start
  * anew and read them all.
  */
@@ -60,11 +60,11 @@ public final class UpsertState implements TableState {
 
     private static final String RECENT = "recent";
 
-    final Mirror mirror;
+    final UpsertCache mirror;
 
     private final TableContext context;
-    private final Storage storage;
-    private final Shape shape;
+    private final UpsertBackend storage;
+    private final InsertFormat shape;
     private final PartTracker parts;
     private final Optional<SyncedParts> saved;
 
@@ -79,9 +79,9 @@ public final class UpsertState implements TableState {
 
     // These belong to whoever has the commit queue's one session, or has drained it.
     private ByteBuf buffer = Unpooled.buffer();
-    private @Nullable Draft unsettled;
+    private @Nullable UpsertBatch unsettled;
 
-    UpsertState(TableContext context, Mirror mirror, Storage storage, Restored restored) {
+    UpsertState(TableContext context, UpsertCache mirror, UpsertBackend storage, Restored restored) {
         this.context = context;
         this.mirror = mirror;
         this.storage = storage;
@@ -92,9 +92,9 @@ public final class UpsertState implements TableState {
         this.syncedOffsets = saved.map(last ->
                         last.marks().stream().map(BucketPosition::offset).toList())
                 .orElse(Collections.nCopies(mirror.rules.buckets, 0L));
-        List<String> columns = Stream.concat(Storage.HEAD.stream(), mirror.rules.declaration.names().stream())
+        List<String> columns = Stream.concat(UpsertBackend.HEAD.stream(), mirror.rules.declaration.names().stream())
                 .toList();
-        this.shape = new Shape(columns, "RowBinary", ByteBuffer.allocate(0), Map.of());
+        this.shape = new InsertFormat(columns, "RowBinary", ByteBuffer.allocate(0), Map.of());
         restored.checkpoint().map(last -> last.segments().get(0).ids()).ifPresent(ids -> {
             mirror.live.addAll(requireNonNull(ids.get(Checkpoint.Segment.STORED)));
             mirror.recent.addAll(ids.getOrDefault(RECENT, mirror.newSet()));
@@ -109,10 +109,10 @@ public final class UpsertState implements TableState {
     /** Never throws, and leaves in each upsert what became of it. */
     void commit(List<PendingUpsert> group, Session session, CommitQueue commits) {
         ByteBuf rows = buffer;
-        Optional<Draft> sent = Optional.empty();
+        Optional<UpsertBatch> sent = Optional.empty();
         Optional<GuardException> error;
         try {
-            var draft = new Draft(mirror, group, rows);
+            var draft = new UpsertBatch(mirror, group, rows);
             int rowCount = draft.write(storage);
             var commit = new Commit(
                     context.newToken(),
@@ -147,7 +147,7 @@ public final class UpsertState implements TableState {
 
     @Override
     public TableSnapshot recover(Session session, Progress progress) throws IOException {
-        long stamp = Stamps.next();
+        long stamp = LogicalClock.next();
         TableSnapshot now = context.store.table().snapshot(session);
         checkColumns(now.definition());
         if (outdated) {
@@ -192,7 +192,7 @@ public final class UpsertState implements TableState {
     public TableSnapshot follow(Session session, CommitQueue commits, Reason reason) throws IOException {
         boolean drained = reason != Reason.REQUEST && commits.hold(TableContext.TIMEOUT);
         try {
-            long stamp = Stamps.next();
+            long stamp = LogicalClock.next();
             long ownRows = unsyncedRows.get();
             TableSnapshot now = context.store.table().snapshot(session);
             checkColumns(now.definition());
@@ -305,7 +305,7 @@ public final class UpsertState implements TableState {
      * The caller has the commit queue's session, and no commit has come since the last sync.
      */
     void drop(String partition, Session session, CommitQueue commits) throws IOException {
-        SlotSet gone = mirror.newSet();
+        KeyIdSet gone = mirror.newSet();
         EntryReader.slotsOf(mirror, sink -> storage.readEntries(partition, sink), gone::add);
         dropping.put(partition, Long.MAX_VALUE);
         boolean dropped = false;
@@ -315,7 +315,7 @@ public final class UpsertState implements TableState {
                 mirror.live.removeAll(gone);
                 gone.forEach(mirror.rows::remove);
             });
-            dropping.put(partition, Stamps.next());
+            dropping.put(partition, LogicalClock.next());
             dropped = true;
         } finally {
             long live = mirror.liveCount();

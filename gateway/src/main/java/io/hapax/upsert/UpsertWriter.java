@@ -1,15 +1,12 @@
 package io.hapax.upsert;
 
-import io.hapax.guard.Audit;
-import io.hapax.guard.Doubt;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.RefusedException;
-import io.hapax.guard.UnavailableException;
-import io.hapax.guard.Verdicts;
-import io.hapax.merge.Changes;
-import io.hapax.merge.Rules;
-import io.hapax.merge.Write;
+import io.hapax.api.Doubt;
+import io.hapax.api.GuardException;
+import io.hapax.api.InsertResult;
+import io.hapax.api.RefusedException;
+import io.hapax.api.UnavailableException;
+import io.hapax.api.Verdicts;
+import io.hapax.api.VerifyReport;
 import io.hapax.protocol.Serving;
 import io.hapax.protocol.TableContext;
 import io.hapax.protocol.TableState;
@@ -17,6 +14,9 @@ import io.hapax.protocol.TableWriter;
 import io.hapax.rows.Batch;
 import io.hapax.rows.Keys;
 import io.hapax.types.TableSchema;
+import io.hapax.upsert.merge.Changes;
+import io.hapax.upsert.merge.UpsertSchema;
+import io.hapax.upsert.merge.Write;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.BitSet;
@@ -33,14 +33,14 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
     /** How often rows are sent again, after nothing but the connection or session failed, before the sender is told. */
     private static final int MAX_RETRIES = 2;
 
-    private final Rules rules;
-    private final Storage storage;
+    private final UpsertSchema rules;
+    private final UpsertBackend storage;
     private final RowCache cache;
 
     /** Of the last state. Offsets and ids go on from it. */
-    private @Nullable Mirror mirror;
+    private @Nullable UpsertCache mirror;
 
-    UpsertWriter(TableContext context, Rules rules, Storage storage, RowCache cache, Path directory) {
+    UpsertWriter(TableContext context, UpsertSchema rules, UpsertBackend storage, RowCache cache, Path directory) {
         super(context, directory);
         this.rules = rules;
         this.storage = storage;
@@ -49,17 +49,17 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
 
     @Override
     protected UpsertState open(TableState.Restored restored) throws IOException {
-        mirror = new Mirror(rules, restored, cache.newSection(), mirror);
+        mirror = new UpsertCache(rules, restored, cache.newSection(), mirror);
         return new UpsertState(context, mirror, storage, restored);
     }
 
     /** @param batch must be {@link Changes} */
     @Override
-    public CompletableFuture<Receipt> submit(Batch batch, TableSchema scannedUnder, long arrival) {
+    public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
         return spawn(batch, () -> write(new PendingUpsert((Changes) batch), arrival));
     }
 
-    private Receipt write(PendingUpsert upsert, long arrival) throws GuardException {
+    private InsertResult write(PendingUpsert upsert, long arrival) throws GuardException {
         Write.Operation operation = upsert.changes.write.operation();
         // A merge cannot be undone, so its snapshot comes first. A lookup is content with the last second's.
         long stamp = operation == Write.Operation.LOOKUP || operation == Write.Operation.INSERT_IF_ABSENT ? 0 : arrival;
@@ -85,7 +85,7 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
                 }
             }
         }
-        return new Receipt(upsert.changes.keys().count(), upsert.written, upsert.unchanged, List.of());
+        return new InsertResult(upsert.changes.keys().count(), upsert.written, upsert.unchanged, List.of());
     }
 
     /** Returns whether all the rows have landed after all. */
@@ -137,7 +137,7 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
     }
 
     @Override
-    public Audit verify() throws GuardException {
+    public VerifyReport verify() throws GuardException {
         throw onlyForGuardedTables();
     }
 

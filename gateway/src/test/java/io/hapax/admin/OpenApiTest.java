@@ -7,7 +7,7 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.fasterxml.jackson.dataformat.yaml.YAMLMapper;
 import com.networknt.schema.JsonSchemaFactory;
 import com.networknt.schema.SpecVersion;
-import io.hapax.store.Json;
+import io.hapax.store.server.Json;
 import io.hapax.testing.Account;
 import io.hapax.testing.Http;
 import io.hapax.testing.Reply;

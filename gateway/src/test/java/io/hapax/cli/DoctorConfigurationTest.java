@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.hapax.clickhouse.Credentials;
 import io.hapax.server.GatewayOptions;
-import io.hapax.store.Scripts;
+import io.hapax.store.server.Scripts;
 import io.hapax.testing.Account;
 import io.hapax.testing.Capability;
 import io.hapax.testing.GatewayCalls;

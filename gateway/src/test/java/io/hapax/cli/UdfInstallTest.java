@@ -3,7 +3,7 @@ package io.hapax.cli;
 import static io.hapax.testing.GatewayCalls.patiently;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.hapax.engine.EmbeddedClickHouse;
+import io.hapax.embedded.EmbeddedClickHouse;
 import io.hapax.testing.Capability;
 import io.hapax.testing.GatewayProcess;
 import io.hapax.testing.Needs;

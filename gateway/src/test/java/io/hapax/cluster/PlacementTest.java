@@ -2,10 +2,10 @@ package io.hapax.cluster;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.hapax.cluster.GatewayState.Phase;
+import io.hapax.cluster.GatewayState.Stake;
 import io.hapax.cluster.Placement.HandOver;
 import io.hapax.cluster.Placement.Seat;
-import io.hapax.cluster.View.Phase;
-import io.hapax.cluster.View.Stake;
 import io.hapax.protocol.TableWriter.Standing;
 import io.hapax.sql.TableName;
 import java.util.ArrayList;
@@ -22,23 +22,23 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 class PlacementTest {
-    private static final Unit UNIT = Unit.whole(new TableName("db", "events"));
+    private static final TableShard UNIT = TableShard.whole(new TableName("db", "events"));
 
     /** Gateways that all hear each other, and do at once what their seats say. */
     private static final class Cluster {
         private static final int MAX_ROUNDS = 100;
 
         final Random random;
-        final List<Unit> units;
+        final List<TableShard> units;
         final List<String> gateways = new ArrayList<>();
-        final Map<Unit, String> owners = new HashMap<>();
-        final Map<Unit, String> heirs = new HashMap<>();
+        final Map<TableShard, String> owners = new HashMap<>();
+        final Map<TableShard, String> heirs = new HashMap<>();
         int handOvers;
 
         Cluster(long seed) {
             random = new Random(seed);
             units = IntStream.rangeClosed(1, 1 + random.nextInt(20))
-                    .mapToObj(shard -> new Unit(UNIT.table(), shard))
+                    .mapToObj(shard -> new TableShard(UNIT.table(), shard))
                     .toList();
             for (int left = 2 + random.nextInt(4); left > 0; left--) {
                 join();
@@ -50,7 +50,7 @@ class PlacementTest {
             gateways.add(Long.toHexString(random.nextLong()));
         }
 
-        List<View> views() {
+        List<GatewayState> views() {
             return gateways.stream()
                     .map(gateway -> view(
                             gateway,
@@ -58,14 +58,14 @@ class PlacementTest {
                     .toList();
         }
 
-        private Stake stakeOf(String gateway, Unit unit) {
+        private Stake stakeOf(String gateway, TableShard unit) {
             Phase phase = gateway.equals(owners.get(unit)) ? Phase.HELD : Phase.FREE;
             return new Stake(unit, "1", phase, 1, new Standing(0, 0, gateway.equals(heirs.get(unit))), null);
         }
 
         void settle() {
             for (int round = 0; round < MAX_ROUNDS; round++) {
-                List<View> before = views();
+                List<GatewayState> before = views();
                 Placement.of(before).forEach(this::obey);
                 if (views().equals(before)) {
                     return;
@@ -74,7 +74,7 @@ class PlacementTest {
             throw new AssertionError("The units never come to rest");
         }
 
-        private void obey(Unit unit, Seat seat) {
+        private void obey(TableShard unit, Seat seat) {
             if (seat.handOver() == HandOver.NEVER) {
                 owners.put(unit, seat.owner());
                 heirs.put(unit, seat.heir());
@@ -145,40 +145,41 @@ class PlacementTest {
 
     @Test
     void nobodyTakesAUnitThatAnInformedGatewayDoesNotKnow() {
-        View knowing = view("a", stake("1", Phase.FREE, 1, 0));
+        GatewayState knowing = view("a", stake("1", Phase.FREE, 1, 0));
         assertThat(seat(knowing, view("b")).owner()).isNull();
         assertThat(seat(knowing, view("b", stake("2", Phase.FREE, 1, 0))).owner())
                 .isNull();
-        assertThat(seat(knowing, new View("b", 1, 1, false, false, List.of())).owner())
+        assertThat(seat(knowing, new GatewayState("b", 1, 1, false, false, List.of()))
+                        .owner())
                 .isEqualTo("a");
     }
 
     @Test
     void ofTwoClaimantsTheOneThatFencedLastStays() {
         for (String last : List.of("a", "b")) {
-            View[] views = Stream.of("a", "b")
+            GatewayState[] views = Stream.of("a", "b")
                     .map(gateway -> view(gateway, stake("1", Phase.HELD, 1, gateway.equals(last) ? 5 : 4)))
-                    .toArray(View[]::new);
+                    .toArray(GatewayState[]::new);
             assertThat(seat(views)).extracting(Seat::owner, Seat::contested).containsExactly(last, true);
         }
     }
 
     @Test
     void anOwnerHandsOverAtOnceIfItLeavesAndLaterIfItReachesLess() {
-        View other = view("b", stake("1", Phase.FREE, 1, 0));
-        var leaving = new View("a", 1, 1, true, true, List.of(stake("1", Phase.HELD, 1, 1)));
+        GatewayState other = view("b", stake("1", Phase.FREE, 1, 0));
+        var leaving = new GatewayState("a", 1, 1, true, true, List.of(stake("1", Phase.HELD, 1, 1)));
         assertThat(seat(leaving, other)).isEqualTo(new Seat("a", "b", HandOver.NOW, false));
         assertThat(seat(leaving).handOver()).isEqualTo(HandOver.NEVER);
         assertThat(seat(view("a", stake("1", Phase.HELD, 0, 1)), other))
                 .isEqualTo(new Seat("a", "b", HandOver.IF_IT_LASTS, false));
     }
 
-    private static Seat seat(View... views) {
+    private static Seat seat(GatewayState... views) {
         return Placement.of(List.of(views)).get(UNIT);
     }
 
-    private static View view(String gateway, Stake... stakes) {
-        return new View(gateway, 1, 1, true, false, List.of(stakes));
+    private static GatewayState view(String gateway, Stake... stakes) {
+        return new GatewayState(gateway, 1, 1, true, false, List.of(stakes));
     }
 
     private static Stake stake(String edition, Phase phase, int reach, long epoch) {

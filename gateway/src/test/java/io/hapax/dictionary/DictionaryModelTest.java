@@ -31,11 +31,11 @@ class DictionaryModelTest {
 
     private Random random;
     private KeyHasher hasher;
-    private Dictionary dictionary;
+    private KeyDictionary dictionary;
     private final List<List<String>> model = new ArrayList<>();
     private final Map<String, Long> slots = new HashMap<>();
     private final List<String> sent = new ArrayList<>();
-    private List<Extent> checkpoint;
+    private List<BucketEnd> checkpoint;
 
     static IntStream seeds() {
         return IntStream.range(0, 24);
@@ -46,9 +46,9 @@ class DictionaryModelTest {
     void behavesLikeAMapThroughReopeningAndClearing(int seed) throws IOException {
         random = new Random(seed);
         hasher = HASHERS.get(seed % HASHERS.size());
-        checkpoint = new ArrayList<>(Collections.nCopies(1 + seed % 3, Extent.EMPTY));
+        checkpoint = new ArrayList<>(Collections.nCopies(1 + seed % 3, BucketEnd.EMPTY));
         checkpoint.forEach(extent -> model.add(new ArrayList<>()));
-        dictionary = Dictionary.open(directory, checkpoint, hasher);
+        dictionary = KeyDictionary.open(directory, checkpoint, hasher);
         int largestBatch = seed % HASHERS.size() == 0 ? 2000 : 100;
         try {
             for (int step = 0; step < 80; step++) {
@@ -101,7 +101,7 @@ class DictionaryModelTest {
         for (String key : batch) {
             byte[] bytes = key.getBytes(UTF_8);
             int shard = KeyHasher.shard(hasher.hash(bytes, 0, bytes.length), model.size());
-            if (slots.putIfAbsent(key, Slots.of(shard, model.get(shard).size())) == null) {
+            if (slots.putIfAbsent(key, KeyIds.of(shard, model.get(shard).size())) == null) {
                 model.get(shard).add(key);
             }
         }
@@ -117,13 +117,13 @@ class DictionaryModelTest {
 
     private long[] expected(List<String> batch) {
         return batch.stream()
-                .mapToLong(key -> slots.getOrDefault(key, Slots.NONE))
+                .mapToLong(key -> slots.getOrDefault(key, KeyIds.NONE))
                 .toArray();
     }
 
     private void reopen() throws IOException {
         dictionary.close();
-        dictionary = Dictionary.open(directory, checkpoint, hasher);
+        dictionary = KeyDictionary.open(directory, checkpoint, hasher);
         assertThat(extents(dictionary)).isEqualTo(checkpoint);
         for (int shard = 0; shard < model.size(); shard++) {
             cutBack(shard, checkpoint.get(shard).count());
@@ -135,7 +135,7 @@ class DictionaryModelTest {
             int shard = random.nextInt(model.size());
             dictionary.clear(shard);
             cutBack(shard, 0);
-            checkpoint.set(shard, Extent.EMPTY);
+            checkpoint.set(shard, BucketEnd.EMPTY);
         }
     }
 

@@ -34,7 +34,7 @@ class DictionaryRecoveryTest {
     @TempDir
     Path directory;
 
-    private List<Extent> checkpoint;
+    private List<BucketEnd> checkpoint;
     private long[] slots;
 
     @BeforeEach
@@ -43,7 +43,7 @@ class DictionaryRecoveryTest {
             slots = dictionary.resolve(KEYS).slots();
             checkpoint = extents(dictionary);
         }
-        Dictionary.open(directory, checkpoint).close(); // Cuts off the spare room, where damage would do no harm.
+        KeyDictionary.open(directory, checkpoint).close(); // Cuts off the spare room, where damage would do no harm.
     }
 
     static Stream<Named<UnaryOperator<byte[]>>> damages() {
@@ -98,7 +98,7 @@ class DictionaryRecoveryTest {
 
     @Test
     void theSameKeysInAnotherOrderAreAnotherHistory() throws IOException {
-        try (var other = Dictionary.open(directory, List.of(Extent.EMPTY, checkpoint.get(1)))) {
+        try (var other = KeyDictionary.open(directory, List.of(BucketEnd.EMPTY, checkpoint.get(1)))) {
             other.resolve(range(1500, 3000));
             other.resolve(KEYS);
             assertThat(other.extent(0).bytes()).isEqualTo(checkpoint.get(0).bytes());
@@ -109,19 +109,19 @@ class DictionaryRecoveryTest {
     @Test
     void anIndexOlderThanItsKeysIsRebuilt() throws IOException {
         byte[] older = Files.readAllBytes(directory.resolve("0.index"));
-        try (var dictionary = Dictionary.open(directory, checkpoint)) {
+        try (var dictionary = KeyDictionary.open(directory, checkpoint)) {
             dictionary.resolve(range(3000, 3100));
             checkpoint = extents(dictionary);
         }
         damage("0.index", bytes -> older);
-        try (var dictionary = Dictionary.open(directory, checkpoint)) {
+        try (var dictionary = KeyDictionary.open(directory, checkpoint)) {
             assertThat(dictionary.resolve(range(0, 3100)).added()).isZero();
         }
     }
 
     @Test
     void filesLeftByAKilledProcessAreCutBackWithoutRehashing(@TempDir Path copy) throws IOException {
-        try (var dictionary = Dictionary.open(directory, checkpoint)) {
+        try (var dictionary = KeyDictionary.open(directory, checkpoint)) {
             dictionary.resolve(range(3000, 4000));
             checkpoint = extents(dictionary);
             dictionary.resolve(range(4000, 100_000));
@@ -138,8 +138,8 @@ class DictionaryRecoveryTest {
             return KeyHasher.XXH3.hash(bytes, from, length);
         });
         assertThat(hashed).hasValue(KEYS.count());
-        try (var dictionary = Dictionary.open(directory, checkpoint)) {
-            assertThat(dictionary.find(range(4000, 100_000))).containsOnly(Slots.NONE);
+        try (var dictionary = KeyDictionary.open(directory, checkpoint)) {
+            assertThat(dictionary.find(range(4000, 100_000))).containsOnly(KeyIds.NONE);
         }
     }
 
@@ -157,12 +157,12 @@ class DictionaryRecoveryTest {
     void aFileThatCannotBeOpenedIsAnError() throws IOException {
         Files.delete(directory.resolve("1.index"));
         Files.createDirectory(directory.resolve("1.index"));
-        assertThatIOException().isThrownBy(() -> Dictionary.open(directory, checkpoint));
+        assertThatIOException().isThrownBy(() -> KeyDictionary.open(directory, checkpoint));
     }
 
     @Test
     void aFailedWriteIsAnErrorUntilTheDictionaryIsReopened() throws IOException {
-        try (var dictionary = Dictionary.open(directory, checkpoint)) {
+        try (var dictionary = KeyDictionary.open(directory, checkpoint)) {
             Keys more = range(3000, 100_000);
             Thread.currentThread().interrupt(); // Fails the next write, in the middle of the batch.
             assertThatIOException().isThrownBy(() -> dictionary.resolve(more));
@@ -173,15 +173,15 @@ class DictionaryRecoveryTest {
     }
 
     private void assertNothingIsLost(KeyHasher hasher) throws IOException {
-        try (var dictionary = Dictionary.open(directory, checkpoint, hasher)) {
+        try (var dictionary = KeyDictionary.open(directory, checkpoint, hasher)) {
             assertThat(extents(dictionary)).isEqualTo(checkpoint);
             assertThat(dictionary.find(KEYS)).isEqualTo(slots);
         }
     }
 
     private void assertOnlyFirstShardIsLost() throws IOException {
-        try (var dictionary = Dictionary.open(directory, checkpoint)) {
-            assertThat(extents(dictionary)).containsExactly(Extent.EMPTY, checkpoint.get(1));
+        try (var dictionary = KeyDictionary.open(directory, checkpoint)) {
+            assertThat(extents(dictionary)).containsExactly(BucketEnd.EMPTY, checkpoint.get(1));
             Resolved replay = dictionary.resolve(KEYS);
             assertThat(replay.added()).isEqualTo(checkpoint.get(0).count());
             assertThat(replay.slots()).isEqualTo(slots);

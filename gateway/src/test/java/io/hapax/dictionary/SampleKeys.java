@@ -24,12 +24,12 @@ final class SampleKeys {
         return Keys.of(keys.stream().map(key -> key.getBytes(UTF_8)).toArray(byte[][]::new));
     }
 
-    static Dictionary empty(Path directory, int shards) throws IOException {
-        return Dictionary.open(directory, Collections.nCopies(shards, Extent.EMPTY));
+    static KeyDictionary empty(Path directory, int shards) throws IOException {
+        return KeyDictionary.open(directory, Collections.nCopies(shards, BucketEnd.EMPTY));
     }
 
-    static List<Extent> extents(Dictionary dictionary) throws IOException {
-        var extents = new ArrayList<Extent>();
+    static List<BucketEnd> extents(KeyDictionary dictionary) throws IOException {
+        var extents = new ArrayList<BucketEnd>();
         for (int shard = 0; shard < dictionary.shards(); shard++) {
             extents.add(dictionary.extent(shard));
         }

@@ -5,7 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.hapax.store.Scripts;
+import io.hapax.store.server.Scripts;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.Usage;
 import io.vertx.core.json.JsonObject;

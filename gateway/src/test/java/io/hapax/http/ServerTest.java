@@ -5,16 +5,16 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
+import io.hapax.api.GuardOptions;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.Request;
 import io.hapax.cluster.Peers;
 import io.hapax.compress.Compression;
-import io.hapax.guard.GuardOptions;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
-import io.hapax.store.Catalog;
-import io.hapax.store.Guards;
+import io.hapax.store.server.Catalog;
+import io.hapax.tables.Tables;
 import io.hapax.testing.Capability;
 import io.hapax.testing.Certificates;
 import io.hapax.testing.Fault;
@@ -64,7 +64,7 @@ class ServerTest {
     private static Credentials account;
     private static ClickHouse clickHouse;
     private static Catalog catalog;
-    private static Guards guards;
+    private static Tables guards;
 
     private final MeterRegistry meters = new SimpleMeterRegistry();
     private Server server;
@@ -83,12 +83,12 @@ class ServerTest {
         clickHouse = new ClickHouse(vertx, link.url(), account);
         var direct = new ClickHouse(vertx, engine.url(), account);
         catalog = new Catalog(direct, null);
-        guards = new Guards(
+        guards = new Tables(
                 vertx,
                 direct,
                 catalog,
                 new SimpleMeterRegistry(),
-                new Guards.Options(List.of(engine.url()), directory.resolve("keys"), PATIENT));
+                new Tables.Options(List.of(engine.url()), directory.resolve("keys"), PATIENT));
         // No other gateway is there to call it.
         guards.start(new Peers.Address(link.url(), "", directory.resolve("id")));
         engine.query("CREATE TABLE t (k UInt32) ENGINE = MergeTree ORDER BY k");

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.hapax.scan.Decline;
+import io.hapax.scan.FallbackReason;
 import io.hapax.scan.Scanners;
 import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
@@ -21,7 +21,7 @@ class InsertSettingsTest {
         return InsertSettings.of(sender, new ServiceSettings.Profile(service, defaults), Set.of("SQL_tenant"));
     }
 
-    private static Decline declined(InsertSettings settings) {
+    private static FallbackReason declined(InsertSettings settings) {
         var schema = new TableSchema(List.of(Column.ordinary("k", "UInt8")), List.of("k"), ZoneId.of("UTC"));
         return Scanners.open("CSV", schema, List.of(), settings.changed())
                 .scan("1\n".getBytes(UTF_8), 0, 2, true)
@@ -50,9 +50,9 @@ class InsertSettingsTest {
     void aSettingOfALaterReleaseIsRefusedOrConverted() throws IOException {
         var later = Map.of("insert_into_other_table", "1");
         assertThatThrownBy(() -> sort(later, Map.of())).hasMessageContaining("the setting insert_into_other_table");
-        assertThat(declined(sort(later, later))).isEqualTo(Decline.SETTING);
+        assertThat(declined(sort(later, later))).isEqualTo(FallbackReason.SETTING);
         assertThat(declined(sort(Map.of("input_format_json_later", "1"), Map.of())))
-                .isEqualTo(Decline.SETTING);
+                .isEqualTo(FallbackReason.SETTING);
     }
 
     @Test

@@ -4,7 +4,7 @@ import static io.hapax.testing.GatewayCalls.patiently;
 import static io.hapax.testing.Usage.range;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.hapax.engine.EmbeddedClickHouse;
+import io.hapax.embedded.EmbeddedClickHouse;
 import io.hapax.testing.Capability;
 import io.hapax.testing.GatewayProcess;
 import io.hapax.testing.Needs;

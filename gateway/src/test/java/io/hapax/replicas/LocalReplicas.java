@@ -5,7 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.clickhouse.Credentials;
-import io.hapax.engine.PatchedChdb;
+import io.hapax.embedded.PatchedChdb;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;

@@ -6,7 +6,7 @@ import static org.junit.jupiter.api.extension.ConditionEvaluationResult.disabled
 import static org.junit.jupiter.api.extension.ConditionEvaluationResult.enabled;
 
 import io.hapax.clickhouse.Credentials;
-import io.hapax.engine.PatchedChdb;
+import io.hapax.embedded.PatchedChdb;
 import io.hapax.server.Gateway;
 import io.hapax.server.GatewayOptions;
 import io.hapax.testing.Capability;

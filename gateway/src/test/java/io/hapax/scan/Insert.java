@@ -60,7 +60,7 @@ record Insert(String format, List<String> columns, Map<String, String> settings,
         RowScanner scanner = Scanners.open(format, schema, columns, settings);
         var batches = new ArrayList<Batch>();
         int consumed = 0;
-        Decline declined = null;
+        FallbackReason declined = null;
         for (int i = 0; i <= cuts.length && declined == null; i++) {
             int length = (i < cuts.length ? cuts[i] : body.length) - consumed;
             // A fresh array with other bytes on both sides shows up any reading outside the range.

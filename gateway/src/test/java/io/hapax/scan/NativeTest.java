@@ -41,10 +41,10 @@ class NativeTest {
 
     @Test
     void aKeyThatNeedsACastIsDeclined() {
-        assertThat(select("number AS k", 2).scan(SCHEMA).declined()).isEqualTo(Decline.TYPE);
+        assertThat(select("number AS k", 2).scan(SCHEMA).declined()).isEqualTo(FallbackReason.TYPE);
         assertThat(select("NULL::Nullable(String) AS k", 2).scan(SCHEMA).declined())
-                .isEqualTo(Decline.KEY_MISSING);
-        assertThat(select("number AS v", 2).scan(SCHEMA).declined()).isEqualTo(Decline.KEY_MISSING);
+                .isEqualTo(FallbackReason.KEY_MISSING);
+        assertThat(select("number AS v", 2).scan(SCHEMA).declined()).isEqualTo(FallbackReason.KEY_MISSING);
     }
 
     @Test
@@ -62,7 +62,7 @@ class NativeTest {
     void aDictionaryCannotBlowUpTheKeys() {
         Scanned scanned = select("toLowCardinality(materialize(repeat('x', 1000))) AS k", 1000)
                 .scan(SCHEMA);
-        assertThat(scanned.declined()).isEqualTo(Decline.LIMIT);
+        assertThat(scanned.declined()).isEqualTo(FallbackReason.LIMIT);
         assertThat(scanned.batches()).isEmpty();
     }
 

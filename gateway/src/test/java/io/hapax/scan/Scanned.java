@@ -1,7 +1,7 @@
 package io.hapax.scan;
 
 import io.hapax.rows.Batch;
-import io.hapax.rows.Shape;
+import io.hapax.rows.InsertFormat;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -12,7 +12,7 @@ import java.util.List;
 import java.util.stream.IntStream;
 
 /** All that a scanner made of one body. */
-record Scanned(List<Batch> batches, int consumed, Decline declined, Shape remainder) {
+record Scanned(List<Batch> batches, int consumed, FallbackReason declined, InsertFormat remainder) {
     /** The keys in hexadecimal. */
     List<String> keys() {
         return batches.stream()
@@ -48,7 +48,7 @@ record Scanned(List<Batch> batches, int consumed, Decline declined, Shape remain
         return insert(remainder.under(original.settings()), original.body(), consumed);
     }
 
-    private static Insert insert(Shape shape, byte[] rows, int from) {
+    private static Insert insert(InsertFormat shape, byte[] rows, int from) {
         ByteBuffer body = ByteBuffer.allocate(shape.header().remaining() + rows.length - from)
                 .put(shape.header().duplicate())
                 .put(rows, from, rows.length - from);

@@ -3,7 +3,7 @@ package io.hapax.server;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
-import io.hapax.store.Scripts;
+import io.hapax.store.server.Scripts;
 import io.hapax.testing.Capability;
 import io.hapax.testing.GatewayCalls;
 import io.hapax.testing.Http;

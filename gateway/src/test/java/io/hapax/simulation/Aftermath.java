@@ -1,11 +1,11 @@
 package io.hapax.simulation;
 
-import io.hapax.guard.Audit;
-import io.hapax.guard.Doubt;
-import io.hapax.guard.GuardStatus;
-import io.hapax.guard.GuardStatus.State;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.Scheduler;
+import io.hapax.api.Doubt;
+import io.hapax.api.GuardStatus;
+import io.hapax.api.GuardStatus.State;
+import io.hapax.api.InsertResult;
+import io.hapax.api.VerifyReport;
+import io.hapax.concurrent.Scheduler;
 import io.hapax.protocol.SessionBackend.Registration;
 import io.hapax.simulation.Edition.Member;
 import java.io.IOException;
@@ -151,7 +151,7 @@ final class Aftermath {
     private boolean succeeds(Gateway gateway, List<Integer> keys) {
         // As after any statement, so that even a request without rows makes the gateway take a snapshot.
         fleet.tellOfChange(gateway);
-        CompletableFuture<Receipt> answer = deployment.clients.send(gateway, keys);
+        CompletableFuture<InsertResult> answer = deployment.clients.send(gateway, keys);
         script.await(answer, RECOVERY);
         world.check(answer.isDone(), "A request was never answered");
         return !answer.isCompletedExceptionally();
@@ -172,7 +172,7 @@ final class Aftermath {
     }
 
     private void checkAudit(Gateway gateway) {
-        Audit audit;
+        VerifyReport audit;
         try {
             audit = gateway.guard().verify();
         } catch (IOException failure) {
@@ -250,7 +250,7 @@ final class Aftermath {
         // A row on the wrong shard takes one poll to reach that shard's owner, and another to reach the other gateways.
         Duration learning = scenario.setting() == Setting.SPLIT ? LEARNING.plusSeconds(1) : LEARNING;
         script.sleep(learning);
-        CompletableFuture<Receipt> answer = deployment.clients.send(gateway, List.of(key));
+        CompletableFuture<InsertResult> answer = deployment.clients.send(gateway, List.of(key));
         script.await(answer);
         world.check(answer.join().written() == 0, "A direct insert went unnoticed for %s", learning);
     }
@@ -262,7 +262,7 @@ final class Aftermath {
         if (shards > 1) {
             cutOff(deployment.sites().get(down).servers().get(0));
             script.sleep(world.dice.upToMillis(3_000));
-            CompletableFuture<Receipt> answer = deployment.clients.send(gateway, List.of(key));
+            CompletableFuture<InsertResult> answer = deployment.clients.send(gateway, List.of(key));
             script.await(answer, RECOVERY);
             world.check(
                     answer.isDone() && !answer.isCompletedExceptionally(),

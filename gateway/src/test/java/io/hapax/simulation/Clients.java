@@ -1,6 +1,6 @@
 package io.hapax.simulation;
 
-import io.hapax.guard.Receipt;
+import io.hapax.api.InsertResult;
 import io.hapax.types.TableSchema;
 import java.util.ArrayList;
 import java.util.List;
@@ -82,7 +82,7 @@ final class Clients {
         var unused = send(gateway, keys);
     }
 
-    CompletableFuture<Receipt> send(Gateway gateway, List<Integer> keys) {
+    CompletableFuture<InsertResult> send(Gateway gateway, List<Integer> keys) {
         var request = new Request(
                 world, gateway, keys.stream().map(key -> row(key, flaw())).toList(), schema());
         world.timeline.note("%s gets %s", gateway.name, request);
@@ -103,7 +103,7 @@ final class Clients {
         return world.strikes(Fault.POISON_ROW, 0.015) ? Row.Flaw.POISONS_VIEW : Row.Flaw.NONE;
     }
 
-    private void answered(Request request, Receipt receipt, Throwable failure) {
+    private void answered(Request request, InsertResult receipt, Throwable failure) {
         world.timeline.note("%s is answered: %s", request, failure == null ? receipt : failure.getMessage());
         request.answered = true;
         unanswered.remove(request);

@@ -1,14 +1,14 @@
 package io.hapax.simulation;
 
+import io.hapax.api.DedupTable;
 import io.hapax.cluster.Lease;
-import io.hapax.cluster.Unit;
+import io.hapax.cluster.TableShard;
 import io.hapax.dedup.DedupWriter;
-import io.hapax.guard.Guarded;
 import io.hapax.protocol.Store;
 import io.hapax.protocol.TableBackend;
 import io.hapax.protocol.TableContext;
-import io.hapax.sharding.SpanningTable;
-import io.hapax.sharding.SplitTable;
+import io.hapax.sharding.AnyShardTable;
+import io.hapax.sharding.KeyShardedTable;
 import io.hapax.simulation.Edition.Member;
 import io.hapax.sql.TableName;
 import java.nio.file.Path;
@@ -56,7 +56,7 @@ final class Deployment {
     private Edition openWhole(Gateway gateway) {
         Site site = allSites.get(0);
         DedupWriter guard = guard(gateway, site, link -> new ModelTableStore(link, promises), gateway.files);
-        Lease lease = gateway.lease(Unit.whole(TABLE), "", guard, List.of(guard), List.of(site));
+        Lease lease = gateway.lease(TableShard.whole(TABLE), "", guard, List.of(guard), List.of(site));
         return Edition.of(new Member(guard, lease, () -> site.stateFor(gateway)));
     }
 
@@ -71,20 +71,20 @@ final class Deployment {
         var sharding = new ModelSharding(
                 new Link(world, gateway, layouts.home), layouts, clients.schema(), this::countDuplicateRows);
         List<Lease> leases;
-        Guarded front;
+        DedupTable front;
         Runnable upkeep;
         if (world.scenario.setting() == Setting.SPLIT) {
             leases = eachShard(shard -> gateway.lease(
-                    new Unit(TABLE, shard + 1),
+                    new TableShard(TABLE, shard + 1),
                     layout,
                     guards.get(shard),
                     List.of(guards.get(shard)),
                     List.of(sites.get(shard))));
-            front = new SplitTable(leases.stream().map(Lease::guard).toList(), sharding, gateway.process);
+            front = new KeyShardedTable(leases.stream().map(Lease::guard).toList(), sharding, gateway.process);
             upkeep = sharding::forgetChangedSurveys;
         } else {
-            var spanning = new SpanningTable(guards, sharding, gateway.process);
-            leases = List.of(gateway.lease(Unit.whole(TABLE), layout, spanning, guards, sites));
+            var spanning = new AnyShardTable(guards, sharding, gateway.process);
+            leases = List.of(gateway.lease(TableShard.whole(TABLE), layout, spanning, guards, sites));
             front = leases.get(0).guard();
             upkeep = spanning::alignSnapshots;
         }

@@ -1,7 +1,7 @@
 package io.hapax.simulation;
 
+import io.hapax.api.DedupTable;
 import io.hapax.cluster.Lease;
-import io.hapax.guard.Guarded;
 import io.hapax.protocol.TableWriter;
 import java.util.List;
 import java.util.function.BooleanSupplier;
@@ -13,7 +13,7 @@ import java.util.function.Supplier;
  * @param front takes the requests, whichever gateway owns the table
  * @param upkeep is run once a second
  */
-record Edition(Guarded front, List<Member> members, Runnable upkeep, BooleanSupplier outdated) {
+record Edition(DedupTable front, List<Member> members, Runnable upkeep, BooleanSupplier outdated) {
     /** @param state all that the gateway's watcher sees of the guard's table; null if it is out of reach */
     record Member(TableWriter<?> guard, Lease lease, Supplier<?> state) {}
 

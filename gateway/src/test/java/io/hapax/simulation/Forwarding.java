@@ -1,16 +1,16 @@
 package io.hapax.simulation;
 
+import io.hapax.api.DedupTable;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.InsertResult;
+import io.hapax.api.MovedException;
+import io.hapax.api.StaleSchemaException;
 import io.hapax.cluster.Lease;
-import io.hapax.guard.Futures;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.Guarded;
-import io.hapax.guard.MovedException;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.Scheduler;
-import io.hapax.guard.StaleSchemaException;
+import io.hapax.concurrent.Scheduler;
 import io.hapax.rows.Batch;
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
-import io.hapax.rows.Shape;
 import io.hapax.types.TableSchema;
 import java.io.ByteArrayOutputStream;
 import java.io.DataOutputStream;
@@ -28,7 +28,7 @@ import java.util.Optional;
 /** Stands in for {@code cluster.RemoteGuard} and {@code cluster.PeerCalls}: each call is made on the other gateway's guard. */
 record Forwarding(Optional<ModelPeer> peer, Scheduler caller, Lease.Terms terms) implements InvocationHandler {
     /** The rows as the owner has received them, which outlast their request. */
-    private record Copy(Shape shape, Keys keys, int sizeBytes, IntBuffer ids) implements Batch {
+    private record Copy(InsertFormat shape, Keys keys, int sizeBytes, IntBuffer ids) implements Batch {
         static Copy of(Batch batch) throws IOException {
             var all = new BitSet();
             all.set(0, batch.keys().count());
@@ -49,15 +49,17 @@ record Forwarding(Optional<ModelPeer> peer, Scheduler caller, Lease.Terms terms)
         }
     }
 
-    static Guarded to(Optional<ModelPeer> peer, Scheduler caller, Lease.Terms terms) {
-        return (Guarded) Proxy.newProxyInstance(
-                Guarded.class.getClassLoader(), new Class<?>[] {Guarded.class}, new Forwarding(peer, caller, terms));
+    static DedupTable to(Optional<ModelPeer> peer, Scheduler caller, Lease.Terms terms) {
+        return (DedupTable) Proxy.newProxyInstance(
+                DedupTable.class.getClassLoader(),
+                new Class<?>[] {DedupTable.class},
+                new Forwarding(peer, caller, terms));
     }
 
     @Override
     public Object invoke(Object proxy, Method method, Object[] arguments) throws IOException {
         if (method.getName().equals("submit")) {
-            return Futures.spawn(caller, () -> submit(Copy.of((Batch) arguments[0]), (TableSchema) arguments[1]));
+            return GuardFutures.spawn(caller, () -> submit(Copy.of((Batch) arguments[0]), (TableSchema) arguments[1]));
         }
         if (method.getName().equals("vouch")) {
             Copy rows = Copy.of((Batch) arguments[0]);
@@ -77,17 +79,17 @@ record Forwarding(Optional<ModelPeer> peer, Scheduler caller, Lease.Terms terms)
         });
     }
 
-    private Receipt submit(Batch rows, TableSchema scannedUnder) throws GuardException {
+    private InsertResult submit(Batch rows, TableSchema scannedUnder) throws GuardException {
         return call(other -> {
-            Guarded guard = guardIn(other);
+            DedupTable guard = guardIn(other);
             if (!guard.schema().equals(scannedUnder)) {
                 throw new StaleSchemaException();
             }
-            return Futures.get(other.process, guard.submit(rows, scannedUnder, guard.arrive()));
+            return GuardFutures.get(other.process, guard.submit(rows, scannedUnder, guard.arrive()));
         });
     }
 
-    private Guarded guardIn(Gateway other) throws MovedException {
+    private DedupTable guardIn(Gateway other) throws MovedException {
         return other.leases.heldGuard(terms.unit(), terms.edition());
     }
 

@@ -1,10 +1,10 @@
 package io.hapax.simulation;
 
+import io.hapax.api.DedupTable;
 import io.hapax.cluster.Lease;
 import io.hapax.cluster.Leases;
-import io.hapax.cluster.Unit;
-import io.hapax.guard.Guarded;
-import io.hapax.guard.StartQueue;
+import io.hapax.cluster.TableShard;
+import io.hapax.concurrent.StartQueue;
 import io.hapax.protocol.TableWriter;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -57,11 +57,12 @@ final class Gateway {
         watch();
     }
 
-    Guarded guard() {
+    DedupTable guard() {
         return edition.front();
     }
 
-    Lease lease(Unit unit, String layout, Guarded local, List<? extends TableWriter<?>> guards, List<Site> sites) {
+    Lease lease(
+            TableShard unit, String layout, DedupTable local, List<? extends TableWriter<?>> guards, List<Site> sites) {
         return leases.open(new Lease.Terms(
                 unit,
                 layout,

@@ -1,8 +1,8 @@
 package io.hapax.simulation;
 
 import io.hapax.simulation.ModelStorage.Stored;
-import io.hapax.upsert.Storage.Change;
-import io.hapax.upsert.Storage.Kind;
+import io.hapax.upsert.UpsertBackend.Change;
+import io.hapax.upsert.UpsertBackend.Kind;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;

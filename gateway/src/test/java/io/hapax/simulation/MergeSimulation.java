@@ -1,16 +1,12 @@
 package io.hapax.simulation;
 
+import io.hapax.api.BatchSink;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardOptions;
+import io.hapax.api.InsertResult;
+import io.hapax.api.StaleSchemaException;
 import io.hapax.cluster.Lease;
-import io.hapax.cluster.Unit;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.GuardOptions;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.Receiver;
-import io.hapax.guard.StaleSchemaException;
-import io.hapax.merge.Declaration;
-import io.hapax.merge.Declaration.Field;
-import io.hapax.merge.Rules;
-import io.hapax.merge.Write;
+import io.hapax.cluster.TableShard;
 import io.hapax.protocol.Store;
 import io.hapax.protocol.TableContext;
 import io.hapax.rows.Keys;
@@ -20,6 +16,10 @@ import io.hapax.sql.TableName;
 import io.hapax.upsert.PrimaryKeyTable;
 import io.hapax.upsert.RowCache;
 import io.hapax.upsert.UpsertWriter;
+import io.hapax.upsert.merge.Declaration;
+import io.hapax.upsert.merge.Declaration.Field;
+import io.hapax.upsert.merge.UpsertSchema;
+import io.hapax.upsert.merge.Write;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
@@ -50,7 +50,7 @@ final class MergeSimulation {
     private final Dice dice;
     private final ModelServer server;
     private final Promises ofGuardedTable;
-    private final Rules rules;
+    private final UpsertSchema rules;
     private final MergeModel model;
     private final ModelStorage storage;
     private final Timeline.Program script;
@@ -73,7 +73,7 @@ final class MergeSimulation {
         mergesColumns = engine.equals("last_row") || engine.equals("aggregation");
         hasIds = mergesColumns && dice.chance(0.5);
         hasEvents = dice.chance(0.5);
-        rules = new Rules(declaration(engine));
+        rules = new UpsertSchema(declaration(engine));
         model = new MergeModel(world, engine);
         storage = new ModelStorage(world, rules, model::landed);
     }
@@ -126,7 +126,7 @@ final class MergeSimulation {
         processes.put(table, gateway.process);
         UpsertWriter guard = table.guard();
         var site = new Site(List.of(server), Optional.empty());
-        Lease lease = gateway.lease(Unit.whole(name), "", guard, List.of(guard), List.of(site));
+        Lease lease = gateway.lease(TableShard.whole(name), "", guard, List.of(guard), List.of(site));
         return Edition.of(new Edition.Member(guard, lease, () -> gateway.reaches(server) ? storage.parts() : null));
     }
 
@@ -213,7 +213,7 @@ final class MergeSimulation {
     private Call upsert(List<List<Long>> request) {
         return table -> {
             int losses = model.losses;
-            Receipt receipt = submit(table, Write.upsert(rules, rules.writable()), request);
+            InsertResult receipt = submit(table, Write.upsert(rules, rules.writable()), request);
             world.check(receipt.written() + receipt.duplicates() == request.size(), "%s does not add up", receipt);
             if (model.losses == losses) {
                 request.forEach(model::acknowledge);
@@ -269,14 +269,14 @@ final class MergeSimulation {
         return Keys.of(ModelStorage.encode(List.of(key, key % 3), 2));
     }
 
-    private Receipt submit(PrimaryKeyTable table, Write write, List<List<Long>> rows) throws IOException {
-        Receiver receiver = table.receiver(write, "");
+    private InsertResult submit(PrimaryKeyTable table, Write write, List<List<Long>> rows) throws IOException {
+        BatchSink receiver = table.receiver(write, "");
         long arrival = receiver.arrive();
         Keys encoded =
                 Keys.of(rows.stream().map(row -> ModelStorage.encode(row, 2)).toArray(byte[][]::new));
         Scan scan = Scanners.open("RowBinary", receiver.schema(), write.columns(), Map.of())
                 .scan(encoded.bytes(), 0, encoded.start(encoded.count()), true);
-        CompletableFuture<Receipt> answer = receiver.submit(scan.batch(), receiver.schema(), arrival);
+        CompletableFuture<InsertResult> answer = receiver.submit(scan.batch(), receiver.schema(), arrival);
         processes.get(table).await(answer);
         try {
             return answer.join();

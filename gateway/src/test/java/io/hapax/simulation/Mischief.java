@@ -1,6 +1,6 @@
 package io.hapax.simulation;
 
-import io.hapax.guard.Doubt;
+import io.hapax.api.Doubt;
 import java.util.BitSet;
 import java.util.List;
 import java.util.stream.Stream;

@@ -1,8 +1,8 @@
 package io.hapax.simulation;
 
-import io.hapax.dictionary.Dictionary;
-import io.hapax.dictionary.Extent;
-import io.hapax.dictionary.Slots;
+import io.hapax.dictionary.BucketEnd;
+import io.hapax.dictionary.KeyDictionary;
+import io.hapax.dictionary.KeyIds;
 import io.hapax.protocol.Checkpoint;
 import io.hapax.protocol.CheckpointStore;
 import io.hapax.protocol.DictionaryManifest;
@@ -49,14 +49,19 @@ record ModelArchive(Link link, LongConsumer onResume) implements CheckpointStore
 
     @Override
     public void saveKeys(
-            Session session, int segment, long writer, Dictionary dictionary, List<Extent> from, List<Extent> to)
+            Session session,
+            int segment,
+            long writer,
+            KeyDictionary dictionary,
+            List<BucketEnd> from,
+            List<BucketEnd> to)
             throws IOException {
         var rows = new ArrayList<DictionaryRow>();
         for (int bucket = 0; bucket < to.size(); bucket++) {
             for (int ordinal = from.get(bucket).count();
                     ordinal < to.get(bucket).count();
                     ordinal++) {
-                String key = HexFormat.of().formatHex(dictionary.key(Slots.of(bucket, ordinal)));
+                String key = HexFormat.of().formatHex(dictionary.key(KeyIds.of(bucket, ordinal)));
                 rows.add(new DictionaryRow(segment, writer, bucket, ordinal, key));
             }
         }

@@ -1,7 +1,7 @@
 package io.hapax.simulation;
 
-import io.hapax.guard.RefusedException;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.RefusedException;
+import io.hapax.api.UnavailableException;
 import io.hapax.protocol.Outcome;
 import io.hapax.types.TableSchema;
 import java.util.ArrayDeque;

@@ -1,9 +1,9 @@
 package io.hapax.simulation;
 
+import io.hapax.api.DedupTable;
+import io.hapax.cluster.GatewayState;
 import io.hapax.cluster.Lease;
 import io.hapax.cluster.Neighbours;
-import io.hapax.cluster.View;
-import io.hapax.guard.Guarded;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -67,7 +67,7 @@ final class ModelNeighbours implements Neighbours {
     }
 
     @Override
-    public List<View> views() {
+    public List<GatewayState> views() {
         return peers.values().stream()
                 .flatMap(peer -> Stream.ofNullable(peer.view))
                 .toList();
@@ -84,7 +84,7 @@ final class ModelNeighbours implements Neighbours {
     }
 
     @Override
-    public Guarded guardIn(String gateway, Lease.Terms terms) {
+    public DedupTable guardIn(String gateway, Lease.Terms terms) {
         return Forwarding.to(Optional.ofNullable(peers.get(gateway)), self.process, terms);
     }
 }

@@ -1,9 +1,9 @@
 package io.hapax.simulation;
 
-import io.hapax.cluster.View;
-import io.hapax.guard.Futures;
-import io.hapax.guard.GuardException;
-import io.hapax.guard.MovedException;
+import io.hapax.api.GuardException;
+import io.hapax.api.GuardFutures;
+import io.hapax.api.MovedException;
+import io.hapax.cluster.GatewayState;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -22,7 +22,7 @@ final class ModelPeer {
     }
 
     /** Null once its leases have run out. */
-    View view;
+    GatewayState view;
 
     boolean accountedFor;
 
@@ -64,7 +64,7 @@ final class ModelPeer {
                 lapse();
             }
         } else if (world.strikes(Fault.LATE_VIEW, 0.5)) {
-            View sent = other.leases.view();
+            GatewayState sent = other.leases.view();
             world.timeline.after(world.dice.upToMillis(2_500), () -> {
                 if (!self.process.isFrozen()) {
                     take(sent, asked);
@@ -75,7 +75,7 @@ final class ModelPeer {
         }
     }
 
-    private void take(View next, long asked) {
+    private void take(GatewayState next, long asked) {
         if (view == null || view.version() != next.version()) {
             self.leases.reconsider();
         }
@@ -107,7 +107,7 @@ final class ModelPeer {
         calls.removeIf(CompletableFuture::isDone);
         calls.add(reply);
         carry(reply, () -> {
-            var done = Futures.spawn(other.process, () -> errand.runIn(other));
+            var done = GuardFutures.spawn(other.process, () -> errand.runIn(other));
             var unused = done.whenComplete((result, failure) -> carry(reply, () -> {
                 if (failure == null) {
                     reply.complete(result);
@@ -116,7 +116,7 @@ final class ModelPeer {
                 }
             }));
         });
-        return Futures.get(self.process, reply);
+        return GuardFutures.get(self.process, reply);
     }
 
     private void carry(CompletableFuture<?> reply, Runnable arrival) {

@@ -1,8 +1,8 @@
 package io.hapax.simulation;
 
-import io.hapax.guard.UnavailableException;
-import io.hapax.protocol.Owner;
+import io.hapax.api.UnavailableException;
 import io.hapax.protocol.Session;
+import io.hapax.protocol.WriterEpoch;
 import io.hapax.simulation.ReplicationLog.Topic;
 import java.io.IOException;
 import java.time.Duration;
@@ -19,7 +19,7 @@ final class ModelReplicaSessions extends ModelSessions {
     private static final Duration LOCK_INTERVAL = Duration.ofMillis(200);
 
     private final List<ModelServer> servers;
-    private Owner registered;
+    private WriterEpoch registered;
     private boolean openedSinceBarrier;
 
     ModelReplicaSessions(Link link, Site site) {
@@ -69,7 +69,7 @@ final class ModelReplicaSessions extends ModelSessions {
     }
 
     @Override
-    public void register(Owner owner) throws IOException {
+    public void register(WriterEpoch owner) throws IOException {
         openedSinceBarrier = false;
         registered = owner;
         super.register(owner);

@@ -1,8 +1,8 @@
 package io.hapax.simulation;
 
-import io.hapax.protocol.Owner;
 import io.hapax.protocol.Session;
 import io.hapax.protocol.SessionBackend;
+import io.hapax.protocol.WriterEpoch;
 import io.hapax.simulation.ReplicationLog.Topic;
 import java.io.IOException;
 import java.util.List;
@@ -29,25 +29,25 @@ class ModelSessions implements SessionBackend {
     }
 
     static List<Registration> ownersOn(ModelServer server, long fromEpoch) {
-        Map<Owner, Registration> merged = new TreeMap<>();
+        Map<WriterEpoch, Registration> merged = new TreeMap<>();
         server.owners.forEach(row -> merged.merge(row.owner(), row, (one, other) -> one.retired() ? one : other));
-        long last = merged.keySet().stream().mapToLong(Owner::epoch).max().orElse(0);
+        long last = merged.keySet().stream().mapToLong(WriterEpoch::epoch).max().orElse(0);
         return merged.values().stream()
                 .filter(row -> !row.retired() || row.owner().epoch() >= Math.min(fromEpoch, last))
                 .toList();
     }
 
     @Override
-    public void register(Owner owner) throws IOException {
+    public void register(WriterEpoch owner) throws IOException {
         insert("register", List.of(owner), false);
     }
 
     @Override
-    public void retire(List<Owner> owners) throws IOException {
+    public void retire(List<WriterEpoch> owners) throws IOException {
         insert("retire", owners, true);
     }
 
-    private void insert(String what, List<Owner> owners, boolean retired) throws IOException {
+    private void insert(String what, List<WriterEpoch> owners, boolean retired) throws IOException {
         link.call(what, server -> {
             List<Registration> rows = owners.stream()
                     .map(owner -> new Registration(owner, account(), server.name, retired))

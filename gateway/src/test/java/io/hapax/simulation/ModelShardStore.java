@@ -1,11 +1,11 @@
 package io.hapax.simulation;
 
-import io.hapax.guard.MovedException;
+import io.hapax.api.MovedException;
 import io.hapax.parts.Definition;
 import io.hapax.parts.PartFilter;
 import io.hapax.parts.TableSnapshot;
-import io.hapax.protocol.Owner;
 import io.hapax.protocol.Session;
+import io.hapax.protocol.WriterEpoch;
 import java.io.IOException;
 
 /** Makes the calls of {@code store.ShardStore}, in its order, on the model. */
@@ -16,7 +16,7 @@ final class ModelShardStore extends ModelTableStore {
     private final int shard;
     private int findings;
 
-    private Owner admitted;
+    private WriterEpoch admitted;
 
     ModelShardStore(Link link, Promises promises, ModelLayouts layouts, int shard) {
         super(link, promises);
@@ -29,7 +29,7 @@ final class ModelShardStore extends ModelTableStore {
     @Override
     public TableSnapshot snapshot(Session session) throws IOException {
         TableSnapshot snapshot = super.snapshot(session);
-        Owner owner = session.owner();
+        WriterEpoch owner = session.owner();
         if (!owner.equals(admitted)) {
             if (home.call("layout", server -> layouts.last) != layout && link.world.keeps(Safeguard.LAYOUT)) {
                 throw new MovedException("The shards have changed");
@@ -50,7 +50,7 @@ final class ModelShardStore extends ModelTableStore {
     @Override
     public void read(TableSnapshot snapshot, PartFilter parts, KeySink sink) throws IOException {
         super.read(snapshot, parts, sink);
-        Owner owner = admitted;
+        WriterEpoch owner = admitted;
         if (!isSurveyed() || owner == null) {
             return;
         }
@@ -61,7 +61,7 @@ final class ModelShardStore extends ModelTableStore {
         }
     }
 
-    private void survey(Owner owner, Definition table) throws IOException {
+    private void survey(WriterEpoch owner, Definition table) throws IOException {
         int before = ++findings;
         boolean strays = (keysOutliveRows(table) && layout != layouts.first) || hasStrays(PartFilter.ALL);
         record(owner, strays ? ++findings : before, strays, table);
@@ -82,7 +82,7 @@ final class ModelShardStore extends ModelTableStore {
                         .anyMatch(row -> ModelLayouts.shardOf(row.key(), layout) != shard));
     }
 
-    private void record(Owner owner, int count, boolean strays, Definition table) throws IOException {
+    private void record(WriterEpoch owner, int count, boolean strays, Definition table) throws IOException {
         long version = strays && keysOutliveRows(table) ? Long.MAX_VALUE : (owner.epoch() << Integer.SIZE) + count;
         home.call("record survey of shard " + shard, server -> {
             layouts.record(layout, shard, version, strays);

@@ -1,7 +1,7 @@
 package io.hapax.simulation;
 
-import io.hapax.guard.GuardException;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.GuardException;
+import io.hapax.api.UnavailableException;
 import io.hapax.rows.Keys;
 import io.hapax.sharding.Sharding;
 import io.hapax.types.TableSchema;

@@ -1,8 +1,7 @@
 package io.hapax.simulation;
 
-import io.hapax.guard.RefusedException;
-import io.hapax.guard.UnavailableException;
-import io.hapax.merge.Rules;
+import io.hapax.api.RefusedException;
+import io.hapax.api.UnavailableException;
 import io.hapax.parts.Definition;
 import io.hapax.parts.Part;
 import io.hapax.parts.PartFilter;
@@ -12,9 +11,10 @@ import io.hapax.protocol.Commit;
 import io.hapax.protocol.Outcome;
 import io.hapax.protocol.Session;
 import io.hapax.rows.Keys;
-import io.hapax.upsert.Storage;
-import io.hapax.upsert.Storage.Change;
-import io.hapax.upsert.Storage.Kind;
+import io.hapax.upsert.UpsertBackend;
+import io.hapax.upsert.UpsertBackend.Change;
+import io.hapax.upsert.UpsertBackend.Kind;
+import io.hapax.upsert.merge.UpsertSchema;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -69,12 +69,12 @@ final class ModelStorage {
     }
 
     private final World world;
-    private final Rules rules;
+    private final UpsertSchema rules;
     private final Consumer<List<Stored>> onLanding;
     private final List<Piece> pieces = new ArrayList<>();
     private long lastBlock;
 
-    ModelStorage(World world, Rules rules, Consumer<List<Stored>> onLanding) {
+    ModelStorage(World world, UpsertSchema rules, Consumer<List<Stored>> onLanding) {
         this.world = world;
         this.rules = rules;
         this.onLanding = onLanding;
@@ -180,7 +180,7 @@ final class ModelStorage {
     }
 
     /** One gateway's way to it. What only a guarded table needs is left to that table's model. */
-    final class Access extends ModelTableStore implements Storage {
+    final class Access extends ModelTableStore implements UpsertBackend {
         Access(Link link, Promises promises) {
             super(link, promises);
         }
@@ -283,7 +283,7 @@ final class ModelStorage {
 
         private Entry entry(Stored row) {
             boolean isEvent = row.kind == Kind.EVENT;
-            long id = isEvent || rules.idColumn == Rules.NO_COLUMN ? 0 : row.values.get(rules.idColumn);
+            long id = isEvent || rules.idColumn == UpsertSchema.NO_COLUMN ? 0 : row.values.get(rules.idColumn);
             byte[] key = isEvent ? HexFormat.of().parseHex(row.event) : encode(row.values.subList(0, 2), 2);
             return new Entry(row.kind, row.change, row.bucket, row.offset, id, key);
         }

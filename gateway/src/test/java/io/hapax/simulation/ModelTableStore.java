@@ -1,7 +1,7 @@
 package io.hapax.simulation;
 
-import io.hapax.guard.StoppedException;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.StoppedException;
+import io.hapax.api.UnavailableException;
 import io.hapax.parts.Mutation;
 import io.hapax.parts.Part;
 import io.hapax.parts.PartFilter;

@@ -1,8 +1,8 @@
 package io.hapax.simulation;
 
-import io.hapax.guard.Doubt;
-import io.hapax.guard.RefusedException;
-import io.hapax.guard.UnavailableException;
+import io.hapax.api.Doubt;
+import io.hapax.api.RefusedException;
+import io.hapax.api.UnavailableException;
 import io.hapax.parts.PartFilter;
 import io.hapax.parts.TableSnapshot;
 import io.hapax.protocol.Session;

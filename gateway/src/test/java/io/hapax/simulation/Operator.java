@@ -1,7 +1,7 @@
 package io.hapax.simulation;
 
-import io.hapax.guard.Doubt;
-import io.hapax.guard.GuardException;
+import io.hapax.api.Doubt;
+import io.hapax.api.GuardException;
 import io.hapax.sql.TableName;
 import java.util.HashSet;
 import java.util.Optional;

@@ -1,9 +1,9 @@
 package io.hapax.simulation;
 
-import io.hapax.guard.GuardException;
-import io.hapax.guard.MovedException;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.RefusedException;
+import io.hapax.api.GuardException;
+import io.hapax.api.InsertResult;
+import io.hapax.api.MovedException;
+import io.hapax.api.RefusedException;
 import io.hapax.protocol.Commit;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -322,7 +322,7 @@ final class Promises {
                 .count();
     }
 
-    void acknowledged(Request request, Receipt receipt) {
+    void acknowledged(Request request, InsertResult receipt) {
         observe();
         checkFlowing(request);
         for (int index = 0; index < request.rows.size(); index++) {

@@ -2,12 +2,12 @@ package io.hapax.simulation;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.hapax.guard.GuardOptions;
-import io.hapax.guard.Receipt;
-import io.hapax.guard.Remember;
+import io.hapax.api.GuardOptions;
+import io.hapax.api.InsertResult;
+import io.hapax.api.Remember;
 import io.hapax.parts.Mutation;
-import io.hapax.protocol.Owner;
 import io.hapax.protocol.SessionBackend.Registration;
+import io.hapax.protocol.WriterEpoch;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -48,7 +48,7 @@ class ReplicaScenariosTest {
             world.healed = true;
             script.sleep(Duration.ofSeconds(1));
             ModelServer current = Aftermath.writtenThrough(replicas);
-            var rival = new Registration(new Owner(2, 0), "service", current.name, false);
+            var rival = new Registration(new WriterEpoch(2, 0), "service", current.name, false);
             replicas.forEach(replica -> replica.owners.add(rival));
             script.sleep(Duration.ofSeconds(15));
             deployment.promises.expectRefusals();
@@ -83,7 +83,7 @@ class ReplicaScenariosTest {
     }
 
     private long written(int key) {
-        CompletableFuture<Receipt> answer = deployment.clients.send(gateway(), List.of(key));
+        CompletableFuture<InsertResult> answer = deployment.clients.send(gateway(), List.of(key));
         script.await(answer);
         return answer.join().written();
     }

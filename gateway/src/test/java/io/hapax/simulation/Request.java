@@ -1,8 +1,8 @@
 package io.hapax.simulation;
 
 import io.hapax.rows.Batch;
+import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
-import io.hapax.rows.Shape;
 import io.hapax.types.TableSchema;
 import java.io.DataOutputStream;
 import java.io.IOException;
@@ -30,7 +30,7 @@ final class Request implements Batch {
 
     private final World world;
     private final Keys keys;
-    private final Shape shape;
+    private final InsertFormat shape;
     private final int sizeBytes;
 
     Request(World world, Gateway gateway, List<Row> rows, TableSchema schema) {
@@ -43,17 +43,17 @@ final class Request implements Batch {
         this.arrivedNanos = world.timeline.nanos();
         this.toldAt = gateway.toldAt;
         this.keys = Row.encode(rows.stream().mapToInt(Row::key), schema);
-        this.shape = new Shape(
+        this.shape = new InsertFormat(
                 List.of(),
                 world.dice.chance(0.8) ? "JSON" : "CSV",
                 ByteBuffer.allocate(0),
-                world.strikes(Fault.RELOAD, 0.3) ? Map.of(Shape.RELOAD, "1") : Map.of());
+                world.strikes(Fault.RELOAD, 0.3) ? Map.of(InsertFormat.RELOAD, "1") : Map.of());
         // Large ones open more lanes, and fill a commit.
         this.sizeBytes = world.dice.oneOf(100, 100, 100, 1 << 20, 4 << 20);
     }
 
     @Override
-    public Shape shape() {
+    public InsertFormat shape() {
         return shape;
     }
 

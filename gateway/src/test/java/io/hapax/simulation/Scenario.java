@@ -1,8 +1,8 @@
 package io.hapax.simulation;
 
-import io.hapax.guard.GuardOptions;
-import io.hapax.guard.GuardOptions.Mode;
-import io.hapax.guard.Remember;
+import io.hapax.api.GuardOptions;
+import io.hapax.api.GuardOptions.Mode;
+import io.hapax.api.Remember;
 import java.util.Collections;
 import java.util.EnumSet;
 import java.util.List;

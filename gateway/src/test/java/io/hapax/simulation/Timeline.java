@@ -1,7 +1,7 @@
 package io.hapax.simulation;
 
 import com.google.errorprone.annotations.FormatMethod;
-import io.hapax.guard.Scheduler;
+import io.hapax.concurrent.Scheduler;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;

@@ -8,7 +8,7 @@ import org.apache.commons.io.IOUtils;
 
 /** One request on its way through a {@link FaultyLink}: the steps that a {@link Fault} is made of. One thread only. */
 final class Exchange implements AutoCloseable {
-    final Message request;
+    public final Message request;
 
     private final Socket client;
     private final URI server;

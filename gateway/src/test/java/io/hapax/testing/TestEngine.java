@@ -2,8 +2,8 @@ package io.hapax.testing;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.hapax.engine.EmbeddedClickHouse;
-import io.hapax.engine.EmbeddedClickHouse.Options;
+import io.hapax.embedded.EmbeddedClickHouse;
+import io.hapax.embedded.EmbeddedClickHouse.Options;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.URI;

@@ -3,7 +3,7 @@ package io.hapax.udf;
 import static io.hapax.testing.GatewayCalls.patiently;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.hapax.engine.EmbeddedClickHouse;
+import io.hapax.embedded.EmbeddedClickHouse;
 import io.hapax.server.Gateway;
 import io.hapax.server.GatewayOptions;
 import io.hapax.testing.Capability;

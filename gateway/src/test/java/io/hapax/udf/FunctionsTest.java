@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.hapax.server.Gateway;
 import io.hapax.server.GatewayOptions;
-import io.hapax.store.Scripts;
+import io.hapax.store.server.Scripts;
 import io.hapax.testing.Capability;
 import io.hapax.testing.Http;
 import io.hapax.testing.Needs;

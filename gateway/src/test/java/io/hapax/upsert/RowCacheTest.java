@@ -2,7 +2,7 @@ package io.hapax.upsert;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.hapax.dictionary.Slots;
+import io.hapax.dictionary.KeyIds;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
@@ -20,7 +20,7 @@ class RowCacheTest {
         var cache = new RowCache(maxBytes);
         List<RowCache.Section> sections = List.of(cache.newSection(), cache.newSection());
         long[] slots =
-                IntStream.range(0, 300).mapToLong(i -> Slots.of(i % 3, i / 3)).toArray();
+                IntStream.range(0, 300).mapToLong(i -> KeyIds.of(i % 3, i / 3)).toArray();
         var latest = new byte[sections.size()][slots.length][];
         for (int step = 1; step <= 20_000; step++) {
             int section = random.nextInt(sections.size());

@@ -10,7 +10,7 @@ import io.hapax.load.peers.RedisFunction;
 import io.hapax.load.report.Target.Verdict;
 import io.hapax.load.rig.Cpu;
 import io.hapax.load.rig.Endpoint;
-import io.hapax.store.Scripts;
+import io.hapax.store.server.Scripts;
 import io.hapax.udf.Connection;
 import io.hapax.udf.Installation;
 import io.hapax.udf.SqlFunction;

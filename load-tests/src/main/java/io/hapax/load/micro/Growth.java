@@ -1,8 +1,8 @@
 package io.hapax.load.micro;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
+import io.hapax.dictionary.KeyIdSet;
 import io.hapax.dictionary.Resolved;
-import io.hapax.dictionary.SlotSet;
 import io.hapax.load.rig.Child;
 import io.hapax.load.rig.Tables;
 import io.hapax.load.traffic.Billing;
@@ -68,11 +68,11 @@ public final class Growth {
     private Result run(long keys) throws IOException, InterruptedException {
         double speedup = twoThreadSpeedup(Math.min(PARALLEL_BATCHES, (int) (keys / Workload.BATCH_ROWS)));
         try (var warmUp = new KeyIndex(FILES)) {
-            var unused = fill(warmUp, new SlotSet(KeyIndex.SHARDS), keys / 50);
+            var unused = fill(warmUp, new KeyIdSet(KeyIndex.SHARDS), keys / 50);
         }
         dictionaryWallNanos = 0;
         try (var index = new KeyIndex(FILES)) {
-            var live = new SlotSet(KeyIndex.SHARDS);
+            var live = new KeyIdSet(KeyIndex.SHARDS);
             var steps = new ArrayList<Step>();
             for (int percent : STEP_PERCENTS) {
                 steps.add(fill(index, live, keys * percent / 100));
@@ -85,7 +85,7 @@ public final class Growth {
         }
     }
 
-    private Step fill(KeyIndex index, SlotSet live, long to) throws IOException {
+    private Step fill(KeyIndex index, KeyIdSet live, long to) throws IOException {
         long from = live.size();
         long rowNanos = 0;
         long dictionaryNanos = 0;

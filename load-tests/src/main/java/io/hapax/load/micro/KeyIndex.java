@@ -1,8 +1,8 @@
 package io.hapax.load.micro;
 
-import io.hapax.dictionary.Dictionary;
-import io.hapax.dictionary.Extent;
-import io.hapax.guard.GuardOptions;
+import io.hapax.api.GuardOptions;
+import io.hapax.dictionary.BucketEnd;
+import io.hapax.dictionary.KeyDictionary;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -14,25 +14,25 @@ final class KeyIndex implements Closeable {
     static final int SHARDS = GuardOptions.DEFAULT_BUCKETS;
 
     private final Path directory;
-    private Dictionary dictionary;
+    private KeyDictionary dictionary;
 
     KeyIndex(Path directory) throws IOException {
         this.directory = directory;
-        dictionary = Dictionary.open(directory, Collections.nCopies(SHARDS, Extent.EMPTY));
+        dictionary = KeyDictionary.open(directory, Collections.nCopies(SHARDS, BucketEnd.EMPTY));
     }
 
-    Dictionary dictionary() {
+    KeyDictionary dictionary() {
         return dictionary;
     }
 
     void reopen() throws IOException {
-        var extents = new ArrayList<Extent>();
+        var extents = new ArrayList<BucketEnd>();
         for (int shard = 0; shard < SHARDS; shard++) {
             extents.add(dictionary.extent(shard));
         }
         long keys = dictionary.keyCount();
         dictionary.close();
-        dictionary = Dictionary.open(directory, extents);
+        dictionary = KeyDictionary.open(directory, extents);
         if (dictionary.keyCount() != keys) {
             throw new IllegalStateException("Reopening kept " + dictionary.keyCount() + " of " + keys + " keys");
         }

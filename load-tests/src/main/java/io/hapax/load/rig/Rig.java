@@ -1,7 +1,7 @@
 package io.hapax.load.rig;
 
 import io.hapax.clickhouse.Credentials;
-import io.hapax.engine.EmbeddedClickHouse;
+import io.hapax.embedded.EmbeddedClickHouse;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -4,7 +4,7 @@ import io.hapax.load.rig.Endpoint;
 import io.hapax.load.rig.Rig;
 import io.hapax.load.rig.Tables;
 import io.hapax.sql.TableName;
-import io.hapax.store.Scripts;
+import io.hapax.store.server.Scripts;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.util.Map;

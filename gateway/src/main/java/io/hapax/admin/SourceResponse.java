@@ -1,0 +1,47 @@
+package io.hapax.admin;
+
+import com.fasterxml.jackson.annotation.JsonInclude;
+import io.hapax.kafka.SourceDefinition;
+import io.hapax.kafka.SourceStatus;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
+
+/** A source as the admin calls show it. */
+@JsonInclude(JsonInclude.Include.NON_NULL)
+record SourceResponse(
+        String name,
+        String table,
+        List<String> topics,
+        String format,
+        List<String> columns,
+        Map<String, String> settings,
+        Map<String, String> properties,
+        String group,
+        String deadLetterTable,
+        SourceStatus.State state,
+        @Nullable String message,
+        @Nullable Long lag,
+        List<SourceStatus.Partition> partitions,
+        SourceStatus.Activity activity) {
+
+    static SourceResponse of(SourceStatus status) {
+        SourceDefinition definition = status.definition();
+        return new SourceResponse(
+                status.name(),
+                definition.table().toString(),
+                definition.topics(),
+                definition.format(),
+                definition.columns(),
+                new TreeMap<>(definition.settings()),
+                new TreeMap<>(definition.properties()),
+                status.group(),
+                definition.deadLetterTable().toString(),
+                status.state(),
+                status.message(),
+                status.lag(),
+                status.partitions(),
+                status.activity());
+    }
+}

@@ -1,0 +1,101 @@
+package io.hapax.admin;
+
+import com.fasterxml.jackson.annotation.JsonInclude;
+import com.fasterxml.jackson.annotation.JsonUnwrapped;
+import io.hapax.api.AuditTrail;
+import io.hapax.api.DedupTable;
+import io.hapax.api.Doubt;
+import io.hapax.api.GuardOptions;
+import io.hapax.api.GuardStatus;
+import io.hapax.api.UnavailableException;
+import io.hapax.cluster.Lease;
+import io.hapax.cluster.Peers;
+import io.hapax.tables.Tables;
+import java.net.URI;
+import java.time.Instant;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A guarded table as the admin calls show it.
+ *
+ * @param path where its own calls are
+ */
+@JsonInclude(JsonInclude.Include.NON_NULL)
+record TableResponse(
+        String table,
+        String path,
+        @JsonUnwrapped GuardOptions options,
+        GuardStatus.State state,
+        @Nullable String message,
+        GuardStatus.@Nullable Progress progress,
+        List<LeaseView> leases,
+        long keys,
+        long indexBytes,
+        long storedDuplicates,
+        int unfinishedCommits,
+        List<DoubtView> doubts,
+        List<String> attention,
+        GuardStatus.Activity activity,
+        AuditTrail.@Nullable Status audit) {
+
+    /** @param where selects the rows in doubt from the table */
+    @JsonInclude(JsonInclude.Include.NON_NULL)
+    record DoubtView(
+            String id,
+            String view,
+            Doubt.Kind kind,
+            long rows,
+            @Nullable String where,
+            String since,
+            String reason) {
+        static DoubtView of(Doubt doubt) {
+            return new DoubtView(
+                    doubt.id(),
+                    doubt.view().toString(),
+                    doubt.kind(),
+                    doubt.rows(),
+                    doubt.where(),
+                    Instant.ofEpochSecond(doubt.time()).toString(),
+                    doubt.reason());
+        }
+    }
+
+    /**
+     * Who writes the table, or one of its shards.
+     *
+     * @param owner null while it has none
+     * @param standbys the gateways that hold its keys, and would take over warm
+     */
+    @JsonInclude(JsonInclude.Include.NON_NULL)
+    record LeaseView(@Nullable Integer shard, @Nullable URI owner, List<URI> standbys) {
+        static LeaseView of(Lease lease, Peers peers) {
+            int shard = lease.unit().shard();
+            return new LeaseView(
+                    shard == 0 ? null : shard, peers.addressOfOwner(lease).orElse(null), peers.addressesOfHeirs(lease));
+        }
+    }
+
+    static TableResponse of(Tables guards, DedupTable guard) throws UnavailableException {
+        GuardStatus status = guard.status();
+        GuardStatus.Contents contents = status.contents();
+        return new TableResponse(
+                guard.table().toString(),
+                AdminApi.pathOf(guard.table()),
+                guard.options(),
+                status.state(),
+                status.message(),
+                status.progress(),
+                guards.leasesOf(guard.table()).stream()
+                        .map(lease -> LeaseView.of(lease, guards.peers()))
+                        .toList(),
+                contents.keys(),
+                contents.indexBytes(),
+                contents.duplicateRows(),
+                contents.unfinishedCommits(),
+                contents.doubts().stream().map(DoubtView::of).toList(),
+                contents.attention(),
+                status.activity(),
+                status.audit());
+    }
+}

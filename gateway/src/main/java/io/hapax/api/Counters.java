@@ -1,0 +1,34 @@
+package io.hapax.api;
+
+import java.util.concurrent.atomic.LongAdder;
+
+/** What a guard has done since the gateway started. Thread-safe. */
+public final class Counters {
+    final LongAdder received = new LongAdder();
+    final LongAdder written = new LongAdder();
+    final LongAdder removed = new LongAdder();
+    final LongAdder duplicates = new LongAdder();
+    public final LongAdder queuedBytes = new LongAdder();
+    public final LongAdder fences = new LongAdder();
+    public final LongAdder catchUps = new LongAdder();
+    public final LongAdder rebuilds = new LongAdder();
+
+    public void add(InsertResult receipt) {
+        received.add(receipt.received());
+        written.add(receipt.written());
+        duplicates.add(receipt.duplicates());
+        removed.add(receipt.removed());
+    }
+
+    public GuardStatus.Activity snapshot() {
+        return new GuardStatus.Activity(
+                received.sum(),
+                written.sum(),
+                duplicates.sum(),
+                removed.sum(),
+                queuedBytes.sum(),
+                fences.sum(),
+                catchUps.sum(),
+                rebuilds.sum());
+    }
+}

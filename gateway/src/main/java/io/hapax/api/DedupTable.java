@@ -1,0 +1,56 @@
+package io.hapax.api;
+
+import io.hapax.concurrent.LogicalClock;
+import io.hapax.rows.Batch;
+import io.hapax.rows.Keys;
+import io.hapax.types.TableSchema;
+import java.time.Duration;
+import java.util.BitSet;
+import java.util.Optional;
+
+/**
+ * A guarded table, wherever its keys are: in this gateway, in another, or spread over shards.
+ * Thread-safe; a method that returns no future may block, unless it says otherwise.
+ */
+public interface DedupTable extends BatchSink {
+    GuardOptions options();
+
+    /** Never blocks. */
+    GuardStatus status();
+
+    /** Waits, for at most that long, until the status is current. It takes no table from another gateway. */
+    void refresh(Duration patience);
+
+    /** The schema in which the methods below take keys. It does not wait for the commits in flight. */
+    TableSchema keySchema() throws GuardException;
+
+    /** Which of the keys the table holds. It does not wait for the commits in flight, and leaves their keys out. */
+    BitSet holds(Keys keys, TableSchema encodedUnder) throws GuardException;
+
+    /** Which of the keys would be dropped as duplicates now. */
+    BitSet knows(Keys keys) throws GuardException;
+
+    /**
+     * Which of the rows a writer of another shard must not store. The caller sees to it that none of their keys is submitted here
+     * meanwhile. Keys that this table has never met need no query, so it can answer for those while its server is down.
+     */
+    Verdicts vouch(Batch batch, TableSchema encodedUnder) throws GuardException;
+
+    /** Forgets those of the keys that no row has, and returns how many. Without keys, it reads the whole table again. */
+    int forget(Keys keys) throws GuardException;
+
+    VerifyReport verify() throws GuardException;
+
+    /** Ends a doubt, after a repair if one is given. Returns false if there is no such doubt. */
+    boolean settleDoubt(String id, Optional<Doubt.Repair> repair) throws GuardException;
+
+    @Override
+    default long arrive() {
+        return LogicalClock.next();
+    }
+
+    @Override
+    default boolean takesRowsAsKeys() {
+        return false;
+    }
+}

@@ -1,0 +1,10 @@
+package io.hapax.api;
+
+/** The table, as it is now defined, cannot be guarded. Inserts resume once someone mends it. */
+public final class StoppedException extends GuardException {
+    private static final long serialVersionUID = 1;
+
+    public StoppedException(String reason) {
+        super(reason, null);
+    }
+}

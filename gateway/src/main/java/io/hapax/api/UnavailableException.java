@@ -1,0 +1,14 @@
+package io.hapax.api;
+
+/** The guard cannot serve just now, and will again by itself. */
+public sealed class UnavailableException extends GuardException permits MovedException {
+    private static final long serialVersionUID = 1;
+
+    public UnavailableException(String reason) {
+        super(reason, null);
+    }
+
+    public UnavailableException(String what, Throwable cause) {
+        super(what + ": " + (cause.getMessage() == null ? cause : cause.getMessage()), cause);
+    }
+}

@@ -1,0 +1,13 @@
+package io.hapax.api;
+
+import java.util.BitSet;
+
+/**
+ * What one shard knows of rows that belong on another.
+ *
+ * @param held rows that are duplicates
+ * @param removed as in {@link InsertResult}
+ */
+public record Verdicts(BitSet held, BitSet removed) {
+    public static final Verdicts NONE = new Verdicts(new BitSet(), new BitSet());
+}

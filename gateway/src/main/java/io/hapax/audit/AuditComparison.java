@@ -1,0 +1,138 @@
+package io.hapax.audit;
+
+import static java.util.stream.Collectors.joining;
+
+import io.hapax.rows.InsertFormat;
+import io.hapax.sql.Sql;
+import io.hapax.sql.TableName;
+import io.hapax.store.table.Volatility;
+import io.hapax.types.Column;
+import io.hapax.types.TableSchema;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Stream;
+
+/**
+ * The SQL that compares duplicate rows with the stored ones. A default such as {@code now()} is left out of the staging
+ * table, so a column that has one is zero there unless it was sent, and counts only if it is not.
+ */
+final class AuditComparison {
+    static final String STAGING = "_hapax_duplicates";
+    static final String COMPARED = "_hapax_compared";
+    private static final String FOUND = "_hapax_found";
+
+    private final TableName table;
+    private final TableSchema schema;
+    private final Set<String> varying;
+    private final List<Column> sent;
+
+    AuditComparison(TableName table, AuditQueue.Form form, Volatility volatility) {
+        this.table = table;
+        this.schema = form.schema();
+        this.varying = volatility.varyingColumns(schema.columns());
+        this.sent = schema.columns().stream()
+                .filter(column -> schema.key().contains(column.name()) || mayHaveBeenSent(column, form.shape()))
+                .toList();
+    }
+
+    private boolean mayHaveBeenSent(Column column, InsertFormat shape) {
+        // Converted rows come with every default filled in.
+        boolean filledIn = shape.settings().containsKey("insert_allow_materialized_columns");
+        return column.insertedByDefault()
+                && (shape.columns().isEmpty() || shape.columns().contains(column.name()))
+                && !(filledIn && varying.contains(column.name()));
+    }
+
+    String createStaging() {
+        return schema.columns().stream()
+                .map(this::declaration)
+                .collect(joining(", ", "CREATE TEMPORARY TABLE " + STAGING + " (", ") ENGINE = Memory"));
+    }
+
+    private String declaration(Column column) {
+        String plain = Sql.identifier(column.name()) + " " + column.type();
+        return column.expression().isEmpty() || (column.insertedByDefault() && varying.contains(column.name()))
+                ? plain
+                : plain + " " + column.kind() + " " + column.expression();
+    }
+
+    /** Whether {@link #findStored} may miss rows. */
+    boolean narrows(Set<String> indexed) {
+        return lookup(indexed).size() > schema.key().size();
+    }
+
+    /**
+     * Finds the stored rows that agree with a staged one in the key and in these columns. A retry agrees in all, so the
+     * table's own index finds it, where the key alone would take a scan.
+     */
+    String findStored(Set<String> indexed) {
+        return "CREATE TEMPORARY TABLE %s ENGINE = Memory AS %s".formatted(FOUND, stored(lookup(indexed), "1"));
+    }
+
+    String countUnfound() {
+        return "SELECT count() FROM %s WHERE %s FORMAT TSV".formatted(STAGING, isUnfound());
+    }
+
+    /** Looks for the remaining rows by their key alone. */
+    String findTheRest() {
+        return "INSERT INTO " + FOUND + " " + stored(schema.key(), isUnfound());
+    }
+
+    /** For each staged row, its key and itself as JSON, and the columns in which a stored row of that key differs. */
+    String compare() {
+        List<String> names = sent.stream().map(Column::name).toList();
+        return """
+                CREATE TEMPORARY TABLE %1$s ENGINE = Memory AS
+                SELECT _hapax_position, _hapax_key, _hapax_row, arrayFilter((name, i) -> _hapax_counts[i]
+                    AND arrayExists(other -> other[i] != _hapax_values[i], _hapax_stored), %2$s, arrayEnumerate(%2$s)) AS _hapax_differing
+                FROM (SELECT rowNumberInAllBlocks() AS _hapax_position, %3$s AS _hapax_id,
+                    formatRowNoNewline('JSONEachRow', %4$s) AS _hapax_key, formatRowNoNewline('JSONEachRow', %5$s) AS _hapax_row,
+                    %6$s AS _hapax_values, %7$s AS _hapax_counts FROM %8$s) AS sent
+                LEFT JOIN %9$s AS stored USING _hapax_id""".formatted(
+                        COMPARED,
+                        Sql.literals(names),
+                        id(),
+                        Sql.identifiers(schema.key()),
+                        Sql.identifiers(names),
+                        values(),
+                        sent.stream().map(this::counts).collect(joining(", ", "[", "]")),
+                        STAGING,
+                        FOUND);
+    }
+
+    private List<String> lookup(Set<String> indexed) {
+        Stream<String> further =
+                sent.stream().map(Column::name).filter(name -> indexed.contains(name) && !varying.contains(name));
+        return Stream.concat(schema.key().stream(), further).distinct().toList();
+    }
+
+    private String stored(List<String> lookup, String stagedCondition) {
+        return """
+                SELECT %1$s AS _hapax_id, groupUniqArray(%2$s) AS _hapax_stored FROM %3$s
+                WHERE (%4$s) IN (SELECT %4$s FROM %5$s WHERE %6$s) GROUP BY _hapax_id""".formatted(id(), values(), table.quoted(), Sql.identifiers(lookup), STAGING, stagedCondition);
+    }
+
+    private String isUnfound() {
+        return id() + " NOT IN (SELECT _hapax_id FROM " + FOUND + ")";
+    }
+
+    private String id() {
+        return "formatRow('RowBinary', " + Sql.identifiers(schema.key()) + ")";
+    }
+
+    /** Values are compared as they are encoded, which works for NULL, NaN and every type. */
+    private String values() {
+        return sent.stream().map(column -> hash(Sql.identifier(column.name()))).collect(joining(", ", "[", "]"));
+    }
+
+    private String counts(Column column) {
+        return varying.contains(column.name())
+                ? hash(Sql.identifier(column.name())) + " != "
+                        + hash("defaultValueOfTypeName(" + Sql.literal(column.type()) + ")")
+                : "1";
+    }
+
+    private static String hash(String value) {
+        return "sipHash64(formatRow('RowBinary', " + value + "))";
+    }
+}

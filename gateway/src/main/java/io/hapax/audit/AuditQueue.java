@@ -1,0 +1,204 @@
+package io.hapax.audit;
+
+import io.hapax.api.AuditTrail;
+import io.hapax.api.GuardException;
+import io.hapax.api.InsertResult;
+import io.hapax.api.RefusedException;
+import io.hapax.api.UnavailableException;
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.concurrent.Scheduler;
+import io.hapax.rows.Batch;
+import io.hapax.rows.InsertFormat;
+import io.hapax.types.TableSchema;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Records duplicate rows before their inserts are answered. One round runs at a time, and takes all the inserts of one
+ * form that arrived during the last, so the cost of a round is shared as the load grows. The rows stay in their
+ * senders' buffers, which bounds the memory. Thread-safe.
+ */
+final class AuditQueue implements AuditTrail {
+    /** ClickHouse holds a round's rows in memory. */
+    static final int MAX_ROUND_BYTES = 32 << 20;
+
+    private static final Duration CLOSE_TIMEOUT = Duration.ofSeconds(5);
+
+    /** The duplicates in one sender's batch. */
+    record Rows(Batch batch, BitSet chosen) {
+        long estimatedBytes() {
+            return (long) batch.sizeBytes()
+                    * chosen.cardinality()
+                    / batch.keys().count();
+        }
+    }
+
+    record Form(InsertFormat shape, TableSchema schema) {}
+
+    /** ClickHouse could not parse a row, and has recorded none. Nobody parses a dropped row before the audit does. */
+    static final class MalformedRowException extends IOException {
+        private static final long serialVersionUID = 1;
+
+        final ClickHouseException error;
+
+        MalformedRowException(ClickHouseException error) {
+            super(error);
+            this.error = error;
+        }
+    }
+
+    interface Recorder {
+        /** Records all the rows or none. Returns, for each element, how many of its rows differ from stored ones. */
+        long[] record(Form form, List<Rows> rows) throws IOException;
+    }
+
+    private record Pending(Form form, Rows rows, InsertResult receipt, CompletableFuture<InsertResult> answer) {}
+
+    private final String table;
+    private final Recorder recorder;
+    private final boolean observing;
+    private final Scheduler scheduler;
+
+    private List<Pending> waiting = new ArrayList<>();
+    /** Incomplete while a thread runs rounds. */
+    private CompletableFuture<Void> idle = CompletableFuture.completedFuture(null);
+
+    private boolean closed;
+    private long recorded;
+    private long differing;
+    private long skipped;
+    private @Nullable String message;
+
+    /** @param observing whether duplicates are stored, so that a failed insert could not safely be sent again */
+    AuditQueue(String table, Recorder recorder, boolean observing, Scheduler scheduler) {
+        this.table = table;
+        this.recorder = recorder;
+        this.observing = observing;
+        this.scheduler = scheduler;
+    }
+
+    @Override
+    public CompletableFuture<InsertResult> record(
+            Batch batch, BitSet rows, TableSchema scannedUnder, InsertResult receipt) {
+        if (rows.isEmpty()) {
+            return CompletableFuture.completedFuture(receipt);
+        }
+        var pending = new Pending(
+                new Form(batch.shape(), scannedUnder), new Rows(batch, rows), receipt, new CompletableFuture<>());
+        if (!enqueue(pending)) {
+            skip(pending, new IOException("its guard is being stopped or replaced"));
+        }
+        return pending.answer;
+    }
+
+    private synchronized boolean enqueue(Pending pending) {
+        if (closed) {
+            return false;
+        }
+        waiting.add(pending);
+        if (idle.isDone()) {
+            idle = new CompletableFuture<>();
+            scheduler.spawn(() -> {
+                for (List<Pending> round = nextRound(); !round.isEmpty(); round = nextRound()) {
+                    run(round);
+                }
+            });
+        }
+        return true;
+    }
+
+    /** The oldest insert, and the others of its form that fit. An empty round ends the thread. */
+    private synchronized List<Pending> nextRound() {
+        var round = new ArrayList<Pending>();
+        var rest = new ArrayList<Pending>();
+        long bytes = 0;
+        for (Pending pending : waiting) {
+            long size = pending.rows.estimatedBytes();
+            if (round.isEmpty() || (bytes + size <= MAX_ROUND_BYTES && pending.form.equals(round.get(0).form))) {
+                round.add(pending);
+                bytes += size;
+            } else {
+                rest.add(pending);
+            }
+        }
+        waiting = rest;
+        if (round.isEmpty()) {
+            idle.complete(null);
+        }
+        return round;
+    }
+
+    private void run(List<Pending> round) {
+        long[] differences;
+        try {
+            differences = recorder.record(
+                    round.get(0).form, round.stream().map(Pending::rows).toList());
+        } catch (IOException | RuntimeException failure) {
+            if (failure instanceof MalformedRowException && round.size() > 1) {
+                // Only the sender of the bad row may hear of it.
+                run(round.subList(0, round.size() / 2));
+                run(round.subList(round.size() / 2, round.size()));
+            } else {
+                round.forEach(pending -> skip(pending, failure));
+            }
+            return;
+        }
+        for (int i = 0; i < differences.length; i++) {
+            Pending pending = round.get(i);
+            synchronized (this) {
+                recorded += pending.rows.chosen.cardinality();
+                differing += differences[i];
+            }
+            pending.answer.complete(pending.receipt.withDiffering(pending.receipt.differing() + differences[i]));
+        }
+    }
+
+    private void skip(Pending pending, Exception failure) {
+        // ClickHouse's own words may quote rows, and this reason is shown to accounts that cannot read those.
+        String reason = "Duplicates could not be recorded in " + table + ": "
+                + (failure instanceof MalformedRowException
+                        ? "ClickHouse cannot parse one of them"
+                        : failure instanceof ClickHouseException error
+                                ? "ClickHouse answered with the error code " + error.code()
+                                : failure.getMessage());
+        synchronized (this) {
+            skipped += pending.rows.chosen.cardinality();
+            message = reason;
+        }
+        if (observing) {
+            pending.answer.complete(pending.receipt.plus(new InsertResult(0, 0, 0, List.of(reason))));
+        } else {
+            pending.answer.completeExceptionally(errorFor(failure, reason));
+        }
+    }
+
+    private static GuardException errorFor(Exception failure, String reason) {
+        if (failure instanceof MalformedRowException malformed) {
+            ClickHouseException error = malformed.error;
+            // ClickHouse has numbered the row among the duplicates, not among the rows that were sent.
+            String text = error.getMessage().replaceFirst("(?s):? ?\\(at row \\d+\\).*", "");
+            return new RefusedException(error.code(), error.status(), text + " (in a row whose key is already stored)");
+        }
+        return new UnavailableException(reason);
+    }
+
+    @Override
+    public synchronized Status status() {
+        return new Status(table, recorded, differing, skipped, message);
+    }
+
+    @Override
+    public void close() {
+        CompletableFuture<Void> last;
+        synchronized (this) {
+            closed = true;
+            last = idle;
+        }
+        scheduler.await(last, CLOSE_TIMEOUT);
+    }
+}

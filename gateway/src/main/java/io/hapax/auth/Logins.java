@@ -1,0 +1,185 @@
+package io.hapax.auth;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.hapax.api.UnavailableException;
+import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.Credentials;
+import io.hapax.clickhouse.ErrorCode;
+import io.hapax.clickhouse.Recent;
+import io.hapax.clickhouse.Request;
+import io.hapax.cluster.Peer;
+import io.hapax.http.Parameters;
+import io.netty.util.NetUtil;
+import io.vertx.core.MultiMap;
+import io.vertx.core.http.HttpServerRequest;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.time.Duration;
+import java.util.Base64;
+import java.util.Objects;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Decides which account a request may try to log in to; ClickHouse checks the password. ClickHouse sees only the
+ * gateway's address, so an account without a password is for clients on the gateway's own machine. Thread-safe.
+ */
+public final class Logins {
+    private static final String DEFAULT_USER = "default";
+
+    /** Unknown user, wrong password, password required, address not allowed, authentication failed. */
+    private static final Set<Integer> LOGIN_REFUSED = Set.of(192, 193, 194, 195, 516);
+
+    private final ClickHouse clickHouse;
+    private final @Nullable Credentials engine;
+    private final Passes passes;
+    private final Recent<String, Boolean> passwordless = new Recent<>(Duration.ofSeconds(30));
+
+    /** Throws unless the header {@link Peer#PASS} is a gateway's. */
+    public interface Passes {
+        void check(String pass) throws IOException;
+    }
+
+    public Logins(ClickHouse clickHouse, @Nullable Credentials engine, Passes passes) {
+        this.passes = passes;
+        this.clickHouse = clickHouse;
+        this.engine = engine;
+    }
+
+    /**
+     * The credentials to give ClickHouse for this request. It may block, so it is not for event loops.
+     *
+     * @throws ClickHouseException if the request may not log in
+     */
+    public Credentials of(HttpServerRequest request) throws IOException {
+        return of(
+                request.headers(),
+                Parameters.of(request.uri()),
+                request.remoteAddress().hostAddress());
+    }
+
+    /** The request's path and query, less the credentials, which {@link #of} gives for the headers. */
+    public static String uriWithoutCredentials(HttpServerRequest request) throws ClickHouseException {
+        return request.path() + Parameters.of(request.uri()).relayed();
+    }
+
+    public Credentials of(MultiMap headers, Parameters parameters, String clientAddress) throws IOException {
+        Credentials given = given(headers, parameters);
+        String pass = headers.get(Peer.PASS);
+        if (pass != null) {
+            // The gateway that the client spoke to has applied these rules, and only it knew the client's address.
+            passes.check(pass);
+            return given;
+        }
+        if (!isLoopback(clientAddress)) {
+            if (given.password().isEmpty() || isEngineDefault(given) || takesAnyPassword(given.user())) {
+                throw refused("a client on another machine needs an account with a password");
+            }
+            return given;
+        }
+        if (engine != null && isEngineDefault(given) && given.password().isEmpty()) {
+            if (!isOwnSite(headers)) {
+                throw refused("the embedded ClickHouse takes no request without a password from another site's page, "
+                        + "or under a host name other than localhost");
+            }
+            return engine;
+        }
+        return given;
+    }
+
+    public boolean isForEmbeddedEngine() {
+        return engine != null;
+    }
+
+    private boolean isEngineDefault(Credentials given) {
+        return engine != null && given.user().equals(DEFAULT_USER);
+    }
+
+    private static Credentials given(MultiMap headers, Parameters parameters) throws ClickHouseException {
+        String user = header(headers, "X-ClickHouse-User");
+        String key = header(headers, "X-ClickHouse-Key");
+        String authorization = header(headers, "Authorization");
+        boolean hasAuthorization = !authorization.isEmpty() && !authorization.equals("never");
+        boolean inUrl =
+                parameters.get("user").isPresent() || parameters.get("password").isPresent();
+        if (!user.isEmpty() || !key.isEmpty()) {
+            if (hasAuthorization || inUrl) {
+                throw refused("X-ClickHouse-User and X-ClickHouse-Key cannot be combined with other credentials");
+            }
+            return checked(user, key);
+        }
+        if (hasAuthorization && !inUrl) {
+            return basic(authorization);
+        }
+        return checked(
+                parameters.get("user").orElse(DEFAULT_USER),
+                parameters.get("password").orElse(""));
+    }
+
+    /** The value as UTF-8, where HTTP has read it as Latin-1. */
+    static String header(MultiMap headers, String name) {
+        return new String(Objects.requireNonNullElse(headers.get(name), "").getBytes(ISO_8859_1), UTF_8);
+    }
+
+    private static Credentials basic(String authorization) throws ClickHouseException {
+        if (!authorization.regionMatches(true, 0, "Basic ", 0, 6)) {
+            throw refused("the only Authorization scheme supported is Basic");
+        }
+        try {
+            String[] pair = new String(
+                            Base64.getDecoder()
+                                    .decode(authorization.substring(6).strip()),
+                            UTF_8)
+                    .split(":", 2);
+            return checked(pair[0], pair.length == 2 ? pair[1] : "");
+        } catch (IllegalArgumentException e) {
+            throw refused("the Authorization header is not valid Base64");
+        }
+    }
+
+    private static Credentials checked(String user, String password) throws ClickHouseException {
+        // A name with a colon travels in headers of its own, which cannot hold just anything.
+        if (user.isEmpty() || (user.contains(":") && !(user + password).matches("[!-~]*"))) {
+            throw refused("the user name is empty or cannot be relayed");
+        }
+        return new Credentials(user, password);
+    }
+
+    /** An account declared with {@code no_password} accepts every password, the empty one included. */
+    private boolean takesAnyPassword(String user) throws IOException {
+        return passwordless.get(user, () -> {
+            try {
+                clickHouse.text(Request.of("SELECT 1").as(new Credentials(user, "")));
+                return true;
+            } catch (ClickHouseException e) {
+                if (LOGIN_REFUSED.contains(e.code())) {
+                    return false;
+                }
+                throw new UnavailableException("Cannot tell whether the account has a password: code " + e.code());
+            }
+        });
+    }
+
+    /** A page whose name was rebound to this machine counts as the same origin, but cannot choose its Host. */
+    private static boolean isOwnSite(MultiMap headers) {
+        String host = Objects.requireNonNullElse(headers.get("Host"), "localhost");
+        String name = host.replaceFirst(":\\d+$", "");
+        String origin = headers.get("Origin");
+        String site = headers.get("Sec-Fetch-Site");
+        return (name.equalsIgnoreCase("localhost") || isLoopback(name))
+                && (origin == null || origin.equals("http://" + host) || origin.equals("https://" + host))
+                && (site == null || site.equals("same-origin") || site.equals("none"));
+    }
+
+    private static boolean isLoopback(String literal) {
+        InetAddress address = NetUtil.createInetAddressFromIpAddressString(literal);
+        return address != null && address.isLoopbackAddress();
+    }
+
+    private static ClickHouseException refused(String reason) {
+        return ErrorCode.AUTHENTICATION_FAILED.because(reason);
+    }
+}

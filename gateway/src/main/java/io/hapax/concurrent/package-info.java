@@ -1,0 +1,5 @@
+/** Threads, clocks and chance, behind interfaces that the simulation replaces. */
+@NullMarked
+package io.hapax.concurrent;
+
+import org.jspecify.annotations.NullMarked;

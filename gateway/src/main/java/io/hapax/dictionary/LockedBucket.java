@@ -1,0 +1,94 @@
+package io.hapax.dictionary;
+
+import java.io.Closeable;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.concurrent.locks.ReentrantLock;
+
+/**
+ * Owns a shard's files and lends the shard to one thread at a time. A step that fails may have been left half done, so
+ * from then on, as after {@link #close}, every step is refused.
+ */
+final class LockedBucket implements Closeable {
+    @FunctionalInterface
+    interface Step<T> {
+        T apply(DictionaryBucket shard) throws IOException;
+    }
+
+    @FunctionalInterface
+    interface Action {
+        void apply(DictionaryBucket shard) throws IOException;
+    }
+
+    private final ReentrantLock lock = new ReentrantLock();
+    private final Resources files = new Resources();
+    private final DictionaryBucket shard;
+    private boolean usable = true;
+
+    private volatile int count;
+    private volatile long indexBytes;
+
+    LockedBucket(Path directory, int number) throws IOException {
+        try {
+            MappedFile keys = files.add(new MappedFile(directory.resolve(number + ".keys")));
+            MappedFile offsets = files.add(new MappedFile(directory.resolve(number + ".offsets")));
+            MappedFile index = files.add(new MappedFile(directory.resolve(number + ".index")));
+            shard = new DictionaryBucket(number, new KeyFile(keys, new KeyOffsets(offsets)), new HashIndex(index));
+        } catch (IOException e) {
+            files.closeAfter(e);
+            throw e;
+        }
+    }
+
+    <T> T with(Step<T> step) throws IOException {
+        lock.lock();
+        try {
+            if (!usable) {
+                throw new IOException("The dictionary is closed, or has failed and must be reopened");
+            }
+            usable = false;
+            T result = step.apply(shard);
+            count = shard.count();
+            indexBytes = shard.indexBytes();
+            usable = true;
+            return result;
+        } catch (InternalError e) {
+            // How Java reports a bus error: a bad sector, or a file system that needs new room to overwrite a page.
+            throw new IOException("A dictionary file could not be read or written", e);
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    void run(Action action) throws IOException {
+        with(locked -> {
+            action.apply(locked);
+            return true;
+        });
+    }
+
+    // These need no lock, and may be a step behind.
+
+    boolean isBusy() {
+        return lock.isLocked();
+    }
+
+    int count() {
+        return count;
+    }
+
+    long indexBytes() {
+        return indexBytes;
+    }
+
+    @Override
+    public void close() throws IOException {
+        lock.lock();
+        try {
+            usable = false;
+            files.close();
+        } finally {
+            lock.unlock();
+        }
+    }
+}

@@ -1,5 +1,0 @@
-/** Runs a real ClickHouse as a child process, for a gateway that is given none. */
-@NullMarked
-package io.hapax.engine;
-
-import org.jspecify.annotations.NullMarked;

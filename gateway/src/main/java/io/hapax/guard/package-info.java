@@ -1,5 +1,0 @@
-/** What the front ends see of a guarded table: its calls, options, status and errors. */
-@NullMarked
-package io.hapax.guard;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,259 @@
+package io.hapax.ingest;
+
+import io.hapax.streams.BlockingInput;
+import io.hapax.streams.BulkInput;
+import io.hapax.streams.Spool;
+import java.io.Closeable;
+import java.io.IOException;
+import java.io.InputStream;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The unconsumed bytes of a stream, as one range of an array. It holds a share of the budget only while bytes come
+ * quickly: those of a slow sender, or those that the budget has no room for, gather in a temporary file until
+ * enough have come. For one thread.
+ */
+public final class InputBuffer implements Closeable {
+    private static final byte[] NONE = new byte[0];
+    private static final long PATIENCE_NANOS = Duration.ofSeconds(1).toNanos();
+    private static final int ASIDE_BYTES = 16 << 10;
+
+    private final BufferBudget budget;
+    private final InputStream source;
+    private final @Nullable BlockingInput wire;
+
+    private byte[] bytes = NONE;
+    private int from;
+    private int to;
+    private boolean ended;
+    private long expectedBytes;
+    private byte[] aside = NONE;
+    private Runnable onClose = () -> {};
+
+    /** Holds all the bytes in place of the array, and only within {@link #fill}. */
+    private @Nullable Spool spool;
+
+    public InputBuffer(BufferBudget budget, InputStream source) {
+        this(budget, source, null);
+    }
+
+    /** @param wire the connection that the source reads, if it may fall silent */
+    public InputBuffer(BufferBudget budget, InputStream source, @Nullable BlockingInput wire) {
+        this.budget = budget;
+        this.source = source;
+        this.wire = wire;
+    }
+
+    /** Tells roughly how long the stream is, which saves growing in steps. */
+    public void expect(long totalBytes) {
+        expectedBytes = totalBytes;
+    }
+
+    /** Puts bytes before those of the source. Only for a new window. */
+    public void prepend(byte[] first) throws IOException {
+        bytes = budget.borrow(first.length);
+        System.arraycopy(first, 0, bytes, 0, first.length);
+        to = first.length;
+    }
+
+    public byte[] bytes() {
+        return bytes;
+    }
+
+    int from() {
+        return from;
+    }
+
+    public int to() {
+        return to;
+    }
+
+    /** Whether the stream ends at {@link #to}. */
+    public boolean ended() {
+        return ended;
+    }
+
+    /** Takes the bytes before that index as consumed. */
+    public void moveTo(int index) {
+        from = index;
+    }
+
+    /**
+     * Reads a batch's worth, or more if that much is unconsumed already.
+     *
+     * @return false if the window is full at its largest
+     */
+    boolean fillBatch() throws IOException {
+        int size = to - from;
+        fill(size < BufferBudget.BATCH_BYTES ? BufferBudget.BATCH_BYTES : 4 * size);
+        return size < BufferBudget.LARGEST_BYTES;
+    }
+
+    /** Reads until that many bytes are unconsumed, or the stream ends. The range may move. */
+    public void fill(int wantedBytes) throws IOException {
+        int wanted = Math.min(wantedBytes, BufferBudget.LARGEST_BYTES);
+        long started = System.nanoTime();
+        while (!ended && size() < wanted) {
+            if (spool == null && to == bytes.length) {
+                makeRoom(wanted);
+            }
+            if (isBudgeted() && System.nanoTime() - started > PATIENCE_NANOS) {
+                spill();
+            }
+            if (spool != null || (isBudgeted() && wire != null && !wire.equals(source))) {
+                readAside(wanted - size());
+            } else {
+                int room = Math.min(bytes.length - to, wanted - size());
+                int count = isBudgeted() && wire != null
+                        ? wire.gather(bytes, to, room, Duration.ofNanos(started + PATIENCE_NANOS - System.nanoTime()))
+                        : source.read(bytes, to, room);
+                ended = count < 0;
+                to += Math.max(count, 0);
+            }
+        }
+        unspill();
+    }
+
+    private int size() {
+        return spool == null ? to - from : (int) spool.size();
+    }
+
+    private boolean isBudgeted() {
+        return bytes.length > BufferBudget.FREE_BYTES;
+    }
+
+    private void makeRoom(int wanted) throws IOException {
+        int size = to - from;
+        if (bytes.length >= wanted) {
+            replace(bytes);
+            return;
+        }
+        int guess = bytes.length == 0 ? 0 : (int) Math.min(wanted, expectedBytes);
+        byte[] larger = budget.tryBorrow(Math.max(Math.max(size, bytes.length) + 1, guess));
+        if (larger == null) {
+            spill();
+        } else {
+            budget.giveBack(replace(larger));
+        }
+    }
+
+    /** Moves the unconsumed bytes to the start of that array, and returns the former one. */
+    private byte[] replace(byte[] next) {
+        byte[] former = bytes;
+        System.arraycopy(former, from, next, 0, to - from);
+        to -= from;
+        from = 0;
+        bytes = next;
+        return former;
+    }
+
+    /** Reads without lending the array to the source, so that a stall can take the array away. */
+    private void readAside(int atMost) throws IOException {
+        if (aside.length == 0) {
+            aside = new byte[ASIDE_BYTES];
+        }
+        int room = Math.min(Math.min(atMost, ASIDE_BYTES), spool == null ? bytes.length - to : ASIDE_BYTES);
+        int count;
+        onStall(this::spill);
+        try {
+            count = source.read(aside, 0, room);
+        } finally {
+            onStall(null);
+        }
+        if (count < 0) {
+            ended = true;
+        } else if (spool != null) {
+            spool.write(aside, 0, count);
+        } else {
+            System.arraycopy(aside, 0, bytes, to, count);
+            to += count;
+        }
+    }
+
+    private void onStall(BlockingInput.@Nullable Stall action) {
+        if (wire != null) {
+            wire.onStall(action);
+        }
+    }
+
+    private void spill() throws IOException {
+        if (spool == null) {
+            spool = new Spool();
+            spool.write(bytes, from, to - from);
+            releaseArray();
+        }
+    }
+
+    private void unspill() throws IOException {
+        if (spool != null) {
+            try (Spool gathered = spool) {
+                spool = null;
+                bytes = budget.borrow((int) gathered.size());
+                to = gathered.replay().readNBytes(bytes, 0, (int) gathered.size());
+            }
+        }
+    }
+
+    /**
+     * Leaves the array to someone who reads it until {@code done} completes, and carries on in another. If there is no
+     * other to be had, it waits for this one. If {@code done} fails, the array stays as it is until the window is closed.
+     */
+    void detach(CompletableFuture<?> done) {
+        byte[] next = budget.tryBorrow(Math.max(to - from, BufferBudget.BATCH_BYTES));
+        if (next == null) {
+            if (done.handle((result, failure) -> failure == null).join()) {
+                replace(bytes);
+            }
+        } else {
+            byte[] lent = replace(next);
+            var unused = done.thenRun(() -> budget.giveBack(lent));
+            onClose = () -> {
+                var ignored = done.whenComplete((result, failure) -> {
+                    if (failure != null) {
+                        budget.giveBack(lent);
+                    }
+                });
+            };
+        }
+    }
+
+    /** The unconsumed bytes and the rest of the stream. Unless the stream has ended, the array is given up on the way. */
+    public InputStream rest() {
+        return new BulkInput() {
+            @Override
+            protected int readSome(byte[] target, int offset, int length) throws IOException {
+                if (from < to) {
+                    int count = Math.min(length, to - from);
+                    System.arraycopy(bytes, from, target, offset, count);
+                    from += count;
+                    return count;
+                }
+                if (ended) {
+                    return -1;
+                }
+                releaseArray();
+                return source.read(target, offset, length);
+            }
+        };
+    }
+
+    private void releaseArray() {
+        budget.giveBack(bytes);
+        bytes = NONE;
+        from = 0;
+        to = 0;
+    }
+
+    /** Leaves the source open. */
+    @Override
+    public void close() throws IOException {
+        releaseArray();
+        onClose.run();
+        onClose = () -> {};
+        if (spool != null) {
+            spool.close();
+        }
+    }
+}

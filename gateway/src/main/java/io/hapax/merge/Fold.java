@@ -1,8 +1,0 @@
-package io.hapax.merge;
-
-import io.netty.buffer.ByteBuf;
-
-/** Makes one value of two, neither of which is NULL. */
-interface Fold {
-    void apply(Value stored, Value given, ByteBuf out);
-}

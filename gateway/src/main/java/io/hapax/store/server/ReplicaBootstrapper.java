@@ -1,0 +1,56 @@
+package io.hapax.store.server;
+
+import io.hapax.concurrent.Scheduler;
+import java.io.IOException;
+import java.net.URI;
+import java.time.Duration;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Gives the replicas that are not in use their copy of the {@code hapax} database. One that joined only when it was needed
+ * would have nobody to fetch from. Thread-safe.
+ */
+final class ReplicaBootstrapper {
+    private static final Logger LOG = LoggerFactory.getLogger(ReplicaBootstrapper.class);
+    private static final Duration INTERVAL = Duration.ofSeconds(10);
+
+    private final ReplicaSet site;
+    private final Scheduler scheduler;
+    private final AtomicBoolean busy = new AtomicBoolean();
+    private final Set<URI> reported = ConcurrentHashMap.newKeySet();
+
+    ReplicaBootstrapper(ReplicaSet site, Scheduler scheduler) {
+        this.site = site;
+        this.scheduler = scheduler;
+    }
+
+    /** Starts a round if one is due. Never blocks, since a replica that is down is slow to say so. */
+    void tend() {
+        if (busy.compareAndSet(false, true)) {
+            scheduler.spawn(() -> {
+                try {
+                    URI inUse = site.shared.http().url();
+                    site.replicas.stream().filter(url -> !url.equals(inUse)).forEach(this::tend);
+                    scheduler.sleep(INTERVAL);
+                } finally {
+                    busy.set(false);
+                }
+            });
+        }
+    }
+
+    private void tend(URI url) {
+        try {
+            site.inspect(site.shared.at(url), Replica.OWNERS);
+            reported.remove(url);
+        } catch (IOException | RuntimeException failure) {
+            if (reported.add(url)) {
+                LOG.warn("The replica at {} could not take over: {}", url, failure.getMessage());
+            }
+        }
+    }
+}

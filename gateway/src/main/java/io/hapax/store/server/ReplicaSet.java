@@ -1,0 +1,237 @@
+package io.hapax.store.server;
+
+import io.hapax.api.StoppedException;
+import io.hapax.api.UnavailableException;
+import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.Recent;
+import io.hapax.concurrent.Scheduler;
+import io.hapax.sql.TableName;
+import java.io.IOException;
+import java.net.URI;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.StringJoiner;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.Stream;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * One ClickHouse server, or the replicas of one shard, and the {@code hapax} database on them. Each server is checked and
+ * migrated before it is first used. Thread-safe.
+ */
+public final class ReplicaSet {
+    private static final Logger LOG = LoggerFactory.getLogger(ReplicaSet.class);
+    /** How long a replica may take to say that it is well. */
+    public static final Duration PROBE_TIMEOUT = Duration.ofSeconds(3);
+
+    public final List<URI> replicas;
+    /** Moves to a replica that answers. */
+    public final ServerConnection shared;
+
+    private final Map<List<URI>, ReplicaSet> neighbours = new ConcurrentHashMap<>();
+    private final Scheduler scheduler;
+    private final ReplicaBootstrapper spares;
+    private final Set<URI> prepared = ConcurrentHashMap.newKeySet();
+    private final Recent<URI, Boolean> unbalanced = new Recent<>(Duration.ofMinutes(10));
+
+    /** Each server's own, since replicas run different releases during a rolling upgrade. */
+    private final Map<URI, Set<String>> settings = new ConcurrentHashMap<>();
+
+    private volatile boolean replicated;
+    /** Where the first replica that was seen keeps the {@code hapax} database in Keeper. */
+    private final AtomicReference<String> stateRoot = new AtomicReference<>("");
+
+    private final FailureDetector reach = new FailureDetector(System.nanoTime());
+
+    /** @param http points to one of the replicas, and is moved among them */
+    public ReplicaSet(ClickHouse http, Catalog catalog, List<URI> replicas, Scheduler scheduler) {
+        this.replicas = List.copyOf(replicas);
+        this.scheduler = scheduler;
+        this.spares = new ReplicaBootstrapper(this, scheduler);
+        this.shared = new ServerConnection(http, catalog, this);
+        this.replicated = replicas.size() > 1;
+    }
+
+    /** The site of those servers, under the same account. */
+    public ReplicaSet beside(List<URI> others) {
+        return others.equals(replicas)
+                ? this
+                : neighbours.computeIfAbsent(others, urls -> {
+                    ServerConnection first = shared.at(urls.get(0));
+                    return new ReplicaSet(first.http(), first.catalog(), urls, scheduler);
+                });
+    }
+
+    /** A way that stays with the replica now in use until its owner moves it. */
+    public ServerConnection pinned() {
+        return shared.at(shared.http().url());
+    }
+
+    /** Whether the {@code hapax} database is replicated. */
+    public boolean isReplicated() {
+        return replicated;
+    }
+
+    /** The replicas, beginning with that one. */
+    public List<URI> from(URI first) {
+        return Stream.concat(Stream.of(first), replicas.stream()).distinct().toList();
+    }
+
+    /**
+     * Prepares the server and its {@code hapax} database.
+     *
+     * @throws StoppedException if the server answers and is unfit
+     */
+    public void prepare(ServerConnection server) throws IOException {
+        URI url = server.http().url();
+        if (!prepared.contains(url)) {
+            synchronized (this) {
+                if (!prepared.contains(url)) {
+                    ProxyCheck.requireParameters(server.http());
+                    requireOneServer(server);
+                    if (replicas.size() > 1 && "".equals(stateRoot.get())) {
+                        requireNoStateLeftOut();
+                    }
+                    migrate(server);
+                    settings.put(url, Set.copyOf(server.catalog().strings("SELECT name FROM system.settings")));
+                    prepared.add(url);
+                }
+            }
+        }
+    }
+
+    /** Guards that only one replica knows of would be missing from a new database, and their tables' inserts let past. */
+    private void requireNoStateLeftOut() throws IOException {
+        boolean founded = false;
+        var problems = new StringJoiner("; ");
+        for (URI url : replicas) {
+            ServerConnection server = shared.at(url);
+            try {
+                server.rows("SELECT 1", PROBE_TIMEOUT);
+                var state = new ReplicatedState(server);
+                state.requireUnused();
+                founded |= state.isReplicated();
+            } catch (StoppedException inUse) {
+                throw inUse;
+            } catch (IOException failure) {
+                problems.add(url + ": " + failure.getMessage());
+            }
+        }
+        if (!founded && problems.length() > 0) {
+            throw new UnavailableException(
+                    "The hapax database becomes replicated only while every replica answers. " + problems);
+        }
+    }
+
+    /** Brings the server's {@code hapax} database up to date, and learns whether it has become replicated. */
+    public void migrate(ServerConnection server) throws IOException {
+        Migrations.apply(server.catalog());
+        var state = new ReplicatedState(server);
+        if (replicated || state.isReplicated()) {
+            state.replicate();
+            replicated = true;
+        }
+    }
+
+    /**
+     * To be called on a sign of replicas while the database is not known to be replicated.
+     *
+     * @throws UnavailableException if another gateway has made it so, since a fence that did not know is worthless
+     */
+    public void requireUnreplicated(ServerConnection server) throws IOException {
+        migrate(server);
+        if (replicated) {
+            throw new UnavailableException("The hapax database has just become replicated");
+        }
+    }
+
+    /** Makes the {@code hapax} database replicated, for the sake of a table that is. */
+    public synchronized void replicate() throws IOException {
+        if (!replicated) {
+            new ReplicatedState(shared).replicate();
+            replicated = true;
+        }
+    }
+
+    /** The answer is reused for some minutes. */
+    public void requireOneServer(ServerConnection server) throws IOException {
+        unbalanced.get(server.http().url(), () -> {
+            ProxyCheck.requireOneServer(server.http());
+            return true;
+        });
+    }
+
+    /** Those of the settings that the server knows; none until it has been prepared. */
+    Map<String, String> settingsAmong(URI server, Map<String, String> pins) {
+        var known = new HashMap<>(pins);
+        known.keySet().retainAll(settings.getOrDefault(server, Set.of()));
+        return known;
+    }
+
+    /** What the server is to a table, if it can be written through. */
+    public Replica inspect(ServerConnection server, TableName table) throws IOException {
+        server.rows("SELECT 1", PROBE_TIMEOUT);
+        prepare(server);
+        Optional<Replica> found = Replica.read(server, table);
+        if (found.isEmpty()) {
+            prepared.remove(server.http().url());
+            throw new UnavailableException("the replica has lost its hapax database");
+        }
+        Replica replica = found.get();
+        stateRoot.compareAndSet("", replica.stateRoot());
+        if (!replica.stateRoot().equals(stateRoot.get())) {
+            throw new StoppedException("The servers " + replicas + " are not all replicas of one shard");
+        }
+        if (replica.readOnly()) {
+            throw new UnavailableException("the replica is read-only, as without a session with Keeper");
+        }
+        return replica;
+    }
+
+    /** Returns the shared way, pointing to a server that is prepared and, among replicas, has just been found well. */
+    public ServerConnection connect() throws IOException {
+        if (replicas.size() == 1) {
+            prepare(shared);
+            return shared;
+        }
+        URI current = shared.http().url();
+        var problems = new StringJoiner("; ");
+        for (URI url : from(current)) {
+            try {
+                inspect(shared.at(url), Replica.OWNERS);
+            } catch (StoppedException unfit) {
+                throw unfit;
+            } catch (IOException failure) {
+                problems.add(url + ": " + failure.getMessage());
+                continue;
+            }
+            if (!url.equals(current)) {
+                LOG.warn("Moving to the replica at {}. {}", url, problems);
+                shared.http().moveTo(url);
+            }
+            spares.tend();
+            return shared;
+        }
+        throw new UnavailableException("No replica can be written through. " + problems);
+    }
+
+    /** Notes that a poll has failed. The server that answers next may be a new one under the old address. */
+    public void lost() {
+        prepared.clear();
+    }
+
+    /** Notes that a poll has just succeeded. */
+    public void reached() {
+        reach.answered(System.nanoTime());
+    }
+
+    public boolean isWithinReach() {
+        return reach.holds(System.nanoTime());
+    }
+}

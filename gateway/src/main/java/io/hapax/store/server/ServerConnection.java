@@ -1,0 +1,151 @@
+package io.hapax.store.server;
+
+import io.hapax.api.UnavailableException;
+import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.Request;
+import io.hapax.protocol.Session;
+import io.hapax.rows.InsertFormat;
+import io.hapax.sql.Sql;
+import io.hapax.sql.TableName;
+import io.vertx.core.json.JsonArray;
+import java.io.IOException;
+import java.net.URI;
+import java.time.Duration;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+import java.util.concurrent.ThreadLocalRandom;
+
+/**
+ * The way to one server of a {@link ReplicaSet} at a time, with the settings that keep the service account's profile from
+ * changing what the gateway's statements mean.
+ */
+public record ServerConnection(ClickHouse http, Catalog catalog, ReplicaSet site) {
+
+    public static final int SESSION_NOT_FOUND = 372;
+    public static final int SESSION_IS_LOCKED = 373;
+
+    private static final Duration SYNC_PATIENCE = Duration.ofSeconds(10);
+
+    /** The way to a server of the same site, which moves independently of this one. */
+    public ServerConnection at(URI replica) {
+        ClickHouse other = http.at(replica);
+        return new ServerConnection(other, catalog.of(other), site);
+    }
+
+    public Request read(String sql) {
+        Request request = Request.of(sql).with(known(PinnedSettings.READ));
+        return site.isReplicated() ? request.with(known(PinnedSettings.OWN_PARTS)) : request;
+    }
+
+    public Map<String, String> writePins() {
+        return known(PinnedSettings.WRITE);
+    }
+
+    /** Each of these overrides the one before it, on the releases that have it. */
+    public Map<String, String> withoutDeduplication() {
+        return known(Map.of(
+                "insert_deduplicate", "0", "deduplicate_insert", "disable", "deduplicate_insert_select", "disable"));
+    }
+
+    /** An insert of rows of that shape, under the pins. */
+    public Request insert(String quotedTable, InsertFormat shape, String format) {
+        String columns = shape.columns().isEmpty() ? "" : " (" + Sql.identifiers(shape.columns()) + ")";
+        return Request.of("INSERT INTO " + quotedTable + columns + " FORMAT " + format)
+                .with(shape.clickHouseSettings())
+                .with(writePins());
+    }
+
+    public Request ddl(String sql) {
+        return Request.of(sql).with(known(PinnedSettings.DDL));
+    }
+
+    private Map<String, String> known(Map<String, String> pins) {
+        return site.settingsAmong(http.url(), pins);
+    }
+
+    /** An insert into the {@code hapax} database. The token keeps a replica from taking it for a repeat. */
+    public Request write(String sql) {
+        return Request.of(sql)
+                .with(Map.of("async_insert", "0", "wait_for_async_insert", "1", "async_insert_max_data_size", "0"))
+                .with(
+                        site.isReplicated()
+                                ? Map.of(
+                                        "insert_deduplication_token",
+                                        UUID.randomUUID().toString())
+                                : Map.of());
+    }
+
+    /** The rows of a query, as JSON arrays. Unlike the catalog's, it can be given little time. */
+    public List<JsonArray> rows(String sql, Duration timeout) throws IOException {
+        return http.text(read(sql + " FORMAT JSONCompactEachRow").timeout(timeout))
+                .lines()
+                .map(JsonArray::new)
+                .toList();
+    }
+
+    /** The first column of {@link #rows}. */
+    public List<String> strings(String sql, Duration timeout) throws IOException {
+        return rows(sql, timeout).stream().map(row -> row.getString(0)).toList();
+    }
+
+    /** Returns once this replica has the parts that the others had at the call, and has dropped those they had dropped. */
+    public void synchronize(TableName table) throws IOException {
+        try {
+            execute(Request.of("SYSTEM SYNC REPLICA " + table.quoted() + " LIGHTWEIGHT")
+                    .with("receive_timeout", String.valueOf(SYNC_PATIENCE.toSeconds()))
+                    .timeout(SYNC_PATIENCE.plus(ReplicaSet.PROBE_TIMEOUT)));
+        } catch (ClickHouseException error) {
+            throw new UnavailableException(
+                    "The replica at " + http.url() + " cannot catch up with the others on " + table, error);
+        }
+    }
+
+    /** As {@link #synchronize} for a table of the {@code hapax} database, if that is replicated. */
+    public void synchronizeState(String table) throws IOException {
+        if (site.isReplicated()) {
+            synchronize(new TableName("hapax", table));
+        }
+    }
+
+    /** Runs a statement that has no result. Once its headers are sent, a server can report an error only as text. */
+    public void execute(Request request) throws IOException {
+        String answer = http.text(request);
+        if (!answer.isBlank()) {
+            throw new IOException(
+                    "HTTP 200 with an error: " + answer.lines().findFirst().orElseThrow());
+        }
+    }
+
+    /** Makes the request fail unless the session is open. */
+    public static Request fenced(Request request, Session session) {
+        return opening(request, session)
+                .with("session_check", "1")
+                .with(
+                        "query_id",
+                        nameOf(session) + "-"
+                                + HexFormat.of()
+                                        .toHexDigits(ThreadLocalRandom.current().nextLong()));
+    }
+
+    public static Request opening(Request request, Session session) {
+        return request.with("session_id", nameOf(session))
+                .with("session_timeout", String.valueOf(PinnedSettings.SESSION_TIMEOUT_SECONDS));
+    }
+
+    /** The id of each query in the session begins with this, and a hyphen. */
+    public static String nameOf(Session session) {
+        return "hapax-%s-%d-%d"
+                .formatted(
+                        HexFormat.of().toHexDigits(session.owner().gateway()),
+                        session.owner().epoch(),
+                        session.index());
+    }
+
+    /** A condition for the system tables that name a table in the columns {@code database} and {@code table}. */
+    public static String about(TableName table) {
+        return "database = " + Sql.literal(table.database()) + " AND table = " + Sql.literal(table.table());
+    }
+}

@@ -1,0 +1,189 @@
+package io.hapax.store.state;
+
+import io.hapax.api.GuardOptions;
+import io.hapax.clickhouse.Reply;
+import io.hapax.clickhouse.Request;
+import io.hapax.dictionary.BucketEnd;
+import io.hapax.dictionary.KeyDictionary;
+import io.hapax.dictionary.KeyIds;
+import io.hapax.protocol.Checkpoint;
+import io.hapax.protocol.CheckpointStore;
+import io.hapax.protocol.DictionaryManifest;
+import io.hapax.protocol.Session;
+import io.hapax.rows.Keys;
+import io.hapax.store.server.BinaryOutput;
+import io.hapax.store.server.BinaryRows;
+import io.hapax.store.server.ServerConnection;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.time.Duration;
+import java.util.Base64;
+import java.util.List;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.stream.IntStream;
+
+/**
+ * One guard's rows in {@code hapax.dictionary} and {@code hapax.checkpoints}. Each segment's keys are a partition, whose UUID
+ * is the guard's with the segment's number worked into its last 32 bits.
+ */
+public record CheckpointTables(ServerConnection backend, UUID guard, GuardOptions options) implements CheckpointStore {
+    private static final int BLOCK_KEYS = 1 << 16;
+
+    /** Counting or sorting a large dictionary is silent for long. */
+    private static final Duration TIMEOUT = Duration.ofHours(1);
+
+    @Override
+    public Optional<Checkpoint> last() throws IOException {
+        String sql =
+                "SELECT sequence, state, base64Encode(live) FROM hapax.checkpoints WHERE guard = '%s' ORDER BY sequence DESC LIMIT 1"
+                        .formatted(guard);
+        return backend
+                .catalog()
+                .query(
+                        sql,
+                        row -> CheckpointFormat.read(
+                                row.getLong(1),
+                                row.getString(2),
+                                Base64.getDecoder().decode(row.getString(3)),
+                                options.forever()))
+                .stream()
+                .findFirst();
+    }
+
+    @Override
+    public void save(Session session, Checkpoint checkpoint) throws IOException {
+        String sql =
+                "INSERT INTO hapax.checkpoints (guard, sequence, state) SELECT '%s', %d, state FROM input('state String') FORMAT RowBinary"
+                        .formatted(guard, checkpoint.sequence());
+        backend.execute(ServerConnection.fenced(backend.write(sql), session)
+                .body(out -> BinaryOutput.writeString(out, CheckpointFormat.write(checkpoint))));
+    }
+
+    private UUID partitionOf(int segment) {
+        return new UUID(guard.getMostSignificantBits(), guard.getLeastSignificantBits() ^ segment);
+    }
+
+    private int shards() {
+        return options.shards();
+    }
+
+    @Override
+    public void saveKeys(
+            Session session,
+            int segment,
+            long writer,
+            KeyDictionary dictionary,
+            List<BucketEnd> from,
+            List<BucketEnd> to)
+            throws IOException {
+
+        String sql = """
+                INSERT INTO hapax.dictionary (guard, shard, id, writer, key)
+                SELECT '%s', intDiv(id - 1, %d) %% %d, id, %d, key FROM input('id UInt64, key String') FORMAT Native""".formatted(partitionOf(segment), KeyIds.DEFAULT_RANGE_SIZE, shards(), writer);
+        backend.execute(ServerConnection.fenced(backend.write(sql), session).bulkBody(out -> {
+            for (int shard = 0; shard < shards(); shard++) {
+                int end = to.get(shard).count();
+                for (long first = from.get(shard).count(); first < end; first += BLOCK_KEYS) {
+                    writeBlock(dictionary, shard, (int) first, (int) Math.min(first + BLOCK_KEYS, end), out);
+                }
+            }
+        }));
+    }
+
+    private void writeBlock(KeyDictionary dictionary, int shard, int first, int end, OutputStream out)
+            throws IOException {
+        ByteBuffer ids = ByteBuffer.allocate((end - first) * Long.BYTES).order(ByteOrder.LITTLE_ENDIAN);
+        for (int ordinal = first; ordinal < end; ordinal++) {
+            ids.putLong(id(shard, ordinal));
+        }
+        BinaryOutput.writeVarint(out, 2);
+        BinaryOutput.writeVarint(out, end - first);
+        BinaryOutput.writeString(out, "id");
+        BinaryOutput.writeString(out, "UInt64");
+        out.write(ids.array());
+        BinaryOutput.writeString(out, "key");
+        BinaryOutput.writeString(out, "String");
+        dictionary.export(shard, first, end, out);
+    }
+
+    @Override
+    public long countKeys(int segment, DictionaryManifest manifest) throws IOException {
+        return Long.parseLong(backend.http()
+                .text(backend.read("SELECT count() " + rowsOf(segment, manifest))
+                        .timeout(TIMEOUT)));
+    }
+
+    @Override
+    public void readKeys(int segment, DictionaryManifest manifest, int shard, int from, KeySink sink)
+            throws IOException {
+        String sql = "SELECT id, key %s AND shard = %d AND id >= %d ORDER BY shard, id FORMAT RowBinary"
+                .formatted(rowsOf(segment, manifest), shard, id(shard, from));
+        try (Reply reply = backend.http().send(backend.read(sql).timeout(TIMEOUT))) {
+            int[] ordinal = {from};
+
+            BinaryRows.ofEncodedKeys().read(reply.body(), (keys, ids) -> {
+                int gapless = 0;
+                while (gapless < keys.count() && ids[gapless] == id(shard, ordinal[0] + gapless)) {
+                    gapless++;
+                }
+                sink.accept(new Keys(
+                        keys.bytes(), IntStream.range(0, gapless).map(keys::end).toArray(), gapless));
+                ordinal[0] += gapless;
+                return gapless == keys.count();
+            });
+        }
+    }
+
+    /** A writer's rows begin where its predecessor's end, so only their last ids need to be given. */
+    private String rowsOf(int segment, DictionaryManifest manifest) {
+        List<Long> writers =
+                manifest.ranges().stream().map(DictionaryManifest.Range::writer).toList();
+        List<Long> lastIds = manifest.ranges().stream()
+                .flatMap(range -> IntStream.range(0, shards()).mapToObj(shard -> {
+                    int count = range.ends().get(shard).count();
+                    return count == 0 ? 0 : id(shard, count - 1);
+                }))
+                .toList();
+        return """
+                FROM hapax.dictionary WHERE guard = '%s' AND (indexOf(CAST('%s', 'Array(Int64)'), writer) AS position) > 0
+                AND id <= CAST('%s', 'Array(UInt64)')[(position - 1) * %d + shard + 1]""".formatted(partitionOf(segment), writers, lastIds, shards());
+    }
+
+    private long id(int shard, int ordinal) {
+        return KeyIds.id(KeyIds.of(shard, ordinal), shards(), KeyIds.DEFAULT_RANGE_SIZE);
+    }
+
+    @Override
+    public void deleteKeysBefore(Session session, int segment) throws IOException {
+        for (UUID partition : partitionsBefore(segment)) {
+            backend.execute(ServerConnection.fenced(dropping(backend, "dictionary", partition), session));
+        }
+    }
+
+    private List<UUID> partitionsBefore(int segment) throws IOException {
+        String sql =
+                "SELECT DISTINCT extract(partition, '[-0-9a-f]{36}') FROM system.parts WHERE database = 'hapax' AND table = 'dictionary' AND active AND position(partition, '%s') > 0"
+                        .formatted(guard.toString().substring(0, 28));
+        return backend.catalog().strings(sql).stream()
+                .map(UUID::fromString)
+                .filter(partition -> (partition.getLeastSignificantBits() ^ guard.getLeastSignificantBits()) < segment)
+                .toList();
+    }
+
+    public static Request dropping(ServerConnection backend, String table, UUID partition) {
+        return backend.ddl("ALTER TABLE hapax.%s DROP PARTITION '%s' SETTINGS max_partition_size_to_drop = 0"
+                .formatted(table, partition));
+    }
+
+    public void delete() throws IOException {
+        for (String table : List.of("checkpoints", "doubts")) {
+            backend.execute(dropping(backend, table, guard));
+        }
+        for (UUID partition : partitionsBefore(Integer.MAX_VALUE)) {
+            backend.execute(dropping(backend, "dictionary", partition));
+        }
+    }
+}

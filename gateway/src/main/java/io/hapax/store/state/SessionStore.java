@@ -1,0 +1,162 @@
+package io.hapax.store.state;
+
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.Request;
+import io.hapax.protocol.Session;
+import io.hapax.protocol.SessionBackend;
+import io.hapax.protocol.SessionBackend.Probe;
+import io.hapax.protocol.SessionBackend.Registration;
+import io.hapax.protocol.WriterEpoch;
+import io.hapax.sql.Sql;
+import io.hapax.sql.TableName;
+import io.hapax.store.server.Replica;
+import io.hapax.store.server.ServerConnection;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.UUID;
+import java.util.stream.Collectors;
+
+/**
+ * The owners of a table on one server. They are recorded by the table's name, so that a guard also fences the guards that
+ * came before it.
+ */
+public class SessionStore implements SessionBackend {
+    private static final int ACCESS_DENIED = 497;
+
+    /** The server of an owner that is tied to none. */
+    static final String NO_SERVER = new UUID(0, 0).toString();
+
+    final ServerConnection backend;
+    final TableName table;
+
+    public SessionStore(ServerConnection backend, TableName table) {
+        this.backend = backend;
+        this.table = table;
+    }
+
+    @Override
+    public String account() {
+        return backend.http().account().user();
+    }
+
+    @Override
+    public String chooseServer() throws IOException {
+        backend.site().requireOneServer(backend);
+        return NO_SERVER;
+    }
+
+    @Override
+    public List<Registration> owners(long fromEpoch) throws IOException {
+        List<Registration> owners = ownersOn(backend, fromEpoch);
+        // Sessions on another replica would pass for closed.
+        if (owners.stream().anyMatch(other -> !other.server().equals(NO_SERVER))) {
+            backend.site().requireUnreplicated(backend);
+        }
+        return owners;
+    }
+
+    final List<Registration> ownersOn(ServerConnection server, long fromEpoch) throws IOException {
+        return server.catalog()
+                .query(
+                        """
+                        SELECT epoch, gateway, account, toString(server), retired FROM hapax.owners FINAL WHERE %s
+                        QUALIFY retired = 0 OR epoch >= %d OR epoch = max(epoch) OVER ()""".formatted(ServerConnection.about(table), fromEpoch),
+                        row -> new Registration(
+                                new WriterEpoch(row.getLong(1), row.getLong(2)),
+                                row.getString(3),
+                                Replica.isId(row.getString(4)) ? row.getString(4) : NO_SERVER,
+                                row.getInt(5) == 1));
+    }
+
+    @Override
+    public void register(WriterEpoch owner) throws IOException {
+        record(List.of(owner), NO_SERVER, false);
+    }
+
+    @Override
+    public void retire(List<WriterEpoch> owners) throws IOException {
+        record(owners, NO_SERVER, true);
+    }
+
+    /**
+     * The way out when an earlier service account or server is gone: whoever releases a guard vouches that the account
+     * writes no more, and frees the name for a table on another server.
+     */
+    public final void release() throws IOException {
+        backend.synchronizeState(Replica.OWNERS.table());
+        List<Registration> known = ownersOn(backend, Long.MAX_VALUE);
+        var gone = new ArrayList<WriterEpoch>();
+        known.stream()
+                .filter(other -> !other.retired() && !other.account().equals(account()))
+                .forEach(other -> gone.add(other.owner()));
+        if (backend.site().isReplicated()) {
+            Registration.last(known)
+                    .ifPresent(last -> gone.add(new WriterEpoch(last.owner().epoch() + 1, 0)));
+        }
+        if (!gone.isEmpty()) {
+            record(gone, NO_SERVER, true);
+        }
+    }
+
+    final void record(List<WriterEpoch> owners, String server, boolean retired) throws IOException {
+        String rows = owners.stream()
+                .map(owner -> "(%s, %s, %d, %d, %s, '%s', %d)"
+                        .formatted(
+                                Sql.literal(table.database()),
+                                Sql.literal(table.table()),
+                                owner.epoch(),
+                                owner.gateway(),
+                                Sql.literal(account()),
+                                server,
+                                retired ? 1 : 0))
+                .collect(Collectors.joining(", "));
+        backend.execute(backend.write(
+                "INSERT INTO hapax.owners (database, table, epoch, gateway, account, server, retired) VALUES " + rows));
+    }
+
+    @Override
+    public void requireSettled(Set<String> servers) throws IOException {
+        // On one server an insert that has ended is in the table or never will be.
+    }
+
+    @Override
+    public void open(Session session) throws IOException {
+        backend.http().text(ServerConnection.opening(Request.of("SELECT 1"), session));
+    }
+
+    @Override
+    public Probe close(Session session, String server) throws IOException {
+        return closeOn(backend, session);
+    }
+
+    static Probe closeOn(ServerConnection server, Session session) throws IOException {
+        try {
+            server.http()
+                    .text(ServerConnection.fenced(Request.of("SELECT 1"), session)
+                            .with("close_session", "1"));
+            return Probe.IDLE;
+        } catch (ClickHouseException error) {
+            return switch (error.code()) {
+                case ServerConnection.SESSION_NOT_FOUND -> isRunningOn(server, session) ? Probe.BUSY : Probe.ABSENT;
+                case ServerConnection.SESSION_IS_LOCKED -> Probe.BUSY;
+                default -> throw error;
+            };
+        }
+    }
+
+    /** Sessions belong to an account's UUID, so one that was dropped and created again no longer finds its running insert. */
+    private static boolean isRunningOn(ServerConnection server, Session session) throws IOException {
+        String sql = "SELECT 1 FROM system.processes WHERE startsWith(query_id, %s)"
+                .formatted(Sql.literal(ServerConnection.nameOf(session) + "-"));
+        try {
+            return !server.http().text(server.read(sql)).isEmpty();
+        } catch (ClickHouseException error) {
+            if (error.code() == ACCESS_DENIED) {
+                return false;
+            }
+            throw error;
+        }
+    }
+}

@@ -1,0 +1,115 @@
+package io.hapax.store.table;
+
+import io.hapax.api.UnavailableException;
+import io.hapax.parts.TableSnapshot;
+import io.hapax.sql.Sql;
+import io.hapax.sql.TableName;
+import io.hapax.store.server.Catalog;
+import io.hapax.store.server.ServerConnection;
+import io.hapax.store.server.SqlIdentifiers;
+import io.hapax.store.server.TableInfo;
+import java.io.IOException;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+
+/**
+ * Finds why sending a commit again could double rows. A token is remembered for each partition, and only for a table's
+ * newest parts. So every table on the way must still know it, and must put each row where it went the first time.
+ */
+public final class ResendHazards {
+    private static final long LEAST_WINDOW_SECONDS = 600;
+
+    private final ServerConnection backend;
+    private final Catalog catalog;
+    private final TableSnapshot before;
+    private final Volatility volatility;
+
+    public ResendHazards(ServerConnection backend, TableSnapshot before) throws IOException {
+        this.backend = backend;
+        this.catalog = backend.catalog();
+        this.before = before;
+        this.volatility = Volatility.read(catalog);
+    }
+
+    public Optional<String> find(Inspection now) throws IOException {
+        if (!before.definition().views().containsAll(now.definition(List.of()).views())) {
+            return Optional.of("a view was replaced after the commit");
+        }
+        Map<TableName, Set<String>> varying = new HashMap<>();
+        Optional<String> hazard = check(now.table(), varying);
+        for (ViewEdge feed : now.feeds()) {
+            if (hazard.isEmpty()) {
+                Set<String> inputs = varying.getOrDefault(feed.source().name(), Set.of());
+                SqlIdentifiers query = SqlIdentifiers.of(feed.view().select());
+                hazard = volatility.varies(query, inputs)
+                                || (!inputs.isEmpty() && query.names().contains("*"))
+                        ? Optional.of("view " + feed.view().name() + " may compute other rows the second time")
+                        : check(feed.target(), varying);
+            }
+        }
+        return hazard;
+    }
+
+    private Optional<String> check(TableInfo table, Map<TableName, Set<String>> varying) throws IOException {
+        Set<String> columns = volatility.varyingColumns(table.columns(catalog));
+        varying.put(table.name(), columns);
+        if (table.engine().equals("Null")) {
+            return Optional.empty();
+        }
+        if (volatility.varies(SqlIdentifiers.of(table.partitionKey()), columns)) {
+            return Optional.of("the partition of " + table.name() + " depends on a default such as now()");
+        }
+        if (table.isReplicated() && !isInSync(table)) {
+            return Optional.of("the replica cannot catch up on " + table.name());
+        }
+        long window = windowOf(table);
+        if (window == 0) {
+            return Optional.of(table.name() + " has no deduplication window");
+        }
+        // The other half is left for parts that land between this check and the second sending.
+        return partsSince(table) < window / 2
+                ? Optional.empty()
+                : Optional.of("its token may have left the deduplication window of " + table.name());
+    }
+
+    /** Parts from other replicas use up the window too, and are counted only once they have been fetched. */
+    private boolean isInSync(TableInfo table) throws IOException {
+        try {
+            backend.synchronize(table.name());
+            return true;
+        } catch (UnavailableException behind) {
+            return false;
+        }
+    }
+
+    /** A replicated table's tokens also expire with time, which must leave room for all tries. */
+    public long windowOf(TableInfo table) throws IOException {
+        if (!table.isReplicated()) {
+            return table.isLocalMergeTree() ? table.setting("non_replicated_deduplication_window") : 0;
+        }
+        boolean lasting = replicatedSetting(table, "replicated_deduplication_window_seconds") >= LEAST_WINDOW_SECONDS;
+        return lasting ? replicatedSetting(table, "replicated_deduplication_window") : 0;
+    }
+
+    private long replicatedSetting(TableInfo table, String name) throws IOException {
+        return SqlIdentifiers.of(table.engineClause()).names().contains(name)
+                ? table.setting(name)
+                : catalog.number("SELECT toInt64(value) FROM system.replicated_merge_tree_settings WHERE name = "
+                        + Sql.literal(name));
+    }
+
+    /** An upper bound on the parts inserted since the snapshot before the commit. */
+    public long partsSince(TableInfo table) throws IOException {
+        return catalog.number("""
+                SELECT sum(added) FROM (
+                    SELECT max(max_block_number) - maxIf(max_block_number, modification_time < %d) + %d AS added
+                    FROM system.parts WHERE %s GROUP BY %s)""".formatted(
+                        before.clock().time(),
+                        table.isReplicated() ? 1 : 0,
+                        ServerConnection.about(table.name()),
+                        table.isReplicated() ? "partition_id" : "table"));
+    }
+}

@@ -1,0 +1,320 @@
+package io.hapax.store.table;
+
+import static java.util.Objects.requireNonNull;
+
+import io.hapax.api.GuardOptions;
+import io.hapax.api.RefusedException;
+import io.hapax.api.StoppedException;
+import io.hapax.api.UnavailableException;
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.ErrorCode;
+import io.hapax.clickhouse.Request;
+import io.hapax.clickhouse.UnsentException;
+import io.hapax.parts.Definition;
+import io.hapax.parts.Mutation.Effect;
+import io.hapax.parts.Part;
+import io.hapax.parts.PartFilter;
+import io.hapax.parts.PartList;
+import io.hapax.parts.ServerClock;
+import io.hapax.parts.TableSnapshot;
+import io.hapax.protocol.Commit;
+import io.hapax.protocol.Outcome;
+import io.hapax.protocol.Session;
+import io.hapax.protocol.TableBackend;
+import io.hapax.rows.Batch;
+import io.hapax.rows.InsertFormat;
+import io.hapax.rows.Keys;
+import io.hapax.sql.Sql;
+import io.hapax.sql.TableName;
+import io.hapax.store.server.KeeperNodes;
+import io.hapax.store.server.ServerConnection;
+import io.hapax.store.server.TableInfo;
+import io.hapax.store.upsert.StorageTable;
+import io.hapax.types.TableSchema;
+import io.hapax.upsert.ddl.UnsupportedStatements;
+import io.micrometer.core.instrument.Timer;
+import io.vertx.core.json.JsonArray;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** A guarded table in ClickHouse, or a primary-key table's storage. Thread-safe. */
+public class TableStore implements TableBackend {
+    /** Timeouts, network errors, "unknown status of insert" and Keeper errors: work may be going on behind them. */
+    private static final Set<Integer> INCONCLUSIVE = Set.of(159, 209, 210, 319, 999);
+
+    private static final int MAX_INSPECTIONS = 4;
+    private static final int MAX_SYNCS = 4;
+
+    private final ServerConnection backend;
+    private final TableName table;
+
+    /** The name under which users know a primary-key table. */
+    private final Optional<TableName> view;
+
+    private final GuardOptions options;
+    private final Duration commitTimeout;
+    private final Timer commitTimer;
+    private volatile @Nullable Inspected inspected;
+
+    /** @param patches by partition id, which has a hash of the patch's columns in it */
+    private record Inspected(
+            Inspection inspection,
+            String sql,
+            Set<String> digests,
+            Definition definition,
+            MutationEffects effects,
+            Map<String, Effect> patches) {
+        boolean replicated() {
+            return inspection.table().isReplicated();
+        }
+    }
+
+    public TableStore(
+            ServerConnection backend,
+            TableName table,
+            GuardOptions options,
+            Duration commitTimeout,
+            Timer commitTimer) {
+        this.backend = backend;
+        this.view = Optional.of(table).filter(any -> options.primaryKey() != null);
+        this.table = view.map(StorageTable::storageOf).orElse(table);
+        this.options = options;
+        this.commitTimeout = commitTimeout;
+        this.commitTimer = commitTimer;
+    }
+
+    @Override
+    public TableSnapshot snapshot(Session session) throws IOException {
+        for (int attempt = 0; attempt < MAX_INSPECTIONS; attempt++) {
+            Inspected known = inspected;
+            if (known != null) {
+                Request request = ServerConnection.fenced(backend.read(known.sql), session)
+                        .with("max_threads", "1");
+                SnapshotQuery seen = known.replicated() ? askInSync(request, known) : ask(request, known);
+                if (seen.digests().equals(known.digests)) {
+                    String replica = known.replicated() ? backend.http().url().toString() : "";
+                    return new TableSnapshot(
+                            known.definition,
+                            new PartList(seen.parts(), known.replicated()),
+                            seen.mutations(),
+                            patchesAmong(seen.parts(), known),
+                            new ServerClock(seen.clock().time(), seen.clock().uptime(), replica));
+                }
+            }
+            inspected = inspectAnew();
+        }
+        throw new UnavailableException("The definition of " + table + " keeps changing");
+    }
+
+    private Inspected inspectAnew() throws IOException {
+        Inspection inspection = Inspection.of(backend.catalog(), table, options.key());
+        if (inspection.table().isReplicated() && !backend.site().isReplicated()) {
+            backend.site().requireUnreplicated(backend);
+            throw new StoppedException(
+                    "Table " + table + " has become a replicated table; release it and guard it again");
+        }
+        var names = new ArrayList<>(inspection.names());
+        var digests = new HashSet<>(inspection.digests());
+        var attention = new ArrayList<String>();
+        if (view.isPresent()) {
+            TableInfo shown = StorageTable.view(backend.catalog(), view.get())
+                    .orElseThrow(() -> new StoppedException("Table " + view.get() + " is gone"));
+            for (TableInfo source : Stream.concat(
+                            Stream.of(shown),
+                            TableInfo.read(backend.catalog(), StorageTable.changelogOf(view.get())).stream())
+                    .toList()) {
+                names.add(source.name());
+                digests.add(source.digest());
+                source.dependents()
+                        .forEach(idle -> attention.add("The view %s reads %s, which %s"
+                                .formatted(idle, source.name(), UnsupportedStatements.FEEDS_NO_VIEW)));
+            }
+        } else if (!options.observes()) {
+            Eligibility.objection(inspection.table())
+                    .ifPresent(objection -> attention.add("The guard defeats the table: " + objection));
+        }
+        Definition local = inspection.definition(attention);
+        Definition definition =
+                local.with(inspection.table().isReplicated() ? identityInKeeper() : local.uuid(), schemaOf(inspection));
+        return new Inspected(
+                inspection,
+                SnapshotQuery.sql(table, names),
+                digests,
+                definition,
+                MutationEffects.of(inspection.schema()),
+                new ConcurrentHashMap<>());
+    }
+
+    /** The schema under which rows are scanned. */
+    protected TableSchema schemaOf(Inspection inspection) {
+        return inspection.schema();
+    }
+
+    /** As of the last snapshot. */
+    final Inspection inspection() {
+        return known().inspection;
+    }
+
+    private Inspected known() {
+        return requireNonNull(inspected, "No snapshot has been taken");
+    }
+
+    private SnapshotQuery ask(Request request, Inspected known) throws IOException {
+        return SnapshotQuery.parse(backend.http().text(request), known.effects);
+    }
+
+    /**
+     * A replica that finds a part broken sets it aside until it has fetched it again. Were that to happen after the sync, the
+     * part's keys would count as removed. So a snapshot counts only if no part has gone since before it.
+     */
+    private SnapshotQuery askInSync(Request request, Inspected known) throws IOException {
+        // A Keeper node that lags could hide a DELETE on another replica, but not after a write through it.
+        backend.http().text(Request.of("SELECT generateSerialID('hapax')"));
+        SnapshotQuery before = ask(request, known);
+        for (int attempt = 0; attempt < MAX_SYNCS; attempt++) {
+            backend.synchronize(table);
+            SnapshotQuery after = ask(request, known);
+            if (after.covers(before)) {
+                return after;
+            }
+            before = after;
+        }
+        throw new UnavailableException("Parts of " + table + " keep vanishing");
+    }
+
+    /** Each replica may have a UUID of its own for the table, which would then pass for another after every move. */
+    private String identityInKeeper() throws IOException {
+        String path = backend.site()
+                .inspect(backend, table)
+                .tablePath()
+                .orElseThrow(() -> new UnavailableException("Table " + table + " has just been replaced"));
+        return new KeeperNodes(backend, path).identity();
+    }
+
+    /** Without a grant on {@code system.parts_columns}, every lightweight UPDATE counts as one of the key. */
+    private Map<String, Effect> patchesAmong(List<Part> parts, Inspected known) throws IOException {
+        for (Part patch : parts) {
+            if (patch.isPatch() && !known.patches.containsKey(patch.partition())) {
+                String sql = "SELECT DISTINCT column FROM system.parts_columns WHERE %s AND partition_id = %s"
+                        .formatted(ServerConnection.about(table), Sql.literal(patch.partition()));
+                try {
+                    List<String> columns = backend.catalog().strings(sql);
+                    known.patches.put(
+                            patch.partition(),
+                            columns.isEmpty() ? Effect.CHANGES_KEYS : known.effects.ofColumns(columns));
+                } catch (ClickHouseException denied) {
+                    known.patches.put(patch.partition(), Effect.CHANGES_KEYS);
+                }
+            }
+        }
+        return Map.copyOf(known.patches);
+    }
+
+    @Override
+    public List<Part> inactiveSince(long time) throws IOException {
+        return ask(backend.read(SnapshotQuery.inactiveSince(table, time)).with("max_threads", "1"), known())
+                .parts();
+    }
+
+    @Override
+    public Outcome insert(Session session, Commit commit) {
+        InsertFormat shape = commit.shape();
+        Optional<TypedInsert> typed = Optional.empty();
+        try {
+            if (commit.scannedUnder().isPresent()) {
+                typed = TypedInsert.of(shape, commit.scannedUnder().get());
+                if (typed.isEmpty()) {
+                    requireKeyColumns(commit.scannedUnder().get());
+                }
+            }
+        } catch (ClickHouseException error) {
+            return new Outcome.Refused(RefusedException.of(error));
+        } catch (IOException unsent) {
+            return new Outcome.Fenced();
+        }
+        TypedInsert form = typed.orElseGet(() -> TypedInsert.asSent(shape));
+        Request request = backend.insert(table.quoted(), shape, form.format())
+                .with(form.settings())
+                .with(shape.ignoresViewErrors() ? Map.of(InsertFormat.IGNORE_VIEW_ERRORS, "1") : Map.of())
+                .with("insert_deduplication_token", commit.token())
+                .timeout(commitTimeout)
+                .bulkBody(out -> {
+                    out.write(form.prefix());
+                    commit.payload().writeTo(out);
+                    out.write(form.suffix());
+                });
+        Timer.Sample timing = Timer.start();
+        try {
+            backend.execute(ServerConnection.fenced(request, session));
+            return new Outcome.Stored();
+        } catch (IOException failure) {
+            return outcomeOf(table, failure);
+        } finally {
+            timing.stop(commitTimer);
+        }
+    }
+
+    /** For the formats in which an INSERT cannot name types. */
+    private void requireKeyColumns(TableSchema scannedUnder) throws IOException {
+        Request describing = backend.read("DESCRIBE TABLE " + table.quoted() + " FORMAT JSONCompactEachRow")
+                .with("print_pretty_type_names", "0");
+        Map<String, String> types = backend.http()
+                .text(describing)
+                .lines()
+                .map(JsonArray::new)
+                .collect(Collectors.toMap(
+                        column -> column.getString(0), column -> column.getString(1), (one, same) -> one));
+        if (!scannedUnder.keyColumns().stream().allMatch(column -> column.type().equals(types.get(column.name())))) {
+            throw ErrorCode.BAD_ARGUMENTS.because("a key column of " + table + " has just been altered");
+        }
+    }
+
+    static Outcome outcomeOf(TableName table, IOException failure) {
+        if (failure instanceof UnsentException) {
+            return new Outcome.Fenced();
+        }
+        if (failure instanceof ClickHouseException error && !INCONCLUSIVE.contains(error.code())) {
+            return error.code() == ServerConnection.SESSION_NOT_FOUND
+                            || error.code() == ServerConnection.SESSION_IS_LOCKED
+                    ? new Outcome.Fenced()
+                    : new Outcome.Refused(RefusedException.of(error));
+        }
+        return new Outcome.InDoubt(new UnavailableException("An insert into " + table + " went unanswered", failure));
+    }
+
+    @Override
+    public void read(TableSnapshot snapshot, PartFilter parts, KeySink sink) throws IOException {
+        queries(snapshot.definition().schema()).read(snapshot.parts(), parts, sink);
+    }
+
+    @Override
+    public Keys find(TableSchema schema, Keys keys, PartFilter parts, boolean afterMutations) throws IOException {
+        return queries(schema).find(keys, parts, afterMutations);
+    }
+
+    /** A replica first fetches the parts that it lacks, broken ones too, and drops those that the others have. */
+    private KeyQueries queries(TableSchema schema) throws IOException {
+        if (known().replicated()) {
+            backend.synchronize(table);
+        }
+        return new KeyQueries(backend, table, schema);
+    }
+
+    @Override
+    public Keys expired(TableSchema schema, Batch batch, BitSet rows) throws IOException {
+        Inspection inspection = inspection();
+        String due = TtlRules.dueCondition(inspection.table().engineClause()).orElse("0");
+        return new KeyQueries(backend, table, inspection.schema()).keysWhere(due, batch, rows);
+    }
+}

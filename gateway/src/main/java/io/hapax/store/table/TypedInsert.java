@@ -1,0 +1,130 @@
+package io.hapax.store.table;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
+
+import io.hapax.rows.InsertFormat;
+import io.hapax.store.server.BinaryOutput;
+import io.hapax.types.Column;
+import io.hapax.types.TableSchema;
+import io.vertx.core.json.JsonArray;
+import io.vertx.core.json.JsonObject;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.UnaryOperator;
+import java.util.regex.Pattern;
+import java.util.stream.Collector;
+
+/**
+ * A commit's rows in a format that names the columns' types. ClickHouse then refuses the INSERT if a key column has been
+ * altered since the keys were found, and it takes no query of its own to find that out.
+ */
+@SuppressWarnings("ArrayRecordComponent") // Never compared.
+record TypedInsert(String format, byte[] prefix, byte[] suffix, Map<String, String> settings) {
+    private static final byte[] NOTHING = {};
+
+    private static final Map<String, String> HEADER_SETTINGS = Map.of(
+            "input_format_with_names_use_header", "1",
+            "input_format_with_types_use_header", "1",
+            "input_format_skip_unknown_fields", "0");
+
+    /** The scanners give these a line of names, whether or not the sender wrote one. */
+    private static final Set<String> DELIMITED = Set.of("CSVWithNames", "TabSeparatedWithNames");
+
+    private static final Map.Entry<String, String> COMMA = Map.entry("format_csv_delimiter", ",");
+
+    /** Settings that would change how the header is read. */
+    private static final Pattern HEADER_SYNTAX =
+            Pattern.compile(".*(_delimiter|_skip_first_lines|_decode_types_.*|_crlf_.*)");
+
+    /** The rows as their sender wrote them. */
+    static TypedInsert asSent(InsertFormat shape) {
+        var header = new byte[shape.header().remaining()];
+        shape.header().duplicate().get(header);
+        return new TypedInsert(shape.format(), header, NOTHING, Map.of());
+    }
+
+    /** Empty for rows under a header that is not just the columns in order, and for Values and Native, which have no such format. */
+    static Optional<TypedInsert> of(InsertFormat shape, TableSchema schema) throws IOException {
+        List<Column> columns = shape.columns().isEmpty()
+                ? schema.columns().stream().filter(Column::insertedByDefault).toList()
+                : shape.columns().stream()
+                        .flatMap(name -> schema.column(name).stream())
+                        .toList();
+        if ((shape.header().hasRemaining() && !DELIMITED.contains(shape.format()))
+                || columns.size() < shape.columns().size()
+                || !columns.containsAll(schema.keyColumns())
+                || shape.settings().entrySet().stream()
+                        .filter(setting -> !setting.equals(COMMA))
+                        .map(Map.Entry::getKey)
+                        .anyMatch(HEADER_SYNTAX.asMatchPredicate())) {
+            return Optional.empty();
+        }
+        List<List<String>> header = List.of(
+                columns.stream().map(Column::name).toList(),
+                columns.stream().map(Column::type).toList());
+        return switch (shape.format()) {
+            case "JSONEachRow" -> withMetadata(schema.keyColumns());
+            case "CSVWithNames" ->
+                withTypes(shape, header, joining(",", "", "\r\n"), text -> '"' + text.replace("\"", "\"\"") + '"');
+            case "TabSeparatedWithNames" ->
+                withTypes(
+                        shape,
+                        header,
+                        joining("\t", "", "\n"),
+                        text -> text.replace("\\", "\\\\")
+                                .replace("\t", "\\t")
+                                .replace("\n", "\\n")
+                                .replace("\r", "\\r"));
+            case "JSONCompactEachRow" ->
+                withHeader(
+                        shape,
+                        (new JsonArray(header.get(0)) + "\n" + new JsonArray(header.get(1)) + "\n").getBytes(UTF_8));
+            case "RowBinary" -> withHeader(shape, binary(header));
+            default -> Optional.empty();
+        };
+    }
+
+    private static Optional<TypedInsert> withHeader(InsertFormat shape, byte[] header) {
+        return Optional.of(new TypedInsert(shape.format() + "WithNamesAndTypes", header, NOTHING, HEADER_SETTINGS));
+    }
+
+    /** The JSON format compares types without their time zones. */
+    private static Optional<TypedInsert> withMetadata(List<Column> key) {
+        var meta = new JsonArray();
+        key.forEach(column -> meta.add(JsonObject.of("name", column.name(), "type", column.type())));
+        var typed = new TypedInsert(
+                "JSON",
+                ("{\"meta\":" + meta + ",\"data\":[").getBytes(UTF_8),
+                "]}".getBytes(UTF_8),
+                Map.of("input_format_json_validate_types_from_metadata", "1"));
+        return Optional.of(typed)
+                .filter(any -> key.stream().noneMatch(column -> column.type().contains("DateTime")));
+    }
+
+    private static Optional<TypedInsert> withTypes(
+            InsertFormat shape,
+            List<List<String>> header,
+            Collector<CharSequence, ?, String> line,
+            UnaryOperator<String> quoting) {
+        String names = header.get(0).stream().map(quoting).collect(line);
+        String types = header.get(1).stream().map(quoting).collect(line);
+        return Optional.of(new TypedInsert(
+                        shape.format() + "AndTypes", (names + types).getBytes(UTF_8), NOTHING, HEADER_SETTINGS))
+                .filter(any -> shape.header().equals(ByteBuffer.wrap(names.getBytes(UTF_8))));
+    }
+
+    private static byte[] binary(List<List<String>> header) throws IOException {
+        var out = new ByteArrayOutputStream();
+        BinaryOutput.writeVarint(out, header.get(0).size());
+        for (String text : header.stream().flatMap(List::stream).toList()) {
+            BinaryOutput.writeString(out, text);
+        }
+        return out.toByteArray();
+    }
+}
