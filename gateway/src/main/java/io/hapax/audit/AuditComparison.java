@@ -31,7 +31,7 @@ final class AuditComparison {
         this.schema = form.schema();
         this.varying = volatility.varyingColumns(schema.columns());
         this.sent = schema.columns().stream()
-                .filter(column -> schema.key().contains(column.name()) || mayHaveBeenSent(column, form.shape()))
+                .filter(column -> schema.key().contains(column.name()) || mayHaveBeenSent(column, form.format()))
                 .toList();
     }
 

@@ -38,7 +38,7 @@ final class AuditQueue implements AuditTrail {
         }
     }
 
-    record Form(InsertFormat shape, TableSchema schema) {}
+    record Form(InsertFormat format, TableSchema schema) {}
 
     /** ClickHouse could not parse a row, and has recorded none. Nobody parses a dropped row before the audit does. */
     static final class MalformedRowException extends IOException {
@@ -89,7 +89,7 @@ final class AuditQueue implements AuditTrail {
             return CompletableFuture.completedFuture(receipt);
         }
         var pending = new Pending(
-                new Form(batch.shape(), scannedUnder), new Rows(batch, rows), receipt, new CompletableFuture<>());
+                new Form(batch.format(), scannedUnder), new Rows(batch, rows), receipt, new CompletableFuture<>());
         if (!enqueue(pending)) {
             skip(pending, new IOException("its guard is being stopped or replaced"));
         }

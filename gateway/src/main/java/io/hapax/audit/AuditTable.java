@@ -111,7 +111,7 @@ public final class AuditTable implements AuditQueue.Recorder {
         facts = null;
         session = "hapax-audit-" + UUID.randomUUID();
         try {
-            long[] differing = record(new AuditComparison(guarded, form, known.volatility), known, form.shape(), rows);
+            long[] differing = record(new AuditComparison(guarded, form, known.volatility), known, form.format(), rows);
             facts = known;
             return differing;
         } finally {
@@ -152,7 +152,7 @@ public final class AuditTable implements AuditQueue.Recorder {
     private void stage(InsertFormat shape, List<Rows> group) throws IOException {
         String columns = shape.columns().isEmpty() ? "" : " (" + Sql.identifiers(shape.columns()) + ")";
         try {
-            run(Request.of("INSERT INTO " + AuditComparison.STAGING + columns + " FORMAT " + shape.format())
+            run(Request.of("INSERT INTO " + AuditComparison.STAGING + columns + " FORMAT " + shape.name())
                     .with(shape.clickHouseSettings())
                     .with(backend.writePins())
                     .bulkBody(out -> {

@@ -97,7 +97,7 @@ public record PeerCalls(Peers peers) {
     }
 
     /** Rows that are only asked about. They are not scanned again, so it writes all of them, whichever are chosen. */
-    private record AskedRows(InsertFormat shape, Keys keys, ByteBuffer rows) implements Batch {
+    private record AskedRows(InsertFormat format, Keys keys, ByteBuffer rows) implements Batch {
         @Override
         public int sizeBytes() {
             return rows.remaining();

@@ -48,9 +48,8 @@ record RemoteGuard(Optional<Peer> peer, Lease.Terms terms, Scheduler scheduler) 
 
     @Override
     public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
-        InsertFormat shape = batch.shape();
-        var task =
-                new Message.Submit(scannedUnder, shape.columns(), shape.format(), shape.settings(), batch.sizeBytes());
+        InsertFormat shape = batch.format();
+        var task = new Message.Submit(scannedUnder, shape.columns(), shape.name(), shape.settings(), batch.sizeBytes());
         return GuardFutures.spawn(scheduler, () -> call(task, out -> writeRows(batch, out), InsertResult.class));
     }
 
@@ -107,7 +106,7 @@ record RemoteGuard(Optional<Peer> peer, Lease.Terms terms, Scheduler scheduler) 
 
     @Override
     public Verdicts vouch(Batch batch, TableSchema encodedUnder) throws GuardException {
-        InsertFormat shape = batch.shape();
+        InsertFormat shape = batch.format();
         Request.Body payload = out -> {
             Wire.write(batch.keys(), out);
             writeRows(batch, out);
@@ -116,7 +115,7 @@ record RemoteGuard(Optional<Peer> peer, Lease.Terms terms, Scheduler scheduler) 
                 new Message.Vouch(
                         encodedUnder,
                         shape.columns(),
-                        shape.format(),
+                        shape.name(),
                         shape.settings(),
                         shape.header().remaining()),
                 payload,
@@ -126,7 +125,7 @@ record RemoteGuard(Optional<Peer> peer, Lease.Terms terms, Scheduler scheduler) 
     private static void writeRows(Batch batch, OutputStream out) throws IOException {
         var all = new BitSet();
         all.set(0, batch.keys().count());
-        Channels.newChannel(out).write(batch.shape().header().duplicate());
+        Channels.newChannel(out).write(batch.format().header().duplicate());
         batch.write(all, out);
     }
 

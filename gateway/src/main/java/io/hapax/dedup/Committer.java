@@ -19,7 +19,7 @@ import java.util.Optional;
 record Committer(Serving<DedupState> serving, TableSchema scannedUnder) implements CommitQueue.Writer<Claim> {
 
     /** Claims of equal groups can share an INSERT. */
-    private record Group(InsertFormat shape, TableSchema scannedUnder) {}
+    private record Group(InsertFormat format, TableSchema scannedUnder) {}
 
     /**
      * Blocks until the claim has been committed, or has gone wrong and been settled. Empty if it was never sent.
@@ -29,7 +29,7 @@ record Committer(Serving<DedupState> serving, TableSchema scannedUnder) implemen
     Optional<Claim.Result> commit(Claim claim, boolean alone) throws GuardException {
         boolean sent = false;
         try {
-            Object group = alone ? new Object() : new Group(claim.batch().shape(), scannedUnder);
+            Object group = alone ? new Object() : new Group(claim.batch().format(), scannedUnder);
             sent = serving.commits().write(claim, group, claim.sizeBytes(), this);
         } finally {
             if (!sent) {
@@ -48,7 +48,7 @@ record Committer(Serving<DedupState> serving, TableSchema scannedUnder) implemen
         int rowCount =
                 group.stream().mapToInt(claim -> claim.rows().cardinality()).sum();
         Optional<TableSchema> asserted = Optional.of(scannedUnder).filter(any -> !context.options.observes());
-        var commit = new Commit(context.newToken(), group.get(0).batch().shape(), asserted, rowCount, out -> {
+        var commit = new Commit(context.newToken(), group.get(0).batch().format(), asserted, rowCount, out -> {
             for (Claim claim : group) {
                 claim.batch().write(claim.rows(), out);
             }

@@ -63,7 +63,8 @@ final class FailedCommit {
     }
 
     private static boolean hasViews(Sent sent) {
-        return !sent.view.definition().views().isEmpty() && !sent.commit.shape().ignoresViewErrors();
+        return !sent.view.definition().views().isEmpty()
+                && !sent.commit.format().ignoresViewErrors();
     }
 
     void start() {

@@ -269,7 +269,7 @@ final class KeySet {
         if (newest.dictionary.keyCount() == 0) {
             newest.openedAt = now;
         } else if ((now - newest.openedAt) * SEGMENTS_PER_WINDOW >= seconds
-                || newest.dictionary.largestShard() > FULL_BUCKET) {
+                || newest.dictionary.largestBucket() > FULL_BUCKET) {
             next.add(new Segment(
                     newest.number + 1,
                     dictionaries.of(newest.number + 1),

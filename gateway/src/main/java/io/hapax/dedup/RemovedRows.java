@@ -54,7 +54,7 @@ final class RemovedRows {
         BitSet lost = state.keys.select(keys, others, (bucket, id) -> bucket.lost.contains(id));
         reportLost(snapshot, state.keys.forgetAbsent(state.keys.idsOf(keys, lost)));
         others.andNot(lost);
-        if (table.views().isEmpty() || batch.shape().reloads()) {
+        if (table.views().isEmpty() || batch.format().reloads()) {
             state.keys.forgetAbsent(state.keys.idsOf(keys, others));
             note(0);
             return new Verdict(expired, new BitSet());

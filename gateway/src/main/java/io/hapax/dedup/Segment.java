@@ -38,7 +38,7 @@ final class Segment {
     Segment(int number, KeyDictionary dictionary, long openedAt, PartFilter parts) {
         this.number = number;
         this.dictionary = dictionary;
-        this.buckets = Stream.generate(Bucket::new).limit(dictionary.shards()).toList();
+        this.buckets = Stream.generate(Bucket::new).limit(dictionary.buckets()).toList();
         this.openedAt = openedAt;
         this.parts = parts;
     }
@@ -54,7 +54,7 @@ final class Segment {
                     bitmap.getValue().or(ids.of(number));
                 }
             }
-            bucket.restored(dictionary.extent(number).count());
+            bucket.restored(dictionary.end(number).count());
         }
         return segment;
     }
@@ -84,19 +84,19 @@ final class Segment {
             throws IOException {
         boolean all = rows.cardinality() == keys.count();
         Keys chosen = all ? keys : keys.only(rows);
-        long[] slots = newest && adding ? dictionary.resolve(chosen).slots() : dictionary.find(chosen);
+        long[] slots = newest && adding ? dictionary.resolve(chosen).ids() : dictionary.find(chosen);
 
         var ends = new int[buckets.size() + 1];
         for (long slot : slots) {
             if (slot != KeyIds.NONE) {
-                ends[KeyIds.shard(slot) + 1]++;
+                ends[KeyIds.bucket(slot) + 1]++;
             }
         }
         Arrays.parallelPrefix(ends, Integer::sum);
         var rowsAndIds = new long[ends[buckets.size()]];
         for (int i = 0, row = rows.nextSetBit(0); i < slots.length; i++, row = all ? i : rows.nextSetBit(row + 1)) {
             if (slots[i] != KeyIds.NONE) {
-                rowsAndIds[ends[KeyIds.shard(slots[i])]++] = (long) row << Integer.SIZE | KeyIds.ordinal(slots[i]);
+                rowsAndIds[ends[KeyIds.bucket(slots[i])]++] = (long) row << Integer.SIZE | KeyIds.ordinal(slots[i]);
             }
         }
         if (newest && adding) {

@@ -1,8 +1,8 @@
 package io.hapax.dictionary;
 
 /**
- * A point in one shard's history. It depends on nothing but the keys so far and their order, so two shards with equal
- * extents number their keys alike.
+ * A point in one bucket's history. It depends on nothing but the keys so far and their order, so two buckets with equal
+ * ends number their keys alike.
  *
  * @param count the number of keys
  * @param bytes their size as a Native String column

@@ -6,14 +6,14 @@ import java.util.Arrays;
 import java.util.Optional;
 
 /**
- * Numbers one shard's keys from 0 in order of arrival. The index only names candidates: every hit is confirmed against
+ * Numbers one bucket's keys from 0 in order of arrival. The index only names candidates: every hit is confirmed against
  * the key file, byte for byte. One thread at a time.
  */
 final class DictionaryBucket {
     /** How many keys have their memory loaded together, ahead of their probes. */
     static final int GROUP = 64;
 
-    /** A stretch of the key file, which stays as it is until the shard is next cleared. */
+    /** A stretch of the key file, which stays as it is until the bucket is next cleared. */
     record Records(long start, long end, int clearings) {}
 
     private final int number;
@@ -37,7 +37,7 @@ final class DictionaryBucket {
         return index.bytes();
     }
 
-    BucketEnd extent() {
+    BucketEnd end() {
         return BucketEnd.of(keys.count(), keys.bytes(), keys.checksum(), index.checksum());
     }
 
@@ -47,7 +47,7 @@ final class DictionaryBucket {
         clearings++;
     }
 
-    /** Ends at the expected extent, or else empty. */
+    /** Ends at the expected end, or else empty. */
     void recover(BucketEnd expected, KeyHasher hasher) throws IOException {
         if (!keys.recover(expected)) {
             clear();
@@ -80,13 +80,13 @@ final class DictionaryBucket {
         }
     }
 
-    /** Fills in the slots of this shard's part of the lookup, and returns how many keys it added. */
-    int look(Lookup lookup, boolean adding) throws IOException {
+    /** Fills in the ids of this bucket's part of the lookup, and returns how many keys it added. */
+    int lookUp(Lookup lookup, boolean adding) throws IOException {
         int before = count();
         int at = lookup.start(number);
         int end = lookup.end(number);
         if (before == 0 && !adding) {
-            Arrays.stream(lookup.order, at, end).forEach(key -> lookup.slots[key] = KeyIds.NONE);
+            Arrays.stream(lookup.order, at, end).forEach(key -> lookup.ids[key] = KeyIds.NONE);
             return 0;
         }
         // The first group is just large enough to tell whether this is a replay in order.
@@ -112,7 +112,8 @@ final class DictionaryBucket {
 
     private void reserve(int more) throws IOException {
         if (count() > Integer.MAX_VALUE - more) {
-            throw new IOException("Shard " + number + " is full at " + count() + " keys; the table needs more shards");
+            throw new IOException(
+                    "Bucket " + number + " is full at " + count() + " keys; the table needs more buckets");
         }
         index.reserve(count() + more);
     }
@@ -149,7 +150,7 @@ final class DictionaryBucket {
                 keys.append(batch.bytes(), start, length);
                 index.insert(position, tag);
             }
-            lookup.slots[key] = ordinal < 0 ? KeyIds.NONE : KeyIds.of(number, ordinal);
+            lookup.ids[key] = ordinal < 0 ? KeyIds.NONE : KeyIds.of(number, ordinal);
         }
         return hits;
     }
@@ -159,19 +160,19 @@ final class DictionaryBucket {
      * that order. So a replay in order leaves the index alone. Returns where the run ends.
      */
     private int followRun(Lookup lookup, int from, int to) {
-        long slot = lookup.slots[lookup.order[from - 1]];
-        if (slot != lookup.slots[lookup.order[from - 2]] + 1) {
+        long id = lookup.ids[lookup.order[from - 1]];
+        if (id != lookup.ids[lookup.order[from - 2]] + 1) {
             return from;
         }
         Keys batch = lookup.keys;
         int at = from;
-        for (; at < to && KeyIds.ordinal(++slot) < count(); at++) {
+        for (; at < to && KeyIds.ordinal(++id) < count(); at++) {
             int key = lookup.order[at];
             int start = batch.start(key);
-            if (!keys.matches(KeyIds.ordinal(slot), batch.bytes(), start, batch.end(key) - start)) {
+            if (!keys.matches(KeyIds.ordinal(id), batch.bytes(), start, batch.end(key) - start)) {
                 break;
             }
-            lookup.slots[key] = slot;
+            lookup.ids[key] = id;
         }
         return at;
     }

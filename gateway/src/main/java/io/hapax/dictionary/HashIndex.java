@@ -51,8 +51,8 @@ final class HashIndex {
         checksum = 0;
     }
 
-    /** Takes up the file, less the entries past the extent. If that fails, the index must be cleared. */
-    boolean recover(BucketEnd extent) throws IOException {
+    /** Takes up the file, less the entries past the end. If that fails, the index must be cleared. */
+    boolean recover(BucketEnd end) throws IOException {
         long words = file.fileBytes() / Long.BYTES;
         if (words == 0) {
             return false;
@@ -61,11 +61,11 @@ final class HashIndex {
         homes = file.getWord(0);
         return homes > 0
                 && homes < words - OVERFLOW_WORDS
-                && extent.count() <= homes * MAX_LOAD
+                && end.count() <= homes * MAX_LOAD
                 && file.getWord(words - 1) == 0
-                && settle(extent.count())
-                && count == extent.count()
-                && checksum == extent.indexChecksum();
+                && settle(end.count())
+                && count == end.count()
+                && checksum == end.indexChecksum();
     }
 
     /** Makes room for {@code total} entries. Positions found before are void. */

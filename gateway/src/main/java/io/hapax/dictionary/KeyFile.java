@@ -5,7 +5,7 @@ import static io.hapax.dictionary.MappedFile.CACHE_LINE_BYTES;
 import java.io.IOException;
 import java.util.zip.CRC32C;
 
-/** One shard's keys in order of arrival, each a record of varint length and bytes. One thread at a time. */
+/** One bucket's keys in order of arrival, each a record of varint length and bytes. One thread at a time. */
 final class KeyFile {
     /** The checksum is taken in pieces that are still in the processor's cache. */
     private static final int PIECE_BYTES = 256 << 10;
@@ -59,16 +59,16 @@ final class KeyFile {
         nextOffset = 0;
     }
 
-    /** Takes up the file, cut back to the extent. If that fails, it must be cleared. */
-    boolean recover(BucketEnd extent) throws IOException {
-        bytes = extent.bytes();
+    /** Takes up the file, cut back to the end. If that fails, it must be cleared. */
+    boolean recover(BucketEnd end) throws IOException {
+        bytes = end.bytes();
         if (bytes <= 0 || file.fileBytes() < bytes) {
             return false;
         }
         file.adopt(bytes);
         offsets.clear();
         long offset = 0;
-        while (offset < bytes && count() < extent.count()) {
+        while (offset < bytes && count() < end.count()) {
             if (offset >= checksummedBytes) {
                 checksumTo(Math.min(bytes, offset + PIECE_BYTES));
             }
@@ -79,7 +79,7 @@ final class KeyFile {
             offsets.add(offset, recordBytes(length));
             offset += recordBytes(length);
         }
-        return offset == bytes && count() == extent.count() && checksum() == extent.keyChecksum();
+        return offset == bytes && count() == end.count() && checksum() == end.keyChecksum();
     }
 
     void append(byte[] source, int from, int length) throws IOException {

@@ -2,16 +2,16 @@ package io.hapax.dictionary;
 
 import com.dynatrace.hash4j.hashing.Hashing;
 
-/** Hashes a key. The low half picks its shard, and the high half its place in that shard's index. */
+/** Hashes a key. The low half picks its bucket, and the high half its place in that bucket's index. */
 @FunctionalInterface
 interface KeyHasher {
-    /** Part of the stored format: with another hash, stored keys would be looked for in the wrong shard. */
+    /** Part of the stored format: with another hash, stored keys would be looked for in the wrong bucket. */
     KeyHasher XXH3 = Hashing.xxh3_64()::hashBytesToLong;
 
     long hash(byte[] bytes, int from, int length);
 
-    static int shard(long hash, int shards) {
-        return (int) (((hash & 0xFFFF_FFFFL) * shards) >>> 32);
+    static int bucket(long hash, int buckets) {
+        return (int) (((hash & 0xFFFF_FFFFL) * buckets) >>> 32);
     }
 
     static int tag(long hash) {

@@ -12,119 +12,119 @@ import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.IntConsumer;
 import org.roaringbitmap.RoaringBitmap;
 
-/** A set of {@linkplain KeyIds slots}: one RoaringBitmap of ordinals for each shard. Not thread-safe. */
+/** A set of {@linkplain KeyIds ids}: one RoaringBitmap of ordinals for each bucket. Not thread-safe. */
 public final class KeyIdSet {
-    /** So many slots are cheaper added one by one, since a union rewrites each array container that it meets. */
+    /** So many ids are cheaper added one by one, since a union rewrites each array container that it meets. */
     private static final int FEW = 32;
 
-    private final RoaringBitmap[] shards;
+    private final RoaringBitmap[] buckets;
 
-    /** No ordinal in a shard is greater. New keys have the highest ordinals, so most questions end here. */
+    /** No ordinal in a bucket is greater. New keys have the highest ordinals, so most questions end here. */
     private final int[] ceilings;
 
-    public KeyIdSet(int shards) {
-        this.shards = new RoaringBitmap[shards];
-        this.ceilings = new int[shards];
-        Arrays.setAll(this.shards, shard -> new RoaringBitmap());
+    public KeyIdSet(int buckets) {
+        this.buckets = new RoaringBitmap[buckets];
+        this.ceilings = new int[buckets];
+        Arrays.setAll(this.buckets, bucket -> new RoaringBitmap());
     }
 
-    /** Returns whether the slot was absent. */
-    public boolean add(long slot) {
-        int shard = KeyIds.shard(slot);
-        int ordinal = KeyIds.ordinal(slot);
-        if (ordinal <= ceilings[shard]) {
-            return shards[shard].checkedAdd(ordinal);
+    /** Returns whether the id was absent. */
+    public boolean add(long id) {
+        int bucket = KeyIds.bucket(id);
+        int ordinal = KeyIds.ordinal(id);
+        if (ordinal <= ceilings[bucket]) {
+            return buckets[bucket].checkedAdd(ordinal);
         }
-        ceilings[shard] = ordinal;
-        shards[shard].add(ordinal);
+        ceilings[bucket] = ordinal;
+        buckets[bucket].add(ordinal);
         return true;
     }
 
-    /** Returns whether the slot was present. */
-    public boolean remove(long slot) {
-        return shards[KeyIds.shard(slot)].checkedRemove(KeyIds.ordinal(slot));
+    /** Returns whether the id was present. */
+    public boolean remove(long id) {
+        return buckets[KeyIds.bucket(id)].checkedRemove(KeyIds.ordinal(id));
     }
 
     /** False for {@link KeyIds#NONE}. */
-    public boolean contains(long slot) {
-        return slot != KeyIds.NONE
-                && KeyIds.ordinal(slot) <= ceilings[KeyIds.shard(slot)]
-                && shards[KeyIds.shard(slot)].contains(KeyIds.ordinal(slot));
+    public boolean contains(long id) {
+        return id != KeyIds.NONE
+                && KeyIds.ordinal(id) <= ceilings[KeyIds.bucket(id)]
+                && buckets[KeyIds.bucket(id)].contains(KeyIds.ordinal(id));
     }
 
     public void addAll(KeyIdSet other) {
-        for (int shard = 0; shard < shards.length; shard++) {
-            RoaringBitmap into = shards[shard];
-            RoaringBitmap more = other.shards[shard];
+        for (int bucket = 0; bucket < buckets.length; bucket++) {
+            RoaringBitmap into = buckets[bucket];
+            RoaringBitmap more = other.buckets[bucket];
             if (more.cardinalityExceeds(FEW)) {
                 into.or(more);
             } else {
                 more.forEach((IntConsumer) into::add);
             }
-            ceilings[shard] = Math.max(ceilings[shard], other.ceilings[shard]);
+            ceilings[bucket] = Math.max(ceilings[bucket], other.ceilings[bucket]);
         }
     }
 
     public void removeAll(KeyIdSet other) {
-        for (int shard = 0; shard < shards.length; shard++) {
-            shards[shard].andNot(other.shards[shard]);
+        for (int bucket = 0; bucket < buckets.length; bucket++) {
+            buckets[bucket].andNot(other.buckets[bucket]);
         }
     }
 
     public boolean intersects(KeyIdSet other) {
-        for (int shard = 0; shard < shards.length; shard++) {
-            if (RoaringBitmap.intersects(shards[shard], other.shards[shard])) {
+        for (int bucket = 0; bucket < buckets.length; bucket++) {
+            if (RoaringBitmap.intersects(buckets[bucket], other.buckets[bucket])) {
                 return true;
             }
         }
         return false;
     }
 
-    /** A new set of the slots that are in both. */
+    /** A new set of the ids that are in both. */
     public KeyIdSet and(KeyIdSet other) {
-        var both = new KeyIdSet(shards.length);
-        Arrays.setAll(both.shards, shard -> RoaringBitmap.and(shards[shard], other.shards[shard]));
+        var both = new KeyIdSet(buckets.length);
+        Arrays.setAll(both.buckets, bucket -> RoaringBitmap.and(buckets[bucket], other.buckets[bucket]));
         return both.withCeilings();
     }
 
     public boolean isEmpty() {
-        return Arrays.stream(shards).allMatch(RoaringBitmap::isEmpty);
+        return Arrays.stream(buckets).allMatch(RoaringBitmap::isEmpty);
     }
 
     public void clear() {
-        Arrays.stream(shards).forEach(RoaringBitmap::clear);
+        Arrays.stream(buckets).forEach(RoaringBitmap::clear);
     }
 
     public long size() {
-        return Arrays.stream(shards)
+        return Arrays.stream(buckets)
                 .mapToLong(RoaringBitmap::getLongCardinality)
                 .sum();
     }
 
     public KeyIdSet copy() {
-        var copy = new KeyIdSet(shards.length);
-        Arrays.setAll(copy.shards, shard -> shards[shard].clone());
+        var copy = new KeyIdSet(buckets.length);
+        Arrays.setAll(copy.buckets, bucket -> buckets[bucket].clone());
         return copy.withCeilings();
     }
 
     /** In ascending order. */
     public void forEach(LongConsumer action) {
-        for (int shard = 0; shard < shards.length; shard++) {
-            long first = KeyIds.of(shard, 0);
-            shards[shard].forEach((IntConsumer) ordinal -> action.accept(first + ordinal));
+        for (int bucket = 0; bucket < buckets.length; bucket++) {
+            long first = KeyIds.of(bucket, 0);
+            buckets[bucket].forEach((IntConsumer) ordinal -> action.accept(first + ordinal));
         }
     }
 
-    /** The number of shards, then each bitmap in Roaring's portable format. This also compacts the set into runs. */
+    /** The number of buckets, then each bitmap in Roaring's portable format. This also compacts the set into runs. */
     @JsonValue
     public byte[] serialize() {
         int size = Integer.BYTES;
-        for (RoaringBitmap bitmap : shards) {
+        for (RoaringBitmap bitmap : buckets) {
             bitmap.runOptimize();
             size += bitmap.serializedSizeInBytes();
         }
-        ByteBuffer buffer = ByteBuffer.allocate(size).putInt(shards.length);
-        for (RoaringBitmap bitmap : shards) {
+        ByteBuffer buffer = ByteBuffer.allocate(size).putInt(buckets.length);
+        for (RoaringBitmap bitmap : buckets) {
             bitmap.serialize(buffer);
         }
         return buffer.array();
@@ -133,13 +133,13 @@ public final class KeyIdSet {
     @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
     public static KeyIdSet deserialize(byte[] bytes) throws IOException {
         try (var in = new DataInputStream(new ByteArrayInputStream(bytes))) {
-            int shards = in.readInt();
-            if (shards < 0 || shards > bytes.length) {
-                throw new IOException("A stored bitmap claims " + shards + " shards");
+            int buckets = in.readInt();
+            if (buckets < 0 || buckets > bytes.length) {
+                throw new IOException("A stored bitmap claims " + buckets + " buckets");
             }
-            var set = new KeyIdSet(shards);
+            var set = new KeyIdSet(buckets);
             var scratch = new byte[Math.min(bytes.length, 1024) * Long.BYTES];
-            for (RoaringBitmap bitmap : set.shards) {
+            for (RoaringBitmap bitmap : set.buckets) {
                 bitmap.deserialize(in, scratch);
             }
             if (in.available() > 0) {
@@ -150,13 +150,13 @@ public final class KeyIdSet {
     }
 
     private KeyIdSet withCeilings() {
-        Arrays.setAll(ceilings, shard -> shards[shard].isEmpty() ? 0 : shards[shard].last());
+        Arrays.setAll(ceilings, bucket -> buckets[bucket].isEmpty() ? 0 : buckets[bucket].last());
         return this;
     }
 
     @Override
     public boolean equals(@Nullable Object other) {
-        return other instanceof KeyIdSet set && Arrays.equals(shards, set.shards);
+        return other instanceof KeyIdSet set && Arrays.equals(buckets, set.buckets);
     }
 
     /** Not the bitmaps' own, which differ between equal sets when only one is compacted. */
@@ -167,16 +167,16 @@ public final class KeyIdSet {
 
     @Override
     public String toString() {
-        return Arrays.toString(shards);
+        return Arrays.toString(buckets);
     }
 
-    /** One shard's ordinals, which the caller must not change. */
-    public RoaringBitmap of(int shard) {
-        return shards[shard];
+    /** One bucket's ordinals, which the caller must not change. */
+    public RoaringBitmap of(int bucket) {
+        return buckets[bucket];
     }
 
-    public void addAll(int shard, RoaringBitmap ordinals) {
-        shards[shard].or(ordinals);
-        ceilings[shard] = Math.max(ceilings[shard], ordinals.isEmpty() ? 0 : ordinals.last());
+    public void addAll(int bucket, RoaringBitmap ordinals) {
+        buckets[bucket].or(ordinals);
+        ceilings[bucket] = Math.max(ceilings[bucket], ordinals.isEmpty() ? 0 : ordinals.last());
     }
 }

@@ -6,23 +6,23 @@ import java.nio.file.Path;
 import java.util.concurrent.locks.ReentrantLock;
 
 /**
- * Owns a shard's files and lends the shard to one thread at a time. A step that fails may have been left half done, so
+ * Owns a bucket's files and lends the bucket to one thread at a time. A step that fails may have been left half done, so
  * from then on, as after {@link #close}, every step is refused.
  */
 final class LockedBucket implements Closeable {
     @FunctionalInterface
     interface Step<T> {
-        T apply(DictionaryBucket shard) throws IOException;
+        T apply(DictionaryBucket bucket) throws IOException;
     }
 
     @FunctionalInterface
     interface Action {
-        void apply(DictionaryBucket shard) throws IOException;
+        void apply(DictionaryBucket bucket) throws IOException;
     }
 
     private final ReentrantLock lock = new ReentrantLock();
     private final Resources files = new Resources();
-    private final DictionaryBucket shard;
+    private final DictionaryBucket bucket;
     private boolean usable = true;
 
     private volatile int count;
@@ -33,7 +33,7 @@ final class LockedBucket implements Closeable {
             MappedFile keys = files.add(new MappedFile(directory.resolve(number + ".keys")));
             MappedFile offsets = files.add(new MappedFile(directory.resolve(number + ".offsets")));
             MappedFile index = files.add(new MappedFile(directory.resolve(number + ".index")));
-            shard = new DictionaryBucket(number, new KeyFile(keys, new KeyOffsets(offsets)), new HashIndex(index));
+            bucket = new DictionaryBucket(number, new KeyFile(keys, new KeyOffsets(offsets)), new HashIndex(index));
         } catch (IOException e) {
             files.closeAfter(e);
             throw e;
@@ -47,9 +47,9 @@ final class LockedBucket implements Closeable {
                 throw new IOException("The dictionary is closed, or has failed and must be reopened");
             }
             usable = false;
-            T result = step.apply(shard);
-            count = shard.count();
-            indexBytes = shard.indexBytes();
+            T result = step.apply(bucket);
+            count = bucket.count();
+            indexBytes = bucket.indexBytes();
             usable = true;
             return result;
         } catch (InternalError e) {

@@ -3,12 +3,12 @@ package io.hapax.dictionary;
 import io.hapax.rows.Keys;
 import org.jspecify.annotations.Nullable;
 
-/** A batch of keys, hashed and grouped by shard before any lock is taken, and the slots found for them. */
+/** A batch of keys, hashed and grouped by bucket before any lock is taken, and the ids found for them. */
 final class Lookup {
     final Keys keys;
-    final long[] slots;
+    final long[] ids;
 
-    /** The keys' numbers, shard after shard and in order within each. */
+    /** The keys' numbers, bucket after bucket and in order within each. */
     final int[] order;
 
     /** Parallel to {@link #order}. */
@@ -16,37 +16,37 @@ final class Lookup {
 
     private final int[] ends;
 
-    Lookup(Keys keys, int shards, KeyHasher hasher, int @Nullable [] chosen) {
+    Lookup(Keys keys, int buckets, KeyHasher hasher, int @Nullable [] chosen) {
         this.keys = keys;
         int count = keys.count();
-        slots = new long[count];
+        ids = new long[count];
         order = new int[count];
         tags = new int[count];
-        ends = new int[shards];
+        ends = new int[buckets];
 
-        long[] hashes = slots; // Not yet needed for slots.
+        long[] hashes = ids; // Not yet needed for ids.
         for (int i = 0, start = 0; i < count; start = keys.end(i++)) {
             hashes[i] = hasher.hash(keys.bytes(), start, keys.end(i) - start);
-            ends[chosen == null ? KeyHasher.shard(hashes[i], shards) : chosen[i]]++;
+            ends[chosen == null ? KeyHasher.bucket(hashes[i], buckets) : chosen[i]]++;
         }
-        for (int shard = 0, start = 0; shard < shards; shard++) {
-            int size = ends[shard];
-            ends[shard] = start;
+        for (int bucket = 0, start = 0; bucket < buckets; bucket++) {
+            int size = ends[bucket];
+            ends[bucket] = start;
             start += size;
         }
         for (int i = 0; i < count; i++) {
-            int at = ends[chosen == null ? KeyHasher.shard(hashes[i], shards) : chosen[i]]++;
+            int at = ends[chosen == null ? KeyHasher.bucket(hashes[i], buckets) : chosen[i]]++;
             order[at] = i;
             tags[at] = KeyHasher.tag(hashes[i]);
         }
     }
 
-    /** Where this shard's part of {@link #order} starts. */
-    int start(int shard) {
-        return shard == 0 ? 0 : ends[shard - 1];
+    /** Where this bucket's part of {@link #order} starts. */
+    int start(int bucket) {
+        return bucket == 0 ? 0 : ends[bucket - 1];
     }
 
-    int end(int shard) {
-        return ends[shard];
+    int end(int bucket) {
+        return ends[bucket];
     }
 }

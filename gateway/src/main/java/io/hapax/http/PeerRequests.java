@@ -24,7 +24,7 @@ record PeerRequests(Peers peers, Ingest ingest, BufferBudget budget) {
             var insert = new Insert(guard, guard.arrive(), shape.columns(), ingest.settingsOf(shape), null);
             var rows = new InputBuffer(budget, exchange.body, exchange.body);
             rows.expect(sizeBytes);
-            return ingest.store(insert, shape.format(), rows);
+            return ingest.store(insert, shape.name(), rows);
         });
         exchange.succeed(MultiMap.caseInsensitiveMultiMap().add(Peer.PASS, peer.pass()), answer);
     }

@@ -49,7 +49,7 @@ final class BatchPipeline implements AutoCloseable {
     private int heldHeapBytes;
     private boolean spent;
 
-    private record Scanned(Batch rows, InsertFormat shape, TableSchema schema) implements Batch {
+    private record Scanned(Batch rows, InsertFormat format, TableSchema schema) implements Batch {
         @Override
         public Keys keys() {
             return rows.keys();
@@ -182,7 +182,7 @@ final class BatchPipeline implements AutoCloseable {
         }
         Map<String, String> overrides = insert.settings().overrides();
         return new Scanned(
-                batch, overrides.isEmpty() ? batch.shape() : batch.shape().under(overrides), schema);
+                batch, overrides.isEmpty() ? batch.format() : batch.format().under(overrides), schema);
     }
 
     private void submitHeld() throws IOException {
@@ -222,7 +222,7 @@ final class BatchPipeline implements AutoCloseable {
     private IOException renumbered(RefusedException refusal, Batch batch) {
         try (var staging = new Staging(pipeline.clickHouse(), insert.guard().table())) {
             staging.create(true);
-            staging.fill(batch.shape(), Map.of(), batch::writeAll);
+            staging.fill(batch.format(), Map.of(), batch::writeAll);
         } catch (ClickHouseException error) {
             if (RowNumbers.occurIn(error.getMessage())) {
                 return RowNumbers.after(total.received(), error);

@@ -96,7 +96,7 @@ final class ConvertedRows implements RowScanner {
         }
 
         @Override
-        public InsertFormat shape() {
+        public InsertFormat format() {
             return shape;
         }
 

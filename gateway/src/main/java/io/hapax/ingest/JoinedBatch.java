@@ -33,7 +33,7 @@ final class JoinedBatch implements Batch {
     }
 
     @Override
-    public InsertFormat shape() {
+    public InsertFormat format() {
         return shape;
     }
 

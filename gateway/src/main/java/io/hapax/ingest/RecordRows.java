@@ -16,8 +16,8 @@ import java.util.stream.IntStream;
  * @param index the record's place among its neighbours
  */
 record RecordRows(int index, Batch batch, int from, int to) {
-    InsertFormat shape() {
-        return batch.shape();
+    InsertFormat format() {
+        return batch.format();
     }
 
     List<ByteBuffer> keys() {
@@ -29,14 +29,14 @@ record RecordRows(int index, Batch batch, int from, int to) {
 
     /** Few groups of one shape each. Stored one after another, they keep the rows of any one key in their order. */
     static List<List<RecordRows>> byShape(List<RecordRows> parcels) {
-        if (parcels.stream().allMatch(any -> any.shape().equals(parcels.get(0).shape()))) {
+        if (parcels.stream().allMatch(any -> any.format().equals(parcels.get(0).format()))) {
             return List.of(parcels);
         }
         var groups = new ArrayList<List<RecordRows>>();
         var open = new LinkedHashMap<InsertFormat, List<RecordRows>>();
         var shapeOfKey = new HashMap<ByteBuffer, InsertFormat>();
         for (RecordRows parcel : parcels) {
-            InsertFormat shape = parcel.shape();
+            InsertFormat shape = parcel.format();
             List<ByteBuffer> keys = parcel.keys();
             if (keys.stream()
                     .anyMatch(key -> !shapeOfKey.getOrDefault(key, shape).equals(shape))) {

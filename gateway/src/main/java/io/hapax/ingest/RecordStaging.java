@@ -40,7 +40,7 @@ final class RecordStaging implements Closeable {
     private final List<Staged> staged = new ArrayList<>();
     private boolean cut;
 
-    private record Staged(int index, long rows, InsertFormat shape, Request.Body body) {}
+    private record Staged(int index, long rows, InsertFormat format, Request.Body body) {}
 
     RecordStaging(ClickHouse clickHouse, TableName like, TableSchema schema) throws IOException {
         this.schema = schema;
@@ -76,7 +76,7 @@ final class RecordStaging implements Closeable {
             var all = new HashMap<>(STRICT);
             all.putAll(further);
             for (Staged record : staged) {
-                other.fill(record.shape, all, record.body);
+                other.fill(record.format, all, record.body);
             }
         });
         long from = 0;
@@ -111,7 +111,7 @@ final class RecordStaging implements Closeable {
      */
     List<RecordRows> suspects(JoinedBatch batch, List<RecordRows> parcels) throws IOException {
         try {
-            staging.add(batch.shape(), LENIENT, batch::writeAll);
+            staging.add(batch.format(), LENIENT, batch::writeAll);
         } catch (ClickHouseException error) {
             return List.of();
         }

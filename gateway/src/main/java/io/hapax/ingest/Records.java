@@ -227,7 +227,7 @@ final class Records {
         RecordRows first = group.get(0);
         boolean converted = declined.contains(first.index());
         Map<String, String> overrides = (converted ? insert.settings().withoutFormat() : insert.settings()).overrides();
-        return new JoinedBatch(first.shape().under(overrides), group);
+        return new JoinedBatch(first.format().under(overrides), group);
     }
 
     /** Rejects the suspects that ClickHouse also refuses by themselves, and tells whether there were any. */

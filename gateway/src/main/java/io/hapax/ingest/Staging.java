@@ -106,7 +106,7 @@ final class Staging implements Closeable {
     private Optional<String> insert(InsertFormat shape, Map<String, String> pins, Request.Body rows)
             throws IOException {
         String columns = shape.columns().isEmpty() ? "" : " (" + Sql.identifiers(shape.columns()) + ")";
-        Request request = inSession("INSERT INTO " + table + columns + " FORMAT " + Sql.identifier(shape.format()))
+        Request request = inSession("INSERT INTO " + table + columns + " FORMAT " + Sql.identifier(shape.name()))
                 .with(shape.clickHouseSettings())
                 .with(ALL_ROWS_IN_ORDER)
                 .with(pins)

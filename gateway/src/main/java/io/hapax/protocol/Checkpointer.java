@@ -266,7 +266,7 @@ final class Checkpointer {
         var segments = new ArrayList<Checkpoint.Segment>();
         for (Upload upload : uploads) {
             DictionaryManifest manifest = upload.segment.manifest();
-            List<BucketEnd> from = manifest.extents(upload.ends.size());
+            List<BucketEnd> from = manifest.ends(upload.ends.size());
             if (!from.equals(upload.ends)) {
                 store.saveKeys(session, upload.segment.number(), marker, upload.dictionary, from, upload.ends);
                 manifest = manifest.extendedBy(marker, upload.ends);

@@ -15,7 +15,7 @@ import java.util.Optional;
  * @param payload what follows the shape's header
  */
 public record Commit(
-        String token, InsertFormat shape, Optional<TableSchema> scannedUnder, int rowCount, Payload payload) {
+        String token, InsertFormat format, Optional<TableSchema> scannedUnder, int rowCount, Payload payload) {
 
     public interface Payload {
         void writeTo(OutputStream out) throws IOException;
@@ -29,6 +29,6 @@ public record Commit(
         } catch (IOException impossible) {
             throw new UncheckedIOException(impossible);
         }
-        return new Commit(token, shape, scannedUnder, rowCount, copy::writeTo);
+        return new Commit(token, format, scannedUnder, rowCount, copy::writeTo);
     }
 }

@@ -55,7 +55,7 @@ public final class Dictionaries {
     /** The segment's dictionary, which is empty if no checkpoint had that segment. */
     public KeyDictionary of(int segment) throws UnavailableException {
         try {
-            return open(segment, DictionaryManifest.NONE.extents(buckets));
+            return open(segment, DictionaryManifest.NONE.ends(buckets));
         } catch (IOException failure) {
             throw failed(failure);
         }
@@ -84,7 +84,7 @@ public final class Dictionaries {
             retain(segments.stream().map(Checkpoint.Segment::number).toList());
             boolean complete = true;
             for (Checkpoint.Segment segment : segments) {
-                List<BucketEnd> ends = segment.manifest().extents(buckets);
+                List<BucketEnd> ends = segment.manifest().ends(buckets);
                 KeyDictionary dictionary = open(segment.number(), markedWithin(segment.number(), ends));
                 GuardFutures.together(context.scheduler, Math.min(READERS, buckets), first -> {
                     for (int bucket = first; bucket < buckets; bucket += READERS) {
@@ -103,12 +103,12 @@ public final class Dictionaries {
     private void load(
             KeyDictionary dictionary, Checkpoint.Segment segment, int bucket, boolean mayLag, Progress progress)
             throws IOException {
-        BucketEnd end = segment.manifest().extents(buckets).get(bucket);
-        boolean inherited = dictionary.extent(bucket).count() > 0;
+        BucketEnd end = segment.manifest().ends(buckets).get(bucket);
+        boolean inherited = dictionary.end(bucket).count() > 0;
         int offered = extend(dictionary, segment, bucket, progress);
         // Files of another history also stay short, if they already had some of the keys that were read.
         boolean lags = mayLag && offered < end.count();
-        if (inherited && !dictionary.extent(bucket).equals(end) && !lags) {
+        if (inherited && !dictionary.end(bucket).equals(end) && !lags) {
             dictionary.clear(bucket);
             extend(dictionary, segment, bucket, progress);
         }
@@ -118,8 +118,8 @@ public final class Dictionaries {
     private int extend(KeyDictionary dictionary, Checkpoint.Segment segment, int bucket, Progress progress)
             throws IOException {
         DictionaryManifest manifest = segment.manifest();
-        var reached = new AtomicInteger(dictionary.extent(bucket).count());
-        int end = manifest.extents(buckets).get(bucket).count();
+        var reached = new AtomicInteger(dictionary.end(bucket).count());
+        int end = manifest.ends(buckets).get(bucket).count();
         if (reached.get() < end) {
             dictionary.reserve(bucket, end);
             context.store.checkpoints().readKeys(segment.number(), manifest, bucket, reached.get(), keys -> {
@@ -148,7 +148,7 @@ public final class Dictionaries {
 
     /** Returns the segment's extents, and notes that its files hold them. */
     List<BucketEnd> mark(int segment) throws IOException {
-        List<BucketEnd> extents = of(segment).extents();
+        List<BucketEnd> extents = of(segment).ends();
         ByteBuffer bytes = ByteBuffer.allocate(buckets * EXTENT_BYTES);
         extents.forEach(
                 extent -> bytes.putInt(extent.count()).putLong(extent.bytes()).putLong(extent.checksum()));

@@ -16,14 +16,14 @@ public record DictionaryManifest(@JsonProperty("stretches") List<Range> ranges) 
     /** One writer's keys, from where the range before it ends up to these extents, one for each bucket. */
     public record Range(long writer, List<BucketEnd> ends) {}
 
-    List<BucketEnd> extents(int buckets) {
+    List<BucketEnd> ends(int buckets) {
         return ranges.isEmpty()
                 ? Collections.nCopies(buckets, BucketEnd.EMPTY)
                 : ranges.get(ranges.size() - 1).ends();
     }
 
     long keyCount() {
-        return extents(0).stream().mapToLong(BucketEnd::count).sum();
+        return ends(0).stream().mapToLong(BucketEnd::count).sum();
     }
 
     DictionaryManifest extendedBy(long writer, List<BucketEnd> ends) {

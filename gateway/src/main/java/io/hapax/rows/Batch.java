@@ -6,7 +6,7 @@ import java.util.BitSet;
 
 /** Consecutive rows of one sender, with the key of each. It never changes, so any thread may read it. */
 public interface Batch {
-    InsertFormat shape();
+    InsertFormat format();
 
     /** One key for each row, in order. */
     Keys keys();

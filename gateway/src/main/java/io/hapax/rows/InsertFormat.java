@@ -9,13 +9,13 @@ import java.util.Map;
  * How ClickHouse must be told to read some rows. Rows of equal shape can share one INSERT.
  *
  * @param columns the INSERT's column list; empty for none
- * @param format the name after {@code FORMAT}
+ * @param name the name after {@code FORMAT}
  * @param header the bytes that come once, before all rows
  * @param settings the settings under which the rows mean what their sender meant
  * @param structure what the rows declare for themselves but must agree on, as Native blocks do; it is never sent
  */
 public record InsertFormat(
-        List<String> columns, String format, ByteBuffer header, Map<String, String> settings, String structure) {
+        List<String> columns, String name, ByteBuffer header, Map<String, String> settings, String structure) {
     /** The gateway's own setting: 1 stores again the rows whose key was removed from the table. */
     public static final String RELOAD = "hapax_reload";
 
@@ -26,15 +26,15 @@ public record InsertFormat(
         settings = Map.copyOf(settings);
     }
 
-    public InsertFormat(List<String> columns, String format, ByteBuffer header, Map<String, String> settings) {
-        this(columns, format, header, settings, "");
+    public InsertFormat(List<String> columns, String name, ByteBuffer header, Map<String, String> settings) {
+        this(columns, name, header, settings, "");
     }
 
     /** This shape with further settings, which never override its own. */
     public InsertFormat under(Map<String, String> further) {
         var merged = new HashMap<>(further);
         merged.putAll(settings);
-        return new InsertFormat(columns, format, header, merged, structure);
+        return new InsertFormat(columns, name, header, merged, structure);
     }
 
     public boolean reloads() {

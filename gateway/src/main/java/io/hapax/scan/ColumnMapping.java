@@ -24,8 +24,8 @@ final class ColumnMapping {
     /** The columns that the insert supplies, in the order of a row without a header. */
     final Field[] fields;
 
-    final KeyColumn[] keys;
-    final Names names;
+    final ValueReader[] keys;
+    final NameIndex names;
 
     private final List<String> listed;
     private final List<String> fieldNames;
@@ -41,28 +41,29 @@ final class ColumnMapping {
                         .map(Column::name)
                         .toList()
                 : listed;
-        Stop.require(new HashSet<>(fieldNames).size() == fieldNames.size(), FallbackReason.COLUMNS);
-        Stop.require(fieldNames.containsAll(schema.key()), FallbackReason.KEY_MISSING);
+        StopScan.require(new HashSet<>(fieldNames).size() == fieldNames.size(), FallbackReason.COLUMNS);
+        StopScan.require(fieldNames.containsAll(schema.key()), FallbackReason.KEY_MISSING);
         fields = fieldNames.stream().map(name -> field(schema, name)).toArray(Field[]::new);
-        names = new Names(fieldNames);
+        names = new NameIndex(fieldNames);
         keys = schema.keyColumns().stream()
-                .map(column -> KeyColumn.of(column, format.family(), schema.serverZone(), settings))
-                .toArray(KeyColumn[]::new);
+                .map(column -> ValueReader.of(column, format.family(), schema.serverZone(), settings))
+                .toArray(ValueReader[]::new);
     }
 
     private static Field field(TableSchema schema, String name) {
-        Column column = schema.column(name).orElseThrow(() -> Stop.declining(FallbackReason.COLUMNS));
-        Stop.require(column.insertedByDefault() || column.kind() == Column.Kind.EPHEMERAL, FallbackReason.COLUMNS);
+        Column column = schema.column(name).orElseThrow(() -> StopScan.declining(FallbackReason.COLUMNS));
+        StopScan.require(column.insertedByDefault() || column.kind() == Column.Kind.EPHEMERAL, FallbackReason.COLUMNS);
         return new Field(name, ColumnType.parse(column.type()), schema.key().indexOf(name));
     }
 
-    /** The place of the field that ClickHouse fills from this name, or {@link Names#ABSENT} if it skips the value. */
+    /** The place of the field that ClickHouse fills from this name, or {@link NameIndex#ABSENT} if it skips the value. */
     private int resolve(byte[] bytes, int from, int to) {
         int index = names.find(bytes, from, to);
-        if (index == Names.ABSENT) {
+        if (index == NameIndex.ABSENT) {
             // A name in another case fills a column in some formats and versions.
-            boolean skipped = settings.skipUnknownFields() && names.findIgnoringCase(bytes, from, to) == Names.ABSENT;
-            Stop.require(skipped, FallbackReason.COLUMNS);
+            boolean skipped =
+                    settings.skipUnknownFields() && names.findIgnoringCase(bytes, from, to) == NameIndex.ABSENT;
+            StopScan.require(skipped, FallbackReason.COLUMNS);
         }
         return index;
     }
@@ -73,10 +74,10 @@ final class ColumnMapping {
         var named = new Field[header.size()];
         for (int i = 0; i < named.length; i++) {
             int index = resolve(header.get(i), 0, header.get(i).length);
-            Stop.require(index == Names.ABSENT || seen.add(index), FallbackReason.COLUMNS);
-            named[i] = index == Names.ABSENT ? Field.UNKNOWN : fields[index];
+            StopScan.require(index == NameIndex.ABSENT || seen.add(index), FallbackReason.COLUMNS);
+            named[i] = index == NameIndex.ABSENT ? Field.UNKNOWN : fields[index];
         }
-        Stop.require(Arrays.stream(named).filter(Field::isKey).count() == keys.length, FallbackReason.KEY_MISSING);
+        StopScan.require(Arrays.stream(named).filter(Field::isKey).count() == keys.length, FallbackReason.KEY_MISSING);
         return named;
     }
 

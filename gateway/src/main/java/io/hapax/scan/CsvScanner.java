@@ -45,44 +45,44 @@ final class CsvScanner extends DelimitedScanner {
 
         private static void add(ColumnType type, int key, Place place, ParseSettings settings, List<Step> to) {
             Kind kind = type.plain().kind();
-            Stop.require(kind != Kind.OPAQUE && (kind != Kind.TUPLE || !type.nullable()), FallbackReason.TYPE);
+            StopScan.require(kind != Kind.OPAQUE && (kind != Kind.TUPLE || !type.nullable()), FallbackReason.TYPE);
             if (kind == Kind.TUPLE) {
                 for (int i = 0; i < type.elements().size(); i++) {
                     add(type.elements().get(i), key, i == 0 ? Place.FIRST_ELEMENT : Place.LATER_ELEMENT, settings, to);
                 }
             } else {
-                boolean checked = key == Field.NO_KEY && Moments.mayOverrun(kind, settings.bestEffort());
+                boolean checked = key == Field.NO_KEY && DateTimes.mayOverrun(kind, settings.bestEffort());
                 to.add(new Step(kind, kind == Kind.STRING || kind == Kind.FIXED_STRING, checked, place, key));
             }
         }
     }
 
-    private CsvScanner(ColumnMapping layout, InsertFormat inTableOrder, Step[] steps) {
-        super(layout, layout.settings.csvDelimiter(), inTableOrder);
+    private CsvScanner(ColumnMapping mapping, InsertFormat inTableOrder, Step[] steps) {
+        super(mapping, mapping.settings.csvDelimiter(), inTableOrder);
         this.steps = steps;
     }
 
-    static Supplier<RowScanner> prepare(ColumnMapping layout) {
-        InsertFormat shape = shapeOf(layout, namesOf(layout.fields));
-        Step[] steps = Step.of(layout.fields, layout.settings);
-        return () -> new CsvScanner(layout, shape, steps);
+    static Supplier<RowScanner> prepare(ColumnMapping mapping) {
+        InsertFormat shape = shapeOf(mapping, namesOf(mapping.fields));
+        Step[] steps = Step.of(mapping.fields, mapping.settings);
+        return () -> new CsvScanner(mapping, shape, steps);
     }
 
-    private static InsertFormat shapeOf(ColumnMapping layout, List<byte[]> names) {
-        String delimiter = String.valueOf(layout.settings.csvDelimiter());
+    private static InsertFormat shapeOf(ColumnMapping mapping, List<byte[]> names) {
+        String delimiter = String.valueOf(mapping.settings.csvDelimiter());
         // A lone \n would take a \r that follows it for its own.
         String header = names.stream()
                 .map(name -> '"' + new String(name, ISO_8859_1).replace("\"", "\"\"") + '"')
                 .collect(joining(delimiter, "", "\r\n"));
         // The parallel parser cuts its input by counting quotes, even those inside an unquoted value.
         return withNames(
-                layout, header, Map.of("format_csv_delimiter", delimiter, "input_format_parallel_parsing", "0"));
+                mapping, header, Map.of("format_csv_delimiter", delimiter, "input_format_parallel_parsing", "0"));
     }
 
     @Override
     InsertFormat reorder(Field[] fields, List<byte[]> names) {
-        steps = Step.of(fields, layout.settings);
-        return shapeOf(layout, names);
+        steps = Step.of(fields, mapping.settings);
+        return shapeOf(mapping, names);
     }
 
     @Override
@@ -103,7 +103,7 @@ final class CsvScanner extends DelimitedScanner {
             if (step.checked || step.place == Place.FIRST_ELEMENT) {
                 check(step, in, start, end);
             }
-            Stop.require(start == end || in.bytes[start] != '\'' || step.text, FallbackReason.SYNTAX);
+            StopScan.require(start == end || in.bytes[start] != '\'' || step.text, FallbackReason.SYNTAX);
             if (step.key != Field.NO_KEY) {
                 found(step.key, start, end);
             }
@@ -128,7 +128,7 @@ final class CsvScanner extends DelimitedScanner {
         }
         int end = in.find(start, delimiter, '\n', '\r');
         // ClickHouse keeps the trailing blanks of a value that ends the input, but not once a line end follows.
-        Stop.require(!in.endsAt(end) || !isBlank(in.bytes[end - 1]), FallbackReason.SYNTAX);
+        StopScan.require(!in.endsAt(end) || !isBlank(in.bytes[end - 1]), FallbackReason.SYNTAX);
         while ((long) end - start > 0 && isBlank(in.bytes[end - 1])) {
             end--;
         }
@@ -141,12 +141,12 @@ final class CsvScanner extends DelimitedScanner {
 
     private void check(Step step, Input in, int start, int end) {
         if (isNull(in, start, end) || (start == end && step.place != Place.LATER_ELEMENT)) {
-            Stop.require(step.place != Place.FIRST_ELEMENT, FallbackReason.SYNTAX);
+            StopScan.require(step.place != Place.FIRST_ELEMENT, FallbackReason.SYNTAX);
         } else if (step.checked) {
             int quote = isQuoted(in, start, end) ? 1 : 0;
-            boolean bestEffort = layout.settings.bestEffort();
-            Stop.require(
-                    Moments.wellFormed(step.kind, bestEffort, in.bytes, start + quote, end - quote),
+            boolean bestEffort = mapping.settings.bestEffort();
+            StopScan.require(
+                    DateTimes.wellFormed(step.kind, bestEffort, in.bytes, start + quote, end - quote),
                     FallbackReason.SYNTAX);
         }
     }
@@ -162,16 +162,16 @@ final class CsvScanner extends DelimitedScanner {
         if (in.endsAt(next) || in.bytes[next] != '\r') {
             return next;
         }
-        Stop.require(
+        StopScan.require(
                 !crlf, FallbackReason.SYNTAX); // whether a second \r belongs to the line end depends on the last value
         return next + 1;
     }
 
     @Override
-    void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out) {
-        Stop.require(from < to, FallbackReason.KEY_MISSING);
+    void putKey(ValueReader column, Input in, int from, int to, KeysBuilder out) {
+        StopScan.require(from < to, FallbackReason.KEY_MISSING);
         if (isQuoted(in, from, to)) {
-            Stop.require(column.type.kind() != Kind.BOOL, FallbackReason.KEY_SPELLING);
+            StopScan.require(column.type.kind() != Kind.BOOL, FallbackReason.KEY_SPELLING);
             Escapes.CSV.putKey(column, in, from + 1, to - 1, out);
         } else if (isNull(in, from, to)) {
             column.putNull(out);

@@ -22,8 +22,8 @@ abstract class DelimitedScanner extends SpanScanner {
 
     private final InsertFormat inTableOrder;
 
-    DelimitedScanner(ColumnMapping layout, char delimiter, InsertFormat inTableOrder) {
-        super(layout, NEWLINE);
+    DelimitedScanner(ColumnMapping mapping, char delimiter, InsertFormat inTableOrder) {
+        super(mapping, NEWLINE);
         this.delimiter = delimiter;
         this.inTableOrder = inTableOrder;
     }
@@ -39,9 +39,9 @@ abstract class DelimitedScanner extends SpanScanner {
     }
 
     /** The shape with this header line, which has a character for each byte. */
-    static InsertFormat withNames(ColumnMapping layout, String header, Map<String, String> pins) {
-        return layout.named(
-                new Format(layout.format.family(), Format.Variant.NAMES), header.getBytes(ISO_8859_1), pins);
+    static InsertFormat withNames(ColumnMapping mapping, String header, Map<String, String> pins) {
+        return mapping.named(
+                new Format(mapping.format.family(), Format.Variant.NAMES), header.getBytes(ISO_8859_1), pins);
     }
 
     /** Whether the field is exactly {@code \N}. */
@@ -54,10 +54,10 @@ abstract class DelimitedScanner extends SpanScanner {
         int first = afterBom(in, from);
         var names = new ArrayList<byte[]>();
         int second = readLine(in, first, names);
-        if (!layout.format.hasNames() && !(layout.settings.detectHeader() && looksLikeNames(names))) {
+        if (!mapping.format.hasNames() && !(mapping.settings.detectHeader() && looksLikeNames(names))) {
             return new Opening(inTableOrder, first);
         }
-        Field[] fields = layout.fieldsNamed(names);
+        Field[] fields = mapping.fieldsNamed(names);
         int rows = afterTypes(in, second, fields);
         return new Opening(reorder(fields, names), rows);
     }
@@ -66,7 +66,7 @@ abstract class DelimitedScanner extends SpanScanner {
     private int readLine(Input in, int from, List<byte[]> into) {
         int at = readString(in, from, into);
         while (!in.endsAt(at) && in.bytes[at] == delimiter) {
-            Stop.require(into.size() < ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
+            StopScan.require(into.size() < ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
             at = readString(in, at + 1, into);
         }
         return nextRow(in, at);
@@ -75,16 +75,16 @@ abstract class DelimitedScanner extends SpanScanner {
     /** Where text may begin with any bytes, some releases take the mark for part of the first value. */
     private int afterBom(Input in, int from) {
         int at = in.skipBom(from);
-        if (at == from || layout.format.hasNames()) {
+        if (at == from || mapping.format.hasNames()) {
             return at;
         }
-        ColumnType first = layout.fields[0].type();
+        ColumnType first = mapping.fields[0].type();
         return switch (first.plain().kind()) {
             case SIGNED, UNSIGNED, FLOAT, DECIMAL, BOOL, UUID, IPV4, IPV6, DATE, DATE32, DATE_TIME, DATE_TIME64 -> {
-                Stop.require(first.kind() != Kind.LOW_CARDINALITY, FallbackReason.SYNTAX);
+                StopScan.require(first.kind() != Kind.LOW_CARDINALITY, FallbackReason.SYNTAX);
                 yield at;
             }
-            default -> throw Stop.declining(FallbackReason.SYNTAX);
+            default -> throw StopScan.declining(FallbackReason.SYNTAX);
         };
     }
 
@@ -93,19 +93,19 @@ abstract class DelimitedScanner extends SpanScanner {
         var named = new BitSet();
         boolean allNames = true;
         for (byte[] value : values) {
-            int index = layout.names.find(value, 0, value.length);
-            if (index == Names.ABSENT) {
+            int index = mapping.names.find(value, 0, value.length);
+            if (index == NameIndex.ABSENT) {
                 allNames = false;
             } else {
                 named.set(index);
             }
         }
-        return allNames || named.cardinality() == layout.fields.length;
+        return allNames || named.cardinality() == mapping.fields.length;
     }
 
     private int afterTypes(Input in, int at, Field[] fields) {
-        boolean detected = !layout.format.hasNames();
-        if (detected ? in.endsAt(at) : !layout.format.hasTypes()) {
+        boolean detected = !mapping.format.hasNames();
+        if (detected ? in.endsAt(at) : !mapping.format.hasTypes()) {
             return at;
         }
         var types = new ArrayList<byte[]>();
@@ -115,7 +115,7 @@ abstract class DelimitedScanner extends SpanScanner {
         }
         // Whether a skipped field's value names a type decides here whether the line is a row.
         boolean certain = !detected || Arrays.stream(fields).noneMatch(Field::isUnknown);
-        Stop.require(certain && ColumnMapping.typesMatch(fields, types), FallbackReason.COLUMNS);
+        StopScan.require(certain && ColumnMapping.typesMatch(fields, types), FallbackReason.COLUMNS);
         return next;
     }
 }

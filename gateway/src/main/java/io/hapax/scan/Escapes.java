@@ -27,12 +27,12 @@ enum Escapes {
             return at + 2;
         }
         int end = in.advance(at, 4);
-        Stop.require(Identifiers.hex2(in.bytes, at + 2) >= 0, FallbackReason.SYNTAX);
+        StopScan.require(UuidAndIp.hex2(in.bytes, at + 2) >= 0, FallbackReason.SYNTAX);
         return end;
     }
 
     /** Puts the key that is written, without its quotes, at {@code [from, to)}. */
-    void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out) {
+    void putKey(ValueReader column, Input in, int from, int to, KeysBuilder out) {
         if (column.takesEscapes() && occurIn(in, from, to)) {
             byte[] text = decode(in, from, to);
             column.putText(text, 0, text.length, out);
@@ -42,7 +42,7 @@ enum Escapes {
     }
 
     /** The place among the names of the string at {@code [from, to)}. */
-    int find(Names names, Input in, int from, int to) {
+    int find(NameIndex names, Input in, int from, int to) {
         if (!occurIn(in, from, to)) {
             return names.find(in.bytes, from, to);
         }
@@ -70,13 +70,13 @@ enum Escapes {
                 length = putUtf8(codePoint, text, length);
                 at += 6 * Character.charCount(codePoint) - 1;
             } else if (this != JSON && bytes[at] == 'x') {
-                text[length++] = (byte) Identifiers.hex2(bytes, at + 1);
+                text[length++] = (byte) UuidAndIp.hex2(bytes, at + 1);
                 at += 3;
             } else if (this == TSV && bytes[at] == 'N') {
                 at++; // stands for nothing
             } else {
                 int known = letters.indexOf(bytes[at++]);
-                Stop.require(known >= 0, FallbackReason.KEY_SPELLING);
+                StopScan.require(known >= 0, FallbackReason.KEY_SPELLING);
                 text[length++] = (byte) meanings.charAt(known);
             }
         }
@@ -84,13 +84,13 @@ enum Escapes {
     }
 
     private static int codePoint(byte[] bytes, int at, int to) {
-        char first = (char) Identifiers.hex4(bytes, at);
+        char first = (char) UuidAndIp.hex4(bytes, at);
         if (!Character.isSurrogate(first)) {
             return first;
         }
-        Stop.require(at + 10 <= to && bytes[at + 4] == '\\' && bytes[at + 5] == 'u', FallbackReason.KEY_SPELLING);
-        char second = (char) Identifiers.hex4(bytes, at + 6);
-        Stop.require(Character.isSurrogatePair(first, second), FallbackReason.KEY_SPELLING);
+        StopScan.require(at + 10 <= to && bytes[at + 4] == '\\' && bytes[at + 5] == 'u', FallbackReason.KEY_SPELLING);
+        char second = (char) UuidAndIp.hex4(bytes, at + 6);
+        StopScan.require(Character.isSurrogatePair(first, second), FallbackReason.KEY_SPELLING);
         return Character.toCodePoint(first, second);
     }
 

@@ -41,9 +41,9 @@ final class Floats {
     }
 
     private static double parse(boolean single, String text) {
-        Stop.require(PLAIN.matcher(text).matches(), FallbackReason.KEY_SPELLING);
+        StopScan.require(PLAIN.matcher(text).matches(), FallbackReason.KEY_SPELLING);
         double value = single ? Float.parseFloat(text) : Double.parseDouble(text);
-        Stop.require(Double.isFinite(value), FallbackReason.KEY_SPELLING);
+        StopScan.require(Double.isFinite(value), FallbackReason.KEY_SPELLING);
         return value;
     }
 }

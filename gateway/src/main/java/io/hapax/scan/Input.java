@@ -42,7 +42,7 @@ final class Input {
 
     byte at(int at) {
         if (at >= limit) {
-            throw Stop.cutShort();
+            throw StopScan.cutShort();
         }
         return bytes[at];
     }
@@ -50,20 +50,20 @@ final class Input {
     /** Whether the whole input ends here. */
     boolean endsAt(int at) {
         if (at >= limit && !ended) {
-            throw Stop.cutShort();
+            throw StopScan.cutShort();
         }
         return at >= limit;
     }
 
     /** The position after a byte that must be there. */
     int expect(int at, char b) {
-        Stop.require(at(at) == b, FallbackReason.SYNTAX);
+        StopScan.require(at(at) == b, FallbackReason.SYNTAX);
         return at + 1;
     }
 
     int advance(int at, long length) {
         if (length > limit - at) {
-            throw Stop.cutShort();
+            throw StopScan.cutShort();
         }
         return at + (int) length;
     }
@@ -195,7 +195,7 @@ final class Input {
     /** A result of {@link BinaryValues}, if it is not negative. */
     static int checked(int result) {
         if (result < 0) {
-            throw result == BinaryValues.CUT_SHORT ? Stop.cutShort() : Stop.declining(FallbackReason.SYNTAX);
+            throw result == BinaryValues.CUT_SHORT ? StopScan.cutShort() : StopScan.declining(FallbackReason.SYNTAX);
         }
         return result;
     }

@@ -23,40 +23,40 @@ final class JsonCompactScanner extends SpanScanner {
         }
     }
 
-    private JsonCompactScanner(ColumnMapping layout, InsertFormat positional, Step[] steps) {
-        super(layout, NEWLINE);
+    private JsonCompactScanner(ColumnMapping mapping, InsertFormat positional, Step[] steps) {
+        super(mapping, NEWLINE);
         this.positional = positional;
         this.steps = steps;
     }
 
-    static Supplier<RowScanner> prepare(ColumnMapping layout) {
-        InsertFormat positional = layout.positional(Map.of());
-        Step[] steps = Step.of(layout.fields, layout.settings);
-        return () -> new JsonCompactScanner(layout, positional, steps);
+    static Supplier<RowScanner> prepare(ColumnMapping mapping) {
+        InsertFormat positional = mapping.positional(Map.of());
+        Step[] steps = Step.of(mapping.fields, mapping.settings);
+        return () -> new JsonCompactScanner(mapping, positional, steps);
     }
 
     @Override
     Opening open(Input in, int from) {
         int at = rowOrEnd(in, in.skipWhitespace(from));
-        if (!layout.format.hasNames()) {
+        if (!mapping.format.hasNames()) {
             return new Opening(positional, at);
         }
         var names = new ArrayList<byte[]>();
         at = readStrings(in, at, names);
-        Field[] fields = layout.fieldsNamed(names);
-        if (layout.format.hasTypes()) {
+        Field[] fields = mapping.fieldsNamed(names);
+        if (mapping.format.hasTypes()) {
             var types = new ArrayList<byte[]>();
             at = readStrings(in, nextRow(in, at), types);
-            Stop.require(ColumnMapping.typesMatch(fields, types), FallbackReason.COLUMNS);
+            StopScan.require(ColumnMapping.typesMatch(fields, types), FallbackReason.COLUMNS);
         }
-        steps = Step.of(fields, layout.settings);
-        return new Opening(layout.named(layout.format, in.copy(from, at), Map.of()), nextRow(in, at));
+        steps = Step.of(fields, mapping.settings);
+        return new Opening(mapping.named(mapping.format, in.copy(from, at), Map.of()), nextRow(in, at));
     }
 
     private static int readStrings(Input in, int from, List<byte[]> into) {
         int at = from;
         do {
-            Stop.require(into.size() < ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
+            StopScan.require(into.size() < ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
             int open = in.skipWhitespace(in.expect(at, into.isEmpty() ? '[' : ','));
             in.expect(open, '"');
             int end = JsonValues.skipString(in, open);
@@ -88,12 +88,12 @@ final class JsonCompactScanner extends SpanScanner {
     }
 
     private static int rowOrEnd(Input in, int at) {
-        Stop.require(in.endsAt(at) || in.bytes[at] == '[', FallbackReason.SYNTAX);
+        StopScan.require(in.endsAt(at) || in.bytes[at] == '[', FallbackReason.SYNTAX);
         return at;
     }
 
     @Override
-    void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out) {
+    void putKey(ValueReader column, Input in, int from, int to, KeysBuilder out) {
         JsonValues.putKey(column, in, from, to, out);
     }
 }

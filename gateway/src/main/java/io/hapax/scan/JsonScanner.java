@@ -19,7 +19,7 @@ final class JsonScanner extends SpanScanner {
     private final Member[] members;
 
     /** The names under which a value must not merely be skipped. */
-    private final Names watched;
+    private final NameIndex watched;
 
     /** Stands for the start of a row in {@link #successors}. */
     private final int none;
@@ -70,26 +70,26 @@ final class JsonScanner extends SpanScanner {
         }
     }
 
-    private JsonScanner(ColumnMapping layout, InsertFormat shape, Member[] members, Names watched) {
-        super(layout, NEWLINE);
+    private JsonScanner(ColumnMapping mapping, InsertFormat shape, Member[] members, NameIndex watched) {
+        super(mapping, NEWLINE);
         this.shape = shape;
         this.members = members;
         this.watched = watched;
         none = members.length;
         successors = new int[members.length + 1];
         Arrays.setAll(successors, i -> i + 1 < none ? i + 1 : 0);
-        keyRows = new long[layout.keys.length];
+        keyRows = new long[mapping.keys.length];
     }
 
-    static Supplier<RowScanner> prepare(ColumnMapping layout) {
-        Member[] members = Arrays.stream(layout.fields)
-                .map(field -> new Member(field, layout.settings))
+    static Supplier<RowScanner> prepare(ColumnMapping mapping) {
+        Member[] members = Arrays.stream(mapping.fields)
+                .map(field -> new Member(field, mapping.settings))
                 .toArray(Member[]::new);
         var watched = new ArrayList<String>();
         for (int i = 0; i < members.length; i++) {
-            String name = layout.fields[i].name();
+            String name = mapping.fields[i].name();
 
-            if (members[i].times != null || layout.fields[i].isKey()) {
+            if (members[i].times != null || mapping.fields[i].isKey()) {
                 watched.add(name);
                 // Under input_format_import_nested_json, an object can fill the columns that begin with its name.
                 for (int dot = name.indexOf('.'); dot >= 0; dot = name.indexOf('.', dot + 1)) {
@@ -97,9 +97,9 @@ final class JsonScanner extends SpanScanner {
                 }
             }
         }
-        var watchedNames = new Names(watched);
-        InsertFormat shape = layout.named(layout.format, ColumnMapping.NO_HEADER, Map.of());
-        return () -> new JsonScanner(layout, shape, members, watchedNames);
+        var watchedNames = new NameIndex(watched);
+        InsertFormat shape = mapping.named(mapping.format, ColumnMapping.NO_HEADER, Map.of());
+        return () -> new JsonScanner(mapping, shape, members, watchedNames);
     }
 
     @Override
@@ -111,7 +111,7 @@ final class JsonScanner extends SpanScanner {
 
     @Override
     InsertFormat remainder(InsertFormat ofRows) {
-        return inArray ? layout.named(layout.format, new byte[] {'['}, Map.of()) : ofRows;
+        return inArray ? mapping.named(mapping.format, new byte[] {'['}, Map.of()) : ofRows;
     }
 
     @Override
@@ -127,12 +127,12 @@ final class JsonScanner extends SpanScanner {
             if (members[index].isAt(in, at)) {
                 value = in.skipWhitespace(at + members[index].length);
             } else {
-                Stop.require(
+                StopScan.require(
                         in.at(at) == '"', in.bytes[at] == '}' ? FallbackReason.KEY_MISSING : FallbackReason.SYNTAX);
                 int nameEnd = JsonValues.skipString(in, at);
                 index = resolve(in, at + 1, nameEnd - 1);
                 value = JsonValues.skipColon(in, nameEnd);
-                if (index == Names.ABSENT) {
+                if (index == NameIndex.ABSENT) {
                     at = in.skipWhitespace(JsonValues.skip(in, value, null));
                     continue;
                 }
@@ -142,7 +142,7 @@ final class JsonScanner extends SpanScanner {
             Member member = members[index];
             at = JsonValues.skip(in, value, member.times);
             if (member.key != Field.NO_KEY) {
-                Stop.require(keyRows[member.key] != rowsBegun, FallbackReason.SYNTAX);
+                StopScan.require(keyRows[member.key] != rowsBegun, FallbackReason.SYNTAX);
                 keyRows[member.key] = rowsBegun;
                 keysFound++;
                 found(member.key, value, at);
@@ -152,7 +152,7 @@ final class JsonScanner extends SpanScanner {
         int end = in.expect(at, '}');
         for (int key = 0; keysFound < keyRows.length; key++) {
             if (keyRows[key] != rowsBegun) {
-                Stop.require(layout.keys[key].nullIfOmitted, FallbackReason.KEY_MISSING);
+                StopScan.require(mapping.keys[key].nullIfOmitted, FallbackReason.KEY_MISSING);
                 found(key, end, end);
                 keysFound++;
             }
@@ -169,12 +169,12 @@ final class JsonScanner extends SpanScanner {
     }
 
     private int resolve(byte[] name, int from, int to) {
-        int index = layout.names.find(name, from, to);
-        if (index == Names.ABSENT) {
+        int index = mapping.names.find(name, from, to);
+        if (index == NameIndex.ABSENT) {
             // Whether a name in another case fills a column depends on the version and on a setting.
-            boolean harmless =
-                    layout.settings.skipUnknownFields() && watched.findIgnoringCase(name, from, to) == Names.ABSENT;
-            Stop.require(harmless, FallbackReason.COLUMNS);
+            boolean harmless = mapping.settings.skipUnknownFields()
+                    && watched.findIgnoringCase(name, from, to) == NameIndex.ABSENT;
+            StopScan.require(harmless, FallbackReason.COLUMNS);
         }
         return index;
     }
@@ -186,7 +186,7 @@ final class JsonScanner extends SpanScanner {
             return rowOrEnd(in, at);
         }
         at = in.skipWhitespace(at + 1);
-        Stop.require(!inArray || in.at(at) == '{', FallbackReason.SYNTAX);
+        StopScan.require(!inArray || in.at(at) == '{', FallbackReason.SYNTAX);
         return rowOrEnd(in, at);
     }
 
@@ -195,12 +195,12 @@ final class JsonScanner extends SpanScanner {
             return at;
         }
         int end = inArray ? in.skipWhitespace(in.expect(at, ']')) : at;
-        Stop.require(in.endsAt(end), FallbackReason.SYNTAX);
+        StopScan.require(in.endsAt(end), FallbackReason.SYNTAX);
         return end;
     }
 
     @Override
-    void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out) {
+    void putKey(ValueReader column, Input in, int from, int to, KeysBuilder out) {
         if (from == to) {
             column.putNull(out);
         } else {

@@ -11,12 +11,12 @@ import org.jspecify.annotations.Nullable;
 final class JsonTimes {
     private final Kind kind;
     private final @Nullable JsonTimes[] elements;
-    private final Names labels;
+    private final NameIndex labels;
 
     private JsonTimes(ColumnType type, @Nullable JsonTimes[] elements) {
         this.kind = type.kind();
         this.elements = elements;
-        this.labels = new Names(type.labels());
+        this.labels = new NameIndex(type.labels());
     }
 
     /** Null if values of this type need no check. */
@@ -38,14 +38,14 @@ final class JsonTimes {
     }
 
     void checkString(Input in, int from, int to) {
-        Stop.require(
-                elements.length == 0 && Moments.wellFormed(kind, false, in.bytes, from, to), FallbackReason.SYNTAX);
+        StopScan.require(
+                elements.length == 0 && DateTimes.wellFormed(kind, false, in.bytes, from, to), FallbackReason.SYNTAX);
     }
 
     /** For the item at this place in an array. */
     @Nullable
     JsonTimes item(int index) {
-        Stop.require(kind == Kind.ARRAY || (kind == Kind.TUPLE && index < elements.length), FallbackReason.SYNTAX);
+        StopScan.require(kind == Kind.ARRAY || (kind == Kind.TUPLE && index < elements.length), FallbackReason.SYNTAX);
         return elements[kind == Kind.ARRAY ? 0 : index];
     }
 
@@ -54,7 +54,7 @@ final class JsonTimes {
     JsonTimes member(Input in, int from, int to) {
         if (kind != Kind.MAP) {
             int index = Escapes.JSON.find(labels, in, from, to);
-            Stop.require(index != Names.ABSENT, FallbackReason.SYNTAX);
+            StopScan.require(index != NameIndex.ABSENT, FallbackReason.SYNTAX);
             return elements[index];
         }
         JsonTimes key = elements[0];

@@ -55,7 +55,8 @@ final class JsonValues {
             return at + 2;
         }
         int end = in.advance(at, 6);
-        Stop.require(Identifiers.hex4(in.bytes, at + 2) >= 0, FallbackReason.SYNTAX); // ClickHouse takes any four bytes
+        StopScan.require(
+                UuidAndIp.hex4(in.bytes, at + 2) >= 0, FallbackReason.SYNTAX); // ClickHouse takes any four bytes
         return end;
     }
 
@@ -64,12 +65,12 @@ final class JsonValues {
         while (IN_BARE_VALUE[in.at(at) & 0xFF]) {
             at = in.skipDigits(at + 1);
         }
-        Stop.require(at > from, FallbackReason.SYNTAX);
+        StopScan.require(at > from, FallbackReason.SYNTAX);
         return at;
     }
 
     private static int skipContainer(Input in, int open, @Nullable JsonTimes times, int depth) {
-        Stop.require(depth <= ColumnType.MAX_DEPTH, FallbackReason.LIMIT);
+        StopScan.require(depth <= ColumnType.MAX_DEPTH, FallbackReason.LIMIT);
         boolean object = in.bytes[open] == '{';
         char close = object ? '}' : ']';
         int at = in.skipWhitespace(open + 1);
@@ -99,10 +100,10 @@ final class JsonValues {
         return in.skipWhitespace(in.expect(in.skipWhitespace(nameEnd), ':'));
     }
 
-    static void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out) {
+    static void putKey(ValueReader column, Input in, int from, int to, KeysBuilder out) {
         Kind kind = column.type.kind();
         if (in.bytes[from] == '"') {
-            Stop.require(kind != Kind.BOOL, FallbackReason.KEY_SPELLING);
+            StopScan.require(kind != Kind.BOOL, FallbackReason.KEY_SPELLING);
             Escapes.JSON.putKey(column, in, from + 1, to - 1, out);
         } else if (in.spells(from, to, "null")) {
             column.putNull(out);
@@ -112,7 +113,7 @@ final class JsonValues {
                 case STRING, DATE_TIME -> in.skipDigits(from) == to;
                 default -> false;
             };
-            Stop.require(bare, FallbackReason.KEY_SPELLING);
+            StopScan.require(bare, FallbackReason.KEY_SPELLING);
             column.putText(in.bytes, from, to, out);
         }
     }

@@ -18,7 +18,7 @@ final class Literal {
     private final boolean nullable;
     private final boolean bestEffort;
     private final Literal[] elements;
-    private final Names enumNames;
+    private final NameIndex enumNames;
 
     /** ClickHouse cuts out a Variant or Dynamic value before it parses it, and then knows no doubled quotes. */
     private final boolean doubledQuotes;
@@ -38,7 +38,7 @@ final class Literal {
         elements = plain.elements().stream()
                 .map(element -> new Literal(element, bestEffort, direct && kind != Kind.VARIANT))
                 .toArray(Literal[]::new);
-        enumNames = new Names(List.copyOf(plain.parameters().enumValues().keySet()));
+        enumNames = new NameIndex(List.copyOf(plain.parameters().enumValues().keySet()));
     }
 
     /** The end of a keyword, which is given in lower case and may be written in any; or {@link #NO_MATCH}. */
@@ -96,10 +96,12 @@ final class Literal {
 
     private boolean takesQuoted(Input in, int from, int to) {
         return switch (kind) {
-            case DATE, DATE32, DATE_TIME, DATE_TIME64, TIME -> Moments.wellFormed(kind, bestEffort, in.bytes, from, to);
-            case UUID -> Moments.wellFormed(kind, bestEffort, in.bytes, from, to) && !Escapes.SQL.occurIn(in, from, to);
+            case DATE, DATE32, DATE_TIME, DATE_TIME64, TIME ->
+                DateTimes.wellFormed(kind, bestEffort, in.bytes, from, to);
+            case UUID ->
+                DateTimes.wellFormed(kind, bestEffort, in.bytes, from, to) && !Escapes.SQL.occurIn(in, from, to);
             case IPV4, IPV6 -> !Escapes.SQL.occurIn(in, from, to);
-            case ENUM -> Escapes.SQL.find(enumNames, in, from, to) != Names.ABSENT;
+            case ENUM -> Escapes.SQL.find(enumNames, in, from, to) != NameIndex.ABSENT;
             default -> false;
         };
     }
@@ -152,7 +154,7 @@ final class Literal {
     }
 
     private int container(Input in, int from, char open, char close, int depth) {
-        Stop.require(depth < ColumnType.MAX_DEPTH, FallbackReason.LIMIT);
+        StopScan.require(depth < ColumnType.MAX_DEPTH, FallbackReason.LIMIT);
         if (in.bytes[from] != open) {
             return NO_MATCH;
         }

@@ -9,7 +9,7 @@ import java.util.BitSet;
 import java.util.List;
 
 /** Consecutive Native blocks. A block that keeps all its rows is copied; any other is rewritten column by column. */
-record NativeBatch(InsertFormat shape, Keys keys, Input in, List<Block> blocks) implements Batch {
+record NativeBatch(InsertFormat format, Keys keys, Input in, List<Block> blocks) implements Batch {
     /** The block at {@code [from, to)}. */
     record Block(int from, int to, int rows, List<Part> parts) {}
 

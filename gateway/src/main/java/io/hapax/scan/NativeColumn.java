@@ -19,14 +19,14 @@ interface NativeColumn {
 
     /** A column that can hold a key. */
     interface Scalar extends NativeColumn {
-        void putKey(Input in, int row, KeyColumn key, KeysBuilder out);
+        void putKey(Input in, int row, ValueReader key, KeysBuilder out);
     }
 
     /** One of the eight-byte counts and offsets, none of which can exceed an int in a block that fits in memory. */
     static int size(Input in, int at) {
         in.advance(at, Long.BYTES);
         long size = Input.word(in.bytes, at);
-        Stop.require(size >= 0 && size <= Integer.MAX_VALUE, FallbackReason.SYNTAX);
+        StopScan.require(size >= 0 && size <= Integer.MAX_VALUE, FallbackReason.SYNTAX);
         return (int) size;
     }
 
@@ -36,7 +36,7 @@ interface NativeColumn {
 
         @Override
         public final void write(Input in, BitSet rows, OutputStream out) throws IOException {
-            Runs.forEach(rows, (first, end) -> out.write(in.bytes, start(first), start(end) - start(first)));
+            RowRanges.forEach(rows, (first, end) -> out.write(in.bytes, start(first), start(end) - start(first)));
         }
     }
 
@@ -61,7 +61,7 @@ interface NativeColumn {
         }
 
         @Override
-        public void putKey(Input in, int row, KeyColumn key, KeysBuilder out) {
+        public void putKey(Input in, int row, ValueReader key, KeysBuilder out) {
             key.putBinary(in, start(row), start(row + 1), out);
         }
 
@@ -99,7 +99,7 @@ interface NativeColumn {
         }
 
         @Override
-        public void putKey(Input in, int row, KeyColumn key, KeysBuilder out) {
+        public void putKey(Input in, int row, ValueReader key, KeysBuilder out) {
             key.putBinary(in, starts[row], starts[row + 1], out);
         }
     }
@@ -137,12 +137,12 @@ interface NativeColumn {
         }
 
         @Override
-        public void putKey(Input in, int row, KeyColumn key, KeysBuilder out) {
+        public void putKey(Input in, int row, ValueReader key, KeysBuilder out) {
             int flag = flags.index(in, row);
             if (flag == 0) {
                 values.putKey(in, row, key, out);
             } else {
-                Stop.require(flag == 1, FallbackReason.KEY_SPELLING);
+                StopScan.require(flag == 1, FallbackReason.KEY_SPELLING);
                 key.putNull(out);
             }
         }
@@ -164,7 +164,7 @@ interface NativeColumn {
             int total = 0;
             for (int at = from; at < end; at += Long.BYTES) {
                 int offset = size(in, at);
-                Stop.require(offset >= total, FallbackReason.SYNTAX);
+                StopScan.require(offset >= total, FallbackReason.SYNTAX);
                 total = offset;
             }
             in.advance(end, total); // a count alone must not make us allocate
@@ -212,11 +212,11 @@ interface NativeColumn {
                 return from;
             }
             int flags = size(in, from);
-            Stop.require((flags & ~(WIDTH_BITS | REPLACES_VALUES)) == HAS_OWN_VALUES, FallbackReason.SYNTAX);
+            StopScan.require((flags & ~(WIDTH_BITS | REPLACES_VALUES)) == HAS_OWN_VALUES, FallbackReason.SYNTAX);
             start = from;
             valueCount = size(in, from + Long.BYTES);
             valuesEnd = values.read(in, from + 2 * Long.BYTES, valueCount);
-            Stop.require(size(in, valuesEnd) == count, FallbackReason.SYNTAX);
+            StopScan.require(size(in, valuesEnd) == count, FallbackReason.SYNTAX);
             indexes = new Fixed(1 << (flags & WIDTH_BITS));
             return indexes.read(in, valuesEnd + Long.BYTES, count);
         }
@@ -233,9 +233,9 @@ interface NativeColumn {
         }
 
         @Override
-        public void putKey(Input in, int row, KeyColumn key, KeysBuilder out) {
+        public void putKey(Input in, int row, ValueReader key, KeysBuilder out) {
             int index = indexes.index(in, row);
-            Stop.require(index >= 0 && index < valueCount, FallbackReason.SYNTAX);
+            StopScan.require(index >= 0 && index < valueCount, FallbackReason.SYNTAX);
             if (nullable && index == 0) {
                 key.putNull(out);
             } else {
@@ -253,7 +253,7 @@ interface NativeColumn {
             for (int at = from; at < end; at++) {
                 int pick = in.bytes[at] & 0xFF;
                 if (pick != nullPick) {
-                    Stop.require(pick < counts.length, FallbackReason.SYNTAX);
+                    StopScan.require(pick < counts.length, FallbackReason.SYNTAX);
                     counts[pick]++;
                 }
             }

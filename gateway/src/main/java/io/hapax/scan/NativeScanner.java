@@ -26,19 +26,19 @@ final class NativeScanner implements RowScanner {
 
     private static final int MAX_KEY_BYTES = 1 << 29;
 
-    private final ColumnMapping layout;
+    private final ColumnMapping mapping;
     private @Nullable Structure structure;
 
     /** What the first block declared, as every later one must. */
-    private record Structure(InsertFormat shape, List<Field> fields) {}
+    private record Structure(InsertFormat format, List<Field> fields) {}
 
-    NativeScanner(ColumnMapping layout) {
-        this.layout = layout;
+    NativeScanner(ColumnMapping mapping) {
+        this.mapping = mapping;
     }
 
     @Override
     public InsertFormat remainder() {
-        return layout.asSent();
+        return mapping.asSent();
     }
 
     @Override
@@ -63,13 +63,13 @@ final class NativeScanner implements RowScanner {
                 }
                 at = block.to();
             }
-        } catch (Stop stop) {
+        } catch (StopScan stop) {
             declined = stop.reason(endOfInput);
         }
         if (structure == null || rows == 0) {
             return new Scan(null, at, declined, full);
         }
-        return new Scan(new NativeBatch(structure.shape(), keys.buildFirst(rows), in, blocks), at, declined, full);
+        return new Scan(new NativeBatch(structure.format(), keys.buildFirst(rows), in, blocks), at, declined, full);
     }
 
     /** Null if the block's rows do not fit within the limit. */
@@ -79,10 +79,10 @@ final class NativeScanner implements RowScanner {
         int rows = in.varint(rowsAt);
         int at = in.varintEnd(rowsAt);
         if (columns == 0) { // ClickHouse reads nothing after such a block
-            Stop.require(rows == 0 && in.endsAt(at), FallbackReason.SYNTAX);
+            StopScan.require(rows == 0 && in.endsAt(at), FallbackReason.SYNTAX);
             return new Block(from, at, 0, List.of());
         }
-        Stop.require(columns <= ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
+        StopScan.require(columns <= ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
         in.advance(at, rows); // a count alone must not ask for room
         if (keys.heapBytes() + Keys.heapBytes(rows, 0) > maxHeapBytes) {
             return null;
@@ -113,20 +113,19 @@ final class NativeScanner implements RowScanner {
 
     private List<Field> fieldsOf(String declared, List<byte[]> names, List<ColumnType> types) {
         if (structure == null) {
-            Field[] fields = layout.fieldsNamed(names);
+            Field[] fields = mapping.fieldsNamed(names);
             for (int i = 0; i < fields.length; i++) {
-                Stop.require(
+                StopScan.require(
                         !fields[i].isKey()
                                 || storesAlike(
                                         types.get(i).plain(), fields[i].type().plain()),
                         FallbackReason.TYPE);
             }
-            InsertFormat sent = layout.asSent();
+            InsertFormat sent = mapping.asSent();
             structure = new Structure(
-                    new InsertFormat(sent.columns(), sent.format(), sent.header(), Map.of(), declared),
-                    List.of(fields));
+                    new InsertFormat(sent.columns(), sent.name(), sent.header(), Map.of(), declared), List.of(fields));
         }
-        Stop.require(structure.shape().structure().equals(declared), FallbackReason.COLUMNS);
+        StopScan.require(structure.format().structure().equals(declared), FallbackReason.COLUMNS);
         return structure.fields();
     }
 
@@ -142,7 +141,7 @@ final class NativeScanner implements RowScanner {
     }
 
     private boolean putKeys(Input in, Block block, List<Field> fields, KeysBuilder keys, int maxHeapBytes) {
-        var sources = new Scalar[layout.keys.length];
+        var sources = new Scalar[mapping.keys.length];
         for (int i = 0; i < block.parts().size(); i++) {
             if (fields.get(i).isKey()) {
                 sources[fields.get(i).key()] = (Scalar) block.parts().get(i).column();
@@ -152,10 +151,10 @@ final class NativeScanner implements RowScanner {
                 Math.min(MAX_KEY_BYTES, keys.sizeBytes() + (long) MAX_KEY_BYTES_PER_BYTE * (block.to() - block.from()));
         for (int row = 0; row < block.rows(); row++) {
             for (int key = 0; key < sources.length; key++) {
-                sources[key].putKey(in, row, layout.keys[key], keys);
+                sources[key].putKey(in, row, mapping.keys[key], keys);
             }
             keys.endKey();
-            Stop.require(keys.sizeBytes() <= most, FallbackReason.LIMIT);
+            StopScan.require(keys.sizeBytes() <= most, FallbackReason.LIMIT);
             if (keys.heapBytes() > maxHeapBytes) {
                 return false;
             }

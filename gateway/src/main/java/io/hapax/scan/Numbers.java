@@ -114,6 +114,6 @@ final class Numbers {
     }
 
     private static void require(boolean condition) {
-        Stop.require(condition, FallbackReason.KEY_SPELLING);
+        StopScan.require(condition, FallbackReason.KEY_SPELLING);
     }
 }

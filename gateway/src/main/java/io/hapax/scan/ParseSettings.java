@@ -76,7 +76,7 @@ record ParseSettings(
 
     /** Throws Stop if the format cannot be scanned under these settings. */
     static ParseSettings of(Family family, Map<String, String> changed) {
-        changed.forEach((name, value) -> Stop.require(
+        changed.forEach((name, value) -> StopScan.require(
                 !bearsOn(family, name)
                         || HARMLESS.contains(name)
                         // ClickHouse skips no row of a binary format.
@@ -85,11 +85,11 @@ record ParseSettings(
                 FallbackReason.SETTING));
         // Without it, a NULL goes to the reader of its column's type, or in Values to the expression parser.
         boolean readsNull = family == Family.CSV || family == Family.TSV || family == Family.VALUES;
-        Stop.require(!readsNull || flag(changed, "input_format_null_as_default", true), FallbackReason.SETTING);
+        StopScan.require(!readsNull || flag(changed, "input_format_null_as_default", true), FallbackReason.SETTING);
         String dateTimeFormat = changed.getOrDefault("date_time_input_format", "best_effort");
         String delimiter = family == Family.CSV ? changed.getOrDefault("format_csv_delimiter", ",") : ",";
-        Stop.require(DATE_TIME_FORMATS.contains(dateTimeFormat), FallbackReason.SETTING);
-        Stop.require(delimiter.length() == 1 && CSV_DELIMITERS.contains(delimiter), FallbackReason.SETTING);
+        StopScan.require(DATE_TIME_FORMATS.contains(dateTimeFormat), FallbackReason.SETTING);
+        StopScan.require(delimiter.length() == 1 && CSV_DELIMITERS.contains(delimiter), FallbackReason.SETTING);
         return new ParseSettings(
                 dateTimeFormat,
                 changed.getOrDefault("session_timezone", ""),
@@ -126,7 +126,7 @@ record ParseSettings(
         if (value == null) {
             return byDefault;
         }
-        Stop.require(normal(value).equals("0") || normal(value).equals("1"), FallbackReason.SETTING);
+        StopScan.require(normal(value).equals("0") || normal(value).equals("1"), FallbackReason.SETTING);
         return normal(value).equals("1");
     }
 

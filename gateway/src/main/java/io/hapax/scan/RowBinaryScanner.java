@@ -34,25 +34,25 @@ final class RowBinaryScanner extends SpanScanner {
         }
     }
 
-    private RowBinaryScanner(ColumnMapping layout, InsertFormat positional, Step[] steps) {
-        super(layout, new byte[0]);
+    private RowBinaryScanner(ColumnMapping mapping, InsertFormat positional, Step[] steps) {
+        super(mapping, new byte[0]);
         this.positional = positional;
         this.steps = steps;
-        values = layout.settings.jsonAsString() ? BinaryValues.JSON_AS_STRING : BinaryValues.DEFAULT;
-        withDefaults = layout.format.variant() == Format.Variant.DEFAULTS;
+        values = mapping.settings.jsonAsString() ? BinaryValues.JSON_AS_STRING : BinaryValues.DEFAULT;
+        withDefaults = mapping.format.variant() == Format.Variant.DEFAULTS;
     }
 
-    static Supplier<RowScanner> prepare(ColumnMapping layout) {
-        InsertFormat positional = layout.positional(Map.of());
-        Step[] steps = Step.of(layout.fields);
-        return () -> new RowBinaryScanner(layout, positional, steps);
+    static Supplier<RowScanner> prepare(ColumnMapping mapping) {
+        InsertFormat positional = mapping.positional(Map.of());
+        Step[] steps = Step.of(mapping.fields);
+        return () -> new RowBinaryScanner(mapping, positional, steps);
     }
 
     @Override
     Opening open(Input in, int from) {
-        Opening opening = layout.format.hasNames() ? readHeader(in, from) : new Opening(positional, from);
+        Opening opening = mapping.format.hasNames() ? readHeader(in, from) : new Opening(positional, from);
         for (Step step : steps) {
-            Stop.require(step.plain.kind() != Kind.OPAQUE, FallbackReason.TYPE);
+            StopScan.require(step.plain.kind() != Kind.OPAQUE, FallbackReason.TYPE);
         }
         return opening;
     }
@@ -62,21 +62,21 @@ final class RowBinaryScanner extends SpanScanner {
         var names = new ArrayList<byte[]>();
         var types = new ArrayList<byte[]>();
         int at = readStrings(in, in.varintEnd(from), count, names);
-        at = readStrings(in, at, layout.format.hasTypes() ? count : 0, types);
-        Field[] fields = layout.fieldsNamed(names);
-        Stop.require(types.isEmpty() || ColumnMapping.typesMatch(fields, types), FallbackReason.COLUMNS);
+        at = readStrings(in, at, mapping.format.hasTypes() ? count : 0, types);
+        Field[] fields = mapping.fieldsNamed(names);
+        StopScan.require(types.isEmpty() || ColumnMapping.typesMatch(fields, types), FallbackReason.COLUMNS);
         for (int i = 0; i < count; i++) {
             if (fields[i].isUnknown()) {
-                Stop.require(!types.isEmpty(), FallbackReason.COLUMNS);
+                StopScan.require(!types.isEmpty(), FallbackReason.COLUMNS);
                 fields[i] = new Field("", ColumnType.parse(new String(types.get(i), UTF_8)), Field.NO_KEY);
             }
         }
         steps = Step.of(fields);
-        return new Opening(layout.named(layout.format, in.copy(from, at), Map.of()), at);
+        return new Opening(mapping.named(mapping.format, in.copy(from, at), Map.of()), at);
     }
 
     private static int readStrings(Input in, int from, int count, List<byte[]> into) {
-        Stop.require(count <= ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
+        StopScan.require(count <= ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
         int at = from;
         for (int i = 0; i < count; i++) {
             int end = in.skipBinaryString(at);
@@ -91,7 +91,7 @@ final class RowBinaryScanner extends SpanScanner {
         int at = from;
         for (Step step : steps) {
             if (withDefaults && flag(in, at++)) {
-                Stop.require(step.key == Field.NO_KEY, FallbackReason.KEY_MISSING);
+                StopScan.require(step.key == Field.NO_KEY, FallbackReason.KEY_MISSING);
                 continue;
             }
             boolean isNull = step.nullable && flag(in, at++);
@@ -115,7 +115,7 @@ final class RowBinaryScanner extends SpanScanner {
 
     private static boolean flag(Input in, int at) {
         byte flag = in.at(at);
-        Stop.require((flag & 0xFE) == 0, FallbackReason.SYNTAX);
+        StopScan.require((flag & 0xFE) == 0, FallbackReason.SYNTAX);
         return flag == 1;
     }
 
@@ -125,7 +125,7 @@ final class RowBinaryScanner extends SpanScanner {
     }
 
     @Override
-    void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out) {
+    void putKey(ValueReader column, Input in, int from, int to, KeysBuilder out) {
         if (from == to) { // every value but NULL has a byte
             column.putNull(out);
         } else {

@@ -46,11 +46,11 @@ public final class Scanners {
         try {
             Format known = Format.named(format);
             if (known == null) {
-                throw Stop.declining(FallbackReason.FORMAT);
+                throw StopScan.declining(FallbackReason.FORMAT);
             }
             var settings = ParseSettings.of(known.family(), changedSettings);
             return PREPARED.get(new Insert(known, schema, List.copyOf(columns), settings));
-        } catch (Stop stop) {
+        } catch (StopScan stop) {
             var declining = new Declining(
                     stop.finalReason(),
                     new InsertFormat(columns, format, ByteBuffer.wrap(ColumnMapping.NO_HEADER), Map.of()));
@@ -59,15 +59,15 @@ public final class Scanners {
     }
 
     private static Supplier<RowScanner> prepare(Insert insert) {
-        var layout = new ColumnMapping(insert.format(), insert.schema(), insert.columns(), insert.settings());
+        var mapping = new ColumnMapping(insert.format(), insert.schema(), insert.columns(), insert.settings());
         return switch (insert.format().family()) {
-            case JSON -> JsonScanner.prepare(layout);
-            case ROW_BINARY -> RowBinaryScanner.prepare(layout);
-            case JSON_COMPACT -> JsonCompactScanner.prepare(layout);
-            case CSV -> CsvScanner.prepare(layout);
-            case TSV -> TsvScanner.prepare(layout);
-            case VALUES -> ValuesScanner.prepare(layout);
-            case NATIVE -> () -> new NativeScanner(layout);
+            case JSON -> JsonScanner.prepare(mapping);
+            case ROW_BINARY -> RowBinaryScanner.prepare(mapping);
+            case JSON_COMPACT -> JsonCompactScanner.prepare(mapping);
+            case CSV -> CsvScanner.prepare(mapping);
+            case TSV -> TsvScanner.prepare(mapping);
+            case VALUES -> ValuesScanner.prepare(mapping);
+            case NATIVE -> () -> new NativeScanner(mapping);
         };
     }
 }

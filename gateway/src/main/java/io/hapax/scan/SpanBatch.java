@@ -14,10 +14,10 @@ final class SpanBatch implements Batch {
     private final byte[] bytes;
     private final int[] spans;
     private final byte[] terminator;
-    private final Respellings respellings;
+    private final BoolDigits respellings;
 
     /** {@code spans} holds each row's start and end; {@code terminator} lets any other row follow. */
-    SpanBatch(InsertFormat shape, Keys keys, byte[] bytes, int[] spans, byte[] terminator, Respellings respellings) {
+    SpanBatch(InsertFormat shape, Keys keys, byte[] bytes, int[] spans, byte[] terminator, BoolDigits respellings) {
         this.shape = shape;
         this.keys = keys;
         this.bytes = bytes;
@@ -27,7 +27,7 @@ final class SpanBatch implements Batch {
     }
 
     @Override
-    public InsertFormat shape() {
+    public InsertFormat format() {
         return shape;
     }
 
@@ -43,7 +43,7 @@ final class SpanBatch implements Batch {
 
     @Override
     public void write(BitSet rows, OutputStream out) throws IOException {
-        Runs.forEach(rows, (first, end) -> {
+        RowRanges.forEach(rows, (first, end) -> {
             respellings.write(bytes, spans[2 * first], spans[2 * end - 1], out);
             if (terminator.length > 0) {
                 out.write(terminator);

@@ -16,11 +16,11 @@ abstract class SpanScanner implements RowScanner {
     /** After this many rows, the arrays are sized for the rest of the input. */
     static final int SAMPLE_ROWS = 16;
 
-    final ColumnMapping layout;
+    final ColumnMapping mapping;
 
     private final byte[] terminator;
     private final int[] keySpans;
-    private Respellings respellings = new Respellings();
+    private BoolDigits respellings = new BoolDigits();
     private @Nullable InsertFormat shape;
 
     /**
@@ -28,12 +28,12 @@ abstract class SpanScanner implements RowScanner {
      *
      * @param firstRow where they begin
      */
-    record Opening(InsertFormat shape, int firstRow) {}
+    record Opening(InsertFormat format, int firstRow) {}
 
-    SpanScanner(ColumnMapping layout, byte[] terminator) {
-        this.layout = layout;
+    SpanScanner(ColumnMapping mapping, byte[] terminator) {
+        this.mapping = mapping;
         this.terminator = terminator;
-        keySpans = new int[2 * layout.keys.length];
+        keySpans = new int[2 * mapping.keys.length];
     }
 
     /** Reads what precedes the first row. If the bytes run out, it is called again from the start. */
@@ -46,7 +46,7 @@ abstract class SpanScanner implements RowScanner {
     abstract int nextRow(Input in, int rowEnd);
 
     /** Puts the value that {@link #row} found at {@code [from, to)}. */
-    abstract void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out);
+    abstract void putKey(ValueReader column, Input in, int from, int to, KeysBuilder out);
 
     /** The remainder once the opening has been consumed. */
     InsertFormat remainder(InsertFormat ofRows) {
@@ -64,7 +64,7 @@ abstract class SpanScanner implements RowScanner {
 
     @Override
     public final InsertFormat remainder() {
-        return shape == null ? layout.asSent() : remainder(shape);
+        return shape == null ? mapping.asSent() : remainder(shape);
     }
 
     @Override
@@ -78,9 +78,9 @@ abstract class SpanScanner implements RowScanner {
         }
         try {
             Opening opening = open(in, from);
-            shape = opening.shape();
+            shape = opening.format();
             return scanRows(in, opening.firstRow(), shape, maxHeapBytes);
-        } catch (Stop stop) {
+        } catch (StopScan stop) {
             return new Scan(null, from, stop.reason(endOfInput));
         }
     }
@@ -108,18 +108,18 @@ abstract class SpanScanner implements RowScanner {
                 at = next;
             }
             full = at < in.limit;
-        } catch (Stop stop) {
+        } catch (StopScan stop) {
             declined = stop.reason(in.ended);
         }
         var batch = keys.count() == 0
                 ? null
                 : new SpanBatch(ofRows, keys.build(), in.bytes, spans, terminator, respellings);
-        respellings = new Respellings();
+        respellings = new BoolDigits();
         return new Scan(batch, at, declined, full);
     }
 
     private void putKeys(Input in, KeysBuilder keys) {
-        KeyColumn[] columns = layout.keys;
+        ValueReader[] columns = mapping.keys;
         for (int key = 0; key < columns.length; key++) {
             putKey(columns[key], in, keySpans[2 * key], keySpans[2 * key + 1], keys);
         }

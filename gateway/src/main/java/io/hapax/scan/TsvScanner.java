@@ -28,25 +28,25 @@ final class TsvScanner extends DelimitedScanner {
 
         private static Step of(Field field, ParseSettings settings) {
             Kind kind = field.type().plain().kind();
-            Stop.require(kind != Kind.OPAQUE, FallbackReason.TYPE);
+            StopScan.require(kind != Kind.OPAQUE, FallbackReason.TYPE);
             boolean nested = kind == Kind.ARRAY || kind == Kind.MAP || kind == Kind.TUPLE;
-            boolean checked = nested || (!field.isKey() && Moments.mayOverrun(kind, settings.bestEffort()));
+            boolean checked = nested || (!field.isKey() && DateTimes.mayOverrun(kind, settings.bestEffort()));
             return new Step(kind, checked, nested ? new Literal(field.type(), settings) : null, field.key());
         }
     }
 
-    private TsvScanner(ColumnMapping layout, InsertFormat inTableOrder, Step[] steps) {
-        super(layout, '\t', inTableOrder);
+    private TsvScanner(ColumnMapping mapping, InsertFormat inTableOrder, Step[] steps) {
+        super(mapping, '\t', inTableOrder);
         this.steps = steps;
     }
 
-    static Supplier<RowScanner> prepare(ColumnMapping layout) {
-        InsertFormat shape = shapeOf(layout, namesOf(layout.fields));
-        Step[] steps = Step.of(layout.fields, layout.settings);
-        return () -> new TsvScanner(layout, shape, steps);
+    static Supplier<RowScanner> prepare(ColumnMapping mapping) {
+        InsertFormat shape = shapeOf(mapping, namesOf(mapping.fields));
+        Step[] steps = Step.of(mapping.fields, mapping.settings);
+        return () -> new TsvScanner(mapping, shape, steps);
     }
 
-    private static InsertFormat shapeOf(ColumnMapping layout, List<byte[]> names) {
+    private static InsertFormat shapeOf(ColumnMapping mapping, List<byte[]> names) {
         String header = names.stream()
                 .map(name -> new String(name, ISO_8859_1)
                         .replace("\\", "\\\\")
@@ -55,19 +55,20 @@ final class TsvScanner extends DelimitedScanner {
                         .replace("\r", "\\r")
                         .replace("\u00ef\u00bb\u00bf", "\\xEF\\xBB\\xBF"))
                 .collect(joining("\t", "", "\n"));
-        return withNames(layout, header, Map.of());
+        return withNames(mapping, header, Map.of());
     }
 
     @Override
     InsertFormat reorder(Field[] fields, List<byte[]> names) {
-        steps = Step.of(fields, layout.settings);
-        return shapeOf(layout, names);
+        steps = Step.of(fields, mapping.settings);
+        return shapeOf(mapping, names);
     }
 
     @Override
     int readString(Input in, int from, List<byte[]> into) {
         int end = fieldEnd(in, from);
-        Stop.require(end == from || in.bytes[end - 1] != '\r', FallbackReason.SYNTAX); // ClickHouse refuses DOS files
+        StopScan.require(
+                end == from || in.bytes[end - 1] != '\r', FallbackReason.SYNTAX); // ClickHouse refuses DOS files
         into.add(Escapes.TSV.decode(in, from, end));
         return end;
     }
@@ -98,9 +99,9 @@ final class TsvScanner extends DelimitedScanner {
     }
 
     private void check(Step step, Input in, int from, int to) {
-        Stop.require(
+        StopScan.require(
                 step.literal == null
-                        ? Moments.wellFormed(step.kind, layout.settings.bestEffort(), in.bytes, from, to)
+                        ? DateTimes.wellFormed(step.kind, mapping.settings.bestEffort(), in.bytes, from, to)
                         : step.literal.skip(in, from) == to,
                 FallbackReason.SYNTAX);
     }
@@ -111,7 +112,7 @@ final class TsvScanner extends DelimitedScanner {
     }
 
     @Override
-    void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out) {
+    void putKey(ValueReader column, Input in, int from, int to, KeysBuilder out) {
         if (isNull(in, from, to)) {
             column.putNull(out);
         } else {

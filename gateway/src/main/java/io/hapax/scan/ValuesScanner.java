@@ -20,18 +20,18 @@ final class ValuesScanner extends SpanScanner {
     private final InsertFormat shape;
     private final Literal[] literals;
 
-    private ValuesScanner(ColumnMapping layout, InsertFormat shape, Literal[] literals) {
-        super(layout, COMMA);
+    private ValuesScanner(ColumnMapping mapping, InsertFormat shape, Literal[] literals) {
+        super(mapping, COMMA);
         this.shape = shape;
         this.literals = literals;
     }
 
-    static Supplier<RowScanner> prepare(ColumnMapping layout) {
-        InsertFormat shape = layout.positional(NO_EXPRESSIONS);
-        Literal[] literals = Arrays.stream(layout.fields)
-                .map(field -> new Literal(field.type(), layout.settings))
+    static Supplier<RowScanner> prepare(ColumnMapping mapping) {
+        InsertFormat shape = mapping.positional(NO_EXPRESSIONS);
+        Literal[] literals = Arrays.stream(mapping.fields)
+                .map(field -> new Literal(field.type(), mapping.settings))
                 .toArray(Literal[]::new);
-        return () -> new ValuesScanner(layout, shape, literals);
+        return () -> new ValuesScanner(mapping, shape, literals);
     }
 
     @Override
@@ -41,7 +41,7 @@ final class ValuesScanner extends SpanScanner {
 
     @Override
     InsertFormat remainder(InsertFormat ofRows) {
-        return layout.positional(Map.of());
+        return mapping.positional(Map.of());
     }
 
     @Override
@@ -50,7 +50,7 @@ final class ValuesScanner extends SpanScanner {
         for (int i = 0; i < literals.length; i++) {
             int value = in.skipWhitespace(at);
             int end = literals[i].skip(in, value);
-            Field field = layout.fields[i];
+            Field field = mapping.fields[i];
             if (end == Literal.NO_MATCH) {
                 end = skipStandIn(field, in, value);
             }
@@ -58,7 +58,7 @@ final class ValuesScanner extends SpanScanner {
                 found(field.key(), value, end);
             }
             at = in.skipWhitespace(end);
-            Stop.require(in.at(at++) == (i + 1 < literals.length ? ',' : ')'), FallbackReason.EXPRESSION);
+            StopScan.require(in.at(at++) == (i + 1 < literals.length ? ',' : ')'), FallbackReason.EXPRESSION);
         }
         return at;
     }
@@ -70,8 +70,8 @@ final class ValuesScanner extends SpanScanner {
             return at + 1;
         }
         int end = Math.max(Literal.keyword(in, at, "null"), Literal.keyword(in, at, "default"));
-        Stop.require(end != Literal.NO_MATCH, FallbackReason.EXPRESSION);
-        Stop.require(!field.isKey(), FallbackReason.KEY_MISSING);
+        StopScan.require(end != Literal.NO_MATCH, FallbackReason.EXPRESSION);
+        StopScan.require(!field.isKey(), FallbackReason.KEY_MISSING);
         return end;
     }
 
@@ -85,19 +85,19 @@ final class ValuesScanner extends SpanScanner {
             return at;
         }
         int end = in.skipWhitespace(in.expect(at, ';'));
-        Stop.require(in.endsAt(end), FallbackReason.SYNTAX);
+        StopScan.require(in.endsAt(end), FallbackReason.SYNTAX);
         return end;
     }
 
     @Override
-    void putKey(KeyColumn column, Input in, int from, int to, KeysBuilder out) {
+    void putKey(ValueReader column, Input in, int from, int to, KeysBuilder out) {
         if (in.bytes[from] == '\'') {
             Escapes.SQL.putKey(column, in, from + 1, to - 1, out);
         } else if (Literal.keyword(in, from, "null") == to) {
             column.putNull(out);
         } else {
             // A bare number counts ticks there, where in quotes it counts seconds.
-            Stop.require(column.type.kind() != Kind.DATE_TIME64, FallbackReason.KEY_SPELLING);
+            StopScan.require(column.type.kind() != Kind.DATE_TIME64, FallbackReason.KEY_SPELLING);
             column.putText(in.bytes, from, to, out);
         }
     }

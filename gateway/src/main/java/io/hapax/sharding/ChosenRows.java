@@ -21,8 +21,8 @@ final class ChosenRows implements Batch {
     }
 
     @Override
-    public InsertFormat shape() {
-        return whole.shape();
+    public InsertFormat format() {
+        return whole.format();
     }
 
     @Override

@@ -28,7 +28,7 @@ final class KeyState {
     }
 
     int bucket() {
-        return KeyIds.shard(slot);
+        return KeyIds.bucket(slot);
     }
 
     boolean isChanged() {

@@ -88,7 +88,7 @@ final class UpsertCache {
     }
 
     KeyIdSet newSet() {
-        return new KeyIdSet(dictionary.shards());
+        return new KeyIdSet(dictionary.buckets());
     }
 
     long liveCount() {
@@ -110,7 +110,7 @@ final class UpsertCache {
 
     /** The slot of each key. Unless keys may be added, that is {@link KeyIds#NONE} for an unknown one. */
     long[] slots(Keys keys, int[] shards, boolean adding) throws UnavailableException {
-        return ask(() -> adding ? dictionary.resolve(keys, shards).slots() : dictionary.find(keys, shards));
+        return ask(() -> adding ? dictionary.resolve(keys, shards).ids() : dictionary.find(keys, shards));
     }
 
     byte[] key(long slot) throws UnavailableException {
@@ -118,7 +118,7 @@ final class UpsertCache {
     }
 
     int keyCount(int shard) throws UnavailableException {
-        return ask(() -> dictionary.extent(shard)).count();
+        return ask(() -> dictionary.end(shard)).count();
     }
 
     private <T> T ask(GuardFutures.Task<T> question) throws UnavailableException {
@@ -137,7 +137,7 @@ final class UpsertCache {
 
     /** The place of the slot's id among those of its bucket. */
     long rank(long slot) {
-        return idsBefore[KeyIds.shard(slot)] + KeyIds.ordinal(slot);
+        return idsBefore[KeyIds.bucket(slot)] + KeyIds.ordinal(slot);
     }
 
     /** 0 if the bucket has run out of ids. */
@@ -145,13 +145,13 @@ final class UpsertCache {
         long rank = rank(slot);
         return rank > Integer.MAX_VALUE
                 ? 0
-                : KeyIds.id(KeyIds.of(KeyIds.shard(slot), (int) rank), rules.buckets, rules.idRangeSize);
+                : KeyIds.id(KeyIds.of(KeyIds.bucket(slot), (int) rank), rules.buckets, rules.idRangeSize);
     }
 
     /** The inverse of {@link #id}, or {@link KeyIds#NONE}. */
     long slotOf(long id) {
         long ranked = KeyIds.fromId(id, rules.buckets, rules.idRangeSize);
-        long before = ranked == KeyIds.NONE ? 0 : idsBefore[KeyIds.shard(ranked)];
+        long before = ranked == KeyIds.NONE ? 0 : idsBefore[KeyIds.bucket(ranked)];
         return ranked == KeyIds.NONE || KeyIds.ordinal(ranked) < before ? KeyIds.NONE : ranked - before;
     }
 }

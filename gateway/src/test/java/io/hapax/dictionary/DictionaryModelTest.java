@@ -1,6 +1,6 @@
 package io.hapax.dictionary;
 
-import static io.hapax.dictionary.SampleKeys.extents;
+import static io.hapax.dictionary.SampleKeys.ends;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -33,7 +33,7 @@ class DictionaryModelTest {
     private KeyHasher hasher;
     private KeyDictionary dictionary;
     private final List<List<String>> model = new ArrayList<>();
-    private final Map<String, Long> slots = new HashMap<>();
+    private final Map<String, Long> ids = new HashMap<>();
     private final List<String> sent = new ArrayList<>();
     private List<BucketEnd> checkpoint;
 
@@ -47,13 +47,13 @@ class DictionaryModelTest {
         random = new Random(seed);
         hasher = HASHERS.get(seed % HASHERS.size());
         checkpoint = new ArrayList<>(Collections.nCopies(1 + seed % 3, BucketEnd.EMPTY));
-        checkpoint.forEach(extent -> model.add(new ArrayList<>()));
+        checkpoint.forEach(end -> model.add(new ArrayList<>()));
         dictionary = KeyDictionary.open(directory, checkpoint, hasher);
         int largestBatch = seed % HASHERS.size() == 0 ? 2000 : 100;
         try {
             for (int step = 0; step < 80; step++) {
                 switch (random.nextInt(16)) {
-                    case 0, 1, 2 -> checkpoint = extents(dictionary);
+                    case 0, 1, 2 -> checkpoint = ends(dictionary);
                     case 3 -> reopen();
                     case 4 -> maybeClear();
                     case 5, 6, 7 -> find(batch(largestBatch, seed));
@@ -61,7 +61,7 @@ class DictionaryModelTest {
                 }
             }
             find(sent);
-            for (var entry : slots.entrySet()) {
+            for (var entry : ids.entrySet()) {
                 assertThat(new String(dictionary.key(entry.getValue()), UTF_8)).isEqualTo(entry.getKey());
             }
         } finally {
@@ -97,18 +97,18 @@ class DictionaryModelTest {
     }
 
     private void resolve(List<String> batch) throws IOException {
-        int before = slots.size();
+        int before = ids.size();
         for (String key : batch) {
             byte[] bytes = key.getBytes(UTF_8);
-            int shard = KeyHasher.shard(hasher.hash(bytes, 0, bytes.length), model.size());
-            if (slots.putIfAbsent(key, KeyIds.of(shard, model.get(shard).size())) == null) {
-                model.get(shard).add(key);
+            int bucket = KeyHasher.bucket(hasher.hash(bytes, 0, bytes.length), model.size());
+            if (ids.putIfAbsent(key, KeyIds.of(bucket, model.get(bucket).size())) == null) {
+                model.get(bucket).add(key);
             }
         }
         Resolved resolved = dictionary.resolve(SampleKeys.of(batch));
-        assertThat(resolved.slots()).isEqualTo(expected(batch));
-        assertThat(resolved.added()).isEqualTo(slots.size() - before);
-        assertThat(dictionary.keyCount()).isEqualTo(slots.size());
+        assertThat(resolved.ids()).isEqualTo(expected(batch));
+        assertThat(resolved.added()).isEqualTo(ids.size() - before);
+        assertThat(dictionary.keyCount()).isEqualTo(ids.size());
     }
 
     private void find(List<String> batch) throws IOException {
@@ -117,31 +117,32 @@ class DictionaryModelTest {
 
     private long[] expected(List<String> batch) {
         return batch.stream()
-                .mapToLong(key -> slots.getOrDefault(key, KeyIds.NONE))
+                .mapToLong(key -> ids.getOrDefault(key, KeyIds.NONE))
                 .toArray();
     }
 
     private void reopen() throws IOException {
         dictionary.close();
         dictionary = KeyDictionary.open(directory, checkpoint, hasher);
-        assertThat(extents(dictionary)).isEqualTo(checkpoint);
-        for (int shard = 0; shard < model.size(); shard++) {
-            cutBack(shard, checkpoint.get(shard).count());
+        assertThat(ends(dictionary)).isEqualTo(checkpoint);
+        for (int bucket = 0; bucket < model.size(); bucket++) {
+            cutBack(bucket, checkpoint.get(bucket).count());
         }
     }
 
     private void maybeClear() throws IOException {
         if (random.nextInt(4) == 0) {
-            int shard = random.nextInt(model.size());
-            dictionary.clear(shard);
-            cutBack(shard, 0);
-            checkpoint.set(shard, BucketEnd.EMPTY);
+            int bucket = random.nextInt(model.size());
+            dictionary.clear(bucket);
+            cutBack(bucket, 0);
+            checkpoint.set(bucket, BucketEnd.EMPTY);
         }
     }
 
-    private void cutBack(int shard, int count) {
-        List<String> dropped = model.get(shard).subList(count, model.get(shard).size());
-        dropped.forEach(slots::remove);
+    private void cutBack(int bucket, int count) {
+        List<String> dropped =
+                model.get(bucket).subList(count, model.get(bucket).size());
+        dropped.forEach(ids::remove);
         dropped.clear();
     }
 }

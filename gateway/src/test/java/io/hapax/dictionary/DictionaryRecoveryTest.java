@@ -1,7 +1,7 @@
 package io.hapax.dictionary;
 
 import static io.hapax.dictionary.SampleKeys.empty;
-import static io.hapax.dictionary.SampleKeys.extents;
+import static io.hapax.dictionary.SampleKeys.ends;
 import static io.hapax.dictionary.SampleKeys.range;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
@@ -35,13 +35,13 @@ class DictionaryRecoveryTest {
     Path directory;
 
     private List<BucketEnd> checkpoint;
-    private long[] slots;
+    private long[] ids;
 
     @BeforeEach
     void fill() throws IOException {
         try (var dictionary = empty(directory, 2)) {
-            slots = dictionary.resolve(KEYS).slots();
-            checkpoint = extents(dictionary);
+            ids = dictionary.resolve(KEYS).ids();
+            checkpoint = ends(dictionary);
         }
         KeyDictionary.open(directory, checkpoint).close(); // Cuts off the spare room, where damage would do no harm.
     }
@@ -62,9 +62,9 @@ class DictionaryRecoveryTest {
 
     @ParameterizedTest
     @MethodSource("damages")
-    void damagedKeysEmptyTheirShardAlone(UnaryOperator<byte[]> damage) throws IOException {
+    void damagedKeysEmptyTheirBucketAlone(UnaryOperator<byte[]> damage) throws IOException {
         damage("0.keys", damage);
-        assertOnlyFirstShardIsLost();
+        assertOnlyFirstBucketIsLost();
     }
 
     @ParameterizedTest
@@ -93,7 +93,7 @@ class DictionaryRecoveryTest {
         Files.delete(directory.resolve("1.index"));
         Files.delete(directory.resolve("1.offsets"));
         Files.delete(directory.resolve("0.keys"));
-        assertOnlyFirstShardIsLost();
+        assertOnlyFirstBucketIsLost();
     }
 
     @Test
@@ -101,9 +101,9 @@ class DictionaryRecoveryTest {
         try (var other = KeyDictionary.open(directory, List.of(BucketEnd.EMPTY, checkpoint.get(1)))) {
             other.resolve(range(1500, 3000));
             other.resolve(KEYS);
-            assertThat(other.extent(0).bytes()).isEqualTo(checkpoint.get(0).bytes());
+            assertThat(other.end(0).bytes()).isEqualTo(checkpoint.get(0).bytes());
         }
-        assertOnlyFirstShardIsLost();
+        assertOnlyFirstBucketIsLost();
     }
 
     @Test
@@ -111,7 +111,7 @@ class DictionaryRecoveryTest {
         byte[] older = Files.readAllBytes(directory.resolve("0.index"));
         try (var dictionary = KeyDictionary.open(directory, checkpoint)) {
             dictionary.resolve(range(3000, 3100));
-            checkpoint = extents(dictionary);
+            checkpoint = ends(dictionary);
         }
         damage("0.index", bytes -> older);
         try (var dictionary = KeyDictionary.open(directory, checkpoint)) {
@@ -123,7 +123,7 @@ class DictionaryRecoveryTest {
     void filesLeftByAKilledProcessAreCutBackWithoutRehashing(@TempDir Path copy) throws IOException {
         try (var dictionary = KeyDictionary.open(directory, checkpoint)) {
             dictionary.resolve(range(3000, 4000));
-            checkpoint = extents(dictionary);
+            checkpoint = ends(dictionary);
             dictionary.resolve(range(4000, 100_000));
             for (String name : List.of("0.keys", "0.index", "1.keys", "1.index")) {
                 Files.copy(directory.resolve(name), copy.resolve(name));
@@ -174,18 +174,18 @@ class DictionaryRecoveryTest {
 
     private void assertNothingIsLost(KeyHasher hasher) throws IOException {
         try (var dictionary = KeyDictionary.open(directory, checkpoint, hasher)) {
-            assertThat(extents(dictionary)).isEqualTo(checkpoint);
-            assertThat(dictionary.find(KEYS)).isEqualTo(slots);
+            assertThat(ends(dictionary)).isEqualTo(checkpoint);
+            assertThat(dictionary.find(KEYS)).isEqualTo(ids);
         }
     }
 
-    private void assertOnlyFirstShardIsLost() throws IOException {
+    private void assertOnlyFirstBucketIsLost() throws IOException {
         try (var dictionary = KeyDictionary.open(directory, checkpoint)) {
-            assertThat(extents(dictionary)).containsExactly(BucketEnd.EMPTY, checkpoint.get(1));
+            assertThat(ends(dictionary)).containsExactly(BucketEnd.EMPTY, checkpoint.get(1));
             Resolved replay = dictionary.resolve(KEYS);
             assertThat(replay.added()).isEqualTo(checkpoint.get(0).count());
-            assertThat(replay.slots()).isEqualTo(slots);
-            assertThat(extents(dictionary)).isEqualTo(checkpoint);
+            assertThat(replay.ids()).isEqualTo(ids);
+            assertThat(ends(dictionary)).isEqualTo(checkpoint);
         }
     }
 

@@ -1,7 +1,7 @@
 package io.hapax.dictionary;
 
 import static io.hapax.dictionary.SampleKeys.empty;
-import static io.hapax.dictionary.SampleKeys.extents;
+import static io.hapax.dictionary.SampleKeys.ends;
 import static io.hapax.dictionary.SampleKeys.range;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
@@ -49,10 +49,10 @@ class KeyDictionaryTest {
         // The published XXH3 test vector, then what stored checkpoints rely on.
         assertThat(KeyHasher.XXH3.hash(new byte[0], 0, 0)).isEqualTo(0x2D06_8005_38D3_94C2L);
         try (var dictionary = empty(directory, 3)) {
-            long[] slots = dictionary.resolve(range(0, 1000)).slots();
-            assertThat(Arrays.stream(slots, 0, 12).mapToInt(KeyIds::shard))
+            long[] ids = dictionary.resolve(range(0, 1000)).ids();
+            assertThat(Arrays.stream(ids, 0, 12).mapToInt(KeyIds::bucket))
                     .containsExactly(1, 1, 1, 2, 1, 2, 1, 2, 1, 0, 2, 2);
-            assertThat(extents(dictionary))
+            assertThat(ends(dictionary))
                     .containsExactly(
                             new BucketEnd(309, 3324, 8139666537341217398L),
                             new BucketEnd(361, 3983, 6546221984662955436L),
@@ -106,16 +106,16 @@ class KeyDictionaryTest {
         Arrays.stream(keys).forEach(random::nextBytes);
         Keys batch = Keys.of(keys);
         List<BucketEnd> checkpoint;
-        long[] slots;
+        long[] ids;
         try (var dictionary = empty(directory, 1)) {
-            slots = dictionary.resolve(batch).slots();
-            assertThat(dictionary.find(batch)).isEqualTo(slots);
-            checkpoint = extents(dictionary);
+            ids = dictionary.resolve(batch).ids();
+            assertThat(dictionary.find(batch)).isEqualTo(ids);
+            checkpoint = ends(dictionary);
         }
         try (var dictionary = KeyDictionary.open(directory, checkpoint)) {
-            assertThat(dictionary.find(batch)).isEqualTo(slots);
+            assertThat(dictionary.find(batch)).isEqualTo(ids);
             for (int i = 0; i < keys.length; i++) {
-                assertThat(Arrays.mismatch(dictionary.key(slots[i]), keys[i])).isNegative();
+                assertThat(Arrays.mismatch(dictionary.key(ids[i]), keys[i])).isNegative();
             }
         }
     }
@@ -129,7 +129,7 @@ class KeyDictionaryTest {
                 assertThat(dictionary.resolve(numbers(batch)).added()).isEqualTo(50_000);
                 assertThat(dictionary.indexBytes()).isLessThan(Math.max(9 << 20, 12 * dictionary.keyCount()));
             }
-            checkpoint = extents(dictionary);
+            checkpoint = ends(dictionary);
         }
         try (var dictionary = KeyDictionary.open(directory, checkpoint)) {
             for (int batch = 0; batch < batches; batch += 8) {
@@ -148,7 +148,7 @@ class KeyDictionaryTest {
     }
 
     @Test
-    void racingThreadsAgreeOnEverySlot() throws Exception {
+    void racingThreadsAgreeOnEveryId() throws Exception {
         try (var dictionary = empty(directory, 3)) {
             var tasks = new ArrayList<Callable<Resolved>>();
             for (int i = 0; i < 200; i++) {
@@ -157,15 +157,15 @@ class KeyDictionaryTest {
             }
             List<Future<Resolved>> results = threads.invokeAll(tasks);
 
-            long[] slots = dictionary.find(range(0, 20_900));
+            long[] ids = dictionary.find(range(0, 20_900));
             int added = 0;
             for (int i = 0; i < results.size(); i++) {
                 Resolved resolved = results.get(i).get();
-                assertThat(resolved.slots()).isEqualTo(Arrays.copyOfRange(slots, 100 * i, 100 * i + 1000));
+                assertThat(resolved.ids()).isEqualTo(Arrays.copyOfRange(ids, 100 * i, 100 * i + 1000));
                 added += resolved.added();
             }
-            assertThat(added).isEqualTo(slots.length);
-            assertThat(Arrays.stream(slots).distinct().count()).isEqualTo(slots.length);
+            assertThat(added).isEqualTo(ids.length);
+            assertThat(Arrays.stream(ids).distinct().count()).isEqualTo(ids.length);
         }
     }
 
@@ -191,17 +191,17 @@ class KeyDictionaryTest {
                     .isInstanceOf(IOException.class)
                     .hasMessageContaining("closed");
         }
-        assertThatIOException().isThrownBy(() -> dictionary.extent(0));
+        assertThatIOException().isThrownBy(() -> dictionary.end(0));
         assertThatIOException().isThrownBy(() -> dictionary.key(0));
         assertThatIOException().isThrownBy(() -> dictionary.export(0, 0, 0, OutputStream.nullOutputStream()));
     }
 
     @Test
-    void askingForAnUnknownSlotHarmsNothing() throws IOException {
+    void askingForAnUnknownIdHarmsNothing() throws IOException {
         try (var dictionary = empty(directory, 1)) {
             dictionary.resolve(range(0, 1));
-            for (long slot : new long[] {KeyIds.NONE, KeyIds.of(0, 1), KeyIds.of(0, -1), KeyIds.of(1, 0)}) {
-                assertThatIllegalArgumentException().isThrownBy(() -> dictionary.key(slot));
+            for (long id : new long[] {KeyIds.NONE, KeyIds.of(0, 1), KeyIds.of(0, -1), KeyIds.of(1, 0)}) {
+                assertThatIllegalArgumentException().isThrownBy(() -> dictionary.key(id));
             }
             assertThat(dictionary.key(0)).asString().isEqualTo("key-0");
         }

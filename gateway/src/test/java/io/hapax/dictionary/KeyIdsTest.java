@@ -15,7 +15,7 @@ class KeyIdsTest {
     private static final long C = KeyIds.of(1, Integer.MAX_VALUE);
 
     @Test
-    void shardsTakeTurnsAtRangesOfIds() {
+    void bucketsTakeTurnsAtRangesOfIds() {
         int range = KeyIds.DEFAULT_RANGE_SIZE;
         assertThat(KeyIds.id(KeyIds.of(0, 0), 2, range)).isEqualTo(1);
         assertThat(KeyIds.id(KeyIds.of(0, 99_999), 2, range)).isEqualTo(100_000);
@@ -24,7 +24,7 @@ class KeyIdsTest {
     }
 
     @Test
-    void anIdLeadsBackToItsSlot() {
+    void anIdLeadsBackToItsId() {
         for (long id = 1; id < 200; id++) {
             assertThat(KeyIds.id(KeyIds.fromId(id, 3, 7), 3, 7)).isEqualTo(id);
         }
@@ -34,7 +34,7 @@ class KeyIdsTest {
     }
 
     @Test
-    void setsKeepShardsApart() {
+    void setsKeepBucketsApart() {
         KeyIdSet set = setOf(C, A);
         assertThat(set.contains(A)).isTrue();
         assertThat(set.contains(B)).isFalse();
@@ -89,9 +89,9 @@ class KeyIdsTest {
         }
     }
 
-    private static KeyIdSet setOf(long... slots) {
+    private static KeyIdSet setOf(long... ids) {
         var set = new KeyIdSet(2);
-        Arrays.stream(slots).forEach(set::add);
+        Arrays.stream(ids).forEach(set::add);
         return set;
     }
 

@@ -24,15 +24,15 @@ final class SampleKeys {
         return Keys.of(keys.stream().map(key -> key.getBytes(UTF_8)).toArray(byte[][]::new));
     }
 
-    static KeyDictionary empty(Path directory, int shards) throws IOException {
-        return KeyDictionary.open(directory, Collections.nCopies(shards, BucketEnd.EMPTY));
+    static KeyDictionary empty(Path directory, int buckets) throws IOException {
+        return KeyDictionary.open(directory, Collections.nCopies(buckets, BucketEnd.EMPTY));
     }
 
-    static List<BucketEnd> extents(KeyDictionary dictionary) throws IOException {
-        var extents = new ArrayList<BucketEnd>();
-        for (int shard = 0; shard < dictionary.shards(); shard++) {
-            extents.add(dictionary.extent(shard));
+    static List<BucketEnd> ends(KeyDictionary dictionary) throws IOException {
+        var ends = new ArrayList<BucketEnd>();
+        for (int bucket = 0; bucket < dictionary.buckets(); bucket++) {
+            ends.add(dictionary.end(bucket));
         }
-        return extents;
+        return ends;
     }
 }

@@ -123,7 +123,7 @@ class KeySpellingsTest {
 
     @Test
     void settledZonesHaveTheEnginesRules() {
-        var zones = new ArrayList<>(WallClock.SETTLED_ZONES);
+        var zones = new ArrayList<>(TimeZoneOffsets.SETTLED_ZONES);
         long step = 27 * 86_400 + 3_607;
         long count = 4_200_000_000L / step;
         String offsets = zones.stream()
@@ -134,7 +134,7 @@ class KeySpellingsTest {
                         .formatted(offsets, step, count))
                 .split("\t", -1);
         for (int z = 0; z < zones.size(); z++) {
-            WallClock clock = WallClock.of(zones.get(z));
+            TimeZoneOffsets clock = TimeZoneOffsets.of(zones.get(z));
             String[] offset = engine[z].split(" ", -1);
             int ambiguous = 0;
             for (int i = 0; i < count; i++) {
@@ -143,7 +143,7 @@ class KeySpellingsTest {
                     assertThat(clock.epochSecond(instant + Long.parseLong(offset[i])))
                             .as(zones.get(z))
                             .isEqualTo(instant);
-                } catch (Stop stop) {
+                } catch (StopScan stop) {
                     ambiguous++;
                 }
             }

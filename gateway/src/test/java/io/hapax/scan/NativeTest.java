@@ -34,7 +34,7 @@ class NativeTest {
                     select("toNullable(toString(number)) AS k, 1 AS other", 5),
                     select("number AS v, toLowCardinality(toString(number % 300)) AS k", 400));
             assertThat(inserts.stream()
-                            .map(insert -> oracle.scans(insert).batches().get(0).shape()))
+                            .map(insert -> oracle.scans(insert).batches().get(0).format()))
                     .doesNotHaveDuplicates();
         }
     }

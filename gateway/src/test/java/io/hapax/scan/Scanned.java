@@ -40,7 +40,7 @@ record Scanned(List<Batch> batches, int consumed, FallbackReason declined, Inser
             }
             first += batch.keys().count();
         }
-        return insert(batches.get(0).shape().under(original.settings()), out.toByteArray(), 0);
+        return insert(batches.get(0).format().under(original.settings()), out.toByteArray(), 0);
     }
 
     /** The insert of what was declined. */
@@ -52,6 +52,6 @@ record Scanned(List<Batch> batches, int consumed, FallbackReason declined, Inser
         ByteBuffer body = ByteBuffer.allocate(shape.header().remaining() + rows.length - from)
                 .put(shape.header().duplicate())
                 .put(rows, from, rows.length - from);
-        return new Insert(shape.format(), shape.columns(), shape.settings(), body.array());
+        return new Insert(shape.name(), shape.columns(), shape.settings(), body.array());
     }
 }

@@ -55,8 +55,8 @@ class ScannerContractTest {
     void anyChoiceOfRowsCanFollowAnyOther(Insert insert) {
         Scanned once = insert.scan(Samples.SCHEMA);
         Scanned again = insert.scan(Samples.SCHEMA);
-        assertThat(again.batches().get(0).shape())
-                .isEqualTo(once.batches().get(0).shape());
+        assertThat(again.batches().get(0).format())
+                .isEqualTo(once.batches().get(0).format());
         var twice = new Scanned(List.of(once.batches().get(0), again.batches().get(0)), 0, null, once.remainder());
         for (long choice = 1; choice < 64; choice++) {
             BitSet rows = BitSet.valueOf(new long[] {choice});

@@ -28,14 +28,14 @@ import java.util.Optional;
 /** Stands in for {@code cluster.RemoteGuard} and {@code cluster.PeerCalls}: each call is made on the other gateway's guard. */
 record Forwarding(Optional<ModelPeer> peer, Scheduler caller, Lease.Terms terms) implements InvocationHandler {
     /** The rows as the owner has received them, which outlast their request. */
-    private record Copy(InsertFormat shape, Keys keys, int sizeBytes, IntBuffer ids) implements Batch {
+    private record Copy(InsertFormat format, Keys keys, int sizeBytes, IntBuffer ids) implements Batch {
         static Copy of(Batch batch) throws IOException {
             var all = new BitSet();
             all.set(0, batch.keys().count());
             var bytes = new ByteArrayOutputStream();
             batch.write(all, bytes);
             return new Copy(
-                    batch.shape(),
+                    batch.format(),
                     batch.keys(),
                     batch.sizeBytes(),
                     ByteBuffer.wrap(bytes.toByteArray()).asIntBuffer());

@@ -203,7 +203,7 @@ final class Promises {
                 && !world.scenario.faults().contains(Fault.UPDATE_KEY);
         for (Row row : request.rows) {
             origins.put(row.id(), new Origin(request, row));
-            if (request.shape().reloads()) {
+            if (request.format().reloads()) {
                 countable.set(row.key());
             }
         }
@@ -361,7 +361,7 @@ final class Promises {
         world.check(
                 (bereft.get(row.key()) || mayHaveMoved)
                         && hasViews
-                        && !request.shape().reloads()
+                        && !request.format().reloads()
                         && !world.scenario.options().forever()
                         && (!world.scenario.hasOnly(Fault.HARMLESS) || outlivesEarlierRow(request, row)),
                 "Refused as removed: %s of %s",

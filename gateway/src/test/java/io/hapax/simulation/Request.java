@@ -53,7 +53,7 @@ final class Request implements Batch {
     }
 
     @Override
-    public InsertFormat shape() {
+    public InsertFormat format() {
         return shape;
     }
 

@@ -90,10 +90,11 @@ record KeyQueries(ServerConnection backend, TableName table, TableSchema schema)
                 .with(AuditTable.ANY_TYPE)
                 .with(session));
         try {
-            backend.execute(backend.insert(STAGING, batch.shape(), batch.shape().format())
+            backend.execute(backend.insert(
+                            STAGING, batch.format(), batch.format().name())
                     .with(session)
                     .body(out -> {
-                        Channels.newChannel(out).write(batch.shape().header().duplicate());
+                        Channels.newChannel(out).write(batch.format().header().duplicate());
                         batch.write(rows, out);
                     }));
         } catch (ClickHouseException malformed) {

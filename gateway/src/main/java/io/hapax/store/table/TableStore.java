@@ -229,7 +229,7 @@ public class TableStore implements TableBackend {
 
     @Override
     public Outcome insert(Session session, Commit commit) {
-        InsertFormat shape = commit.shape();
+        InsertFormat shape = commit.format();
         Optional<TypedInsert> typed = Optional.empty();
         try {
             if (commit.scannedUnder().isPresent()) {

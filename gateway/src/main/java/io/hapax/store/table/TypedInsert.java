@@ -46,7 +46,7 @@ record TypedInsert(String format, byte[] prefix, byte[] suffix, Map<String, Stri
     static TypedInsert asSent(InsertFormat shape) {
         var header = new byte[shape.header().remaining()];
         shape.header().duplicate().get(header);
-        return new TypedInsert(shape.format(), header, NOTHING, Map.of());
+        return new TypedInsert(shape.name(), header, NOTHING, Map.of());
     }
 
     /** Empty for rows under a header that is not just the columns in order, and for Values and Native, which have no such format. */
@@ -56,7 +56,7 @@ record TypedInsert(String format, byte[] prefix, byte[] suffix, Map<String, Stri
                 : shape.columns().stream()
                         .flatMap(name -> schema.column(name).stream())
                         .toList();
-        if ((shape.header().hasRemaining() && !DELIMITED.contains(shape.format()))
+        if ((shape.header().hasRemaining() && !DELIMITED.contains(shape.name()))
                 || columns.size() < shape.columns().size()
                 || !columns.containsAll(schema.keyColumns())
                 || shape.settings().entrySet().stream()
@@ -68,7 +68,7 @@ record TypedInsert(String format, byte[] prefix, byte[] suffix, Map<String, Stri
         List<List<String>> header = List.of(
                 columns.stream().map(Column::name).toList(),
                 columns.stream().map(Column::type).toList());
-        return switch (shape.format()) {
+        return switch (shape.name()) {
             case "JSONEachRow" -> withMetadata(schema.keyColumns());
             case "CSVWithNames" ->
                 withTypes(shape, header, joining(",", "", "\r\n"), text -> '"' + text.replace("\"", "\"\"") + '"');
@@ -91,7 +91,7 @@ record TypedInsert(String format, byte[] prefix, byte[] suffix, Map<String, Stri
     }
 
     private static Optional<TypedInsert> withHeader(InsertFormat shape, byte[] header) {
-        return Optional.of(new TypedInsert(shape.format() + "WithNamesAndTypes", header, NOTHING, HEADER_SETTINGS));
+        return Optional.of(new TypedInsert(shape.name() + "WithNamesAndTypes", header, NOTHING, HEADER_SETTINGS));
     }
 
     /** The JSON format compares types without their time zones. */
@@ -115,7 +115,7 @@ record TypedInsert(String format, byte[] prefix, byte[] suffix, Map<String, Stri
         String names = header.get(0).stream().map(quoting).collect(line);
         String types = header.get(1).stream().map(quoting).collect(line);
         return Optional.of(new TypedInsert(
-                        shape.format() + "AndTypes", (names + types).getBytes(UTF_8), NOTHING, HEADER_SETTINGS))
+                        shape.name() + "AndTypes", (names + types).getBytes(UTF_8), NOTHING, HEADER_SETTINGS))
                 .filter(any -> shape.header().equals(ByteBuffer.wrap(names.getBytes(UTF_8))));
     }
 

@@ -160,7 +160,7 @@ public final class Changes implements Batch {
     }
 
     @Override
-    public InsertFormat shape() {
+    public InsertFormat format() {
         return SHAPE;
     }
 

@@ -68,16 +68,16 @@ public final class Growth {
     private Result run(long keys) throws IOException, InterruptedException {
         double speedup = twoThreadSpeedup(Math.min(PARALLEL_BATCHES, (int) (keys / Workload.BATCH_ROWS)));
         try (var warmUp = new KeyIndex(FILES)) {
-            var unused = fill(warmUp, new KeyIdSet(KeyIndex.SHARDS), keys / 50);
+            var unused = fill(warmUp, new KeyIdSet(KeyIndex.BUCKETS), keys / 50);
         }
         dictionaryWallNanos = 0;
         try (var index = new KeyIndex(FILES)) {
-            var live = new KeyIdSet(KeyIndex.SHARDS);
+            var live = new KeyIdSet(KeyIndex.BUCKETS);
             var steps = new ArrayList<Step>();
             for (int percent : STEP_PERCENTS) {
                 steps.add(fill(index, live, keys * percent / 100));
             }
-            check(live.size() == keys && index.dictionary().keyCount() == keys, "Not every key got a slot of its own");
+            check(live.size() == keys && index.dictionary().keyCount() == keys, "Not every key got an id of its own");
             long began = System.nanoTime();
             index.reopen();
             double reopenSeconds = (System.nanoTime() - began) / 1e9;
@@ -98,8 +98,8 @@ public final class Growth {
             Resolved resolved = index.dictionary().resolve(keys);
             dictionaryWallNanos += System.nanoTime() - wall;
             dictionaryNanos += cpuNanos() - scanned;
-            for (long slot : resolved.slots()) {
-                live.add(slot);
+            for (long id : resolved.ids()) {
+                live.add(id);
             }
             rowNanos += cpuNanos() - began;
         }

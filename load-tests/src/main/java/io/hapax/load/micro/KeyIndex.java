@@ -11,14 +11,14 @@ import java.util.Collections;
 
 /** A dictionary as a guard has it by default. It starts empty, and gives its disk back when it is closed. */
 final class KeyIndex implements Closeable {
-    static final int SHARDS = GuardOptions.DEFAULT_BUCKETS;
+    static final int BUCKETS = GuardOptions.DEFAULT_BUCKETS;
 
     private final Path directory;
     private KeyDictionary dictionary;
 
     KeyIndex(Path directory) throws IOException {
         this.directory = directory;
-        dictionary = KeyDictionary.open(directory, Collections.nCopies(SHARDS, BucketEnd.EMPTY));
+        dictionary = KeyDictionary.open(directory, Collections.nCopies(BUCKETS, BucketEnd.EMPTY));
     }
 
     KeyDictionary dictionary() {
@@ -26,13 +26,13 @@ final class KeyIndex implements Closeable {
     }
 
     void reopen() throws IOException {
-        var extents = new ArrayList<BucketEnd>();
-        for (int shard = 0; shard < SHARDS; shard++) {
-            extents.add(dictionary.extent(shard));
+        var ends = new ArrayList<BucketEnd>();
+        for (int bucket = 0; bucket < BUCKETS; bucket++) {
+            ends.add(dictionary.end(bucket));
         }
         long keys = dictionary.keyCount();
         dictionary.close();
-        dictionary = KeyDictionary.open(directory, extents);
+        dictionary = KeyDictionary.open(directory, ends);
         if (dictionary.keyCount() != keys) {
             throw new IllegalStateException("Reopening kept " + dictionary.keyCount() + " of " + keys + " keys");
         }
@@ -40,8 +40,8 @@ final class KeyIndex implements Closeable {
 
     @Override
     public void close() throws IOException {
-        for (int shard = 0; shard < SHARDS; shard++) {
-            dictionary.clear(shard);
+        for (int bucket = 0; bucket < BUCKETS; bucket++) {
+            dictionary.clear(bucket);
         }
         dictionary.close();
     }

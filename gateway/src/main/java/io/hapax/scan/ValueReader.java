@@ -10,7 +10,7 @@ import java.util.Map;
 import java.util.UUID;
 
 /** Turns one key column's values into the bytes that ClickHouse stores, or throws Stop. Immutable. */
-final class KeyColumn {
+final class ValueReader {
     /** Padding makes a key larger than its text, so it is bounded. */
     private static final int MAX_PADDING_BYTES = 256;
 
@@ -22,39 +22,39 @@ final class KeyColumn {
     final boolean nullIfOmitted;
 
     private final boolean nullable;
-    private final Moments moments;
-    private final Names enumNames;
+    private final DateTimes moments;
+    private final NameIndex enumNames;
     private final int[] enumValues;
 
-    private KeyColumn(ColumnType declared, boolean omittedIsNull, Moments moments) {
+    private ValueReader(ColumnType declared, boolean omittedIsNull, DateTimes moments) {
         this.nullIfOmitted = declared.nullable() && omittedIsNull;
         this.type = declared.plain();
         this.nullable = declared.nullable();
         this.moments = moments;
         Map<String, Integer> values = type.parameters().enumValues();
-        enumNames = new Names(List.copyOf(values.keySet()));
+        enumNames = new NameIndex(List.copyOf(values.keySet()));
         enumValues = values.values().stream().mapToInt(Integer::intValue).toArray();
     }
 
     /** A primary-key table has whole rows found as keys, so some types that no key may have are taken too. */
-    static KeyColumn of(Column column, Format.Family family, ZoneId serverZone, ParseSettings settings) {
+    static ValueReader of(Column column, Format.Family family, ZoneId serverZone, ParseSettings settings) {
         ColumnType declared = ColumnType.parse(column.type());
         boolean floating =
                 declared.plain().kind() == Kind.FLOAT && declared.plain().width() >= Float.BYTES;
         boolean copied = family == Format.Family.ROW_BINARY
                 && !declared.contains(type -> type.kind() == Kind.JSON || type.kind() == Kind.DYNAMIC);
-        Stop.require(declared.keyProblem().isEmpty() || floating || copied, FallbackReason.TYPE);
+        StopScan.require(declared.keyProblem().isEmpty() || floating || copied, FallbackReason.TYPE);
         String zone = declared.plain().parameters().zone();
         if (zone.isEmpty()) {
             zone = settings.sessionZone().isEmpty() ? serverZone.getId() : settings.sessionZone();
         }
-        return new KeyColumn(
-                declared, settings.omittedIsNull(), new Moments(WallClock.of(zone), settings.bestEffort()));
+        return new ValueReader(
+                declared, settings.omittedIsNull(), new DateTimes(TimeZoneOffsets.of(zone), settings.bestEffort()));
     }
 
     /** In any other column than a Nullable one, NULL stands for the default. */
     void putNull(KeysBuilder out) {
-        Stop.require(nullable, FallbackReason.KEY_MISSING);
+        StopScan.require(nullable, FallbackReason.KEY_MISSING);
         out.putNumber(1, 1);
     }
 
@@ -64,7 +64,7 @@ final class KeyColumn {
         if (type.kind() == Kind.STRING) {
             out.putString(in.bytes, in.varintEnd(from), to);
         } else {
-            Stop.require(type.kind() != Kind.BOOL || (in.bytes[from] & 0xFE) == 0, FallbackReason.KEY_SPELLING);
+            StopScan.require(type.kind() != Kind.BOOL || (in.bytes[from] & 0xFE) == 0, FallbackReason.KEY_SPELLING);
             out.put(in.bytes, from, to);
         }
     }
@@ -80,12 +80,12 @@ final class KeyColumn {
             case BOOL -> out.putNumber(bool(new Input(text, to, true), from, to), 1);
             case ENUM -> {
                 int index = enumNames.find(text, from, to);
-                Stop.require(index != Names.ABSENT, FallbackReason.KEY_SPELLING);
+                StopScan.require(index != NameIndex.ABSENT, FallbackReason.KEY_SPELLING);
                 out.putNumber(enumValues[index], type.width());
             }
-            case UUID -> Identifiers.putUuid(text, from, to, out);
-            case IPV4 -> out.putNumber(Identifiers.ipv4(text, from, to), 4);
-            case IPV6 -> Identifiers.putIpv6(text, from, to, out);
+            case UUID -> UuidAndIp.putUuid(text, from, to, out);
+            case IPV4 -> out.putNumber(UuidAndIp.ipv4(text, from, to), 4);
+            case IPV6 -> UuidAndIp.putIpv6(text, from, to, out);
             default -> out.putNumber(moments.read(type, text, from, to), type.width());
         }
     }
@@ -103,15 +103,16 @@ final class KeyColumn {
 
     private void putPadded(byte[] text, int from, int to, KeysBuilder out) {
         int padding = type.width() - (to - from);
-        Stop.require(padding >= 0, FallbackReason.KEY_SPELLING);
-        Stop.require(padding <= MAX_PADDING_BYTES, FallbackReason.LIMIT);
+        StopScan.require(padding >= 0, FallbackReason.KEY_SPELLING);
+        StopScan.require(padding <= MAX_PADDING_BYTES, FallbackReason.LIMIT);
         out.put(text, from, to);
         out.put(ZEROS, 0, padding);
     }
 
     private static int bool(Input text, int from, int to) {
         boolean yes = text.spells(from, to, "true") || text.spells(from, to, "1");
-        Stop.require(yes || text.spells(from, to, "false") || text.spells(from, to, "0"), FallbackReason.KEY_SPELLING);
+        StopScan.require(
+                yes || text.spells(from, to, "false") || text.spells(from, to, "0"), FallbackReason.KEY_SPELLING);
         return yes ? 1 : 0;
     }
 }

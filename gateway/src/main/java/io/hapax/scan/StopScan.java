@@ -3,28 +3,28 @@ package io.hapax.scan;
 import org.jspecify.annotations.Nullable;
 
 /** Unwinds a scan, at most once a call, so that the loops need not check each step. It has no stack trace. */
-final class Stop extends RuntimeException {
+final class StopScan extends RuntimeException {
     private static final long serialVersionUID = 1;
 
     private final @Nullable FallbackReason reason;
 
-    private Stop(@Nullable FallbackReason reason) {
+    private StopScan(@Nullable FallbackReason reason) {
         super(null, null, false, false);
         this.reason = reason;
     }
 
     /** The bytes so far do not decide. */
-    static Stop cutShort() {
-        return new Stop(null);
+    static StopScan cutShort() {
+        return new StopScan(null);
     }
 
-    static Stop declining(FallbackReason reason) {
-        return new Stop(reason);
+    static StopScan declining(FallbackReason reason) {
+        return new StopScan(reason);
     }
 
     static void require(boolean condition, FallbackReason otherwise) {
         if (!condition) {
-            throw new Stop(otherwise);
+            throw new StopScan(otherwise);
         }
     }
 

@@ -14,7 +14,7 @@ import java.util.stream.LongStream;
  * Turns a zone's local times into instants. Java and ClickHouse each bring their own zone rules, of different ages, so
  * only zones whose rules have long stood still are read here, and only times that exist exactly once. Immutable.
  */
-final class WallClock {
+final class TimeZoneOffsets {
     static final Set<String> SETTLED_ZONES = Set.of("""
             Europe/London Europe/Dublin Europe/Berlin Europe/Paris Europe/Madrid Europe/Rome Europe/Amsterdam
             Europe/Brussels Europe/Vienna Europe/Zurich Europe/Warsaw Europe/Prague Europe/Stockholm Europe/Oslo
@@ -26,28 +26,29 @@ final class WallClock {
 
     private static final Set<String> UTC_NAMES = Set.of("UTC", "Etc/UTC", "Z", "GMT", "Etc/GMT", "Universal", "Zulu");
     private static final Instant END = Instant.parse("2299-01-01T00:00:00Z");
-    private static final WallClock UTC = new WallClock(new long[] {Long.MIN_VALUE, Long.MAX_VALUE}, new long[] {0});
-    private static final WallClock UNSETTLED = new WallClock(new long[0], new long[0]);
-    private static final Map<String, WallClock> KNOWN = new ConcurrentHashMap<>();
+    private static final TimeZoneOffsets UTC =
+            new TimeZoneOffsets(new long[] {Long.MIN_VALUE, Long.MAX_VALUE}, new long[] {0});
+    private static final TimeZoneOffsets UNSETTLED = new TimeZoneOffsets(new long[0], new long[0]);
+    private static final Map<String, TimeZoneOffsets> KNOWN = new ConcurrentHashMap<>();
 
     /** The local start and end of each period in which times are unambiguous. */
     private final long[] bounds;
 
     private final long[] offsets;
 
-    private WallClock(long[] bounds, long[] offsets) {
+    private TimeZoneOffsets(long[] bounds, long[] offsets) {
         this.bounds = bounds;
         this.offsets = offsets;
     }
 
-    static WallClock of(String zone) {
+    static TimeZoneOffsets of(String zone) {
         if (UTC_NAMES.contains(zone)) {
             return UTC;
         }
-        return SETTLED_ZONES.contains(zone) ? KNOWN.computeIfAbsent(zone, WallClock::tabulate) : UNSETTLED;
+        return SETTLED_ZONES.contains(zone) ? KNOWN.computeIfAbsent(zone, TimeZoneOffsets::tabulate) : UNSETTLED;
     }
 
-    private static WallClock tabulate(String zone) {
+    private static TimeZoneOffsets tabulate(String zone) {
         ZoneRules rules = ZoneId.of(zone).getRules();
         LongStream.Builder bounds = LongStream.builder();
         LongStream.Builder offsets = LongStream.builder();
@@ -64,14 +65,14 @@ final class WallClock {
             change = rules.nextTransition(change.getInstant());
         }
         bounds.add(END.getEpochSecond());
-        return new WallClock(bounds.build().toArray(), offsets.build().toArray());
+        return new TimeZoneOffsets(bounds.build().toArray(), offsets.build().toArray());
     }
 
     /** The instant of a local time, both in seconds since 1970. Throws Stop if it is not certain. */
     long epochSecond(long local) {
         int found = Arrays.binarySearch(bounds, local);
         int bound = found >= 0 ? found : -found - 2;
-        Stop.require((bound & 1) == 0, FallbackReason.KEY_SPELLING);
+        StopScan.require((bound & 1) == 0, FallbackReason.KEY_SPELLING);
         return local - offsets[bound / 2];
     }
 }

@@ -6,13 +6,13 @@ import java.util.Arrays;
 import java.util.List;
 
 /** Finds a name's place in a fixed list, from its bytes and without allocating. Immutable. */
-final class Names {
+final class NameIndex {
     static final int ABSENT = -1;
 
     private final byte[][] names;
     private final int[] slots;
 
-    Names(List<String> list) {
+    NameIndex(List<String> list) {
         names = list.stream().map(name -> name.getBytes(UTF_8)).toArray(byte[][]::new);
         slots = new int[8 * Integer.highestOneBit(names.length + 1)];
         Arrays.fill(slots, ABSENT);

@@ -4,8 +4,8 @@ import java.io.IOException;
 import java.util.BitSet;
 
 /** Walks a choice of rows by its stretches of neighbours, each of which can be copied at once. */
-final class Runs {
-    private Runs() {}
+final class RowRanges {
+    private RowRanges() {}
 
     /** Receives the rows {@code [first, end)}. */
     interface Action {

@@ -10,7 +10,7 @@ import java.util.Arrays;
  * The places where Values give a Bool as 1 or 0, as JDBC does. ClickHouse reads those only as expressions, so they are
  * written as words. Filled by the scanning thread, and never changed once its batch exists.
  */
-final class Respellings {
+final class BoolDigits {
     private static final byte[] TRUE = "true".getBytes(US_ASCII);
     private static final byte[] FALSE = "false".getBytes(US_ASCII);
 

@@ -11,7 +11,7 @@ import java.util.UUID;
  *
  * @param bestEffort whether ClickHouse reads offsets
  */
-record Moments(WallClock clock, boolean bestEffort) {
+record DateTimes(TimeZoneOffsets clock, boolean bestEffort) {
     private static final int DATE_LENGTH = 10;
     private static final int DATE_TIME_LENGTH = 19;
     private static final int UNIX_TIME_LENGTH = 10;
@@ -163,6 +163,6 @@ record Moments(WallClock clock, boolean bestEffort) {
     }
 
     private static void require(boolean condition) {
-        Stop.require(condition, FallbackReason.KEY_SPELLING);
+        StopScan.require(condition, FallbackReason.KEY_SPELLING);
     }
 }

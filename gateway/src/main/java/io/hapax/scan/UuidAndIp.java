@@ -4,7 +4,7 @@ import io.hapax.rows.KeysBuilder;
 import java.util.Arrays;
 
 /** Reads UUID and IP address keys. */
-final class Identifiers {
+final class UuidAndIp {
     private static final byte[] HEX = new byte[256];
     private static final int IPV6_GROUPS = 8;
 
@@ -16,7 +16,7 @@ final class Identifiers {
         }
     }
 
-    private Identifiers() {}
+    private UuidAndIp() {}
 
     /** Four hexadecimal digits, or a negative number if they are not. */
     static int hex4(byte[] text, int at) {
@@ -113,6 +113,6 @@ final class Identifiers {
     }
 
     private static void require(boolean condition) {
-        Stop.require(condition, FallbackReason.KEY_SPELLING);
+        StopScan.require(condition, FallbackReason.KEY_SPELLING);
     }
 }
