@@ -6,41 +6,78 @@ import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonMappingException;
 import com.fasterxml.jackson.databind.exc.InvalidFormatException;
 import com.fasterxml.jackson.databind.exc.UnrecognizedPropertyException;
+import io.hapax.api.DedupTable;
+import io.hapax.auth.Logins;
+import io.hapax.clickhouse.ClickHouse;
 import io.hapax.sql.TableName;
 import io.hapax.store.server.Json;
-import io.vertx.core.MultiMap;
+import io.hapax.tables.Tables;
 import io.vertx.core.buffer.Buffer;
 import io.vertx.core.http.HttpServerRequest;
+import io.vertx.ext.web.RoutingContext;
 import java.io.IOException;
 import java.net.URLDecoder;
 import java.util.Arrays;
 import java.util.Locale;
-import java.util.Map;
-import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
-/** A request to an {@link Endpoint}. */
-record AdminCall(Map<String, String> segments, HttpServerRequest request, Buffer body, Login login) {
-    interface Login {
-        AdminCaller caller() throws IOException;
-    }
-
-    MultiMap parameters() {
-        return request.params();
+/** One admin request. Check the caller's grants before looking up its table, or errors would reveal which tables exist. */
+record AdminCall(RoutingContext context, ClickHouse clickHouse, Logins logins, Tables tables) {
+    HttpServerRequest request() {
+        return context.request();
     }
 
     AdminCaller caller() throws IOException {
-        return login.caller();
+        return new AdminCaller(clickHouse, logins.of(request()));
     }
 
-    String segment(String name) throws AdminException {
-        return decode(Objects.requireNonNull(segments.get(name)));
+    String pathParam(String name) {
+        return context.pathParam(name);
     }
 
-    /** The first bare dot ends the database's name, so a dot within that is written {@code %2E}. */
+    @Nullable
+    String queryParam(String name) {
+        return context.queryParams().get(name);
+    }
+
+    long number(String name, long byDefault, long min, long max) throws AdminException {
+        String text = queryParam(name);
+        return text == null ? byDefault : parseNumber(name, text, min, max);
+    }
+
+    static long parseNumber(String name, String text, long min, long max) throws AdminException {
+        long number = text.matches("\\d{1,18}") ? Long.parseLong(text) : -1;
+        if (number < min || number > max) {
+            throw new AdminException(
+                    400, "Parameter '%s' must be a whole number from %d to %d".formatted(name, min, max));
+        }
+        return number;
+    }
+
+    /** The guard of the table in the path, which may be a primary-key table. */
+    DedupTable guard() throws IOException {
+        return tables.find(table()).orElseThrow(this::notGuarded);
+    }
+
+    AdminException notGuarded() {
+        return new AdminException(404, "Table " + pathParam("table") + " is not guarded");
+    }
+
+    /** For calls that apply to guarded tables only. */
+    AdminCall refusePrimaryKeyTable() throws IOException {
+        if (tables.primaryKeyTables().find(table()).isPresent()) {
+            throw new AdminException(
+                    400, "Table " + table() + " is a primary-key table, and this call is for guarded tables");
+        }
+        return this;
+    }
+
+    /** The table in a path that starts with {@code /admin/tables/:table}. */
     TableName table() throws AdminException {
-        return table(Objects.requireNonNull(segments.get("table")));
+        return table(request().path().split("/", -1)[3]);
     }
 
+    /** The first bare dot ends the database's name, so a dot within that name is written {@code %2E}. */
     static TableName table(String encoded) throws AdminException {
         String[] names = encoded.split("\\.", 2);
         if (names.length < 2 || names[0].isEmpty() || names[1].isEmpty()) {
@@ -49,10 +86,14 @@ record AdminCall(Map<String, String> segments, HttpServerRequest request, Buffer
         return new TableName(decode(names[0]), decode(names[1]));
     }
 
-    /** @param example a body that would do, for the error */
+    Buffer body() {
+        return context.body().isEmpty() ? Buffer.buffer() : context.body().buffer();
+    }
+
+    /** @param example a valid body, shown in the error for a malformed one */
     <T> T body(Class<T> type, String example) throws IOException {
         try {
-            T value = Json.MAPPER.readValue(body.length() == 0 ? "{}".getBytes(UTF_8) : body.getBytes(), type);
+            T value = Json.MAPPER.readValue(body().length() == 0 ? "{}".getBytes(UTF_8) : body().getBytes(), type);
             if (value == null) {
                 throw new AdminException(400, "The body is null. Send JSON such as " + example);
             }
@@ -66,10 +107,10 @@ record AdminCall(Map<String, String> segments, HttpServerRequest request, Buffer
         if (malformed instanceof UnrecognizedPropertyException unknown) {
             return "Unknown field '" + unknown.getPropertyName() + "'; known are " + unknown.getKnownPropertyIds();
         }
-        if (malformed instanceof JsonMappingException misfit
-                && !misfit.getPath().isEmpty()) {
-            String field = "Field '" + misfit.getPath().get(0).getFieldName() + "'";
-            return misfit instanceof InvalidFormatException value
+        if (malformed instanceof JsonMappingException mismatch
+                && !mismatch.getPath().isEmpty()) {
+            String field = "Field '" + mismatch.getPath().get(0).getFieldName() + "'";
+            return mismatch instanceof InvalidFormatException value
                             && value.getTargetType().isEnum()
                     ? field + " must be one of "
                             + Arrays.toString(value.getTargetType().getEnumConstants())
@@ -83,7 +124,7 @@ record AdminCall(Map<String, String> segments, HttpServerRequest request, Buffer
         try {
             return URLDecoder.decode(segment.replace("+", "%2B"), UTF_8);
         } catch (IllegalArgumentException malformed) {
-            throw new AdminException(400, "The path has a % that is not followed by two hex digits");
+            throw new AdminException(400, "The table's name has a % that is not followed by two hex digits");
         }
     }
 }

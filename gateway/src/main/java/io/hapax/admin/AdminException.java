@@ -2,7 +2,7 @@ package io.hapax.admin;
 
 import java.io.IOException;
 
-/** A call that cannot be carried out as it was made. */
+/** Refuses an admin call with an HTTP status. */
 final class AdminException extends IOException {
     private static final long serialVersionUID = 1;
 

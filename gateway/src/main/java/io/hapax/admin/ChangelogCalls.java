@@ -7,7 +7,6 @@ import io.hapax.sql.TableName;
 import io.hapax.store.upsert.StorageTable;
 import io.hapax.upsert.PrimaryKeyTable;
 import io.hapax.upsert.merge.UpsertSchema;
-import io.vertx.core.http.HttpMethod;
 import io.vertx.core.json.JsonArray;
 import java.io.IOException;
 import java.time.Duration;
@@ -19,23 +18,22 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
-import org.jspecify.annotations.Nullable;
 
 /**
- * Follows a primary-key table's changelog. It reads only up to where commits have ended, since a commit that spans
- * partitions shows in one after another, and a reader that went by what it saw could pass a change over.
+ * Follows a primary-key table's changelog. It reads only up to the end of the last finished commit: a commit becomes
+ * visible one partition at a time, so a reader that went further could skip a change.
  */
 record ChangelogCalls(Readers readers) {
     private static final int MAX_LIMIT = 100_000;
     private static final int MAX_WAIT_SECONDS = 30;
     private static final Duration POLL_INTERVAL = Duration.ofMillis(20);
-    private static final Pattern PLACE = Pattern.compile("\"_bucket\":(\\d+),\"_log_offset\":\"?(\\d+)");
+    private static final Pattern POSITION = Pattern.compile("\"_bucket\":(\\d+),\"_log_offset\":\"?(\\d+)");
 
-    List<Endpoint> endpoints() {
-        return List.of(new Endpoint(HttpMethod.GET, "/admin/tables/{table}/changelog", this::follow));
+    void addTo(Routes routes) {
+        routes.get("/admin/tables/:table/changelog", this::follow);
     }
 
-    private Answer follow(AdminCall call) throws IOException {
+    private Response follow(AdminCall call) throws IOException {
         TableName name = call.table();
         TableName log = StorageTable.changelogOf(name);
         AdminCaller caller = call.caller();
@@ -45,25 +43,24 @@ record ChangelogCalls(Readers readers) {
             throw new AdminException(403, "Table " + name + " has a row policy, so " + log + " needs one too");
         }
         long[] from = offsets(call, table.rules().buckets);
-        long limit = number("limit", call.parameters().get("limit"), 1000, 1, MAX_LIMIT);
-        long[] ends = awaitChanges(table, from, number("wait", call.parameters().get("wait"), 0, 0, MAX_WAIT_SECONDS));
+        long limit = call.number("limit", 1000, 1, MAX_LIMIT);
+        long[] ends = awaitChanges(table, from, call.number("wait", 0, 0, MAX_WAIT_SECONDS));
 
         var page = new Page(caller, table.rules(), log, ends, limit);
         List<String> changes = page.read(from);
-        if (lacksAStart(changes, from, ends)) {
+        if (missesFirstChange(changes, from, ends)) {
             from = page.startsWithinRetention(from);
             changes = page.read(from);
         }
-        return Answer.text(
+        return Response.rawJson(
                 200,
-                "application/json",
-                "{\"changes\":[%s],\"offsets\":%s}\n"
+                "{\"changes\":[%s],\"offsets\":%s}"
                         .formatted(
                                 String.join(",", changes),
                                 Arrays.toString(page.next(from)).replace(" ", "")));
     }
 
-    /** @param limit the offsets that it spans in all buckets together, though each gets one at least */
+    /** @param limit the most offsets to read in all buckets together, but at least one in each */
     @SuppressWarnings("ArrayRecordComponent") // Never compared.
     private record Page(AdminCaller caller, UpsertSchema rules, TableName log, long[] ends, long limit) {
         long[] next(long[] from) {
@@ -94,7 +91,7 @@ record ChangelogCalls(Readers readers) {
                             .toList();
         }
 
-        /** An offset of 0 asks for the oldest change that is kept, and any other must not have been passed by it. */
+        /** Moves an offset of 0 to the oldest change that is kept, and refuses any other offset that has expired. */
         long[] startsWithinRetention(long[] from) throws IOException {
             long[] oldest = ends.clone();
             caller.query("SELECT _bucket, toString(min(_log_offset)) FROM " + log.quoted() + " GROUP BY _bucket")
@@ -115,18 +112,18 @@ record ChangelogCalls(Readers readers) {
         }
     }
 
-    private static boolean lacksAStart(List<String> changes, long[] from, long[] ends) {
+    private static boolean missesFirstChange(List<String> changes, long[] from, long[] ends) {
         var started = new BitSet();
         for (String change : changes) {
-            Matcher place = PLACE.matcher(change);
-            if (place.find() && Long.parseLong(place.group(2)) == from[Integer.parseInt(place.group(1))]) {
-                started.set(Integer.parseInt(place.group(1)));
+            Matcher position = POSITION.matcher(change);
+            if (position.find() && Long.parseLong(position.group(2)) == from[Integer.parseInt(position.group(1))]) {
+                started.set(Integer.parseInt(position.group(1)));
             }
         }
         return IntStream.range(0, from.length).anyMatch(bucket -> from[bucket] < ends[bucket] && !started.get(bucket));
     }
 
-    /** Returns where the buckets end. Waiting costs no query. */
+    /** Returns each bucket's end offset. It polls memory, not ClickHouse. */
     private static long[] awaitChanges(PrimaryKeyTable table, long[] from, long seconds) throws IOException {
         long[] ends = table.logEnds();
         for (int bucket = 0; bucket < from.length; bucket++) {
@@ -144,7 +141,7 @@ record ChangelogCalls(Readers readers) {
     }
 
     private static long[] offsets(AdminCall call, int buckets) throws AdminException {
-        String given = call.parameters().get("offsets");
+        String given = call.queryParam("offsets");
         var offsets = new long[buckets];
         if (given != null && !given.equals("0")) {
             String[] each = given.split(",", -1);
@@ -155,19 +152,9 @@ record ChangelogCalls(Readers readers) {
                                 + " buckets, with commas between");
             }
             for (int bucket = 0; bucket < buckets; bucket++) {
-                offsets[bucket] = number("offsets", each[bucket].strip(), 0, 0, Long.MAX_VALUE);
+                offsets[bucket] = AdminCall.parseNumber("offsets", each[bucket].strip(), 0, Long.MAX_VALUE);
             }
         }
         return offsets;
-    }
-
-    private static long number(String name, @Nullable String text, long byDefault, long least, long most)
-            throws AdminException {
-        long number = text == null ? byDefault : text.matches("\\d{1,18}") ? Long.parseLong(text) : -1;
-        if (number < least || number > most) {
-            throw new AdminException(
-                    400, "Parameter '%s' must be a whole number from %d to %d".formatted(name, least, most));
-        }
-        return number;
     }
 }

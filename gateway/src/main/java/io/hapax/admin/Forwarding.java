@@ -1,5 +1,6 @@
 package io.hapax.admin;
 
+import io.hapax.api.DedupTable;
 import io.hapax.api.UnavailableException;
 import io.hapax.auth.Logins;
 import io.hapax.cluster.Lease;
@@ -19,67 +20,53 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 
-/** Passes a call on to the gateway that owns its table, where only that one can answer. */
-record Forwarding(Tables guards, Sources sources) {
-    /** A call may follow a changelog for long, and a gateway that is gone is noticed by its lease. */
+/** Forwards the calls that only a table's owner can answer. */
+record Forwarding(Tables tables, Sources sources) {
+    /** Long, because a call may wait on a changelog. A dead owner is detected through its lease. */
     private static final Duration TIMEOUT = Duration.ofHours(1);
 
-    /** For calls that read a primary-key table's rows. Guarded tables answer from anywhere. */
-    List<Endpoint> ofPrimaryKeyTables(List<Endpoint> endpoints) {
-        return forwarding(endpoints, call -> {
-            TableName table = call.table();
-            return guards.find(table)
-                    .filter(guard -> guard.options().primaryKey() != null)
-                    .map(any -> table);
-        });
+    /** Only the owner has a primary-key table's rows in memory. Guarded tables answer from any gateway. */
+    Routes.Action toOwnerOfPrimaryKeyTable(Routes.Action action) {
+        return call -> {
+            Optional<DedupTable> table =
+                    tables.find(call.table()).filter(guard -> guard.options().primaryKey() != null);
+            return atOwner(table.map(DedupTable::table), call, action);
+        };
     }
 
-    /** For calls about one source, which runs where its table is owned. The others hear of a change before its caller. */
-    List<Endpoint> ofSources(List<Endpoint> endpoints) {
-        List<Endpoint> announcing = endpoints.stream()
-                .map(endpoint -> endpoint.method().equals(HttpMethod.GET)
-                        ? endpoint
-                        : endpoint.with(call -> {
-                            Answer answer = endpoint.action().run(call);
-                            guards.peers().announce(Peers.Change.SOURCES).join();
-                            return answer;
-                        }))
-                .toList();
-        return forwarding(
-                announcing,
-                call -> call.segments().containsKey("name") ? sources.tableOf(call.segment("name")) : Optional.empty());
+    /** A source runs at the owner of its table. The other gateways are told of a change before the caller is. */
+    Routes.Action toOwnerOfSource(Routes.Action action) {
+        Routes.Action announcing = call -> {
+            Response response = action.run(call);
+            if (!call.request().method().equals(HttpMethod.GET)) {
+                tables.peers().announce(Peers.Change.SOURCES).join();
+            }
+            return response;
+        };
+        return call -> {
+            String name = call.context().pathParam("name");
+            return atOwner(name == null ? Optional.empty() : sources.tableOf(name), call, announcing);
+        };
     }
 
-    private interface Subject {
-        Optional<TableName> of(AdminCall call) throws IOException;
+    private Response atOwner(Optional<TableName> table, AdminCall call, Routes.Action action) throws IOException {
+        List<Lease> leases = table.isPresent() ? tables.leasesOf(table.get()) : List.of();
+        Optional<Peer> owner = leases.isEmpty()
+                ? Optional.empty()
+                : tables.peers().ownerOf(leases.get(0), call.request().getHeader(Peer.HOPS));
+        return owner.isPresent() ? forward(call, owner.get()) : action.run(call);
     }
 
-    private List<Endpoint> forwarding(List<Endpoint> endpoints, Subject subject) {
-        return endpoints.stream()
-                .map(endpoint -> endpoint.with(call -> {
-                    Optional<TableName> table = subject.of(call);
-                    List<Lease> leases = table.isPresent() ? guards.leasesOf(table.get()) : List.of();
-                    Optional<Peer> owner = leases.isEmpty()
-                            ? Optional.empty()
-                            : guards.peers()
-                                    .ownerOf(leases.get(0), call.request().getHeader(Peer.HOPS));
-                    return owner.isPresent()
-                            ? forward(call, owner.get())
-                            : endpoint.action().run(call);
-                }))
-                .toList();
-    }
-
-    private static Answer forward(AdminCall call, Peer owner) throws IOException {
+    private static Response forward(AdminCall call, Peer owner) throws IOException {
         HttpServerRequest request = call.request();
         MultiMap headers = MultiMap.caseInsensitiveMultiMap()
                 .addAll(call.caller().account().headers())
                 .addAll(Peers.forwarding(owner, request.getHeader(Peer.HOPS)));
-        Future<Answer> answer = owner.link()
+        Future<Response> answer = owner.link()
                 .open(request.method(), Logins.uriWithoutCredentials(request), headers)
                 .compose(open -> open.send(call.body())
                         .compose(response -> response.body()
-                                .map(body -> new Answer(
+                                .map(body -> new Response(
                                         response.statusCode(), response.getHeader(HttpHeaders.CONTENT_TYPE), body))));
         try {
             return Futures.await(answer, TIMEOUT);

@@ -11,7 +11,6 @@ import io.hapax.udf.KeyCasts;
 import io.hapax.udf.SqlFunction;
 import io.hapax.upsert.PrimaryKeyTable;
 import io.vertx.core.buffer.Buffer;
-import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -21,22 +20,22 @@ import java.util.List;
 import java.util.Objects;
 
 /**
- * Answers the SQL functions, RowBinary in and out. A call may come from inside a commit, and holds a process of
- * ClickHouse's pool, so nothing here waits for a guarded table's commits.
+ * Evaluates the SQL functions, RowBinary in and out. A materialized view may call one during a commit, so nothing here
+ * may wait for a guarded table's commits.
  */
-record FunctionCalls(Tables guards, Readers readers, KeyCasts casts) {
+record FunctionCalls(Tables tables, Readers readers, KeyCasts casts) {
     private static final int NULLABLE_ID_BYTES = 1 + Long.BYTES;
-    private static final int MAX_ANSWER_BYTES = 64 << 20;
+    private static final int MAX_RESPONSE_BYTES = 64 << 20;
 
-    /** Keys are fetched in slices, so that the limit holds before many long ones are in memory. */
+    /** Keys are fetched in slices, so that the size limit is checked before many long keys fill the heap. */
     private static final int IDS_AT_A_TIME = 512;
 
-    List<Endpoint> endpoints() {
-        return List.of(new Endpoint(HttpMethod.POST, "/admin/tables/{table}/functions/{function}", this::answer));
+    void addTo(Routes routes) {
+        routes.post("/admin/tables/:table/functions/:function", this::evaluate);
     }
 
-    private Answer answer(AdminCall call) throws IOException {
-        SqlFunction function = SqlFunction.named(call.segment("function"))
+    private Response evaluate(AdminCall call) throws IOException {
+        SqlFunction function = SqlFunction.named(call.pathParam("function"))
                 .orElseThrow(
                         () -> new AdminException(404, "The functions are " + Arrays.toString(SqlFunction.values())));
         AdminCaller caller = call.caller();
@@ -57,7 +56,7 @@ record FunctionCalls(Tables guards, Readers readers, KeyCasts casts) {
             case KEY -> keys(readers.table(table), call.body());
             case SEEN -> seen(table, call);
         };
-        return new Answer(200, "application/octet-stream", results);
+        return new Response(200, "application/octet-stream", results);
     }
 
     private Buffer ids(PrimaryKeyTable table, AdminCall call) throws IOException {
@@ -79,7 +78,7 @@ record FunctionCalls(Tables guards, Readers readers, KeyCasts casts) {
                     keys.add(slice[i], 0, slice[i].length);
                 }
             }
-            if (keys.sizeBytes() > MAX_ANSWER_BYTES) {
+            if (keys.sizeBytes() > MAX_RESPONSE_BYTES) {
                 throw new AdminException(413, "The keys of one block take more than 64 MiB; lower max_block_size");
             }
         }
@@ -115,7 +114,7 @@ record FunctionCalls(Tables guards, Readers readers, KeyCasts casts) {
     }
 
     private Buffer seen(TableName table, AdminCall call) throws IOException {
-        DedupTable guarded = guards.find(table)
+        DedupTable guarded = tables.find(table)
                 .filter(guard -> guard.options().primaryKey() == null)
                 .orElseThrow(() -> new AdminException(404, "Table " + table + " is not a guarded table"));
         TableSchema schema = guarded.keySchema();
@@ -131,7 +130,7 @@ record FunctionCalls(Tables guards, Readers readers, KeyCasts casts) {
 
     private Keys keysOf(AdminCall call, List<ColumnType> key) throws IOException {
         return casts.toKeys(
-                Objects.requireNonNullElse(call.parameters().get("type"), ""),
+                Objects.requireNonNullElse(call.queryParam("type"), ""),
                 call.body().getBytes(),
                 key);
     }

@@ -5,9 +5,8 @@ import io.hapax.api.UnavailableException;
 import io.hapax.tables.Tables;
 import io.micrometer.core.instrument.Gauge;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
-import io.vertx.core.http.HttpMethod;
+import io.vertx.core.buffer.Buffer;
 import java.io.IOException;
-import java.util.List;
 import java.util.Map;
 import java.util.Set;
 
@@ -15,39 +14,37 @@ import java.util.Set;
 final class HealthCalls {
     private static final Set<State> WARMING_UP = Set.of(State.STARTING, State.READING);
 
-    private final Tables guards;
+    private final Tables tables;
     private final PrometheusMeterRegistry meters;
 
-    /** Once true it stays so: one table that is read again later is no reason to take the gateway out of service. */
+    /** Never reset: rescanning one table later must not take the gateway out of the load balancer. */
     private volatile boolean warm;
 
-    HealthCalls(Tables guards, PrometheusMeterRegistry meters) {
-        this.guards = guards;
+    HealthCalls(Tables tables, PrometheusMeterRegistry meters) {
+        this.tables = tables;
         this.meters = meters;
-        Gauge.builder("hapax.clickhouse.up", guards, it -> it.problem().isEmpty() ? 1 : 0)
+        Gauge.builder("hapax.clickhouse.up", tables, it -> it.problem().isEmpty() ? 1 : 0)
                 .description("1 while ClickHouse answers")
                 .register(meters);
     }
 
-    List<Endpoint> endpoints() {
-        return List.of(
-                new Endpoint(HttpMethod.GET, "/admin/health", call -> health()),
-                new Endpoint(
-                        HttpMethod.GET,
-                        "/metrics",
-                        call -> Answer.text(200, "text/plain; version=0.0.4; charset=utf-8", meters.scrape())));
+    void addTo(Routes routes) {
+        routes.get("/admin/health", call -> health());
+        routes.get(
+                "/metrics",
+                call -> new Response(200, "text/plain; version=0.0.4; charset=utf-8", Buffer.buffer(meters.scrape())));
     }
 
-    private Answer health() throws IOException {
-        if (guards.problem().isPresent()) {
+    private Response health() throws IOException {
+        if (tables.problem().isPresent()) {
             throw new UnavailableException("ClickHouse cannot be reached");
         }
         if (!warm
-                && guards.all().stream()
+                && tables.all().stream()
                         .anyMatch(guard -> WARMING_UP.contains(guard.status().state()))) {
             throw new UnavailableException("The guards are still starting");
         }
         warm = true;
-        return Answer.json(200, Map.of("status", "ok"));
+        return Response.ok(Map.of("status", "ok"));
     }
 }

@@ -4,7 +4,6 @@ import io.hapax.api.DedupTable;
 import io.hapax.api.GuardStatus;
 import io.hapax.api.UnavailableException;
 import io.hapax.tables.Tables;
-import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -13,7 +12,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
-/** Each guard's counts over the last quarter of an hour, so that the charts have a past when the page opens. Thread-safe. */
+/** Samples each table's row counts for the status page's charts, and keeps 15 minutes of them. Thread-safe. */
 final class History {
     static final Duration INTERVAL = Duration.ofSeconds(2);
     private static final int MAX_SAMPLES = 451;
@@ -21,15 +20,15 @@ final class History {
     /** @param time milliseconds since 1970 */
     record Sample(long time, long received, long duplicates) {}
 
-    private final Tables guards;
+    private final Tables tables;
     private Map<DedupTable, Deque<Sample>> samples = Map.of();
 
-    History(Tables guards) {
-        this.guards = guards;
+    History(Tables tables) {
+        this.tables = tables;
     }
 
-    List<Endpoint> endpoints() {
-        return List.of(new Endpoint(HttpMethod.GET, "/admin/tables/{table}/history", this::show));
+    void addTo(Routes routes) {
+        routes.get("/admin/tables/:table/history", this::show);
     }
 
     /** Never blocks. */
@@ -49,15 +48,15 @@ final class History {
 
     private List<DedupTable> running() {
         try {
-            return guards.all();
+            return tables.all();
         } catch (UnavailableException notYetLoaded) {
             return List.of();
         }
     }
 
-    private Answer show(AdminCall call) throws IOException {
+    private Response show(AdminCall call) throws IOException {
         call.caller().require("SHOW TABLES", call.table());
-        return Answer.json(200, Map.of("samples", samplesOf(TableCalls.guardOf(guards, call))));
+        return Response.ok(Map.of("samples", samplesOf(call.guard())));
     }
 
     private synchronized List<Sample> samplesOf(DedupTable guard) {

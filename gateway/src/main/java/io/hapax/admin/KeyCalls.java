@@ -11,10 +11,8 @@ import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.store.server.Json;
 import io.hapax.tables.JsonKeys;
-import io.hapax.tables.Tables;
 import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
-import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.BitSet;
@@ -26,7 +24,7 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Answers "why was my row dropped?": whether a key is known, and the row that has it. */
-record KeyCalls(Tables guards) {
+final class KeyCalls {
     static final String EXAMPLE = "{\"keys\": [{\"metric_id\": \"m-1\"}]}";
     private static final int MAX_KEYS = 100;
     private static final int MAX_ROWS_PER_KEY = 10;
@@ -37,15 +35,16 @@ record KeyCalls(Tables guards) {
     @JsonInclude(JsonInclude.Include.NON_NULL)
     record Finding(ObjectNode key, @Nullable Boolean known, List<RawValue> rows) {}
 
-    List<Endpoint> endpoints() {
-        return List.of(new Endpoint(HttpMethod.POST, "/admin/tables/{table}/keys", this::explain));
+    private KeyCalls() {}
+
+    static void addTo(Routes routes) {
+        routes.post("/admin/tables/:table/keys", KeyCalls::search);
     }
 
-    private Answer explain(AdminCall call) throws IOException {
+    private static Response search(AdminCall call) throws IOException {
         AdminCaller caller = call.caller();
         caller.require("SELECT", call.table());
-        TableCalls.refusePrimaryKeyTable(guards, call);
-        DedupTable guard = TableCalls.guardOf(guards, call);
+        DedupTable guard = call.refusePrimaryKeyTable().guard();
         List<ObjectNode> given = call.body(KeyList.class, EXAMPLE).keys();
         if (given == null || given.isEmpty() || given.size() > MAX_KEYS) {
             throw new AdminException(400, "Field 'keys' must list 1 to " + MAX_KEYS + " keys, as in " + EXAMPLE);
@@ -54,7 +53,7 @@ record KeyCalls(Tables guards) {
         Keys keys = JsonKeys.encode(caller.clickHouse(), schema, given);
         BitSet known = guard.knows(keys);
         Map<String, List<RawValue>> stored = storedRows(caller, guard.table(), schema, keys);
-        // An insert's summary would tell as much.
+        // An account that may insert can learn the same from an insert's summary.
         boolean mayLearnAnyKey = caller.holds("INSERT", guard.table());
         var findings = new ArrayList<Finding>();
         for (int i = 0; i < given.size(); i++) {
@@ -62,17 +61,17 @@ record KeyCalls(Tables guards) {
             List<RawValue> rows = stored.getOrDefault(id, List.of());
             findings.add(new Finding(given.get(i), (mayLearnAnyKey || !rows.isEmpty()) ? known.get(i) : null, rows));
         }
-        return Answer.json(200, Map.of("keys", findings));
+        return Response.ok(Map.of("keys", findings));
     }
 
-    /** The rows that the caller may see, by their encoded key in hex. It sets no setting, which read-only accounts may not. */
+    /** The rows that the caller may see, by their encoded key in hex. The query changes no setting, so read-only accounts can run it. */
     private static Map<String, List<RawValue>> storedRows(
             AdminCaller caller, TableName table, TableSchema schema, Keys keys) throws IOException {
         List<String> columns = schema.columns().stream()
                 .filter(Column::stored)
                 .map(Column::name)
                 .toList();
-        // The first conditions let an index help, and the last is exact.
+        // The conditions on single columns can use an index. The one on the encoded key is exact.
         String candidates = schema.keyColumns().stream()
                 .map(column -> (column.type().contains("Nullable(") ? "(%1$s IS NULL OR " : "(")
                         .concat("%1$s IN (SELECT %1$s FROM %2$s))")

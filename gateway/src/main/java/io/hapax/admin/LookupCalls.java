@@ -12,7 +12,6 @@ import io.hapax.types.TableSchema;
 import io.hapax.upsert.PrimaryKeyTable;
 import io.hapax.upsert.merge.RowJson;
 import io.hapax.upsert.merge.UpsertSchema;
-import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.io.StringWriter;
 import java.util.ArrayList;
@@ -22,42 +21,41 @@ import java.util.List;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Looks rows of a primary-key table up by key or by prefix. What the gateway cannot answer from memory is asked under the caller's account. */
+/** Looks up rows of a primary-key table by key or prefix: from memory where it can, otherwise under the caller's account. */
 record LookupCalls(Readers readers) {
     private static final String EXAMPLE = "{\"keys\": [{\"user_id\": \"u-1\"}]}";
 
-    /** What stands before the first comma of a row that {@link #select} has read. */
+    /** The first field of each row that {@link #select} reads. */
     private static final Pattern MATCHED = Pattern.compile("\\{\"_hapax_key\":\"(\\w*)\",");
 
-    record Wish(@Nullable List<ObjectNode> keys, @Nullable List<ObjectNode> prefixes, boolean insertIfNotExists) {}
+    record LookupRequest(
+            @Nullable List<ObjectNode> keys, @Nullable List<ObjectNode> prefixes, boolean insertIfNotExists) {}
 
-    private interface Element {
-        void write(int index, JsonGenerator out) throws IOException;
+    void addTo(Routes routes) {
+        routes.post("/admin/tables/:table/lookup", this::lookUp);
     }
 
-    List<Endpoint> endpoints() {
-        return List.of(new Endpoint(HttpMethod.POST, "/admin/tables/{table}/lookup", this::lookUp));
-    }
-
-    private Answer lookUp(AdminCall call) throws IOException {
+    private Response lookUp(AdminCall call) throws IOException {
         AdminCaller caller = call.caller();
         readers.require(caller, "SELECT", call.table());
         PrimaryKeyTable table = readers.table(call.table());
-        Wish wish = call.body(Wish.class, EXAMPLE);
-        if (wish.keys != null && wish.prefixes == null) {
-            return byKey(caller, table, wish.keys, wish.insertIfNotExists);
+        LookupRequest request = call.body(LookupRequest.class, EXAMPLE);
+        if (request.keys != null && request.prefixes == null) {
+            return byKey(caller, table, request.keys, request.insertIfNotExists);
         }
-        if (wish.prefixes != null && wish.keys == null && !wish.insertIfNotExists) {
-            return byPrefix(caller, table, wish.prefixes);
+        if (request.prefixes != null && request.keys == null && !request.insertIfNotExists) {
+            return byPrefix(caller, table, request.prefixes);
         }
         throw new AdminException(
                 400, "Send 'keys', with or without 'insertIfNotExists', or else 'prefixes', as in " + EXAMPLE);
     }
 
-    private Answer byKey(AdminCaller caller, PrimaryKeyTable table, List<ObjectNode> given, boolean inserting)
+    private Response byKey(AdminCaller caller, PrimaryKeyTable table, List<ObjectNode> given, boolean inserting)
             throws IOException {
         UpsertSchema rules = table.rules();
         TableName name = table.guard().table();
@@ -70,23 +68,25 @@ record LookupCalls(Readers readers) {
         }
         Optional<RowJson> json = RowJson.of(rules.layout, schema.serverZone());
         if (json.isEmpty() || readers.hasRowPolicy(name)) {
-            List<List<String>> rows = select(caller, table, schema, keys);
-            return answer(
-                    keys.count(),
-                    (index, out) -> out.writeRawValue(
-                            rows.get(index).stream().findFirst().orElse("null")));
+            return respond(jsonArray(
+                    select(caller, table, schema, keys).stream().map(rows -> rows.isEmpty() ? "null" : rows.get(0))));
         }
-        byte[] @Nullable [] rows = table.lookUp(keys);
-        return answer(rows.length, (index, out) -> {
-            if (rows[index] == null) {
-                out.writeNull();
-            } else {
-                json.get().write(rows[index], out);
+        var text = new StringWriter();
+        try (JsonGenerator out = Json.MAPPER.createGenerator(text)) {
+            out.writeStartArray();
+            for (byte[] row : table.lookUp(keys)) {
+                if (row == null) {
+                    out.writeNull();
+                } else {
+                    json.get().write(row, out);
+                }
             }
-        });
+            out.writeEndArray();
+        }
+        return respond(text.toString());
     }
 
-    private static Answer byPrefix(AdminCaller caller, PrimaryKeyTable table, List<ObjectNode> given)
+    private static Response byPrefix(AdminCaller caller, PrimaryKeyTable table, List<ObjectNode> given)
             throws IOException {
         List<String> prefix = table.rules()
                 .prefix()
@@ -96,7 +96,7 @@ record LookupCalls(Readers readers) {
                                 "A prefix lookup needs a 'bucket.key' that is the start, but not all, of the key without its partition columns"));
         TableSchema schema = table.rules().schema(prefix, table.guard().schema().serverZone());
         List<List<String>> rows = select(caller, table, schema, JsonKeys.encode(caller.clickHouse(), schema, given));
-        return answer(rows.size(), (index, out) -> out.writeRawValue("[" + String.join(",", rows.get(index)) + "]"));
+        return respond(jsonArray(rows.stream().map(matches -> jsonArray(matches.stream()))));
     }
 
     /** For each of the keys, the rows that have it in the schema's key columns. */
@@ -128,17 +128,11 @@ record LookupCalls(Readers readers) {
                 .toList();
     }
 
-    private static Answer answer(int count, Element element) throws IOException {
-        var text = new StringWriter();
-        try (JsonGenerator out = Json.MAPPER.createGenerator(text)) {
-            out.writeStartObject();
-            out.writeArrayFieldStart("rows");
-            for (int index = 0; index < count; index++) {
-                element.write(index, out);
-            }
-            out.writeEndArray();
-            out.writeEndObject();
-        }
-        return Answer.text(200, "application/json", text + "\n");
+    private static String jsonArray(Stream<String> elements) {
+        return elements.collect(Collectors.joining(",", "[", "]"));
+    }
+
+    private static Response respond(String rowsJson) {
+        return Response.rawJson(200, "{\"rows\":" + rowsJson + "}");
     }
 }

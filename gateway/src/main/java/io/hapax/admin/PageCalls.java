@@ -1,10 +1,8 @@
 package io.hapax.admin;
 
 import io.vertx.core.buffer.Buffer;
-import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.io.InputStream;
-import java.util.List;
 import java.util.Map;
 
 /** The status page and the OpenAPI description. They come from the jar and hold no data, so they need no login. */
@@ -18,21 +16,20 @@ final class PageCalls {
 
     private PageCalls() {}
 
-    static List<Endpoint> endpoints() {
-        return List.of(
-                new Endpoint(HttpMethod.GET, "/admin", call -> resource("page/index.html")),
-                new Endpoint(HttpMethod.GET, "/admin/", call -> resource("page/index.html")),
-                new Endpoint(HttpMethod.GET, "/admin/page/{file}", call -> resource("page/" + call.segment("file"))),
-                new Endpoint(HttpMethod.GET, "/admin/openapi.yaml", call -> resource("openapi.yaml")));
+    static void addTo(Routes routes) {
+        routes.get("/admin", call -> resource("page/index.html"));
+        routes.get("/admin/", call -> resource("page/index.html"));
+        routes.get("/admin/page/:file", call -> resource("page/" + call.pathParam("file")));
+        routes.get("/admin/openapi.yaml", call -> resource("openapi.yaml"));
     }
 
-    private static Answer resource(String name) throws IOException {
+    private static Response resource(String name) throws IOException {
         String type = TYPES.get(name.replaceFirst("^(page/)?[a-z]+\\.", ""));
         try (InputStream file = type == null ? null : PageCalls.class.getResourceAsStream(name)) {
             if (type == null || file == null) {
                 throw new AdminException(404, "The status page has no such file");
             }
-            return new Answer(200, type, Buffer.buffer(file.readAllBytes()));
+            return new Response(200, type, Buffer.buffer(file.readAllBytes()));
         }
     }
 }

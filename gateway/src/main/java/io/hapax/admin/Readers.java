@@ -16,12 +16,12 @@ import java.util.List;
 final class Readers {
     private static final Duration LIFETIME = Duration.ofSeconds(3);
 
-    private final Tables guards;
+    private final Tables tables;
     private final Recent<List<Object>, Boolean> grants = new Recent<>(LIFETIME);
     private final Recent<TableName, Boolean> policies = new Recent<>(LIFETIME);
 
-    Readers(Tables guards) {
-        this.guards = guards;
+    Readers(Tables tables) {
+        this.tables = tables;
     }
 
     void require(AdminCaller caller, String privilege, TableName table) throws IOException {
@@ -37,12 +37,12 @@ final class Readers {
 
     /** Whether any account may be meant to see only some of the rows. */
     boolean hasRowPolicy(TableName table) throws IOException {
-        return policies.get(table, () -> guards.primaryKeyTables().hasRowPolicy(table));
+        return policies.get(table, () -> tables.primaryKeyTables().hasRowPolicy(table));
     }
 
     /** Check the caller's rights first, or the answer would tell which tables exist. */
     PrimaryKeyTable table(TableName name) throws IOException {
-        return guards.primaryKeyTables()
+        return tables.primaryKeyTables()
                 .find(name)
                 .orElseThrow(() -> new AdminException(404, "Table " + name + " is not a primary-key table"));
     }

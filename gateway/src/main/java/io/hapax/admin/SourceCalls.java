@@ -12,7 +12,6 @@ import io.hapax.kafka.SourceStatus;
 import io.hapax.kafka.Sources;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
-import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.time.Instant;
 import java.time.OffsetDateTime;
@@ -23,7 +22,7 @@ import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** Define, inspect, pause, rewind and delete Kafka sources. */
+/** Creates, inspects, pauses, rewinds and deletes Kafka sources. */
 record SourceCalls(Sources sources) {
     private static final String EXAMPLE = "{\"table\": \"billing.usage\", \"topics\": [\"usage\"],"
             + " \"properties\": {\"bootstrap.servers\": \"localhost:9092\"}}";
@@ -31,7 +30,7 @@ record SourceCalls(Sources sources) {
     private static final int NOT_IMPLEMENTED = 48;
     private static final int ACCESS_DENIED = 497;
 
-    record Wish(
+    record SourceRequest(
             @Nullable String table,
             @JsonSetter(contentNulls = Nulls.FAIL) @Nullable List<String> topics,
             @Nullable String format,
@@ -50,7 +49,7 @@ record SourceCalls(Sources sources) {
         }
     }
 
-    record Rewind(@Nullable String to, @Nullable Boolean reload) {
+    record RewindRequest(@Nullable String to, @Nullable Boolean reload) {
         /** Empty for the start. */
         Optional<Instant> time() throws AdminException {
             if ("start".equals(to)) {
@@ -58,7 +57,7 @@ record SourceCalls(Sources sources) {
             }
             try {
                 OffsetDateTime time = OffsetDateTime.parse(requireNonNullElse(to, ""));
-                // To Kafka a negative time is no time, but the name of an end of the log.
+                // Kafka reads negative timestamps as "earliest" and "latest".
                 if (time.toEpochSecond() >= 0 && time.getYear() <= 9999) {
                     return Optional.of(time.toInstant());
                 }
@@ -69,52 +68,51 @@ record SourceCalls(Sources sources) {
         }
     }
 
-    List<Endpoint> endpoints() {
-        return List.of(
-                new Endpoint(HttpMethod.GET, "/admin/sources", this::list),
-                new Endpoint(HttpMethod.GET, "/admin/sources/{name}", this::inspect),
-                new Endpoint(HttpMethod.PUT, "/admin/sources/{name}", this::put),
-                new Endpoint(HttpMethod.DELETE, "/admin/sources/{name}", this::delete),
-                new Endpoint(HttpMethod.POST, "/admin/sources/{name}/pause", call -> setPaused(call, true)),
-                new Endpoint(HttpMethod.POST, "/admin/sources/{name}/resume", call -> setPaused(call, false)),
-                new Endpoint(HttpMethod.POST, "/admin/sources/{name}/rewind", this::rewind));
+    void addTo(Routes routes) {
+        routes.get("/admin/sources", this::list);
+        routes.get("/admin/sources/:name", this::inspect);
+        routes.put("/admin/sources/:name", this::put);
+        routes.delete("/admin/sources/:name", this::delete);
+        routes.post("/admin/sources/:name/pause", call -> setPaused(call, true));
+        routes.post("/admin/sources/:name/resume", call -> setPaused(call, false));
+        routes.post("/admin/sources/:name/rewind", this::rewind);
     }
 
-    private Answer list(AdminCall call) throws IOException {
+    private Response list(AdminCall call) throws IOException {
         AdminCaller caller = loggedIn(call);
-        var views = new ArrayList<SourceResponse>();
+        var listed = new ArrayList<SourceResponse>();
         for (SourceStatus source : sources.all()) {
             if (maySee(caller, source.definition().table())) {
-                views.add(SourceResponse.of(source));
+                listed.add(SourceResponse.of(source));
             }
         }
-        return Answer.json(200, Map.of("sources", views));
+        return Response.ok(Map.of("sources", listed));
     }
 
-    private Answer inspect(AdminCall call) throws IOException {
+    private Response inspect(AdminCall call) throws IOException {
         AdminCaller caller = loggedIn(call);
-        String name = call.segment("name");
+        String name = call.pathParam("name");
         for (SourceStatus source : sources.all()) {
             if (source.name().equals(name) && maySee(caller, source.definition().table())) {
-                return Answer.json(200, SourceResponse.of(source));
+                return Response.ok(SourceResponse.of(source));
             }
         }
         throw SourceException.unknown(name);
     }
 
-    private Answer put(AdminCall call) throws IOException {
+    private Response put(AdminCall call) throws IOException {
         AdminCaller caller = call.caller();
-        SourceDefinition definition = call.body(Wish.class, EXAMPLE).definition();
+        SourceDefinition definition = call.body(SourceRequest.class, EXAMPLE).definition();
         caller.requireToChange("INSERT", definition.table());
         definition.check();
-        insertNothing(caller, definition);
-        String name = call.segment("name");
+        tryEmptyInsert(caller, definition);
+        String name = call.pathParam("name");
         var taken = new AdminException(403, "The name " + name + " is taken by a source that this account cannot see");
-        return Answer.json(200, SourceResponse.of(sources.put(name, definition, permit(caller, taken))));
+        return Response.ok(SourceResponse.of(sources.put(name, definition, permit(caller, taken))));
     }
 
-    /** This meets what a grant does not show: unknown columns and settings, constraints on settings, views' grants. */
-    private static void insertNothing(AdminCaller caller, SourceDefinition definition) throws IOException {
+    /** Finds what a grant check misses: unknown columns and settings, constraints on settings, and missing grants for views. */
+    private static void tryEmptyInsert(AdminCaller caller, SourceDefinition definition) throws IOException {
         String columns = definition.columns().isEmpty() ? "" : " (" + Sql.identifiers(definition.columns()) + ")";
         Request empty = Request.of("INSERT INTO " + definition.table().quoted() + columns + " FORMAT Native")
                 .as(caller.account())
@@ -123,50 +121,50 @@ record SourceCalls(Sources sources) {
         try {
             caller.clickHouse().text(empty);
         } catch (ClickHouseException refusal) {
-            // To ClickHouse a primary-key table is a view, which passes those checks and then takes no insert.
+            // ClickHouse sees a primary-key table as a view, and refuses the insert after those checks have passed.
             if (refusal.code() != NOT_IMPLEMENTED) {
                 throw new AdminException(refusal.code() == ACCESS_DENIED ? 403 : 400, refusal.getMessage());
             }
         }
     }
 
-    private Answer delete(AdminCall call) throws IOException {
-        sources.delete(call.segment("name"), permit(call));
-        return Answer.json(200, Map.of("deleted", call.segment("name")));
+    private Response delete(AdminCall call) throws IOException {
+        sources.delete(call.pathParam("name"), permit(call));
+        return Response.ok(Map.of("deleted", call.pathParam("name")));
     }
 
-    private Answer setPaused(AdminCall call, boolean paused) throws IOException {
-        return Answer.json(200, SourceResponse.of(sources.setPaused(call.segment("name"), paused, permit(call))));
+    private Response setPaused(AdminCall call, boolean paused) throws IOException {
+        return Response.ok(SourceResponse.of(sources.setPaused(call.pathParam("name"), paused, permit(call))));
     }
 
-    private Answer rewind(AdminCall call) throws IOException {
+    private Response rewind(AdminCall call) throws IOException {
         Sources.Permit permit = permit(call);
-        Rewind wish = call.body(Rewind.class, REWIND_EXAMPLE);
-        boolean reload = requireNonNullElse(wish.reload(), false);
-        return Answer.json(
-                200, Map.of("partitions", sources.rewind(call.segment("name"), wish.time(), reload, permit)));
+        RewindRequest request = call.body(RewindRequest.class, REWIND_EXAMPLE);
+        boolean reload = requireNonNullElse(request.reload(), false);
+        return Response.ok(
+                Map.of("partitions", sources.rewind(call.pathParam("name"), request.time(), reload, permit)));
     }
 
-    /** Otherwise a wrong password would get one answer for a name that is in use, and another for one that is not. */
+    /** Checks the password first, so that errors do not reveal which source names exist. */
     private static AdminCaller loggedIn(AdminCall call) throws IOException {
         AdminCaller caller = call.caller();
         caller.query("SELECT 1");
         return caller;
     }
 
-    /** A source's message may quote rows, so knowing of the table is not enough. */
+    /** A source's message may quote rows, so SHOW TABLES is not enough. */
     private static boolean maySee(AdminCaller caller, TableName table) throws IOException {
         return caller.holds("INSERT", table) || caller.holds("SELECT", table);
     }
 
     private static Sources.Permit permit(AdminCall call) throws IOException {
-        return permit(loggedIn(call), SourceException.unknown(call.segment("name")));
+        return permit(loggedIn(call), SourceException.unknown(call.pathParam("name")));
     }
 
-    private static Sources.Permit permit(AdminCaller caller, IOException ifUnseen) {
+    private static Sources.Permit permit(AdminCaller caller, IOException ifHidden) {
         return table -> {
             if (!maySee(caller, table)) {
-                throw ifUnseen;
+                throw ifHidden;
             }
             caller.requireToChange("INSERT", table);
         };

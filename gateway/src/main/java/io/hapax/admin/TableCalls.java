@@ -13,7 +13,6 @@ import io.hapax.audit.AuditTable;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.sql.TableName;
 import io.hapax.tables.Tables;
-import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -24,19 +23,19 @@ import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** Guard, inspect and release. */
-record TableCalls(Tables guards) {
+/** Lists, inspects, guards and releases tables. */
+record TableCalls(Tables tables) {
     private static final int ACCESS_DENIED = 497;
     private static final String EXAMPLE = "{\"key\": [\"metric_id\"]}";
 
     /** How long guarding waits for the table to be read, before it answers 202. */
-    private static final Duration GUARD_PATIENCE = Duration.ofSeconds(15);
+    private static final Duration GUARD_TIMEOUT = Duration.ofSeconds(15);
 
-    /** Inspecting asks for a snapshot first, so that its figures are those of now. */
-    private static final Duration LOOK_PATIENCE = Duration.ofSeconds(2);
+    /** How long inspecting waits for current figures. */
+    private static final Duration REFRESH_TIMEOUT = Duration.ofSeconds(2);
 
-    /** What is left out stays as it is, so that repeating a short call cannot undo {@code "remember": "forever"}. */
-    record Wish(
+    /** Omitted fields keep their values, so repeating a short call cannot undo {@code "remember": "forever"}. */
+    record GuardRequest(
             @Nullable List<@Nullable String> key,
             @JsonAlias("bucket.num") @Nullable Integer buckets,
             @Nullable String remember,
@@ -44,7 +43,7 @@ record TableCalls(Tables guards) {
             @Nullable Integer auditDays,
             @Nullable Boolean rekey) {
 
-        GuardOptions over(GuardOptions current) throws AdminException {
+        GuardOptions applyTo(GuardOptions current) throws AdminException {
             List<String> columns = key == null
                     ? current.key()
                     : key.stream().filter(Objects::nonNull).distinct().toList();
@@ -82,79 +81,65 @@ record TableCalls(Tables guards) {
         }
     }
 
-    List<Endpoint> endpoints() {
-        return List.of(
-                new Endpoint(HttpMethod.GET, "/admin/tables", this::list),
-                new Endpoint(HttpMethod.GET, "/admin/tables/{table}", this::inspect),
-                new Endpoint(HttpMethod.PUT, "/admin/tables/{table}", this::guard),
-                new Endpoint(HttpMethod.DELETE, "/admin/tables/{table}", this::release));
+    void addTo(Routes routes) {
+        routes.get("/admin/tables", this::list);
+        routes.get("/admin/tables/:table", this::inspect);
+        routes.put("/admin/tables/:table", this::guard);
+        routes.delete("/admin/tables/:table", this::release);
     }
 
-    /** The guard of the call's table. Check the caller's rights first, or the answer would tell which exist. */
-    static DedupTable guardOf(Tables guards, AdminCall call) throws IOException {
-        TableName table = call.table();
-        return guards.find(table).orElseThrow(() -> notGuarded(table));
-    }
-
-    /** Refuses a call that is only for guarded tables. */
-    static void refusePrimaryKeyTable(Tables guards, AdminCall call) throws IOException {
-        if (guards.primaryKeyTables().find(call.table()).isPresent()) {
-            throw new AdminException(
-                    400, "Table " + call.table() + " is a primary-key table, and this call is for guarded tables");
-        }
-    }
-
-    private Answer list(AdminCall call) throws IOException {
+    private Response list(AdminCall call) throws IOException {
         AdminCaller caller = call.caller();
         Set<TableName> visible = caller.visibleTables();
-        var tables = new ArrayList<TableResponse>();
-        for (DedupTable guard : guards.all()) {
+        var listed = new ArrayList<TableResponse>();
+        for (DedupTable guard : tables.all()) {
             if (visible.contains(guard.table()) || caller.holds("SHOW TABLES", guard.table())) {
-                tables.add(TableResponse.of(guards, guard));
+                listed.add(TableResponse.of(tables, guard));
             }
         }
-        return Answer.json(200, Map.of("tables", tables));
+        return Response.ok(Map.of("tables", listed));
     }
 
-    private Answer inspect(AdminCall call) throws IOException {
+    private Response inspect(AdminCall call) throws IOException {
         call.caller().require("SHOW TABLES", call.table());
-        DedupTable guard = guardOf(guards, call);
-        guard.refresh(LOOK_PATIENCE);
-        return Answer.json(200, TableResponse.of(guards, guard));
+        DedupTable guard = call.guard();
+        guard.refresh(REFRESH_TIMEOUT);
+        return Response.ok(TableResponse.of(tables, guard));
     }
 
-    private Answer guard(AdminCall call) throws IOException {
+    private Response guard(AdminCall call) throws IOException {
         TableName table = call.table();
         call.caller().requireToChange("ALTER TABLE", table);
-        refusePrimaryKeyTable(guards, call);
-        change(call, call.body(Wish.class, EXAMPLE));
-        DedupTable guard = guardOf(guards, call);
-        guard.refresh(GUARD_PATIENCE);
-        TableResponse view = TableResponse.of(guards, guard);
-        return Answer.json(statusOf(view.state()), view);
+        call.refusePrimaryKeyTable();
+        change(call, call.body(GuardRequest.class, EXAMPLE));
+        DedupTable guard = call.guard();
+        guard.refresh(GUARD_TIMEOUT);
+        TableResponse response = TableResponse.of(tables, guard);
+        return Response.json(statusOf(response.state()), response);
     }
 
-    /** One at a time, so that of two first calls with different keys the second is refused. */
-    private synchronized void change(AdminCall call, Wish wish) throws IOException {
+    /** Synchronized so that, when two calls guard a new table on different keys, the second is refused. */
+    private synchronized void change(AdminCall call, GuardRequest request) throws IOException {
         TableName table = call.table();
-        guards.confirmList();
-        Optional<GuardOptions> current = guards.find(table).map(DedupTable::options);
-        GuardOptions wanted = wish.over(current.orElse(GuardOptions.keyedBy()));
+        tables.confirmList();
+        Optional<GuardOptions> current = tables.find(table).map(DedupTable::options);
+        GuardOptions wanted = request.applyTo(current.orElse(GuardOptions.keyedBy()));
         if (wanted.auditDays() > current.map(GuardOptions::auditDays).orElse(0)) {
-            // The audit makes a table in the caller's name, and tells things about the stored rows.
+            // The audit creates a table on the caller's behalf, and reveals how duplicates differ from stored rows.
             call.caller().require("SELECT", table);
             call.caller().require("CREATE TABLE", AuditTable.beside(table));
             requirePolicyOnAudit(table);
         }
 
         try {
-            guards.guard(table, wanted);
-        } catch (StoppedException unfit) {
-            throw new AdminException(call.caller().visibleTables().contains(table) ? 400 : 404, unfit.getMessage());
+            tables.guard(table, wanted);
+        } catch (StoppedException unsupported) {
+            throw new AdminException(
+                    call.caller().visibleTables().contains(table) ? 400 : 404, unsupported.getMessage());
         }
     }
 
-    /** The audit table holds every tenant's rows, and a grant on the database covers it. */
+    /** Without a policy of its own, the audit table would show every tenant's rows to anyone with a grant on the database. */
     private void requirePolicyOnAudit(TableName table) throws IOException {
         TableName audit = AuditTable.beside(table);
         if (hasVisiblePolicy(table) && !hasVisiblePolicy(audit)) {
@@ -165,10 +150,10 @@ record TableCalls(Tables guards) {
         }
     }
 
-    /** A server's stock account may not list policies, and must still be able to run an audit. */
+    /** ClickHouse's default account may not list row policies. That must not prevent an audit. */
     private boolean hasVisiblePolicy(TableName table) throws IOException {
         try {
-            return guards.primaryKeyTables().hasRowPolicy(table);
+            return tables.primaryKeyTables().hasRowPolicy(table);
         } catch (ClickHouseException failure) {
             if (failure.code() == ACCESS_DENIED) {
                 return false;
@@ -186,17 +171,13 @@ record TableCalls(Tables guards) {
         };
     }
 
-    private Answer release(AdminCall call) throws IOException {
+    private Response release(AdminCall call) throws IOException {
         TableName table = call.table();
         call.caller().requireToChange("ALTER TABLE", table);
-        refusePrimaryKeyTable(guards, call);
-        if (!guards.release(table)) {
-            throw notGuarded(table);
+        call.refusePrimaryKeyTable();
+        if (!tables.release(table)) {
+            throw call.notGuarded();
         }
-        return Answer.json(200, Map.of("released", table.toString()));
-    }
-
-    private static AdminException notGuarded(TableName table) {
-        return new AdminException(404, "Table " + table + " is not guarded");
+        return Response.ok(Map.of("released", table.toString()));
     }
 }

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * A guarded table as the admin calls show it.
  *
- * @param path where its own calls are
+ * @param path the path of the table's admin calls
  */
 @JsonInclude(JsonInclude.Include.NON_NULL)
 record TableResponse(
@@ -65,7 +65,7 @@ record TableResponse(
      * Who writes the table, or one of its shards.
      *
      * @param owner null while it has none
-     * @param standbys the gateways that hold its keys, and would take over warm
+     * @param standbys the gateways that have its keys loaded, ready to take over
      */
     @JsonInclude(JsonInclude.Include.NON_NULL)
     record LeaseView(@Nullable Integer shard, @Nullable URI owner, List<URI> standbys) {
@@ -76,7 +76,7 @@ record TableResponse(
         }
     }
 
-    static TableResponse of(Tables guards, DedupTable guard) throws UnavailableException {
+    static TableResponse of(Tables tables, DedupTable guard) throws UnavailableException {
         GuardStatus status = guard.status();
         GuardStatus.Contents contents = status.contents();
         return new TableResponse(
@@ -86,8 +86,8 @@ record TableResponse(
                 status.state(),
                 status.message(),
                 status.progress(),
-                guards.leasesOf(guard.table()).stream()
-                        .map(lease -> LeaseView.of(lease, guards.peers()))
+                tables.leasesOf(guard.table()).stream()
+                        .map(lease -> LeaseView.of(lease, tables.peers()))
                         .toList(),
                 contents.keys(),
                 contents.indexBytes(),

@@ -1,4 +1,7 @@
-/** The REST calls under {@code /admin}, and {@code /metrics}. */
+/**
+ * The REST calls under {@code /admin}, {@code /metrics} and the status page. {@link io.hapax.admin.AdminApi} routes a
+ * request to one of the {@code *Calls} classes, which checks the caller's ClickHouse grants before it does anything else.
+ */
 @NullMarked
 package io.hapax.admin;
 

@@ -89,12 +89,12 @@ public final class Gateway implements AutoCloseable {
         // Before the port closes, since their last commits may call the SQL functions.
         own(sources);
         own(guards.peers().leases()::leave);
-        var admin = new AdminApi(clickHouse, guards, sources, meters, server.logins()::of, adminWorkers);
+        var admin = new AdminApi(vertx, clickHouse, guards, sources, meters, server.logins(), adminWorkers);
         if (functions != null) {
             functions.serve(vertx, admin);
         }
         // Listening comes first, so that a gateway started twice by mistake takes no table over.
-        int port = server.listen(admin.keepingHistory(vertx));
+        int port = server.listen(admin);
         guards.start(addressOf(options, port));
         sources.start();
         return urlOf(options, options.host(), port);
