@@ -7,7 +7,6 @@ import io.hapax.types.Column;
 import io.hapax.types.ColumnType;
 import io.hapax.types.TableSchema;
 import java.nio.ByteBuffer;
-import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -77,7 +76,11 @@ final class ColumnMapping {
             StopScan.require(index == NameIndex.ABSENT || seen.add(index), FallbackReason.COLUMNS);
             named[i] = index == NameIndex.ABSENT ? Field.UNKNOWN : fields[index];
         }
-        StopScan.require(Arrays.stream(named).filter(Field::isKey).count() == keys.length, FallbackReason.KEY_MISSING);
+        for (int i = 0; i < fields.length; i++) {
+            StopScan.require(
+                    seen.contains(i) || !fields[i].isKey() || keys[fields[i].key()].nullIfOmitted,
+                    FallbackReason.KEY_MISSING);
+        }
         return named;
     }
 

@@ -151,7 +151,11 @@ final class NativeScanner implements RowScanner {
                 Math.min(MAX_KEY_BYTES, keys.sizeBytes() + (long) MAX_KEY_BYTES_PER_BYTE * (block.to() - block.from()));
         for (int row = 0; row < block.rows(); row++) {
             for (int key = 0; key < sources.length; key++) {
-                sources[key].putKey(in, row, mapping.keys[key], keys);
+                if (sources[key] == null) {
+                    mapping.keys[key].putNull(keys);
+                } else {
+                    sources[key].putKey(in, row, mapping.keys[key], keys);
+                }
             }
             keys.endKey();
             StopScan.require(keys.sizeBytes() <= most, FallbackReason.LIMIT);

@@ -16,6 +16,8 @@ abstract class SpanScanner implements RowScanner {
     /** After this many rows, the arrays are sized for the rest of the input. */
     static final int SAMPLE_ROWS = 16;
 
+    private static final int NOT_IN_HEADER = -1;
+
     final ColumnMapping mapping;
 
     private final byte[] terminator;
@@ -34,6 +36,7 @@ abstract class SpanScanner implements RowScanner {
         this.mapping = mapping;
         this.terminator = terminator;
         keySpans = new int[2 * mapping.keys.length];
+        Arrays.fill(keySpans, NOT_IN_HEADER);
     }
 
     /** Reads what precedes the first row. If the bytes run out, it is called again from the start. */
@@ -121,7 +124,11 @@ abstract class SpanScanner implements RowScanner {
     private void putKeys(Input in, KeysBuilder keys) {
         ValueReader[] columns = mapping.keys;
         for (int key = 0; key < columns.length; key++) {
-            putKey(columns[key], in, keySpans[2 * key], keySpans[2 * key + 1], keys);
+            if (keySpans[2 * key] == NOT_IN_HEADER) {
+                columns[key].putNull(keys);
+            } else {
+                putKey(columns[key], in, keySpans[2 * key], keySpans[2 * key + 1], keys);
+            }
         }
         keys.endKey();
     }
