@@ -18,8 +18,8 @@ class ArchitectureTest {
                     "scan dictionary parts upsert.merge upsert.ddl",
                     "api protocol dedup upsert sharding cluster ingest",
                     "store.server store.state store.table store.upsert store.distributed",
-                    "audit tables doctor",
-                    "auth http kafka udf admin",
+                    "audit auth tables doctor",
+                    "http kafka udf admin",
                     "embedded server cli")
             .flatMap(line -> Stream.of(line.split(" ")))
             .map(name -> "io.hapax." + name)

@@ -1,5 +1,6 @@
 package io.hapax.admin;
 
+import io.hapax.auth.Caller;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.Request;
@@ -20,7 +21,7 @@ record AdminCaller(ClickHouse clickHouse, Credentials account) {
     }
 
     boolean holds(String privilege, TableName table) throws IOException {
-        return query("CHECK GRANT " + privilege + " ON " + table.quoted()).equals("[1]");
+        return Caller.of(clickHouse, account).holds(privilege, table);
     }
 
     void require(String privilege, TableName table) throws IOException {

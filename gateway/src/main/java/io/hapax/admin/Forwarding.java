@@ -51,19 +51,16 @@ record Forwarding(Tables tables, Sources sources) {
 
     private Response atOwner(Optional<TableName> table, AdminCall call, Routes.Action action) throws IOException {
         List<Lease> leases = table.isPresent() ? tables.leasesOf(table.get()) : List.of();
-        Optional<Peer> owner = leases.isEmpty()
-                ? Optional.empty()
-                : tables.peers().ownerOf(leases.get(0), call.request().getHeader(Peer.HOPS));
+        Optional<Peer> owner =
+                leases.isEmpty() ? Optional.empty() : tables.peers().ownerOf(leases.get(0), call.request());
         return owner.isPresent() ? forward(call, owner.get()) : action.run(call);
     }
 
     private static Response forward(AdminCall call, Peer owner) throws IOException {
         HttpServerRequest request = call.request();
         MultiMap headers = MultiMap.caseInsensitiveMultiMap()
-                .addAll(call.caller().account().headers())
-                .addAll(Peers.forwarding(owner, request.getHeader(Peer.HOPS)));
-        Future<Response> answer = owner.link()
-                .open(request.method(), Logins.uriWithoutCredentials(request), headers)
+                .addAll(call.caller().account().headers());
+        Future<Response> answer = owner.forward(request, Logins.uriWithoutCredentials(request), headers)
                 .compose(open -> open.send(call.body())
                         .compose(response -> response.body()
                                 .map(body -> new Response(

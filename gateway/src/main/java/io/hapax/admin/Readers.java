@@ -2,7 +2,7 @@ package io.hapax.admin;
 
 import static java.util.stream.Collectors.joining;
 
-import io.hapax.clickhouse.Recent;
+import io.hapax.clickhouse.TtlCache;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.tables.Tables;
@@ -17,8 +17,8 @@ final class Readers {
     private static final Duration LIFETIME = Duration.ofSeconds(3);
 
     private final Tables tables;
-    private final Recent<List<Object>, Boolean> grants = new Recent<>(LIFETIME);
-    private final Recent<TableName, Boolean> policies = new Recent<>(LIFETIME);
+    private final TtlCache<List<Object>, Boolean> grants = new TtlCache<>(LIFETIME);
+    private final TtlCache<TableName, Boolean> policies = new TtlCache<>(LIFETIME);
 
     Readers(Tables tables) {
         this.tables = tables;

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNullElse;
 import com.fasterxml.jackson.annotation.JsonSetter;
 import com.fasterxml.jackson.annotation.Nulls;
 import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Request;
 import io.hapax.kafka.SourceDefinition;
 import io.hapax.kafka.SourceException;
@@ -27,8 +28,6 @@ record SourceCalls(Sources sources) {
     private static final String EXAMPLE = "{\"table\": \"billing.usage\", \"topics\": [\"usage\"],"
             + " \"properties\": {\"bootstrap.servers\": \"localhost:9092\"}}";
     private static final String REWIND_EXAMPLE = "{\"to\": \"start\"} or {\"to\": \"2026-01-01T00:00:00Z\"}";
-    private static final int NOT_IMPLEMENTED = 48;
-    private static final int ACCESS_DENIED = 497;
 
     record SourceRequest(
             @Nullable String table,
@@ -122,8 +121,8 @@ record SourceCalls(Sources sources) {
             caller.clickHouse().text(empty);
         } catch (ClickHouseException refusal) {
             // ClickHouse sees a primary-key table as a view, and refuses the insert after those checks have passed.
-            if (refusal.code() != NOT_IMPLEMENTED) {
-                throw new AdminException(refusal.code() == ACCESS_DENIED ? 403 : 400, refusal.getMessage());
+            if (!refusal.is(ErrorCode.NOT_IMPLEMENTED)) {
+                throw new AdminException(refusal.is(ErrorCode.ACCESS_DENIED) ? 403 : 400, refusal.getMessage());
             }
         }
     }

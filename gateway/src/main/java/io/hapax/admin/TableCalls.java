@@ -11,6 +11,7 @@ import io.hapax.api.Remember;
 import io.hapax.api.StoppedException;
 import io.hapax.audit.AuditTable;
 import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.ErrorCode;
 import io.hapax.sql.TableName;
 import io.hapax.tables.Tables;
 import java.io.IOException;
@@ -25,7 +26,6 @@ import org.jspecify.annotations.Nullable;
 
 /** Lists, inspects, guards and releases tables. */
 record TableCalls(Tables tables) {
-    private static final int ACCESS_DENIED = 497;
     private static final String EXAMPLE = "{\"key\": [\"metric_id\"]}";
 
     /** How long guarding waits for the table to be read, before it answers 202. */
@@ -155,7 +155,7 @@ record TableCalls(Tables tables) {
         try {
             return tables.primaryKeyTables().hasRowPolicy(table);
         } catch (ClickHouseException failure) {
-            if (failure.code() == ACCESS_DENIED) {
+            if (failure.is(ErrorCode.ACCESS_DENIED)) {
                 return false;
             }
             throw failure;

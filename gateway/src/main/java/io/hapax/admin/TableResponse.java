@@ -70,9 +70,9 @@ record TableResponse(
     @JsonInclude(JsonInclude.Include.NON_NULL)
     record LeaseView(@Nullable Integer shard, @Nullable URI owner, List<URI> standbys) {
         static LeaseView of(Lease lease, Peers peers) {
-            int shard = lease.unit().shard();
+            int shard = lease.shard().number();
             return new LeaseView(
-                    shard == 0 ? null : shard, peers.addressOfOwner(lease).orElse(null), peers.addressesOfHeirs(lease));
+                    shard == 0 ? null : shard, peers.ownerAddress(lease).orElse(null), peers.standbyAddresses(lease));
         }
     }
 

@@ -1,17 +1,12 @@
 package io.hapax.api;
 
+import io.hapax.clickhouse.ClickHouseError;
 import io.hapax.clickhouse.ClickHouseException;
-import java.util.Set;
+import io.hapax.clickhouse.ErrorCode;
 
 /** ClickHouse's own error, to be passed on as it came. */
-public final class RefusedException extends GuardException {
+public final class RefusedException extends GuardException implements ClickHouseError {
     private static final long serialVersionUID = 1;
-
-    /** ClickHouse's code for a request that cannot be carried out as it was made. */
-    public static final int BAD_ARGUMENTS = 36;
-
-    /** Read-only, too many queries, no connection, no space, too many parts, cannot schedule. */
-    private static final Set<Integer> SERVER_CONDITIONS = Set.of(164, 202, 203, 242, 243, 252, 439);
 
     private final int code;
     private final int status;
@@ -22,23 +17,22 @@ public final class RefusedException extends GuardException {
         this.status = status;
     }
 
+    /** For a request that cannot be carried out as it was made. */
+    public static RefusedException badArguments(int status, String message) {
+        return new RefusedException(ErrorCode.BAD_ARGUMENTS.code(), status, message);
+    }
+
     public static RefusedException of(ClickHouseException error) {
         return new RefusedException(error.code(), error.status(), error.getMessage());
     }
 
-    /** ClickHouse's error code. */
+    @Override
     public int code() {
         return code;
     }
 
-    /** The HTTP status. */
+    @Override
     public int status() {
         return status;
-    }
-
-    /** Whether other rows might have been accepted in place of these. */
-    public boolean mayBlameRows() {
-        // The code for too many parts in the table also stands for too many partitions in one insert.
-        return !SERVER_CONDITIONS.contains(code) || getMessage().contains("Too many partitions");
     }
 }

@@ -2,7 +2,6 @@ package io.hapax.audit;
 
 import io.hapax.api.AuditTrail;
 import io.hapax.api.GuardOptions;
-import io.hapax.api.RefusedException;
 import io.hapax.api.StoppedException;
 import io.hapax.audit.AuditQueue.Form;
 import io.hapax.audit.AuditQueue.Rows;
@@ -162,7 +161,7 @@ public final class AuditTable implements AuditQueue.Recorder {
                         }
                     }));
         } catch (ClickHouseException error) {
-            throw RefusedException.of(error).mayBlameRows() ? new AuditQueue.MalformedRowException(error) : error;
+            throw error.mayBeCausedByRows() ? new AuditQueue.MalformedRowException(error) : error;
         }
     }
 

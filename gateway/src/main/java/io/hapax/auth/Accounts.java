@@ -4,9 +4,9 @@ import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.ErrorCode;
-import io.hapax.clickhouse.Recent;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
+import io.hapax.clickhouse.TtlCache;
 import io.hapax.ingest.Ingest;
 import io.hapax.sql.TableName;
 import io.vertx.core.MultiMap;
@@ -16,9 +16,9 @@ import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.apache.commons.io.function.IOSupplier;
 
 /**
  * Asks ClickHouse about a client, under the client's own credentials. Answers are reused for a few seconds, except
@@ -26,12 +26,6 @@ import java.util.stream.Stream;
  */
 public final class Accounts {
     public static final Duration LIFETIME = Duration.ofSeconds(3);
-    private static final int NOT_IMPLEMENTED = 48;
-    private static final int READONLY = 164;
-    private static final int SETTING_CONSTRAINT_VIOLATION = 452;
-
-    /** What the parsers of other dialects make of the gateway's SQL, or say when they are not enabled. */
-    private static final Set<Integer> OTHER_DIALECT = Set.of(36, 62, 344);
 
     /** The settings are read in the outer query, because a subquery runs under some of its own. */
     private static final String STANDING =
@@ -49,12 +43,12 @@ public final class Accounts {
             Pattern.compile("(?i)Content-Type|Access-Control-.*|X-ClickHouse-(Server-Display-Name|Timezone)");
 
     private final ClickHouse clickHouse;
-    private final Recent<Credentials, String> logins = new Recent<>(LIFETIME);
-    private final Recent<TableName, String> tables = new Recent<>(LIFETIME);
-    private final Recent<Caller, Standing> standings = new Recent<>(LIFETIME);
-    private final Recent<Caller, Standing> scopes = new Recent<>(LIFETIME);
-    private final Recent<Caller, Boolean> readOnly = new Recent<>(LIFETIME);
-    private final Recent<List<Object>, MultiMap> permits = new Recent<>(LIFETIME);
+    private final TtlCache<Credentials, String> logins = new TtlCache<>(LIFETIME);
+    private final TtlCache<TableName, String> tables = new TtlCache<>(LIFETIME);
+    private final TtlCache<Caller, Standing> standings = new TtlCache<>(LIFETIME);
+    private final TtlCache<Caller, Standing> scopes = new TtlCache<>(LIFETIME);
+    private final TtlCache<Caller, Boolean> readOnly = new TtlCache<>(LIFETIME);
+    private final TtlCache<List<Object>, MultiMap> permits = new TtlCache<>(LIFETIME);
 
     /**
      * What ClickHouse says of a client.
@@ -100,7 +94,7 @@ public final class Accounts {
         try {
             return ask(caller, question, Map.of());
         } catch (ClickHouseException e) {
-            if (!OTHER_DIALECT.contains(e.code())) {
+            if (!e.is(ErrorCode.BAD_ARGUMENTS, ErrorCode.SYNTAX_ERROR, ErrorCode.SUPPORT_IS_DISABLED)) {
                 throw e;
             }
             Standing pinned = ask(caller, question, Map.of("dialect", "clickhouse"));
@@ -140,17 +134,17 @@ public final class Accounts {
     /** Whether the profile or session is read-only, in which case a request may not set {@code readonly} itself. */
     public boolean isReadOnly(Caller caller) throws IOException {
         Caller bare = caller.keeping();
-        Recent.Question<Boolean> question = () -> {
+        IOSupplier<Boolean> question = () -> {
             try {
                 String answer = clickHouse.text(bare.request("SELECT getSetting('readonly') > 0 FORMAT TSV")
                         .with("dialect", "clickhouse"));
                 return answer.equals("1");
             } catch (ClickHouseException e) {
                 // A handler may log in by itself, so the request is still worth sending.
-                return e.code() == READONLY;
+                return e.is(ErrorCode.READONLY);
             }
         };
-        return caller.inSession() ? question.ask() : readOnly.get(bare, question);
+        return caller.inSession() ? question.get() : readOnly.get(bare, question);
     }
 
     /** Whether the table exists and the client may know it. */
@@ -179,7 +173,7 @@ public final class Accounts {
                     try {
                         return lastingHeaders(empty.with("async_insert", "0"));
                     } catch (ClickHouseException e) {
-                        if (e.code() != SETTING_CONSTRAINT_VIOLATION) {
+                        if (!e.is(ErrorCode.SETTING_CONSTRAINT_VIOLATION)) {
                             throw e;
                         }
                         return lastingHeaders(empty);
@@ -202,7 +196,7 @@ public final class Accounts {
                     try {
                         return permit(caller, standing, target);
                     } catch (ClickHouseException e) {
-                        if (e.code() != NOT_IMPLEMENTED) {
+                        if (!e.is(ErrorCode.NOT_IMPLEMENTED)) {
                             throw e;
                         }
                         return lastingHeaders(caller.withoutNoise().request("SELECT 1"));

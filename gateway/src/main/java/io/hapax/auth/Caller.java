@@ -1,19 +1,16 @@
 package io.hapax.auth;
 
+import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Credentials;
+import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Request;
-import io.hapax.http.Exchange;
-import io.hapax.http.Form;
-import io.hapax.http.Parameters;
 import io.hapax.rows.InsertFormat;
-import io.vertx.core.MultiMap;
-import java.util.HashMap;
+import io.hapax.sql.TableName;
+import java.io.IOException;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
-import java.util.regex.Pattern;
 
 /**
  * A client as ClickHouse would see it, so that the gateway can ask in its name.
@@ -23,6 +20,7 @@ import java.util.regex.Pattern;
  * @param pins the settings that keep the client's own from changing the gateway's questions and their answers
  */
 public record Caller(
+        ClickHouse clickHouse,
         Credentials account,
         List<String> roles,
         Map<String, String> identity,
@@ -30,39 +28,14 @@ public record Caller(
         Map<String, String> headers,
         Map<String, String> settings,
         Map<String, String> pins) {
-    private static final Set<String> SESSION = Set.of("session_id", "session_timeout", "session_check");
 
     /** These differ from one request to the next, or would hide the answer to a question, and mean nothing to rows. */
     private static final Set<String> NOISE =
             Set.of("log_comment", "insert_deduplication_token", "limit", "offset", "additional_result_filter");
 
-    private static final Pattern OF_EXTERNAL_TABLE = Pattern.compile(".*_(structure|types|format|decompress)");
-
-    public static Caller of(Exchange exchange, Credentials account) {
-        Parameters parameters = exchange.parameters;
-        MultiMap sent = exchange.request.headers();
-        Map<String, String> identity = parameters.matching(name -> name.equals("database") || name.equals("quota_key"));
-        Map.of("X-ClickHouse-Database", "database", "X-ClickHouse-Quota", "quota_key")
-                .forEach((header, name) -> {
-                    if (sent.contains(header)) {
-                        identity.put(name, Logins.header(sent, header));
-                    }
-                });
-        identity.values().removeIf(String::isEmpty);
-        var headers = new HashMap<String, String>();
-        headers.put("X-Forwarded-For", exchange.forwardedFor());
-        Optional.ofNullable(sent.get("Origin")).ifPresent(origin -> headers.put("Origin", origin));
-        Map<String, String> settings = parameters.settings();
-        if (Form.isSentBy(exchange.request)) {
-            settings.keySet().removeIf(Caller::describesExternalTable);
-        }
-        Map<String, String> session =
-                parameters.get("session_id").isPresent() ? parameters.matching(SESSION::contains) : Map.of();
-        return new Caller(account, parameters.all("role"), identity, session, headers, settings, Map.of());
-    }
-
-    public static boolean describesExternalTable(String parameter) {
-        return OF_EXTERNAL_TABLE.matcher(parameter).matches();
+    /** An account outside any session, under its profile's settings. */
+    public static Caller of(ClickHouse clickHouse, Credentials account) {
+        return new Caller(clickHouse, account, List.of(), Map.of(), Map.of(), Map.of(), Map.of(), Map.of());
     }
 
     public boolean inSession() {
@@ -72,25 +45,25 @@ public record Caller(
     public Caller with(Map<String, String> further) {
         var merged = new LinkedHashMap<>(settings);
         merged.putAll(further);
-        return new Caller(account, roles, identity, session, headers, merged, pins);
+        return new Caller(clickHouse, account, roles, identity, session, headers, merged, pins);
     }
 
     public Caller pinning(Map<String, String> others) {
-        return new Caller(account, roles, identity, session, headers, settings, others);
+        return new Caller(clickHouse, account, roles, identity, session, headers, settings, others);
     }
 
     /** The account in its session, with only those of the request's settings. */
     public Caller keeping(String... names) {
         var kept = new LinkedHashMap<>(settings);
         kept.keySet().retainAll(List.of(names));
-        return new Caller(account, roles, identity, session, headers, kept, pins);
+        return new Caller(clickHouse, account, roles, identity, session, headers, kept, pins);
     }
 
     /** The same for all requests that ClickHouse would treat alike. */
     public Caller withoutNoise() {
         var kept = new LinkedHashMap<>(settings);
         kept.keySet().removeAll(NOISE);
-        return new Caller(account, roles, identity, session, headers, kept, pins);
+        return new Caller(clickHouse, account, roles, identity, session, headers, kept, pins);
     }
 
     public Request request(String sql) {
@@ -109,5 +82,25 @@ public record Caller(
             request = request.header(header.getKey(), header.getValue());
         }
         return request;
+    }
+
+    /** Runs a statement as this caller, and returns its result as TSV unless the statement names a format. */
+    public String query(String sql) throws IOException {
+        return clickHouse.text(withoutNoise().request(sql).header("X-ClickHouse-Format", "TSV"));
+    }
+
+    /** Whether the caller has a grant such as {@code SELECT ON system.parts}. */
+    public boolean holds(String grant) throws IOException {
+        return query("CHECK GRANT " + grant).equals("1");
+    }
+
+    public boolean holds(String privilege, TableName table) throws IOException {
+        return holds(privilege + " ON " + table.quoted());
+    }
+
+    public void require(String privilege, TableName table) throws IOException {
+        if (!holds(privilege, table)) {
+            throw ErrorCode.ACCESS_DENIED.because("the statement needs the grant " + privilege + " ON " + table);
+        }
     }
 }

@@ -8,10 +8,10 @@ import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.ErrorCode;
-import io.hapax.clickhouse.Recent;
 import io.hapax.clickhouse.Request;
+import io.hapax.clickhouse.TtlCache;
+import io.hapax.clickhouse.UrlParameters;
 import io.hapax.cluster.Peer;
-import io.hapax.http.Parameters;
 import io.netty.util.NetUtil;
 import io.vertx.core.MultiMap;
 import io.vertx.core.http.HttpServerRequest;
@@ -20,7 +20,6 @@ import java.net.InetAddress;
 import java.time.Duration;
 import java.util.Base64;
 import java.util.Objects;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -30,13 +29,10 @@ import org.jspecify.annotations.Nullable;
 public final class Logins {
     private static final String DEFAULT_USER = "default";
 
-    /** Unknown user, wrong password, password required, address not allowed, authentication failed. */
-    private static final Set<Integer> LOGIN_REFUSED = Set.of(192, 193, 194, 195, 516);
-
     private final ClickHouse clickHouse;
     private final @Nullable Credentials engine;
     private final Passes passes;
-    private final Recent<String, Boolean> passwordless = new Recent<>(Duration.ofSeconds(30));
+    private final TtlCache<String, Boolean> passwordless = new TtlCache<>(Duration.ofSeconds(30));
 
     /** Throws unless the header {@link Peer#PASS} is a gateway's. */
     public interface Passes {
@@ -57,16 +53,16 @@ public final class Logins {
     public Credentials of(HttpServerRequest request) throws IOException {
         return of(
                 request.headers(),
-                Parameters.of(request.uri()),
+                UrlParameters.of(request.uri()),
                 request.remoteAddress().hostAddress());
     }
 
     /** The request's path and query, less the credentials, which {@link #of} gives for the headers. */
     public static String uriWithoutCredentials(HttpServerRequest request) throws ClickHouseException {
-        return request.path() + Parameters.of(request.uri()).relayed();
+        return request.path() + UrlParameters.of(request.uri()).relayed();
     }
 
-    public Credentials of(MultiMap headers, Parameters parameters, String clientAddress) throws IOException {
+    public Credentials of(MultiMap headers, UrlParameters parameters, String clientAddress) throws IOException {
         Credentials given = given(headers, parameters);
         String pass = headers.get(Peer.PASS);
         if (pass != null) {
@@ -98,7 +94,7 @@ public final class Logins {
         return engine != null && given.user().equals(DEFAULT_USER);
     }
 
-    private static Credentials given(MultiMap headers, Parameters parameters) throws ClickHouseException {
+    private static Credentials given(MultiMap headers, UrlParameters parameters) throws ClickHouseException {
         String user = header(headers, "X-ClickHouse-User");
         String key = header(headers, "X-ClickHouse-Key");
         String authorization = header(headers, "Authorization");
@@ -120,7 +116,7 @@ public final class Logins {
     }
 
     /** The value as UTF-8, where HTTP has read it as Latin-1. */
-    static String header(MultiMap headers, String name) {
+    public static String header(MultiMap headers, String name) {
         return new String(Objects.requireNonNullElse(headers.get(name), "").getBytes(ISO_8859_1), UTF_8);
     }
 
@@ -155,7 +151,7 @@ public final class Logins {
                 clickHouse.text(Request.of("SELECT 1").as(new Credentials(user, "")));
                 return true;
             } catch (ClickHouseException e) {
-                if (LOGIN_REFUSED.contains(e.code())) {
+                if (e.isLoginRefused()) {
                     return false;
                 }
                 throw new UnavailableException("Cannot tell whether the account has a password: code " + e.code());

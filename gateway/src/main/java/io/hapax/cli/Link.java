@@ -15,15 +15,12 @@ import java.net.UnknownHostException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Optional;
-import java.util.Set;
 import javax.net.ssl.SSLException;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.jspecify.annotations.Nullable;
 
 /** A command's connection to whatever speaks ClickHouse's HTTP interface: a server, or a gateway. */
 final class Link implements AutoCloseable {
-    /** Unknown user, wrong password, password required, address not allowed, authentication failed. */
-    private static final Set<Integer> LOGIN_REFUSED = Set.of(192, 193, 194, 195, 516);
 
     private static final Duration PROBE_TIMEOUT = Duration.ofSeconds(20);
 
@@ -80,7 +77,7 @@ final class Link implements AutoCloseable {
                 problems.add(flags.url, notClickHouse);
             }
         } catch (ClickHouseException error) {
-            if (LOGIN_REFUSED.contains(error.code())) {
+            if (error.isLoginRefused()) {
                 problems.add(
                         flags.password,
                         "the account '%s' cannot log in; set %s and %s to those of a ClickHouse account"

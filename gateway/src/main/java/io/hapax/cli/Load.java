@@ -19,7 +19,6 @@ import java.util.LinkedHashMap;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.TreeSet;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -36,9 +35,6 @@ final class Load implements Task {
             Pattern.compile("format_csv_delimiter|.*_(skip_first_lines|detect_header)");
     private static final int CONFLICT = 409;
     private static final int MAX_PAUSE_SECONDS = 30;
-
-    /** Timeouts, network errors, too many queries or parts, no memory, and a table that is read-only for now. */
-    private static final Set<Integer> TRANSIENT = Set.of(159, 202, 209, 210, 241, 242, 252, 319, 999);
 
     @Parameters(paramLabel = "FILE", description = "Such as usage.csv or usage.jsonl.gz; - for standard input.")
     Path file = STANDARD_INPUT;
@@ -192,7 +188,7 @@ final class Load implements Task {
 
     private static boolean isTransient(IOException failure) {
         if (failure instanceof ClickHouseException error) {
-            return error.status() != CONFLICT && TRANSIENT.contains(error.code());
+            return error.status() != CONFLICT && error.isTransient();
         }
         return !(failure instanceof GatewayClient.Refusal refusal) || refusal.status == 503;
     }

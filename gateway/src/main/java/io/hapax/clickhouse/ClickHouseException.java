@@ -3,7 +3,7 @@ package io.hapax.clickhouse;
 import java.io.IOException;
 
 /** A complete error reply from ClickHouse: the statement has ended, though it may have had effects. */
-public final class ClickHouseException extends IOException {
+public final class ClickHouseException extends IOException implements ClickHouseError {
     private static final long serialVersionUID = 1;
 
     private final int code;
@@ -16,12 +16,12 @@ public final class ClickHouseException extends IOException {
         this.status = status;
     }
 
-    /** ClickHouse's error code. */
+    @Override
     public int code() {
         return code;
     }
 
-    /** The HTTP status; 500 where the error followed a 200. */
+    @Override
     public int status() {
         return status;
     }

@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  * @param informed whether it reaches the list of guards; one that does not lets no insert past unchecked
  */
 public record GatewayState(
-        String gateway, long serial, long version, boolean informed, boolean leaving, List<Stake> stakes) {
+        String gateway, long serial, long version, boolean informed, boolean leaving, List<LeaseState> leases) {
     /** How far a gateway is the owner. */
     public enum Phase {
         FREE,
@@ -25,19 +25,19 @@ public record GatewayState(
     /**
      * A gateway's part in one unit.
      *
-     * @param edition changes with the guard's options and the table's layout
+     * @param configVersion changes with the guard's options and the table's layout
      * @param reach how many of the unit's servers have just answered it
      * @param status null unless it holds the unit
      */
-    public record Stake(
-            TableShard unit,
-            String edition,
+    public record LeaseState(
+            TableShard shard,
+            String configVersion,
             Phase phase,
             int reach,
             TableWriter.Standing standing,
             @Nullable GuardStatus status) {}
 
-    Optional<Stake> stakeIn(TableShard unit) {
-        return stakes.stream().filter(stake -> stake.unit.equals(unit)).findFirst();
+    Optional<LeaseState> leaseOn(TableShard shard) {
+        return leases.stream().filter(lease -> lease.shard.equals(shard)).findFirst();
     }
 }

@@ -3,8 +3,8 @@ package io.hapax.cluster;
 import io.hapax.api.DedupTable;
 import io.hapax.api.GuardStatus;
 import io.hapax.api.Role;
+import io.hapax.cluster.GatewayState.LeaseState;
 import io.hapax.cluster.GatewayState.Phase;
-import io.hapax.cluster.GatewayState.Stake;
 import io.hapax.cluster.Placement.HandOver;
 import io.hapax.concurrent.Scheduler;
 import io.hapax.protocol.TableWriter;
@@ -19,29 +19,29 @@ import java.util.function.IntSupplier;
 /** This gateway's part in one unit. It gives the unit's guards their role. Thread-safe. */
 public final class Lease {
     /** How long the requests in progress are waited for, where they cannot follow the unit to its next owner. */
-    private static final Duration DRAIN_PATIENCE = Duration.ofMillis(500);
+    private static final Duration DRAIN_TIMEOUT = Duration.ofMillis(500);
     /** An owner that cannot step down in this time is left to its successor's fence. */
-    private static final Duration STEP_DOWN_PATIENCE = Duration.ofSeconds(3);
+    private static final Duration STEP_DOWN_TIMEOUT = Duration.ofSeconds(3);
     /** Time for every gateway to poll a server, and for its view to arrive. */
-    private static final Duration REACH_PATIENCE = Duration.ofSeconds(3);
+    private static final Duration HAND_OVER_DELAY = Duration.ofSeconds(3);
 
     /**
      * What a lease is about.
      *
      * @param local serves the unit while this gateway owns it
      * @param guards those behind {@code local}
-     * @param reach as in {@link Stake}
+     * @param reach as in {@link LeaseState}
      */
-    public record Terms(
-            TableShard unit,
-            String edition,
+    public record Spec(
+            TableShard shard,
+            String configVersion,
             DedupTable local,
             List<? extends TableWriter<?>> guards,
             IntSupplier reach) {}
 
-    final Terms terms;
+    final Spec spec;
     private final Leases leases;
-    private final Map<Object, CompletableFuture<Void>> visits = new ConcurrentHashMap<>();
+    private final Map<Object, CompletableFuture<Void>> requests = new ConcurrentHashMap<>();
     private volatile Phase phase = Phase.FREE;
     private volatile boolean started;
     private volatile boolean closed;
@@ -54,22 +54,22 @@ public final class Lease {
     private long followed;
     private long fitNanos;
 
-    Lease(Leases leases, Terms terms, boolean inherited) {
+    Lease(Leases leases, Spec spec, boolean inherited) {
         this.leases = leases;
-        this.terms = terms;
+        this.spec = spec;
         this.inherited = inherited;
         var unused = assume(Role.BYSTANDER);
     }
 
     /** To be called once no insert that went past the guard is still running. Only then may anyone take the unit. */
     public void start() {
-        terms.guards.forEach(TableWriter::start);
+        spec.guards.forEach(TableWriter::start);
         started = true;
-        leases.reconsider();
+        leases.wakeUp();
     }
 
-    public TableShard unit() {
-        return terms.unit;
+    public TableShard shard() {
+        return spec.shard;
     }
 
     /** The unit's guard, in whichever gateway owns it at the time of each call. */
@@ -79,17 +79,17 @@ public final class Lease {
 
     /** Whether this gateway serves the unit now. Never blocks. */
     public boolean isHeld() {
-        return phase == Phase.HELD && leases.neighbours.areCurrent();
+        return phase == Phase.HELD && leases.membership.isCurrent();
     }
 
     /** Delays a hand-over for a moment, until the result is run. */
-    public Runnable visit() {
-        var visit = new CompletableFuture<Void>();
+    public Runnable trackRequest() {
+        var trackRequest = new CompletableFuture<Void>();
         var ticket = new Object();
-        visits.put(ticket, visit);
+        requests.put(ticket, trackRequest);
         return () -> {
-            visits.remove(ticket);
-            visit.complete(null);
+            requests.remove(ticket);
+            trackRequest.complete(null);
         };
     }
 
@@ -107,41 +107,44 @@ public final class Lease {
         return phase != Phase.FREE;
     }
 
-    Optional<Stake> stake(boolean withStatus) {
+    Optional<LeaseState> state(boolean withStatus) {
         if (!started) {
             return Optional.empty();
         }
         List<TableWriter.Standing> all =
-                terms.guards.stream().map(TableWriter::standing).toList();
+                spec.guards.stream().map(TableWriter::standing).toList();
         var standing = new TableWriter.Standing(
                 all.stream().mapToLong(TableWriter.Standing::epoch).sum(),
                 all.stream().mapToLong(TableWriter.Standing::checkpoint).sum(),
                 inherited || all.stream().allMatch(TableWriter.Standing::warm));
         Phase now = phase;
-        GuardStatus status = withStatus && now == Phase.HELD ? terms.local.status() : null;
-        return Optional.of(new Stake(terms.unit, terms.edition, now, terms.reach.getAsInt(), standing, status));
+        GuardStatus status = withStatus && now == Phase.HELD ? spec.local.status() : null;
+        return Optional.of(
+                new LeaseState(spec.shard, spec.configVersion, now, spec.reach.getAsInt(), standing, status));
     }
 
     /** Leases' thread only. */
-    void actOn(Placement.Seat seat, long ownersCheckpoint) {
-        boolean mine = leases.self.equals(seat.owner());
-        inherited &= seat.owner() == null;
-        if (phase != Phase.HELD || seat.handOver() != HandOver.IF_IT_LASTS) {
+    void actOn(Placement.Assignment assignment, long ownersCheckpoint) {
+        boolean mine = leases.self.equals(assignment.owner());
+        inherited &= assignment.owner() == null;
+        if (phase != Phase.HELD || assignment.handOver() != HandOver.IF_IT_LASTS) {
             fitNanos = leases.scheduler.nanos();
         }
         if (phase == Phase.HELD) {
-            if (!mine || seat.handOver() == HandOver.NOW || leases.scheduler.hasPassed(REACH_PATIENCE, fitNanos)) {
+            if (!mine
+                    || assignment.handOver() == HandOver.NOW
+                    || leases.scheduler.hasPassed(HAND_OVER_DELAY, fitNanos)) {
                 release();
-            } else if (contested && !seat.contested()) {
+            } else if (contested && !assignment.contested()) {
                 // The rival may have shut this gateway out before it gave way.
                 var unused = assume(Role.OWNER);
             }
-            contested = seat.contested();
+            contested = assignment.contested();
         } else if (phase == Phase.FREE && mine) {
             var unused = assume(Role.OWNER);
             phase = Phase.HELD;
-        } else if (phase == Phase.FREE && seat.owner() != null) {
-            standBy(leases.self.equals(seat.heir()) ? Role.HEIR : Role.BYSTANDER, ownersCheckpoint);
+        } else if (phase == Phase.FREE && assignment.owner() != null) {
+            standBy(leases.self.equals(assignment.standby()) ? Role.HEIR : Role.BYSTANDER, ownersCheckpoint);
         }
     }
 
@@ -151,7 +154,7 @@ public final class Lease {
         }
         if (wanted == Role.HEIR && followed != ownersCheckpoint) {
             followed = ownersCheckpoint;
-            terms.guards.forEach(TableWriter::follow);
+            spec.guards.forEach(TableWriter::follow);
         }
     }
 
@@ -159,16 +162,17 @@ public final class Lease {
         phase = Phase.RELEASING;
         Scheduler scheduler = leases.scheduler;
         scheduler.spawn(() -> {
-            scheduler.await(CompletableFuture.allOf(visits.values().toArray(CompletableFuture[]::new)), DRAIN_PATIENCE);
-            scheduler.await(assume(Role.BYSTANDER), STEP_DOWN_PATIENCE);
+            scheduler.await(
+                    CompletableFuture.allOf(requests.values().toArray(CompletableFuture[]::new)), DRAIN_TIMEOUT);
+            scheduler.await(assume(Role.BYSTANDER), STEP_DOWN_TIMEOUT);
             phase = Phase.FREE;
-            leases.reconsider();
+            leases.wakeUp();
         });
     }
 
     private CompletableFuture<Void> assume(Role next) {
         role = next;
         return CompletableFuture.allOf(
-                terms.guards.stream().map(guard -> guard.assume(next)).toArray(CompletableFuture[]::new));
+                spec.guards.stream().map(guard -> guard.assume(next)).toArray(CompletableFuture[]::new));
     }
 }

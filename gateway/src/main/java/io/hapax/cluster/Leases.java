@@ -3,8 +3,8 @@ package io.hapax.cluster;
 import io.hapax.api.DedupTable;
 import io.hapax.api.MovedException;
 import io.hapax.api.UnavailableException;
+import io.hapax.cluster.GatewayState.LeaseState;
 import io.hapax.cluster.GatewayState.Phase;
-import io.hapax.cluster.GatewayState.Stake;
 import io.hapax.concurrent.Scheduler;
 import io.hapax.concurrent.WakeUp;
 import io.hapax.sql.TableName;
@@ -34,20 +34,20 @@ import org.slf4j.LoggerFactory;
 public final class Leases implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Leases.class);
     /** How long a request waits for its table to have an owner. */
-    static final Duration PATIENCE = Duration.ofSeconds(20);
+    static final Duration OWNER_TIMEOUT = Duration.ofSeconds(20);
 
     private static final Duration TICK = Duration.ofMillis(250);
-    private static final Duration LEAVE_PATIENCE = Duration.ofSeconds(5);
+    private static final Duration LEAVE_TIMEOUT = Duration.ofSeconds(5);
 
     final String self;
-    final Neighbours neighbours;
+    final Membership membership;
     final Scheduler scheduler;
     private final BooleanSupplier informed;
     private final Map<TableShard, Lease> leases =
             new ConcurrentSkipListMap<>(Comparator.comparing(TableShard::toString));
     private final Set<TableShard> lastHeld = ConcurrentHashMap.newKeySet();
     private final AtomicLong serials = new AtomicLong();
-    private final WakeUp alarm = new WakeUp();
+    private final WakeUp wakeUp = new WakeUp();
 
     /** Completed and replaced after each round of decisions. */
     private volatile CompletableFuture<Void> decided = new CompletableFuture<>();
@@ -58,9 +58,9 @@ public final class Leases implements AutoCloseable {
     private List<Object> published = List.of();
 
     /** @param informed as in {@link GatewayState} */
-    public Leases(String self, Neighbours neighbours, Scheduler scheduler, BooleanSupplier informed) {
+    public Leases(String self, Membership membership, Scheduler scheduler, BooleanSupplier informed) {
         this.self = self;
-        this.neighbours = neighbours;
+        this.membership = membership;
         this.scheduler = scheduler;
         this.informed = informed;
     }
@@ -73,54 +73,54 @@ public final class Leases implements AutoCloseable {
                 } catch (RuntimeException | OutOfMemoryError failure) {
                     LOG.error("Cannot decide who owns which table; trying again", failure);
                 }
-                alarm.await(scheduler, TICK);
+                wakeUp.await(scheduler, TICK);
             }
         });
     }
 
     /** The guards must not have been started. */
-    public Lease open(Lease.Terms terms) {
-        var lease = new Lease(this, terms, lastHeld.remove(terms.unit()));
-        leases.put(terms.unit(), lease);
+    public Lease open(Lease.Spec spec) {
+        var lease = new Lease(this, spec, lastHeld.remove(spec.shard()));
+        leases.put(spec.shard(), lease);
         return lease;
     }
 
     void remove(Lease lease, boolean wasHeld) {
-        leases.remove(lease.unit(), lease);
+        leases.remove(lease.shard(), lease);
         if (wasHeld) {
-            lastHeld.add(lease.unit());
+            lastHeld.add(lease.shard());
         }
-        reconsider();
+        wakeUp();
     }
 
     /** To be called when a neighbour's view has changed. Never blocks. */
-    public void reconsider() {
-        alarm.ring();
+    public void wakeUp() {
+        wakeUp.ring();
     }
 
     private void decide() {
-        if (neighbours.areAllAccountedFor() && neighbours.areCurrent()) {
-            var views = new ArrayList<>(neighbours.views());
-            GatewayState own = view(false);
-            views.add(own);
-            Map<TableShard, Placement.Seat> seats = Placement.of(views);
+        if (membership.isComplete() && membership.isCurrent()) {
+            var states = new ArrayList<>(membership.states());
+            GatewayState own = state(false);
+            states.add(own);
+            Map<TableShard, Placement.Assignment> assignments = Placement.of(states);
             Map<TableShard, Long> checkpoints = new HashMap<>();
-            views.stream()
-                    .flatMap(view -> view.stakes().stream())
-                    .filter(stake -> stake.phase() != Phase.FREE)
-                    .forEach(stake ->
-                            checkpoints.put(stake.unit(), stake.standing().checkpoint()));
-            for (Stake stake : own.stakes()) {
-                Lease lease = leases.get(stake.unit());
-                if (lease != null && lease.terms.edition().equals(stake.edition())) {
+            states.stream()
+                    .flatMap(state -> state.leases().stream())
+                    .filter(lease -> lease.phase() != Phase.FREE)
+                    .forEach(lease ->
+                            checkpoints.put(lease.shard(), lease.standing().checkpoint()));
+            for (LeaseState published : own.leases()) {
+                Lease lease = leases.get(published.shard());
+                if (lease != null && lease.spec.configVersion().equals(published.configVersion())) {
                     lease.actOn(
-                            Objects.requireNonNull(seats.get(stake.unit())),
-                            checkpoints.getOrDefault(stake.unit(), 0L));
+                            Objects.requireNonNull(assignments.get(published.shard())),
+                            checkpoints.getOrDefault(published.shard(), 0L));
                 }
             }
         }
-        GatewayState now = view(false);
-        List<Object> gist = List.of(now.informed(), now.leaving(), now.stakes());
+        GatewayState now = state(false);
+        List<Object> gist = List.of(now.informed(), now.leaving(), now.leases());
         if (!gist.equals(published)) {
             published = gist;
             version = now.version() + 1;
@@ -131,11 +131,11 @@ public final class Leases implements AutoCloseable {
     }
 
     /** This gateway's view as it is now. */
-    public GatewayState view() {
-        return view(true);
+    public GatewayState state() {
+        return state(true);
     }
 
-    private GatewayState view(boolean withStatus) {
+    private GatewayState state(boolean withStatus) {
         return new GatewayState(
                 self,
                 serials.incrementAndGet(),
@@ -143,20 +143,20 @@ public final class Leases implements AutoCloseable {
                 informed.getAsBoolean(),
                 leaving,
                 leases.values().stream()
-                        .flatMap(lease -> lease.stake(withStatus).stream())
+                        .flatMap(lease -> lease.state(withStatus).stream())
                         .toList());
     }
 
     /** Waits, for at most that long, for a view of another version. */
-    public GatewayState viewAfter(long knownVersion, Duration patience) {
-        await(() -> version != knownVersion, patience);
-        return view();
+    public GatewayState stateAfter(long knownVersion, Duration timeout) {
+        await(() -> version != knownVersion, timeout);
+        return state();
     }
 
-    private boolean await(BooleanSupplier condition, Duration patience) {
+    private boolean await(BooleanSupplier condition, Duration timeout) {
         long start = scheduler.nanos();
         for (var round = decided; !condition.getAsBoolean(); round = decided) {
-            if (closed || scheduler.hasPassed(patience, start)) {
+            if (closed || scheduler.hasPassed(timeout, start)) {
                 return false;
             }
             scheduler.await(round, TICK);
@@ -165,45 +165,45 @@ public final class Leases implements AutoCloseable {
     }
 
     /** A gateway that holds a unit, and what it says of it. */
-    record Holder(String gateway, Stake stake) {}
+    record Holder(String gateway, LeaseState lease) {}
 
-    Optional<Holder> otherHolderOf(TableShard unit) {
-        return neighbours.views().stream()
-                .flatMap(view -> view.stakeIn(unit).stream().map(stake -> new Holder(view.gateway(), stake)))
-                .filter(holder -> holder.stake.phase() == Phase.HELD)
-                .max(Comparator.comparingLong(holder -> holder.stake.standing().epoch()));
+    Optional<Holder> otherHolderOf(TableShard shard) {
+        return membership.states().stream()
+                .flatMap(state -> state.leaseOn(shard).stream().map(lease -> new Holder(state.gateway(), lease)))
+                .filter(holder -> holder.lease.phase() == Phase.HELD)
+                .max(Comparator.comparingLong(holder -> holder.lease.standing().epoch()));
     }
 
     /** Waits until the unit is served, and names its owner unless that is this gateway. */
-    Optional<String> awaitOwner(Lease lease, Duration patience) throws UnavailableException {
+    Optional<String> awaitOwner(Lease lease, Duration timeout) throws UnavailableException {
         var other = new AtomicReference<Optional<Holder>>(Optional.empty());
         boolean found = lease.isHeld()
                 || await(
                         () -> lease.isClosed()
                                 || lease.isHeld()
-                                || (neighbours.areCurrent()
-                                        && other.updateAndGet(last -> otherHolderOf(lease.unit()))
+                                || (membership.isCurrent()
+                                        && other.updateAndGet(last -> otherHolderOf(lease.shard()))
                                                 .isPresent()),
-                        patience);
+                        timeout);
         if (!found) {
-            throw new UnavailableException("No gateway owns " + lease.unit() + " just now");
+            throw new UnavailableException("No gateway owns " + lease.shard() + " just now");
         }
         return Objects.requireNonNull(other.get()).map(Holder::gateway);
     }
 
     /** The unit's guard here, for another gateway that takes this one for its owner. */
-    public DedupTable heldGuard(TableShard unit, String edition) throws MovedException {
-        Lease lease = leases.get(unit);
-        if (lease == null || !lease.terms.edition().equals(edition) || !lease.isHeld()) {
-            throw new MovedException("The owner of " + unit + " is changing");
+    public DedupTable heldGuard(TableShard shard, String configVersion) throws MovedException {
+        Lease lease = leases.get(shard);
+        if (lease == null || !lease.spec.configVersion().equals(configVersion) || !lease.isHeld()) {
+            throw new MovedException("The owner of " + shard + " is changing");
         }
-        return lease.terms.local();
+        return lease.spec.local();
     }
 
     /** The gateway that all ask to create a table, so that two of them never do it at once; empty for this one. */
-    Optional<String> founderOf(TableName table) {
-        return Stream.concat(Stream.of(view(false)), neighbours.views().stream())
-                .filter(view -> view.informed() && !view.leaving())
+    Optional<String> ddlCoordinatorOf(TableName table) {
+        return Stream.concat(Stream.of(state(false)), membership.states().stream())
+                .filter(state -> state.informed() && !state.leaving())
                 .map(GatewayState::gateway)
                 .min(Comparator.comparingLong(gateway -> Placement.rank(gateway, TableShard.whole(table))))
                 .filter(gateway -> !gateway.equals(self));
@@ -212,16 +212,16 @@ public final class Leases implements AutoCloseable {
     /** Hands every unit to a gateway that stays, if there is one, and takes no more. */
     public void leave() {
         leaving = true;
-        reconsider();
+        wakeUp();
         await(
                 () -> leases.values().stream().noneMatch(Lease::isClaimed)
-                        || neighbours.views().stream().allMatch(GatewayState::leaving),
-                LEAVE_PATIENCE);
+                        || membership.states().stream().allMatch(GatewayState::leaving),
+                LEAVE_TIMEOUT);
     }
 
     @Override
     public void close() {
         closed = true;
-        reconsider();
+        wakeUp();
     }
 }

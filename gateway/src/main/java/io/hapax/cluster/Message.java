@@ -24,7 +24,7 @@ sealed interface Message {
     record News(Peers.Change change) implements Message {}
 
     /** A call of the guard of a unit that the gateway holds. */
-    record Errand(TableShard unit, String edition, Task task) implements Message {}
+    record Errand(TableShard shard, String configVersion, Task task) implements Message {}
 
     /** A method of {@link DedupTable}, with its arguments. */
     @JsonTypeInfo(use = JsonTypeInfo.Id.SIMPLE_NAME)

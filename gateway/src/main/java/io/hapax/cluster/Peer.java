@@ -7,7 +7,11 @@ import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
 import io.hapax.concurrent.Scheduler;
 import io.hapax.concurrent.WakeUp;
+import io.vertx.core.Future;
+import io.vertx.core.MultiMap;
 import io.vertx.core.Vertx;
+import io.vertx.core.http.HttpClientRequest;
+import io.vertx.core.http.HttpServerRequest;
 import java.io.IOException;
 import java.security.GeneralSecurityException;
 import java.security.MessageDigest;
@@ -46,10 +50,10 @@ public final class Peer {
     private final String ownPass;
     private final String theirPass;
     private final Runnable onChange;
-    private final WakeUp alarm = new WakeUp();
+    private final WakeUp wakeUp = new WakeUp();
 
     private volatile ClickHouse link;
-    private volatile @Nullable GatewayState view;
+    private volatile @Nullable GatewayState state;
     private volatile boolean accountedFor;
     private volatile long heardNanos;
     private volatile boolean closed;
@@ -66,9 +70,14 @@ public final class Peer {
         this.heardNanos = scheduler.nanos();
     }
 
-    /** For requests in a client's name. They are cut when the gateway's leases run out. */
-    public ClickHouse link() {
-        return link;
+    /** Opens a client's request on this peer, with these headers. The request is reset if the peer's leases expire. */
+    public Future<HttpClientRequest> forward(HttpServerRequest request, String uri, MultiMap headers) {
+        return link.open(request.method(), uri, headers.set(PASS, ownPass).set(HOPS, "" + (hopsOf(request) + 1)));
+    }
+
+    static int hopsOf(HttpServerRequest request) {
+        String hops = request.getHeader(HOPS);
+        return hops != null && hops.matches("\\d") ? Integer.parseInt(hops) : 0;
     }
 
     /** This gateway's {@link #PASS} for that one. */
@@ -80,8 +89,8 @@ public final class Peer {
         return MessageDigest.isEqual(theirPass.getBytes(UTF_8), pass.getBytes(UTF_8));
     }
 
-    Optional<GatewayState> view() {
-        return Optional.ofNullable(view);
+    Optional<GatewayState> state() {
+        return Optional.ofNullable(state);
     }
 
     boolean isAccountedFor() {
@@ -89,7 +98,7 @@ public final class Peer {
     }
 
     boolean isCurrent() {
-        return view == null || !isSilentFor(STALE);
+        return state == null || !isSilentFor(STALE);
     }
 
     boolean isSilentFor(Duration time) {
@@ -98,8 +107,8 @@ public final class Peer {
 
     /** It has called, so it is worth asking at once. */
     void stir() {
-        if (view == null) {
-            alarm.ring();
+        if (state == null) {
+            wakeUp.ring();
         }
     }
 
@@ -108,7 +117,7 @@ public final class Peer {
         while (!closed) {
             long asked = scheduler.nanos();
             try {
-                GatewayState last = view;
+                GatewayState last = state;
                 long known = last == null || isSilentFor(BEAT_TIMEOUT) ? -1 : last.version();
                 take(call(new Message.Beat(known), out -> {}, GatewayState.class, BEAT_TIMEOUT));
                 heardNanos = asked;
@@ -116,7 +125,7 @@ public final class Peer {
             } catch (IOException | RuntimeException failure) {
                 if (++failures >= FAILURES_TO_LAPSE) {
                     lapse(failure);
-                    alarm.await(scheduler, PROBE_INTERVAL);
+                    wakeUp.await(scheduler, PROBE_INTERVAL);
                 }
             }
             onChange.run();
@@ -125,15 +134,15 @@ public final class Peer {
     }
 
     synchronized void take(GatewayState next) {
-        GatewayState last = view;
+        GatewayState last = state;
         if (last == null || last.serial() < next.serial()) {
-            view = next;
+            state = next;
         }
         accountedFor = true;
     }
 
     private void lapse(Exception failure) {
-        GatewayState last = view;
+        GatewayState last = state;
         if (!closed && (last == null ? !accountedFor : !last.leaving())) {
             LOG.warn("The gateway at {} does not answer: {}", member.url(), failure.getMessage());
         }
@@ -147,8 +156,8 @@ public final class Peer {
 
     /** One that is leaving has stopped listening, and still finishes what it has. */
     private synchronized void hangUp() {
-        GatewayState last = view;
-        view = null;
+        GatewayState last = state;
+        state = null;
         link.close(last != null && last.leaving() ? LEAVING_GRACE : Duration.ZERO);
     }
 
@@ -174,6 +183,6 @@ public final class Peer {
 
     void close() {
         closed = true;
-        alarm.ring();
+        wakeUp.ring();
     }
 }

@@ -41,14 +41,14 @@ public record PeerCalls(Peers peers) {
 
     private Object serve(Message message, InputStream rest, Intake intake) throws IOException {
         if (message instanceof Message.Beat beat) {
-            return peers.leases().viewAfter(beat.knownVersion(), Peer.BEAT);
+            return peers.leases().stateAfter(beat.knownVersion(), Peer.BEAT);
         }
         if (message instanceof Message.News news) {
             peers.hear(news.change());
             return true;
         }
         var errand = (Message.Errand) message;
-        return run(errand.task(), peers.leases().heldGuard(errand.unit(), errand.edition()), rest, intake);
+        return run(errand.task(), peers.leases().heldGuard(errand.shard(), errand.configVersion()), rest, intake);
     }
 
     private Object run(Message.Task task, DedupTable guard, InputStream rest, Intake intake) throws IOException {
@@ -83,7 +83,7 @@ public record PeerCalls(Peers peers) {
         }
         if (task instanceof Message.Refresh refresh) {
             guard.refresh(Duration.ofMillis(refresh.patienceMillis()));
-            return peers.leases().view();
+            return peers.leases().state();
         }
         if (task instanceof Message.Settle settle) {
             return guard.settleDoubt(settle.doubt(), Optional.ofNullable(settle.repair()));

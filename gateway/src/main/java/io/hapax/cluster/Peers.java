@@ -8,6 +8,7 @@ import io.hapax.api.UnavailableException;
 import io.hapax.concurrent.Scheduler;
 import io.hapax.sql.TableName;
 import io.vertx.core.Vertx;
+import io.vertx.core.http.HttpServerRequest;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Files;
@@ -28,7 +29,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** This gateway among the others that use its ClickHouse. Thread-safe. */
-public final class Peers implements Neighbours, AutoCloseable {
+public final class Peers implements Membership, AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Peers.class);
     /** One that is struck off in error enrols again. */
     private static final Duration STRIKE_OFF_SILENCE = Duration.ofMinutes(10);
@@ -43,14 +44,14 @@ public final class Peers implements Neighbours, AutoCloseable {
         GUARDS,
         SOURCES,
         /** A shard has been found to hold keys that belong on another. */
-        STRAYS
+        MISPLACED_KEYS
     }
 
     public interface Listener {
         void run() throws IOException;
     }
 
-    private record Membership(Registry registry, Registry.Member self) {}
+    private record Registration(Registry registry, Registry.Member self) {}
 
     private final Vertx vertx;
     private final Scheduler scheduler;
@@ -58,7 +59,7 @@ public final class Peers implements Neighbours, AutoCloseable {
     private final Leases leases;
     private final Map<String, Peer> peers = new ConcurrentHashMap<>();
     private final List<Map.Entry<Change, Listener>> listeners = new CopyOnWriteArrayList<>();
-    private volatile @Nullable Membership membership;
+    private volatile @Nullable Registration registration;
     private volatile boolean joined;
     private volatile boolean closed;
 
@@ -88,11 +89,11 @@ public final class Peers implements Neighbours, AutoCloseable {
                 ? Optional.of(Files.readString(address.idFile, ISO_8859_1)).filter(id -> !id.equals(identity.id))
                 : Optional.empty();
         if (predecessor.isPresent()) {
-            registry.strikeOff(predecessor.get());
+            registry.deregister(predecessor.get());
         }
         Files.writeString(address.idFile, identity.id);
-        membership = new Membership(registry, self);
-        registry.enrol(self);
+        registration = new Registration(registry, self);
+        registry.register(self);
         reload();
         if (!joined) {
             joined = true;
@@ -102,18 +103,18 @@ public final class Peers implements Neighbours, AutoCloseable {
 
     /** Makes the peers match the registry. */
     public synchronized void reload() throws IOException {
-        Membership own = membership;
+        Registration own = registration;
         if (own == null || closed) {
             return;
         }
         var listed = new HashMap<String, Registry.Member>();
         own.registry.members().forEach(member -> listed.put(member.id(), member));
         if (listed.remove(identity.id) == null) {
-            own.registry.enrol(own.self);
+            own.registry.register(own.self);
         }
         for (Peer peer : List.copyOf(peers.values())) {
             // One that still answers may only be missing from a replica that lags.
-            if (listed.remove(peer.member.id()) == null && peer.view().isEmpty()) {
+            if (listed.remove(peer.member.id()) == null && peer.state().isEmpty()) {
                 peers.remove(peer.member.id());
                 peer.close();
             }
@@ -123,7 +124,7 @@ public final class Peers implements Neighbours, AutoCloseable {
 
     private void add(Registry.Member member) {
         try {
-            var peer = new Peer(vertx, scheduler, identity, member, leases::reconsider);
+            var peer = new Peer(vertx, scheduler, identity, member, leases::wakeUp);
             peers.put(member.id(), peer);
             scheduler.spawn(peer::listen);
         } catch (GeneralSecurityException | IllegalArgumentException malformed) {
@@ -133,10 +134,10 @@ public final class Peers implements Neighbours, AutoCloseable {
 
     /** Strikes off the gateways that have long been silent. */
     public void prune() throws IOException {
-        Membership own = membership;
+        Registration own = registration;
         for (Peer peer : List.copyOf(peers.values())) {
-            if (own != null && peer.view().isEmpty() && peer.isSilentFor(STRIKE_OFF_SILENCE)) {
-                own.registry.strikeOff(peer.member.id());
+            if (own != null && peer.state().isEmpty() && peer.isSilentFor(STRIKE_OFF_SILENCE)) {
+                own.registry.deregister(peer.member.id());
                 peers.remove(peer.member.id());
                 peer.close();
             }
@@ -167,53 +168,42 @@ public final class Peers implements Neighbours, AutoCloseable {
 
     /**
      * Waits until the unit is served, and returns its owner unless that is this gateway.
-     *
-     * @param hops the request's header {@link Peer#HOPS}
      */
-    public Optional<Peer> ownerOf(Lease lease, @Nullable String hops) throws UnavailableException {
-        return reach(leases.awaitOwner(lease, Leases.PATIENCE), hops);
+    public Optional<Peer> ownerOf(Lease lease, HttpServerRequest request) throws UnavailableException {
+        return reach(leases.awaitOwner(lease, Leases.OWNER_TIMEOUT), request);
     }
 
     /** The gateway that is to create a table of that name, unless it is this one. */
-    public Optional<Peer> founderOf(TableName table, @Nullable String hops) throws UnavailableException {
-        return reach(leases.founderOf(table), hops);
+    public Optional<Peer> ddlCoordinatorOf(TableName table, HttpServerRequest request) throws UnavailableException {
+        return reach(leases.ddlCoordinatorOf(table), request);
     }
 
-    private Optional<Peer> reach(Optional<String> gateway, @Nullable String hops) throws UnavailableException {
+    private Optional<Peer> reach(Optional<String> gateway, HttpServerRequest request) throws UnavailableException {
         Optional<Peer> peer = gateway.map(peers::get);
-        if (gateway.isPresent() && (peer.isEmpty() || count(hops) >= MAX_HOPS)) {
+        if (gateway.isPresent() && (peer.isEmpty() || Peer.hopsOf(request) >= MAX_HOPS)) {
             throw new UnavailableException("The table is changing hands between gateways");
         }
         return peer;
     }
 
-    /** The headers with which a client's request is passed on to that gateway. */
-    public static Map<String, String> forwarding(Peer peer, @Nullable String hops) {
-        return Map.of(Peer.PASS, peer.pass(), Peer.HOPS, String.valueOf(count(hops) + 1));
-    }
-
-    private static int count(@Nullable String hops) {
-        return hops != null && hops.matches("\\d") ? Integer.parseInt(hops) : 0;
-    }
-
     /** The address of the unit's owner, if it has one. Never blocks. */
-    public Optional<URI> addressOfOwner(Lease lease) {
+    public Optional<URI> ownerAddress(Lease lease) {
         return lease.isHeld()
-                ? Optional.ofNullable(membership).map(own -> own.self.url())
-                : leases.otherHolderOf(lease.unit())
+                ? Optional.ofNullable(registration).map(own -> own.self.url())
+                : leases.otherHolderOf(lease.shard())
                         .map(holder -> peers.get(holder.gateway()))
                         .map(peer -> peer.member.url());
     }
 
     /** The addresses of the gateways that are ready to take the unit over warm. Never blocks. */
-    public List<URI> addressesOfHeirs(Lease lease) {
-        Stream<URI> own = lease.stake(false).filter(stake -> stake.standing().warm()).stream()
-                .flatMap(stake -> Stream.ofNullable(membership))
+    public List<URI> standbyAddresses(Lease lease) {
+        Stream<URI> own = lease.state(false).filter(held -> held.standing().warm()).stream()
+                .flatMap(held -> Stream.ofNullable(registration))
                 .map(joinedAs -> joinedAs.self.url());
         Stream<URI> others = peers.values().stream()
-                .filter(peer -> peer.view()
-                        .flatMap(view -> view.stakeIn(lease.unit()))
-                        .filter(stake -> stake.standing().warm())
+                .filter(peer -> peer.state()
+                        .flatMap(state -> state.leaseOn(lease.shard()))
+                        .filter(held -> held.standing().warm())
                         .isPresent())
                 .map(peer -> peer.member.url());
         return Stream.concat(own, others).sorted().toList();
@@ -233,7 +223,7 @@ public final class Peers implements Neighbours, AutoCloseable {
     }
 
     /** As {@link #announce}, for this gateway too. Never blocks. */
-    public void tellAll(Change change) {
+    public void broadcast(Change change) {
         var unusedHere = GuardFutures.spawn(scheduler, () -> {
             hear(change);
             return change;
@@ -248,7 +238,7 @@ public final class Peers implements Neighbours, AutoCloseable {
     public CompletableFuture<Boolean> announce(Change change) {
         List<Peer> all = List.copyOf(peers.values());
         CompletableFuture<?>[] calls = all.stream()
-                .filter(peer -> peer.view().isPresent() || !peer.isAccountedFor())
+                .filter(peer -> peer.state().isPresent() || !peer.isAccountedFor())
                 .map(peer -> GuardFutures.spawn(
                         scheduler, () -> peer.call(new Message.News(change), out -> {}, Boolean.class, NEWS_TIMEOUT)))
                 .toArray(CompletableFuture[]::new);
@@ -257,23 +247,23 @@ public final class Peers implements Neighbours, AutoCloseable {
     }
 
     @Override
-    public List<GatewayState> views() {
-        return peers.values().stream().flatMap(peer -> peer.view().stream()).toList();
+    public List<GatewayState> states() {
+        return peers.values().stream().flatMap(peer -> peer.state().stream()).toList();
     }
 
     @Override
-    public boolean areAllAccountedFor() {
+    public boolean isComplete() {
         return peers.values().stream().allMatch(Peer::isAccountedFor);
     }
 
     @Override
-    public boolean areCurrent() {
+    public boolean isCurrent() {
         return peers.isEmpty() || peers.values().stream().allMatch(Peer::isCurrent);
     }
 
     @Override
-    public DedupTable guardIn(String gateway, Lease.Terms terms) {
-        return new RemoteGuard(Optional.ofNullable(peers.get(gateway)), terms, scheduler);
+    public DedupTable guardIn(String gateway, Lease.Spec spec) {
+        return new RemoteGuard(Optional.ofNullable(peers.get(gateway)), spec, scheduler);
     }
 
     @Override
@@ -281,10 +271,10 @@ public final class Peers implements Neighbours, AutoCloseable {
         closed = true;
         leases.close();
         peers.values().forEach(Peer::close);
-        Membership own = membership;
+        Registration own = registration;
         try {
             if (own != null) {
-                own.registry.strikeOff(identity.id);
+                own.registry.deregister(identity.id);
             }
         } catch (IOException failure) {
             LOG.debug("Left for the other gateways to strike off: {}", failure.getMessage());

@@ -1,8 +1,8 @@
 package io.hapax.cluster;
 
 import com.dynatrace.hash4j.hashing.Hashing;
+import io.hapax.cluster.GatewayState.LeaseState;
 import io.hapax.cluster.GatewayState.Phase;
-import io.hapax.cluster.GatewayState.Stake;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
@@ -27,7 +27,7 @@ final class Placement {
      * @param handOver when the owner is to release it
      * @param contested whether more than one gateway claims it
      */
-    record Seat(@Nullable String owner, @Nullable String heir, HandOver handOver, boolean contested) {}
+    record Assignment(@Nullable String owner, @Nullable String standby, HandOver handOver, boolean contested) {}
 
     enum HandOver {
         NEVER,
@@ -36,110 +36,115 @@ final class Placement {
         IF_IT_LASTS
     }
 
-    private record Candidate(GatewayState view, Stake stake) {
+    private record Candidate(GatewayState state, LeaseState lease) {
         String id() {
-            return view.gateway();
+            return state.gateway();
         }
 
         long rank() {
-            return Placement.rank(id(), stake.unit());
+            return Placement.rank(id(), lease.shard());
         }
     }
 
-    private final List<GatewayState> views;
+    private final List<GatewayState> states;
     private final Map<TableShard, List<Candidate>> candidates =
             new TreeMap<>(Comparator.comparing(TableShard::toString));
     private final Map<String, Integer> loads = new HashMap<>();
     private final Comparator<Candidate> byLoad =
             Comparator.comparingInt(this::load).thenComparingLong(Candidate::rank);
 
-    private Placement(List<GatewayState> views) {
-        this.views = views;
-        for (GatewayState view : views) {
-            for (Stake stake : view.stakes()) {
+    private Placement(List<GatewayState> states) {
+        this.states = states;
+        for (GatewayState state : states) {
+            for (LeaseState lease : state.leases()) {
                 candidates
-                        .computeIfAbsent(stake.unit(), unit -> new ArrayList<>())
-                        .add(new Candidate(view, stake));
+                        .computeIfAbsent(lease.shard(), shard -> new ArrayList<>())
+                        .add(new Candidate(state, lease));
             }
         }
     }
 
-    /** @param views of all gateways that are alive, this one included */
-    static Map<TableShard, Seat> of(List<GatewayState> views) {
-        return new Placement(views).seats();
+    /** @param states of all gateways that are alive, this one included */
+    static Map<TableShard, Assignment> of(List<GatewayState> states) {
+        return new Placement(states).assignments();
     }
 
     /** Orders the gateways differently for each unit; the least comes first. */
-    static long rank(String gateway, TableShard unit) {
-        return Hashing.xxh3_64().hashCharsToLong(gateway + unit);
+    static long rank(String gateway, TableShard shard) {
+        return Hashing.xxh3_64().hashCharsToLong(gateway + shard);
     }
 
-    private Map<TableShard, Seat> seats() {
+    private Map<TableShard, Assignment> assignments() {
         var owners = new HashMap<TableShard, Candidate>();
-        BiConsumer<TableShard, Candidate> assign = (unit, owner) -> {
-            owners.put(unit, owner);
+        BiConsumer<TableShard, Candidate> assign = (shard, owner) -> {
+            owners.put(shard, owner);
             loads.merge(owner.id(), 1, Integer::sum);
         };
-        candidates.forEach((unit, all) -> claimants(all)
-                .max(Comparator.<Candidate, Phase>comparing(one -> one.stake.phase())
-                        .thenComparingLong(one -> one.stake.standing().epoch())
+        candidates.forEach((shard, all) -> claimants(all)
+                .max(Comparator.<Candidate, Phase>comparing(one -> one.lease.phase())
+                        .thenComparingLong(one -> one.lease.standing().epoch())
                         .thenComparingLong(Candidate::rank))
-                .ifPresent(owner -> assign.accept(unit, owner)));
-        candidates.forEach((unit, all) -> {
-            if (!owners.containsKey(unit) && isKnownToAll(all)) {
+                .ifPresent(owner -> assign.accept(shard, owner)));
+        candidates.forEach((shard, all) -> {
+            if (!owners.containsKey(shard) && isKnownToAll(all)) {
                 fittest(all).stream()
                         .min(Comparator.<Candidate, Boolean>comparing(
-                                        one -> !one.stake.standing().warm())
+                                        one -> !one.lease.standing().warm())
                                 .thenComparing(byLoad))
-                        .ifPresent(owner -> assign.accept(unit, owner));
+                        .ifPresent(owner -> assign.accept(shard, owner));
             }
         });
-        var seats = new HashMap<TableShard, Seat>();
-        candidates.forEach((unit, all) -> {
-            Candidate owner = owners.get(unit);
-            seats.put(unit, owner == null ? new Seat(null, null, HandOver.NEVER, false) : seat(owner, all));
+        var assignments = new HashMap<TableShard, Assignment>();
+        candidates.forEach((shard, all) -> {
+            Candidate owner = owners.get(shard);
+            assignments.put(
+                    shard, owner == null ? new Assignment(null, null, HandOver.NEVER, false) : assignment(owner, all));
         });
-        return seats;
+        return assignments;
     }
 
-    private Seat seat(Candidate owner, List<Candidate> all) {
+    private Assignment assignment(Candidate owner, List<Candidate> all) {
         boolean contested = claimants(all).count() > 1;
         List<Candidate> fittest = fittest(all);
         List<Candidate> others =
                 fittest.stream().filter(one -> !one.id().equals(owner.id())).toList();
         if (others.isEmpty()) {
-            return new Seat(owner.id(), null, HandOver.NEVER, contested);
+            return new Assignment(owner.id(), null, HandOver.NEVER, contested);
         }
         boolean unfit = others.size() == fittest.size();
         Candidate lightest = Collections.min(others, byLoad);
         if (!unfit && load(owner) - load(lightest) >= 2) {
             loads.merge(owner.id(), -1, Integer::sum);
             loads.merge(lightest.id(), 1, Integer::sum);
-            return new Seat(
+            return new Assignment(
                     owner.id(),
                     lightest.id(),
-                    lightest.stake.standing().warm() ? HandOver.NOW : HandOver.NEVER,
+                    lightest.lease.standing().warm() ? HandOver.NOW : HandOver.NEVER,
                     contested);
         }
-        Candidate heir = Collections.min(others, Comparator.comparingLong(Candidate::rank));
-        HandOver urgency = owner.view.leaving() ? HandOver.NOW : HandOver.IF_IT_LASTS;
-        return new Seat(owner.id(), heir.id(), unfit ? urgency : HandOver.NEVER, contested);
+        Candidate standby = Collections.min(others, Comparator.comparingLong(Candidate::rank));
+        HandOver urgency = owner.state.leaving() ? HandOver.NOW : HandOver.IF_IT_LASTS;
+        return new Assignment(owner.id(), standby.id(), unfit ? urgency : HandOver.NEVER, contested);
     }
 
     private boolean isKnownToAll(List<Candidate> all) {
         List<Candidate> informed =
-                all.stream().filter(one -> one.view.informed()).toList();
-        return informed.size() == views.stream().filter(GatewayState::informed).count()
-                && informed.stream().map(one -> one.stake.edition()).distinct().count() <= 1;
+                all.stream().filter(one -> one.state.informed()).toList();
+        return informed.size() == states.stream().filter(GatewayState::informed).count()
+                && informed.stream()
+                                .map(one -> one.lease.configVersion())
+                                .distinct()
+                                .count()
+                        <= 1;
     }
 
     private static Stream<Candidate> claimants(List<Candidate> all) {
-        return all.stream().filter(one -> one.stake.phase() != Phase.FREE);
+        return all.stream().filter(one -> one.lease.phase() != Phase.FREE);
     }
 
     private static List<Candidate> fittest(List<Candidate> all) {
-        Comparator<Candidate> fitness = Comparator.<Candidate, Boolean>comparing(one -> !one.view.leaving())
-                .thenComparingInt(one -> one.stake.reach());
+        Comparator<Candidate> fitness = Comparator.<Candidate, Boolean>comparing(one -> !one.state.leaving())
+                .thenComparingInt(one -> one.lease.reach());
         Candidate best = Collections.max(all, fitness);
         return all.stream().filter(one -> fitness.compare(one, best) == 0).toList();
     }

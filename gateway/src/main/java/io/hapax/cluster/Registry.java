@@ -17,7 +17,7 @@ public interface Registry {
     /** Those that have not been struck off. */
     List<Member> members() throws IOException;
 
-    void enrol(Member member) throws IOException;
+    void register(Member member) throws IOException;
 
-    void strikeOff(String id) throws IOException;
+    void deregister(String id) throws IOException;
 }

@@ -26,15 +26,15 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
 /** A unit's guard in another gateway. {@link PeerCalls} is the other end. */
-record RemoteGuard(Optional<Peer> peer, Lease.Terms terms, Scheduler scheduler) implements DedupTable {
+record RemoteGuard(Optional<Peer> peer, Lease.Spec spec, Scheduler scheduler) implements DedupTable {
     /** Verifying and repairing take long, and a gateway that is gone is noticed by its lease. */
     private static final Duration TIMEOUT = Duration.ofHours(6);
 
     private <T> T call(Message.Task task, Request.Body payload, Class<T> answer) throws GuardException {
-        String lost = "The gateway that owned " + terms.unit() + " does not answer";
+        String lost = "The gateway that owned " + spec.shard() + " does not answer";
         try {
             return peer.orElseThrow(() -> new MovedException(lost))
-                    .call(new Message.Errand(terms.unit(), terms.edition(), task), payload, answer, TIMEOUT);
+                    .call(new Message.Errand(spec.shard(), spec.configVersion(), task), payload, answer, TIMEOUT);
         } catch (GuardException itsOwn) {
             throw itsOwn;
         } catch (IOException failure) {
@@ -55,28 +55,28 @@ record RemoteGuard(Optional<Peer> peer, Lease.Terms terms, Scheduler scheduler) 
 
     @Override
     public TableName table() {
-        return terms.unit().table();
+        return spec.shard().table();
     }
 
     @Override
     public GuardOptions options() {
-        return terms.local().options();
+        return spec.local().options();
     }
 
     @Override
     public GuardStatus status() {
-        return peer.flatMap(Peer::view)
-                .flatMap(view -> view.stakeIn(terms.unit()))
-                .map(GatewayState.Stake::status)
+        return peer.flatMap(Peer::state)
+                .flatMap(state -> state.leaseOn(spec.shard()))
+                .map(GatewayState.LeaseState::status)
                 .orElseGet(() -> GuardStatus.of(GuardStatus.State.STARTING, null));
     }
 
     @Override
-    public void refresh(Duration patience) {
+    public void refresh(Duration timeout) {
         var refreshed = GuardFutures.spawn(
-                        scheduler, () -> call(new Message.Refresh(patience.toMillis()), GatewayState.class))
-                .thenAccept(view -> peer.orElseThrow().take(view));
-        scheduler.await(refreshed, patience.plus(Peer.BEAT));
+                        scheduler, () -> call(new Message.Refresh(timeout.toMillis()), GatewayState.class))
+                .thenAccept(state -> peer.orElseThrow().take(state));
+        scheduler.await(refreshed, timeout.plus(Peer.BEAT));
     }
 
     @Override

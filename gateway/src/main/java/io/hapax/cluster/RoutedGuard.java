@@ -39,9 +39,9 @@ record RoutedGuard(Leases leases, Lease lease) implements DedupTable {
         long start = scheduler.nanos();
         while (true) {
             try {
-                return call.on(owner(Leases.PATIENCE));
+                return call.on(owner(Leases.OWNER_TIMEOUT));
             } catch (MovedException moved) {
-                if (lease.isClosed() || scheduler.hasPassed(Leases.PATIENCE, start)) {
+                if (lease.isClosed() || scheduler.hasPassed(Leases.OWNER_TIMEOUT, start)) {
                     throw moved;
                 }
                 scheduler.sleep(RETRY_INTERVAL);
@@ -49,14 +49,14 @@ record RoutedGuard(Leases leases, Lease lease) implements DedupTable {
         }
     }
 
-    private DedupTable owner(Duration patience) throws UnavailableException {
-        return leases.awaitOwner(lease, patience)
-                .map(gateway -> leases.neighbours.guardIn(gateway, lease.terms))
+    private DedupTable owner(Duration timeout) throws UnavailableException {
+        return leases.awaitOwner(lease, timeout)
+                .map(gateway -> leases.membership.guardIn(gateway, lease.spec))
                 .orElse(local());
     }
 
     private DedupTable local() {
-        return lease.terms.local();
+        return lease.spec.local();
     }
 
     @Override
@@ -66,7 +66,7 @@ record RoutedGuard(Leases leases, Lease lease) implements DedupTable {
                 owner -> GuardFutures.get(scheduler, owner.submit(batch, scannedUnder, arrival));
         if (options().mode() == GuardOptions.Mode.OBSERVE) {
             // Rows that a first attempt had stored would be stored again.
-            return GuardFutures.spawn(scheduler, () -> submitting.on(owner(Leases.PATIENCE)));
+            return GuardFutures.spawn(scheduler, () -> submitting.on(owner(Leases.OWNER_TIMEOUT)));
         }
         Supplier<CompletableFuture<InsertResult>> anywhere =
                 () -> GuardFutures.spawn(scheduler, () -> atOwner(submitting));
@@ -107,18 +107,18 @@ record RoutedGuard(Leases leases, Lease lease) implements DedupTable {
     public GuardStatus status() {
         return lease.isHeld()
                 ? local().status()
-                : leases.otherHolderOf(lease.unit())
-                        .map(holder -> holder.stake().status())
+                : leases.otherHolderOf(lease.shard())
+                        .map(holder -> holder.lease().status())
                         .orElseGet(() -> GuardStatus.of(GuardStatus.State.STARTING, null));
     }
 
     @Override
-    public void refresh(Duration patience) {
+    public void refresh(Duration timeout) {
         Scheduler scheduler = leases.scheduler;
         long start = scheduler.nanos();
-        Supplier<Duration> left = () -> patience.minusNanos(scheduler.nanos() - start);
+        Supplier<Duration> left = () -> timeout.minusNanos(scheduler.nanos() - start);
         try {
-            owner(patience).refresh(left.get());
+            owner(timeout).refresh(left.get());
             while (status().state() == GuardStatus.State.STARTING
                     && !lease.isClosed()
                     && !left.get().isNegative()) {
@@ -173,6 +173,6 @@ record RoutedGuard(Leases leases, Lease lease) implements DedupTable {
     /** Not made again: a repair may have been done in part. */
     @Override
     public boolean settleDoubt(String id, Optional<Doubt.Repair> repair) throws GuardException {
-        return owner(Leases.PATIENCE).settleDoubt(id, repair);
+        return owner(Leases.OWNER_TIMEOUT).settleDoubt(id, repair);
     }
 }

@@ -98,7 +98,7 @@ final class Doubts {
                         && (how == Doubt.Repair.REBUILD ? doubt.view().equals(named.view()) : doubt.equals(named)))
                 .toList();
         if (ending.stream().map(Doubt::id).anyMatch(sealed::contains)) {
-            throw new RefusedException(RefusedException.BAD_ARGUMENTS, 409, "The view is being repaired already");
+            throw RefusedException.badArguments(409, "The view is being repaired already");
         }
         for (Doubt doubt : ending) {
             sealed.add(doubt.id());

@@ -240,7 +240,7 @@ final class PendingBatch {
             throw new StaleSchemaException();
         }
         if (error instanceof RefusedException refusal) {
-            if (!result.shared() || !refusal.mayBlameRows()) {
+            if (!result.shared() || !refusal.mayBeCausedByRows()) {
                 throw refusal;
             }
             alone = true;

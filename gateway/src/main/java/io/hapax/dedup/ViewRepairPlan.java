@@ -3,6 +3,7 @@ package io.hapax.dedup;
 import io.hapax.api.Doubt;
 import io.hapax.api.GuardException;
 import io.hapax.api.RefusedException;
+import io.hapax.clickhouse.ErrorCode;
 import io.hapax.concurrent.LogicalClock;
 import io.hapax.parts.Definition.View;
 import io.hapax.parts.PartFilter;
@@ -19,7 +20,6 @@ import java.util.BitSet;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
-import java.util.Set;
 import java.util.function.Predicate;
 import java.util.regex.Pattern;
 
@@ -40,9 +40,6 @@ import java.util.regex.Pattern;
 record ViewRepairPlan(
         List<TableName> toFill, List<TableName> lacking, List<TableName> unknown, String reason, boolean resent) {
     static final ViewRepairPlan NONE = new ViewRepairPlan(List.of(), List.of(), List.of(), "", false);
-
-    /** A read-only table, and too many parts. */
-    private static final Set<Integer> REFUSED_AT_THE_START = Set.of(242, 252);
 
     private static final String MENTION = "while pushing to view ";
 
@@ -119,7 +116,7 @@ record ViewRepairPlan(
             ViewBackend views, GuardException error, TableSnapshot before, TableSnapshot now) throws IOException {
         List<TableName> ahead = views.mayRunAhead();
         if (error instanceof RefusedException refusal) {
-            return REFUSED_AT_THE_START.contains(refusal.code()) ? List.of() : ahead;
+            return refusal.is(ErrorCode.TABLE_IS_READ_ONLY, ErrorCode.TOO_MANY_PARTS) ? List.of() : ahead;
         }
         boolean interrupted = !ahead.isEmpty()
                 && (now.clock().restartedSince(before.clock())

@@ -1,5 +1,6 @@
 package io.hapax.doctor;
 
+import io.hapax.auth.Caller;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Request;
 import io.hapax.sql.TableName;
@@ -36,8 +37,7 @@ record Server(ClickHouse http) {
 
     /** @param privilege as in {@code SELECT ON system.parts} */
     boolean isGranted(String privilege) throws IOException {
-        return http.text(request("CHECK GRANT " + privilege).with("default_format", "TSV"))
-                .equals("1");
+        return Caller.of(http, http.account()).holds(privilege);
     }
 
     String user() {

@@ -1,6 +1,7 @@
 package io.hapax.doctor;
 
 import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Request;
 import io.hapax.store.server.PinnedSettings;
 import java.io.IOException;
@@ -21,7 +22,6 @@ record ServerChecks(Server server) {
     private static final int OLDEST_MONTH = 8;
     private static final Pattern RELEASE = Pattern.compile("(\\d{1,4})\\.(\\d{1,4})");
 
-    private static final int SETTING_CONSTRAINT_VIOLATION = 452;
     private static final Duration MAX_CLOCK_SKEW = Duration.ofSeconds(10);
 
     private static final List<Map.Entry<String, String>> PINS = Stream.of(
@@ -76,7 +76,7 @@ record ServerChecks(Server server) {
             server.http().text(request);
             return false;
         } catch (ClickHouseException error) {
-            if (error.code() != SETTING_CONSTRAINT_VIOLATION) {
+            if (!error.is(ErrorCode.SETTING_CONSTRAINT_VIOLATION)) {
                 throw error;
             }
             return true;

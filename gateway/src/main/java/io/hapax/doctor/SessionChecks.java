@@ -2,6 +2,7 @@ package io.hapax.doctor;
 
 import io.hapax.api.StoppedException;
 import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
 import io.hapax.store.server.PinnedSettings;
@@ -14,9 +15,6 @@ import java.util.UUID;
 
 /** Checks what fencing needs: that all requests reach one server whole, and that it keeps and closes sessions. */
 record SessionChecks(Server server) {
-    private static final int SESSION_NOT_FOUND = 372;
-    private static final int SESSION_IS_LOCKED = 373;
-    private static final int INVALID_SESSION_TIMEOUT = 374;
 
     /** A server may release or close a session a moment after its reply. */
     private static final int ATTEMPTS = 20;
@@ -53,7 +51,7 @@ record SessionChecks(Server server) {
         try {
             server.http().text(session.with("session_timeout", "" + PinnedSettings.SESSION_TIMEOUT_SECONDS));
         } catch (ClickHouseException error) {
-            if (error.code() != INVALID_SESSION_TIMEOUT) {
+            if (!error.is(ErrorCode.INVALID_SESSION_TIMEOUT)) {
                 throw error;
             }
             return Finding.error(
@@ -84,10 +82,10 @@ record SessionChecks(Server server) {
                 server.http().text(request);
                 return false;
             } catch (ClickHouseException error) {
-                if (error.code() == SESSION_NOT_FOUND) {
+                if (error.is(ErrorCode.SESSION_NOT_FOUND)) {
                     return true;
                 }
-                if (error.code() != SESSION_IS_LOCKED || attempt == ATTEMPTS) {
+                if (!error.is(ErrorCode.SESSION_IS_LOCKED) || attempt == ATTEMPTS) {
                     throw error;
                 }
                 pause();

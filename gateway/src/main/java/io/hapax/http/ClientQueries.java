@@ -5,6 +5,7 @@ import io.hapax.auth.Caller;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
+import io.hapax.clickhouse.UrlParameters;
 import io.hapax.ingest.Sender;
 import io.hapax.sql.Statement.Data;
 import java.io.IOException;
@@ -29,14 +30,14 @@ record ClientQueries(
     /** With the request's own query parameters, query id and external tables. */
     static ClientQueries of(ClickHouse clickHouse, Call call, Caller caller, Accounts.Standing standing) {
         var parameters = new HashMap<>(call.queryParameters());
-        Parameters sent = call.exchange().parameters;
+        UrlParameters sent = call.exchange().parameters;
         parameters.put(
                 "query_id",
                 sent.get("query_id")
                         .filter(id -> !id.isEmpty())
                         .orElseGet(() -> UUID.randomUUID().toString()));
         if (call.payload().form().hasFiles()) {
-            parameters.putAll(sent.matching(Caller::describesExternalTable));
+            parameters.putAll(sent.matching(Form::describesExternalTable));
         }
         return new ClientQueries(
                 clickHouse, caller, standing, parameters, call.payload().form());

@@ -6,6 +6,7 @@ import io.hapax.auth.Logins;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.ErrorCode;
+import io.hapax.clickhouse.UrlParameters;
 import io.hapax.cluster.Peers;
 import io.hapax.ingest.BufferBudget;
 import io.hapax.ingest.Ingest;
@@ -63,7 +64,7 @@ final class Dispatcher {
 
     void serve(Exchange exchange) {
         try {
-            exchange.parameters = Parameters.of(exchange.request.uri());
+            exchange.parameters = UrlParameters.of(exchange.request.uri());
             if (PeerRequests.isOne(exchange)) {
                 peerRequests.serve(exchange);
                 return;
@@ -87,14 +88,14 @@ final class Dispatcher {
     private Call open(Exchange exchange, Payload payload) throws IOException {
         Credentials account = logins.of(exchange.request.headers(), exchange.parameters, exchange.clientAddress());
         claims.claimSession(exchange, account);
-        Caller caller = Caller.of(exchange, account);
+        Caller caller = Call.callerOf(clickHouse, exchange, account);
         if (Form.isSentBy(exchange.request)) {
             // A form may fill a large temporary file, which is not for strangers to do.
             accounts.logIn(account);
         }
         payload.open();
         Map<String, String> queryParameters =
-                exchange.parameters.matching(name -> name.startsWith(Parameters.QUERY_PARAMETER));
+                exchange.parameters.matching(name -> name.startsWith(UrlParameters.QUERY_PARAMETER));
         payload.form().addQueryParameters(queryParameters);
         return new Call(exchange, caller, payload, queryParameters);
     }
@@ -255,7 +256,7 @@ final class Dispatcher {
         var known = new HashMap<String, String>();
         if (!call.caller().inSession()) {
             call.queryParameters()
-                    .forEach((name, value) -> known.put(name.substring(Parameters.QUERY_PARAMETER.length()), value));
+                    .forEach((name, value) -> known.put(name.substring(UrlParameters.QUERY_PARAMETER.length()), value));
         }
         Statement statement = call.payload().statement(known);
         while (statement instanceof Statement.Unresolved unresolved) {

@@ -9,6 +9,7 @@ import io.hapax.api.StoppedException;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Reply;
+import io.hapax.clickhouse.UrlParameters;
 import io.hapax.cluster.Peer;
 import io.hapax.compress.Compression;
 import io.hapax.compress.CompressionException;
@@ -41,7 +42,7 @@ public final class Exchange {
     final Context context = Objects.requireNonNull(Vertx.currentContext());
     final BlockingInput body;
     final Duration clientTimeout;
-    public Parameters parameters = Parameters.NONE;
+    public UrlParameters parameters = UrlParameters.NONE;
 
     private final ArrayDeque<AutoCloseable> held = new ArrayDeque<>();
 

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Request;
+import io.hapax.clickhouse.UrlParameters;
 import io.hapax.ingest.Sender;
 import io.hapax.streams.Spool;
 import io.vertx.core.buffer.Buffer;
@@ -58,7 +59,11 @@ public final class Form implements Closeable {
 
     private record File(String name, long size) {}
 
-    public static boolean isSentBy(HttpServerRequest request) {
+    public static boolean describesExternalTable(String parameter) {
+        return parameter.matches(".*_(structure|types|format|decompress)");
+    }
+
+    static boolean isSentBy(HttpServerRequest request) {
         return Objects.requireNonNullElse(request.getHeader("Content-Type"), "").startsWith(CONTENT_TYPE);
     }
 
@@ -137,7 +142,7 @@ public final class Form implements Closeable {
     /** Adds the query parameters that the map lacks. */
     void addQueryParameters(Map<String, String> parameters) {
         fields.stream()
-                .filter(field -> field.name().startsWith(Parameters.QUERY_PARAMETER))
+                .filter(field -> field.name().startsWith(UrlParameters.QUERY_PARAMETER))
                 .forEach(field ->
                         parameters.putIfAbsent(field.name(), field.value().toString(UTF_8)));
     }

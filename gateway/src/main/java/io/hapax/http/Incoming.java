@@ -3,6 +3,7 @@ package io.hapax.http;
 import io.hapax.api.UnavailableException;
 import io.hapax.auth.Caller;
 import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Request;
 import io.hapax.ingest.Sender;
 import io.hapax.streams.Spool;
@@ -13,8 +14,6 @@ import java.util.stream.Stream;
 
 /** The rows that a statement would bring into a guarded table. It refuses them if they would show a duplicate. For one thread. */
 final class Incoming {
-    private static final int UNKNOWN_IDENTIFIER = 47;
-    private static final int ACCESS_DENIED = 497;
 
     private final TableRows target;
     private final Caller caller;
@@ -84,12 +83,12 @@ final class Incoming {
             }
             return target.clickHouse().text(request);
         } catch (ClickHouseException e) {
-            if (e.code() == UNKNOWN_IDENTIFIER) {
+            if (e.is(ErrorCode.UNKNOWN_IDENTIFIER)) {
                 throw Bypasses.refusal(
                         target.table(),
                         "its rows lack a column of the key " + target.key() + "; change or release the guard first");
             }
-            if (e.code() == ACCESS_DENIED) {
+            if (e.is(ErrorCode.ACCESS_DENIED)) {
                 throw Bypasses.refusal(
                         target.table(), "the gateway's own account needs SELECT on the table that the rows come from");
             }

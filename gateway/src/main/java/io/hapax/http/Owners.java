@@ -7,15 +7,14 @@ import io.hapax.sql.TableName;
 import io.hapax.tables.Tables;
 import java.io.IOException;
 import java.util.Optional;
-import org.jspecify.annotations.Nullable;
 
 /** Passes a request on to the gateway that is to serve it. Each method returns false if that is this one. */
 record Owners(Tables guards) {
     /** The shards of a split table have owners of their own, and get their rows from the gateway that has scanned them. */
     boolean forwardToOwner(Call call, TableName table) throws IOException {
         for (Lease lease : guards.leasesOf(table)) {
-            if (lease.unit().equals(TableShard.whole(table))) {
-                return forward(call, guards.peers().ownerOf(lease, hopsOf(call)));
+            if (lease.shard().equals(TableShard.whole(table))) {
+                return forward(call, guards.peers().ownerOf(lease, call.exchange().request));
             }
         }
         return false;
@@ -23,11 +22,7 @@ record Owners(Tables guards) {
 
     /** For a statement that creates the table. */
     boolean forwardToFounder(Call call, TableName table) throws IOException {
-        return forward(call, guards.peers().founderOf(table, hopsOf(call)));
-    }
-
-    private static @Nullable String hopsOf(Call call) {
-        return call.exchange().request.getHeader(Peer.HOPS);
+        return forward(call, guards.peers().ddlCoordinatorOf(table, call.exchange().request));
     }
 
     private static boolean forward(Call call, Optional<Peer> other) throws IOException {

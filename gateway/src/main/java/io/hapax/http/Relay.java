@@ -3,8 +3,8 @@ package io.hapax.http;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Reply;
+import io.hapax.clickhouse.UrlParameters;
 import io.hapax.cluster.Peer;
-import io.hapax.cluster.Peers;
 import io.hapax.cluster.Wire;
 import io.hapax.rows.InsertFormat;
 import io.hapax.streams.BlockingInput;
@@ -23,6 +23,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
+import java.util.function.BiFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -66,7 +67,7 @@ final class Relay {
     /** The gateway has acted on the first of each. */
     private static final List<String> SINGLE = List.of("Content-Type", "Content-Encoding", "X-ClickHouse-Database");
 
-    private final ClickHouse clickHouse;
+    private final BiFunction<String, MultiMap, Future<HttpClientRequest>> upstream;
     private final String upstreamName;
     private final Exchange exchange;
     private final HttpServerResponse response;
@@ -75,7 +76,7 @@ final class Relay {
     private Future<Void> lastWrite = Future.succeededFuture();
     private long stallTimer = -1;
     private boolean cut;
-    private Parameters parameters;
+    private UrlParameters parameters;
     private @Nullable ClickHouseException ifItWrites;
 
     /** What must be done about a request before its client can tell that it has ended. Called on the event loop. */
@@ -91,22 +92,31 @@ final class Relay {
         }
     }
 
-    /** To the gateway that owns the request's table. */
     static Relay toOwner(Peer owner, Exchange exchange) {
-        var relay = new Relay(owner.link(), "the gateway that owns the table", exchange, Aftermath.NONE);
-        Peers.forwarding(owner, exchange.request.getHeader(Peer.HOPS)).forEach(relay.headers::set);
-        return relay;
+        return new Relay(
+                (uri, headers) -> owner.forward(exchange.request, uri, headers),
+                "the gateway that owns the table",
+                exchange,
+                Aftermath.NONE);
     }
 
     Relay(ClickHouse clickHouse, Exchange exchange, Aftermath aftermath) {
-        this(clickHouse, "ClickHouse", exchange, aftermath);
+        this(
+                (uri, headers) -> clickHouse.open(exchange.request.method(), uri, headers),
+                "ClickHouse",
+                exchange,
+                aftermath);
         parameters = parameters.without(InsertFormat.RELOAD);
     }
 
-    private Relay(ClickHouse clickHouse, String upstreamName, Exchange exchange, Aftermath aftermath) {
+    private Relay(
+            BiFunction<String, MultiMap, Future<HttpClientRequest>> upstream,
+            String upstreamName,
+            Exchange exchange,
+            Aftermath aftermath) {
         this.upstreamName = upstreamName;
 
-        this.clickHouse = clickHouse;
+        this.upstream = upstream;
         this.exchange = exchange;
         this.response = exchange.request.response();
         this.aftermath = aftermath;
@@ -159,8 +169,7 @@ final class Relay {
         Promise<HttpClientRequest> opened = Promise.promise();
         String path = exchange.request.path();
         String uri = (path.startsWith("/") ? path : "/" + path).replaceFirst("#.*", "") + parameters.relayed();
-        exchange.context.runOnContext(nothing -> clickHouse
-                .open(exchange.request.method(), uri, headers)
+        exchange.context.runOnContext(nothing -> upstream.apply(uri, headers)
                 .onFailure(this::failBeforeAnswer)
                 .onSuccess(this::awaitAnswer)
                 .onComplete(opened));

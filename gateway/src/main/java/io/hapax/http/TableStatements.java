@@ -143,7 +143,7 @@ record TableStatements(
         String sql = columns.stream()
                 .map(column -> "toTypeName(defaultValueOfTypeName(" + Sql.literal(column.type()) + "))")
                 .collect(joining(", ", "SELECT [", "] FORMAT JSONCompactEachRow"));
-        JsonArray types = new JsonArray(ask(sql)).getJsonArray(0);
+        JsonArray types = new JsonArray(call.caller().query(sql)).getJsonArray(0);
         return IntStream.range(0, columns.size())
                 .mapToObj(i -> new Field(
                         columns.get(i).name(),
@@ -217,12 +217,6 @@ record TableStatements(
     }
 
     private void require(String privilege) throws IOException {
-        if (!ask("CHECK GRANT " + privilege + " ON " + name.quoted()).equals("1")) {
-            throw ErrorCode.ACCESS_DENIED.because("the statement needs the grant " + privilege + " ON " + name);
-        }
-    }
-
-    private String ask(String sql) throws IOException {
-        return clickHouse.text(call.caller().withoutNoise().request(sql));
+        call.caller().require(privilege, name);
     }
 }

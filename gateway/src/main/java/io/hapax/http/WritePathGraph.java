@@ -1,17 +1,14 @@
 package io.hapax.http;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import io.hapax.auth.Accounts;
 import io.hapax.clickhouse.ClickHouse;
-import io.hapax.clickhouse.Recent;
 import io.hapax.clickhouse.Request;
+import io.hapax.clickhouse.TtlCache;
 import io.hapax.ingest.Ingest;
+import io.hapax.sql.Definitions;
 import io.hapax.sql.Destination;
 import io.hapax.sql.Sql;
-import io.hapax.sql.Statement;
 import io.hapax.sql.TableName;
-import io.hapax.sql.Token;
 import io.hapax.sql.Tokenizer;
 import io.vertx.core.json.JsonArray;
 import java.io.IOException;
@@ -47,7 +44,7 @@ final class WritePathGraph {
             FORMAT JSONCompactEachRow""".formatted(Sql.literal(FINAL_ENGINES));
 
     private final ClickHouse clickHouse;
-    private final Recent<String, Graph> graph = new Recent<>(Accounts.LIFETIME);
+    private final TtlCache<String, Graph> graph = new TtlCache<>(Accounts.LIFETIME);
 
     /** @param databases for each that stands for others, as Overlay and Remote do, the names that may be theirs */
     private record Graph(
@@ -122,11 +119,11 @@ final class WritePathGraph {
             var row = new JsonArray(line);
             String database = row.getString(0);
             if (row.getString(1).isEmpty()) {
-                edges.databases().put(database, arguments(tokenize(row.getString(2))));
+                edges.databases().put(database, Definitions.arguments(Tokenizer.of(row.getString(2))));
                 continue;
             }
             var next = new ArrayList<Destination>();
-            for (Destination target : targets(row.getString(2))) {
+            for (Destination target : Definitions.targets(row.getString(2))) {
                 next.add(
                         target instanceof Destination.Table table && table.database() == null
                                 ? new Destination.Table(database, table.table())
@@ -142,76 +139,5 @@ final class WritePathGraph {
             edges.views().put(new TableName(database, row.getString(1)), views);
         }
         return edges;
-    }
-
-    private static Tokenizer tokenize(String sql) {
-        byte[] text = sql.getBytes(UTF_8);
-        var tokens = new Tokenizer(text, 0, text.length, true);
-        tokens.next();
-        return tokens;
-    }
-
-    /** Reads a definition as ClickHouse has stored it, with its arguments evaluated. */
-    private static List<Destination> targets(String definition) {
-        byte[] text = definition.getBytes(UTF_8);
-        Tokenizer tokens = tokenize(definition);
-        if (!tokens.peek().is("TABLE")) {
-            return parse(definition) instanceof Statement.Other view ? view.filled() : List.of();
-        }
-        for (int depth = 0; tokens.hasToken(); tokens.next()) {
-            depth += tokens.is('(') ? 1 : tokens.is(')') ? -1 : 0;
-            if (depth == 0 && tokens.is("ENGINE") && tokens.peek().is('=')) {
-                return engineTarget(tokens.peek().peek());
-            }
-            if (depth == 0 && tokens.is("AS") && tokens.peek().peek().is('(')) {
-                String call = new String(text, tokens.end(), text.length - tokens.end(), UTF_8);
-                return parse("INSERT INTO FUNCTION " + call) instanceof Statement.Unfilterable function
-                        ? function.destinations()
-                        : List.of();
-            }
-        }
-        return List.of();
-    }
-
-    /** The names and strings in the parentheses after an engine's name. */
-    private static List<String> arguments(Tokenizer tokens) {
-        var names = new ArrayList<String>();
-        tokens.next();
-        for (boolean listed = tokens.is('('); listed && tokens.hasToken() && !tokens.is(')'); tokens.next()) {
-            if (tokens.isName() || tokens.token() == Token.STRING) {
-                names.add(tokens.text());
-            }
-        }
-        return names;
-    }
-
-    private static List<Destination> engineTarget(Tokenizer tokens) {
-        if (tokens.is("QUERYRUNNER")) {
-            // Its rows are statements, which it runs.
-            return List.of(new Destination.Matching(null, null));
-        }
-        String engine = tokens.text();
-        boolean known = tokens.isAny("DISTRIBUTED", "ALIAS", "BUFFER");
-        int database = tokens.is("DISTRIBUTED") ? 1 : 0;
-        List<String> names = arguments(tokens);
-        if (!known) {
-            return List.of(new Destination.Function(engine, names, false));
-        }
-        if (names.size() == 1) {
-            String[] parts = names.get(0).split("\\.", 2);
-            return List.of(
-                    new Destination.Table(null, names.get(0)),
-                    new Destination.Table(parts[0], parts[parts.length - 1]));
-        }
-        if (names.size() < database + 2) {
-            return List.of();
-        }
-        return List.of(new Destination.Matching(
-                names.get(database).isEmpty() ? null : names.get(database), names.get(database + 1)));
-    }
-
-    private static Statement parse(String sql) {
-        byte[] text = sql.getBytes(UTF_8);
-        return Statement.parse(text, text.length, true, Map.of());
     }
 }

@@ -6,8 +6,8 @@ import io.hapax.api.StaleSchemaException;
 import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
-import io.hapax.clickhouse.Recent;
 import io.hapax.clickhouse.Reply;
+import io.hapax.clickhouse.TtlCache;
 import io.hapax.rows.InsertFormat;
 import io.hapax.scan.FallbackReason;
 import io.hapax.scan.RowScanner;
@@ -24,6 +24,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import org.apache.commons.io.function.IOSupplier;
 import org.apache.commons.io.input.TeeInputStream;
 import org.jspecify.annotations.Nullable;
 
@@ -41,7 +42,8 @@ public final class Ingest {
     private final ServiceSettings service;
 
     /** By the sender's settings. Sorting them costs a small insert more than its rows do. */
-    private final Recent<Map<String, String>, InsertSettings> sortedSettings = new Recent<>(ServiceSettings.LIFETIME);
+    private final TtlCache<Map<String, String>, InsertSettings> sortedSettings =
+            new TtlCache<>(ServiceSettings.LIFETIME);
 
     /** Tells which of some columns have a default that differs from one evaluation to the next. */
     public interface Volatility {
@@ -66,9 +68,9 @@ public final class Ingest {
     }
 
     /** An error in the gateway's own statement is not the sender's, so it must not reach the sender as a 4xx. */
-    public static <T> T asService(Recent.Question<T> statement) throws IOException {
+    public static <T> T asService(IOSupplier<T> statement) throws IOException {
         try {
-            return statement.ask();
+            return statement.get();
         } catch (ClickHouseException e) {
             throw new UnavailableException("The gateway's own account could not look into the insert", e);
         }
@@ -226,9 +228,9 @@ public final class Ingest {
     }
 
     /** Runs a step on rows that follow so many others in their request. */
-    private static <T> T numberedAfter(long rows, Recent.Question<T> step) throws IOException {
+    private static <T> T numberedAfter(long rows, IOSupplier<T> step) throws IOException {
         try {
-            return step.ask();
+            return step.get();
         } catch (ClickHouseException error) {
             throw RowNumbers.after(rows, error);
         }

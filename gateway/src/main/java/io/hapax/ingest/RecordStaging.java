@@ -59,7 +59,7 @@ final class RecordStaging implements Closeable {
             staged.add(new Staged(index, rows, shape, body));
             return Optional.empty();
         } catch (ClickHouseException error) {
-            if (!RowErrors.fallsOnRows(error)) {
+            if (!error.isBadInput()) {
                 throw error;
             }
             return Optional.of(error.getMessage());

@@ -182,7 +182,7 @@ final class Records {
             rejectRemoved(group, answer.removedRows());
             receipt = receipt.plus(answer);
         } catch (RefusedException refusal) {
-            if (!sifted && RowErrors.mayFallOnRows(refusal) && sift(batch, group)) {
+            if (!sifted && refusal.isBadValue() && sift(batch, group)) {
                 commit(unrejected(group), true);
             } else if (!RowErrors.fallsOnRows(refusal)) {
                 throw refusal;

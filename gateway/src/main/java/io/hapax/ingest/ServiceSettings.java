@@ -3,8 +3,8 @@ package io.hapax.ingest;
 import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
-import io.hapax.clickhouse.Recent;
 import io.hapax.clickhouse.Request;
+import io.hapax.clickhouse.TtlCache;
 import io.hapax.rows.InsertFormat;
 import io.hapax.sql.KnownSettings;
 import io.hapax.sql.Sql;
@@ -16,16 +16,12 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 
 /** What ClickHouse says of the service account's settings, asked at most every few seconds. Thread-safe. */
 final class ServiceSettings {
     static final Duration LIFETIME = Duration.ofSeconds(10);
 
     private static final String COMPATIBILITY = "compatibility";
-
-    /** There is no such setting, or it is one of ClickHouse's own and does not take the value. */
-    private static final Set<Integer> NOT_CUSTOM = Set.of(115, 36, 452);
 
     /** Scanners follow these, whose defaults differ between releases. */
     private static final List<String> OF_SCANNERS = List.of("date_time_input_format");
@@ -48,8 +44,8 @@ final class ServiceSettings {
             + " FORMAT JSONCompactEachRow";
 
     private final ClickHouse clickHouse;
-    private final Recent<Optional<String>, Profile> profiles = new Recent<>(LIFETIME);
-    private final Recent<String, Boolean> custom = new Recent<>(LIFETIME);
+    private final TtlCache<Optional<String>, Profile> profiles = new TtlCache<>(LIFETIME);
+    private final TtlCache<String, Boolean> custom = new TtlCache<>(LIFETIME);
 
     /**
      * @param changed the values that differ from ClickHouse's defaults
@@ -133,7 +129,7 @@ final class ServiceSettings {
             try {
                 return clickHouse.text(Request.of(sql)).equals("1");
             } catch (ClickHouseException e) {
-                if (NOT_CUSTOM.contains(e.code())) {
+                if (e.isSettingRefused()) {
                     return false;
                 }
                 throw new UnavailableException("The gateway's own account could not look up a setting", e);

@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
 import io.hapax.rows.InsertFormat;
@@ -36,8 +37,6 @@ import org.slf4j.LoggerFactory;
  */
 final class Staging implements Closeable {
     private static final Logger LOG = LoggerFactory.getLogger(Staging.class);
-    private static final int ILLEGAL_COLUMN = 44;
-    private static final int ACCESS_DENIED = 497;
     private static final Pattern TEMPORARY_NAME =
             Pattern.compile("_temporary_and_external_tables\\.\\S+( \\([0-9a-f-]{36}\\))?");
     private static final Duration TIMEOUT = Duration.ofMinutes(10);
@@ -133,7 +132,7 @@ final class Staging implements Closeable {
                         inSession(sql + (inMemory ? "Memory" : "StripeLog")).with(ANY_COLUMN));
             } catch (ClickHouseException e) {
                 // StripeLog holds no JSON or Dynamic column, and takes a grant of its own.
-                if (inMemory || (e.code() != ILLEGAL_COLUMN && e.code() != ACCESS_DENIED)) {
+                if (inMemory || !e.is(ErrorCode.ILLEGAL_COLUMN, ErrorCode.ACCESS_DENIED)) {
                     throw e;
                 }
                 return clickHouse.text(inSession(sql + "Memory").with(ANY_COLUMN));

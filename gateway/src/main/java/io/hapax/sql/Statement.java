@@ -1,5 +1,6 @@
 package io.hapax.sql;
 
+import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -34,6 +35,11 @@ public sealed interface Statement {
             return new Unsure("the statement is longer than " + (MAX_BYTES >> 20) + " MiB");
         }
         return complete ? new StatementClassifier(text).classify() : new NeedMore();
+    }
+
+    static Statement parse(String sql) {
+        byte[] bytes = sql.getBytes(StandardCharsets.UTF_8);
+        return parse(bytes, bytes.length, true, Map.of());
     }
 
     /** The bytes so far do not decide. Never the answer for a complete request. */

@@ -30,6 +30,12 @@ public final class Tokenizer {
         this.end = from;
     }
 
+    /** A tokenizer that stands on the first token of a complete text. Its offsets count UTF-8 bytes. */
+    public static Tokenizer of(String sql) {
+        byte[] bytes = sql.getBytes(StandardCharsets.UTF_8);
+        return new Tokenizer(bytes, 0, bytes.length, true).peek();
+    }
+
     /** Moves to the next token. */
     public Token next() {
         if (token == Token.CUT) {

@@ -36,7 +36,7 @@ public final class Futures {
         return new SocketTimeoutException("The connection was silent for " + timeout.toMillis() + " ms");
     }
 
-    static IOException interrupted() {
+    public static IOException interrupted() {
         Thread.currentThread().interrupt();
         return new InterruptedIOException("Interrupted while waiting for the network");
     }

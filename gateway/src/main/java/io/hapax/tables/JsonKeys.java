@@ -66,10 +66,8 @@ public final class JsonKeys {
             if (key == null
                     || key.size() != schema.key().size()
                     || !schema.key().stream().allMatch(key::has)) {
-                throw new RefusedException(
-                        RefusedException.BAD_ARGUMENTS,
-                        400,
-                        "Each key must be an object with exactly the fields " + schema.key());
+                throw RefusedException.badArguments(
+                        400, "Each key must be an object with exactly the fields " + schema.key());
             }
         }
         return given.stream().map(ObjectNode::toString).collect(Collectors.joining("\n"));

@@ -130,7 +130,7 @@ final class Poller {
         }
         polledNanos = began;
         loaded = true;
-        peers.leases().reconsider();
+        peers.leases().wakeUp();
         if (problem != null) {
             LOG.info("ClickHouse answers again");
             problem = null;

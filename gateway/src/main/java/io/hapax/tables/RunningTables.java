@@ -42,7 +42,7 @@ final class RunningTables {
         if (entry != null) {
             // A write to a primary-key table cannot follow it to its next owner.
             Runnable onClose =
-                    entry.primaryKey().isPresent() ? entry.firstLease().visit() : () -> {};
+                    entry.primaryKey().isPresent() ? entry.firstLease().trackRequest() : () -> {};
             return new Route(Optional.of(entry.guard()), entry.primaryKey(), onClose);
         }
         var insert = new Passing(table, new CompletableFuture<>());

@@ -118,7 +118,7 @@ final class TableFactory {
         List<ShardWatches.Watch> watched =
                 layout.shards().stream().map(watches::of).toList();
         List<ReplicaSet> sites = watched.stream().map(watch -> watch.site).toList();
-        var surveys = new PlacementScans(home.shared, layout, () -> peers.tellAll(Peers.Change.STRAYS));
+        var surveys = new PlacementScans(home.shared, layout, () -> peers.broadcast(Peers.Change.MISPLACED_KEYS));
         List<DedupWriter> guards = IntStream.range(0, sites.size())
                 .mapToObj(shard -> shardGuard(spec, surveys, shard, sites.get(shard), guardMeters))
                 .toList();
@@ -178,7 +178,7 @@ final class TableFactory {
         IntSupplier reach = () -> home.isWithinReach()
                 ? (int) sites.stream().filter(ReplicaSet::isWithinReach).count()
                 : -1;
-        return peers.leases().open(new Lease.Terms(unit, edition, local, guards, reach));
+        return peers.leases().open(new Lease.Spec(unit, edition, local, guards, reach));
     }
 
     /** @param written the name under which the table's owners are recorded */

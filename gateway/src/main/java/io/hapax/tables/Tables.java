@@ -5,7 +5,7 @@ import io.hapax.api.GuardOptions;
 import io.hapax.api.StoppedException;
 import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouse;
-import io.hapax.clickhouse.Recent;
+import io.hapax.clickhouse.TtlCache;
 import io.hapax.cluster.Lease;
 import io.hapax.cluster.Peers;
 import io.hapax.cluster.Peers.Change;
@@ -51,7 +51,7 @@ public final class Tables implements AutoCloseable {
     public record Options(List<URI> replicas, Path directory, Duration commitTimeout) {}
 
     private final Scheduler scheduler = new ThreadScheduler();
-    private final Recent<ReplicaSet, Volatility> volatility = new Recent<>(Duration.ofSeconds(10));
+    private final TtlCache<ReplicaSet, Volatility> volatility = new TtlCache<>(Duration.ofSeconds(10));
     private final ReplicaSet home;
     private final Peers peers;
     private final RunningTables roster = new RunningTables(scheduler);
@@ -68,7 +68,7 @@ public final class Tables implements AutoCloseable {
         this.poller = new Poller(home, roster, registrar, peers, primaryKeyTables, scheduler);
         peers.on(Change.TABLES, this::tablesChanged);
         peers.on(Change.GUARDS, registrar::load);
-        peers.on(Change.STRAYS, () -> roster.entries().forEach(GuardedTable::surveysChanged));
+        peers.on(Change.MISPLACED_KEYS, () -> roster.entries().forEach(GuardedTable::surveysChanged));
     }
 
     /**

@@ -5,9 +5,9 @@ import static java.util.stream.Collectors.joining;
 import io.hapax.api.RefusedException;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
-import io.hapax.clickhouse.Recent;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
+import io.hapax.clickhouse.TtlCache;
 import io.hapax.rows.Keys;
 import io.hapax.sql.Sql;
 import io.hapax.types.BinaryValues;
@@ -37,7 +37,7 @@ public final class KeyCasts {
             Set.of(Kind.DATE_TIME, Kind.DATE_TIME64));
 
     private final ClickHouse clickHouse;
-    private final Recent<String, ColumnType> types = new Recent<>(Duration.ofDays(1));
+    private final TtlCache<String, ColumnType> types = new TtlCache<>(Duration.ofDays(1));
 
     public KeyCasts(ClickHouse clickHouse) {
         this.clickHouse = clickHouse;
@@ -177,6 +177,6 @@ public final class KeyCasts {
     }
 
     private static RefusedException refused(String reason) {
-        return new RefusedException(RefusedException.BAD_ARGUMENTS, 400, reason);
+        return RefusedException.badArguments(400, reason);
     }
 }

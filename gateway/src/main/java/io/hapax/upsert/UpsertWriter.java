@@ -78,7 +78,9 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
             }
             PendingUpsert.Failure failure = upsert.failure.orElse(null);
             if (failure != null && !isSettled(upsert, failure, serving)) {
-                if (failure.error() instanceof RefusedException refusal && failure.shared() && refusal.mayBlameRows()) {
+                if (failure.error() instanceof RefusedException refusal
+                        && failure.shared()
+                        && refusal.mayBeCausedByRows()) {
                     group = upsert;
                 } else if (failure.error() instanceof RefusedException || retries++ >= MAX_RETRIES) {
                     throw failure.error();
@@ -110,10 +112,8 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
     }
 
     private RefusedException onlyForGuardedTables() {
-        return new RefusedException(
-                RefusedException.BAD_ARGUMENTS,
-                400,
-                "Table " + table() + " is a primary-key table, and this is for guarded tables");
+        return RefusedException.badArguments(
+                400, "Table " + table() + " is a primary-key table, and this is for guarded tables");
     }
 
     @Override

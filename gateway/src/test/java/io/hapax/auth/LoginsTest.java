@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Credentials;
-import io.hapax.http.Parameters;
+import io.hapax.clickhouse.UrlParameters;
 import io.hapax.testing.Account;
 import io.hapax.testing.Capability;
 import io.hapax.testing.Needs;
@@ -45,7 +45,7 @@ class LoginsTest {
     private static Credentials logIn(Credentials engine, String address, String uri, Map<String, String> headers)
             throws IOException {
         return new Logins(clickHouse, engine, pass -> {})
-                .of(MultiMap.caseInsensitiveMultiMap().addAll(headers), Parameters.of(uri), address);
+                .of(MultiMap.caseInsensitiveMultiMap().addAll(headers), UrlParameters.of(uri), address);
     }
 
     @ParameterizedTest

@@ -2,10 +2,10 @@ package io.hapax.cluster;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.hapax.cluster.GatewayState.LeaseState;
 import io.hapax.cluster.GatewayState.Phase;
-import io.hapax.cluster.GatewayState.Stake;
+import io.hapax.cluster.Placement.Assignment;
 import io.hapax.cluster.Placement.HandOver;
-import io.hapax.cluster.Placement.Seat;
 import io.hapax.protocol.TableWriter.Standing;
 import io.hapax.sql.TableName;
 import java.util.ArrayList;
@@ -29,15 +29,15 @@ class PlacementTest {
         private static final int MAX_ROUNDS = 100;
 
         final Random random;
-        final List<TableShard> units;
+        final List<TableShard> shards;
         final List<String> gateways = new ArrayList<>();
         final Map<TableShard, String> owners = new HashMap<>();
-        final Map<TableShard, String> heirs = new HashMap<>();
+        final Map<TableShard, String> standbys = new HashMap<>();
         int handOvers;
 
         Cluster(long seed) {
             random = new Random(seed);
-            units = IntStream.rangeClosed(1, 1 + random.nextInt(20))
+            shards = IntStream.rangeClosed(1, 1 + random.nextInt(20))
                     .mapToObj(shard -> new TableShard(UNIT.table(), shard))
                     .toList();
             for (int left = 2 + random.nextInt(4); left > 0; left--) {
@@ -50,37 +50,39 @@ class PlacementTest {
             gateways.add(Long.toHexString(random.nextLong()));
         }
 
-        List<GatewayState> views() {
+        List<GatewayState> states() {
             return gateways.stream()
-                    .map(gateway -> view(
+                    .map(gateway -> state(
                             gateway,
-                            units.stream().map(unit -> stakeOf(gateway, unit)).toArray(Stake[]::new)))
+                            shards.stream()
+                                    .map(shard -> leaseOf(gateway, shard))
+                                    .toArray(LeaseState[]::new)))
                     .toList();
         }
 
-        private Stake stakeOf(String gateway, TableShard unit) {
-            Phase phase = gateway.equals(owners.get(unit)) ? Phase.HELD : Phase.FREE;
-            return new Stake(unit, "1", phase, 1, new Standing(0, 0, gateway.equals(heirs.get(unit))), null);
+        private LeaseState leaseOf(String gateway, TableShard shard) {
+            Phase phase = gateway.equals(owners.get(shard)) ? Phase.HELD : Phase.FREE;
+            return new LeaseState(shard, "1", phase, 1, new Standing(0, 0, gateway.equals(standbys.get(shard))), null);
         }
 
         void settle() {
             for (int round = 0; round < MAX_ROUNDS; round++) {
-                List<GatewayState> before = views();
+                List<GatewayState> before = states();
                 Placement.of(before).forEach(this::obey);
-                if (views().equals(before)) {
+                if (states().equals(before)) {
                     return;
                 }
             }
             throw new AssertionError("The units never come to rest");
         }
 
-        private void obey(TableShard unit, Seat seat) {
-            if (seat.handOver() == HandOver.NEVER) {
-                owners.put(unit, seat.owner());
-                heirs.put(unit, seat.heir());
+        private void obey(TableShard shard, Assignment assignment) {
+            if (assignment.handOver() == HandOver.NEVER) {
+                owners.put(shard, assignment.owner());
+                standbys.put(shard, assignment.standby());
             } else {
-                assertThat(seat.heir()).as("The heir must be warm").isEqualTo(heirs.get(unit));
-                owners.remove(unit);
+                assertThat(assignment.standby()).as("The heir must be warm").isEqualTo(standbys.get(shard));
+                owners.remove(shard);
                 handOvers++;
             }
         }
@@ -89,7 +91,7 @@ class PlacementTest {
             IntSummaryStatistics loads = gateways.stream()
                     .mapToInt(gateway -> Collections.frequency(owners.values(), gateway))
                     .summaryStatistics();
-            assertThat(loads.getSum()).isEqualTo(units.size());
+            assertThat(loads.getSum()).isEqualTo(shards.size());
             assertThat(loads.getMax() - loads.getMin()).isLessThanOrEqualTo(1);
         }
     }
@@ -104,8 +106,9 @@ class PlacementTest {
         var cluster = new Cluster(seed);
         cluster.assertEven();
         assertThat(cluster.handOvers).isZero();
-        assertThat(cluster.heirs)
-                .allSatisfy((unit, heir) -> assertThat(heir).isNotNull().isNotEqualTo(cluster.owners.get(unit)));
+        assertThat(cluster.standbys)
+                .allSatisfy(
+                        (shard, standby) -> assertThat(standby).isNotNull().isNotEqualTo(cluster.owners.get(shard)));
     }
 
     @ParameterizedTest
@@ -113,10 +116,10 @@ class PlacementTest {
     void theOrderOfTheViewsChangesNothing(long seed) {
         var cluster = new Cluster(seed);
         cluster.join();
-        cluster.owners.remove(cluster.units.get(0));
-        var shuffled = new ArrayList<>(cluster.views());
+        cluster.owners.remove(cluster.shards.get(0));
+        var shuffled = new ArrayList<>(cluster.states());
         Collections.shuffle(shuffled, cluster.random);
-        assertThat(Placement.of(shuffled)).isEqualTo(Placement.of(cluster.views()));
+        assertThat(Placement.of(shuffled)).isEqualTo(Placement.of(cluster.states()));
     }
 
     @ParameterizedTest
@@ -136,20 +139,21 @@ class PlacementTest {
     void theUnitsOfAGatewayThatDiesGoToTheirHeirs(long seed) {
         var cluster = new Cluster(seed);
         String dead = cluster.gateways.remove(0);
-        assertThat(Placement.of(cluster.views()))
-                .allSatisfy((unit, seat) -> assertThat(seat.owner())
-                        .isEqualTo((dead.equals(cluster.owners.get(unit)) ? cluster.heirs : cluster.owners).get(unit)));
+        assertThat(Placement.of(cluster.states()))
+                .allSatisfy((shard, assignment) -> assertThat(assignment.owner())
+                        .isEqualTo((dead.equals(cluster.owners.get(shard)) ? cluster.standbys : cluster.owners)
+                                .get(shard)));
         cluster.settle();
         cluster.assertEven();
     }
 
     @Test
     void nobodyTakesAUnitThatAnInformedGatewayDoesNotKnow() {
-        GatewayState knowing = view("a", stake("1", Phase.FREE, 1, 0));
-        assertThat(seat(knowing, view("b")).owner()).isNull();
-        assertThat(seat(knowing, view("b", stake("2", Phase.FREE, 1, 0))).owner())
+        GatewayState knowing = state("a", lease("1", Phase.FREE, 1, 0));
+        assertThat(assignment(knowing, state("b")).owner()).isNull();
+        assertThat(assignment(knowing, state("b", lease("2", Phase.FREE, 1, 0))).owner())
                 .isNull();
-        assertThat(seat(knowing, new GatewayState("b", 1, 1, false, false, List.of()))
+        assertThat(assignment(knowing, new GatewayState("b", 1, 1, false, false, List.of()))
                         .owner())
                 .isEqualTo("a");
     }
@@ -157,32 +161,34 @@ class PlacementTest {
     @Test
     void ofTwoClaimantsTheOneThatFencedLastStays() {
         for (String last : List.of("a", "b")) {
-            GatewayState[] views = Stream.of("a", "b")
-                    .map(gateway -> view(gateway, stake("1", Phase.HELD, 1, gateway.equals(last) ? 5 : 4)))
+            GatewayState[] states = Stream.of("a", "b")
+                    .map(gateway -> state(gateway, lease("1", Phase.HELD, 1, gateway.equals(last) ? 5 : 4)))
                     .toArray(GatewayState[]::new);
-            assertThat(seat(views)).extracting(Seat::owner, Seat::contested).containsExactly(last, true);
+            assertThat(assignment(states))
+                    .extracting(Assignment::owner, Assignment::contested)
+                    .containsExactly(last, true);
         }
     }
 
     @Test
     void anOwnerHandsOverAtOnceIfItLeavesAndLaterIfItReachesLess() {
-        GatewayState other = view("b", stake("1", Phase.FREE, 1, 0));
-        var leaving = new GatewayState("a", 1, 1, true, true, List.of(stake("1", Phase.HELD, 1, 1)));
-        assertThat(seat(leaving, other)).isEqualTo(new Seat("a", "b", HandOver.NOW, false));
-        assertThat(seat(leaving).handOver()).isEqualTo(HandOver.NEVER);
-        assertThat(seat(view("a", stake("1", Phase.HELD, 0, 1)), other))
-                .isEqualTo(new Seat("a", "b", HandOver.IF_IT_LASTS, false));
+        GatewayState other = state("b", lease("1", Phase.FREE, 1, 0));
+        var leaving = new GatewayState("a", 1, 1, true, true, List.of(lease("1", Phase.HELD, 1, 1)));
+        assertThat(assignment(leaving, other)).isEqualTo(new Assignment("a", "b", HandOver.NOW, false));
+        assertThat(assignment(leaving).handOver()).isEqualTo(HandOver.NEVER);
+        assertThat(assignment(state("a", lease("1", Phase.HELD, 0, 1)), other))
+                .isEqualTo(new Assignment("a", "b", HandOver.IF_IT_LASTS, false));
     }
 
-    private static Seat seat(GatewayState... views) {
-        return Placement.of(List.of(views)).get(UNIT);
+    private static Assignment assignment(GatewayState... states) {
+        return Placement.of(List.of(states)).get(UNIT);
     }
 
-    private static GatewayState view(String gateway, Stake... stakes) {
-        return new GatewayState(gateway, 1, 1, true, false, List.of(stakes));
+    private static GatewayState state(String gateway, LeaseState... leases) {
+        return new GatewayState(gateway, 1, 1, true, false, List.of(leases));
     }
 
-    private static Stake stake(String edition, Phase phase, int reach, long epoch) {
-        return new Stake(UNIT, edition, phase, reach, new Standing(epoch, 0, false), null);
+    private static LeaseState lease(String configVersion, Phase phase, int reach, long epoch) {
+        return new LeaseState(UNIT, configVersion, phase, reach, new Standing(epoch, 0, false), null);
     }
 }

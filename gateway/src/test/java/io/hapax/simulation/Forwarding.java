@@ -26,7 +26,7 @@ import java.util.BitSet;
 import java.util.Optional;
 
 /** Stands in for {@code cluster.RemoteGuard} and {@code cluster.PeerCalls}: each call is made on the other gateway's guard. */
-record Forwarding(Optional<ModelPeer> peer, Scheduler caller, Lease.Terms terms) implements InvocationHandler {
+record Forwarding(Optional<ModelPeer> peer, Scheduler caller, Lease.Spec terms) implements InvocationHandler {
     /** The rows as the owner has received them, which outlast their request. */
     private record Copy(InsertFormat format, Keys keys, int sizeBytes, IntBuffer ids) implements Batch {
         static Copy of(Batch batch) throws IOException {
@@ -49,7 +49,7 @@ record Forwarding(Optional<ModelPeer> peer, Scheduler caller, Lease.Terms terms)
         }
     }
 
-    static DedupTable to(Optional<ModelPeer> peer, Scheduler caller, Lease.Terms terms) {
+    static DedupTable to(Optional<ModelPeer> peer, Scheduler caller, Lease.Spec terms) {
         return (DedupTable) Proxy.newProxyInstance(
                 DedupTable.class.getClassLoader(),
                 new Class<?>[] {DedupTable.class},
@@ -90,7 +90,7 @@ record Forwarding(Optional<ModelPeer> peer, Scheduler caller, Lease.Terms terms)
     }
 
     private DedupTable guardIn(Gateway other) throws MovedException {
-        return other.leases.heldGuard(terms.unit(), terms.edition());
+        return other.leases.heldGuard(terms.shard(), terms.configVersion());
     }
 
     private <T> T call(ModelPeer.Errand<T> errand) throws GuardException {

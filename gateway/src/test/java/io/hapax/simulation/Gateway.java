@@ -63,7 +63,7 @@ final class Gateway {
 
     Lease lease(
             TableShard unit, String layout, DedupTable local, List<? extends TableWriter<?>> guards, List<Site> sites) {
-        return leases.open(new Lease.Terms(
+        return leases.open(new Lease.Spec(
                 unit,
                 layout,
                 local,

@@ -161,7 +161,7 @@ final class MergeSimulation {
     private CompletableFuture<Boolean> start(Gateway gateway, Call call) {
         var done = new CompletableFuture<Boolean>();
         gateway.process.spawn(() -> {
-            Runnable endVisit = gateway.edition.leases().get(0).visit();
+            Runnable endVisit = gateway.edition.leases().get(0).trackRequest();
             try {
                 call.make(tables.get(gateway));
                 done.complete(true);

@@ -3,7 +3,7 @@ package io.hapax.simulation;
 import io.hapax.api.DedupTable;
 import io.hapax.cluster.GatewayState;
 import io.hapax.cluster.Lease;
-import io.hapax.cluster.Neighbours;
+import io.hapax.cluster.Membership;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -11,7 +11,7 @@ import java.util.Optional;
 import java.util.stream.Stream;
 
 /** The other gateways, as one hears them. It asks each for its view, at uneven intervals. */
-final class ModelNeighbours implements Neighbours {
+final class ModelNeighbours implements Membership {
     private final World world;
     private final Fleet fleet;
     private final Gateway self;
@@ -67,24 +67,24 @@ final class ModelNeighbours implements Neighbours {
     }
 
     @Override
-    public List<GatewayState> views() {
+    public List<GatewayState> states() {
         return peers.values().stream()
                 .flatMap(peer -> Stream.ofNullable(peer.view))
                 .toList();
     }
 
     @Override
-    public boolean areAllAccountedFor() {
+    public boolean isComplete() {
         return peers.values().stream().allMatch(peer -> peer.accountedFor);
     }
 
     @Override
-    public boolean areCurrent() {
+    public boolean isCurrent() {
         return peers.values().stream().allMatch(ModelPeer::isCurrent);
     }
 
     @Override
-    public DedupTable guardIn(String gateway, Lease.Terms terms) {
+    public DedupTable guardIn(String gateway, Lease.Spec terms) {
         return Forwarding.to(Optional.ofNullable(peers.get(gateway)), self.process, terms);
     }
 }

@@ -64,20 +64,20 @@ final class ModelPeer {
                 lapse();
             }
         } else if (world.strikes(Fault.LATE_VIEW, 0.5)) {
-            GatewayState sent = other.leases.view();
+            GatewayState sent = other.leases.state();
             world.timeline.after(world.dice.upToMillis(2_500), () -> {
                 if (!self.process.isFrozen()) {
                     take(sent, asked);
                 }
             });
         } else {
-            take(other.leases.view(), asked);
+            take(other.leases.state(), asked);
         }
     }
 
     private void take(GatewayState next, long asked) {
         if (view == null || view.version() != next.version()) {
-            self.leases.reconsider();
+            self.leases.wakeUp();
         }
         if (view == null || view.serial() < next.serial()) {
             view = next;
@@ -95,7 +95,7 @@ final class ModelPeer {
         view = null;
         accountedFor = true;
         List.copyOf(calls).forEach(ModelPeer::breakOff);
-        self.leases.reconsider();
+        self.leases.wakeUp();
     }
 
     private static void breakOff(CompletableFuture<?> call) {

@@ -6,9 +6,9 @@ import io.hapax.api.RefusedException;
 import io.hapax.api.StoppedException;
 import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouseException;
-import io.hapax.clickhouse.Recent;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
+import io.hapax.clickhouse.TtlCache;
 import io.hapax.cluster.Peers;
 import io.hapax.concurrent.Scheduler;
 import io.hapax.rows.Keys;
@@ -30,6 +30,7 @@ import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.IntStream;
+import org.apache.commons.io.function.IOSupplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -49,8 +50,8 @@ public final class DistributedTable implements Sharding {
     private final List<String> key;
     private final Scheduler scheduler;
     private final long[] slotEnds;
-    private final Recent<ShardTopology, TableSchema> schema = new Recent<>(LIFETIME);
-    private final Recent<ShardTopology, Map<Integer, Boolean>> surveys = new Recent<>(LIFETIME);
+    private final TtlCache<ShardTopology, TableSchema> schema = new TtlCache<>(LIFETIME);
+    private final TtlCache<ShardTopology, Map<Integer, Boolean>> surveys = new TtlCache<>(LIFETIME);
     private final AtomicBoolean checking = new AtomicBoolean();
     private volatile Optional<GuardException> problem = Optional.empty();
 
@@ -221,9 +222,9 @@ public final class DistributedTable implements Sharding {
                 unlessUnavailable(() -> home.http().text(home.read(sql).timeout(Duration.ofHours(1)))));
     }
 
-    private <T> T unlessUnavailable(Recent.Question<T> question) throws GuardException {
+    private <T> T unlessUnavailable(IOSupplier<T> question) throws GuardException {
         try {
-            return question.ask();
+            return question.get();
         } catch (GuardException definite) {
             throw definite;
         } catch (IOException failure) {

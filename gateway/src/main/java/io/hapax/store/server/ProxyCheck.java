@@ -3,6 +3,7 @@ package io.hapax.store.server;
 import io.hapax.api.StoppedException;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Request;
 import java.io.IOException;
 import java.util.Optional;
@@ -64,7 +65,7 @@ public final class ProxyCheck {
         try {
             return Optional.of(http.text(request));
         } catch (ClickHouseException error) {
-            if (error.code() == ServerConnection.SESSION_NOT_FOUND) {
+            if (error.is(ErrorCode.SESSION_NOT_FOUND)) {
                 return Optional.empty();
             }
             throw error;

@@ -3,7 +3,7 @@ package io.hapax.store.server;
 import io.hapax.api.StoppedException;
 import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouse;
-import io.hapax.clickhouse.Recent;
+import io.hapax.clickhouse.TtlCache;
 import io.hapax.concurrent.Scheduler;
 import io.hapax.sql.TableName;
 import java.io.IOException;
@@ -38,7 +38,7 @@ public final class ReplicaSet {
     private final Scheduler scheduler;
     private final ReplicaBootstrapper spares;
     private final Set<URI> prepared = ConcurrentHashMap.newKeySet();
-    private final Recent<URI, Boolean> unbalanced = new Recent<>(Duration.ofMinutes(10));
+    private final TtlCache<URI, Boolean> unbalanced = new TtlCache<>(Duration.ofMinutes(10));
 
     /** Each server's own, since replicas run different releases during a rolling upgrade. */
     private final Map<URI, Set<String>> settings = new ConcurrentHashMap<>();

@@ -2,6 +2,7 @@ package io.hapax.store.server;
 
 import io.hapax.api.StoppedException;
 import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.ErrorCode;
 import io.hapax.sql.Sql;
 import java.io.IOException;
 import java.time.Duration;
@@ -19,7 +20,6 @@ import java.util.stream.Stream;
  * the server's own.
  */
 public record ReplicatedState(ServerConnection server) {
-    private static final int REPLICA_ALREADY_EXISTS = 253;
     private static final int MAX_ATTEMPTS = 20;
     private static final Duration PAUSE = Duration.ofMillis(100);
     private static final Pattern ENGINE = Pattern.compile(" ENGINE = (\\w*MergeTree)(?:\\((\\w+)\\))?");
@@ -76,7 +76,7 @@ public record ReplicatedState(ServerConnection server) {
                 replaceOwnTables();
                 return;
             } catch (ClickHouseException error) {
-                if (error.code() != REPLICA_ALREADY_EXISTS || attempt == MAX_ATTEMPTS) {
+                if (!error.is(ErrorCode.REPLICA_ALREADY_EXISTS) || attempt == MAX_ATTEMPTS) {
                     throw error;
                 }
                 // Another gateway or thread is replacing the same table, and is given time to finish.

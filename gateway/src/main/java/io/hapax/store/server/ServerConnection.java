@@ -24,9 +24,6 @@ import java.util.concurrent.ThreadLocalRandom;
  */
 public record ServerConnection(ClickHouse http, Catalog catalog, ReplicaSet site) {
 
-    public static final int SESSION_NOT_FOUND = 372;
-    public static final int SESSION_IS_LOCKED = 373;
-
     private static final Duration SYNC_PATIENCE = Duration.ofSeconds(10);
 
     /** The way to a server of the same site, which moves independently of this one. */

@@ -1,10 +1,8 @@
 package io.hapax.store.server;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
+import io.hapax.sql.Definitions;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
-import io.hapax.sql.Tokenizer;
 import io.hapax.store.table.TtlRules;
 import io.hapax.types.Column;
 import java.io.IOException;
@@ -69,29 +67,13 @@ public record TableInfo(
     }
 
     /** Where a materialized view writes, from its definition: the table after {@code TO}, or else its inner one. */
-    static TableName targetOf(TableName view, String uuid, String definition) {
-        byte[] text = definition.getBytes(UTF_8);
-        var tokens = new Tokenizer(text, 0, text.length, true);
-        tokens.next();
-        if (!(tokens.accept("CREATE") && tokens.accept("MATERIALIZED"))) {
+    public static TableName targetOf(TableName view, String uuid, String definition) {
+        if (!definition.startsWith("CREATE MATERIALIZED")) {
             return view;
         }
-        // A name may be "to", but only next to a dot.
-        for (boolean dotted = false; tokens.hasToken() && !tokens.is('('); tokens.next()) {
-            if (tokens.is("TO")
-                    && !dotted
-                    && !tokens.peek().is('.')
-                    && !tokens.peek().is("INNER")) {
-                tokens.next();
-                String database = tokens.text();
-                tokens.next();
-                tokens.next();
-                return new TableName(database, tokens.text());
-            }
-            dotted = tokens.is('.');
-        }
         boolean atomic = !uuid.equals(new UUID(0, 0).toString());
-        return new TableName(view.database(), atomic ? ".inner_id." + uuid : ".inner." + view.table());
+        return Definitions.viewTarget(definition)
+                .orElse(new TableName(view.database(), atomic ? ".inner_id." + uuid : ".inner." + view.table()));
     }
 
     /** How many materialized views write into the table. */

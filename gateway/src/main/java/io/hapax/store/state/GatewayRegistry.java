@@ -28,7 +28,7 @@ public record GatewayRegistry(ServerConnection backend) implements Registry {
     }
 
     @Override
-    public void enrol(Member member) throws IOException {
+    public void register(Member member) throws IOException {
         insert("(id, url, public_key, certificate) VALUES (%s, %s, %s, %s)"
                 .formatted(
                         Sql.literal(member.id()),
@@ -38,7 +38,7 @@ public record GatewayRegistry(ServerConnection backend) implements Registry {
     }
 
     @Override
-    public void strikeOff(String id) throws IOException {
+    public void deregister(String id) throws IOException {
         insert("(id, gone) VALUES (" + Sql.literal(id) + ", true)");
     }
 

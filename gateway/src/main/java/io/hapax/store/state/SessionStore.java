@@ -1,6 +1,7 @@
 package io.hapax.store.state;
 
 import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Request;
 import io.hapax.protocol.Session;
 import io.hapax.protocol.SessionBackend;
@@ -23,7 +24,6 @@ import java.util.stream.Collectors;
  * came before it.
  */
 public class SessionStore implements SessionBackend {
-    private static final int ACCESS_DENIED = 497;
 
     /** The server of an owner that is tied to none. */
     static final String NO_SERVER = new UUID(0, 0).toString();
@@ -138,11 +138,13 @@ public class SessionStore implements SessionBackend {
                             .with("close_session", "1"));
             return Probe.IDLE;
         } catch (ClickHouseException error) {
-            return switch (error.code()) {
-                case ServerConnection.SESSION_NOT_FOUND -> isRunningOn(server, session) ? Probe.BUSY : Probe.ABSENT;
-                case ServerConnection.SESSION_IS_LOCKED -> Probe.BUSY;
-                default -> throw error;
-            };
+            if (error.is(ErrorCode.SESSION_NOT_FOUND)) {
+                return isRunningOn(server, session) ? Probe.BUSY : Probe.ABSENT;
+            }
+            if (error.is(ErrorCode.SESSION_IS_LOCKED)) {
+                return Probe.BUSY;
+            }
+            throw error;
         }
     }
 
@@ -153,7 +155,7 @@ public class SessionStore implements SessionBackend {
         try {
             return !server.http().text(server.read(sql)).isEmpty();
         } catch (ClickHouseException error) {
-            if (error.code() == ACCESS_DENIED) {
+            if (error.is(ErrorCode.ACCESS_DENIED)) {
                 return false;
             }
             throw error;

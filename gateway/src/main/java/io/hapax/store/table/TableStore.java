@@ -50,8 +50,6 @@ import org.jspecify.annotations.Nullable;
 
 /** A guarded table in ClickHouse, or a primary-key table's storage. Thread-safe. */
 public class TableStore implements TableBackend {
-    /** Timeouts, network errors, "unknown status of insert" and Keeper errors: work may be going on behind them. */
-    private static final Set<Integer> INCONCLUSIVE = Set.of(159, 209, 210, 319, 999);
 
     private static final int MAX_INSPECTIONS = 4;
     private static final int MAX_SYNCS = 4;
@@ -284,9 +282,8 @@ public class TableStore implements TableBackend {
         if (failure instanceof UnsentException) {
             return new Outcome.Fenced();
         }
-        if (failure instanceof ClickHouseException error && !INCONCLUSIVE.contains(error.code())) {
-            return error.code() == ServerConnection.SESSION_NOT_FOUND
-                            || error.code() == ServerConnection.SESSION_IS_LOCKED
+        if (failure instanceof ClickHouseException error && !error.leavesOutcomeUnknown()) {
+            return error.is(ErrorCode.SESSION_NOT_FOUND, ErrorCode.SESSION_IS_LOCKED)
                     ? new Outcome.Fenced()
                     : new Outcome.Refused(RefusedException.of(error));
         }

@@ -26,7 +26,6 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
-import java.util.Set;
 import java.util.UUID;
 import java.util.stream.Stream;
 
@@ -39,9 +38,6 @@ public record ViewStore(ServerConnection backend, TableStore tableStore, UUID gu
      */
     private static final List<Integer> INTERRUPTIONS =
             List.of(74, 75, 76, 159, 241, 243, 252, 319, 394, 395, 999, 1001);
-
-    /** Too many queries, memory, cancellation and a missing grant: a query that fails so says nothing about the rows. */
-    private static final Set<Integer> UNRELATED_TO_ROWS = Set.of(159, 202, 241, 394, 497);
 
     private static final Duration TIMEOUT = Duration.ofHours(1);
 
@@ -98,7 +94,7 @@ public record ViewStore(ServerConnection backend, TableStore tableStore, UUID gu
             }
             return false;
         } catch (ClickHouseException error) {
-            return !UNRELATED_TO_ROWS.contains(error.code());
+            return !error.isQueryAborted();
         }
     }
 
@@ -295,7 +291,6 @@ public record ViewStore(ServerConnection backend, TableStore tableStore, UUID gu
     }
 
     private static RefusedException cannot(String reason) {
-        return new RefusedException(
-                RefusedException.BAD_ARGUMENTS, 409, reason + ". Mend the view by hand, then clear the doubt");
+        return RefusedException.badArguments(409, reason + ". Mend the view by hand, then clear the doubt");
     }
 }

@@ -345,7 +345,7 @@ public final class StorageTable implements UpsertBackend {
         try {
             backend.http().text(ServerConnection.fenced(Request.of(sql), session));
         } catch (ClickHouseException error) {
-            throw error.code() == ServerConnection.SESSION_NOT_FOUND ? error : RefusedException.of(error);
+            throw error.is(ErrorCode.SESSION_NOT_FOUND) ? error : RefusedException.of(error);
         }
     }
 }

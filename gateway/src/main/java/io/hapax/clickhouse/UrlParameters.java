@@ -1,10 +1,8 @@
-package io.hapax.http;
+package io.hapax.clickhouse;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.hapax.clickhouse.ClickHouseException;
-import io.hapax.clickhouse.ErrorCode;
 import java.net.URLDecoder;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -21,8 +19,8 @@ import java.util.stream.Stream;
  * The parameters of a URL, read as ClickHouse reads them. Where a repeated name could be taken two ways, only the first
  * is kept, also in what is relayed, so that the gateway and ClickHouse cannot disagree.
  */
-public final class Parameters {
-    static final String QUERY_PARAMETER = "param_";
+public final class UrlParameters {
+    public static final String QUERY_PARAMETER = "param_";
 
     /** All other names are settings. */
     private static final Pattern RESERVED = Pattern.compile(
@@ -31,7 +29,7 @@ public final class Parameters {
                     + "|param_.*",
             Pattern.DOTALL);
 
-    static final Parameters NONE = new Parameters(List.of());
+    public static final UrlParameters NONE = new UrlParameters(List.of());
 
     private final List<Pair> pairs;
 
@@ -46,11 +44,11 @@ public final class Parameters {
         }
     }
 
-    private Parameters(List<Pair> pairs) {
+    private UrlParameters(List<Pair> pairs) {
         this.pairs = pairs;
     }
 
-    public static Parameters of(String uri) throws ClickHouseException {
+    public static UrlParameters of(String uri) throws ClickHouseException {
         int fragment = uri.indexOf('#');
         String located = fragment < 0 ? uri : uri.substring(0, fragment);
         int start = located.indexOf('?');
@@ -66,7 +64,7 @@ public final class Parameters {
                 pairs.add(new Pair(name, decode(halves.length == 2 ? halves[1] : ""), encoded));
             }
         }
-        return new Parameters(pairs);
+        return new UrlParameters(pairs);
     }
 
     private static String decode(String encoded) throws ClickHouseException {
@@ -93,15 +91,15 @@ public final class Parameters {
         return named(name).map(Pair::text).toList();
     }
 
-    boolean isOn(String name) {
+    public boolean isOn(String name) {
         return get(name).filter(value -> !value.equals("0")).isPresent();
     }
 
-    boolean namesOtherDialect() {
+    public boolean namesOtherDialect() {
         return named("dialect").anyMatch(pair -> !pair.text().equals("clickhouse"));
     }
 
-    byte[] query() {
+    public byte[] query() {
         return named("query").findFirst().map(Pair::bytes).orElse(new byte[0]);
     }
 
@@ -113,18 +111,18 @@ public final class Parameters {
     }
 
     public Map<String, String> settings() {
-        return matching(Parameters::isSetting);
+        return matching(UrlParameters::isSetting);
     }
 
     /** These parameters and one more setting, which wins over earlier ones of its name. */
-    Parameters withSetting(String name, String value) {
+    public UrlParameters withSetting(String name, String value) {
         var all = new ArrayList<>(pairs);
         all.add(new Pair(name, value, name + "=" + value));
-        return new Parameters(all);
+        return new UrlParameters(all);
     }
 
-    Parameters without(String name) {
-        return new Parameters(
+    public UrlParameters without(String name) {
+        return new UrlParameters(
                 pairs.stream().filter(pair -> !pair.name().equals(name)).toList());
     }
 
