@@ -44,22 +44,11 @@ import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
 
 /**
- * Keeps a {@link KeySet} true to its table while commits go on.
- *
- * <ul>
- *   <li>Every snapshot is compared with the one before. A removal makes all keys unverified, and starts a {@link Rescan}.
- *   <li>About once a second, a sync accounts for the new rows. It holds new commits back for a moment. If those in flight
- *       end, and exactly their rows have come, their keys are verified unread. Otherwise the new parts are read.
- * </ul>
- *
- * The package-private members are for any thread.
+ * All that a gateway knows of a guarded table while it owns it: the keys, and the work that keeps them and the views
+ * true to the table. The package-private members are for any thread.
  */
 public final class DedupState implements TableState {
-    /** How long a sync holds new commits back. */
-    private static final Duration HOLD = Duration.ofMillis(200);
 
-    /** The poll asks for a sync every second while parts change. This ends what its last one left over. */
-    private static final Duration SYNC_INTERVAL = Duration.ofMillis(1400);
 
     final TableContext context;
     final KeySet keys;
@@ -69,6 +58,7 @@ public final class DedupState implements TableState {
     final ViewRetries viewRetries;
     final RemovedRows removedRows;
     final Rescan rescan;
+final TableSync sync;
 
     /** Commits that went wrong, and whose rows have yet to be looked for. */
     final AtomicInteger failedCommits = new AtomicInteger();
@@ -83,45 +73,12 @@ public final class DedupState implements TableState {
     volatile boolean adopted;
 
     private final Server server;
-    private volatile @Nullable SyncStatus view;
-    private volatile boolean mayBeEmptied;
-    private volatile boolean rereadWanted;
-
-    private volatile @Nullable Sync finished;
-
-    /** Null once the first recovery has ended. */
-    private @Nullable Takeover takeover;
-
-    private final PartTracker parts;
-    private Set<String> knownMutations = Set.of();
-    private String tableUuid;
-    private String keyTypes;
-    private @Nullable Sync reading;
-    private Runnable abandonRead = () -> {};
-    private CompletableFuture<KeyReader> read = new CompletableFuture<>();
-
-    /** Whether rows that did not come through the gateway may have arrived since the last sync began. */
-    private boolean foreign;
-
-    private long epoch;
-    private long viewsCompleteAt;
-    private long syncedNanos;
-    private long followedNanos;
 
     /** Lets background work wait until the table is served, under a snapshot that began after a stamp. */
     interface Server {
         Serving<DedupState> servingAfter(long stamp) throws GuardException;
     }
 
-    /**
-     * The accounting for the parts that were new in one snapshot.
-     *
-     * @param stamp when the snapshot began
-     * @param settled whether every commit before it had ended, and had its keys stored
-     * @param exact as {@link PartTracker#isExact}
-     */
-    private record Sync(
-            long stamp, TableSnapshot snapshot, PartFilter parts, boolean settled, boolean exact, boolean foreign) {}
 
     DedupState(TableContext context, Restored restored, Server server) throws IOException {
         Optional<SyncedParts> saved = restored.checkpoint().map(Checkpoint::synced);
@@ -136,19 +93,7 @@ public final class DedupState implements TableState {
         this.viewRetries = new ViewRetries(this);
         this.removedRows = new RemovedRows(this);
         this.rescan = new Rescan(this, saved.map(SyncedParts::needsScan).orElse(false));
-        this.takeover = saved.isPresent() ? new Takeover(this, saved.get()) : null;
-        this.parts = saved.map(SyncedParts::tracker).orElseGet(PartTracker::new);
-        this.tableUuid = saved.map(SyncedParts::tableUuid).orElse("");
-        this.keyTypes = saved.map(SyncedParts::keyTypes).orElse("");
-        this.viewsCompleteAt = saved.map(Takeover::viewsCompleteAt).orElse(0L);
-        if (context.options.remember().window().isEmpty() && !keys.horizon().equals(PartFilter.ALL)) {
-            // It had a window, so keys of older parts have been forgotten.
-            keys.setHorizon(PartFilter.ALL);
-            parts.distrust(PartFilter.ALL);
-        }
-        if (restored.keysLost()) {
-            parts.distrust(keys.horizon());
-        }
+        this.sync = new TableSync(this, restored);
     }
 
     @Override
@@ -158,301 +103,32 @@ public final class DedupState implements TableState {
 
     @Override
     public TableSnapshot recover(Session session, Progress progress) throws IOException {
-        if (reading != null) {
-            parts.distrust(reading.parts);
-            abandonRead.run();
-            reading = null;
-        }
-        long stamp = LogicalClock.next();
-        TableSnapshot now = context.store.table().snapshot(session);
-        requireSameKeyTypes(now.definition());
-        boolean restarted = now.clock().restartedSince(parts.clock());
-        if (tableUuid.isEmpty()) {
-            adopt(now);
-        } else {
-            catchUp(now, restarted);
-        }
-        var reader = new KeyReader(context, keys, now, progress);
-        boolean whole = parts.hasUnsynced()
-                && !new SyncStatus(now, parts.unsynced(), false, epoch)
-                        .reachesFurther(parts.unsynced(), keys.horizon());
-        if (takeover != null) {
-            takeover.beforeReading(now, restarted, reader);
-        }
-        if (parts.hasUnsynced()) {
-            reader.learn(parts.unsynced(), rescan.isPending());
-            if (view != null || takeover != null) {
-                context.counters.catchUps.increment();
-            }
-        }
-        if (takeover != null) {
-            takeover.afterReading(session, now, parts.unsynced());
-            takeover = null;
-        }
-        if (keys.count(bucket -> RoaringBitmap.andNot(bucket.lost, bucket.absent)) > 0 && !rescan.isPending()) {
-            rescan.request();
-        }
-        var unused = keys.takeRecent();
-        finish(begin(stamp, now, counts.totals(), true), reader);
-        if (whole && !reader.metMixedPart) {
-            counts.recounted(reader.duplicateRows());
-        }
-        forgetAllIfEmptied(now);
-        epoch++;
-        return publish(now);
+        return sync.recover(session, progress);
     }
 
-    /** With a window, parts that were written before it are never read. */
-    private void adopt(TableSnapshot now) {
-        keys.setHorizon(context.options
-                .remember()
-                .window()
-                .map(window -> now.parts().writtenSince(now.clock().time() - window.toSeconds()))
-                .orElse(PartFilter.ALL));
-        parts.startOver(now, keys.horizon());
-        tableUuid = now.definition().uuid();
-        keyTypes = now.definition().keyTypes();
-        viewsCompleteAt = now.clock().time();
-        adopted = true;
-        context.counters.rebuilds.increment();
-    }
 
-    private void catchUp(TableSnapshot now, boolean restarted) throws IOException {
-        // Keys that an earlier removal has left unverified may be gone by a person's will.
-        Function<Bucket, RoaringBitmap> present = rescan.isPending()
-                ? bucket -> RoaringBitmap.or(RoaringBitmap.andNot(bucket.stored, bucket.unverified), bucket.recent)
-                : bucket -> RoaringBitmap.andNot(bucket.stored, bucket.absent);
-        Ids before = restarted && !context.options.forever() ? keys.collect(present) : new Ids();
-        advance(now, true).ifPresent(changes -> {
-            // Nobody has watched, so new rows may have made up for lost ones, and a patch may have come and gone.
-            if ((restarted || takeover != null)
-                    && (changes.isAmbiguous() || !changes.rewritten().isEmpty())) {
-                parts.distrust(changes.rewritten());
-                noteRemoval();
-            }
-            before.forEach((bucket, ids) -> bucket.lost.or(RoaringBitmap.and(ids, bucket.unverified)));
-        });
-    }
 
-    private void requireSameKeyTypes(Definition table) throws IOException {
-        if (keyTypes.isEmpty() || table.encodesKeysAs(keyTypes)) {
-            return;
-        }
-        if (context.options.forever()) {
-            throw new StoppedException(
-                    ("The key's type changed from (%s) to (%s), so the keys remembered forever can no"
-                                    + " longer be matched. Change it back, or release the guard and set it again")
-                            .formatted(keyTypes, table.keyTypes()));
-        }
-        throw new OutdatedKeysException();
-    }
 
     @Override
     public TableSnapshot follow(Session session, CommitQueue commits, Reason reason) throws IOException {
-        collectBackgroundWork();
-        boolean syncing = reading == null && (reason != Reason.REQUEST || isSyncDue());
-        boolean drained = syncing && commits.hold(HOLD);
-        try {
-            long stamp = LogicalClock.next();
-            RowCounts.Totals own = counts.totals();
-            TableSnapshot now = context.store.table().snapshot(session);
-            if (!now.definition().encodesKeysAs(keyTypes)) {
-                commits.abort(false);
-                return now;
-            }
-            Ids recent = syncing ? keys.takeRecent() : new Ids();
-            if (!looksEmpty(now)) {
-                commits.release();
-            }
-            // A replica need not list the empty part that shows a drop, so there a count proves nothing.
-            boolean counting = drained && !now.parts().replicated();
-            compare(now, own, counting);
-            // The statement may have attached rows, unless a count shows otherwise.
-            foreign |= reason == Reason.STATEMENT;
-            if (syncing) {
-                sync(
-                        stamp,
-                        now,
-                        own,
-                        drained,
-                        Optional.of(recent).filter(any -> counting && counts.explain(parts, own)));
-            }
-            if (drained) {
-                forgetAllIfEmptied(now);
-            }
-            return publish(now);
-        } catch (IOException | RuntimeException failure) {
-            // The recent keys may have been taken, and only a read would now verify them.
-            counts.distrust();
-            throw failure;
-        } finally {
-            commits.release();
-        }
+        return sync.follow(session, commits, reason);
     }
 
-    private void collectBackgroundWork() throws GuardException {
-        if (reading != null && read.isDone()) {
-            // A read that failed makes the coordinator give up on following, and a recovery repeats it.
-            KeyReader reader = GuardFutures.get(context.scheduler, read);
-            context.counters.catchUps.increment();
-            finish(reading, reader);
-            reading = null;
-        }
-        rescan.takeLeftovers().ifPresent(parts::distrust);
-        if (rereadWanted && reading == null) {
-            parts.distrust(keys.horizon());
-            noteRemoval();
-            rereadWanted = false;
-        }
-    }
 
-    /** @param own what commits had stored before the snapshot began */
-    private void compare(TableSnapshot now, RowCounts.Totals own, boolean counting) throws IOException {
-        Optional<PartChanges> changes = advance(now, counting && counts.hasNewRows(own));
-        if (changes.filter(PartChanges::isAmbiguous).isPresent() && counts.areMissing(parts, own)) {
-            noteRemoval();
-        }
-        foreign |= changes.map(PartChanges::haveKeysChanged).orElse(true) || counts.areExceeded(parts);
-    }
 
-    /** Takes the snapshot in. Empty if it is of another table than the last. */
-    private Optional<PartChanges> advance(TableSnapshot now, boolean counting) throws IOException {
-        PartFilter unsynced = unsynced();
-        PartList before = parts.parts();
-        Optional<PartChanges> changes = Optional.empty();
-        if (tableUuid.equals(now.definition().uuid())
-                && before.replicated() == now.parts().replicated()) {
-            changes = Optional.of(parts.advance(now, context.store.table()::inactiveSince, counting));
-        } else {
-            parts.startOver(now, PartFilter.ALL);
-            tableUuid = now.definition().uuid();
-        }
-        if (changes.map(PartChanges::hasRemoval).orElse(true)) {
-            noteRemoval();
-        }
-        if (changes.map(some -> some.hasLossIn(unsynced)).orElse(true)) {
-            unsyncedLosses.incrementAndGet();
-        }
-        if (!before.equals(now.parts())) {
-            keys.changed();
-        }
-        Set<String> mutations = now.mutations().stream()
-                .filter(mutation -> mutation.effect().removesKeys())
-                .map(Mutation::id)
-                .collect(Collectors.toSet());
-        epoch += knownMutations.containsAll(mutations) ? 0 : 1;
-        knownMutations = mutations;
-        return changes;
-    }
 
-    private void noteRemoval() {
-        keys.unverifyAll();
-        counts.distrust();
-        rescan.request();
-        mayBeEmptied = true;
-        epoch++;
-    }
 
-    /** @param counted the keys of the commits since the last sync, if just their rows have come */
-    private void sync(long stamp, TableSnapshot now, RowCounts.Totals own, boolean drained, Optional<Ids> counted) {
-        boolean mustRead = counted.isEmpty() && parts.hasUnsynced();
-        Sync sync = begin(stamp, now, own, drained);
-        var reader = new KeyReader(context, keys, now, (rows, expected) -> requireOpen());
-        counted.ifPresent(keys::verify);
-        if (!mustRead) {
-            finish(sync, reader);
-            return;
-        }
-        boolean awaitingScan = rescan.isPending();
-        reading = sync;
-        abandonRead = reader::abandon;
-        read = GuardFutures.spawn(context.scheduler, () -> {
-            reader.learn(sync.parts, awaitingScan);
-            return reader;
-        });
-        var unused = read.whenComplete((result, failure) -> context.coordinator.ring());
-    }
 
-    /** From here on, new parts belong to the next sync. */
-    private Sync begin(long stamp, TableSnapshot now, RowCounts.Totals own, boolean drained) {
-        var sync =
-                new Sync(stamp, now, parts.unsynced(), drained && failedCommits.get() == 0, parts.isExact(), foreign);
-        if (parts.hasUnsynced()) {
-            keys.changed();
-        }
-        if (sync.settled && viewRetries.size() == 0) {
-            viewsCompleteAt = now.clock().time();
-        }
-        keys.widenHorizon(sync.parts);
-        counts.synced(parts, own, drained);
-        parts.markSynced();
-        foreign = false;
-        syncedNanos = context.scheduler.nanos();
-        return sync;
-    }
 
-    private void finish(Sync sync, KeyReader reader) {
-        counts.learnt(reader.learnt.size(), sync.settled && !reader.metMixedPart && !rescan.isPending(), sync.exact);
-        if (reader.metMixedPart) {
-            counts.distrust();
-        }
-        if (!reader.isOutdated()) {
-            rescan.startIfDue(sync.snapshot);
-        }
-        if (reading != null) {
-            keys.changed();
-        }
-        finished = sync;
-    }
 
-    private static boolean looksEmpty(TableSnapshot now) {
-        return now.parts().data().allMatch(part -> part.rows() == 0 || part.masked())
-                || now.parts().all().stream().anyMatch(Part::isPatch);
-    }
 
-    /**
-     * Once a removal has left the table and all its views' targets empty, no view counts any key, and all may be stored
-     * again. That is latched here, since a reload's first batch fills them. No commit may be in flight.
-     */
-    private void forgetAllIfEmptied(TableSnapshot now) throws IOException {
-        if (!looksEmpty(now)
-                || context.options.forever()
-                || now.definition().views().isEmpty()) {
-            mayBeEmptied = false;
-        } else if (mayBeEmptied
-                && failedCommits.get() == 0
-                && context.store.views().areAllEmpty()) {
-            keys.forEachBucket(bucket -> bucket.forget(RoaringBitmap.andNot(bucket.stored, bucket.pending)));
-            keys.changed();
-            mayBeEmptied = false;
-        }
-    }
 
-    private PartFilter unsynced() {
-        return reading == null ? parts.unsynced() : parts.unsynced().or(reading.parts);
-    }
 
-    private TableSnapshot publish(TableSnapshot now) throws IOException {
-        keys.rotate(context.options.remember().window(), now.clock().time(), unsynced());
-        view = new SyncStatus(now, unsynced(), foreign || (reading != null && reading.foreign), epoch);
-        followedNanos = context.scheduler.nanos();
-        return now;
-    }
 
-    private boolean isSyncDue() {
-        boolean work = foreign || counts.hasUnsynced() || parts.hasUnsynced() || rescan.isWaiting();
-        return rereadWanted || (work && context.scheduler.hasPassed(SYNC_INTERVAL, syncedNanos));
-    }
 
     @Override
     public boolean isDue() {
-        boolean rotating = !keys.isEmpty()
-                && context.options
-                        .remember()
-                        .window()
-                        .filter(window -> context.scheduler.hasPassed(window.dividedBy(20), followedNanos))
-                        .isPresent();
-        return rotating || (reading == null ? isSyncDue() : read.isDone());
+        return sync.isDue();
     }
 
     @Override
@@ -462,23 +138,7 @@ public final class DedupState implements TableState {
 
     @Override
     public Checkpoint capture(boolean last) {
-        // These may only become false meanwhile, so they are read before the bitmaps.
-        boolean needsScan = rescan.isNeeded();
-        boolean viewsBehind = failedCommits.get() > 0 || viewRetries.size() > 0;
-        List<Checkpoint.Segment> segments = keys.capture();
-        var synced = new SyncedParts(
-                tableUuid,
-                keyTypes,
-                parts.parts(),
-                parts.clock(),
-                reading == null && !parts.hasUnsynced() ? null : unsynced(),
-                needsScan,
-                counts.duplicateRows(),
-                viewsCompleteAt,
-                viewsBehind,
-                last,
-                List.of());
-        return new Checkpoint(0, segments, synced, doubts.all());
+        return sync.capture(last);
     }
 
     @Override
@@ -491,7 +151,7 @@ public final class DedupState implements TableState {
                 viewRetries.size(),
                 doubts.all(),
                 Stream.concat(
-                                Stream.ofNullable(view).flatMap(known -> known.definition().attention().stream()),
+                                sync.attention().stream(),
                                 removedRows.attention().stream())
                         .toList());
     }
@@ -502,9 +162,6 @@ public final class DedupState implements TableState {
         keys.close();
     }
 
-    SyncStatus view() {
-        return requireNonNull(view, "The table has not been read");
-    }
 
     /** Waits until this state serves the table, under a snapshot that began after the stamp. */
     Serving<DedupState> servingAfter(long stamp) throws GuardException {
@@ -520,15 +177,7 @@ public final class DedupState implements TableState {
         }
     }
 
-    /** Whether all rows that were in the table at the stamp have had their keys read or counted. */
-    boolean isSyncedAfter(long stamp) {
-        return requireNonNull(finished).stamp > stamp && !rereadWanted;
-    }
 
-    /** The last snapshot whose parts have all had their keys read or counted. */
-    TableSnapshot lastSynced() {
-        return requireNonNull(finished).snapshot;
-    }
 
     /** Repeats a step until it succeeds, or the state is given up. */
     <T> T persistently(GuardFutures.Task<T> step, Consumer<GuardException> onFailure) throws GuardException {
@@ -560,19 +209,5 @@ public final class DedupState implements TableState {
         return raised;
     }
 
-    /** Has the next snapshot ask whether the table and its views are empty. Returns false if they cannot be. */
-    boolean askIfEmptied() {
-        boolean possible = looksEmpty(view().snapshot());
-        if (possible) {
-            mayBeEmptied = true;
-            context.barrier.invalidate();
-        }
-        return possible;
-    }
 
-    /** Has the whole table read again. */
-    void reread() {
-        rereadWanted = true;
-        context.coordinator.ring();
-    }
 }

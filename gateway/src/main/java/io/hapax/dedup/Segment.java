@@ -84,19 +84,19 @@ final class Segment {
             throws IOException {
         boolean all = rows.cardinality() == keys.count();
         Keys chosen = all ? keys : keys.only(rows);
-        long[] slots = newest && adding ? dictionary.resolve(chosen).ids() : dictionary.find(chosen);
+        long[] ids = newest && adding ? dictionary.resolve(chosen).ids() : dictionary.find(chosen);
 
         var ends = new int[buckets.size() + 1];
-        for (long slot : slots) {
-            if (slot != KeyIds.NONE) {
-                ends[KeyIds.bucket(slot) + 1]++;
+        for (long id : ids) {
+            if (id != KeyIds.NONE) {
+                ends[KeyIds.bucket(id) + 1]++;
             }
         }
         Arrays.parallelPrefix(ends, Integer::sum);
         var rowsAndIds = new long[ends[buckets.size()]];
-        for (int i = 0, row = rows.nextSetBit(0); i < slots.length; i++, row = all ? i : rows.nextSetBit(row + 1)) {
-            if (slots[i] != KeyIds.NONE) {
-                rowsAndIds[ends[KeyIds.bucket(slots[i])]++] = (long) row << Integer.SIZE | KeyIds.ordinal(slots[i]);
+        for (int i = 0, row = rows.nextSetBit(0); i < ids.length; i++, row = all ? i : rows.nextSetBit(row + 1)) {
+            if (ids[i] != KeyIds.NONE) {
+                rowsAndIds[ends[KeyIds.bucket(ids[i])]++] = (long) row << Integer.SIZE | KeyIds.ordinal(ids[i]);
             }
         }
         if (newest && adding) {

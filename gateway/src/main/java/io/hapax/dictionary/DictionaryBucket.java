@@ -13,7 +13,7 @@ final class DictionaryBucket {
     /** How many keys have their memory loaded together, ahead of their probes. */
     static final int GROUP = 64;
 
-    /** A stretch of the key file, which stays as it is until the bucket is next cleared. */
+    /** A range of the key file, which stays as it is until the bucket is next cleared. */
     record Records(long start, long end, int clearings) {}
 
     private final int number;

@@ -6,7 +6,8 @@ import static io.hapax.dictionary.MappedFile.HUGE_PAGE_BYTES;
 import java.io.IOException;
 
 /**
- * Finds the ordinals that were added under a tag, which is 32 bits of a key's hash. One thread at a time.
+ * A hash table with ordered linear probing. It maps a tag, which is 32 bits of a key's hash, to the ordinals that were
+ * added under it. One thread at a time.
  *
  * <p>The file is an array of words. Word 0 holds the number of home positions; every other is zero or an entry: a tag
  * above an ordinal plus one. A tag's home rises with the tag, entries are kept sorted, and each lies at its home or

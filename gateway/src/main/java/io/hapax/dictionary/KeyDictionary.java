@@ -29,7 +29,6 @@ public final class KeyDictionary implements Closeable {
 
     private final KeyHasher hasher;
     private final List<LockedBucket> buckets = new ArrayList<>();
-    private final Resources resources = new Resources();
 
     private KeyDictionary(KeyHasher hasher) {
         this.hasher = hasher;
@@ -51,12 +50,12 @@ public final class KeyDictionary implements Closeable {
         var dictionary = new KeyDictionary(hasher);
         try {
             for (int number = 0; number < expected.size(); number++) {
-                dictionary.buckets.add(dictionary.resources.add(new LockedBucket(directory, number)));
+                dictionary.buckets.add(new LockedBucket(directory, number));
             }
             dictionary.recover(expected);
             return dictionary;
         } catch (IOException | RuntimeException e) {
-            dictionary.resources.closeAfter(e);
+            dictionary.close();
             throw e;
         }
     }
@@ -204,7 +203,7 @@ public final class KeyDictionary implements Closeable {
 
     /** Waits for the steps under way; later ones fail. */
     @Override
-    public void close() throws IOException {
-        resources.close();
+    public void close() {
+        buckets.forEach(LockedBucket::close);
     }
 }

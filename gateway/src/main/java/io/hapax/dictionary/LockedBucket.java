@@ -21,7 +21,7 @@ final class LockedBucket implements Closeable {
     }
 
     private final ReentrantLock lock = new ReentrantLock();
-    private final Resources files = new Resources();
+    private final List<MappedFile> files;
     private final DictionaryBucket bucket;
     private boolean usable = true;
 
@@ -29,15 +29,12 @@ final class LockedBucket implements Closeable {
     private volatile long indexBytes;
 
     LockedBucket(Path directory, int number) throws IOException {
-        try {
-            MappedFile keys = files.add(new MappedFile(directory.resolve(number + ".keys")));
-            MappedFile offsets = files.add(new MappedFile(directory.resolve(number + ".offsets")));
-            MappedFile index = files.add(new MappedFile(directory.resolve(number + ".index")));
-            bucket = new DictionaryBucket(number, new KeyFile(keys, new KeyOffsets(offsets)), new HashIndex(index));
-        } catch (IOException e) {
-            files.closeAfter(e);
-            throw e;
-        }
+        // Nothing is open or mapped until the first step, so a failure here leaves nothing to close.
+var keys = new MappedFile(directory.resolve(number + ".keys"));
+var offsets = new MappedFile(directory.resolve(number + ".offsets"));
+var index = new MappedFile(directory.resolve(number + ".index"));
+files = List.of(keys, offsets, index);
+bucket = new DictionaryBucket(number, new KeyFile(keys, new KeyOffsets(offsets)), new HashIndex(index));
     }
 
     <T> T with(Step<T> step) throws IOException {
@@ -82,11 +79,11 @@ final class LockedBucket implements Closeable {
     }
 
     @Override
-    public void close() throws IOException {
+    public void close() {
         lock.lock();
         try {
             usable = false;
-            files.close();
+            files.forEach(MappedFile::close);
         } finally {
             lock.unlock();
         }

@@ -15,8 +15,8 @@ public interface Batch {
     int sizeBytes();
 
     /**
-     * Writes the chosen rows, in order and without the shape's header, so that the rows of any batch of
-     * the same shape may follow. The same choice always gives the same bytes.
+     * Writes the chosen rows, in order and without the format's header, so that the rows of any batch of
+     * the same format may follow. The same choice always gives the same bytes.
      */
     void write(BitSet rows, OutputStream out) throws IOException;
 

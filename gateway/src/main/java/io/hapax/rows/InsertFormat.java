@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * How ClickHouse must be told to read some rows. Rows of equal shape can share one INSERT.
+ * How ClickHouse must be told to read some rows. Rows of equal format can share one INSERT.
  *
  * @param columns the INSERT's column list; empty for none
  * @param name the name after {@code FORMAT}
@@ -30,7 +30,7 @@ public record InsertFormat(
         this(columns, name, header, settings, "");
     }
 
-    /** This shape with further settings, which never override its own. */
+    /** This format with further settings, which never override its own. */
     public InsertFormat under(Map<String, String> further) {
         var merged = new HashMap<>(further);
         merged.putAll(settings);

@@ -29,7 +29,7 @@ final class ColumnMapping {
     private final List<String> listed;
     private final List<String> fieldNames;
 
-    /** Throws Stop if no row of such an insert can be scanned. */
+    /** Throws StopScan if no row of such an insert can be scanned. */
     ColumnMapping(Format format, TableSchema schema, List<String> listed, ParseSettings settings) {
         this.format = format;
         this.settings = settings;
@@ -102,12 +102,12 @@ final class ColumnMapping {
         return new InsertFormat(listed, format.name(), ByteBuffer.wrap(NO_HEADER), Map.of());
     }
 
-    /** The shape of rows that name their fields, or whose header does. */
+    /** The format of rows that name their fields, or whose header does. */
     InsertFormat named(Format as, byte[] header, Map<String, String> pins) {
         return shape(listed, as, header, pins);
     }
 
-    /** The shape of rows that rely on order. It lists the columns, so that a change to the table cannot shift them. */
+    /** The format of rows that rely on order. It lists the columns, so that a change to the table cannot shift them. */
     InsertFormat positional(Map<String, String> pins) {
         return shape(fieldNames, format, NO_HEADER, pins);
     }

@@ -58,7 +58,7 @@ final class CsvScanner extends DelimitedScanner {
     }
 
     private CsvScanner(ColumnMapping mapping, InsertFormat inTableOrder, Step[] steps) {
-        super(mapping, mapping.settings.csvDelimiter(), inTableOrder);
+        super(mapping, ValueSyntax.CSV, mapping.settings.csvDelimiter(), inTableOrder);
         this.steps = steps;
     }
 
@@ -140,7 +140,7 @@ final class CsvScanner extends DelimitedScanner {
     }
 
     private void check(Step step, Input in, int start, int end) {
-        if (isNull(in, start, end) || (start == end && step.place != Place.LATER_ELEMENT)) {
+        if (syntax.isNull(in, start, end) || (start == end && step.place != Place.LATER_ELEMENT)) {
             StopScan.require(step.place != Place.FIRST_ELEMENT, FallbackReason.SYNTAX);
         } else if (step.checked) {
             int quote = isQuoted(in, start, end) ? 1 : 0;
@@ -167,18 +167,6 @@ final class CsvScanner extends DelimitedScanner {
         return next + 1;
     }
 
-    @Override
-    void putKey(ValueReader column, Input in, int from, int to, KeysBuilder out) {
-        StopScan.require(from < to, FallbackReason.KEY_MISSING);
-        if (isQuoted(in, from, to)) {
-            StopScan.require(column.type.kind() != Kind.BOOL, FallbackReason.KEY_SPELLING);
-            Escapes.CSV.putKey(column, in, from + 1, to - 1, out);
-        } else if (isNull(in, from, to)) {
-            column.putNull(out);
-        } else {
-            column.putText(in.bytes, from, to, out);
-        }
-    }
 
     private static boolean isQuoted(Input in, int from, int to) {
         return from < to && in.bytes[from] == '"';

@@ -15,15 +15,15 @@ import java.util.UUID;
 
 /**
  * What CSV and TSV share: the byte order mark and the header lines. ClickHouse treats a first line specially in several
- * ways, so the shape always has a line of names, whether or not the sender wrote one, and no row is ever first.
+ * ways, so the format always has a line of names, whether or not the sender wrote one, and no row is ever first.
  */
 abstract class DelimitedScanner extends SpanScanner {
     final char delimiter;
 
     private final InsertFormat inTableOrder;
 
-    DelimitedScanner(ColumnMapping mapping, char delimiter, InsertFormat inTableOrder) {
-        super(mapping, NEWLINE);
+    DelimitedScanner(ColumnMapping mapping, ValueSyntax syntax, char delimiter, InsertFormat inTableOrder) {
+        super(mapping, syntax, NEWLINE);
         this.delimiter = delimiter;
         this.inTableOrder = inTableOrder;
     }
@@ -31,23 +31,19 @@ abstract class DelimitedScanner extends SpanScanner {
     /** Reads a field the way ClickHouse reads one of a header, and returns its end. */
     abstract int readString(Input in, int from, List<byte[]> into);
 
-    /** Prepares for rows under a header, and returns their shape. */
+    /** Prepares for rows under a header, and returns their format. */
     abstract InsertFormat reorder(Field[] fields, List<byte[]> names);
 
     static List<byte[]> namesOf(Field[] fields) {
         return Arrays.stream(fields).map(field -> field.name().getBytes(UTF_8)).toList();
     }
 
-    /** The shape with this header line, which has a character for each byte. */
+    /** The format with this header line, which has a character for each byte. */
     static InsertFormat withNames(ColumnMapping mapping, String header, Map<String, String> pins) {
         return mapping.named(
                 new Format(mapping.format.family(), Format.Variant.NAMES), header.getBytes(ISO_8859_1), pins);
     }
 
-    /** Whether the field is exactly {@code \N}. */
-    static boolean isNull(Input in, int from, int to) {
-        return to - from == 2 && in.bytes[from] == '\\' && in.bytes[from + 1] == 'N';
-    }
 
     @Override
     final Opening open(Input in, int from) {

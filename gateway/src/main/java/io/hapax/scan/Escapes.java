@@ -1,9 +1,9 @@
 package io.hapax.scan;
 
-import io.hapax.rows.KeysBuilder;
+import io.hapax.rows.BinaryBuffer;
 import java.util.Arrays;
 
-/** The ways in which text formats write awkward bytes inside a string. Unusual escapes throw Stop. */
+/** The ways in which text formats write awkward bytes inside a string. Unusual escapes throw StopScan. */
 enum Escapes {
     JSON('\\', "\"\\/bfnrt", "\"\\/\b\f\n\r\t"),
     TSV('\\', "\\'bfnrt0\n", "\\'\b\f\n\r\t\0\n"),
@@ -31,13 +31,13 @@ enum Escapes {
         return end;
     }
 
-    /** Puts the key that is written, without its quotes, at {@code [from, to)}. */
-    void putKey(ValueReader column, Input in, int from, int to, KeysBuilder out) {
-        if (column.takesEscapes() && occurIn(in, from, to)) {
+    /** Puts the value that is written, without its quotes, at {@code [from, to)}. */
+    void put(ValueReader reader, Input in, int from, int to, BinaryBuffer out) {
+        if (reader.takesEscapes() && occurIn(in, from, to)) {
             byte[] text = decode(in, from, to);
-            column.putText(text, 0, text.length, out);
+            reader.putText(text, 0, text.length, out);
         } else {
-            column.putText(in.bytes, from, to, out);
+            reader.putText(in.bytes, from, to, out);
         }
     }
 

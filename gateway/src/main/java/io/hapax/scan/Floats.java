@@ -2,10 +2,10 @@ package io.hapax.scan;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.hapax.rows.KeysBuilder;
+import io.hapax.rows.BinaryBuffer;
 import java.util.regex.Pattern;
 
-/** Reads a plain decimal number as the nearest floating-point one, or throws Stop. */
+/** Reads a plain decimal number as the nearest floating-point one, or throws StopScan. */
 final class Floats {
     private static final Pattern PLAIN = Pattern.compile("-?\\d{1,40}(\\.\\d{1,40})?([eE][-+]?\\d{1,3})?");
 
@@ -16,7 +16,7 @@ final class Floats {
 
     private Floats() {}
 
-    static void put(int width, byte[] text, int from, int to, KeysBuilder out) {
+    static void put(int width, byte[] text, int from, int to, BinaryBuffer out) {
         boolean single = width == Float.BYTES;
         int start = from < to && text[from] == '-' ? from + 1 : from;
         long digits = 0;

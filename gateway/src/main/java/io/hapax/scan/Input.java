@@ -6,7 +6,7 @@ import java.lang.invoke.VarHandle;
 import java.nio.ByteOrder;
 import java.util.Arrays;
 
-/** The bytes of one scan. Positions are passed in and returned; whatever needs a byte past the limit throws Stop. */
+/** The bytes of one scan. Positions are passed in and returned; whatever needs a byte past the limit throws StopScan. */
 final class Input {
     private static final VarHandle LONGS = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
     private static final long ONES = 0x0101010101010101L;

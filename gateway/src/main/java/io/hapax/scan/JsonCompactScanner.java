@@ -24,7 +24,7 @@ final class JsonCompactScanner extends SpanScanner {
     }
 
     private JsonCompactScanner(ColumnMapping mapping, InsertFormat positional, Step[] steps) {
-        super(mapping, NEWLINE);
+        super(mapping, ValueSyntax.JSON, NEWLINE);
         this.positional = positional;
         this.steps = steps;
     }
@@ -92,8 +92,4 @@ final class JsonCompactScanner extends SpanScanner {
         return at;
     }
 
-    @Override
-    void putKey(ValueReader column, Input in, int from, int to, KeysBuilder out) {
-        JsonValues.putKey(column, in, from, to, out);
-    }
 }

@@ -71,7 +71,7 @@ final class JsonScanner extends SpanScanner {
     }
 
     private JsonScanner(ColumnMapping mapping, InsertFormat shape, Member[] members, NameIndex watched) {
-        super(mapping, NEWLINE);
+        super(mapping, ValueSyntax.JSON, NEWLINE);
         this.shape = shape;
         this.members = members;
         this.watched = watched;
@@ -153,7 +153,7 @@ final class JsonScanner extends SpanScanner {
         for (int key = 0; keysFound < keyRows.length; key++) {
             if (keyRows[key] != rowsBegun) {
                 StopScan.require(mapping.keys[key].nullIfOmitted, FallbackReason.KEY_MISSING);
-                found(key, end, end);
+                found(key, OMITTED, OMITTED);
                 keysFound++;
             }
         }
@@ -199,12 +199,4 @@ final class JsonScanner extends SpanScanner {
         return end;
     }
 
-    @Override
-    void putKey(ValueReader column, Input in, int from, int to, KeysBuilder out) {
-        if (from == to) {
-            column.putNull(out);
-        } else {
-            JsonValues.putKey(column, in, from, to, out);
-        }
-    }
 }

@@ -6,7 +6,7 @@ import io.hapax.types.ColumnType.Kind;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Skips JSON values and reads keys from them. ClickHouse parses a value by its column's type. Given well-formed JSON it
+ * Skips JSON values. ClickHouse parses a value by its column's type. Given well-formed JSON it
  * either stops where the value ends or fails, except where {@link JsonTimes} says.
  */
 final class JsonValues {
@@ -100,21 +100,4 @@ final class JsonValues {
         return in.skipWhitespace(in.expect(in.skipWhitespace(nameEnd), ':'));
     }
 
-    static void putKey(ValueReader column, Input in, int from, int to, KeysBuilder out) {
-        Kind kind = column.type.kind();
-        if (in.bytes[from] == '"') {
-            StopScan.require(kind != Kind.BOOL, FallbackReason.KEY_SPELLING);
-            Escapes.JSON.putKey(column, in, from + 1, to - 1, out);
-        } else if (in.spells(from, to, "null")) {
-            column.putNull(out);
-        } else {
-            boolean bare = switch (kind) {
-                case SIGNED, UNSIGNED, DECIMAL, FLOAT, BOOL -> true;
-                case STRING, DATE_TIME -> in.skipDigits(from) == to;
-                default -> false;
-            };
-            StopScan.require(bare, FallbackReason.KEY_SPELLING);
-            column.putText(in.bytes, from, to, out);
-        }
-    }
 }

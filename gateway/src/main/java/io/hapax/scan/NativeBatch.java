@@ -16,13 +16,6 @@ record NativeBatch(InsertFormat format, Keys keys, Input in, List<Block> blocks)
     /** A column, whose name, type and prefix are at {@code [from, values)}. */
     record Part(int from, int values, NativeColumn column) {}
 
-    static void writeVarint(int value, OutputStream out) throws IOException {
-        int rest = value;
-        for (; rest > 0x7F; rest >>>= 7) {
-            out.write(rest | 0x80);
-        }
-        out.write(rest);
-    }
 
     @Override
     public int sizeBytes() {
@@ -44,8 +37,10 @@ record NativeBatch(InsertFormat format, Keys keys, Input in, List<Block> blocks)
     }
 
     private void writeFiltered(Block block, BitSet rows, OutputStream out) throws IOException {
-        writeVarint(block.parts().size(), out);
-        writeVarint(rows.cardinality(), out);
+        var counts = new BinaryBuffer();
+counts.putVarint(block.parts().size());
+counts.putVarint(rows.cardinality());
+counts.writeTo(out);
         for (Part part : block.parts()) {
             out.write(in.bytes, part.from(), part.values() - part.from());
             part.column().write(in, rows, out);

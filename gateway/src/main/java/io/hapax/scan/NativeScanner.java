@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Scans Native, a whole block at a time. ClickHouse wants the blocks of one INSERT to have the same
- * columns, so their names and types are part of the shape. For one thread at a time.
+ * columns, so their names and types are part of the format. For one thread at a time.
  */
 final class NativeScanner implements RowScanner {
     /** A dictionary can repeat a long key at a byte a row, so keys are bounded by the size of their block. */

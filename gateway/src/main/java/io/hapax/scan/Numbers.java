@@ -1,6 +1,6 @@
 package io.hapax.scan;
 
-import io.hapax.rows.KeysBuilder;
+import io.hapax.rows.BinaryBuffer;
 import io.hapax.types.ColumnType;
 import io.hapax.types.ColumnType.Kind;
 import java.math.BigInteger;
@@ -15,7 +15,7 @@ final class Numbers {
 
     private Numbers() {}
 
-    static void put(ColumnType type, byte[] text, int from, int to, KeysBuilder out) {
+    static void put(ColumnType type, byte[] text, int from, int to, BinaryBuffer out) {
         boolean negative = from < to && text[from] == '-';
         int start = negative ? from + 1 : from;
         int point = digitsEnd(text, start, to);
@@ -91,7 +91,7 @@ final class Numbers {
         return (fours * 10_000 + (fours >>> 32)) & 0xFFFFFFFFL;
     }
 
-    private static void putNarrow(ColumnType type, boolean negative, long magnitude, KeysBuilder out) {
+    private static void putNarrow(ColumnType type, boolean negative, long magnitude, BinaryBuffer out) {
         int width = Math.min(type.width(), Long.BYTES);
         long most = -1L >>> (Long.SIZE - valueBits(type, width));
         require(Long.compareUnsigned(negative ? magnitude - 1 : magnitude, most) <= 0);
@@ -101,7 +101,7 @@ final class Numbers {
         }
     }
 
-    private static void putWide(ColumnType type, String text, int zeros, KeysBuilder out) {
+    private static void putWide(ColumnType type, String text, int zeros, BinaryBuffer out) {
         var value = new BigInteger(text.replace(".", "") + "0".repeat(zeros));
         require(value.bitLength() <= valueBits(type, type.width()));
         for (int filled = 0; filled < type.width(); filled += Long.BYTES) {

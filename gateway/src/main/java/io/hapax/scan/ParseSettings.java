@@ -74,7 +74,7 @@ record ParseSettings(
             Map.entry("format_csv_allow_single_quotes", "0"),
             Map.entry("format_csv_allow_double_quotes", "1"));
 
-    /** Throws Stop if the format cannot be scanned under these settings. */
+    /** Throws StopScan if the format cannot be scanned under these settings. */
     static ParseSettings of(Family family, Map<String, String> changed) {
         changed.forEach((name, value) -> StopScan.require(
                 !bearsOn(family, name)

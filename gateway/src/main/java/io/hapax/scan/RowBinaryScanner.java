@@ -35,7 +35,7 @@ final class RowBinaryScanner extends SpanScanner {
     }
 
     private RowBinaryScanner(ColumnMapping mapping, InsertFormat positional, Step[] steps) {
-        super(mapping, new byte[0]);
+        super(mapping, ValueSyntax.BINARY, new byte[0]);
         this.positional = positional;
         this.steps = steps;
         values = mapping.settings.jsonAsString() ? BinaryValues.JSON_AS_STRING : BinaryValues.DEFAULT;
@@ -124,12 +124,4 @@ final class RowBinaryScanner extends SpanScanner {
         return rowEnd;
     }
 
-    @Override
-    void putKey(ValueReader column, Input in, int from, int to, KeysBuilder out) {
-        if (from == to) { // every value but NULL has a byte
-            column.putNull(out);
-        } else {
-            column.putBinary(in, from, to, out);
-        }
-    }
 }

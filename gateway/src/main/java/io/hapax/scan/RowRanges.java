@@ -3,7 +3,7 @@ package io.hapax.scan;
 import java.io.IOException;
 import java.util.BitSet;
 
-/** Walks a choice of rows by its stretches of neighbours, each of which can be copied at once. */
+/** Walks a choice of rows by its ranges of consecutive rows, each of which can be copied at once. */
 final class RowRanges {
     private RowRanges() {}
 

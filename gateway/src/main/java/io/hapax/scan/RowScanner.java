@@ -25,7 +25,7 @@ public interface RowScanner {
     }
 
     /**
-     * The shape under which ClickHouse reads the unconsumed bytes as it would have in place. The sender's own settings
+     * The format under which ClickHouse reads the unconsumed bytes as it would have in place. The sender's own settings
      * are still to be added.
      */
     InsertFormat remainder();

@@ -16,9 +16,11 @@ abstract class SpanScanner implements RowScanner {
     /** After this many rows, the arrays are sized for the rest of the input. */
     static final int SAMPLE_ROWS = 16;
 
-    private static final int NOT_IN_HEADER = -1;
+    /** The start of a value that the row or its header leaves out. */
+static final int OMITTED = -1;
 
     final ColumnMapping mapping;
+final ValueSyntax syntax;
 
     private final byte[] terminator;
     private final int[] keySpans;
@@ -32,11 +34,12 @@ abstract class SpanScanner implements RowScanner {
      */
     record Opening(InsertFormat format, int firstRow) {}
 
-    SpanScanner(ColumnMapping mapping, byte[] terminator) {
+    SpanScanner(ColumnMapping mapping, ValueSyntax syntax, byte[] terminator) {
+this.syntax = syntax;
         this.mapping = mapping;
         this.terminator = terminator;
         keySpans = new int[2 * mapping.keys.length];
-        Arrays.fill(keySpans, NOT_IN_HEADER);
+        Arrays.fill(keySpans, OMITTED);
     }
 
     /** Reads what precedes the first row. If the bytes run out, it is called again from the start. */
@@ -48,8 +51,6 @@ abstract class SpanScanner implements RowScanner {
     /** Returns the start of the next row, or the end of the input. */
     abstract int nextRow(Input in, int rowEnd);
 
-    /** Puts the value that {@link #row} found at {@code [from, to)}. */
-    abstract void putKey(ValueReader column, Input in, int from, int to, KeysBuilder out);
 
     /** The remainder once the opening has been consumed. */
     InsertFormat remainder(InsertFormat ofRows) {
@@ -122,12 +123,14 @@ abstract class SpanScanner implements RowScanner {
     }
 
     private void putKeys(Input in, KeysBuilder keys) {
-        ValueReader[] columns = mapping.keys;
-        for (int key = 0; key < columns.length; key++) {
-            if (keySpans[2 * key] == NOT_IN_HEADER) {
-                columns[key].putNull(keys);
+        for (int key = 0; key < mapping.keys.length; key++) {
+            ValueReader reader = mapping.keys[key];
+            int from = keySpans[2 * key];
+            int to = keySpans[2 * key + 1];
+            if (from == OMITTED || syntax.isNull(in, from, to)) {
+                reader.putNull(keys);
             } else {
-                putKey(columns[key], in, keySpans[2 * key], keySpans[2 * key + 1], keys);
+                syntax.put(reader, in, from, to, keys);
             }
         }
         keys.endKey();

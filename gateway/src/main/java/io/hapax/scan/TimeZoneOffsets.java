@@ -68,7 +68,7 @@ final class TimeZoneOffsets {
         return new TimeZoneOffsets(bounds.build().toArray(), offsets.build().toArray());
     }
 
-    /** The instant of a local time, both in seconds since 1970. Throws Stop if it is not certain. */
+    /** The instant of a local time, both in seconds since 1970. Throws StopScan if it is not certain. */
     long epochSecond(long local) {
         int found = Arrays.binarySearch(bounds, local);
         int bound = found >= 0 ? found : -found - 2;

@@ -36,7 +36,7 @@ final class TsvScanner extends DelimitedScanner {
     }
 
     private TsvScanner(ColumnMapping mapping, InsertFormat inTableOrder, Step[] steps) {
-        super(mapping, '\t', inTableOrder);
+        super(mapping, ValueSyntax.TSV, '\t', inTableOrder);
         this.steps = steps;
     }
 
@@ -88,7 +88,7 @@ final class TsvScanner extends DelimitedScanner {
             int at = end < from ? from : in.expect(end, '\t');
             in.at(at); // an empty last value is not the same at the end of the input as before a line end
             end = fieldEnd(in, at);
-            if (step.checked && !isNull(in, at, end)) {
+            if (step.checked && !syntax.isNull(in, at, end)) {
                 check(step, in, at, end);
             }
             if (step.key != Field.NO_KEY) {
@@ -111,12 +111,4 @@ final class TsvScanner extends DelimitedScanner {
         return in.endsAt(rowEnd) ? rowEnd : in.expect(rowEnd, '\n');
     }
 
-    @Override
-    void putKey(ValueReader column, Input in, int from, int to, KeysBuilder out) {
-        if (isNull(in, from, to)) {
-            column.putNull(out);
-        } else {
-            Escapes.TSV.putKey(column, in, from, to, out);
-        }
-    }
 }

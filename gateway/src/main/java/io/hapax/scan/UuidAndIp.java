@@ -1,6 +1,6 @@
 package io.hapax.scan;
 
-import io.hapax.rows.KeysBuilder;
+import io.hapax.rows.BinaryBuffer;
 import java.util.Arrays;
 
 /** Reads UUID and IP address keys. */
@@ -28,7 +28,7 @@ final class UuidAndIp {
         return HEX[text[at] & 0xFF] << 4 | HEX[text[at + 1] & 0xFF];
     }
 
-    static void putUuid(byte[] text, int from, int to, KeysBuilder out) {
+    static void putUuid(byte[] text, int from, int to, BinaryBuffer out) {
         int dash = to - from == 36 ? 1 : 0;
         require(
                 dash == 0
@@ -67,7 +67,7 @@ final class UuidAndIp {
         return address;
     }
 
-    static void putIpv6(byte[] text, int from, int to, KeysBuilder out) {
+    static void putIpv6(byte[] text, int from, int to, BinaryBuffer out) {
         int gap = from;
         while (gap + 1 < to && (text[gap] != ':' || text[gap + 1] != ':')) {
             gap++;
@@ -91,7 +91,7 @@ final class UuidAndIp {
     }
 
     /** Puts groups that are separated by colons, and returns their number. The last two may be an IPv4 address. */
-    private static int putGroups(byte[] text, int from, int to, boolean last, KeysBuilder out) {
+    private static int putGroups(byte[] text, int from, int to, boolean last, BinaryBuffer out) {
         int groups = 0;
         int at = from;
         while (at < to) {

@@ -1,6 +1,6 @@
 package io.hapax.scan;
 
-import io.hapax.rows.KeysBuilder;
+import io.hapax.rows.BinaryBuffer;
 import io.hapax.types.Column;
 import io.hapax.types.ColumnType;
 import io.hapax.types.ColumnType.Kind;
@@ -9,12 +9,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 
-/** Turns one key column's values into the bytes that ClickHouse stores, or throws Stop. Immutable. */
+/** Turns one column's values into the bytes that ClickHouse stores, or throws StopScan. Immutable. */
 final class ValueReader {
     /** Padding makes a key larger than its text, so it is bounded. */
     private static final int MAX_PADDING_BYTES = 256;
 
-    private static final byte[] ZEROS = new byte[MAX_PADDING_BYTES];
 
     /** The type inside any Nullable and LowCardinality. */
     final ColumnType type;
@@ -53,13 +52,13 @@ final class ValueReader {
     }
 
     /** In any other column than a Nullable one, NULL stands for the default. */
-    void putNull(KeysBuilder out) {
+    void putNull(BinaryBuffer out) {
         StopScan.require(nullable, FallbackReason.KEY_MISSING);
         out.putNumber(1, 1);
     }
 
     /** Puts the RowBinary value {@code [from, to)} of the plain type. */
-    void putBinary(Input in, int from, int to, KeysBuilder out) {
+    void putBinary(Input in, int from, int to, BinaryBuffer out) {
         markPresent(out);
         if (type.kind() == Kind.STRING) {
             out.putString(in.bytes, in.varintEnd(from), to);
@@ -70,7 +69,7 @@ final class ValueReader {
     }
 
     /** Puts the value that {@code text[from, to)} spells, its quotes and escapes already removed. */
-    void putText(byte[] text, int from, int to, KeysBuilder out) {
+    void putText(byte[] text, int from, int to, BinaryBuffer out) {
         markPresent(out);
         switch (type.kind()) {
             case STRING -> out.putString(text, from, to);
@@ -95,18 +94,18 @@ final class ValueReader {
         return type.kind() == Kind.STRING || type.kind() == Kind.FIXED_STRING || type.kind() == Kind.ENUM;
     }
 
-    private void markPresent(KeysBuilder out) {
+    private void markPresent(BinaryBuffer out) {
         if (nullable) {
             out.putNumber(0, 1);
         }
     }
 
-    private void putPadded(byte[] text, int from, int to, KeysBuilder out) {
+    private void putPadded(byte[] text, int from, int to, BinaryBuffer out) {
         int padding = type.width() - (to - from);
         StopScan.require(padding >= 0, FallbackReason.KEY_SPELLING);
         StopScan.require(padding <= MAX_PADDING_BYTES, FallbackReason.LIMIT);
         out.put(text, from, to);
-        out.put(ZEROS, 0, padding);
+        out.putZeros(padding);
     }
 
     private static int bool(Input text, int from, int to) {

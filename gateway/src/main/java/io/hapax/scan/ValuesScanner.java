@@ -8,7 +8,7 @@ import java.util.Map;
 import java.util.function.Supplier;
 
 /**
- * Scans Values that hold only literals. Scanned rows are committed under the service account, so their shape turns
+ * Scans Values that hold only literals. Scanned rows are committed under the service account, so their format turns
  * expressions off, and whatever would need them is declined. For one thread at a time.
  */
 final class ValuesScanner extends SpanScanner {
@@ -21,7 +21,7 @@ final class ValuesScanner extends SpanScanner {
     private final Literal[] literals;
 
     private ValuesScanner(ColumnMapping mapping, InsertFormat shape, Literal[] literals) {
-        super(mapping, COMMA);
+        super(mapping, ValueSyntax.SQL, COMMA);
         this.shape = shape;
         this.literals = literals;
     }
@@ -89,16 +89,4 @@ final class ValuesScanner extends SpanScanner {
         return end;
     }
 
-    @Override
-    void putKey(ValueReader column, Input in, int from, int to, KeysBuilder out) {
-        if (in.bytes[from] == '\'') {
-            Escapes.SQL.putKey(column, in, from + 1, to - 1, out);
-        } else if (Literal.keyword(in, from, "null") == to) {
-            column.putNull(out);
-        } else {
-            // A bare number counts ticks there, where in quotes it counts seconds.
-            StopScan.require(column.type.kind() != Kind.DATE_TIME64, FallbackReason.KEY_SPELLING);
-            column.putText(in.bytes, from, to, out);
-        }
-    }
 }

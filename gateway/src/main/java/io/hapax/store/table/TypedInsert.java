@@ -50,7 +50,7 @@ record TypedInsert(String format, byte[] prefix, byte[] suffix, Map<String, Stri
     }
 
     /** Empty for rows under a header that is not just the columns in order, and for Values and Native, which have no such format. */
-    static Optional<TypedInsert> of(InsertFormat shape, TableSchema schema) throws IOException {
+    static Optional<TypedInsert> of(InsertFormat shape, TableSchema schema) {
         List<Column> columns = shape.columns().isEmpty()
                 ? schema.columns().stream().filter(Column::insertedByDefault).toList()
                 : shape.columns().stream()
@@ -119,12 +119,10 @@ record TypedInsert(String format, byte[] prefix, byte[] suffix, Map<String, Stri
                 .filter(any -> shape.header().equals(ByteBuffer.wrap(names.getBytes(UTF_8))));
     }
 
-    private static byte[] binary(List<List<String>> header) throws IOException {
-        var out = new ByteArrayOutputStream();
-        BinaryOutput.writeVarint(out, header.get(0).size());
-        for (String text : header.stream().flatMap(List::stream).toList()) {
-            BinaryOutput.writeString(out, text);
-        }
+    private static byte[] binary(List<List<String>> header) {
+        var out = new BinaryBuffer();
+        out.putVarint(header.get(0).size());
+        header.stream().flatMap(List::stream).forEach(out::putString);
         return out.toByteArray();
     }
 }

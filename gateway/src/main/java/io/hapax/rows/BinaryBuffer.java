@@ -1,0 +1,73 @@
+package io.hapax.rows;
+
+import java.io.IOException;
+import java.io.OutputStream;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.nio.ByteOrder;
+import java.util.Arrays;
+
+/** A growing array of values in ClickHouse's binary encoding, which RowBinary and Native share. For one thread. */
+public class BinaryBuffer {
+    private static final VarHandle LONGS = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
+
+    byte[] bytes = new byte[64];
+    private int size;
+
+    public final void put(byte[] source, int from, int to) {
+        reserve(to - from);
+        System.arraycopy(source, from, bytes, size, to - from);
+        size += to - from;
+    }
+
+    /** Appends the lowest {@code width} bytes of a number, of at most eight, least significant first. */
+    public final void putNumber(long value, int width) {
+        reserve(Long.BYTES);
+        LONGS.set(bytes, size, value);
+        size += width;
+    }
+
+    public final void putZeros(int count) {
+        reserve(count);
+        Arrays.fill(bytes, size, size + count, (byte) 0);
+        size += count;
+    }
+
+    public final void putVarint(int value) {
+        int rest = value;
+        for (; rest > 0x7F; rest >>>= 7) {
+            putNumber(rest | 0x80, 1);
+        }
+        putNumber(rest, 1);
+    }
+
+    /** Appends a String: its length, then its bytes. */
+    public final void putString(byte[] source, int from, int to) {
+        putVarint(to - from);
+        put(source, from, to);
+    }
+
+    public final void putString(String text) {
+        byte[] utf8 = text.getBytes(UTF_8);
+        putString(utf8, 0, utf8.length);
+    }
+
+    public final int sizeBytes() {
+        return size;
+    }
+
+    public final byte[] toByteArray() {
+        return Arrays.copyOf(bytes, size);
+    }
+
+    public final void writeTo(OutputStream out) throws IOException {
+        out.write(bytes, 0, size);
+    }
+
+    /** Makes room for that many more bytes. */
+    public final void reserve(int length) {
+        if (length > bytes.length - size) {
+            bytes = Arrays.copyOf(bytes, Math.max(Math.addExact(size, length), 2 * bytes.length));
+        }
+    }
+}
