@@ -28,7 +28,7 @@ final class Bucket {
     /** Unverified ids whose row, if it is absent, was lost by ClickHouse and not removed by a person. */
     final RoaringBitmap lost = new RoaringBitmap();
 
-    /** Ids of a commit whose fate is not known yet, or that a view is still waiting for. */
+    /** Ids of a commit whose outcome is not known yet, or that a view is still waiting for. */
     final RoaringBitmap pending = new RoaringBitmap();
 
     /** Pending ids whose row a removal may have taken before anyone saw it. */
@@ -40,13 +40,13 @@ final class Bucket {
     /** Ids that a request is looking for in the table, and that nobody else may decide meanwhile. */
     final RoaringBitmap reserved = new RoaringBitmap();
 
-    /** Reserved ids that a read has come across, whatever the request's own query finds. */
-    final RoaringBitmap sighted = new RoaringBitmap();
+    /** Reserved ids whose row a background read has found. They are not absent, even if the lookup misses them. */
+    final RoaringBitmap foundByRead = new RoaringBitmap();
 
-    /** Unverified ids that the scan under way has yet to come across. */
-    final RoaringBitmap sought = new RoaringBitmap();
+    /** Unverified ids that the running rescan has not found yet. */
+    final RoaringBitmap unscanned = new RoaringBitmap();
 
-    /** No id in a bitmap is greater. New keys have the highest ids, so most questions end here. */
+    /** No id in a bitmap is greater. New keys have the highest ids, so they need no bitmap lookup. */
     private int highest = -1;
 
     static void addAll(RoaringBitmap to, RoaringBitmap more) {
@@ -57,7 +57,7 @@ final class Bucket {
         }
     }
 
-    /** Whether the id is new to every bitmap. From now on it is not. */
+    /** Whether the id is above all earlier ones, and so in no bitmap. Only the first call for an id says so. */
     boolean isFirstSeen(int id) {
         boolean first = id > highest;
         highest = Math.max(highest, id);
@@ -76,13 +76,13 @@ final class Bucket {
         return added;
     }
 
-    /** Notes a row with this id, which is stored. */
+    /** Records that a read has found a row of this stored id. */
     void see(int id, boolean verifying) {
         if (!reserved.isEmpty() && reserved.contains(id)) {
-            sighted.add(id);
+            foundByRead.add(id);
         }
         if (verifying ? unverified.checkedRemove(id) : unverified.contains(id)) {
-            sought.remove(id);
+            unscanned.remove(id);
             absent.remove(id);
             if (verifying) {
                 lost.remove(id);
@@ -93,12 +93,12 @@ final class Bucket {
     void unverifyAll() {
         unverified.or(stored);
         pendingAtRemoval.or(pending);
-        Stream.of(absent, recent, sought).forEach(RoaringBitmap::clear);
+        Stream.of(absent, recent, unscanned).forEach(RoaringBitmap::clear);
     }
 
     /** Makes the keys new again. */
     void forget(RoaringBitmap ids) {
-        Stream.of(stored, unverified, absent, lost, recent, sought).forEach(bitmap -> bitmap.andNot(ids));
+        Stream.of(stored, unverified, absent, lost, recent, unscanned).forEach(bitmap -> bitmap.andNot(ids));
     }
 
     /** The bitmaps that checkpoints hold, by name. */

@@ -22,7 +22,7 @@ record Committer(Serving<DedupState> serving, TableSchema scannedUnder) implemen
     private record Group(InsertFormat format, TableSchema scannedUnder) {}
 
     /**
-     * Blocks until the claim has been committed, or has gone wrong and been settled. Empty if it was never sent.
+     * Blocks until the claim has been committed, or has failed and its rows have been looked up. Empty if it was never sent.
      *
      * @param alone whether it must not share its commit
      */
@@ -53,7 +53,8 @@ record Committer(Serving<DedupState> serving, TableSchema scannedUnder) implemen
                 claim.batch().write(claim.rows(), out);
             }
         });
-        var sent = new FailedCommit.Sent(commit, state.view(), state.unsyncedLosses.get(), state.keys.removals());
+        var sent =
+                new FailedCommit.Sent(commit, state.sync.status(), state.unsyncedLosses.get(), state.keys.removals());
         state.counts.sentRows.addAndGet(rowCount);
         Outcome outcome = context.insert(session, commit);
 

@@ -14,7 +14,7 @@ final class Decision {
     /** Keys whose row must be looked for. They are reserved until the caller releases {@link #reservedIds}. */
     final BitSet unverified = new BitSet();
 
-    /** Rows with the key of an earlier row that is claimed or unverified, whose fate they share. */
+    /** Rows with the key of an earlier row that is claimed or unverified, and so get the same outcome. */
     final BitSet repeated = new BitSet();
 
     /** Keys that another request has claimed or reserved. They are to be decided again when that ends. */

@@ -1,25 +1,13 @@
 package io.hapax.dedup;
 
-import static java.util.Objects.requireNonNull;
-
 import io.hapax.api.Doubt;
 import io.hapax.api.GuardException;
 import io.hapax.api.GuardFutures;
 import io.hapax.api.GuardStatus;
-import io.hapax.api.StoppedException;
-import io.hapax.concurrent.LogicalClock;
-import io.hapax.parts.Definition;
-import io.hapax.parts.Mutation;
-import io.hapax.parts.Part;
-import io.hapax.parts.PartChanges;
-import io.hapax.parts.PartFilter;
-import io.hapax.parts.PartList;
-import io.hapax.parts.PartTracker;
 import io.hapax.parts.TableSnapshot;
 import io.hapax.protocol.Backoff;
 import io.hapax.protocol.Checkpoint;
 import io.hapax.protocol.CommitQueue;
-import io.hapax.protocol.OutdatedKeysException;
 import io.hapax.protocol.Serving;
 import io.hapax.protocol.Session;
 import io.hapax.protocol.SyncedParts;
@@ -32,23 +20,17 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
-import java.util.function.Function;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
-import org.roaringbitmap.RoaringBitmap;
 
 /**
  * All that a gateway knows of a guarded table while it owns it: the keys, and the work that keeps them and the views
  * true to the table. The package-private members are for any thread.
  */
 public final class DedupState implements TableState {
-
 
     final TableContext context;
     final KeySet keys;
@@ -58,9 +40,9 @@ public final class DedupState implements TableState {
     final ViewRetries viewRetries;
     final RemovedRows removedRows;
     final Rescan rescan;
-final TableSync sync;
+    final TableSync sync;
 
-    /** Commits that went wrong, and whose rows have yet to be looked for. */
+    /** Failed commits whose rows have yet to be looked for. */
     final AtomicInteger failedCommits = new AtomicInteger();
 
     /** Counts the snapshots that showed rows leaving parts which had not been read. */
@@ -78,7 +60,6 @@ final TableSync sync;
     interface Server {
         Serving<DedupState> servingAfter(long stamp) throws GuardException;
     }
-
 
     DedupState(TableContext context, Restored restored, Server server) throws IOException {
         Optional<SyncedParts> saved = restored.checkpoint().map(Checkpoint::synced);
@@ -106,25 +87,10 @@ final TableSync sync;
         return sync.recover(session, progress);
     }
 
-
-
-
     @Override
     public TableSnapshot follow(Session session, CommitQueue commits, Reason reason) throws IOException {
         return sync.follow(session, commits, reason);
     }
-
-
-
-
-
-
-
-
-
-
-
-
 
     @Override
     public boolean isDue() {
@@ -150,9 +116,7 @@ final TableSync sync;
                 counts.duplicateRows(),
                 viewRetries.size(),
                 doubts.all(),
-                Stream.concat(
-                                sync.attention().stream(),
-                                removedRows.attention().stream())
+                Stream.concat(sync.attention().stream(), removedRows.attention().stream())
                         .toList());
     }
 
@@ -161,7 +125,6 @@ final TableSync sync;
         closed.completeExceptionally(error);
         keys.close();
     }
-
 
     /** Waits until this state serves the table, under a snapshot that began after the stamp. */
     Serving<DedupState> servingAfter(long stamp) throws GuardException {
@@ -177,10 +140,8 @@ final TableSync sync;
         }
     }
 
-
-
     /** Repeats a step until it succeeds, or the state is given up. */
-    <T> T persistently(GuardFutures.Task<T> step, Consumer<GuardException> onFailure) throws GuardException {
+    <T> T retrying(GuardFutures.Task<T> step, Consumer<GuardException> onFailure) throws GuardException {
         var backoff = new Backoff(Duration.ofMillis(200), Duration.ofSeconds(5));
         while (true) {
             try {
@@ -197,7 +158,7 @@ final TableSync sync;
     List<Doubt> doubt(List<TableName> views, Doubt.Kind kind, Keys rows, String reason) throws GuardException {
         var raised = new ArrayList<Doubt>();
         for (TableName name : views) {
-            raised.addAll(persistently(
+            raised.addAll(retrying(
                     () -> {
                         Serving<DedupState> serving = servingAfter(0);
                         return serving.commits()
@@ -208,6 +169,4 @@ final TableSync sync;
         }
         return raised;
     }
-
-
 }

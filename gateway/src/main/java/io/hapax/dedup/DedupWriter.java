@@ -19,6 +19,7 @@ import io.hapax.protocol.TableState;
 import io.hapax.protocol.TableWriter;
 import io.hapax.rows.Batch;
 import io.hapax.rows.Keys;
+import io.hapax.rows.RowSets;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -68,15 +69,15 @@ public final class DedupWriter extends TableWriter<DedupState> {
     public CompletableFuture<InsertResult> submit(
             Batch batch, TableSchema scannedUnder, long arrival, long ownedSince) {
         return spawn(batch, () -> {
-            var submission = new PendingBatch(
+            var pending = new PendingBatch(
                     this, context, batch, scannedUnder, arrival, new PendingBatch.Purpose.Store(ownedSince));
-            InsertResult receipt = options().observes()
-                    ? new Observation(this, batch, scannedUnder).run(submission.duplicates)
-                    : submission.run();
-            return trail.isEmpty() || submission.duplicates.isEmpty()
-                    ? receipt
+            InsertResult result = options().observes()
+                    ? new Observation(this, batch, scannedUnder).run(pending.duplicates)
+                    : pending.run();
+            return trail.isEmpty() || pending.duplicates.isEmpty()
+                    ? result
                     : GuardFutures.get(
-                            context.scheduler, trail.get().record(batch, submission.duplicates, scannedUnder, receipt));
+                            context.scheduler, trail.get().record(batch, pending.duplicates, scannedUnder, result));
         });
     }
 
@@ -91,17 +92,17 @@ public final class DedupWriter extends TableWriter<DedupState> {
 
     /** As of the last snapshot. It waits for no commit, and leaves out the keys of those in flight. */
     static BitSet contains(DedupState state, Keys keys) throws GuardException {
-        SyncStatus view = state.view();
+        SyncStatus status = state.sync.status();
         boolean forever = state.context.options.forever();
         var held = new BitSet();
         var unverified = new BitSet();
-        BitSet unknown = state.keys.visit(keys, KeySet.allRowsOf(keys), false, bucket -> (row, id) -> {
+        BitSet unknown = state.keys.visit(keys, RowSets.all(keys), false, bucket -> (row, id) -> {
             if (bucket.stored.contains(id) && !bucket.pending.contains(id)) {
                 (forever || !bucket.unverified.contains(id) || bucket.recent.contains(id) ? held : unverified).set(row);
             }
         });
-        var presence = new Presence(state, view, keys);
-        KeyLookups.Answer foreign = presence.begin(view.hasForeignRows() ? unknown : new BitSet());
+        var presence = new Presence(state, status, keys);
+        KeyLookups.Answer foreign = presence.begin(status.hasForeignRows() ? unknown : new BitSet());
         held.or(unverified);
         held.andNot(presence.missing(unverified, presence.begin(unverified)));
         held.or(foreign.await());
@@ -134,8 +135,8 @@ public final class DedupWriter extends TableWriter<DedupState> {
             return new Verdicts(contains(servingAfter(seenAfter).state(), batch.keys()), new BitSet());
         }
         servingAfter(seenAfter);
-        var submission = new PendingBatch(this, context, batch, encodedUnder, arrive(), new PendingBatch.Purpose.Ask());
-        InsertResult asked = submission.run();
+        var pending = new PendingBatch(this, context, batch, encodedUnder, arrive(), new PendingBatch.Purpose.Ask());
+        InsertResult asked = pending.run();
         context.counters.add(new InsertResult(
                 asked.duplicates() + asked.removed(),
                 0,
@@ -144,17 +145,17 @@ public final class DedupWriter extends TableWriter<DedupState> {
                 asked.removed(),
                 asked.removedRows(),
                 List.of()));
-        return new Verdicts(submission.duplicates, submission.removed);
+        return new Verdicts(pending.duplicates, pending.removed);
     }
 
     private boolean isNewTo(Serving<DedupState> last, Keys keys, TableSchema encodedUnder) {
         try {
             return last.snapshot().definition().findsSameKeysAs(encodedUnder)
-                    && !last.state().view().hasForeignRows()
+                    && !last.state().sync.status().hasForeignRows()
                     && !last.state().closed.isDone()
                     && last.state()
                             .keys
-                            .select(keys, KeySet.allRowsOf(keys), (bucket, id) -> true)
+                            .select(keys, RowSets.all(keys), (bucket, id) -> true)
                             .isEmpty();
         } catch (UnavailableException filesFailed) {
             return false;
@@ -175,11 +176,11 @@ public final class DedupWriter extends TableWriter<DedupState> {
 
     /** Also waits for the reads that make the figures current. */
     @Override
-    public void refresh(Duration patience) {
+    public void refresh(Duration timeout) {
         long began = context.scheduler.nanos();
         long stamp = arrive();
-        super.refresh(patience);
-        while (!context.scheduler.hasPassed(patience, began)
+        super.refresh(timeout);
+        while (!context.scheduler.hasPassed(timeout, began)
                 && lastServed()
                         .filter(last -> !last.commits().isClosed() && !isCurrent(last.state(), stamp))
                         .isPresent()) {
@@ -188,7 +189,7 @@ public final class DedupWriter extends TableWriter<DedupState> {
     }
 
     private static boolean isCurrent(DedupState state, long stamp) {
-        return state.isSyncedAfter(stamp) && !state.rescan.isPending();
+        return state.sync.isSyncedAfter(stamp) && !state.rescan.isPending();
     }
 
     /** Waits until no DELETE is under way, and every row that was in the table at the call has had its key read. */
@@ -216,11 +217,11 @@ public final class DedupWriter extends TableWriter<DedupState> {
     @Override
     public int forget(Keys keys) throws GuardException {
         if (keys.count() == 0) {
-            serving().state().reread();
+            serving().state().sync.reread();
         }
         Serving<DedupState> serving = synced();
         DedupState state = serving.state();
-        Decision decision = state.keys.decide(keys, KeySet.allRowsOf(keys), Decision.Trust.NONE, false);
+        Decision decision = state.keys.decide(keys, RowSets.all(keys), Decision.Trust.NONE, false);
         long forgotten;
         try {
             forgotten = state.removedRows.forgetMissing(
@@ -245,7 +246,7 @@ public final class DedupWriter extends TableWriter<DedupState> {
     public VerifyReport verify() throws GuardException {
         DedupState state = synced().state();
         try {
-            return Verification.of(state, state.lastSynced());
+            return Verification.of(state, state.sync.lastSynced());
         } catch (IOException failure) {
             throw failure instanceof GuardException definite
                     ? definite
@@ -280,7 +281,7 @@ public final class DedupWriter extends TableWriter<DedupState> {
             return state.servingAfter(0).commits().exclusively(session -> {
                 if (how == Doubt.Repair.REBUILD && state.viewRetries.size() + state.failedCommits.get() > 0) {
                     throw RefusedException.badArguments(
-                            409, "A commit is still waiting for a view, and would be counted twice");
+                            409, "A commit is still waiting for a status, and would be counted twice");
                 }
                 context.store.views().repair(session, named.get(), how, () -> started.set(true));
                 return state.doubts.remove(

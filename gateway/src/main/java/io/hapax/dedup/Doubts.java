@@ -87,7 +87,7 @@ final class Doubts {
 
     /**
      * To be called before a repair, and followed by a checkpoint. If the repair is cut short, the view is no longer known to
-     * lack all those rows, and nobody must fill them in on that word.
+     * lack all those rows, so a second fill must not be offered.
      *
      * @return the doubts that the repair ends, as they were; none if there is no such doubt
      */

@@ -12,6 +12,7 @@ import io.hapax.dedup.KeyLookups.Scope;
 import io.hapax.protocol.Commit;
 import io.hapax.protocol.TableContext;
 import io.hapax.rows.Keys;
+import io.hapax.rows.RowSets;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
@@ -19,7 +20,7 @@ import java.util.Optional;
 
 /**
  * Settles a commit that was refused, or whose outcome is unknown. An error never proves that nothing landed, so it looks the
- * keys up, and then sees to the views. The keys stay pending until then, however long ClickHouse is away. It runs on a
+ * keys up, and then repairs the views. The keys stay pending until then, however long ClickHouse is away. It runs on a
  * thread of its own, and other commits go on.
  */
 final class FailedCommit {
@@ -37,7 +38,7 @@ final class FailedCommit {
      * @param losses as {@link DedupState#unsyncedLosses}
      * @param removals as {@link KeySet#removals}
      */
-    record Sent(Commit commit, SyncStatus view, long losses, long removals) {}
+    record Sent(Commit commit, SyncStatus status, long losses, long removals) {}
 
     /** A claim, whose rows are those of {@link #keys} from that index on. */
     private record Member(Claim claim, int first) {
@@ -50,7 +51,7 @@ final class FailedCommit {
     FailedCommit(DedupState state, Sent sent, List<Claim> claims, GuardException error) {
         this.state = state;
         this.context = state.context;
-        this.sent = hasViews(sent) ? new Sent(sent.commit.detached(), sent.view, sent.losses, sent.removals) : sent;
+        this.sent = hasViews(sent) ? new Sent(sent.commit.detached(), sent.status, sent.losses, sent.removals) : sent;
         this.error = error;
         int first = 0;
         for (Claim claim : claims) {
@@ -63,7 +64,7 @@ final class FailedCommit {
     }
 
     private static boolean hasViews(Sent sent) {
-        return !sent.view.definition().views().isEmpty()
+        return !sent.status.definition().views().isEmpty()
                 && !sent.commit.format().ignoresViewErrors();
     }
 
@@ -81,21 +82,21 @@ final class FailedCommit {
     }
 
     private boolean settle() throws GuardException {
-        BitSet landed = persistently(() -> {
+        BitSet landed = retrying(() -> {
             // After an unknown outcome, this waits for the fence.
             state.servingAfter(failedAt);
             return find();
         });
         ViewRepairPlan plan = hasViews(sent)
-                ? persistently(() -> ViewRepairPlan.of(state, sent, keys, landed, error))
+                ? retrying(() -> ViewRepairPlan.of(state, sent, keys, landed, error))
                 : ViewRepairPlan.NONE;
         if (plan.resent()) {
-            landed.or(persistently(this::find));
+            landed.or(retrying(this::find));
         }
-        if (!(error instanceof RefusedException) && sent.view.snapshot().parts().replicated()) {
-            BitSet missing = KeySet.allRowsOf(keys);
-            missing.andNot(landed);
-            persistently(() -> {
+        if (!(error instanceof RefusedException)
+                && sent.status.snapshot().parts().replicated()) {
+            BitSet missing = RowSets.minus(RowSets.all(keys), landed);
+            retrying(() -> {
                 state.removedRows.forgetUnlanded(
                         keys, missing, state.servingAfter(0).snapshot());
                 return true;
@@ -116,11 +117,11 @@ final class FailedCommit {
     private BitSet find() throws GuardException {
         return state.lookups
                 .find(
-                        sent.view.definition().schema(),
+                        sent.status.definition().schema(),
                         keys,
-                        KeySet.allRowsOf(keys),
+                        RowSets.all(keys),
                         Scope.UNSYNCED,
-                        sent.view.unsynced(),
+                        sent.status.unsynced(),
                         false)
                 .await();
     }
@@ -133,9 +134,9 @@ final class FailedCommit {
         if (!landed.isEmpty() && !plan.toFill().isEmpty()) {
             Ids ids = state.keys.idsOf(keys, landed);
             claim.ids().removeAll(ids);
-            refusal = state.viewRetries.fill(plan.toFill(), keys.only(landed), ids, sent.view.unsynced());
+            refusal = state.viewRetries.fill(plan.toFill(), keys.only(landed), ids, sent.status.unsynced());
         } else if (!landed.isEmpty() && !doubts.isEmpty()) {
-            // ClickHouse's words may quote another sender's row.
+            // ClickHouse's message may quote another sender's row.
             GuardException cause =
                     shared ? new UnavailableException("A view failed on a commit that held these rows") : error;
             refusal = Optional.of(ViewRetries.withNote(
@@ -151,8 +152,8 @@ final class FailedCommit {
     }
 
     /** Repeats a step until it succeeds or the state is given up. The senders do not wait for a second try. */
-    private <T> T persistently(GuardFutures.Task<T> step) throws GuardException {
-        return state.persistently(step, this::failSenders);
+    private <T> T retrying(GuardFutures.Task<T> step) throws GuardException {
+        return state.retrying(step, this::failSenders);
     }
 
     private void failSenders(GuardException reason) {

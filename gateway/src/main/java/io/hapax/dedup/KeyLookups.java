@@ -24,7 +24,7 @@ import java.util.concurrent.CompletableFuture;
 
 /**
  * Asks the table which of some keys it holds. A query reads its parts' key columns whole, so requests that wait at the same
- * time share one. Each scope has its own, so that a question about recent keys never waits for one about the whole table.
+ * time share one. Each scope has its own, so that a lookup of recent keys never waits for one in the whole table.
  * Thread-safe.
  */
 final class KeyLookups {
@@ -49,9 +49,9 @@ final class KeyLookups {
         this.context = context;
     }
 
-    /** A question on its way. */
+    /** A lookup in progress. */
     interface Answer {
-        /** The rows whose key the table held at some time after the question was put. */
+        /** The rows whose key the table held at some time after the lookup began. */
         BitSet await() throws GuardException;
     }
 

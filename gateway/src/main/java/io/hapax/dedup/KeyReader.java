@@ -6,6 +6,7 @@ import io.hapax.parts.TableSnapshot;
 import io.hapax.protocol.TableBackend.Origin;
 import io.hapax.protocol.TableContext;
 import io.hapax.protocol.TableState;
+import io.hapax.rows.RowSets;
 import java.io.IOException;
 
 /**
@@ -116,10 +117,7 @@ final class KeyReader {
         progress.advanced(0, expected);
         context.store.table().read(snapshot, parts, (chunk, origins) -> {
             keys.visit(
-                    chunk,
-                    KeySet.allRowsOf(chunk),
-                    adding,
-                    bucket -> (row, id) -> action.apply(bucket, id, origins[row]));
+                    chunk, RowSets.all(chunk), adding, bucket -> (row, id) -> action.apply(bucket, id, origins[row]));
             keys.changed();
             rowsRead += chunk.count();
             progress.advanced(rowsRead, Math.max(rowsRead, expected));

@@ -60,12 +60,6 @@ final class KeySet {
                 : List.copyOf(restored);
     }
 
-    static BitSet allRowsOf(Keys keys) {
-        var rows = new BitSet(keys.count());
-        rows.set(0, keys.count());
-        return rows;
-    }
-
     /**
      * Visits each of the rows under its bucket's monitor. Returns those whose key has no id.
      *
@@ -81,7 +75,7 @@ final class KeySet {
             }
             return left;
         } catch (IOException failure) {
-            // Once this set has been given up, the dictionaries are another's.
+            // After close(), the files may belong to a newer KeySet, so the failure must not mark them as broken.
             throw closed ? new MovedException("The table has changed hands") : dictionaries.failed(failure);
         } finally {
             lock.readLock().unlock();
@@ -156,7 +150,7 @@ final class KeySet {
     void releaseReservations(Ids ids) {
         release(ids, (bucket, reserved) -> {
             bucket.reserved.andNot(reserved);
-            bucket.sighted.andNot(reserved);
+            bucket.foundByRead.andNot(reserved);
         });
     }
 
@@ -178,8 +172,8 @@ final class KeySet {
 
     /** Notes that the reserved ids have no row in the whole table, unless a read has just come across one. */
     void markAbsent(Ids ids) {
-        withReadLock(() -> ids.forEach((bucket, missing) ->
-                bucket.absent.or(RoaringBitmap.andNot(RoaringBitmap.and(missing, bucket.unverified), bucket.sighted))));
+        withReadLock(() -> ids.forEach((bucket, missing) -> bucket.absent.or(
+                RoaringBitmap.andNot(RoaringBitmap.and(missing, bucket.unverified), bucket.foundByRead))));
     }
 
     /** Makes those of the reserved ids new again that are still absent. Returns how many. */
@@ -256,7 +250,7 @@ final class KeySet {
         changed();
     }
 
-    /** Counts the calls of {@link #unverifyAll}. It stands still during a {@link #visit}. */
+    /** Counts the calls of {@link #unverifyAll}. It cannot change during a {@link #visit}. */
     long removals() {
         return removals.get();
     }
@@ -314,7 +308,7 @@ final class KeySet {
         segments.forEach(segment -> segment.parts = parts);
     }
 
-    /** The segments are captured one after another, which suffices as each id is on its own. */
+    /** The segments are captured one after another, which is safe because no id depends on another. */
     List<Checkpoint.Segment> capture() {
         return segments.stream().map(Segment::capture).toList();
     }

@@ -6,6 +6,7 @@ import io.hapax.api.StaleSchemaException;
 import io.hapax.protocol.Serving;
 import io.hapax.rows.Batch;
 import io.hapax.rows.Keys;
+import io.hapax.rows.RowSets;
 import io.hapax.types.TableSchema;
 import java.util.BitSet;
 import java.util.List;
@@ -19,7 +20,7 @@ record Observation(DedupWriter writer, Batch batch, TableSchema scannedUnder) {
     /** @param duplicates gets the rows whose key was known */
     InsertResult run(BitSet duplicates) throws GuardException {
         Keys keys = batch.keys();
-        BitSet all = KeySet.allRowsOf(keys);
+        BitSet all = RowSets.all(keys);
         for (int retries = 0; keys.count() > 0; ) {
             Serving<DedupState> serving = writer.serving();
             if (!serving.snapshot().definition().findsSameKeysAs(scannedUnder)) {

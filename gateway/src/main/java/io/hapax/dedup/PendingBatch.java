@@ -16,6 +16,7 @@ import io.hapax.protocol.Serving;
 import io.hapax.protocol.TableContext;
 import io.hapax.rows.Batch;
 import io.hapax.rows.Keys;
+import io.hapax.rows.RowSets;
 import io.hapax.types.TableSchema;
 import java.time.Duration;
 import java.util.BitSet;
@@ -86,7 +87,7 @@ final class PendingBatch {
         this.scannedUnder = scannedUnder;
         this.arrival = arrival;
         this.purpose = purpose;
-        this.undecided = KeySet.allRowsOf(keys);
+        this.undecided = RowSets.all(keys);
         this.beganNanos = context.scheduler.nanos();
     }
 
@@ -97,7 +98,7 @@ final class PendingBatch {
             admit(serving);
             round(serving);
         }
-        shareFateWithRepeats();
+        settleRepeats();
         if (context.options.forever() && (written > 0 || !duplicates.isEmpty())) {
             // The rows may be gone before a successor could read their keys.
             writer.awaitCheckpoint();
@@ -139,33 +140,33 @@ final class PendingBatch {
     private void round(Serving<DedupState> serving) throws GuardException {
         DedupState state = serving.state();
         boolean checked = context.barrier.hasPassed(arrival);
-        SyncStatus view = state.view();
+        SyncStatus status = state.sync.status();
         CompletableFuture<Void> released = state.keys.nextRelease();
         List<Mutation> removals =
-                context.options.forever() ? List.of() : view.snapshot().pendingRemovals();
+                context.options.forever() ? List.of() : status.snapshot().pendingRemovals();
         Trust trust = context.options.forever() ? Trust.ALL : removals.isEmpty() ? Trust.VERIFIED : Trust.NONE;
         Decision decision = state.keys.decide(keys, undecided, trust, purpose instanceof Purpose.Store);
 
-        var doomed = new BitSet();
+        var deleting = new BitSet();
         try {
             boolean hasHits = !decision.verified.isEmpty() || !decision.unverified.isEmpty();
             if (hasHits && !checked) {
                 var unused = context.barrier.after(arrival);
             }
-            var presence = new Presence(state, view, keys);
-            // What an unfinished UPDATE will make of a key cannot be asked.
-            boolean askable = removals.stream().allMatch(mutation -> mutation.effect() == Mutation.Effect.DELETES);
-            KeyLookups.Answer recent = presence.begin(askable ? decision.unverified : new BitSet());
+            var presence = new Presence(state, status, keys);
+            // A lookup can leave out the rows of an unfinished DELETE, but cannot foresee an UPDATE of the key.
+            boolean onlyDeletes = removals.stream().allMatch(mutation -> mutation.effect() == Mutation.Effect.DELETES);
+            KeyLookups.Answer recent = presence.begin(onlyDeletes ? decision.unverified : new BitSet());
 
-            store(serving, view, decision);
+            store(serving, status, decision);
 
-            if (hasHits && (checked || isStillValid(serving, view))) {
+            if (hasHits && (checked || isStillValid(serving, status))) {
                 settle(decision.verified, duplicates);
                 if (removals.isEmpty()) {
                     settleUnverified(serving, decision.unverified, presence.missing(decision.unverified, recent));
                 } else {
-                    doomed = askable
-                            ? settleUnlessDoomed(serving, decision.unverified, presence, recent)
+                    deleting = onlyDeletes
+                            ? settleUnlessDeleting(serving, decision.unverified, presence, recent)
                             : decision.unverified;
                 }
             }
@@ -174,7 +175,7 @@ final class PendingBatch {
         } finally {
             state.keys.releaseReservations(decision.reservedIds);
         }
-        if (!doomed.isEmpty()) {
+        if (!deleting.isEmpty()) {
             awaitMutation(removals.get(0));
         } else if (!decision.deferred.isEmpty()) {
             awaitOthers(state, decision.deferred, released);
@@ -182,17 +183,17 @@ final class PendingBatch {
     }
 
     /** Waits for a snapshot from after the request's arrival, and tells whether the decision holds under it. */
-    private boolean isStillValid(Serving<DedupState> serving, SyncStatus view) throws GuardException {
+    private boolean isStillValid(Serving<DedupState> serving, SyncStatus status) throws GuardException {
         Serving<DedupState> now = writer.servingAfter(arrival);
         requireSameKeys(now);
-        return now.state().equals(serving.state()) && now.state().view().epoch() == view.epoch();
+        return now.state().equals(serving.state()) && now.state().sync.status().epoch() == status.epoch();
     }
 
-    private void store(Serving<DedupState> serving, SyncStatus view, Decision decision) throws GuardException {
+    private void store(Serving<DedupState> serving, SyncStatus status, Decision decision) throws GuardException {
         DedupState state = serving.state();
         BitSet rows = (BitSet) decision.claimed.clone();
-        if (view.hasForeignRows() && !rows.isEmpty()) {
-            rows.andNot(learnForeignKeys(state, view, decision));
+        if (status.hasForeignRows() && !rows.isEmpty()) {
+            rows.andNot(learnForeignKeys(state, status, decision));
         }
         if (purpose instanceof Purpose.Ask || rows.isEmpty()) {
             undecided.andNot(rows);
@@ -210,10 +211,16 @@ final class PendingBatch {
     }
 
     /** Returns the claimed rows whose key has come directly, in parts that have yet to be read. They are decided again. */
-    private BitSet learnForeignKeys(DedupState state, SyncStatus view, Decision decision) throws GuardException {
+    private BitSet learnForeignKeys(DedupState state, SyncStatus status, Decision decision) throws GuardException {
         try {
             BitSet found = state.lookups
-                    .find(view.definition().schema(), keys, decision.claimed, Scope.UNSYNCED, view.unsynced(), false)
+                    .find(
+                            status.definition().schema(),
+                            keys,
+                            decision.claimed,
+                            Scope.UNSYNCED,
+                            status.unsynced(),
+                            false)
                     .await();
             var ids = new Ids();
             state.keys.visit(keys, found, true, bucket -> (row, id) -> {
@@ -251,8 +258,7 @@ final class PendingBatch {
 
     private void settleUnverified(Serving<DedupState> serving, BitSet unverified, BitSet missing)
             throws GuardException {
-        var found = (BitSet) unverified.clone();
-        found.andNot(missing);
+        BitSet found = RowSets.minus(unverified, missing);
         settle(found, duplicates);
         if (missing.isEmpty()) {
             return;
@@ -277,23 +283,22 @@ final class PendingBatch {
     }
 
     /** Settles the rows whose key the unfinished DELETEs leave as it is, and returns the others. */
-    private BitSet settleUnlessDoomed(
+    private BitSet settleUnlessDeleting(
             Serving<DedupState> serving, BitSet unverified, Presence presence, KeyLookups.Answer recent)
             throws GuardException {
-        BitSet doomed;
+        BitSet deleting;
         try {
-            doomed = presence.missing(unverified, recent);
-        } catch (UnavailableException unaskable) {
+            deleting = presence.missing(unverified, recent);
+        } catch (UnavailableException unavailable) {
             // ClickHouse cannot apply a DELETE on the fly if it has a subquery, or keeps failing.
             return unverified;
         }
-        var meanwhile = new Presence(serving.state(), presence.view(), keys, false);
-        BitSet gone = meanwhile.missing(doomed, meanwhile.begin(doomed));
-        doomed.andNot(gone);
-        var decided = (BitSet) unverified.clone();
-        decided.andNot(doomed);
+        var meanwhile = new Presence(serving.state(), presence.status(), keys, false);
+        BitSet gone = meanwhile.missing(deleting, meanwhile.begin(deleting));
+        deleting.andNot(gone);
+        BitSet decided = RowSets.minus(unverified, deleting);
         settleUnverified(serving, decided, gone);
-        return doomed;
+        return deleting;
     }
 
     private void awaitMutation(Mutation mutation) throws GuardException {
@@ -321,7 +326,7 @@ final class PendingBatch {
         undecided.andNot(rows);
     }
 
-    private void shareFateWithRepeats() {
+    private void settleRepeats() {
         if (!removed.isEmpty()) {
             removed.or(keys.rowsIn(keys.only(removed).toSet(), repeated));
         }

@@ -4,6 +4,7 @@ import io.hapax.api.GuardException;
 import io.hapax.dedup.KeyLookups.Scope;
 import io.hapax.parts.PartFilter;
 import io.hapax.rows.Keys;
+import io.hapax.rows.RowSets;
 import java.util.BitSet;
 
 /**
@@ -11,34 +12,33 @@ import java.util.BitSet;
  *
  * @param afterMutations whether to leave out the rows that an unfinished DELETE will remove
  */
-record Presence(DedupState state, SyncStatus view, Keys keys, boolean afterMutations) {
-    Presence(DedupState state, SyncStatus view, Keys keys) {
-        this(state, view, keys, !view.snapshot().pendingRemovals().isEmpty());
+record Presence(DedupState state, SyncStatus status, Keys keys, boolean afterMutations) {
+    Presence(DedupState state, SyncStatus status, Keys keys) {
+        this(state, status, keys, !status.snapshot().pendingRemovals().isEmpty());
     }
 
     /** Starts with the parts that have not been synced, where the keys of recent commits are. */
     KeyLookups.Answer begin(BitSet rows) {
-        return find(rows, Scope.UNSYNCED, view.unsynced());
+        return find(rows, Scope.UNSYNCED, status.unsynced());
     }
 
     /** Goes on with ever more parts, and returns the rows whose key is in none. */
     BitSet missing(BitSet rows, KeyLookups.Answer first) throws GuardException {
-        var missing = (BitSet) rows.clone();
-        missing.andNot(first.await());
-        var sought = (BitSet) missing.clone();
-        sought.andNot(state.keys.select(keys, missing, (bucket, id) -> bucket.absent.contains(id)));
+        BitSet missing = RowSets.minus(rows, first.await());
+        BitSet wanted =
+                RowSets.minus(missing, state.keys.select(keys, missing, (bucket, id) -> bucket.absent.contains(id)));
         PartFilter all = state.keys.horizon();
-        if (!sought.isEmpty()
-                && view.reachesFurther(view.unsynced(), view.newest())
-                && view.reachesFurther(view.newest(), all)) {
-            missing.andNot(find(sought, Scope.NEWEST, view.newest()).await());
-            sought.and(missing);
+        if (!wanted.isEmpty()
+                && status.reachesFurther(status.unsynced(), status.newest())
+                && status.reachesFurther(status.newest(), all)) {
+            missing.andNot(find(wanted, Scope.NEWEST, status.newest()).await());
+            wanted.and(missing);
         }
-        missing.andNot(find(sought, Scope.ALL, all).await());
+        missing.andNot(find(wanted, Scope.ALL, all).await());
         return missing;
     }
 
     private KeyLookups.Answer find(BitSet rows, Scope scope, PartFilter parts) {
-        return state.lookups.find(view.definition().schema(), keys, rows, scope, parts, afterMutations);
+        return state.lookups.find(status.definition().schema(), keys, rows, scope, parts, afterMutations);
     }
 }

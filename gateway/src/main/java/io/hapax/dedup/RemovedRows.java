@@ -9,6 +9,7 @@ import io.hapax.parts.TableSnapshot;
 import io.hapax.protocol.TableContext;
 import io.hapax.rows.Batch;
 import io.hapax.rows.Keys;
+import io.hapax.rows.RowSets;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.time.Duration;
@@ -48,8 +49,7 @@ final class RemovedRows {
         Keys keys = batch.keys();
         Definition table = snapshot.definition();
         BitSet expired = table.expires() ? expiredAmong(batch, rows, table) : new BitSet();
-        var others = (BitSet) rows.clone();
-        others.andNot(expired);
+        BitSet others = RowSets.minus(rows, expired);
 
         BitSet lost = state.keys.select(keys, others, (bucket, id) -> bucket.lost.contains(id));
         reportLost(snapshot, state.keys.forgetAbsent(state.keys.idsOf(keys, lost)));
@@ -59,7 +59,7 @@ final class RemovedRows {
             note(0);
             return new Verdict(expired, new BitSet());
         }
-        if (!others.isEmpty() && state.askIfEmptied()) {
+        if (!others.isEmpty() && state.sync.askIfEmptied()) {
             state.servingAfter(LogicalClock.next());
         }
         BitSet refused = state.keys.select(keys, others, (bucket, id) -> bucket.absent.contains(id));
@@ -86,10 +86,11 @@ final class RemovedRows {
     /** Makes those of the rows' keys new again that the whole table has no row for. They must be reserved. Returns how many. */
     long forgetMissing(Keys some, BitSet rows, TableSchema schema, GuardFutures.Task<?> beforeForgetting)
             throws IOException {
-        var missing = (BitSet) rows.clone();
-        missing.andNot(state.lookups
-                .find(schema, some, rows, KeyLookups.Scope.ALL, PartFilter.ALL, false)
-                .await());
+        BitSet missing = RowSets.minus(
+                rows,
+                state.lookups
+                        .find(schema, some, rows, KeyLookups.Scope.ALL, PartFilter.ALL, false)
+                        .await());
         beforeForgetting.run();
         Ids ids = state.keys.idsOf(some, missing);
         // A key whose row has expired is still verified.
@@ -118,7 +119,7 @@ final class RemovedRows {
                 snapshot, snapshot.definition().viewNames(), rows, "ClickHouse restarted, or a replica was lost");
     }
 
-    /** A reload is a person's answer, and ends the notice. */
+    /** Counts refused rows for the status. A reload passes 0, which clears the notice. */
     private synchronized void note(long refused) {
         refusedRows = refused == 0 ? 0 : refusedRows + refused;
         refusedNanos = context.scheduler.nanos();

@@ -96,12 +96,12 @@ final class Rescan {
     /** Returns whether keys stay unverified though their rows were found. */
     private boolean scan(TableSnapshot snapshot, KeyReader newest, KeyReader all) throws IOException {
         keys.forEachBucket(bucket -> {
-            bucket.sought.clear();
-            bucket.sought.or(RoaringBitmap.andNot(bucket.unverified, bucket.pending));
+            bucket.unscanned.clear();
+            bucket.unscanned.or(RoaringBitmap.andNot(bucket.unverified, bucket.pending));
         });
-        var view = new SyncStatus(snapshot, snapshot.parts().later(), false, 0);
-        if (view.reachesFurther(view.newest(), keys.horizon())) {
-            newest.scan(view.newest());
+        var status = new SyncStatus(snapshot, snapshot.parts().later(), false, 0);
+        if (status.reachesFurther(status.newest(), keys.horizon())) {
+            newest.scan(status.newest());
         }
         all.scan(keys.horizon());
         // A restart of ClickHouse, or a removal, during the read shows only in a later snapshot.
@@ -110,13 +110,13 @@ final class Rescan {
         long[] lost = {0};
         keys.forEachBucket(bucket -> {
             if (!all.isOutdated()) {
-                bucket.absent.or(RoaringBitmap.and(bucket.sought, bucket.unverified));
+                bucket.absent.or(RoaringBitmap.and(bucket.unscanned, bucket.unverified));
                 // Where rows expire, only a row's own values tell whether it was lost.
                 RoaringBitmap gone = expires ? new RoaringBitmap() : RoaringBitmap.and(bucket.lost, bucket.absent);
                 lost[0] += gone.getLongCardinality();
                 bucket.forget(gone);
             }
-            bucket.sought.clear();
+            bucket.unscanned.clear();
         });
         state.removedRows.reportLost(snapshot, lost[0]);
         if (all.isOutdated()) {

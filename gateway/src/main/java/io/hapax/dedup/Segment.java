@@ -28,7 +28,7 @@ final class Segment {
     long closedAt;
     volatile PartFilter parts;
 
-    /** Hears of each of a bucket's rows, under the bucket's monitor. */
+    /** Is called for each of a bucket's rows, under the bucket's monitor. */
     interface Visitor {
         void visit(int row, int id);
 

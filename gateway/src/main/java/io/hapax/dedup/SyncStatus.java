@@ -5,7 +5,7 @@ import io.hapax.parts.PartFilter;
 import io.hapax.parts.TableSnapshot;
 
 /**
- * The table as requests are to take it. A request reads this before it decides any key.
+ * What the last snapshot showed of the table. A request reads this before it decides any key.
  *
  * @param unsynced selects the parts that may hold keys which are not known, or not verified
  * @param hasForeignRows whether those parts may hold rows that did not come through the gateway. New keys are then looked

@@ -2,10 +2,8 @@ package io.hapax.dedup;
 
 import static java.util.Objects.requireNonNull;
 
-import io.hapax.api.Doubt;
 import io.hapax.api.GuardException;
 import io.hapax.api.GuardFutures;
-import io.hapax.api.GuardStatus;
 import io.hapax.api.StoppedException;
 import io.hapax.concurrent.LogicalClock;
 import io.hapax.parts.Definition;
@@ -16,31 +14,22 @@ import io.hapax.parts.PartFilter;
 import io.hapax.parts.PartList;
 import io.hapax.parts.PartTracker;
 import io.hapax.parts.TableSnapshot;
-import io.hapax.protocol.Backoff;
 import io.hapax.protocol.Checkpoint;
 import io.hapax.protocol.CommitQueue;
 import io.hapax.protocol.OutdatedKeysException;
-import io.hapax.protocol.Serving;
 import io.hapax.protocol.Session;
 import io.hapax.protocol.SyncedParts;
 import io.hapax.protocol.TableContext;
 import io.hapax.protocol.TableState;
 import io.hapax.protocol.TableState.Reason;
-import io.hapax.rows.Keys;
-import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicLong;
-import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
 
@@ -59,14 +48,14 @@ final class TableSync {
     /** How long a sync holds new commits back. */
     private static final Duration HOLD = Duration.ofMillis(200);
 
-    /** The poll asks for a sync every second while parts change. This ends what its last one left over. */
+    /** The poll asks for a sync every second while parts change. After its last, this timer syncs what is left. */
     private static final Duration SYNC_INTERVAL = Duration.ofMillis(1400);
 
-private final DedupState state;
-private final TableContext context;
-private final KeySet keys;
-private final RowCounts counts;
-private final Rescan rescan;
+    private final DedupState state;
+    private final TableContext context;
+    private final KeySet keys;
+    private final RowCounts counts;
+    private final Rescan rescan;
 
     private volatile @Nullable SyncStatus status;
     private volatile boolean mayBeEmptied;
@@ -93,7 +82,6 @@ private final Rescan rescan;
     private long syncedNanos;
     private long followedNanos;
 
-
     /**
      * The accounting for the parts that were new in one snapshot.
      *
@@ -105,13 +93,13 @@ private final Rescan rescan;
             long stamp, TableSnapshot snapshot, PartFilter parts, boolean settled, boolean exact, boolean foreign) {}
 
     TableSync(DedupState state, TableState.Restored restored) {
-Optional<SyncedParts> saved = restored.checkpoint().map(Checkpoint::synced);
-this.state = state;
-this.context = state.context;
-this.keys = state.keys;
-this.counts = state.counts;
-this.rescan = state.rescan;
-this.takeover = saved.isPresent() ? new Takeover(state, saved.get()) : null;
+        Optional<SyncedParts> saved = restored.checkpoint().map(Checkpoint::synced);
+        this.state = state;
+        this.context = state.context;
+        this.keys = state.keys;
+        this.counts = state.counts;
+        this.rescan = state.rescan;
+        this.takeover = saved.isPresent() ? new Takeover(state, saved.get()) : null;
         this.parts = saved.map(SyncedParts::tracker).orElseGet(PartTracker::new);
         this.tableUuid = saved.map(SyncedParts::tableUuid).orElse("");
         this.keyTypes = saved.map(SyncedParts::keyTypes).orElse("");
@@ -125,7 +113,6 @@ this.takeover = saved.isPresent() ? new Takeover(state, saved.get()) : null;
             parts.distrust(keys.horizon());
         }
     }
-
 
     TableSnapshot recover(Session session, TableState.Progress progress) throws IOException {
         if (reading != null) {
@@ -188,13 +175,15 @@ this.takeover = saved.isPresent() ? new Takeover(state, saved.get()) : null;
     }
 
     private void catchUp(TableSnapshot now, boolean restarted) throws IOException {
-        // Keys that an earlier removal has left unverified may be gone by a person's will.
+        // Keys that an earlier removal has left unverified may have been deleted on purpose, so they do not count as
+        // lost.
         Function<Bucket, RoaringBitmap> present = rescan.isPending()
                 ? bucket -> RoaringBitmap.or(RoaringBitmap.andNot(bucket.stored, bucket.unverified), bucket.recent)
                 : bucket -> RoaringBitmap.andNot(bucket.stored, bucket.absent);
         Ids before = restarted && !context.options.forever() ? keys.collect(present) : new Ids();
         advance(now, true).ifPresent(changes -> {
-            // Nobody has watched, so new rows may have made up for lost ones, and a patch may have come and gone.
+            // No gateway took snapshots meanwhile, so new rows may have made up for lost ones, and a patch may have
+            // come and gone.
             if ((restarted || takeover != null)
                     && (changes.isAmbiguous() || !changes.rewritten().isEmpty())) {
                 parts.distrust(changes.rewritten());
@@ -344,8 +333,8 @@ this.takeover = saved.isPresent() ? new Takeover(state, saved.get()) : null;
 
     /** From here on, new parts belong to the next sync. */
     private Sync begin(long stamp, TableSnapshot now, RowCounts.Totals own, boolean drained) {
-        var sync =
-                new Sync(stamp, now, parts.unsynced(), drained && state.failedCommits.get() == 0, parts.isExact(), foreign);
+        var sync = new Sync(
+                stamp, now, parts.unsynced(), drained && state.failedCommits.get() == 0, parts.isExact(), foreign);
         if (parts.hasUnsynced()) {
             keys.changed();
         }
@@ -423,7 +412,6 @@ this.takeover = saved.isPresent() ? new Takeover(state, saved.get()) : null;
         return rotating || (reading == null ? isSyncDue() : read.isDone());
     }
 
-
     Checkpoint capture(boolean last) {
         // These may only become false meanwhile, so they are read before the bitmaps.
         boolean needsScan = rescan.isNeeded();
@@ -444,8 +432,6 @@ this.takeover = saved.isPresent() ? new Takeover(state, saved.get()) : null;
         return new Checkpoint(0, segments, synced, state.doubts.all());
     }
 
-
-
     /** What needs an operator's attention in the table's definition. */
     List<String> attention() {
         SyncStatus known = status;
@@ -456,8 +442,6 @@ this.takeover = saved.isPresent() ? new Takeover(state, saved.get()) : null;
         return requireNonNull(status, "The table has not been read");
     }
 
-
-
     /** Whether all rows that were in the table at the stamp have had their keys read or counted. */
     boolean isSyncedAfter(long stamp) {
         return requireNonNull(finished).stamp > stamp && !rereadWanted;
@@ -467,8 +451,6 @@ this.takeover = saved.isPresent() ? new Takeover(state, saved.get()) : null;
     TableSnapshot lastSynced() {
         return requireNonNull(finished).snapshot;
     }
-
-
 
     /** Has the next snapshot ask whether the table and its views are empty. Returns false if they cannot be. */
     boolean askIfEmptied() {

@@ -7,6 +7,7 @@ import io.hapax.parts.TableSnapshot;
 import io.hapax.protocol.Session;
 import io.hapax.protocol.SyncedParts;
 import io.hapax.protocol.TableBackend;
+import io.hapax.rows.RowSets;
 import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -15,7 +16,7 @@ import java.util.Optional;
 import org.roaringbitmap.RoaringBitmap;
 
 /**
- * Finds the rows whose views may not have followed while no gateway was watching: those that the last checkpoint lacks, or
+ * After a take-over, finds the rows that the table may have and a view may lack: those that the last checkpoint lacks, or
  * lists as pending. For the coordinator's thread, until the state's first recovery has ended.
  */
 final class Takeover {
@@ -54,7 +55,7 @@ final class Takeover {
     /** @param read selects the parts whose keys have been read */
     void afterReading(Session session, TableSnapshot now, PartFilter read) throws IOException {
         if (now.parts().replicated()) {
-            state.keys.keysOf(unconfirmed, keys -> state.removedRows.forgetUnlanded(keys, KeySet.allRowsOf(keys), now));
+            state.keys.keysOf(unconfirmed, keys -> state.removedRows.forgetUnlanded(keys, RowSets.all(keys), now));
         }
         if (state.context.options.observes() || now.definition().views().isEmpty()) {
             return;

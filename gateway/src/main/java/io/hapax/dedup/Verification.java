@@ -6,6 +6,7 @@ import io.hapax.concurrent.LogicalClock;
 import io.hapax.parts.TableSnapshot;
 import io.hapax.protocol.TableBackend.Origin;
 import io.hapax.rows.Keys;
+import io.hapax.rows.RowSets;
 import java.io.IOException;
 import java.util.BitSet;
 import org.roaringbitmap.RoaringBitmap;
@@ -48,15 +49,15 @@ final class Verification {
 
     /** A row that came after the snapshot counts only if its key is known by now. */
     private void compare(Keys chunk, Origin[] origins) throws UnavailableException {
-        BitSet strangers = KeySet.allRowsOf(chunk);
-        state.keys.visit(chunk, strangers, false, bucket -> (row, id) -> {
+        BitSet unknownRows = RowSets.all(chunk);
+        state.keys.visit(chunk, unknownRows, false, bucket -> (row, id) -> {
             if (bucket.stored.contains(id)) {
-                strangers.clear(row);
+                unknownRows.clear(row);
                 seen.in(bucket).add(id);
                 rows++;
             }
         });
-        long old = strangers.stream()
+        long old = unknownRows.stream()
                 .filter(row -> origins[row] == Origin.SNAPSHOT)
                 .count();
         rows += old;

@@ -47,7 +47,7 @@ record ViewRepairPlan(
     static ViewRepairPlan of(DedupState state, FailedCommit.Sent sent, Keys keys, BitSet landed, GuardException error)
             throws IOException {
         Serving<DedupState> serving = state.servingAfter(LogicalClock.next());
-        TableSnapshot before = sent.view().snapshot();
+        TableSnapshot before = sent.status().snapshot();
         TableSnapshot now = serving.snapshot();
         ViewBackend views = state.context.store.views();
         List<View> all = now.definition().views().stream()
@@ -84,7 +84,7 @@ record ViewRepairPlan(
             return new ViewRepairPlan(namesOf(all, View::direct), List.of(), List.of(), "", false);
         }
         List<TableName> unfed = refused && sameViews
-                ? unfedView(views, chain, all, keys.only(landed), sent.view().unsynced())
+                ? unfedView(views, chain, all, keys.only(landed), sent.status().unsynced())
                 : List.of();
         if (!unfed.isEmpty()) {
             return afterFailureOf(unfed, all);
@@ -216,7 +216,7 @@ record ViewRepairPlan(
         Optional<Outcome> outcome = serving.commits()
                 .exclusively(session -> context.store
                                 .views()
-                                .resendHazard(sent.view().snapshot())
+                                .resendHazard(sent.status().snapshot())
                                 .isPresent()
                         ? Optional.empty()
                         : Optional.of(context.insert(session, sent.commit())));
@@ -228,7 +228,7 @@ record ViewRepairPlan(
         }
         if (!(outcome.get() instanceof Outcome.Refused)) {
             serving.commits().abort(true);
-            serving.state().persistently(() -> serving.state().servingAfter(0), failure -> {});
+            serving.state().retrying(() -> serving.state().servingAfter(0), failure -> {});
         }
         return Optional.of("it failed a second time");
     }

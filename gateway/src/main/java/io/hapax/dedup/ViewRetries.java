@@ -71,7 +71,7 @@ final class ViewRetries {
     /** Takes over the pending ids of one request's rows. Returns the error for its sender, unless the fill succeeds. */
     Optional<GuardException> fill(List<TableName> views, Keys keys, Ids ids, PartFilter parts) throws GuardException {
         var retry = new Retry(
-                state.view().definition().views().stream()
+                state.sync.status().definition().views().stream()
                         .filter(view -> views.contains(view.name()))
                         .toList(),
                 keys,
@@ -107,7 +107,7 @@ final class ViewRetries {
             if (!keys.rowsIn(retry.keySet, rows).isEmpty()
                     && attempt(retry, false).isPresent()
                     && retries.contains(retry)) {
-                // ClickHouse's words may quote the row of another sender.
+                // ClickHouse's message may quote the row of another sender.
                 throw RefusedException.of(ErrorCode.UNFINISHED.because(
                         "the table holds an earlier row with one of these keys, on which the view %s keeps failing"
                                 .formatted(retry.views.stream()
@@ -139,8 +139,8 @@ final class ViewRetries {
 
     private Optional<GuardException> fillAll(Retry retry, boolean last) throws GuardException {
         Optional<GuardException> failure = Optional.empty();
-        // A view that was dropped needs no rows, and one that took its name is not owed them.
-        retry.views.retainAll(state.view().definition().views());
+        // A view that was dropped needs no rows, and one that took its name must not get them.
+        retry.views.retainAll(state.sync.status().definition().views());
         for (Definition.View owed : List.copyOf(retry.views)) {
             TableName view = owed.name();
             Fill fill = fill(view, retry);
@@ -187,7 +187,7 @@ final class ViewRetries {
     /** The views below it get their rows through it, and so share its doubt. */
     private GuardException doubt(TableName view, Retry retry, Doubt.Kind kind, String reason, GuardException cause)
             throws GuardException {
-        List<TableName> below = state.view().definition().views().stream()
+        List<TableName> below = state.sync.status().definition().views().stream()
                 .filter(other -> other.isBelow(view))
                 .map(Definition.View::name)
                 .toList();

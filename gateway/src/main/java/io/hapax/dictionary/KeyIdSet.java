@@ -19,7 +19,7 @@ public final class KeyIdSet {
 
     private final RoaringBitmap[] buckets;
 
-    /** No ordinal in a bucket is greater. New keys have the highest ordinals, so most questions end here. */
+    /** No ordinal in a bucket is greater. New keys have the highest ordinals, so they need no bitmap lookup. */
     private final int[] ceilings;
 
     public KeyIdSet(int buckets) {
@@ -69,15 +69,6 @@ public final class KeyIdSet {
         for (int bucket = 0; bucket < buckets.length; bucket++) {
             buckets[bucket].andNot(other.buckets[bucket]);
         }
-    }
-
-    public boolean intersects(KeyIdSet other) {
-        for (int bucket = 0; bucket < buckets.length; bucket++) {
-            if (RoaringBitmap.intersects(buckets[bucket], other.buckets[bucket])) {
-                return true;
-            }
-        }
-        return false;
     }
 
     /** A new set of the ids that are in both. */

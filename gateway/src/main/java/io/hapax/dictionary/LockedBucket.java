@@ -3,10 +3,11 @@ package io.hapax.dictionary;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.concurrent.locks.ReentrantLock;
 
 /**
- * Owns a bucket's files and lends the bucket to one thread at a time. A step that fails may have been left half done, so
+ * Owns a bucket's files and lets one thread at a time use it. A step that fails may have been left half done, so
  * from then on, as after {@link #close}, every step is refused.
  */
 final class LockedBucket implements Closeable {
@@ -30,11 +31,11 @@ final class LockedBucket implements Closeable {
 
     LockedBucket(Path directory, int number) throws IOException {
         // Nothing is open or mapped until the first step, so a failure here leaves nothing to close.
-var keys = new MappedFile(directory.resolve(number + ".keys"));
-var offsets = new MappedFile(directory.resolve(number + ".offsets"));
-var index = new MappedFile(directory.resolve(number + ".index"));
-files = List.of(keys, offsets, index);
-bucket = new DictionaryBucket(number, new KeyFile(keys, new KeyOffsets(offsets)), new HashIndex(index));
+        var keys = new MappedFile(directory.resolve(number + ".keys"));
+        var offsets = new MappedFile(directory.resolve(number + ".offsets"));
+        var index = new MappedFile(directory.resolve(number + ".index"));
+        files = List.of(keys, offsets, index);
+        bucket = new DictionaryBucket(number, new KeyFile(keys, new KeyOffsets(offsets)), new HashIndex(index));
     }
 
     <T> T with(Step<T> step) throws IOException {

@@ -21,8 +21,6 @@ public interface Batch {
     void write(BitSet rows, OutputStream out) throws IOException;
 
     default void writeAll(OutputStream out) throws IOException {
-        var all = new BitSet();
-        all.set(0, keys().count());
-        write(all, out);
+        write(RowSets.all(keys()), out);
     }
 }

@@ -1,8 +1,5 @@
 package io.hapax.rows;
 
-import java.lang.invoke.MethodHandles;
-import java.lang.invoke.VarHandle;
-import java.nio.ByteOrder;
 import java.util.Arrays;
 
 /** Packs keys one after another, whole or piece by piece. For one thread. */
@@ -16,9 +13,6 @@ public final class KeysBuilder extends BinaryBuffer {
         put(source, from, to);
         endKey();
     }
-
-
-
 
     /** Completes the key being built. One that is never completed is left out. */
     public void endKey() {
@@ -45,7 +39,6 @@ public final class KeysBuilder extends BinaryBuffer {
         return Keys.heapBytes(count, sizeBytes());
     }
 
-
     /** The keys so far. The builder must not be used afterwards. */
     public Keys build() {
         return new Keys(bytes, ends, count);
@@ -55,5 +48,4 @@ public final class KeysBuilder extends BinaryBuffer {
     public Keys buildFirst(int keys) {
         return new Keys(bytes, ends, keys);
     }
-
 }

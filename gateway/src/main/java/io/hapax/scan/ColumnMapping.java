@@ -12,7 +12,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 
-/** What is known about an insert before its first byte. Immutable, and shared by all inserts that are alike. */
+/** Maps an insert's fields to the table's columns. Immutable, and shared by all inserts that are alike. */
 final class ColumnMapping {
     static final byte[] NO_HEADER = {};
     static final int MAX_HEADER_FIELDS = 1 << 16;

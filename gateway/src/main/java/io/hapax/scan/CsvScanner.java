@@ -4,7 +4,6 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.rows.InsertFormat;
-import io.hapax.rows.KeysBuilder;
 import io.hapax.types.ColumnType;
 import io.hapax.types.ColumnType.Kind;
 import java.util.ArrayList;
@@ -166,7 +165,6 @@ final class CsvScanner extends DelimitedScanner {
                 !crlf, FallbackReason.SYNTAX); // whether a second \r belongs to the line end depends on the last value
         return next + 1;
     }
-
 
     private static boolean isQuoted(Input in, int from, int to) {
         return from < to && in.bytes[from] == '"';

@@ -44,7 +44,6 @@ abstract class DelimitedScanner extends SpanScanner {
                 new Format(mapping.format.family(), Format.Variant.NAMES), header.getBytes(ISO_8859_1), pins);
     }
 
-
     @Override
     final Opening open(Input in, int from) {
         int first = afterBom(in, from);

@@ -1,7 +1,6 @@
 package io.hapax.scan;
 
 import io.hapax.rows.InsertFormat;
-import io.hapax.rows.KeysBuilder;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -91,5 +90,4 @@ final class JsonCompactScanner extends SpanScanner {
         StopScan.require(in.endsAt(at) || in.bytes[at] == '[', FallbackReason.SYNTAX);
         return at;
     }
-
 }

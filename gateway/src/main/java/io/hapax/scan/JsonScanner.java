@@ -3,7 +3,6 @@ package io.hapax.scan;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.rows.InsertFormat;
-import io.hapax.rows.KeysBuilder;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Map;
@@ -198,5 +197,4 @@ final class JsonScanner extends SpanScanner {
         StopScan.require(in.endsAt(end), FallbackReason.SYNTAX);
         return end;
     }
-
 }

@@ -1,8 +1,6 @@
 package io.hapax.scan;
 
-import io.hapax.rows.KeysBuilder;
 import io.hapax.types.ColumnType;
-import io.hapax.types.ColumnType.Kind;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -99,5 +97,4 @@ final class JsonValues {
     static int skipColon(Input in, int nameEnd) {
         return in.skipWhitespace(in.expect(in.skipWhitespace(nameEnd), ':'));
     }
-
 }

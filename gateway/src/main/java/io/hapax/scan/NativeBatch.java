@@ -1,6 +1,7 @@
 package io.hapax.scan;
 
 import io.hapax.rows.Batch;
+import io.hapax.rows.BinaryBuffer;
 import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
 import java.io.IOException;
@@ -15,7 +16,6 @@ record NativeBatch(InsertFormat format, Keys keys, Input in, List<Block> blocks)
 
     /** A column, whose name, type and prefix are at {@code [from, values)}. */
     record Part(int from, int values, NativeColumn column) {}
-
 
     @Override
     public int sizeBytes() {
@@ -38,9 +38,9 @@ record NativeBatch(InsertFormat format, Keys keys, Input in, List<Block> blocks)
 
     private void writeFiltered(Block block, BitSet rows, OutputStream out) throws IOException {
         var counts = new BinaryBuffer();
-counts.putVarint(block.parts().size());
-counts.putVarint(rows.cardinality());
-counts.writeTo(out);
+        counts.putVarint(block.parts().size());
+        counts.putVarint(rows.cardinality());
+        counts.writeTo(out);
         for (Part part : block.parts()) {
             out.write(in.bytes, part.from(), part.values() - part.from());
             part.column().write(in, rows, out);

@@ -3,7 +3,6 @@ package io.hapax.scan;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.rows.InsertFormat;
-import io.hapax.rows.KeysBuilder;
 import io.hapax.types.BinaryValues;
 import io.hapax.types.ColumnType;
 import io.hapax.types.ColumnType.Kind;
@@ -123,5 +122,4 @@ final class RowBinaryScanner extends SpanScanner {
     int nextRow(Input in, int rowEnd) {
         return rowEnd;
     }
-
 }

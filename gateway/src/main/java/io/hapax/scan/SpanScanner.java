@@ -17,10 +17,10 @@ abstract class SpanScanner implements RowScanner {
     static final int SAMPLE_ROWS = 16;
 
     /** The start of a value that the row or its header leaves out. */
-static final int OMITTED = -1;
+    static final int OMITTED = -1;
 
     final ColumnMapping mapping;
-final ValueSyntax syntax;
+    final ValueSyntax syntax;
 
     private final byte[] terminator;
     private final int[] keySpans;
@@ -35,7 +35,7 @@ final ValueSyntax syntax;
     record Opening(InsertFormat format, int firstRow) {}
 
     SpanScanner(ColumnMapping mapping, ValueSyntax syntax, byte[] terminator) {
-this.syntax = syntax;
+        this.syntax = syntax;
         this.mapping = mapping;
         this.terminator = terminator;
         keySpans = new int[2 * mapping.keys.length];
@@ -50,7 +50,6 @@ this.syntax = syntax;
 
     /** Returns the start of the next row, or the end of the input. */
     abstract int nextRow(Input in, int rowEnd);
-
 
     /** The remainder once the opening has been consumed. */
     InsertFormat remainder(InsertFormat ofRows) {

@@ -13,7 +13,7 @@ final class StopScan extends RuntimeException {
         this.reason = reason;
     }
 
-    /** The bytes so far do not decide. */
+    /** More bytes are needed. */
     static StopScan cutShort() {
         return new StopScan(null);
     }

@@ -4,7 +4,6 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.rows.InsertFormat;
-import io.hapax.rows.KeysBuilder;
 import io.hapax.types.ColumnType.Kind;
 import java.util.Arrays;
 import java.util.List;
@@ -110,5 +109,4 @@ final class TsvScanner extends DelimitedScanner {
     int nextRow(Input in, int rowEnd) {
         return in.endsAt(rowEnd) ? rowEnd : in.expect(rowEnd, '\n');
     }
-
 }

@@ -14,7 +14,6 @@ final class ValueReader {
     /** Padding makes a key larger than its text, so it is bounded. */
     private static final int MAX_PADDING_BYTES = 256;
 
-
     /** The type inside any Nullable and LowCardinality. */
     final ColumnType type;
 

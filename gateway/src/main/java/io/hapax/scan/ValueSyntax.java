@@ -1,5 +1,6 @@
 package io.hapax.scan;
 
+import io.hapax.rows.BinaryBuffer;
 import io.hapax.types.ColumnType.Kind;
 
 /** How a format spells NULL, and quotes and escapes a value. A {@link ValueReader} reads what is inside. */
@@ -30,7 +31,8 @@ enum ValueSyntax {
             Escapes.TSV.put(reader, in, from, to, out);
         } else if (from < to && in.bytes[from] == (this == SQL ? '\'' : '"')) {
             StopScan.require(reader.type.kind() != Kind.BOOL, FallbackReason.KEY_SPELLING);
-            (this == JSON ? Escapes.JSON : this == CSV ? Escapes.CSV : Escapes.SQL).put(reader, in, from + 1, to - 1, out);
+            (this == JSON ? Escapes.JSON : this == CSV ? Escapes.CSV : Escapes.SQL)
+                    .put(reader, in, from + 1, to - 1, out);
         } else {
             StopScan.require(from < to, FallbackReason.KEY_MISSING);
             StopScan.require(takesUnquoted(reader.type.kind(), in, from, to), FallbackReason.KEY_SPELLING);

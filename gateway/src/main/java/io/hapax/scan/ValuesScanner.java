@@ -1,7 +1,6 @@
 package io.hapax.scan;
 
 import io.hapax.rows.InsertFormat;
-import io.hapax.rows.KeysBuilder;
 import io.hapax.types.ColumnType.Kind;
 import java.util.Arrays;
 import java.util.Map;
@@ -88,5 +87,4 @@ final class ValuesScanner extends SpanScanner {
         StopScan.require(in.endsAt(end), FallbackReason.SYNTAX);
         return end;
     }
-
 }

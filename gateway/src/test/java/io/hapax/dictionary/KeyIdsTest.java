@@ -39,8 +39,8 @@ class KeyIdsTest {
         assertThat(set.contains(A)).isTrue();
         assertThat(set.contains(B)).isFalse();
         assertThat(set.contains(KeyIds.NONE)).isFalse();
-        assertThat(set.intersects(setOf(B))).isFalse();
-        assertThat(set.intersects(setOf(B, C))).isTrue();
+        assertThat(set.and(setOf(B)).isEmpty()).isTrue();
+        assertThat(set.and(setOf(B, C)).isEmpty()).isFalse();
         assertThat(set.and(setOf(B, C))).isEqualTo(setOf(C));
 
         KeyIdSet copy = set.copy();

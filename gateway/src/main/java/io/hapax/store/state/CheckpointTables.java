@@ -10,14 +10,12 @@ import io.hapax.protocol.Checkpoint;
 import io.hapax.protocol.CheckpointStore;
 import io.hapax.protocol.DictionaryManifest;
 import io.hapax.protocol.Session;
+import io.hapax.rows.BinaryBuffer;
 import io.hapax.rows.Keys;
-import io.hapax.store.server.BinaryOutput;
 import io.hapax.store.server.BinaryRows;
 import io.hapax.store.server.ServerConnection;
 import java.io.IOException;
 import java.io.OutputStream;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.time.Duration;
 import java.util.Base64;
 import java.util.List;
@@ -58,8 +56,10 @@ public record CheckpointTables(ServerConnection backend, UUID guard, GuardOption
         String sql =
                 "INSERT INTO hapax.checkpoints (guard, sequence, state) SELECT '%s', %d, state FROM input('state String') FORMAT RowBinary"
                         .formatted(guard, checkpoint.sequence());
-        backend.execute(ServerConnection.fenced(backend.write(sql), session)
-                .body(out -> BinaryOutput.writeString(out, CheckpointFormat.write(checkpoint))));
+        var row = new BinaryBuffer();
+        byte[] state = CheckpointFormat.write(checkpoint);
+        row.putString(state, 0, state.length);
+        backend.execute(ServerConnection.fenced(backend.write(sql), session).body(row::writeTo));
     }
 
     private UUID partitionOf(int segment) {
@@ -95,17 +95,17 @@ public record CheckpointTables(ServerConnection backend, UUID guard, GuardOption
 
     private void writeBlock(KeyDictionary dictionary, int shard, int first, int end, OutputStream out)
             throws IOException {
-        ByteBuffer ids = ByteBuffer.allocate((end - first) * Long.BYTES).order(ByteOrder.LITTLE_ENDIAN);
+        var head = new BinaryBuffer();
+        head.putVarint(2);
+        head.putVarint(end - first);
+        head.putString("id");
+        head.putString("UInt64");
         for (int ordinal = first; ordinal < end; ordinal++) {
-            ids.putLong(id(shard, ordinal));
+            head.putNumber(id(shard, ordinal), Long.BYTES);
         }
-        BinaryOutput.writeVarint(out, 2);
-        BinaryOutput.writeVarint(out, end - first);
-        BinaryOutput.writeString(out, "id");
-        BinaryOutput.writeString(out, "UInt64");
-        out.write(ids.array());
-        BinaryOutput.writeString(out, "key");
-        BinaryOutput.writeString(out, "String");
+        head.putString("key");
+        head.putString("String");
+        head.writeTo(out);
         dictionary.export(shard, first, end, out);
     }
 

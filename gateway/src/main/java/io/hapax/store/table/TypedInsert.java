@@ -3,14 +3,12 @@ package io.hapax.store.table;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
+import io.hapax.rows.BinaryBuffer;
 import io.hapax.rows.InsertFormat;
-import io.hapax.store.server.BinaryOutput;
 import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
-import java.io.ByteArrayOutputStream;
-import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Map;

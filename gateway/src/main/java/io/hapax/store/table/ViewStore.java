@@ -13,10 +13,10 @@ import io.hapax.parts.TableSnapshot;
 import io.hapax.protocol.Outcome;
 import io.hapax.protocol.Session;
 import io.hapax.protocol.ViewBackend;
+import io.hapax.rows.BinaryBuffer;
 import io.hapax.rows.Keys;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
-import io.hapax.store.server.BinaryOutput;
 import io.hapax.store.server.PinnedSettings;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.TableInfo;
@@ -175,11 +175,11 @@ public record ViewStore(ServerConnection backend, TableStore tableStore, UUID gu
         String sql =
                 "INSERT INTO hapax.doubts (guard, doubt, key) SELECT '%s', %s, key FROM input('key String') FORMAT RowBinary"
                         .formatted(guard, Sql.literal(doubt));
-        backend.execute(ServerConnection.fenced(backend.write(sql), session).body(out -> {
-            for (int key = 0; key < keys.count(); key++) {
-                BinaryOutput.writeString(out, keys.get(key));
-            }
-        }));
+        var rows = new BinaryBuffer();
+        for (int key = 0; key < keys.count(); key++) {
+            rows.putString(keys.bytes(), keys.start(key), keys.end(key));
+        }
+        backend.execute(ServerConnection.fenced(backend.write(sql), session).body(rows::writeTo));
         return "formatRow('RowBinary', %s) IN (SELECT hapax.doubts.key FROM hapax.doubts WHERE hapax.doubts.guard = '%s' AND hapax.doubts.doubt = %s)"
                 .formatted(Sql.identifiers(tableStore.inspection().schema().key()), guard, Sql.literal(doubt));
     }
