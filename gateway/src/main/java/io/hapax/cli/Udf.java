@@ -10,6 +10,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.stream.Stream;
 import org.apache.commons.codec.digest.DigestUtils;
+import org.apache.commons.text.StringEscapeUtils;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -96,7 +97,8 @@ final class Udf implements Task {
                 .formatted(
                         installation.directory(),
                         Installation.quoted(installation.directory()),
-                        Installation.escapedForXml(installation.declarations().toString()),
+                        StringEscapeUtils.escapeXml10(
+                                installation.declarations().toString()),
                         Sql.identifier(user),
                         DigestUtils.sha256Hex(password),
                         String.join(";\n     ", Installation.statements()))

@@ -28,7 +28,7 @@ final class ChdbCache {
     /** A file lock belongs to the whole process, so its threads take turns here first. */
     private static final Object THREAD_LOCK = new Object();
 
-    /** Makes a file somewhere in the empty directory that it is given, or finds that there is none to be had. */
+    /** Makes a file in the given empty directory. Returns empty if the file is not available. */
     interface Maker {
         Optional<Path> make(Path scratch) throws IOException, InterruptedException;
     }
@@ -82,7 +82,7 @@ final class ChdbCache {
                 : exclusively(() -> Files.exists(file) ? Optional.of(file) : make(file, maker));
     }
 
-    /** Runs while no other process or thread sets this cache up. The step must not call for a file itself. */
+    /** Runs while no other process or thread sets this cache up. The step must not call {@link #file}. */
     @SuppressWarnings("try") // The lock is only held.
     <T> T exclusively(Step<T> step) throws IOException, InterruptedException {
         Path lockFile = Files.createDirectories(directory).resolve("lock");

@@ -11,10 +11,6 @@ import java.util.List;
 final class ChdbHost {
     private ChdbHost() {}
 
-    static List<String> command(Path library) {
-        return ChildJvm.command(ChdbHost.class, List.of(library.toString()));
-    }
-
     public static void main(String[] arguments) {
         NativeLibrary chdb = NativeLibrary.getInstance(arguments[0]);
         Function query = chdb.getFunction("chdb_query_cmdline");
@@ -23,7 +19,7 @@ final class ChdbHost {
         String[] argv = arguments.clone();
         argv[0] = "clickhouse";
 
-        Sandbox.enter(List.of(Path.of(arguments[0])));
+        new Sandbox().enter(List.of(Path.of(arguments[0])));
         Pointer result = query.invokePointer(new Object[] {argv.length, argv});
 
         String error = errorOf.invokeString(new Object[] {result}, false);

@@ -1,9 +1,9 @@
 package io.hapax.embedded;
 
 import com.sun.jna.Native;
+import io.hapax.udf.Installation;
+import io.hapax.udf.LocalFiles;
 import java.io.File;
-import java.net.URISyntaxException;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -13,7 +13,7 @@ final class ChildJvm {
 
     static List<String> command(Class<?> mainClass, List<String> arguments) {
         List<String> command = new ArrayList<>(List.of(
-                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                Installation.ownJava().toString(),
                 // The engine replaces the JVM's signal handlers. An interpreter that waits in a native call needs none.
                 "-Xint",
                 "-Xrs",
@@ -24,18 +24,9 @@ final class ChildJvm {
                 "-Xss16m",
                 "--enable-native-access=ALL-UNNAMED",
                 "-cp",
-                locationOf(mainClass) + File.pathSeparator + locationOf(Native.class),
+                LocalFiles.locationOf(mainClass) + File.pathSeparator + LocalFiles.locationOf(Native.class),
                 mainClass.getName()));
         command.addAll(arguments);
         return command;
-    }
-
-    private static Path locationOf(Class<?> type) {
-        try {
-            return Path.of(
-                    type.getProtectionDomain().getCodeSource().getLocation().toURI());
-        } catch (URISyntaxException e) {
-            throw new EngineException("Cannot tell where " + type.getName() + " was loaded from", e);
-        }
     }
 }

@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -25,9 +26,9 @@ public final class EmbeddedClickHouse implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(EmbeddedClickHouse.class);
 
     /** A child whose parent was killed gives its open connections five seconds, and then closes its tables. */
-    private static final Duration SHUTDOWN_LIMIT = Duration.ofSeconds(15);
+    private static final Duration SHUTDOWN_TIMEOUT = Duration.ofSeconds(15);
 
-    private static final Duration STARTUP_LIMIT = Duration.ofMinutes(10);
+    private static final Duration STARTUP_TIMEOUT = Duration.ofMinutes(10);
     private static final long POLL_MILLIS = 20;
     private static final String DIRECTORY_LOCKED = "Another server instance in same directory";
 
@@ -39,15 +40,13 @@ public final class EmbeddedClickHouse implements AutoCloseable {
             "PATH|HOME|TZ|LANG|LC_.*|LD_LIBRARY_PATH|XDG_CACHE_HOME|SSL_CERT_.*|(https?|no)_proxy|" + Sandbox.SWITCH);
 
     /**
-     * What a start may change.
+     * The configuration of one start.
      *
      * @param port the HTTP port, or 0 for any that is free
      * @param extraConfig XML elements to merge into {@code config.xml}
      * @param extraUsers XML elements, such as {@code <users>} and {@code <profiles>}, to merge into {@code users.xml}
      */
-    public record Options(int port, String extraConfig, String extraUsers) {
-        public static final Options DEFAULT = new Options(0, "", "");
-    }
+    public record Options(int port, String extraConfig, String extraUsers) {}
 
     private final Process process;
     private final URI url;
@@ -66,13 +65,8 @@ public final class EmbeddedClickHouse implements AutoCloseable {
         return directory.resolve(EngineDirectory.FUNCTIONS);
     }
 
-    /** Whether the engine of that directory will have accounts other than those that Hapax gives it. */
-    public static boolean hasOwnAccounts(Path directory) throws IOException {
-        return EngineDirectory.hasOwnAccounts(directory);
-    }
-
     public static EmbeddedClickHouse start(Path directory) {
-        return start(directory, Options.DEFAULT);
+        return start(directory, new Options(0, "", ""));
     }
 
     /**
@@ -97,8 +91,8 @@ public final class EmbeddedClickHouse implements AutoCloseable {
             throws IOException, InterruptedException {
         long began = System.nanoTime();
         while (true) {
-            boolean lastAttempt = hasPassed(SHUTDOWN_LIMIT, began);
-            long logStart = home.logSize();
+            boolean lastAttempt = hasPassed(SHUTDOWN_TIMEOUT, began);
+            long logStart = home.log().toFile().length();
             Optional<EmbeddedClickHouse> engine = launch(program, home, port);
             if (engine.isPresent()) {
                 return engine.get();
@@ -119,7 +113,7 @@ public final class EmbeddedClickHouse implements AutoCloseable {
     /** Empty if the child exited before it listened. */
     private static Optional<EmbeddedClickHouse> launch(EngineProgram program, EngineDirectory home, int port)
             throws IOException, InterruptedException {
-        // A name of its own, so that an earlier child that is still starting cannot answer for this one.
+        // A unique name, so that the port of an earlier child that is still starting is not taken for this one's.
         Path portFile = home.workingDirectory().resolve("port-" + UUID.randomUUID());
         ProcessBuilder builder = new ProcessBuilder(command(program, home, port, portFile))
                 .directory(home.workingDirectory().toFile())
@@ -141,11 +135,12 @@ public final class EmbeddedClickHouse implements AutoCloseable {
                     int bound = Integer.parseInt(line.strip());
                     return Optional.of(new EmbeddedClickHouse(process, bound, home.password(), program.emulated()));
                 }
-                if (hasPassed(STARTUP_LIMIT, began)) {
-                    throw new IOException("no answer in " + STARTUP_LIMIT.toMinutes() + " minutes; see " + home.log());
+                if (hasPassed(STARTUP_TIMEOUT, began)) {
+                    throw new IOException(
+                            "no answer in " + STARTUP_TIMEOUT.toMinutes() + " minutes; see " + home.log());
                 }
             }
-            home.appendToLog("(exit status " + process.exitValue() + ")");
+            Files.writeString(home.log(), "(exit status " + process.exitValue() + ")\n", StandardOpenOption.APPEND);
             return Optional.empty();
         } catch (IOException | InterruptedException | RuntimeException e) {
             process.destroyForcibly();
@@ -210,8 +205,8 @@ public final class EmbeddedClickHouse implements AutoCloseable {
     public void close() {
         try {
             process.getOutputStream().close();
-            if (!process.waitFor(SHUTDOWN_LIMIT.toSeconds(), TimeUnit.SECONDS)) {
-                LOG.warn("The embedded ClickHouse did not stop in {} s and is killed", SHUTDOWN_LIMIT.toSeconds());
+            if (!process.waitFor(SHUTDOWN_TIMEOUT.toSeconds(), TimeUnit.SECONDS)) {
+                LOG.warn("The embedded ClickHouse did not stop in {} s and is killed", SHUTDOWN_TIMEOUT.toSeconds());
                 process.destroyForcibly().waitFor();
             }
         } catch (IOException e) {

@@ -37,7 +37,7 @@ public final class EmbeddedFunctions {
     private final String password;
     private final Path engineDirectory;
 
-    /** Comes before the engine's start. */
+    /** Writes the functions' files, which must exist before the engine starts. */
     public EmbeddedFunctions(Path engineDirectory) throws IOException {
         this.engineDirectory = engineDirectory;
         installation = new Installation(EmbeddedClickHouse.functionsIn(engineDirectory), Installation.ownJava());
@@ -48,11 +48,11 @@ public final class EmbeddedFunctions {
     }
 
     /**
-     * For the engine's {@code users.xml}. Every account can call the functions, so they get all tables only while the one
-     * account that has those anyway is the only one.
+     * The functions' account, for the engine's {@code users.xml}. Any account can call the functions, so they are granted
+     * all tables only if the engine has no account but the gateway's.
      */
     String account() throws IOException {
-        String privileges = EmbeddedClickHouse.hasOwnAccounts(engineDirectory) ? "USAGE" : "SELECT, INSERT";
+        String privileges = EngineDirectory.hasOwnAccounts(engineDirectory) ? "USAGE" : "SELECT, INSERT";
         return ACCOUNT.formatted(Installation.DEFAULT_USER, DigestUtils.sha256Hex(password), privileges);
     }
 

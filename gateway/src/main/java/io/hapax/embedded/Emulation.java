@@ -9,7 +9,7 @@ import java.util.Optional;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The last resort, where no build for the CPU can be had: the x86-64 build under qemu-user. */
+/** Runs the x86-64 build under qemu-user when the registry has no build for this CPU. */
 final class Emulation {
     private static final Logger LOG = LoggerFactory.getLogger(Emulation.class);
 
@@ -30,7 +30,7 @@ final class Emulation {
         return cache.holds(HOST);
     }
 
-    List<String> standInFor(ChdbBuild missing) throws IOException, InterruptedException {
+    List<String> commandInPlaceOf(ChdbBuild missing) throws IOException, InterruptedException {
         if (!Platform.isLinux() || missing.equals(ChdbBuild.LINUX_X64)) {
             throw notOffered(missing);
         }
@@ -47,7 +47,8 @@ final class Emulation {
     private Path installTools() throws IOException, InterruptedException {
         boolean canBuildHost = Programs.find(COMPILER).isPresent() && Files.exists(LIBC.resolve("libc.so"));
         if (Programs.find(QEMU).isEmpty() || !(isSetUp() || canBuildHost)) {
-            Programs.install("No ClickHouse for this CPU can be had, so the x86-64 one must be emulated.", PACKAGES);
+            Programs.install(
+                    "No ClickHouse build is available for this CPU, so the x86-64 one must be emulated.", PACKAGES);
         }
         return Programs.find(QEMU).orElseThrow();
     }

@@ -2,39 +2,26 @@ package io.hapax.embedded;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.hapax.udf.LocalFiles;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardCopyOption;
-import java.nio.file.StandardOpenOption;
 import java.nio.file.attribute.PosixFilePermissions;
-import java.security.SecureRandom;
-import java.util.HexFormat;
 import java.util.List;
-import java.util.Objects;
 import java.util.UUID;
 import java.util.stream.Stream;
 import org.apache.commons.codec.digest.DigestUtils;
+import org.apache.commons.io.IOUtils;
 
 /** The files of one engine: its password, its configuration, its data and its log. */
-final class EngineDirectory {
+record EngineDirectory(Path root, String password) {
     private static final String WORKING_DIRECTORY = "work";
 
     static final String USER = "hapax";
     static final String FUNCTIONS = "functions";
     static final List<String> READ_BY_ENGINE = List.of("config.xml", "config.d", "users.xml", "users.d", FUNCTIONS);
     static final List<String> WRITTEN_BY_ENGINE = List.of("data", WORKING_DIRECTORY);
-
-    private static final int PASSWORD_BYTES = 24;
-
-    private final Path root;
-    private final String password;
-
-    private EngineDirectory(Path root, String password) {
-        this.root = root;
-        this.password = password;
-    }
 
     /** Creates what is missing and rewrites the configuration. The password and the data stay. */
     static EngineDirectory prepare(Path directory, EmbeddedClickHouse.Options options) throws IOException {
@@ -73,20 +60,12 @@ final class EngineDirectory {
         }
     }
 
-    Path root() {
-        return root;
-    }
-
-    /** Where the engine does check a path that SQL names, it allows this directory. So nothing of value is in it. */
+    /** The engine lets SQL read and write files in this directory, so it holds nothing of value. */
     Path workingDirectory() {
         return root.resolve(WORKING_DIRECTORY);
     }
 
-    String password() {
-        return password;
-    }
-
-    /** What points {@code clickhouse local} at these files. */
+    /** The arguments that point {@code clickhouse local} at these files. */
     List<String> arguments() {
         return List.of(
                 "--config-file=" + root.resolve("config.xml"), "--path=" + root.resolve("data"), "--database=default");
@@ -96,10 +75,6 @@ final class EngineDirectory {
         return root.resolve("engine.log");
     }
 
-    long logSize() throws IOException {
-        return Files.exists(log()) ? Files.size(log()) : 0;
-    }
-
     String logFrom(long offset) throws IOException {
         try (InputStream in = Files.newInputStream(log())) {
             in.skipNBytes(offset);
@@ -107,15 +82,9 @@ final class EngineDirectory {
         }
     }
 
-    void appendToLog(String line) throws IOException {
-        Files.writeString(log(), line + "\n", StandardOpenOption.APPEND);
-    }
-
     private static String readOrCreatePassword(Path file) throws IOException {
         if (Files.notExists(file)) {
-            byte[] random = new byte[PASSWORD_BYTES];
-            new SecureRandom().nextBytes(random);
-            write(file, HexFormat.of().formatHex(random));
+            write(file, LocalFiles.newPassword());
         }
         String password = Files.readString(file).strip();
         if (!password.matches("\\p{Alnum}{16,}")) {
@@ -125,14 +94,10 @@ final class EngineDirectory {
         return password;
     }
 
-    /** Replaces the file in one step, with one that only this user can read. */
     private static void write(Path file, String text) throws IOException {
-        if (Files.exists(file) && Files.readString(file).equals(text)) {
-            return;
+        if (Files.notExists(file) || !Files.readString(file).equals(text)) {
+            LocalFiles.replace(file, text.getBytes(UTF_8), "rw-------");
         }
-        Path draft = Files.createTempFile(Files.createDirectories(file.getParent()), null, ".tmp");
-        Files.writeString(draft, text, StandardOpenOption.WRITE, StandardOpenOption.SYNC);
-        Files.move(draft, file, StandardCopyOption.ATOMIC_MOVE);
     }
 
     private static String document(String elements) {
@@ -140,8 +105,6 @@ final class EngineDirectory {
     }
 
     static String resource(String name) throws IOException {
-        try (InputStream in = Objects.requireNonNull(EngineDirectory.class.getResourceAsStream(name), name)) {
-            return new String(in.readAllBytes(), UTF_8);
-        }
+        return IOUtils.resourceToString("/io/hapax/embedded/" + name, UTF_8);
     }
 }

@@ -13,7 +13,7 @@ import org.slf4j.LoggerFactory;
 record EngineProgram(List<String> command, boolean emulated) {
     private static final Logger LOG = LoggerFactory.getLogger(EngineProgram.class);
 
-    /** The release of the pinned chDB. What {@code users.xml} closes off is not known to hold before it. */
+    /** The release of the pinned chDB. The restrictions in {@code users.xml} are untested on older ones. */
     private static final Runtime.Version OLDEST_RELEASE = Runtime.Version.parse("26.7");
 
     private static final Pattern RELEASE = Pattern.compile("version ([1-9]\\d*\\.[1-9]\\d*)");
@@ -30,9 +30,10 @@ record EngineProgram(List<String> command, boolean emulated) {
         Emulation emulation = new Emulation(cache);
         Optional<Path> library = !cache.holds(build) && emulation.isSetUp() ? Optional.empty() : cache.library(build);
         if (library.isPresent()) {
-            return new EngineProgram(ChdbHost.command(library.get()), false);
+            return new EngineProgram(
+                    ChildJvm.command(ChdbHost.class, List.of(library.get().toString())), false);
         }
-        return new EngineProgram(emulation.standInFor(build), true);
+        return new EngineProgram(emulation.commandInPlaceOf(build), true);
     }
 
     static boolean isRecent(Path clickhouse) throws IOException, InterruptedException {
@@ -41,7 +42,7 @@ record EngineProgram(List<String> command, boolean emulated) {
         if (release.find() && Runtime.Version.parse(release.group(1)).compareTo(OLDEST_RELEASE) >= 0) {
             return true;
         }
-        LOG.info("Passing over {}: the embedded ClickHouse must be {} or later", clickhouse, OLDEST_RELEASE);
+        LOG.info("Ignoring {}: the embedded ClickHouse must be {} or later", clickhouse, OLDEST_RELEASE);
         return false;
     }
 }

@@ -12,7 +12,7 @@ import java.util.Arrays;
 import java.util.List;
 
 /**
- * Has the Linux kernel (Landlock) keep the engine away from the host's files. Grants and constraints stop most SQL
+ * Uses Linux's Landlock to keep the engine away from the host's files. Grants and constraints stop most SQL
  * that names a path, but not {@code FROM INFILE}, {@code disk(...)} or a setting changed in a subquery.
  *
  * <p>It runs in the child, whose working directory tells it where the {@link EngineDirectory} is.
@@ -61,8 +61,6 @@ final class Sandbox {
 
     private final Libc libc = Native.load(Platform.C_LIBRARY_NAME, Libc.class);
 
-    private Sandbox() {}
-
     /** Prefixes a command, whose program must be named by its absolute path, so that it runs in the sandbox. */
     static List<String> around(List<String> command) {
         return ChildJvm.command(Sandbox.class, command);
@@ -71,21 +69,12 @@ final class Sandbox {
     /** Enters the sandbox and becomes the command. The files that its arguments name stay readable. */
     public static void main(String[] command) {
         Sandbox sandbox = new Sandbox();
-        sandbox.restrict(
+        sandbox.enter(
                 Arrays.stream(command).map(Path::of).filter(Path::isAbsolute).toList());
         sandbox.libc.execv(command[0], command);
     }
 
-    /** Binds this thread and all that it starts, for good. Does nothing where the system has no Landlock. */
-    static void enter(List<Path> programFiles) {
-        new Sandbox().restrict(programFiles);
-    }
-
-    static boolean isAvailable() {
-        return new Sandbox().isUsable();
-    }
-
-    private boolean isUsable() {
+    boolean isAvailable() {
         try {
             return Platform.isLinux()
                     && !"off".equals(System.getenv(SWITCH))
@@ -95,8 +84,9 @@ final class Sandbox {
         }
     }
 
-    private void restrict(List<Path> programFiles) {
-        if (!isUsable()) {
+    /** Restricts this thread and everything that it starts, permanently. Does nothing without Landlock. */
+    void enter(List<Path> programFiles) {
+        if (!isAvailable()) {
             return;
         }
         long rules = libc.syscall(CREATE_RULESET, new long[] {EVERY_RIGHT}, (long) Long.BYTES, 0L);

@@ -1,7 +1,5 @@
 package io.hapax.embedded;
 
-import io.hapax.clickhouse.Credentials;
-import io.hapax.server.GatewayOptions;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.concurrent.CompletableFuture;
@@ -10,7 +8,7 @@ import java.util.concurrent.TimeUnit;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The embedded ClickHouse, started again at the same address whenever it dies. Thread-safe. */
+/** Restarts the embedded ClickHouse whenever it dies, with the same address and account. Thread-safe. */
 public final class SupervisedEngine implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(SupervisedEngine.class);
     private static final Executor AFTER_A_PAUSE = CompletableFuture.delayedExecutor(1, TimeUnit.SECONDS);
@@ -31,8 +29,8 @@ public final class SupervisedEngine implements AutoCloseable {
         return EmbeddedClickHouse.start(directory, new EmbeddedClickHouse.Options(port, "", functions.account()));
     }
 
-    public synchronized GatewayOptions.Upstream upstream() {
-        return new GatewayOptions.Upstream(engine.url(), new Credentials(engine.user(), engine.password()), null);
+    public synchronized EmbeddedClickHouse current() {
+        return engine;
     }
 
     private void restartOnExit() {

@@ -2,7 +2,9 @@ package io.hapax.server;
 
 import io.hapax.admin.AdminApi;
 import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.Credentials;
 import io.hapax.cluster.Peers;
+import io.hapax.embedded.EmbeddedClickHouse;
 import io.hapax.embedded.EmbeddedFunctions;
 import io.hapax.embedded.SupervisedEngine;
 import io.hapax.http.Server;
@@ -32,21 +34,20 @@ import java.util.regex.Pattern;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** A running gateway. Closing it hands its tables to other gateways, lets the requests in progress end, saves checkpoints, and stops its parts in reverse. */
+/** A running gateway. Closing it hands its tables to other gateways, finishes the requests in progress and saves checkpoints. */
 public final class Gateway implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Gateway.class);
     private static final Pattern CERTIFICATE =
             Pattern.compile("-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----");
     private static final Duration DRAIN_GRACE = Duration.ofSeconds(20);
 
-    private final Deque<AutoCloseable> parts = new ConcurrentLinkedDeque<>();
+    private final Deque<AutoCloseable> closeables = new ConcurrentLinkedDeque<>();
     private final URI url;
 
     /** Returns once it listens. A ClickHouse that is down is waited for, and inserts fail until it is up. */
     public Gateway(GatewayOptions options) throws IOException {
         try {
             url = start(options);
-
         } catch (IOException | RuntimeException failure) {
             close();
             throw failure;
@@ -64,16 +65,20 @@ public final class Gateway implements AutoCloseable {
         if (upstream == null) {
             Path directory = options.data().resolve("clickhouse");
             functions = new EmbeddedFunctions(directory);
-            upstream = own(new SupervisedEngine(directory, functions)).upstream();
+            EmbeddedClickHouse engine =
+                    closeLater(new SupervisedEngine(directory, functions)).current();
+            upstream =
+                    new GatewayOptions.Upstream(engine.url(), new Credentials(engine.user(), engine.password()), null);
         }
         Vertx vertx = Vertx.vertx(new VertxOptions()
                 .setEventLoopPoolSize(Runtime.getRuntime().availableProcessors())
                 .setFileSystemOptions(new FileSystemOptions().setClassPathResolvingEnabled(false)));
-        own(() -> vertx.close().await());
+        closeLater(() -> vertx.close().await());
         var meters = ProcessMeters.newRegistry();
-        var clickHouse = own(new ClickHouse(vertx, upstream.url(), upstream.account(), upstream.trustedCertificates()));
-        var catalog = own(new Catalog(clickHouse, upstream.trustedCertificates()));
-        var guards = own(new Tables(
+        var clickHouse =
+                closeLater(new ClickHouse(vertx, upstream.url(), upstream.account(), upstream.trustedCertificates()));
+        var catalog = closeLater(new Catalog(clickHouse, upstream.trustedCertificates()));
+        var tables = closeLater(new Tables(
                 vertx,
                 clickHouse,
                 catalog,
@@ -81,21 +86,21 @@ public final class Gateway implements AutoCloseable {
                 new Tables.Options(upstream.replicas(), options.data().resolve("keys"), options.commitTimeout())));
         var listening = new ServerOptions(
                 options.host(), options.port(), options.tls(), options.upstream() == null ? upstream.account() : null);
-        var server = own(new Server(vertx, clickHouse, guards, meters, listening));
-        var sources = new Sources(clickHouse, guards, server.ingest(), meters, options.sources());
+        var server = closeLater(new Server(vertx, clickHouse, tables, meters, listening));
+        var sources = new Sources(clickHouse, tables, server.ingest(), meters, options.sources());
         ExecutorService adminWorkers = Executors.newCachedThreadPool();
-        own(adminWorkers::shutdown);
-        own(() -> server.drain(DRAIN_GRACE));
-        // Before the port closes, since their last commits may call the SQL functions.
-        own(sources);
-        own(guards.peers().leases()::leave);
-        var admin = new AdminApi(vertx, clickHouse, guards, sources, meters, server.logins(), adminWorkers);
+        closeLater(adminWorkers::shutdown);
+        closeLater(() -> server.drain(DRAIN_GRACE));
+        // Sources stop before the port closes, since their last commits may call the SQL functions.
+        closeLater(sources);
+        closeLater(tables.peers().leases()::leave);
+        var admin = new AdminApi(vertx, clickHouse, tables, sources, meters, server.logins(), adminWorkers);
         if (functions != null) {
             functions.serve(vertx, admin);
         }
         // Listening comes first, so that a gateway started twice by mistake takes no table over.
         int port = server.listen(admin);
-        guards.start(addressOf(options, port));
+        tables.start(addressOf(options, port));
         sources.start();
         return urlOf(options, options.host(), port);
     }
@@ -105,7 +110,7 @@ public final class Gateway implements AutoCloseable {
                 + (host.contains(":") ? "[" + host + "]" : host) + ":" + port);
     }
 
-    /** The other gateways accept this one's own certificate, which need not bear the name that they call it by. */
+    /** Other gateways pin this one's certificate, so its host name need not match the address. */
     private static Peers.Address addressOf(GatewayOptions options, int port) throws IOException {
         String host = Set.of("0.0.0.0", "::").contains(options.host()) ? "127.0.0.1" : options.host();
         ServerOptions.Tls tls = options.tls();
@@ -125,20 +130,21 @@ public final class Gateway implements AutoCloseable {
 
     private void lock(Path data) throws IOException {
         Files.createDirectories(data);
-        var file = own(FileChannel.open(data.resolve("lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE));
+        var file =
+                closeLater(FileChannel.open(data.resolve("lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE));
         if (file.tryLock() == null) {
             throw new IOException("Another gateway is using " + data + "; give this one a --data of its own");
         }
     }
 
-    private <T extends AutoCloseable> T own(T part) {
-        parts.push(part);
+    private <T extends AutoCloseable> T closeLater(T part) {
+        closeables.push(part);
         return part;
     }
 
     @Override
     public synchronized void close() {
-        for (AutoCloseable part = parts.poll(); part != null; part = parts.poll()) {
+        for (AutoCloseable part = closeables.poll(); part != null; part = closeables.poll()) {
             try {
                 part.close();
             } catch (Exception failure) {

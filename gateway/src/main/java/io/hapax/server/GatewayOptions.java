@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * @param advertised where other gateways reach it; null for the address that it listens on
  * @param data for the gateway's files, and the embedded ClickHouse's
  * @param upstream null for an embedded ClickHouse
- * @param commitTimeout how long ClickHouse may be silent before a commit is in doubt
+ * @param commitTimeout how long ClickHouse may be silent before a commit's outcome counts as unknown
  */
 public record GatewayOptions(
         String host,

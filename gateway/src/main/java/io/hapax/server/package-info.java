@@ -1,4 +1,4 @@
-/** Puts the parts together into a running gateway. */
+/** Wires the other packages into a running {@link io.hapax.server.Gateway}, and stops them in order. */
 @NullMarked
 package io.hapax.server;
 

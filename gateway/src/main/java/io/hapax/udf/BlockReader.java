@@ -25,9 +25,9 @@ final class BlockReader {
     private int at;
     private int limit;
 
-    /** The bytes of a row before its value, and what they say. */
+    /** The table name and key type that precede a row's value, as bytes and parsed. */
     @SuppressWarnings("ArrayRecordComponent") // Never compared.
-    private record Head(byte[] bytes, Subject subject, ColumnType layout) {}
+    private record RowPrefix(byte[] bytes, CallTarget target, ColumnType layout) {}
 
     BlockReader(SqlFunction function, InputStream in) {
         this.function = function;
@@ -51,35 +51,35 @@ final class BlockReader {
         return -1;
     }
 
-    /** Reads at least one row and at most that many, until the questions are full. Returns how many. */
-    int readInto(Questions questions, long most) throws IOException {
+    /** Reads at least one row and at most that many, until the batch is full. Returns how many. */
+    int readInto(CallBatch batch, long most) throws IOException {
         int rows = 0;
-        while (rows < most && !questions.isFull()) {
-            Head head = readHead();
-            questions.turnTo(head.subject);
+        while (rows < most && !batch.isFull()) {
+            RowPrefix prefix = readPrefix();
+            batch.switchTo(prefix.target);
             do {
-                int end = endOfRow(head);
-                questions.add(bytes, at + head.bytes.length, end);
+                int end = endOfRow(prefix);
+                batch.add(bytes, at + prefix.bytes.length, end);
                 at = end;
                 rows++;
-            } while (rows < most && !questions.isFull() && startsWith(head.bytes));
+            } while (rows < most && !batch.isFull() && startsWith(prefix.bytes));
         }
         return rows;
     }
 
-    private boolean startsWith(byte[] head) {
-        return head.length <= limit - at && Arrays.equals(bytes, at, at + head.length, head, 0, head.length);
+    private boolean startsWith(byte[] prefix) {
+        return prefix.length <= limit - at && Arrays.equals(bytes, at, at + prefix.length, prefix, 0, prefix.length);
     }
 
-    private int endOfRow(Head head) throws IOException {
+    private int endOfRow(RowPrefix prefix) throws IOException {
         int end;
         do {
-            end = head.layout.skipBinary(bytes, at + head.bytes.length, limit);
+            end = prefix.layout.skipBinary(bytes, at + prefix.bytes.length, limit);
         } while (mustRetry(end));
         return end;
     }
 
-    private Head readHead() throws IOException {
+    private RowPrefix readPrefix() throws IOException {
         int nameEnd;
         int end;
         ColumnType layout = declared;
@@ -97,12 +97,12 @@ final class BlockReader {
                     + " one, unless the table is given as materialize('db.table')");
         }
         int name = BinaryValues.varintEnd(bytes, at);
-        var subject = new Subject(
+        var target = new CallTarget(
                 new String(bytes, name, nameEnd - name, UTF_8), HexFormat.of().formatHex(bytes, nameEnd, end));
-        return new Head(Arrays.copyOfRange(bytes, at, end), subject, layout);
+        return new RowPrefix(Arrays.copyOfRange(bytes, at, end), target, layout);
     }
 
-    /** Reads more if the row was cut short, which moves it. */
+    /** Reads more input if the row is incomplete. That moves the row within the buffer, so the caller must parse it again. */
     private boolean mustRetry(int end) throws IOException {
         if (end == BinaryValues.UNREADABLE) {
             throw new IOException("the argument has a type that no key can have");

@@ -12,7 +12,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * How the functions reach a gateway, and the ClickHouse account that they show it.
+ * How the functions reach a gateway, and the ClickHouse account that they log in with.
  *
  * @param gateways any of which can answer
  * @param certificates PEM text to trust for HTTPS in place of the JVM's authorities, or empty

@@ -25,7 +25,7 @@ final class FunctionProcess {
         InputStream in = new FileInputStream(FileDescriptor.in);
         OutputStream out = new FileOutputStream(FileDescriptor.out);
         try {
-            serve(function, in, new BufferedOutputStream(out, PIPE_BYTES), new GatewayLink(Path.of(""))::ask);
+            serve(function, in, new BufferedOutputStream(out, PIPE_BYTES), new GatewayCaller(Path.of(""))::call);
         } catch (IOException failure) {
             // ClickHouse puts this text in its error, unless it first fails to write the rest of the block.
             System.err.write((function + ": " + failure.getMessage()).getBytes(UTF_8));
@@ -36,14 +36,14 @@ final class FunctionProcess {
         }
     }
 
-    static void serve(SqlFunction function, InputStream in, OutputStream out, Questions.Gateway gateway)
+    static void serve(SqlFunction function, InputStream in, OutputStream out, CallBatch.Gateway gateway)
             throws IOException {
         var blocks = new BlockReader(function, in);
         for (long left = blocks.nextRowCount(); left >= 0; left = blocks.nextRowCount()) {
             while (left > 0) {
-                var questions = new Questions(function);
-                left -= blocks.readInto(questions, left);
-                questions.answer(gateway, out);
+                var batch = new CallBatch(function);
+                left -= blocks.readInto(batch, left);
+                batch.send(gateway, out);
             }
             out.flush();
         }

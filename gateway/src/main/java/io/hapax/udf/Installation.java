@@ -1,20 +1,16 @@
 package io.hapax.udf;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 import static java.nio.file.StandardCopyOption.REPLACE_EXISTING;
 import static java.util.stream.Collectors.joining;
 
 import java.io.IOException;
-import java.net.URISyntaxException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.attribute.PosixFilePermissions;
-import java.security.SecureRandom;
 import java.util.Arrays;
-import java.util.HexFormat;
 import java.util.List;
 import org.apache.commons.io.file.PathUtils;
+import org.apache.commons.text.StringEscapeUtils;
 
 /**
  * The directory from which a ClickHouse runs the functions: their declarations, this jar, and the {@link Connection}.
@@ -22,8 +18,6 @@ import org.apache.commons.io.file.PathUtils;
  */
 public final class Installation {
     public static final String DEFAULT_USER = "hapax_udf";
-
-    private static final int PASSWORD_BYTES = 24;
 
     /** A script, because ClickHouse repeats a function's whole command in each of its errors. */
     private static final String SCRIPT = """
@@ -39,6 +33,7 @@ public final class Installation {
             """;
 
     private static final String SCRIPT_FILE = "run.sh";
+    private static final String DECLARATIONS_FILE = "hapax_function.xml";
 
     /** None is declared deterministic, so that no cache of ClickHouse keeps a result past its query. */
     private static final String DECLARATION = """
@@ -61,21 +56,11 @@ public final class Installation {
 
     private final Path directory;
     private final Path java;
-    private final Path code;
 
     /** @param java the program that runs the functions, on ClickHouse's machine */
     public Installation(Path directory, Path java) {
         this.directory = directory.toAbsolutePath().normalize();
         this.java = java;
-        try {
-            this.code = Path.of(Installation.class
-                    .getProtectionDomain()
-                    .getCodeSource()
-                    .getLocation()
-                    .toURI());
-        } catch (URISyntaxException failure) {
-            throw new IllegalStateException("Cannot tell where Hapax was loaded from", failure);
-        }
     }
 
     /** The program that runs this JVM. */
@@ -89,7 +74,7 @@ public final class Installation {
 
     /** The file for ClickHouse's {@code user_defined_executable_functions_config}. */
     public Path declarations() {
-        return directory.resolve("hapax_function.xml");
+        return directory.resolve(DECLARATIONS_FILE);
     }
 
     /** The shell command that starts one process of the function. Bash would warn of an LC_ALL that it lacks. */
@@ -98,28 +83,28 @@ public final class Installation {
     }
 
     public void writeFunctions() throws IOException {
+        Path code = LocalFiles.locationOf(Installation.class);
         Path copy = Files.createDirectories(directory).resolve(code.getFileName());
         if (Files.isDirectory(code)) {
             PathUtils.copyDirectory(code, copy, REPLACE_EXISTING);
         } else {
-            replace(copy, Files.readAllBytes(code), "rw-r--r--");
+            LocalFiles.replace(copy, Files.readAllBytes(code), "rw-r--r--");
         }
         String script = SCRIPT.formatted(
                 quoted(directory), quoted(java), quoted(code.getFileName()), FunctionProcess.class.getName());
-        replace(directory.resolve(SCRIPT_FILE), script.getBytes(UTF_8), "rw-r--r--");
+        write(SCRIPT_FILE, script);
         String functions = Arrays.stream(SqlFunction.values())
                 .map(function -> DECLARATION.formatted(
                         function.executableName(),
                         function.argumentType,
                         function.resultType,
-                        GatewayLink.PATIENCE.plusSeconds(20).toMillis(),
-                        escapedForXml(command(function))))
+                        GatewayCaller.TIMEOUT.plusSeconds(20).toMillis(),
+                        StringEscapeUtils.escapeXml10(command(function))))
                 .collect(joining("", "<functions>\n", "</functions>\n"));
-        replace(declarations(), functions.getBytes(UTF_8), "rw-r--r--");
+        write(DECLARATIONS_FILE, functions);
         for (SqlFunction function : SqlFunction.values()) {
             if (function.wrapper().isPresent()) {
-                byte[] statement = (function.wrapper().get() + "\n").getBytes(UTF_8);
-                replace(directory.resolve("function_" + function + ".sql"), statement, "rw-r--r--");
+                write("function_" + function + ".sql", function.wrapper().get() + "\n");
             }
         }
     }
@@ -133,16 +118,13 @@ public final class Installation {
 
     /** The password that was installed before, or else a new one. */
     public String password() throws IOException {
-        if (Files.exists(directory.resolve(Connection.FILE))) {
-            return Connection.read(directory).password();
-        }
-        var random = new byte[PASSWORD_BYTES];
-        new SecureRandom().nextBytes(random);
-        return HexFormat.of().formatHex(random);
+        boolean installed = Files.exists(directory.resolve(Connection.FILE));
+        return installed ? Connection.read(directory).password() : LocalFiles.newPassword();
     }
 
     public void connect(Connection connection) throws IOException {
-        replace(directory.resolve(Connection.FILE), connection.fileContent().getBytes(UTF_8), "rw-------");
+        LocalFiles.replace(
+                directory.resolve(Connection.FILE), connection.fileContent().getBytes(UTF_8), "rw-------");
     }
 
     /** Forgets the address and the password. Calls fail until the next {@link #connect}. */
@@ -150,22 +132,12 @@ public final class Installation {
         Files.deleteIfExists(directory.resolve(Connection.FILE));
     }
 
-    /** The file keeps its owner, who is ClickHouse's user once the first installation is complete. */
-    private void replace(Path file, byte[] content, String permissions) throws IOException {
-        Path draft = Files.write(Files.createTempFile(directory, null, ".tmp"), content);
-        Files.setPosixFilePermissions(draft, PosixFilePermissions.fromString(permissions));
-        if (Files.exists(file)) {
-            Files.setOwner(draft, Files.getOwner(file));
-        }
-        Files.move(draft, file, ATOMIC_MOVE);
+    private void write(String file, String text) throws IOException {
+        LocalFiles.replace(directory.resolve(file), text.getBytes(UTF_8), "rw-r--r--");
     }
 
     /** The path as one word of a shell command. */
     public static String quoted(Path path) {
         return "'" + path.toString().replace("'", "'\\''") + "'";
-    }
-
-    public static String escapedForXml(String text) {
-        return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;");
     }
 }

@@ -110,7 +110,7 @@ class HostFilesTest {
     }
 
     private static void assumeSandbox() {
-        assumeTrue(Sandbox.isAvailable() && Programs.find("clickhouse").isEmpty());
+        assumeTrue(new Sandbox().isAvailable() && Programs.find("clickhouse").isEmpty());
     }
 
     private static Reply runHarmlessly(String statement) {

@@ -25,7 +25,7 @@ class FunctionProcessTest {
 
     @ParameterizedTest
     @ValueSource(ints = {1, 2, 5, 1000})
-    void asksOnceForEachBlockAndTableHoweverThePipeCutsTheRows(int bytesPerRead) throws IOException {
+    void callsOnceForEachBlockAndTableHoweverThePipeCutsTheRows(int bytesPerRead) throws IOException {
         serve(
                 "4\n" + FIRST_TABLE + "p" + FIRST_TABLE + "q" + SECOND_TABLE + "r" + FIRST_TABLE + "\n" + "1\n"
                         + SECOND_TABLE + "s",
@@ -52,7 +52,7 @@ class FunctionProcessTest {
         assertThatThrownBy(() -> serve(
                         "2\n" + FIRST_TABLE + "p" + FIRST_TABLE + "q",
                         1000,
-                        (function, subject, values, length) -> new byte[results]))
+                        (function, target, values, length) -> new byte[results]))
                 .hasMessageContaining("one result for each row");
         assertThat(out.size()).isZero();
     }
@@ -65,13 +65,13 @@ class FunctionProcessTest {
                 .hasMessageContaining("more than 1 MiB");
     }
 
-    private byte[] echo(SqlFunction function, Subject subject, byte[] values, int length) {
+    private byte[] echo(SqlFunction function, CallTarget target, byte[] values, int length) {
         assertThat(function).isEqualTo(SqlFunction.SEEN);
-        calls.add(subject.table() + " " + subject.keyType() + " " + length);
+        calls.add(target.table() + " " + target.keyType() + " " + length);
         return Arrays.copyOf(values, length);
     }
 
-    private void serve(String input, int bytesPerRead, Questions.Gateway gateway) throws IOException {
+    private void serve(String input, int bytesPerRead, CallBatch.Gateway gateway) throws IOException {
         InputStream pipe = new ByteArrayInputStream(input.getBytes(ISO_8859_1)) {
             @Override
             public synchronized int read(byte[] target, int offset, int length) {

@@ -6,4 +6,4 @@ package io.hapax.udf;
  * @param table as the SQL wrote it
  * @param keyType in ClickHouse's binary encoding of types, as hex; empty where the argument is an id
  */
-record Subject(String table, String keyType) {}
+record CallTarget(String table, String keyType) {}

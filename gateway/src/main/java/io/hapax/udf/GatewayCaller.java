@@ -25,16 +25,16 @@ import javax.net.ssl.TrustManagerFactory;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Calls a gateway over a connection that is kept open. Every call is safe to repeat, so one that fails is made again with
- * the {@link Connection} read anew: at each other gateway, and for as long as its table may be changing hands. For one thread.
+ * Calls a gateway over a keep-alive connection. Calls are idempotent, so after a failure it rereads the {@link Connection}
+ * and tries each other gateway. A 503 is retried for as long as a takeover may last. For one thread.
  */
-final class GatewayLink {
-    static final Duration PATIENCE = Duration.ofSeconds(100);
-    private static final Duration CONNECT_PATIENCE = Duration.ofSeconds(5);
-    private static final Duration TAKE_OVER_PATIENCE = Duration.ofSeconds(15);
+final class GatewayCaller {
+    static final Duration TIMEOUT = Duration.ofSeconds(100);
+    private static final Duration CONNECT_TIMEOUT = Duration.ofSeconds(5);
+    private static final Duration TAKEOVER_TIMEOUT = Duration.ofSeconds(15);
     private static final Duration RETRY_INTERVAL = Duration.ofMillis(200);
-    /** A frozen gateway accepts connections and never answers, so where there is another it is not waited for long. */
-    private static final Duration PATIENCE_AMONG_SEVERAL = Duration.ofSeconds(25);
+    /** A frozen gateway accepts connections and never answers, so calls give up sooner when there is another to try. */
+    private static final Duration FAILOVER_TIMEOUT = Duration.ofSeconds(25);
 
     private static final String BINARY = "application/octet-stream";
 
@@ -45,17 +45,17 @@ final class GatewayLink {
     @SuppressWarnings("ArrayRecordComponent") // Never compared.
     private record Reply(int status, boolean binary, byte[] body) {}
 
-    GatewayLink(Path directory) {
+    GatewayCaller(Path directory) {
         this.directory = directory;
     }
 
-    byte[] ask(SqlFunction function, Subject subject, byte[] values, int length) throws IOException {
-        if (subject.table().indexOf('.') <= 0) {
+    byte[] call(SqlFunction function, CallTarget target, byte[] values, int length) throws IOException {
+        if (target.table().indexOf('.') <= 0) {
             throw new IOException("name the table with its database, as in 'default.uid_mapping'");
         }
         String path =
-                "/admin/tables/" + URLEncoder.encode(subject.table(), UTF_8).replace("+", "%20") + "/functions/"
-                        + function + (function.takesKeys() ? "?type=" + subject.keyType() : "");
+                "/admin/tables/" + URLEncoder.encode(target.table(), UTF_8).replace("+", "%20") + "/functions/"
+                        + function + (function.takesKeys() ? "?type=" + target.keyType() : "");
         long start = System.nanoTime();
         int unanswered = 0;
         for (boolean first = true; ; first = false) {
@@ -66,7 +66,7 @@ final class GatewayLink {
                 reply = post(to, gateway, path, values, length);
             } catch (IOException failure) {
                 preferred++;
-                if (++unanswered > to.gateways().size() || hasPassed(PATIENCE, start)) {
+                if (++unanswered > to.gateways().size() || hasPassed(TIMEOUT, start)) {
                     throw new IOException(
                             "cannot reach the Hapax gateway at " + to.addresses() + ": " + failure.getMessage(),
                             failure);
@@ -76,7 +76,7 @@ final class GatewayLink {
             if (reply.status == HttpURLConnection.HTTP_OK && reply.binary) {
                 return reply.body;
             }
-            if (reply.status == HttpURLConnection.HTTP_UNAVAILABLE && !hasPassed(TAKE_OVER_PATIENCE, start)) {
+            if (reply.status == HttpURLConnection.HTTP_UNAVAILABLE && !hasPassed(TAKEOVER_TIMEOUT, start)) {
                 preferred++;
                 LockSupport.parkNanos(RETRY_INTERVAL.toNanos());
             } else if (!first || reply.status != HttpURLConnection.HTTP_FORBIDDEN) {
@@ -108,8 +108,8 @@ final class GatewayLink {
 
     private static Reply post(Connection to, URI gateway, String path, byte[] values, int length) throws IOException {
         var http = (HttpURLConnection) URI.create(gateway + path).toURL().openConnection(Proxy.NO_PROXY);
-        http.setConnectTimeout((int) CONNECT_PATIENCE.toMillis());
-        http.setReadTimeout((int) (to.gateways().size() > 1 ? PATIENCE_AMONG_SEVERAL : PATIENCE).toMillis());
+        http.setConnectTimeout((int) CONNECT_TIMEOUT.toMillis());
+        http.setReadTimeout((int) (to.gateways().size() > 1 ? FAILOVER_TIMEOUT : TIMEOUT).toMillis());
         http.setInstanceFollowRedirects(false);
         http.setDoOutput(true);
         http.setFixedLengthStreamingMode(length);
