@@ -19,9 +19,9 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Records duplicate rows before their inserts are answered. One round runs at a time, and takes all the inserts of one
- * form that arrived during the last, so the cost of a round is shared as the load grows. The rows stay in their
- * senders' buffers, which bounds the memory. Thread-safe.
+ * Records duplicate rows before their inserts are answered. Like a group commit, one round runs at a time and takes all
+ * waiting inserts of the same format and schema. The rows stay in their senders' buffers, which bounds the memory.
+ * Thread-safe.
  */
 final class AuditQueue implements AuditTrail {
     /** ClickHouse holds a round's rows in memory. */
@@ -38,9 +38,9 @@ final class AuditQueue implements AuditTrail {
         }
     }
 
-    record Form(InsertFormat format, TableSchema schema) {}
+    record GroupKey(InsertFormat format, TableSchema schema) {}
 
-    /** ClickHouse could not parse a row, and has recorded none. Nobody parses a dropped row before the audit does. */
+    /** ClickHouse could not parse a row, and has recorded none. The audit is the first to parse a dropped row. */
     static final class MalformedRowException extends IOException {
         private static final long serialVersionUID = 1;
 
@@ -54,10 +54,10 @@ final class AuditQueue implements AuditTrail {
 
     interface Recorder {
         /** Records all the rows or none. Returns, for each element, how many of its rows differ from stored ones. */
-        long[] record(Form form, List<Rows> rows) throws IOException;
+        long[] record(GroupKey group, List<Rows> rows) throws IOException;
     }
 
-    private record Pending(Form form, Rows rows, InsertResult receipt, CompletableFuture<InsertResult> answer) {}
+    private record Pending(GroupKey group, Rows rows, InsertResult result, CompletableFuture<InsertResult> answer) {}
 
     private final String table;
     private final Recorder recorder;
@@ -84,12 +84,12 @@ final class AuditQueue implements AuditTrail {
 
     @Override
     public CompletableFuture<InsertResult> record(
-            Batch batch, BitSet rows, TableSchema scannedUnder, InsertResult receipt) {
+            Batch batch, BitSet rows, TableSchema scannedUnder, InsertResult result) {
         if (rows.isEmpty()) {
-            return CompletableFuture.completedFuture(receipt);
+            return CompletableFuture.completedFuture(result);
         }
         var pending = new Pending(
-                new Form(batch.format(), scannedUnder), new Rows(batch, rows), receipt, new CompletableFuture<>());
+                new GroupKey(batch.format(), scannedUnder), new Rows(batch, rows), result, new CompletableFuture<>());
         if (!enqueue(pending)) {
             skip(pending, new IOException("its guard is being stopped or replaced"));
         }
@@ -112,14 +112,14 @@ final class AuditQueue implements AuditTrail {
         return true;
     }
 
-    /** The oldest insert, and the others of its form that fit. An empty round ends the thread. */
+    /** The oldest insert, and as many others with its group key as fit. An empty round ends the thread. */
     private synchronized List<Pending> nextRound() {
         var round = new ArrayList<Pending>();
         var rest = new ArrayList<Pending>();
         long bytes = 0;
         for (Pending pending : waiting) {
             long size = pending.rows.estimatedBytes();
-            if (round.isEmpty() || (bytes + size <= MAX_ROUND_BYTES && pending.form.equals(round.get(0).form))) {
+            if (round.isEmpty() || (bytes + size <= MAX_ROUND_BYTES && pending.group.equals(round.get(0).group))) {
                 round.add(pending);
                 bytes += size;
             } else {
@@ -137,10 +137,10 @@ final class AuditQueue implements AuditTrail {
         long[] differences;
         try {
             differences = recorder.record(
-                    round.get(0).form, round.stream().map(Pending::rows).toList());
+                    round.get(0).group, round.stream().map(Pending::rows).toList());
         } catch (IOException | RuntimeException failure) {
             if (failure instanceof MalformedRowException && round.size() > 1) {
-                // Only the sender of the bad row may hear of it.
+                // Bisect, so that only the sender of the bad row gets the error.
                 run(round.subList(0, round.size() / 2));
                 run(round.subList(round.size() / 2, round.size()));
             } else {
@@ -154,12 +154,12 @@ final class AuditQueue implements AuditTrail {
                 recorded += pending.rows.chosen.cardinality();
                 differing += differences[i];
             }
-            pending.answer.complete(pending.receipt.withDiffering(pending.receipt.differing() + differences[i]));
+            pending.answer.complete(pending.result.withDiffering(pending.result.differing() + differences[i]));
         }
     }
 
     private void skip(Pending pending, Exception failure) {
-        // ClickHouse's own words may quote rows, and this reason is shown to accounts that cannot read those.
+        // ClickHouse's message may quote rows, and this reason is shown to accounts that cannot read those.
         String reason = "Duplicates could not be recorded in " + table + ": "
                 + (failure instanceof MalformedRowException
                         ? "ClickHouse cannot parse one of them"
@@ -171,7 +171,7 @@ final class AuditQueue implements AuditTrail {
             message = reason;
         }
         if (observing) {
-            pending.answer.complete(pending.receipt.plus(new InsertResult(0, 0, 0, List.of(reason))));
+            pending.answer.complete(pending.result.plus(new InsertResult(0, 0, 0, List.of(reason))));
         } else {
             pending.answer.completeExceptionally(errorFor(failure, reason));
         }

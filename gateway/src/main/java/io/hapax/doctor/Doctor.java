@@ -20,18 +20,19 @@ public final class Doctor {
     /** A table that someone means to guard, and the columns of its key. */
     public record Candidate(TableName table, List<String> key) {}
 
+    /** Adds its findings to the list. */
     private interface Check {
-        List<Finding> run() throws IOException;
+        void run() throws IOException;
     }
 
-    private final Server server;
+    private final ExaminedServer server;
     private final Diagnostics diagnostics;
     private final GrantChecks grants;
     private final List<Finding> findings = new ArrayList<>();
     private final Set<TableName> written = new LinkedHashSet<>();
 
     private Doctor(ClickHouse http, Catalog catalog) {
-        server = new Server(http);
+        server = new ExaminedServer(http);
         diagnostics = new Diagnostics(http, catalog);
         grants = new GrantChecks(server);
     }
@@ -53,30 +54,30 @@ public final class Doctor {
         var basics = new ServerChecks(server);
         var sessions = new SessionChecks(server);
         // After an error in one of these three, the later checks would fail for the same reason.
-        if (fails("the version", () -> List.of(basics.version()))
-                || fails("the account's profile", () -> List.of(basics.pinnedSettings()))
-                || fails("the way to the server", () -> List.of(sessions.route()))) {
+        if (fails("the version", () -> findings.add(basics.version()))
+                || fails("the account's profile", () -> findings.add(basics.pinnedSettings()))
+                || fails("the route to the server", () -> findings.add(sessions.route()))) {
             return;
         }
-        check("sessions", () -> List.of(sessions.sessions()));
-        check("the clock", () -> List.of(basics.clock()));
-        check("grants", () -> List.of(grants.gateway()));
-        check("the guarded tables", () -> tableGrants(replicated, candidate));
+        check("sessions", () -> findings.add(sessions.sessions()));
+        check("the clock", () -> findings.add(basics.clock()));
+        check("grants", () -> findings.add(grants.gateway()));
+        check("the guarded tables", () -> checkTableGrants(replicated, candidate));
         var tables = new TableChecks(server, written);
-        check("row policies", tables::rowPolicies);
-        check("async_insert", tables::asyncInserts);
-        check("deduplication windows", tables::leftovers);
+        check("row policies", () -> findings.addAll(tables.rowPolicies()));
+        check("async_insert", () -> tables.asyncInserts().ifPresent(findings::add));
+        check("deduplication windows", () -> tables.deduplicationWindows().ifPresent(findings::add));
+        check("block number columns", () -> tables.blockNumbers().ifPresent(findings::add));
         if (candidate.isPresent()) {
-            check("table " + candidate.get().table(), () -> judge(candidate.get()));
-            check(
-                    "optional grants",
-                    () -> grants.features(candidate.get().table().database()));
+            TableName table = candidate.get().table();
+            check("table " + table, () -> findings.addAll(checkCandidate(candidate.get())));
+            check("optional grants", () -> grants.features(table.database()).ifPresent(findings::add));
         }
     }
 
     private void check(String subject, Check check) throws IOException {
         try {
-            findings.addAll(check.run());
+            check.run();
         } catch (ClickHouseException refusal) {
             findings.add(Finding.warning("Could not check " + subject + ". ClickHouse said: " + refusal.getMessage()));
         }
@@ -87,7 +88,7 @@ public final class Doctor {
         return findings.stream().anyMatch(finding -> finding.severity() == Severity.ERROR);
     }
 
-    private List<Finding> tableGrants(boolean replicated, Optional<Candidate> candidate) throws IOException {
+    private void checkTableGrants(boolean replicated, Optional<Candidate> candidate) throws IOException {
         var roots = new ArrayList<>(guardedTables());
         candidate.ifPresent(wanted -> roots.add(wanted.table()));
         List<TableName> withViews =
@@ -95,15 +96,14 @@ public final class Doctor {
         for (TableName table : roots) {
             written.addAll(withViews.contains(table) ? diagnostics.reachedFrom(table) : List.of(table));
         }
-        var found = new ArrayList<>(grants.tables(written));
+        grants.tables(written).ifPresent(findings::add);
         List<TableName> replicas = writtenWithEngine("Replicated%");
         if (replicated || !replicas.isEmpty()) {
-            found.addAll(grants.replicas(replicas));
+            grants.replicas(replicas).ifPresent(findings::add);
         }
         if (!writtenWithEngine("Distributed").isEmpty()) {
-            found.addAll(grants.shards());
+            grants.shards().ifPresent(findings::add);
         }
-        return found;
     }
 
     private List<TableName> guardedTables() throws IOException {
@@ -120,7 +120,7 @@ public final class Doctor {
                 .toList();
     }
 
-    private List<Finding> judge(Candidate candidate) throws IOException {
+    private List<Finding> checkCandidate(Candidate candidate) throws IOException {
         TableName table = candidate.table();
         if (!server.isGranted("SELECT ON " + table.quoted())) {
             return List.of(Finding.note("Run the doctor again once the account may read " + table + "."));
@@ -128,8 +128,9 @@ public final class Doctor {
         TableReport report;
         try {
             report = diagnostics.inspect(table, candidate.key());
-        } catch (StoppedException unfit) {
-            return List.of(Finding.warning(unfit.getMessage() + ". Choose another table or key, or change the table."));
+        } catch (StoppedException unsupported) {
+            return List.of(
+                    Finding.warning(unsupported.getMessage() + ". Choose another table or key, or change the table."));
         } catch (IOException failure) {
             return List.of(Finding.warning("Could not check table " + table + ": " + failure.getMessage()));
         }

@@ -1,6 +1,7 @@
 package io.hapax.doctor;
 
 import java.util.List;
+import java.util.Optional;
 
 /**
  * The result of one check.
@@ -35,8 +36,9 @@ public record Finding(Severity severity, String text, List<String> statements) {
         return new Finding(Severity.ERROR, text, List.of());
     }
 
-    Finding withStatements(List<String> sql) {
-        return new Finding(severity, text, sql);
+    /** This finding with the statements as its remedy; empty if there are none. */
+    Optional<Finding> ifAny(List<String> sql) {
+        return sql.isEmpty() ? Optional.empty() : Optional.of(new Finding(severity, text, sql));
     }
 
     public boolean needsAttention() {

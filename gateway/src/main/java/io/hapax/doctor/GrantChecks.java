@@ -6,102 +6,93 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Stream;
 
-/** Finds the grants that the service account lacks. {@code docs/operations.md} lists the same ones. */
-record GrantChecks(Server server) {
-    /** Some privileges on one object, which is written as in a GRANT. */
-    private record Grant(List<String> privileges, String object) {
-        static Grant of(String privileges, String object) {
-            return new Grant(List.of(privileges.split(", ", -1)), object);
-        }
-
-        static Stream<Grant> toRead(String... systemTables) {
-            return Stream.of(systemTables).map(table -> of("SELECT", "system." + table));
-        }
-
-        static Stream<Grant> toCreate(String... engines) {
-            return Stream.of(engines).map(engine -> of("TABLE ENGINE", engine));
-        }
-    }
+/** Finds the grants that the service account lacks. The manual lists the same ones. */
+record GrantChecks(ExaminedServer server) {
+    private static final String GATEWAY = """
+            CREATE DATABASE, CREATE TABLE, SELECT, INSERT, ALTER DELETE ON hapax.*
+            CREATE TEMPORARY TABLE, CREATE ARBITRARY TEMPORARY TABLE ON *.*
+            SELECT ON system.parts system.mutations system.errors system.processes
+            TABLE ENGINE ON MergeTree ReplacingMergeTree Memory StripeLog""";
+    private static final String REPLICAS = """
+            DROP TABLE, SYSTEM SYNC REPLICA ON hapax.*
+            SELECT ON system.macros system.replicas system.zookeeper system.replicated_merge_tree_settings
+            TABLE ENGINE ON ReplicatedMergeTree ReplicatedReplacingMergeTree""";
+    private static final String SHARDS = """
+            SELECT ON system.clusters system.macros
+            READ ON REMOTE""";
+    private static final String FEATURES = """
+            ALTER SETTINGS ON hapax.*
+            SELECT ON system.detached_tables system.detached_parts system.parts_columns""";
+    private static final String ROW_POLICIES = """
+            SHOW ROW POLICIES ON *.*
+            SELECT ON system.row_policies""";
 
     Finding gateway() throws IOException {
-        List<String> missing = missing(
-                Stream.of(
-                        Grant.of("CREATE DATABASE, CREATE TABLE, SELECT, INSERT, ALTER DELETE", "hapax.*"),
-                        Grant.of("CREATE TEMPORARY TABLE, CREATE ARBITRARY TEMPORARY TABLE", "*.*")),
-                Grant.toRead("parts", "mutations", "errors", "processes"),
-                Grant.toCreate("MergeTree", "ReplacingMergeTree", "Memory", "StripeLog"));
-        return missing.isEmpty()
-                ? Finding.ok("The account has the grants that the gateway needs.")
-                : lacking("that the gateway needs", missing).get(0);
+        return lacking("that the gateway needs", missing(GATEWAY))
+                .orElse(Finding.ok("The account has the grants that the gateway needs."));
     }
 
     /** For guarded tables, their views, and the views' targets. */
-    List<Finding> tables(Collection<TableName> tables) throws IOException {
+    Optional<Finding> tables(Collection<TableName> tables) throws IOException {
         return lacking(
                 "on guarded tables or their views",
-                missing(tables.stream().map(table -> Grant.of("SELECT, INSERT", table.quoted()))));
+                missing("SELECT, INSERT", tables.stream().map(TableName::quoted)));
     }
 
-    List<Finding> replicas(Collection<TableName> tables) throws IOException {
-        return lacking(
-                "for replicated tables",
-                missing(
-                        Stream.of(Grant.of("DROP TABLE, SYSTEM SYNC REPLICA", "hapax.*")),
-                        tables.stream().map(table -> Grant.of("SYSTEM SYNC REPLICA", table.quoted())),
-                        Grant.toRead("macros", "replicas", "zookeeper", "replicated_merge_tree_settings"),
-                        Grant.toCreate("ReplicatedMergeTree", "ReplicatedReplacingMergeTree")));
+    Optional<Finding> replicas(Collection<TableName> tables) throws IOException {
+        List<String> missing = missing(REPLICAS);
+        missing.addAll(missing("SYSTEM SYNC REPLICA", tables.stream().map(TableName::quoted)));
+        return lacking("for replicated tables", missing);
     }
 
-    List<Finding> shards() throws IOException {
-        return lacking(
-                "for Distributed tables",
-                missing(Grant.toRead("clusters", "macros"), Stream.of(Grant.of("READ", "REMOTE"))));
+    Optional<Finding> shards() throws IOException {
+        return lacking("for Distributed tables", missing(SHARDS));
     }
 
-    /** For the features that a guard can do without. */
-    List<Finding> features(String database) throws IOException {
-        String tables = Sql.identifier(database) + ".*";
+    Optional<Finding> features(String database) throws IOException {
         List<String> missing = missing(
-                Stream.of(
-                        Grant.of(
-                                "CREATE TABLE, CREATE VIEW, DROP TABLE, DROP VIEW, TRUNCATE, ALTER TABLE, OPTIMIZE",
-                                tables),
-                        Grant.of("ALTER SETTINGS", "hapax.*")),
-                Grant.toRead("detached_tables", "detached_parts", "parts_columns"));
-        return missing.isEmpty()
-                ? List.of()
-                : List.of(Finding.note("Optional features, such as the audit and primary-key tables, need more grants:")
-                        .withStatements(missing));
+                "CREATE TABLE, CREATE VIEW, DROP TABLE, DROP VIEW, TRUNCATE, ALTER TABLE, OPTIMIZE",
+                Stream.of(Sql.identifier(database) + ".*"));
+        missing.addAll(missing(FEATURES));
+        return Finding.note("Optional features, such as the audit and primary-key tables, need more grants:")
+                .ifAny(missing);
     }
 
-    List<String> missingForRowPolicies() throws IOException {
-        return missing(Stream.of(Grant.of("SHOW ROW POLICIES", "*.*")), Grant.toRead("row_policies"));
+    Optional<Finding> rowPolicies() throws IOException {
+        return Finding.note("Row policies were not checked, since the account may not list them. Run:")
+                .ifAny(missing(ROW_POLICIES));
     }
 
-    private List<Finding> lacking(String purpose, List<String> missing) {
-        return missing.isEmpty()
-                ? List.of()
-                : List.of(Finding.warning("The account " + server.user() + " lacks grants " + purpose + ". Run:")
-                        .withStatements(missing));
+    private Optional<Finding> lacking(String purpose, List<String> missing) {
+        return Finding.warning("The account " + server.user() + " lacks grants " + purpose + ". Run:")
+                .ifAny(missing);
     }
 
-    @SafeVarargs
-    private List<String> missing(Stream<Grant>... groups) throws IOException {
+    /** Each line lists privileges, and the objects on which they are needed. */
+    private List<String> missing(String lines) throws IOException {
         var statements = new ArrayList<String>();
-        for (Stream<Grant> group : groups) {
-            for (Grant grant : group.toList()) {
-                var privileges = new ArrayList<String>();
-                for (String privilege : grant.privileges) {
-                    if (!server.isGranted(privilege + " ON " + grant.object)) {
-                        privileges.add(privilege);
-                    }
+        for (String line : lines.lines().toList()) {
+            String[] grant = line.split(" ON ", 2);
+            statements.addAll(missing(grant[0], Stream.of(grant[1].split(" ", -1))));
+        }
+        return statements;
+    }
+
+    private List<String> missing(String privileges, Stream<String> objects) throws IOException {
+        var statements = new ArrayList<String>();
+        for (String object : objects.toList()) {
+            var absent = new ArrayList<String>();
+            for (String privilege : privileges.split(", ", -1)) {
+                if (!server.isGranted(privilege + " ON " + object)) {
+                    absent.add(privilege);
                 }
-                if (!privileges.isEmpty()) {
-                    statements.add("GRANT %s ON %s TO %s;"
-                            .formatted(String.join(", ", privileges), grant.object, Sql.identifier(server.user())));
-                }
+            }
+            if (!absent.isEmpty()) {
+                statements.add("GRANT %s ON %s TO %s;"
+                        .formatted(String.join(", ", absent), object, Sql.identifier(server.user())));
             }
         }
         return statements;

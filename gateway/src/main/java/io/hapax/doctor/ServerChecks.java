@@ -5,23 +5,18 @@ import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Request;
 import io.hapax.store.server.PinnedSettings;
 import java.io.IOException;
+import java.lang.module.ModuleDescriptor.Version;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
+import java.util.TreeSet;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.ObjectUtils;
 
 /** Checks the server's release and clock, and the service account's profile. */
-record ServerChecks(Server server) {
-    private static final int OLDEST_YEAR = 25;
-    private static final int OLDEST_MONTH = 8;
-    private static final Pattern RELEASE = Pattern.compile("(\\d{1,4})\\.(\\d{1,4})");
-
+record ServerChecks(ExaminedServer server) {
+    private static final String OLDEST_RELEASE = "25.8";
     private static final Duration MAX_CLOCK_SKEW = Duration.ofSeconds(10);
 
     private static final List<Map.Entry<String, String>> PINS = Stream.of(
@@ -32,19 +27,11 @@ record ServerChecks(Server server) {
 
     Finding version() throws IOException {
         String version = server.value("SELECT version()");
-        return isSupported(version)
+        return version.matches("\\d{1,4}\\..*\\w")
+                        && Version.parse(version).compareTo(Version.parse(OLDEST_RELEASE)) >= 0
                 ? Finding.ok("ClickHouse " + version + " is supported.")
-                : Finding.error("ClickHouse %s is too old: the oldest supported release is %d.%d. Upgrade the server."
-                        .formatted(version, OLDEST_YEAR, OLDEST_MONTH));
-    }
-
-    private static boolean isSupported(String version) {
-        Matcher release = RELEASE.matcher(version);
-        if (!release.lookingAt()) {
-            return false;
-        }
-        int year = Integer.parseInt(release.group(1));
-        return year > OLDEST_YEAR || (year == OLDEST_YEAR && Integer.parseInt(release.group(2)) >= OLDEST_MONTH);
+                : Finding.error("ClickHouse %s is too old: the oldest supported release is %s. Upgrade the server."
+                        .formatted(version, OLDEST_RELEASE));
     }
 
     /** Tries the settings instead of reading their constraints, so that the server itself judges each value. */
@@ -53,12 +40,12 @@ record ServerChecks(Server server) {
             return Finding.error(
                     "The account " + server.user() + " is read-only. Give it a profile with readonly = 0.");
         }
-        Set<String> known = new HashSet<>();
-        server.rows("SELECT name FROM system.settings").forEach(row -> known.add(row.getString(0)));
-        var refused = new ArrayList<String>();
+        List<String> known =
+                server.value("SELECT name FROM system.settings").lines().toList();
+        var refused = new TreeSet<String>();
         for (Map.Entry<String, String> pin : PINS) {
             if (known.contains(pin.getKey())
-                    && isRefused(Server.request("SELECT 1").with(Map.ofEntries(pin)))) {
+                    && isRefused(ExaminedServer.request("SELECT 1").with(Map.ofEntries(pin)))) {
                 refused.add(pin.getKey() + " = " + pin.getValue());
             }
         }
@@ -66,9 +53,7 @@ record ServerChecks(Server server) {
                 ? Finding.ok("The account may use the settings that the gateway pins.")
                 : Finding.error(("The profile of %s forbids settings that the gateway pins: %s."
                                 + " Give the account a profile without constraints on them.")
-                        .formatted(
-                                server.user(),
-                                String.join(", ", refused.stream().sorted().toList())));
+                        .formatted(server.user(), String.join(", ", refused)));
     }
 
     private boolean isRefused(Request request) throws IOException {
@@ -88,14 +73,11 @@ record ServerChecks(Server server) {
         Instant sent = Instant.now();
         Instant theirs = Instant.ofEpochMilli(Long.parseLong(server.value("SELECT toUnixTimestamp64Milli(now64(3))")));
         Duration ahead = Duration.between(Instant.now(), theirs);
-        Duration behind = Duration.between(theirs, sent);
-        for (var skew : List.of(Map.entry("ahead of", ahead), Map.entry("behind", behind))) {
-            if (skew.getValue().compareTo(MAX_CLOCK_SKEW) > 0) {
-                return Finding.warning(("The server's clock is %d s %s this machine's, so they disagree on when"
+        Duration skew = ObjectUtils.max(ahead, Duration.between(theirs, sent));
+        return skew.compareTo(MAX_CLOCK_SKEW) <= 0
+                ? Finding.ok("The server's clock agrees with this machine's.")
+                : Finding.warning(("The server's clock is %d s %s this machine's, so they disagree on when"
                                 + " rows and partitions expire. Synchronize both with NTP.")
-                        .formatted(skew.getValue().toSeconds(), skew.getKey()));
-            }
-        }
-        return Finding.ok("The server's clock agrees with this machine's.");
+                        .formatted(skew.toSeconds(), ahead.isNegative() ? "behind" : "ahead of"));
     }
 }

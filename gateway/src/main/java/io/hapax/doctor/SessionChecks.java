@@ -8,18 +8,19 @@ import io.hapax.clickhouse.Request;
 import io.hapax.store.server.PinnedSettings;
 import io.hapax.tables.Diagnostics;
 import java.io.IOException;
-import java.io.InterruptedIOException;
+import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.concurrent.locks.LockSupport;
 
 /** Checks what fencing needs: that all requests reach one server whole, and that it keeps and closes sessions. */
-record SessionChecks(Server server) {
+record SessionChecks(ExaminedServer server) {
 
     /** A server may release or close a session a moment after its reply. */
     private static final int ATTEMPTS = 20;
 
-    private static final long PAUSE_MILLIS = 50;
+    private static final Duration PAUSE = Duration.ofMillis(50);
 
     /** ClickHouse sends none of these. */
     private static final List<String> PROXY_HEADERS = List.of("Server", "Via");
@@ -27,8 +28,8 @@ record SessionChecks(Server server) {
     Finding route() throws IOException {
         try {
             Diagnostics.requireDirectRoute(server.http());
-        } catch (StoppedException unfit) {
-            return Finding.error(unfit.getMessage() + ".");
+        } catch (StoppedException unsupported) {
+            return Finding.error(unsupported.getMessage() + ".");
         }
         return proxyHeader()
                 .map(header -> Finding.note("A proxy answers for the server (" + header + "). If it is a balancer that"
@@ -38,7 +39,7 @@ record SessionChecks(Server server) {
     }
 
     private Optional<String> proxyHeader() throws IOException {
-        try (Reply reply = server.http().send(Server.request("SELECT 1"))) {
+        try (Reply reply = server.http().send(ExaminedServer.request("SELECT 1"))) {
             reply.body().readAllBytes();
             return PROXY_HEADERS.stream()
                     .flatMap(name -> reply.header(name).map(value -> name + ": " + value).stream())
@@ -47,7 +48,7 @@ record SessionChecks(Server server) {
     }
 
     Finding sessions() throws IOException {
-        Request session = Server.request("SELECT 1").with("session_id", "hapax-doctor-" + UUID.randomUUID());
+        Request session = ExaminedServer.request("SELECT 1").with("session_id", "hapax-doctor-" + UUID.randomUUID());
         try {
             server.http().text(session.with("session_timeout", "" + PinnedSettings.SESSION_TIMEOUT_SECONDS));
         } catch (ClickHouseException error) {
@@ -68,7 +69,7 @@ record SessionChecks(Server server) {
             if (isGone(existing)) {
                 return Finding.ok("Sessions can be opened and closed.");
             }
-            pause();
+            LockSupport.parkNanos(PAUSE.toNanos());
         }
         return Finding.error("Sessions cannot be closed, so the gateway could not stop a late insert."
                 + " Set enable_http_close_session to true in the server's configuration,"
@@ -88,17 +89,8 @@ record SessionChecks(Server server) {
                 if (!error.is(ErrorCode.SESSION_IS_LOCKED) || attempt == ATTEMPTS) {
                     throw error;
                 }
-                pause();
+                LockSupport.parkNanos(PAUSE.toNanos());
             }
-        }
-    }
-
-    private static void pause() throws InterruptedIOException {
-        try {
-            Thread.sleep(PAUSE_MILLIS);
-        } catch (InterruptedException interrupted) {
-            Thread.currentThread().interrupt();
-            throw new InterruptedIOException();
         }
     }
 }

@@ -55,6 +55,7 @@ final class CallBatch {
     }
 
     /** Writes nothing unless every row has exactly one result. */
+    @SuppressWarnings("ByteBufferBackingArray") // The buffers wrap whole arrays.
     void send(Gateway gateway, OutputStream out) throws IOException {
         var results = new HashMap<CallTarget, ByteBuffer>();
         for (var call : calls.entrySet()) {

@@ -25,7 +25,7 @@ class AuditQueueTest {
     private static final TableSchema SCHEMA = new TableSchema(
             List.of(Column.ordinary("id", "UInt8"), Column.ordinary("text", "String")), List.of("id"), ZoneOffset.UTC);
     private static final BitSet FIRST_ROW = BitSet.valueOf(new long[] {1});
-    private static final InsertResult RECEIPT = new InsertResult(1, 0, 1, List.of());
+    private static final InsertResult RESULT = new InsertResult(1, 0, 1, List.of());
 
     private final CompletableFuture<Void> gate = new CompletableFuture<>();
 
@@ -38,9 +38,9 @@ class AuditQueueTest {
 
     /** Its first round waits for the gate, so that the other rows gather. */
     private AuditQueue queue(boolean observing, AuditQueue.Recorder recorder) {
-        AuditQueue.Recorder gated = (form, rows) -> {
+        AuditQueue.Recorder gated = (group, rows) -> {
             gate.join();
-            return recorder.record(form, rows);
+            return recorder.record(group, rows);
         };
         return new AuditQueue("t", gated, observing, new ThreadScheduler());
     }
@@ -48,19 +48,19 @@ class AuditQueueTest {
     @Test
     void sendersWaitForRoundsOfBoundedSize() {
         var roundSizes = new ConcurrentLinkedQueue<Integer>();
-        AuditQueue queue = queue(false, (form, rows) -> {
+        AuditQueue queue = queue(false, (group, rows) -> {
             roundSizes.add(rows.size());
             return new long[rows.size()];
         });
         Batch large = row("x".repeat(AuditQueue.MAX_ROUND_BYTES / 10));
 
-        var answers = Stream.generate(() -> queue.record(large, FIRST_ROW, SCHEMA, RECEIPT))
+        var answers = Stream.generate(() -> queue.record(large, FIRST_ROW, SCHEMA, RESULT))
                 .limit(25)
                 .toList();
 
         assertThat(answers).noneMatch(CompletableFuture::isDone);
         gate.complete(null);
-        assertThat(answers).map(CompletableFuture::join).containsOnly(RECEIPT);
+        assertThat(answers).map(CompletableFuture::join).containsOnly(RESULT);
         assertThat(roundSizes).contains(9).allMatch(size -> size <= 9);
         assertThat(queue.status()).isEqualTo(new AuditTrail.Status("t", 25, 0, 0, null));
     }
@@ -68,7 +68,7 @@ class AuditQueueTest {
     @Test
     void aMalformedRowFailsOnlyItsSender() {
         Batch bad = row("bad");
-        AuditQueue queue = queue(false, (form, rows) -> {
+        AuditQueue queue = queue(false, (group, rows) -> {
             if (rows.stream().anyMatch(some -> some.batch().equals(bad))) {
                 throw new AuditQueue.MalformedRowException(
                         new ClickHouseException(27, 400, "Cannot parse: (at row 3)"));
@@ -77,7 +77,7 @@ class AuditQueueTest {
         });
 
         var answers = Stream.of(row("a"), row("b"), row("c"), bad, row("d"))
-                .map(batch -> queue.record(batch, FIRST_ROW, SCHEMA, RECEIPT).exceptionally(failure -> {
+                .map(batch -> queue.record(batch, FIRST_ROW, SCHEMA, RESULT).exceptionally(failure -> {
                     assertThat(failure).isInstanceOf(RefusedException.class).hasMessageNotContaining("row 3");
                     return InsertResult.NONE;
                 }))
@@ -86,17 +86,17 @@ class AuditQueueTest {
 
         assertThat(answers)
                 .map(CompletableFuture::join)
-                .containsExactly(RECEIPT, RECEIPT, RECEIPT, InsertResult.NONE, RECEIPT);
+                .containsExactly(RESULT, RESULT, RESULT, InsertResult.NONE, RESULT);
     }
 
     @Test
     void anObservingGuardWarnsInsteadOfFailing() {
         gate.complete(null);
-        AuditQueue queue = queue(true, (form, rows) -> {
+        AuditQueue queue = queue(true, (group, rows) -> {
             throw new ClickHouseException(241, 500, "Memory limit exceeded at 'secret'");
         });
 
-        InsertResult answer = queue.record(row("a"), FIRST_ROW, SCHEMA, RECEIPT).join();
+        InsertResult answer = queue.record(row("a"), FIRST_ROW, SCHEMA, RESULT).join();
 
         assertThat(answer.warnings())
                 .containsExactly("Duplicates could not be recorded in t: ClickHouse answered with the error code 241");

@@ -1,10 +1,7 @@
 package io.hapax.store.table;
 
-import static java.util.stream.Collectors.joining;
-
 import io.hapax.api.RefusedException;
 import io.hapax.api.StoppedException;
-import io.hapax.audit.AuditTable;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
@@ -21,15 +18,12 @@ import io.hapax.store.server.ServerConnection;
 import io.hapax.types.ColumnType;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
-import java.nio.channels.Channels;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
-import java.util.UUID;
 
 /**
  * The queries for a table's keys. A key that they miss could be stored twice, so each is followed by a check that the
@@ -38,8 +32,6 @@ import java.util.UUID;
 record KeyQueries(ServerConnection backend, TableName table, TableSchema schema) {
     /** A query for a few keys is silent while it scans. */
     private static final Duration TIMEOUT = Duration.ofMinutes(5);
-
-    private static final String STAGING = "_hapax_rows";
 
     /** A part can seem hidden once or twice because it was being merged or inserted just then. */
     private static final int VISIBILITY_CHECKS = 3;
@@ -81,27 +73,16 @@ record KeyQueries(ServerConnection backend, TableName table, TableSchema schema)
 
     /** Has ClickHouse parse the rows and compute their defaults, and returns the keys of those that meet the condition. */
     Keys keysWhere(String condition, Batch batch, BitSet rows) throws IOException {
-        Map<String, String> session = Map.of("session_id", "hapax-rows-" + UUID.randomUUID(), "session_timeout", "60");
-        String columns = schema.columns().stream()
-                .map(column -> Sql.identifier(column.name()) + " " + column.type()
-                        + (column.expression().isEmpty() ? "" : " " + column.kind() + " " + column.expression()))
-                .collect(joining(", "));
-        backend.execute(Request.of("CREATE TEMPORARY TABLE %s (%s) ENGINE = Memory".formatted(STAGING, columns))
-                .with(AuditTable.ANY_TYPE)
-                .with(session));
-        try {
-            backend.execute(backend.insert(
-                            STAGING, batch.format(), batch.format().name())
-                    .with(session)
-                    .body(out -> {
-                        Channels.newChannel(out).write(batch.format().header().duplicate());
-                        batch.write(rows, out);
-                    }));
-        } catch (ClickHouseException malformed) {
-            throw RefusedException.of(malformed);
+        try (var staging = new StagingTable(backend, schema.columns(), column -> true)) {
+            try {
+                staging.insert(batch.format(), out -> batch.write(rows, out));
+            } catch (ClickHouseException malformed) {
+                throw RefusedException.of(malformed);
+            }
+            String sql = "SELECT toUInt64(0), %s FROM %s WHERE %s FORMAT RowBinary"
+                    .formatted(key(), StagingTable.NAME, condition);
+            return collect(staging.inSession(backend.read(sql)));
         }
-        String sql = "SELECT toUInt64(0), %s FROM %s WHERE %s FORMAT RowBinary".formatted(key(), STAGING, condition);
-        return collect(backend.read(sql).with(session).with("close_session", "1"));
     }
 
     private String key() {

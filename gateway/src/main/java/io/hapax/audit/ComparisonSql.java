@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 import io.hapax.rows.InsertFormat;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
+import io.hapax.store.table.StagingTable;
 import io.hapax.store.table.Volatility;
 import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
@@ -14,10 +15,9 @@ import java.util.stream.Stream;
 
 /**
  * The SQL that compares duplicate rows with the stored ones. A default such as {@code now()} is left out of the staging
- * table, so a column that has one is zero there unless it was sent, and counts only if it is not.
+ * table, so such a column is zero there unless the client sent it, and is compared only if it is not zero.
  */
-final class AuditComparison {
-    static final String STAGING = "_hapax_duplicates";
+final class ComparisonSql {
     static final String COMPARED = "_hapax_compared";
     private static final String FOUND = "_hapax_found";
 
@@ -26,34 +26,26 @@ final class AuditComparison {
     private final Set<String> varying;
     private final List<Column> sent;
 
-    AuditComparison(TableName table, AuditQueue.Form form, Volatility volatility) {
+    ComparisonSql(TableName table, AuditQueue.GroupKey group, Volatility volatility) {
         this.table = table;
-        this.schema = form.schema();
+        this.schema = group.schema();
         this.varying = volatility.varyingColumns(schema.columns());
         this.sent = schema.columns().stream()
-                .filter(column -> schema.key().contains(column.name()) || mayHaveBeenSent(column, form.format()))
+                .filter(column -> schema.key().contains(column.name()) || mayHaveBeenSent(column, group.format()))
                 .toList();
     }
 
-    private boolean mayHaveBeenSent(Column column, InsertFormat shape) {
+    private boolean mayHaveBeenSent(Column column, InsertFormat format) {
         // Converted rows come with every default filled in.
-        boolean filledIn = shape.settings().containsKey("insert_allow_materialized_columns");
+        boolean filledIn = format.settings().containsKey("insert_allow_materialized_columns");
         return column.insertedByDefault()
-                && (shape.columns().isEmpty() || shape.columns().contains(column.name()))
+                && (format.columns().isEmpty() || format.columns().contains(column.name()))
                 && !(filledIn && varying.contains(column.name()));
     }
 
-    String createStaging() {
-        return schema.columns().stream()
-                .map(this::declaration)
-                .collect(joining(", ", "CREATE TEMPORARY TABLE " + STAGING + " (", ") ENGINE = Memory"));
-    }
-
-    private String declaration(Column column) {
-        String plain = Sql.identifier(column.name()) + " " + column.type();
-        return column.expression().isEmpty() || (column.insertedByDefault() && varying.contains(column.name()))
-                ? plain
-                : plain + " " + column.kind() + " " + column.expression();
+    /** Whether the staging table computes the column's default. */
+    boolean isComputed(Column column) {
+        return !(column.insertedByDefault() && varying.contains(column.name()));
     }
 
     /** Whether {@link #findStored} may miss rows. */
@@ -70,7 +62,7 @@ final class AuditComparison {
     }
 
     String countUnfound() {
-        return "SELECT count() FROM %s WHERE %s FORMAT TSV".formatted(STAGING, isUnfound());
+        return "SELECT count() FROM %s WHERE %s FORMAT TSV".formatted(StagingTable.NAME, isUnfound());
     }
 
     /** Looks for the remaining rows by their key alone. */
@@ -96,8 +88,15 @@ final class AuditComparison {
                         Sql.identifiers(names),
                         values(),
                         sent.stream().map(this::counts).collect(joining(", ", "[", "]")),
-                        STAGING,
+                        StagingTable.NAME,
                         FOUND);
+    }
+
+    String insertInto(TableName audit, int days) {
+        return """
+                INSERT INTO %s (recorded_at, key, row, differs, differing_columns, expires_at)
+                SELECT now(), _hapax_key, _hapax_row, notEmpty(_hapax_differing), _hapax_differing, now() + INTERVAL %d DAY
+                FROM %s""".formatted(audit.quoted(), days, COMPARED);
     }
 
     private List<String> lookup(Set<String> indexed) {
@@ -109,7 +108,8 @@ final class AuditComparison {
     private String stored(List<String> lookup, String stagedCondition) {
         return """
                 SELECT %1$s AS _hapax_id, groupUniqArray(%2$s) AS _hapax_stored FROM %3$s
-                WHERE (%4$s) IN (SELECT %4$s FROM %5$s WHERE %6$s) GROUP BY _hapax_id""".formatted(id(), values(), table.quoted(), Sql.identifiers(lookup), STAGING, stagedCondition);
+                WHERE (%4$s) IN (SELECT %4$s FROM %5$s WHERE %6$s) GROUP BY _hapax_id""".formatted(
+                        id(), values(), table.quoted(), Sql.identifiers(lookup), StagingTable.NAME, stagedCondition);
     }
 
     private String isUnfound() {

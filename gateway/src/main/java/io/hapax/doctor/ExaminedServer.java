@@ -9,8 +9,8 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 
-/** The server under examination, asked with no more settings than any profile allows. */
-record Server(ClickHouse http) {
+/** Queries the server without any settings, so that the checks work under every profile. */
+record ExaminedServer(ClickHouse http) {
     private static final Duration TIMEOUT = Duration.ofSeconds(10);
 
     static Request request(String sql) {
@@ -21,16 +21,11 @@ record Server(ClickHouse http) {
         return http.text(request(sql + " FORMAT TSVRaw"));
     }
 
-    List<JsonArray> rows(String sql) throws IOException {
+    /** For a query that gives databases and tables. */
+    List<TableName> tables(String sql) throws IOException {
         return http.text(request(sql + " FORMAT JSONCompactEachRow"))
                 .lines()
                 .map(JsonArray::new)
-                .toList();
-    }
-
-    /** For a query that gives databases and tables. */
-    List<TableName> tables(String sql) throws IOException {
-        return rows(sql).stream()
                 .map(row -> new TableName(row.getString(0), row.getString(1)))
                 .toList();
     }
