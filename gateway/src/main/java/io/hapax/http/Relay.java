@@ -1,5 +1,6 @@
 package io.hapax.http;
 
+import io.hapax.streams.Futures;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Reply;
@@ -236,8 +237,7 @@ final class Relay {
         answer.exceptionHandler(failure -> {
             // ClickHouse reports a late error in the body and then cuts it; the report may still be queued.
             cut = true;
-            answer.resume();
-            exchange.context.runOnContext(nothing -> {
+            Futures.drain(answer, response::bytesWritten).onComplete(drained -> {
                 finish();
                 watchForStall();
                 lastWrite.onComplete(written -> exchange.request.connection().close());

@@ -1,5 +1,6 @@
 package io.hapax.streams;
 
+import io.vertx.core.http.HttpClientResponse;
 import io.vertx.core.Context;
 import io.vertx.core.Vertx;
 import io.vertx.core.buffer.Buffer;
@@ -41,9 +42,12 @@ public final class BlockingInput extends BulkInput {
     /** The reader is not woken for fewer. */
     private int awaitedBytes;
 
+    // Event loop only.
+    private boolean cut;
+    private long receivedBytes;
+
     private boolean paused;
     private boolean ended;
-    private boolean cut;
     private boolean closed;
     private @Nullable Throwable failure;
     private @Nullable Stall stall;
@@ -70,6 +74,7 @@ public final class BlockingInput extends BulkInput {
             return;
         }
         queue.add(chunk);
+        receivedBytes += chunk.length();
         queuedBytes += chunk.length();
         if (room != null && moveInto(room)) {
             return;
@@ -91,12 +96,12 @@ public final class BlockingInput extends BulkInput {
     }
 
     private void cut(Throwable cause) {
-        synchronized (this) {
-            cut = true;
+        cut = true;
+        if (source instanceof HttpClientResponse response) {
+            Futures.drain(response, () -> receivedBytes).onComplete(drained -> fail(cause));
+        } else {
+            fail(cause);
         }
-        // Chunks that queued up during a pause may hold the reason for the cut.
-        source.resume();
-        context.runOnContext(nothing -> fail(cause));
     }
 
     private synchronized void fail(Throwable cause) {

@@ -1,5 +1,11 @@
 package io.hapax.streams;
 
+import io.vertx.core.Context;
+import io.vertx.core.http.HttpClientResponse;
+import java.util.function.LongSupplier;
+import java.util.Objects;
+import io.vertx.core.Promise;
+import io.vertx.core.Vertx;
 import io.vertx.core.Future;
 import java.io.IOException;
 import java.io.InterruptedIOException;
@@ -39,5 +45,19 @@ public final class Futures {
     public static IOException interrupted() {
         Thread.currentThread().interrupt();
         return new InterruptedIOException("Interrupted while waiting for the network");
+    }
+
+    /**
+     * Completes once a response whose connection has closed has delivered all that it received, which may end with
+     * ClickHouse's error. Vert.x reports the close first, and holds chunks both on the response's event loop and on the
+     * connection's. Closing again makes a round trip through both; a trip that delivers nothing is the last.
+     */
+    public static Future<Void> drain(HttpClientResponse response, LongSupplier deliveredBytes) {
+        Context context = Objects.requireNonNull(Vertx.currentContext());
+        long before = deliveredBytes.getAsLong();
+        Promise<Void> trip = Promise.promise();
+        response.resume();
+        context.runOnContext(resumed -> response.request().connection().close().onComplete(closed -> context.runOnContext(trip::complete)));
+        return trip.future().compose(back -> deliveredBytes.getAsLong() == before ? Future.succeededFuture() : drain(response, deliveredBytes));
     }
 }

@@ -15,6 +15,7 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.RepeatedTest;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -133,12 +134,12 @@ class ConversionTest {
         assertThat(written(twins.insert(rest, "i,1\nI,2\nj,3\n"))).isEqualTo(2);
     }
 
-    @Test
+    /** Repeated, because the error races with the closing of the connection that follows it. */
+    @RepeatedTest(15)
     void anErrorInTheMiddleOfAQueryFailsTheInsert() {
         String rest = " (k, n) SELECT repeat('late', 50), throwIf(number = 20000) FROM numbers(30000)";
-        // ClickHouse cuts the connection after such an error, which now and then takes the error's text with it.
         assertThat(GATEWAY.http().post("INSERT INTO " + twins.guarded + rest).exceptionCode())
-                .isIn(395, 210);
+                .isEqualTo(395);
     }
 
     @Test
