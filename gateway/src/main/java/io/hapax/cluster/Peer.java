@@ -119,7 +119,7 @@ public final class Peer {
             try {
                 GatewayState last = state;
                 long known = last == null || isSilentFor(BEAT_TIMEOUT) ? -1 : last.version();
-                take(call(new Message.Beat(known), out -> {}, GatewayState.class, BEAT_TIMEOUT));
+                fetchState(known);
                 heardNanos = asked;
                 failures = 0;
             } catch (IOException | RuntimeException failure) {
@@ -131,6 +131,13 @@ public final class Peer {
             onChange.run();
         }
         hangUp();
+    }
+
+    /** Returns at once unless the peer's state still has that version. */
+    GatewayState fetchState(long knownVersion) throws IOException {
+        GatewayState fetched = call(new Message.Beat(knownVersion), out -> {}, GatewayState.class, BEAT_TIMEOUT);
+        take(fetched);
+        return fetched;
     }
 
     synchronized void take(GatewayState next) {

@@ -246,6 +246,15 @@ public final class Peers implements Membership, AutoCloseable {
                 .handle((nothing, failure) -> failure == null && calls.length == all.size());
     }
 
+    /** Asks the live peers for their state. A table's status in the last heartbeat may be half a second old. */
+    public void refreshStates() {
+        CompletableFuture<?>[] calls = peers.values().stream()
+                .filter(peer -> peer.state().isPresent())
+                .map(peer -> GuardFutures.spawn(scheduler, () -> peer.fetchState(-1)))
+                .toArray(CompletableFuture[]::new);
+        scheduler.await(CompletableFuture.allOf(calls), Peer.BEAT);
+    }
+
     @Override
     public List<GatewayState> states() {
         return peers.values().stream().flatMap(peer -> peer.state().stream()).toList();

@@ -2,6 +2,7 @@ package io.hapax.http;
 
 import io.hapax.api.DedupTable;
 import io.hapax.api.GuardException;
+import io.hapax.api.GuardStatus;
 import io.hapax.auth.Accounts;
 import io.hapax.auth.Caller;
 import io.hapax.clickhouse.ClickHouse;
@@ -15,6 +16,7 @@ import io.hapax.tables.Tables;
 import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.util.Optional;
+import java.util.Set;
 
 /** Finds the table that an insert means, and sends the insert to its owner, through its guard or past it. Thread-safe. */
 record InsertRouter(
@@ -26,6 +28,8 @@ record InsertRouter(
         Relays relays,
         Owners owners,
         SessionLocks claims) {
+    private static final Set<GuardStatus.State> SERVING =
+            Set.of(GuardStatus.State.READY, GuardStatus.State.STANDING_BY);
     private static final String PUT_CREATES_TABLE = "http_put_create_table_with_inferred_schema_if_not_exists";
 
     void insert(Call call, Statement.Insert insert) throws IOException {
@@ -76,7 +80,8 @@ record InsertRouter(
             return;
         }
         Accounts.Standing whole = likelyGuarded ? standing : accounts.standing(caller);
-        if (Bypasses.observes(guard.get()) && GuardedInsert.isInTheWayOf(guard.get(), ingest, caller, whole)) {
+        if (Bypasses.observes(guard.get())
+                && (!isReady(guard.get()) || GuardedInsert.isInTheWayOf(guard.get(), ingest, caller, whole))) {
             relays.unchanged(call);
             return;
         }
@@ -86,6 +91,14 @@ record InsertRouter(
         claims.claimQueryId(exchange, caller.account());
         new GuardedInsert(clickHouse, accounts, ingest, call, insert, guard.get(), route.primaryKey(), onShards)
                 .run(whole);
+    }
+
+    /** The status of a shard that another gateway owns comes from a heartbeat, so "not ready" is checked with its owner. */
+    private boolean isReady(DedupTable guard) {
+        if (!SERVING.contains(guard.status().state())) {
+            guards.peers().refreshStates();
+        }
+        return SERVING.contains(guard.status().state());
     }
 
     /** A path that names no table is some other handler's. */

@@ -1,6 +1,5 @@
 package io.hapax.http;
 
-import io.hapax.streams.Futures;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Reply;
@@ -9,6 +8,7 @@ import io.hapax.cluster.Peer;
 import io.hapax.cluster.Wire;
 import io.hapax.rows.InsertFormat;
 import io.hapax.streams.BlockingInput;
+import io.hapax.streams.Futures;
 import io.hapax.streams.Upload;
 import io.vertx.core.Future;
 import io.vertx.core.MultiMap;

@@ -1,19 +1,19 @@
 package io.hapax.streams;
 
 import io.vertx.core.Context;
-import io.vertx.core.http.HttpClientResponse;
-import java.util.function.LongSupplier;
-import java.util.Objects;
+import io.vertx.core.Future;
 import io.vertx.core.Promise;
 import io.vertx.core.Vertx;
-import io.vertx.core.Future;
+import io.vertx.core.http.HttpClientResponse;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.net.SocketTimeoutException;
 import java.time.Duration;
+import java.util.Objects;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.function.LongSupplier;
 
 /** Waits for an event loop, and reports its failures as those of a socket. */
 public final class Futures {
@@ -57,7 +57,11 @@ public final class Futures {
         long before = deliveredBytes.getAsLong();
         Promise<Void> trip = Promise.promise();
         response.resume();
-        context.runOnContext(resumed -> response.request().connection().close().onComplete(closed -> context.runOnContext(trip::complete)));
-        return trip.future().compose(back -> deliveredBytes.getAsLong() == before ? Future.succeededFuture() : drain(response, deliveredBytes));
+        context.runOnContext(resumed ->
+                response.request().connection().close().onComplete(closed -> context.runOnContext(trip::complete)));
+        return trip.future()
+                .compose(back -> deliveredBytes.getAsLong() == before
+                        ? Future.succeededFuture()
+                        : drain(response, deliveredBytes));
     }
 }

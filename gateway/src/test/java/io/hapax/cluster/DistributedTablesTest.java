@@ -31,6 +31,7 @@ import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.RepeatedTest;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -269,6 +270,14 @@ class DistributedTablesTest {
         }
         assertThat(usage.store(one, range(0, 10))).isEqualTo(2);
         assertThat(usage.stored()).containsExactly(0, 1, 8, 9);
+    }
+
+    @RepeatedTest(5)
+    void theOtherGatewayObservesAsSoonAsOneReportsTheGuardReady() {
+        create(COLUMNS, "both", "cityHash64(id)");
+        one.guardWith(usage.table(), JsonObject.of("key", JsonArray.of("id"), "mode", "observe"));
+        assertThat(summary(usage.send(other, range(0, 4))))
+                .isEqualTo(JsonObject.of("received", 4, "written", 4, "duplicates", 0));
     }
 
     @Test
