@@ -7,7 +7,7 @@ import java.util.BitSet;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** Where a guard records the rows whose key it knew. Thread-safe. */
+/** Records the duplicates that a guard finds. Thread-safe. */
 public interface AuditTrail extends AutoCloseable {
     /**
      * Counts of rows since the guard started.
@@ -26,10 +26,10 @@ public interface AuditTrail extends AutoCloseable {
             @Nullable String message) {}
 
     /**
-     * Records the chosen rows, and then gives the answer for their sender: the receipt with the number of rows that
-     * differ from stored ones, or a {@link GuardException}. It does not block, and reads the batch until it completes.
+     * Records the chosen rows without blocking. The future yields the result with its count of differing rows added, or fails with a
+     * {@link GuardException}. The batch must stay valid until then.
      */
-    CompletableFuture<InsertResult> record(Batch batch, BitSet rows, TableSchema scannedUnder, InsertResult receipt);
+    CompletableFuture<InsertResult> record(Batch batch, BitSet rows, TableSchema scannedUnder, InsertResult result);
 
     Status status();
 

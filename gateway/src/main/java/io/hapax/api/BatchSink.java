@@ -9,18 +9,18 @@ import java.util.concurrent.CompletableFuture;
 public interface BatchSink {
     TableName table();
 
-    /** A stamp, to be taken once when a request arrives. */
+    /** The logical time now. Take it once, when a request arrives. */
     long arrive();
 
-    /** The schema to scan under. Its key is what each row is to be reduced to. */
+    /** The schema to scan with. Its key names the columns that the scanner must extract. */
     TableSchema schema() throws GuardException;
 
-    /** The schema in a snapshot that began after the stamp. */
+    /** The schema in a snapshot that began after that logical time. */
     TableSchema schemaAfter(long arrival) throws GuardException;
 
-    /** Whether the schema's key is all that the sender supplies, so that it may be as large as a row. */
+    /** Whether the schema's key is the whole row, as for upserts, so that the row size limit applies to it. */
     boolean takesRowsAsKeys();
 
-    /** The batch is not read once the answer is given. A failure is always a {@link GuardException}. */
+    /** The batch must stay valid until the future completes. A failure is always a {@link GuardException}. */
     CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival);
 }

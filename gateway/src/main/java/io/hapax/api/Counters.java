@@ -13,11 +13,11 @@ public final class Counters {
     public final LongAdder catchUps = new LongAdder();
     public final LongAdder rebuilds = new LongAdder();
 
-    public void add(InsertResult receipt) {
-        received.add(receipt.received());
-        written.add(receipt.written());
-        duplicates.add(receipt.duplicates());
-        removed.add(receipt.removed());
+    public void add(InsertResult result) {
+        received.add(result.received());
+        written.add(result.written());
+        duplicates.add(result.duplicates());
+        removed.add(result.removed());
     }
 
     public GuardStatus.Activity snapshot() {

@@ -18,10 +18,10 @@ public interface DedupTable extends BatchSink {
     /** Never blocks. */
     GuardStatus status();
 
-    /** Waits, for at most that long, until the status is current. It takes no table from another gateway. */
-    void refresh(Duration patience);
+    /** Waits until the status is current. It never takes the table from another gateway. */
+    void refresh(Duration timeout);
 
-    /** The schema in which the methods below take keys. It does not wait for the commits in flight. */
+    /** The schema in which keys are encoded for the methods below. It does not wait for the commits in flight. */
     TableSchema keySchema() throws GuardException;
 
     /** Which of the keys the table holds. It does not wait for the commits in flight, and leaves their keys out. */
@@ -31,8 +31,8 @@ public interface DedupTable extends BatchSink {
     BitSet knows(Keys keys) throws GuardException;
 
     /**
-     * Which of the rows a writer of another shard must not store. The caller sees to it that none of their keys is submitted here
-     * meanwhile. Keys that this table has never met need no query, so it can answer for those while its server is down.
+     * Tells another shard's writer which of its rows it must not store. The caller ensures that none of their keys is submitted here
+     * meanwhile. Keys that are not in the dictionary need no query, so those are answered even while this shard is down.
      */
     Verdicts vouch(Batch batch, TableSchema encodedUnder) throws GuardException;
 

@@ -10,10 +10,11 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A view that may disagree with its table over some rows, until someone repairs it or clears the doubt.
+ * A record that a materialized view may lack rows of its table, or hold rows that the table lost. It stays until an
+ * operator repairs the view or clears it.
  *
  * @param rowsWhere the SQL condition that selects those rows by their keys; null if the table lost them
- * @param blocks in place of that, the rows' {@code _block_number}s in a doubt that release 0.2.0 or earlier has stored
+ * @param blocks the rows' {@code _block_number}s, which release 0.2.0 and earlier stored instead
  * @param partitions of each of those blocks in a replicated table
  * @param time ClickHouse's time, in seconds, when the doubt arose
  */

@@ -15,6 +15,11 @@ public abstract sealed class GuardException extends IOException
         this.reason = reason;
     }
 
+    /** Returns the failure itself if it is a guard's, and otherwise an {@link UnavailableException} that says what failed. */
+    public static GuardException from(String what, Throwable failure) {
+        return failure instanceof GuardException error ? error : new UnavailableException(what, failure);
+    }
+
     @Override
     public String getMessage() {
         return reason;

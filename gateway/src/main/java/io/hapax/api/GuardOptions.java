@@ -7,10 +7,10 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a user asks of a guard.
+ * A guard's options, as stored in {@code hapax.guards}.
  *
  * @param key the columns whose values together identify a row
- * @param buckets the number of dictionary shards, fixed when the guard is made
+ * @param buckets the number of hash partitions of the dictionary
  * @param auditDays how long duplicate rows are kept in the audit table; 0 for no audit
  * @param primaryKey null for a guarded table
  */
@@ -45,21 +45,21 @@ public record GuardOptions(
         this(key, buckets, remember, mode, auditDays, null);
     }
 
-    public static GuardOptions of(UpsertSchema rules) {
+    public static GuardOptions of(UpsertSchema schema) {
         return new GuardOptions(
-                rules.declaration.key(), rules.buckets, Remember.STORED, Mode.ENFORCE, 0, rules.declaration);
+                schema.declaration.key(), schema.buckets, Remember.STORED, Mode.ENFORCE, 0, schema.declaration);
     }
 
     public static GuardOptions keyedBy(String... key) {
         return new GuardOptions(List.of(key), DEFAULT_BUCKETS, Remember.STORED, Mode.ENFORCE);
     }
 
-    /** A primary-key table has a shard for each bucket's keys, and as many for event ids. */
+    /** A primary-key table has a second set of dictionary buckets for event ids. */
     public int shards() {
         return primaryKey == null ? buckets : 2 * buckets;
     }
 
-    /** Whether one dictionary serves both. */
+    /** Whether a guard can change to the other options and keep its dictionary. */
     public boolean hasSameKeysAs(GuardOptions other) {
         return key.equals(other.key) && buckets == other.buckets;
     }

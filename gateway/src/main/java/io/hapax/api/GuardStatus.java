@@ -21,18 +21,18 @@ public record GuardStatus(
     private static final List<State> SEVERITY =
             List.of(State.READY, State.STANDING_BY, State.STARTING, State.READING, State.UNAVAILABLE, State.STOPPED);
 
-    /** Of a table whose keys nobody has at hand. */
+    /** A status without figures. */
     public static GuardStatus of(State state, @Nullable String message) {
         return new GuardStatus(state, message, null, Contents.NONE, new Counters().snapshot(), null);
     }
 
-    /** This status, with its message put down to a part of the table. */
-    public GuardStatus about(String part) {
+    /** This status, with the name of a shard before its message. */
+    public GuardStatus forShard(String shard) {
         return new GuardStatus(
-                state, message == null ? null : part + ": " + message, progress, contents, activity, audit);
+                state, message == null ? null : shard + ": " + message, progress, contents, activity, audit);
     }
 
-    /** Of two shards together. */
+    /** Combines two shards: the worse state, and the sums of the figures. */
     public GuardStatus plus(GuardStatus other) {
         GuardStatus worse = SEVERITY.indexOf(other.state) > SEVERITY.indexOf(state) ? other : this;
         return new GuardStatus(
@@ -53,7 +53,7 @@ public record GuardStatus(
         UNAVAILABLE,
         /** Another gateway writes the table. */
         STANDING_BY,
-        /** Needs someone to mend the table or the guard. */
+        /** An operator must fix the table or the guard. */
         STOPPED
     }
 
@@ -62,8 +62,8 @@ public record GuardStatus(
     /**
      * What is known of the table now.
      *
-     * @param duplicateRows rows in the table whose key another row has too; they came around the gateway
-     * @param unfinishedCommits requests whose rows the table has taken, and a view has yet to
+     * @param duplicateRows rows in the table whose key another row has too; they were inserted directly
+     * @param unfinishedCommits requests whose rows are in the table, but not yet in all views
      * @param attention what a person should look into, though inserts are served; a sentence each
      */
     public record Contents(
@@ -89,7 +89,7 @@ public record GuardStatus(
     }
 
     /**
-     * Since the gateway started.
+     * Counts since the gateway started.
      *
      * @param removed rows that were refused, as in {@link InsertResult}
      * @param fences take-overs, the one at the start included

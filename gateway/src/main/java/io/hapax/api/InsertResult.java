@@ -11,7 +11,7 @@ import java.util.stream.Stream;
  * @param differing duplicates whose values are not those of the stored row; counted only by an audit
  * @param removed rows that were neither stored nor taken for duplicates: their key's row was removed from the table, and
  *     a view may still count it. The sender must be told, and may send them again with {@link Shape#RELOAD}.
- * @param removedRows which rows those are, counted from 0; it lists none past {@link #MAX_LISTED_ROWS}
+ * @param removedRows which rows those are, counted from 0; only the first {@link #MAX_LISTED_ROWS}
  */
 public record InsertResult(
         long received,
@@ -34,7 +34,7 @@ public record InsertResult(
         return new InsertResult(received, written, duplicates, count, removed, removedRows, warnings);
     }
 
-    /** Of these rows, followed by the other's. */
+    /** The result for these rows followed by the other's. */
     public InsertResult plus(InsertResult other) {
         BitSet rows = other.removed == 0 || received >= MAX_LISTED_ROWS ? removedRows : (BitSet) removedRows.clone();
         other.removedRows.stream()

@@ -1,6 +1,6 @@
 package io.hapax.api;
 
-/** The table has changed hands. Its new owner may be asked at once. */
+/** Another gateway now owns the table. The caller may retry there at once. */
 public final class MovedException extends UnavailableException {
     private static final long serialVersionUID = 1;
 

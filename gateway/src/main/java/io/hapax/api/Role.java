@@ -1,6 +1,6 @@
 package io.hapax.api;
 
-/** What a gateway is to do about a table. A lease decides it, and no promise depends on its deciding well. */
+/** A gateway's role for one table, as assigned by a lease. Correctness rests on the fence, not on the role. */
 public enum Role {
     /** Takes the table over and writes it. */
     OWNER,

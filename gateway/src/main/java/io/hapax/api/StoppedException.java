@@ -1,6 +1,6 @@
 package io.hapax.api;
 
-/** The table, as it is now defined, cannot be guarded. Inserts resume once someone mends it. */
+/** The table, as it is now defined, cannot be guarded. Inserts resume once an operator fixes it. */
 public final class StoppedException extends GuardException {
     private static final long serialVersionUID = 1;
 

@@ -1,6 +1,6 @@
 package io.hapax.api;
 
-/** The guard cannot serve just now, and will again by itself. */
+/** The guard is temporarily unavailable, and will recover by itself. */
 public sealed class UnavailableException extends GuardException permits MovedException {
     private static final long serialVersionUID = 1;
 

@@ -5,7 +5,7 @@ import java.util.BitSet;
 /**
  * What one shard knows of rows that belong on another.
  *
- * @param held rows that are duplicates
+ * @param held rows whose key that shard holds
  * @param removed as in {@link InsertResult}
  */
 public record Verdicts(BitSet held, BitSet removed) {

@@ -2,7 +2,7 @@ package io.hapax.concurrent;
 
 import java.util.concurrent.atomic.AtomicLong;
 
-/** Orders events across all guards of the process, without a clock. */
+/** Orders events across all guards of the process, independently of the wall clock. */
 public final class LogicalClock {
     private static final AtomicLong LAST = new AtomicLong();
 

@@ -10,8 +10,8 @@ import java.util.function.BooleanSupplier;
 
 /**
  * Lets a gateway's tables start a few at a time, so that a thousand of them do not overwhelm ClickHouse after a restart or a
- * fail-over. Most permits are kept for tables that requests are waiting for, which so never queue behind idle ones, however
- * long those take to load. Thread-safe.
+ * fail-over. Most permits are reserved for tables that a request is waiting for, so those never queue behind idle tables
+ * that are slow to load. Thread-safe.
  */
 public final class StartQueue {
     static final int IDLE_PERMITS = 4;
@@ -26,7 +26,7 @@ public final class StartQueue {
         void close();
     }
 
-    /** Two are equal only if they share their future. */
+    /** The future makes each waiter distinct. */
     private record Waiter(BooleanSupplier urgent, BooleanSupplier cancelled, CompletableFuture<Boolean> admitted) {}
 
     private final Scheduler scheduler;
@@ -39,7 +39,7 @@ public final class StartQueue {
     }
 
     /**
-     * Waits for the caller's turn. Any thread may ask the two conditions, which must not block.
+     * Waits for the caller's turn. Any thread may evaluate the two conditions, which must not block.
      *
      * @param urgent whether a request waits for the table
      * @return empty if the wait was cancelled
@@ -83,7 +83,7 @@ public final class StartQueue {
         }
     }
 
-    /** The conditions may take their tables' locks, so they are asked without this one. */
+    /** The conditions may take their tables' locks, so they are evaluated without holding this one. */
     private void admit() {
         List<Waiter> inOrder;
         synchronized (this) {

@@ -28,7 +28,7 @@ public final class ThreadScheduler implements Scheduler {
         try {
             event.get(limit.toNanos(), TimeUnit.NANOSECONDS);
         } catch (ExecutionException | TimeoutException over) {
-            // The caller asks the event what happened.
+            // The caller inspects the future.
         } catch (InterruptedException interrupted) {
             Thread.currentThread().interrupt();
             throw new IllegalStateException("Interrupted while waiting for a guard", interrupted);

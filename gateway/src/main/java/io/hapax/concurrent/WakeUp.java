@@ -3,19 +3,19 @@ package io.hapax.concurrent;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 
-/** Wakes one sleeping thread. A ring is kept until that thread next waits. */
+/** Wakes one sleeping thread. A signal is kept until that thread next waits. */
 public final class WakeUp {
-    private volatile CompletableFuture<Void> rung = new CompletableFuture<>();
+    private volatile CompletableFuture<Void> signalled = new CompletableFuture<>();
 
     public void ring() {
-        rung.complete(null);
+        signalled.complete(null);
     }
 
-    /** The caller must check for work after this returns, since rings up to then are forgotten. */
+    /** The caller must check for work after this returns, since earlier signals are then cleared. */
     public void await(Scheduler scheduler, Duration limit) {
-        scheduler.await(rung, limit);
-        if (rung.isDone()) {
-            rung = new CompletableFuture<>();
+        scheduler.await(signalled, limit);
+        if (signalled.isDone()) {
+            signalled = new CompletableFuture<>();
         }
     }
 }

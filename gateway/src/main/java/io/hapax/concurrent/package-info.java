@@ -1,4 +1,4 @@
-/** Threads, clocks and chance, behind interfaces that the simulation replaces. */
+/** Threads, clocks and randomness, behind interfaces that the simulation replaces. */
 @NullMarked
 package io.hapax.concurrent;
 

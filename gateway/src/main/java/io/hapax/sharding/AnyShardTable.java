@@ -11,81 +11,78 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 
 /**
- * A Distributed table whose key may lie on any shard, so that one gateway owns them all and asks each about every key.
+ * A Distributed table whose key may lie on any shard. One gateway owns all shards, checks the other shards for each key, and
+ * then writes. Within that gateway, keys are locked while a batch works on them.
  *
- * <p>Within the gateway, one batch at a time has a key. Between gateways, a row is stored only if its shard has been held
- * without a break since before all other shards were last looked at. A rival that writes anywhere must have looked at
- * this shard too, which breaks the hold, so of two writers one always sees the other's rows.
+ * <p>Between gateways, the write is rejected if another gateway took over the target shard after the check's snapshots began.
+ * A competing gateway must take over every shard for its own check, so of two writers one always sees the other's rows.
  */
 public final class AnyShardTable extends ShardedTable<DedupWriter> {
-    /** Each key that a batch is working on, and when that batch ends. Guarded by itself. */
-    private final Map<ByteBuffer, CompletableFuture<Void>> taken = new HashMap<>();
+    /** Each locked key, and a future that completes when its batch ends. Guarded by itself. */
+    private final Map<ByteBuffer, CompletableFuture<Void>> locks = new HashMap<>();
 
     public AnyShardTable(List<DedupWriter> shards, Sharding sharding, Scheduler scheduler) {
         super(shards, sharding, scheduler);
     }
 
-    /** Has a snapshot of each shard taken since the last was taken over, so that any of them may then go down. Never blocks. */
+    /** Asks for a snapshot of each shard after the latest take-over, so that it can be checked while it is down. Never blocks. */
     public void alignSnapshots() {
-        long since = heldSince();
+        long since = allOwnedSince();
         shards.all().forEach(shard -> shard.noticeUnlessSeenAfter(since));
     }
 
-    private long heldSince() {
+    private long allOwnedSince() {
         return shards.all().stream().mapToLong(DedupWriter::ownedSince).max().orElseThrow();
     }
 
     @Override
-    InsertResult store(Routed rows) throws GuardException {
-        Set<ByteBuffer> keys = sendRepeatsAlong(rows);
+    InsertResult store(RoutedBatch rows) throws GuardException {
+        Set<ByteBuffer> keys = routeRepeatsTogether(rows);
         var ended = new CompletableFuture<Void>();
-        take(keys, ended);
+        lock(keys, ended);
         try {
-            long since = heldSince();
-            Verdicts held = askOthers(rows, shards.every(), (shard, some) -> shard.vouch(some, rows.schema(), since));
-            // Rows that are stored in any case need no hold, and would not be sent again if turned away.
+            long since = allOwnedSince();
+            Verdicts elsewhere =
+                    checkOtherShards(rows, shards.every(), (shard, some) -> shard.vouch(some, rows.schema(), since));
+            // An observing guard stores every row, so a take-over is no reason to reject one.
             long required = options().observes() ? Long.MAX_VALUE : since;
-            return scatter(rows, held, (shard, own) -> shard.submit(own, rows.schema(), rows.arrival(), required));
+            return scatter(rows, elsewhere, (shard, own) -> shard.submit(own, rows.schema(), rows.arrival(), required));
         } finally {
-            synchronized (taken) {
-                keys.forEach(taken::remove);
+            synchronized (locks) {
+                keys.forEach(locks::remove);
             }
             ended.complete(null);
         }
     }
 
-    /** Sends a key's later rows to the shard of its first, whose guard drops them. Returns the distinct keys. */
-    private static Set<ByteBuffer> sendRepeatsAlong(Routed rows) {
+    /** Sends a key's later rows to the shard of its first row, whose writer drops them. Returns the distinct keys. */
+    private static Set<ByteBuffer> routeRepeatsTogether(RoutedBatch rows) {
         Keys keys = rows.keys();
-        int[] homes = rows.homes();
-        var firstHomes = new HashMap<ByteBuffer, Integer>(2 * keys.count());
+        int[] shardOfRow = rows.shardOfRow();
+        var firstShard = new HashMap<ByteBuffer, Integer>(2 * keys.count());
         for (int row = 0; row < keys.count(); row++) {
-            ByteBuffer key = keys.wrap(row);
-            homes[row] = Objects.requireNonNullElse(firstHomes.putIfAbsent(key, homes[row]), homes[row]);
+            shardOfRow[row] = firstShard.merge(keys.wrap(row), shardOfRow[row], (first, later) -> first);
         }
-        return firstHomes.keySet();
+        return firstShard.keySet();
     }
 
-    /** All at once or none, so batches cannot deadlock. */
-    private void take(Set<ByteBuffer> keys, CompletableFuture<Void> ended) {
+    /** Locks all keys at once or none, so batches cannot deadlock. */
+    private void lock(Set<ByteBuffer> keys, CompletableFuture<Void> ended) {
         while (true) {
-            CompletableFuture<Void> rival;
-            synchronized (taken) {
-                rival = keys.stream()
-                        .map(taken::get)
-                        .filter(Objects::nonNull)
-                        .findFirst()
-                        .orElse(null);
-                if (rival == null) {
-                    keys.forEach(key -> taken.put(key, ended));
+            Optional<CompletableFuture<Void>> holder;
+            synchronized (locks) {
+                holder = keys.stream().map(locks::get).filter(Objects::nonNull).findFirst();
+                if (holder.isEmpty()) {
+                    keys.forEach(key -> locks.put(key, ended));
                     return;
                 }
             }
-            shards.scheduler().await(rival);
+            shards.scheduler().await(holder.get());
         }
     }
 

@@ -10,9 +10,9 @@ import java.util.BitSet;
 import java.util.List;
 
 /**
- * A Distributed table whose key determines the shard, so that each shard may have another owner. A key is only ever
- * written to its own shard. It may have come to lie on another before, and the shards that hold such strays are asked
- * about every key. That needs no lock, since no gateway adds a stray.
+ * A Distributed table whose key determines the shard, so each shard can have its own owner. Gateways write a key only to its
+ * shard. But a key can be misplaced, as after a shard was added, so shards with misplaced keys are asked about every key. That
+ * needs no lock, because no gateway adds a misplaced key.
  */
 public final class KeyShardedTable extends ShardedTable<DedupTable> {
     public KeyShardedTable(List<DedupTable> shards, Sharding sharding, Scheduler scheduler) {
@@ -20,16 +20,17 @@ public final class KeyShardedTable extends ShardedTable<DedupTable> {
     }
 
     @Override
-    InsertResult store(Routed rows) throws GuardException {
-        Verdicts held = askOthers(rows, withStrays(), (shard, some) -> shard.vouch(some, rows.schema()));
-        return scatter(rows, held, (shard, own) -> shard.submit(own, rows.schema(), rows.arrival()));
+    InsertResult store(RoutedBatch rows) throws GuardException {
+        Verdicts elsewhere =
+                checkOtherShards(rows, withMisplacedKeys(), (shard, some) -> shard.vouch(some, rows.schema()));
+        return scatter(rows, elsewhere, (shard, own) -> shard.submit(own, rows.schema(), rows.arrival()));
     }
 
-    /** A shard is surveyed at a snapshot. If a rival has fenced its owner, only a request makes it take another. */
-    private BitSet withStrays() throws GuardException {
+    private BitSet withMisplacedKeys() throws GuardException {
         try {
             return sharding.withStrays();
-        } catch (UnavailableException unsurveyed) {
+        } catch (UnavailableException notScanned) {
+            // A shard is scanned during a snapshot, and a fenced owner takes one only when a request asks for it.
             var unused = shards.askAll((shard, index) -> shard.schemaAfter(arrive()));
             return sharding.withStrays();
         }

@@ -20,48 +20,26 @@ import io.hapax.sql.TableName;
 import io.hapax.types.ColumnType;
 import io.hapax.types.TableSchema;
 import java.time.Duration;
-import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BiFunction;
 import java.util.function.IntFunction;
-import java.util.function.IntPredicate;
 import java.util.function.ToLongFunction;
-import java.util.stream.IntStream;
 
 /**
- * A Distributed table, whose every shard has a guard that keeps its own keys unique. What remains is to send each row to
- * its shard, and to drop those whose key is on another. The subclasses differ in which shards they must ask.
+ * A Distributed table. Each shard's writer keeps the keys on that shard unique. This class sends each row to its shard, and
+ * drops rows whose key is on another. The subclasses differ in which other shards they must check.
  */
 public abstract sealed class ShardedTable<G extends DedupTable> implements DedupTable
         permits KeyShardedTable, AnyShardTable {
     final Shards<G> shards;
     final Sharding sharding;
-    private volatile Optional<AuditTrail> trail = Optional.empty();
+    private volatile Optional<AuditTrail> audit = Optional.empty();
 
-    /**
-     * A batch whose rows have been given their shards.
-     *
-     * @param schema the shards' own, whose key is the guard's alone
-     */
-    @SuppressWarnings("ArrayRecordComponent") // Never compared.
-    record Routed(Batch batch, Keys keys, int[] homes, TableSchema schema, long arrival) {
-        BitSet rowsWhere(IntPredicate home) {
-            var rows = new BitSet(homes.length);
-            for (int row = 0; row < homes.length; row++) {
-                rows.set(row, home.test(homes[row]));
-            }
-            return rows;
-        }
-    }
-
-    interface Vouching<G> {
-        Verdicts of(G shard, Batch rows) throws GuardException;
-    }
-
-    interface Storing<G> {
-        CompletableFuture<InsertResult> in(G shard, Batch rows);
+    interface KeyCheck<G> {
+        Verdicts run(G shard, Batch rows) throws GuardException;
     }
 
     ShardedTable(List<G> shards, Sharding sharding, Scheduler scheduler) {
@@ -69,14 +47,14 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
         this.sharding = sharding;
     }
 
-    /** Reports the rows that it drops itself to the trail from now on. */
-    public void auditTo(AuditTrail destination) {
-        trail = Optional.of(destination);
+    /** Records rows that are dropped because their key is on another shard. */
+    public void auditTo(AuditTrail trail) {
+        audit = Optional.of(trail);
     }
 
-    abstract InsertResult store(Routed rows) throws GuardException;
+    abstract InsertResult store(RoutedBatch rows) throws GuardException;
 
-    /** Whether two shards could hold one key, had it come around the gateway. */
+    /** Whether direct inserts may have put one key on two shards. */
     abstract boolean mayOverlap() throws GuardException;
 
     @Override
@@ -86,8 +64,8 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
                 throw new StaleSchemaException();
             }
             TableSchema schema = keyedByGuard(scannedUnder);
-            Keys keys = schema.equals(scannedUnder) ? batch.keys() : shortened(batch.keys(), schema);
-            return store(new Routed(batch, keys, sharding.shardsOf(batch.keys(), scannedUnder), schema, arrival));
+            Keys keys = schema.equals(scannedUnder) ? batch.keys() : withoutShardingColumns(batch.keys(), schema);
+            return store(new RoutedBatch(batch, keys, sharding.shardsOf(batch.keys(), scannedUnder), schema, arrival));
         });
     }
 
@@ -95,7 +73,7 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
         return new TableSchema(schema.columns(), options().key(), schema.serverZone());
     }
 
-    private static Keys shortened(Keys values, TableSchema schema) {
+    private static Keys withoutShardingColumns(Keys values, TableSchema schema) {
         List<ColumnType> types = schema.keyColumns().stream()
                 .map(column -> ColumnType.parse(column.type()))
                 .toList();
@@ -110,85 +88,62 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
         return keys.build();
     }
 
-    /** What these shards know of the rows that are not theirs. A key counts as removed only if its own shard lacks it too. */
-    final Verdicts askOthers(Routed rows, BitSet asked, Vouching<G> vouching) throws GuardException {
-        Verdicts others = ask(rows, asked, index -> rows.rowsWhere(home -> home != index), vouching);
-        if (others.removed().isEmpty()) {
-            return others;
-        }
-        var homes = new BitSet();
-        others.removed().stream()
-                .map(row -> rows.homes[row])
-                .filter(home -> home >= 0)
-                .forEach(homes::set);
-        Verdicts own = ask(
-                rows,
-                homes,
-                index -> {
-                    BitSet removed = rows.rowsWhere(home -> home == index);
-                    removed.and(others.removed());
-                    return removed;
-                },
-                vouching);
-        return sum(List.of(others, own));
+    /** Asks the given shards about the rows that go elsewhere. A key counts as removed only if its own shard lacks it too. */
+    final Verdicts checkOtherShards(RoutedBatch rows, BitSet asked, KeyCheck<G> check) throws GuardException {
+        Verdicts others = check(rows, asked, shard -> rows.allRowsExcept(rows.rowsFor(shard)), check);
+        IntFunction<BitSet> removedRowsFor = shard -> {
+            BitSet removed = rows.rowsFor(shard);
+            removed.and(others.removed());
+            return removed;
+        };
+        return merge(List.of(others, check(rows, rows.shardsOf(others.removed()), removedRowsFor, check)));
     }
 
-    private Verdicts ask(Routed rows, BitSet asked, IntFunction<BitSet> rowsFor, Vouching<G> vouching)
+    private Verdicts check(RoutedBatch rows, BitSet asked, IntFunction<BitSet> rowsFor, KeyCheck<G> check)
             throws GuardException {
-        return sum(shards.ask(asked, (shard, index) -> {
-            var chosen = new ChosenRows(rows.batch, rows.keys, rowsFor.apply(index));
-            Verdicts theirs = chosen.keys().count() == 0 ? Verdicts.NONE : vouching.of(shard, chosen);
-            return new Verdicts(chosen.inWhole(theirs.held()), chosen.inWhole(theirs.removed()));
+        return merge(shards.ask(asked, (shard, index) -> {
+            RowSubset subset = rows.subset(rowsFor.apply(index));
+            Verdicts found = subset.keys().count() == 0 ? Verdicts.NONE : check.run(shard, subset);
+            return new Verdicts(subset.inWhole(found.held()), subset.inWhole(found.removed()));
         }));
     }
 
-    private static Verdicts sum(List<Verdicts> answers) {
+    private static Verdicts merge(List<Verdicts> answers) {
         BitSet held = union(answers.stream().map(Verdicts::held).toList());
         BitSet removed = union(answers.stream().map(Verdicts::removed).toList());
         removed.andNot(held);
         return new Verdicts(held, removed);
     }
 
-    /** Stores each row on its shard, but for those that another knows. A shard that gets no row is not needed. */
-    final InsertResult scatter(Routed rows, Verdicts elsewhere, Storing<G> storing) throws GuardException {
+    /** Submits each row to its shard, unless another shard knows its key. A shard that gets no row may be down. */
+    final InsertResult scatter(
+            RoutedBatch rows, Verdicts elsewhere, BiFunction<G, Batch, CompletableFuture<InsertResult>> submit)
+            throws GuardException {
         BitSet dropped = options().observes() ? new BitSet() : union(List.of(elsewhere.held(), elsewhere.removed()));
         var removed = (BitSet) elsewhere.removed().clone();
-        var targets = new BitSet();
-        IntStream.range(0, rows.homes.length)
-                .filter(row -> !dropped.get(row))
-                .forEach(row -> targets.set(rows.homes[row]));
-        InsertResult stored = shards
-                .ask(targets, (shard, index) -> {
-                    requireSameColumns(shard, rows.schema);
-                    BitSet own = rows.rowsWhere(home -> home == index);
-                    own.andNot(dropped);
-                    var chosen = new ChosenRows(rows.batch, rows.keys, own);
-                    InsertResult receipt = GuardFutures.get(shards.scheduler(), storing.in(shard, chosen));
-                    synchronized (removed) {
-                        removed.or(chosen.inWhole(receipt.removedRows()));
-                    }
-                    return receipt;
-                })
-                .stream()
-                .reduce(InsertResult.NONE, InsertResult::plus);
-        int received = rows.homes.length;
-        long duplicates =
-                Math.min(received, stored.duplicates() + elsewhere.held().cardinality());
-        var receipt = new InsertResult(
-                received,
-                stored.written(),
-                duplicates,
-                stored.differing(),
-                removed.cardinality(),
-                removed,
-                stored.warnings());
-        return trail.isEmpty()
-                ? receipt
+        List<InsertResult> results = shards.ask(rows.shardsOf(rows.allRowsExcept(dropped)), (shard, index) -> {
+            requireSameColumns(shard, rows.schema());
+            BitSet own = rows.rowsFor(index);
+            own.andNot(dropped);
+            RowSubset subset = rows.subset(own);
+            InsertResult result = GuardFutures.get(shards.scheduler(), submit.apply(shard, subset));
+            synchronized (removed) {
+                removed.or(subset.inWhole(result.removedRows()));
+            }
+            return result;
+        });
+        InsertResult sum = results.stream().reduce(InsertResult.NONE, InsertResult::plus);
+        int received = rows.keys().count();
+        long duplicates = Math.min(received, sum.duplicates() + elsewhere.held().cardinality());
+        var total = new InsertResult(
+                received, sum.written(), duplicates, sum.differing(), removed.cardinality(), removed, sum.warnings());
+        return audit.isEmpty()
+                ? total
                 : GuardFutures.get(
-                        shards.scheduler(), trail.get().record(rows.batch, elsewhere.held(), rows.schema, receipt));
+                        shards.scheduler(), audit.get().record(rows.batch(), elsewhere.held(), rows.schema(), total));
     }
 
-    /** The shard reads the sender's bytes, so it must read them as the Distributed table would have. */
+    /** The shard parses the client's bytes, so it must have the same columns as the Distributed table. */
     private void requireSameColumns(G shard, TableSchema schema) throws GuardException {
         if (shard.schema().equals(schema) || shard.schemaAfter(arrive()).equals(schema)) {
             return;
@@ -241,8 +196,8 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
     }
 
     @Override
-    public void refresh(Duration patience) {
-        GuardFutures.forEach(shards.scheduler(), shards.all(), shard -> shard.refresh(patience));
+    public void refresh(Duration timeout) {
+        shards.scheduler().forEach(shards.all(), shard -> shard.refresh(timeout));
     }
 
     @Override
@@ -257,12 +212,7 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
 
     @Override
     public Verdicts vouch(Batch batch, TableSchema encodedUnder) throws GuardException {
-        var homeless = new int[batch.keys().count()];
-        Arrays.fill(homeless, -1);
-        return askOthers(
-                new Routed(batch, batch.keys(), homeless, encodedUnder, arrive()),
-                shards.every(),
-                (shard, rows) -> shard.vouch(rows, encodedUnder));
+        return merge(shards.askAll((shard, index) -> shard.vouch(batch, encodedUnder)));
     }
 
     @Override
@@ -272,9 +222,9 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
 
     @Override
     public VerifyReport verify() throws GuardException {
-        List<VerifyReport> audits = shards.askAll((shard, index) -> shard.verify());
+        List<VerifyReport> reports = shards.askAll((shard, index) -> shard.verify());
         ToLongFunction<ToLongFunction<VerifyReport>> sum =
-                figure -> audits.stream().mapToLong(figure).sum();
+                figure -> reports.stream().mapToLong(figure).sum();
         long within = sum.applyAsLong(VerifyReport::duplicateRows);
         long across = mayOverlap() ? Math.max(0, sharding.duplicateRows() - within) : 0;
         return new VerifyReport(

@@ -6,7 +6,7 @@ import io.hapax.types.TableSchema;
 import java.util.BitSet;
 import java.util.Optional;
 
-/** How a Distributed table spreads its rows, with the shards counted from 0. Every call may block. */
+/** How a Distributed table assigns rows to shards, which are counted from 0. Every call may block. */
 public interface Sharding {
     /** The table's schema. Its key is the guard's, followed by the other columns that the sharding key reads. */
     TableSchema schema() throws GuardException;
@@ -20,7 +20,7 @@ public interface Sharding {
     /**
      * The shards that may hold a key which belongs on another, as after a shard was added.
      *
-     * @throws UnavailableException unless every shard has been surveyed, after all writers of earlier layouts were shut out
+     * @throws UnavailableException unless every shard has been scanned since the writers of earlier topologies were fenced
      */
     BitSet withStrays() throws GuardException;
 

@@ -17,7 +17,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 
-/** Puts one question to several shards at once, and names the shard in its error. */
+/** Calls several shards in parallel, and adds the shard's name to errors. */
 record Shards<G extends DedupTable>(List<G> all, Scheduler scheduler) {
     interface Question<G, T> {
         T of(G shard, int index) throws IOException;
@@ -33,7 +33,7 @@ record Shards<G extends DedupTable>(List<G> all, Scheduler scheduler) {
         return ask(every(), question);
     }
 
-    /** Returns, or throws the first failure, only when all have answered: they may be reading the caller's buffers. */
+    /** Returns, or throws the first failure, only when all have answered, since they may be reading the caller's buffers. */
     <T> List<T> ask(BitSet which, Question<G, T> question) throws GuardException {
         List<CompletableFuture<T>> asked = which.stream()
                 .mapToObj(index -> GuardFutures.spawn(scheduler, () -> answer(index, question)))
@@ -58,14 +58,14 @@ record Shards<G extends DedupTable>(List<G> all, Scheduler scheduler) {
         }
     }
 
-    static String name(int index) {
+    private static String name(int index) {
         return "Shard " + (index + 1);
     }
 
-    /** The state of the shard that is worst off, and the sums of all figures. */
+    /** The state of the worst shard, and the sums of all figures. */
     GuardStatus status() {
         return IntStream.range(0, all.size())
-                .mapToObj(index -> all.get(index).status().about(name(index)))
+                .mapToObj(index -> all.get(index).status().forShard(name(index)))
                 .reduce(GuardStatus::plus)
                 .orElseThrow();
     }

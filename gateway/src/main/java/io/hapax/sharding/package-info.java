@@ -1,4 +1,4 @@
-/** Keeps a key unique across the shards of a Distributed table, each of which has a writer of its own. */
+/** Keeps a key unique across the shards of a Distributed table, on top of one writer for each shard. */
 @NullMarked
 package io.hapax.sharding;
 

@@ -4,7 +4,7 @@ import io.hapax.api.StoppedException;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.concurrent.ThreadScheduler;
 import io.hapax.sql.TableName;
-import io.hapax.store.distributed.Discovery;
+import io.hapax.store.distributed.PortDiscovery;
 import io.hapax.store.distributed.ShardingSpec;
 import io.hapax.store.server.Catalog;
 import io.hapax.store.server.ProxyCheck;
@@ -20,7 +20,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 
-/** The checks that a gateway makes of a server and a table, run alone and without writing anything. */
+/** Runs the gateway's checks of a server and a table for {@code hapax doctor}. It writes nothing. */
 public final class Diagnostics {
     /** A materialized view, and the table that it fills. */
     public record View(TableName name, TableName target) {}
@@ -50,9 +50,9 @@ public final class Diagnostics {
         Optional<TableInfo> table = TableInfo.read(server.catalog(), name);
         if (table.isPresent()) {
             names.addAll(table.get().dependents());
-            for (ViewEdge feed : ViewEdge.below(server.catalog(), table.get())) {
-                names.add(feed.view().target());
-                names.addAll(feed.target().dependents());
+            for (ViewEdge edge : ViewEdge.below(server.catalog(), table.get())) {
+                names.add(edge.view().target());
+                names.addAll(edge.target().dependents());
             }
         }
         return names;
@@ -65,12 +65,12 @@ public final class Diagnostics {
         if (distributed.isEmpty()) {
             return report(Inspection.of(catalog, name, key), List.of());
         }
-        ShardingSpec spread =
+        ShardingSpec sharding =
                 ShardingSpec.read(catalog, distributed.get(), distributed.get().columns(catalog), key);
-        List<List<URI>> shards = new Discovery(server, spread).addresses();
+        List<List<URI>> shards = new PortDiscovery(server, sharding).addresses();
         var locals = new ArrayList<Inspection>();
         for (List<URI> replicas : shards) {
-            locals.add(Inspection.of(server.at(replicas.get(0)).catalog(), spread.local(), key));
+            locals.add(Inspection.of(server.at(replicas.get(0)).catalog(), sharding.local(), key));
         }
         return report(locals.get(0), shards);
     }
@@ -78,7 +78,7 @@ public final class Diagnostics {
     private static TableReport report(Inspection inspection, List<List<URI>> shards) throws StoppedException {
         Eligibility.checkForNewGuard(inspection.table());
         List<View> views = inspection.feeds().stream()
-                .map(feed -> new View(feed.view().name(), feed.view().target()))
+                .map(edge -> new View(edge.view().name(), edge.view().target()))
                 .toList();
         return new TableReport(views, inspection.table().hasTtl(), shards);
     }

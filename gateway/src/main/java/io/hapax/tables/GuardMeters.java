@@ -1,7 +1,11 @@
 package io.hapax.tables;
 
+import static java.util.Objects.requireNonNull;
+
 import io.hapax.api.AuditTrail;
 import io.hapax.api.GuardStatus;
+import io.hapax.api.GuardStatus.Activity;
+import io.hapax.api.GuardStatus.Contents;
 import io.hapax.cluster.Lease;
 import io.hapax.protocol.TableWriter;
 import io.hapax.sql.TableName;
@@ -14,12 +18,11 @@ import io.micrometer.core.instrument.Timer;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import java.util.function.Supplier;
 import java.util.function.ToDoubleFunction;
 import java.util.stream.LongStream;
 
-/** One guard's metrics, which go when it does. */
+/** One guard's metrics. Counts cover only this gateway's work, so that they can be summed over gateways. */
 final class GuardMeters implements AutoCloseable {
     private static final Duration[] LATENCY_BUCKETS = LongStream.of(2, 5, 10, 25, 50, 100, 250, 1000, 5000, 30_000)
             .mapToObj(Duration::ofMillis)
@@ -29,9 +32,7 @@ final class GuardMeters implements AutoCloseable {
     private final MeterRegistry registry;
     private final Tags tags;
     private final List<Meter> meters = new ArrayList<>();
-    /** The registry holds what it measures only weakly. */
-    @SuppressWarnings("UnusedVariable")
-    private List<Object> observed = List.of();
+    private volatile List<? extends TableWriter<?>> writers = List.of();
 
     GuardMeters(MeterRegistry registry, TableName table) {
         this.registry = registry;
@@ -44,95 +45,73 @@ final class GuardMeters implements AutoCloseable {
         meters.add(commits);
     }
 
-    /** Counts are of this gateway's own work, so that they add up over gateways. */
     void observe(GuardedTable table) {
-        Supplier<GuardStatus> own = () -> table.guards().stream()
-                .map(TableWriter::status)
-                .reduce(GuardStatus::plus)
-                .orElseThrow();
-        Supplier<GuardStatus> whole = table.guard()::status;
-        observed = List.of(own, whole);
-        meters.add(Gauge.builder(
-                        "hapax.leases",
-                        () -> table.leases().stream().filter(Lease::isHeld).count())
-                .description("How many of the table's shards this gateway owns; 1 for a whole table")
-                .tags(tags)
-                .register(registry));
-        count(
-                own,
-                "rows.received",
-                "Rows of acknowledged batches",
-                now -> now.activity().received());
-        count(own, "rows.written", "Rows stored", now -> now.activity().written());
-        count(
-                own,
-                "rows.duplicate",
-                "Rows whose key was known",
-                now -> now.activity().duplicates());
-        count(
-                own,
-                "recoveries",
-                "Take-overs, the first included",
-                now -> now.activity().fences());
-        count(
-                own,
-                "catch.ups",
-                "Reads of the table's new rows",
-                now -> now.activity().catchUps());
-        count(
-                own,
-                "rows.removed",
-                "Rows refused because a view may still count their removed row",
-                now -> now.activity().removed());
-        count(own, "rebuilds", "Reads of the whole table", now -> now.activity().rebuilds());
-        gauge(whole, "ready", "1 while inserts are served", now -> now.state() == GuardStatus.State.READY ? 1 : 0);
-        gauge(own, "keys", "Keys that count as stored", now -> now.contents().keys());
+        writers = table.writers();
         gauge(
-                own,
-                "index.bytes",
-                "Size of the hash index",
-                now -> now.contents().indexBytes());
+                "leases",
+                "Shards of the table that this gateway owns; 1 for an unsharded table",
+                () -> table.leases().stream().filter(Lease::isHeld).count());
         gauge(
-                own,
+                "ready",
+                "1 while inserts are served",
+                () -> table.guard().status().state() == GuardStatus.State.READY ? 1 : 0);
+        gauge(
                 "queued.bytes",
-                "Rows awaiting an answer",
-                now -> now.activity().queuedBytes());
-        gauge(
-                own,
+                "Bytes of rows that await a reply",
+                () -> status().activity().queuedBytes());
+        activity("rows.received", "Rows of acknowledged batches", Activity::received);
+        activity("rows.written", "Rows stored", Activity::written);
+        activity("rows.duplicate", "Rows whose key was known", Activity::duplicates);
+        activity("rows.removed", "Rows refused because a view may still count their deleted row", Activity::removed);
+        activity("recoveries", "Fences: one for each take-over, and one after each unknown outcome", Activity::fences);
+        activity("catch.ups", "Reads of the table's new parts", Activity::catchUps);
+        activity("rebuilds", "Rescans of the whole table", Activity::rebuilds);
+        contents("keys", "Known keys", Contents::keys);
+        contents("index.bytes", "Size of the hash index", Contents::indexBytes);
+        contents(
                 "views.in.doubt",
-                "Doubts awaiting a repair",
-                now -> now.contents().doubts().size());
-        gauge(
-                own,
-                "unfinished.commits",
-                "Commits that a view lacks",
-                now -> now.contents().unfinishedCommits());
-        gauge(
-                own,
-                "stored.duplicates",
-                "Duplicates from elsewhere",
-                now -> now.contents().duplicateRows());
-        if (own.get().audit() != null) {
-            countAudited(own, "recorded", "Duplicate rows put in the audit table", AuditTrail.Status::recorded);
-            countAudited(own, "differing", "Those that differ from the stored row", AuditTrail.Status::differing);
-            countAudited(own, "skipped", "Duplicate rows that the audit left out", AuditTrail.Status::skipped);
+                "Doubts that await a repair",
+                now -> now.doubts().size());
+        contents("unfinished.commits", "Requests whose rows a failing view still lacks", Contents::unfinishedCommits);
+        contents("stored.duplicates", "Duplicate rows in the table", Contents::duplicateRows);
+        if (status().audit() != null) {
+            audit("audit.recorded", "Duplicates recorded in the audit table", AuditTrail.Status::recorded);
+            audit("audit.differing", "Duplicates that differ from the stored row", AuditTrail.Status::differing);
+            audit("audit.skipped", "Duplicates that could not be recorded", AuditTrail.Status::skipped);
         }
     }
 
-    private void countAudited(
-            Supplier<GuardStatus> own, String name, String help, ToDoubleFunction<AuditTrail.Status> value) {
-        count(own, "audit." + name, help, now -> value.applyAsDouble(Objects.requireNonNull(now.audit())));
+    private GuardStatus status() {
+        return writers.stream()
+                .map(TableWriter::status)
+                .reduce(GuardStatus::plus)
+                .orElseThrow();
     }
 
-    private void count(Supplier<GuardStatus> own, String name, String help, ToDoubleFunction<GuardStatus> value) {
-        meters.add(FunctionCounter.builder("hapax." + name, own, it -> value.applyAsDouble(it.get()))
+    private void activity(String name, String help, ToDoubleFunction<Activity> value) {
+        counter(name, help, self -> value.applyAsDouble(self.status().activity()));
+    }
+
+    private void audit(String name, String help, ToDoubleFunction<AuditTrail.Status> value) {
+        counter(
+                name,
+                help,
+                self -> value.applyAsDouble(requireNonNull(self.status().audit())));
+    }
+
+    private void contents(String name, String help, ToDoubleFunction<Contents> value) {
+        gauge(name, help, () -> value.applyAsDouble(status().contents()));
+    }
+
+    private void counter(String name, String help, ToDoubleFunction<GuardMeters> value) {
+        meters.add(FunctionCounter.builder("hapax." + name, this, value)
                 .description(help)
                 .tags(tags)
                 .register(registry));
     }
 
-    private void gauge(Supplier<GuardStatus> own, String name, String help, ToDoubleFunction<GuardStatus> value) {
-        meters.add(Gauge.builder("hapax." + name, own, it -> value.applyAsDouble(it.get()))
+    private void gauge(String name, String help, Supplier<Number> value) {
+        meters.add(Gauge.builder("hapax." + name, value)
                 .description(help)
                 .tags(tags)
                 .register(registry));

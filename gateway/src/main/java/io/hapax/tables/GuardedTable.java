@@ -2,6 +2,8 @@ package io.hapax.tables;
 
 import io.hapax.api.DedupTable;
 import io.hapax.cluster.Lease;
+import io.hapax.concurrent.Scheduler;
+import io.hapax.dedup.DedupWriter;
 import io.hapax.protocol.TableWriter;
 import io.hapax.sql.TableName;
 import io.hapax.store.distributed.DistributedTable;
@@ -15,64 +17,64 @@ import java.util.Optional;
 import java.util.stream.Stream;
 
 /**
- * All that runs in this gateway for one guarded table, whoever owns it. Thread-safe.
+ * Everything that runs in this gateway for one guarded table, whichever gateway owns it. Thread-safe.
  *
- * @param guard reaches the owners, wherever they are
- * @param leases one for the table, or one for each of its shards
- * @param guards this gateway's own, one for each shard
- * @param parts to be closed, in this order
+ * @param guard forwards each call to the current owner
+ * @param leases one for the table, or one for each shard
+ * @param writers this gateway's own: one for the table, or one for each shard
+ * @param shards empty unless the table is Distributed
+ * @param everySecond housekeeping that a Distributed table needs
+ * @param onClose closes the audit and the metrics
  */
 record GuardedTable(
         GuardSpec spec,
         DedupTable guard,
         List<Lease> leases,
-        List<? extends TableWriter<?>> guards,
+        List<? extends TableWriter<?>> writers,
         Optional<PrimaryKeyTable> primaryKey,
-        Optional<Sharded> sharded,
-        List<Runnable> parts) {
+        Optional<DistributedTable> distributed,
+        List<Shard> shards,
+        Runnable everySecond,
+        Runnable onClose) {
 
-    /** @param upkeep to be run every second */
-    record Sharded(ShardTopology layout, DistributedTable table, List<ReplicaSet> sites, Runnable upkeep) {}
+    /** @param table the local table on that shard */
+    record Shard(ReplicaSet servers, TableName table, DedupWriter writer, Lease lease) {}
 
     TableName name() {
         return spec.table();
     }
 
-    Optional<ShardTopology> layout() {
-        return sharded.map(Sharded::layout);
+    Optional<ShardTopology> topology() {
+        return distributed.map(DistributedTable::topology);
     }
 
-    /** Whoever holds it also runs the table's Kafka sources. */
+    /** The gateway that holds it also runs the table's Kafka sources. */
     Lease firstLease() {
         return leases.get(0);
     }
 
-    /** The table, and the one that holds its rows if that is another. */
+    /** The table's name, and that of the table which stores its rows: {@code t$storage}, or the shards' local table. */
     Stream<TableName> names() {
-        return Stream.concat(Stream.of(name()), storage().stream());
-    }
-
-    /** The table that only this guard may write, though it is not the guarded one. */
-    Optional<TableName> storage() {
-        return primaryKey
+        Optional<TableName> storage = primaryKey
                 .map(any -> StorageTable.storageOf(name()))
-                .or(() -> layout().map(layout -> layout.spread().local()));
+                .or(() -> shards.stream().findAny().map(Shard::table));
+        return Stream.concat(Stream.of(name()), storage.stream());
     }
 
-    void start() {
-        leases.forEach(Lease::start);
-    }
-
+    /** Makes the next insert check the table first. */
     void invalidate() {
-        guards.forEach(TableWriter::invalidate);
-        sharded.ifPresent(shards -> shards.table.invalidate());
+        writers.forEach(TableWriter::invalidate);
+        distributed.ifPresent(DistributedTable::invalidate);
     }
 
-    void surveysChanged() {
-        sharded.ifPresent(shards -> shards.table.surveysChanged());
+    void invalidateScans() {
+        distributed.ifPresent(DistributedTable::invalidateScans);
     }
 
-    void close() {
-        parts.forEach(Runnable::run);
+    /** Saves a checkpoint and gives up ownership. */
+    void close(Scheduler scheduler) {
+        leases.forEach(Lease::close);
+        primaryKey.ifPresentOrElse(PrimaryKeyTable::close, () -> scheduler.forEach(writers, TableWriter::close));
+        onClose.run();
     }
 }

@@ -20,7 +20,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 
-/** Keys that a person has written as JSON objects. They are read as they would be in a row. */
+/** Parses keys given as JSON objects, exactly as an insert would parse them. */
 public final class JsonKeys {
 
     private JsonKeys() {}

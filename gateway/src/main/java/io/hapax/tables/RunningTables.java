@@ -1,7 +1,8 @@
 package io.hapax.tables;
 
-import io.hapax.concurrent.Scheduler;
+import io.hapax.cluster.Lease;
 import io.hapax.sql.TableName;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -11,41 +12,34 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 
 /**
- * The guarded tables that are running, and the inserts that went past because their table had no guard. A new guard starts
- * only when those have ended, or it could miss their keys. Thread-safe.
+ * The guarded tables that are running, and the inserts in progress into unguarded tables. A new guard starts only after those
+ * inserts have ended, or it could miss their keys. Thread-safe.
  */
 final class RunningTables {
-    private record Passing(TableName table, CompletableFuture<Void> ended) {}
+    private record UnguardedInsert(TableName table, CompletableFuture<Void> ended) {}
 
-    private final Map<TableName, GuardedTable> entries = new ConcurrentHashMap<>();
-    /** Asked for every insert, so it is worked out when the entries change. Each name's table is the one that writes it. */
+    private final Map<TableName, GuardedTable> tables = new ConcurrentHashMap<>();
+    private final Set<UnguardedInsert> unguardedInserts = ConcurrentHashMap.newKeySet();
+
+    // Every insert reads these two, so they are computed when the tables change. They include storage tables.
     private volatile Map<TableName, GuardedTable> byName = Map.of();
-
     private volatile Set<TableName> enforced = Set.of();
-    private final Set<Passing> unguardedInserts = ConcurrentHashMap.newKeySet();
 
-    private final Scheduler scheduler;
-    private volatile long newTableNanos;
+    private volatile long lastNewGuardNanos = System.nanoTime();
 
-    RunningTables(Scheduler scheduler) {
-        this.scheduler = scheduler;
-        this.newTableNanos = scheduler.nanos();
+    Duration timeSinceNewGuard() {
+        return Duration.ofNanos(System.nanoTime() - lastNewGuardNanos);
     }
 
-    /** How long ago a table was last added that had no guard. */
-    long nanosSinceNewTable() {
-        return scheduler.nanos() - newTableNanos;
-    }
-
-    synchronized Route route(TableName table) {
-        GuardedTable entry = entries.get(table);
-        if (entry != null) {
-            // A write to a primary-key table cannot follow it to its next owner.
+    synchronized Route route(TableName name) {
+        GuardedTable table = tables.get(name);
+        if (table != null) {
+            // An upsert cannot continue at the next owner, so it delays a hand-over.
             Runnable onClose =
-                    entry.primaryKey().isPresent() ? entry.firstLease().trackRequest() : () -> {};
-            return new Route(Optional.of(entry.guard()), entry.primaryKey(), onClose);
+                    table.primaryKey().isPresent() ? table.firstLease().trackRequest() : () -> {};
+            return new Route(Optional.of(table.guard()), table.primaryKey(), onClose);
         }
-        var insert = new Passing(table, new CompletableFuture<>());
+        var insert = new UnguardedInsert(name, new CompletableFuture<>());
         unguardedInserts.add(insert);
         return new Route(Optional.empty(), Optional.empty(), () -> {
             unguardedInserts.remove(insert);
@@ -53,47 +47,45 @@ final class RunningTables {
         });
     }
 
-    /** Takes the place of an earlier guard of the table, so that no insert goes past in between. */
-    synchronized void add(GuardedTable entry) {
-        if (entries.put(entry.name(), entry) == null) {
-            newTableNanos = scheduler.nanos();
+    /** Replaces any earlier guard of the table atomically, so that no insert passes unguarded in between. */
+    synchronized void add(GuardedTable table) {
+        if (tables.put(table.name(), table) == null) {
+            lastNewGuardNanos = System.nanoTime();
         }
         index();
         var unused = CompletableFuture.allOf(unguardedInserts.stream()
-                        .filter(insert -> entry.names().anyMatch(insert.table::equals))
-                        .map(Passing::ended)
+                        .filter(insert -> table.names().anyMatch(insert.table::equals))
+                        .map(UnguardedInsert::ended)
                         .toArray(CompletableFuture[]::new))
-                .thenRun(entry::start);
+                .thenRun(() -> table.leases().forEach(Lease::start));
     }
 
-    synchronized void remove(TableName table) {
-        entries.remove(table);
+    synchronized void remove(TableName name) {
+        tables.remove(name);
         index();
     }
 
     private void index() {
         var all = new HashMap<TableName, GuardedTable>();
-        entries.values().forEach(entry -> entry.names().forEach(name -> all.put(name, entry)));
+        tables.values().forEach(table -> table.names().forEach(name -> all.put(name, table)));
         byName = Map.copyOf(all);
-        all.values().removeIf(entry -> entry.spec().options().observes());
+        all.values().removeIf(table -> table.spec().options().observes());
         enforced = Set.copyOf(all.keySet());
     }
 
-    Optional<GuardedTable> find(TableName table) {
-        return Optional.ofNullable(entries.get(table));
+    Optional<GuardedTable> find(TableName name) {
+        return Optional.ofNullable(tables.get(name));
     }
 
-    /** The table whose rows that one holds for it. */
-    Optional<GuardedTable> storedIn(TableName storage) {
-        return Optional.ofNullable(byName.get(storage))
-                .filter(entry -> !entry.name().equals(storage));
+    /** The guarded table that writes to the named one: that table itself, or one that uses it as storage. */
+    Optional<TableName> writerOf(TableName name) {
+        return Optional.ofNullable(byName.get(name)).map(GuardedTable::name);
     }
 
-    List<GuardedTable> entries() {
-        return List.copyOf(entries.values());
+    List<GuardedTable> all() {
+        return List.copyOf(tables.values());
     }
 
-    /** The tables, and the storage of those that have one. */
     Set<TableName> names() {
         return byName.keySet();
     }

@@ -2,7 +2,6 @@ package io.hapax.tables;
 
 import io.hapax.api.AuditTrail;
 import io.hapax.api.DedupTable;
-import io.hapax.api.GuardFutures;
 import io.hapax.audit.AuditTable;
 import io.hapax.cluster.Lease;
 import io.hapax.cluster.Peers;
@@ -15,12 +14,12 @@ import io.hapax.protocol.TableContext;
 import io.hapax.protocol.TableWriter;
 import io.hapax.sharding.AnyShardTable;
 import io.hapax.sharding.KeyShardedTable;
+import io.hapax.sharding.ShardedTable;
 import io.hapax.sql.TableName;
 import io.hapax.store.distributed.DistributedTable;
 import io.hapax.store.distributed.PlacementScans;
 import io.hapax.store.distributed.ShardStore;
 import io.hapax.store.distributed.ShardTopology;
-import io.hapax.store.distributed.ShardWatches;
 import io.hapax.store.server.ReplicaSet;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.state.CheckpointTables;
@@ -37,158 +36,183 @@ import io.micrometer.core.instrument.MeterRegistry;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.IntFunction;
 import java.util.function.IntSupplier;
 import java.util.stream.IntStream;
 import org.apache.commons.io.file.PathUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Puts together what runs for a guarded table, and removes what a guard leaves behind. */
+/** Wires up the writers, leases, audit and metrics of a guarded table, and deletes a released guard's keys. */
 final class TableFactory {
     private static final Logger LOG = LoggerFactory.getLogger(TableFactory.class);
 
     private final ReplicaSet home;
     private final Peers peers;
-    private final MeterRegistry meters;
+    private final MeterRegistry meterRegistry;
     private final Tables.Options options;
     private final Scheduler scheduler;
     private final StartQueue starts;
-    private final ShardWatches watches;
     private final RowCache rowCache = new RowCache(Runtime.getRuntime().maxMemory() / 4);
 
-    TableFactory(ReplicaSet home, Peers peers, MeterRegistry meters, Tables.Options options, Scheduler scheduler) {
+    TableFactory(
+            ReplicaSet home, Peers peers, MeterRegistry meterRegistry, Tables.Options options, Scheduler scheduler) {
         this.home = home;
         this.peers = peers;
-        this.meters = meters;
+        this.meterRegistry = meterRegistry;
         this.options = options;
         this.scheduler = scheduler;
         this.starts = new StartQueue(scheduler);
-        this.watches = new ShardWatches(home, scheduler);
     }
 
-    GuardedTable open(GuardSpec spec, Optional<ShardTopology> layout) throws IOException {
-        var guardMeters = new GuardMeters(meters, spec.table());
-        Optional<AuditTrail> trail = AuditTable.trailOf(spec, home.shared, scheduler);
-        GuardedTable table =
-                layout.isPresent() ? openSharded(spec, layout.get(), guardMeters, trail) : openWhole(spec, guardMeters);
-        trail.ifPresent(destination -> {
-            table.guards().stream()
-                    .filter(DedupWriter.class::isInstance)
-                    .forEach(writer -> ((DedupWriter) writer).auditTo(destination));
-            table.parts().add(destination::close);
-        });
-        guardMeters.observe(table);
-        table.parts().add(guardMeters::close);
+    GuardedTable open(GuardSpec spec, Optional<ShardTopology> topology) throws IOException {
+        var wiring = new Wiring(spec);
+        GuardedTable table = topology.isPresent() ? wiring.distributed(topology.get()) : wiring.unsharded();
+        wiring.meters.observe(table);
         return table;
     }
 
-    private GuardedTable openWhole(GuardSpec spec, GuardMeters guardMeters) throws IOException {
-        ServerConnection server = home.pinned();
-        var table = new TableStore(server, spec.table(), spec.options(), options.commitTimeout(), guardMeters.commits);
-        TableContext context = context(spec, server, spec.table(), table);
-        Declaration declaration = spec.options().primaryKey();
-        Optional<PrimaryKeyTable> primaryKey = Optional.empty();
-        if (declaration != null) {
-            var rules = new UpsertSchema(declaration);
-            var storage = new StorageTable(server, spec.table(), rules);
-            primaryKey = Optional.of(new PrimaryKeyTable(context, rules, storage, rowCache, directoryOf(spec)));
+    /** Builds one table. */
+    private final class Wiring {
+        private final GuardSpec spec;
+        private final GuardMeters meters;
+        private final Optional<AuditTrail> audit;
+
+        Wiring(GuardSpec spec) throws IOException {
+            this.spec = spec;
+            this.meters = new GuardMeters(meterRegistry, spec.table());
+            this.audit = AuditTable.trailOf(spec, home.shared, scheduler);
         }
-        TableWriter<?> guard = primaryKey
-                .<TableWriter<?>>map(PrimaryKeyTable::guard)
-                .orElseGet(() -> new DedupWriter(context, directoryOf(spec)));
-        Lease lease = lease(
-                TableShard.whole(spec.table()), String.valueOf(spec.revision()), guard, List.of(guard), List.of(home));
-        Runnable closing = primaryKey.<Runnable>map(keyed -> keyed::close).orElse(guard::close);
-        return new GuardedTable(
-                spec,
-                lease.guard(),
-                List.of(lease),
-                List.of(guard),
-                primaryKey,
-                Optional.empty(),
-                new ArrayList<>(List.of(lease::close, closing)));
+
+        GuardedTable unsharded() throws IOException {
+            ServerConnection server = home.pinned();
+            var store = new TableStore(server, spec.table(), spec.options(), options.commitTimeout(), meters.commits);
+            TableContext context = context(server, spec.table(), store);
+            Declaration declaration = spec.options().primaryKey();
+            Optional<PrimaryKeyTable> primaryKey = Optional.empty();
+            TableWriter<?> writer;
+            if (declaration == null) {
+                writer = dedupWriter(context, directoryOf(spec));
+            } else {
+                var schema = new UpsertSchema(declaration);
+                var storage = new StorageTable(server, spec.table(), schema);
+                primaryKey = Optional.of(new PrimaryKeyTable(context, schema, storage, rowCache, directoryOf(spec)));
+                writer = primaryKey.get().guard();
+            }
+            Lease lease = lease(
+                    TableShard.whole(spec.table()),
+                    String.valueOf(spec.revision()),
+                    writer,
+                    List.of(writer),
+                    List.of(home));
+            return new GuardedTable(
+                    spec,
+                    lease.guard(),
+                    List.of(lease),
+                    List.of(writer),
+                    primaryKey,
+                    Optional.empty(),
+                    List.of(),
+                    () -> {},
+                    this::close);
+        }
+
+        GuardedTable distributed(ShardTopology topology) {
+            var scans = new PlacementScans(home.shared, topology, () -> peers.broadcast(Peers.Change.MISPLACED_KEYS));
+            var table = new DistributedTable(scans, spec.options().key(), scheduler);
+            List<ReplicaSet> servers =
+                    topology.shards().stream().map(home::beside).toList();
+            List<DedupWriter> writers = eachShard(topology, shard -> shardWriter(scans, shard, servers.get(shard)));
+            String version = spec.revision() + " " + topology.id();
+            List<Lease> leases;
+            DedupTable guard;
+            Runnable everySecond = () -> {};
+            if (topology.sharding().byKey()) {
+                leases = eachShard(
+                        topology,
+                        shard -> lease(
+                                new TableShard(spec.table(), shard + 1),
+                                version,
+                                writers.get(shard),
+                                List.of(writers.get(shard)),
+                                List.of(servers.get(shard))));
+                guard = audited(
+                        new KeyShardedTable(leases.stream().map(Lease::guard).toList(), table, scheduler));
+            } else {
+                AnyShardTable allShards = audited(new AnyShardTable(writers, table, scheduler));
+                leases = List.of(lease(TableShard.whole(spec.table()), version, allShards, writers, servers));
+                guard = leases.get(0).guard();
+                everySecond = allShards::alignSnapshots;
+            }
+            TableName local = topology.sharding().local();
+            List<GuardedTable.Shard> shards = eachShard(
+                    topology,
+                    shard -> new GuardedTable.Shard(
+                            servers.get(shard), local, writers.get(shard), leases.get(shard % leases.size())));
+            return new GuardedTable(
+                    spec,
+                    guard,
+                    leases,
+                    writers,
+                    Optional.empty(),
+                    Optional.of(table),
+                    shards,
+                    everySecond,
+                    this::close);
+        }
+
+        private DedupWriter shardWriter(PlacementScans scans, int shard, ReplicaSet servers) {
+            ServerConnection server = servers.pinned();
+            var store = new ShardStore(server, scans, shard, spec.options(), options.commitTimeout(), meters.commits);
+            TableContext context = context(server, scans.topology().sharding().local(), store);
+            return dedupWriter(context, directoryOf(spec).resolve("shard-" + (shard + 1)));
+        }
+
+        private DedupWriter dedupWriter(TableContext context, Path directory) {
+            var writer = new DedupWriter(context, directory);
+            audit.ifPresent(writer::auditTo);
+            return writer;
+        }
+
+        private <T extends ShardedTable<?>> T audited(T table) {
+            audit.ifPresent(table::auditTo);
+            return table;
+        }
+
+        /** @param fenced the name under which {@code hapax.owners} lists the table's writers */
+        private TableContext context(ServerConnection server, TableName fenced, TableStore table) {
+            var views = new ViewStore(server, table, spec.id(), spec.options().forever());
+            var store = new Store(
+                    new ReplicaSetSessions(server, fenced, scheduler), table, views, checkpoints(server, spec));
+            return new TableContext(spec.table(), spec.options(), store, scheduler, starts);
+        }
+
+        private void close() {
+            audit.ifPresent(AuditTrail::close);
+            meters.close();
+        }
     }
 
-    private GuardedTable openSharded(
-            GuardSpec spec, ShardTopology layout, GuardMeters guardMeters, Optional<AuditTrail> trail) {
-        TableName local = layout.spread().local();
-        List<ShardWatches.Watch> watched =
-                layout.shards().stream().map(watches::of).toList();
-        List<ReplicaSet> sites = watched.stream().map(watch -> watch.site).toList();
-        var surveys = new PlacementScans(home.shared, layout, () -> peers.broadcast(Peers.Change.MISPLACED_KEYS));
-        List<DedupWriter> guards = IntStream.range(0, sites.size())
-                .mapToObj(shard -> shardGuard(spec, surveys, shard, sites.get(shard), guardMeters))
-                .toList();
-        var table = new DistributedTable(surveys, spec.options().key(), scheduler);
-        String edition = spec.revision() + " " + layout.id();
-        List<Lease> held;
-        DedupTable guard;
-        Runnable upkeep = () -> {};
-        if (layout.spread().split()) {
-            held = IntStream.range(0, sites.size())
-                    .mapToObj(shard -> lease(
-                            new TableShard(spec.table(), shard + 1),
-                            edition,
-                            guards.get(shard),
-                            List.of(guards.get(shard)),
-                            List.of(sites.get(shard))))
-                    .toList();
-            var split = new KeyShardedTable(held.stream().map(Lease::guard).toList(), table, scheduler);
-            trail.ifPresent(split::auditTo);
-            guard = split;
-        } else {
-            var spanning = new AnyShardTable(guards, table, scheduler);
-            trail.ifPresent(spanning::auditTo);
-            held = List.of(lease(TableShard.whole(spec.table()), edition, spanning, guards, sites));
-            guard = held.get(0).guard();
-            upkeep = spanning::alignSnapshots;
-        }
-        var parts = new ArrayList<Runnable>();
-        held.forEach(lease -> parts.add(lease::close));
-        parts.add(() -> GuardFutures.forEach(scheduler, guards, DedupWriter::close));
-        for (int shard = 0; shard < sites.size(); shard++) {
-            ShardWatches.Watch watch = watched.get(shard);
-            watch.add(new ShardWatches.Subscriber(
-                    local, held.get(shard % held.size())::isHeld, guards.get(shard)::notice));
-            parts.add(() -> watch.leave(local));
-        }
-        var sharded = new GuardedTable.Sharded(layout, table, sites, upkeep);
-        return new GuardedTable(spec, guard, held, guards, Optional.empty(), Optional.of(sharded), parts);
-    }
-
-    private DedupWriter shardGuard(
-            GuardSpec spec, PlacementScans surveys, int shard, ReplicaSet site, GuardMeters guardMeters) {
-        ServerConnection server = site.pinned();
-        var table =
-                new ShardStore(server, surveys, shard, spec.options(), options.commitTimeout(), guardMeters.commits);
-        TableContext context = context(spec, server, surveys.layout().spread().local(), table);
-        return new DedupWriter(context, directoryOf(spec).resolve("shard-" + (shard + 1)));
+    private static <T> List<T> eachShard(ShardTopology topology, IntFunction<T> make) {
+        return IntStream.range(0, topology.shards().size()).mapToObj(make).toList();
     }
 
     private Lease lease(
-            TableShard unit,
-            String edition,
+            TableShard shard,
+            String version,
             DedupTable local,
-            List<? extends TableWriter<?>> guards,
-            List<ReplicaSet> sites) {
-        // A gateway that is cut off from its own ClickHouse can serve nothing, whichever shards it reaches.
-        IntSupplier reach = () -> home.isWithinReach()
-                ? (int) sites.stream().filter(ReplicaSet::isWithinReach).count()
+            List<? extends TableWriter<?>> writers,
+            List<ReplicaSet> servers) {
+        // Without the --clickhouse server a gateway can serve nothing, whichever shards it reaches.
+        IntSupplier reachable = () -> home.isWithinReach()
+                ? (int) servers.stream().filter(ReplicaSet::isWithinReach).count()
                 : -1;
-        return peers.leases().open(new Lease.Spec(unit, edition, local, guards, reach));
+        return peers.leases().open(new Lease.Spec(shard, version, local, writers, reachable));
     }
 
-    /** @param written the name under which the table's owners are recorded */
-    private TableContext context(GuardSpec spec, ServerConnection server, TableName written, TableStore table) {
-        var views = new ViewStore(server, table, spec.id(), spec.options().forever());
-        var store = new Store(new ReplicaSetSessions(server, written, scheduler), table, views, archive(server, spec));
-        return new TableContext(spec.table(), spec.options(), store, scheduler, starts);
-    }
-
-    private static CheckpointTables archive(ServerConnection server, GuardSpec spec) {
+    private static CheckpointTables checkpoints(ServerConnection server, GuardSpec spec) {
         return new CheckpointTables(server, spec.id(), spec.options());
     }
 
@@ -196,19 +220,19 @@ final class TableFactory {
         return options.directory().resolve(spec.id().toString());
     }
 
-    /** Deletes the keys of a guard that has been closed for good. A shard that is down keeps them. */
-    void erase(GuardedTable table) throws IOException {
-        if (table.sharded().isEmpty()) {
-            archive(home.shared, table.spec()).delete();
+    /** Deletes the keys of a guard that was released or replaced. A shard that is down keeps its copy. */
+    void deleteKeys(GuardedTable table) throws IOException {
+        if (table.shards().isEmpty()) {
+            checkpoints(home.shared, table.spec()).delete();
         }
-        for (ReplicaSet site : table.sharded().map(GuardedTable.Sharded::sites).orElse(List.of())) {
+        for (GuardedTable.Shard shard : table.shards()) {
             try {
-                archive(site.connect(), table.spec()).delete();
+                checkpoints(shard.servers().connect(), table.spec()).delete();
             } catch (IOException failure) {
                 LOG.warn(
                         "The keys of {} stay in hapax.dictionary on {}: {}",
                         table.name(),
-                        site.replicas,
+                        shard.servers().replicas,
                         failure.getMessage());
             }
         }

@@ -1,16 +1,13 @@
 package io.hapax.tables;
 
 import io.hapax.api.GuardException;
-import io.hapax.api.GuardFutures;
 import io.hapax.api.GuardOptions;
 import io.hapax.api.MovedException;
 import io.hapax.api.StoppedException;
-import io.hapax.api.UnavailableException;
 import io.hapax.audit.AuditTable;
 import io.hapax.cluster.Peers;
 import io.hapax.concurrent.Scheduler;
 import io.hapax.sql.TableName;
-import io.hapax.store.distributed.DistributedTable;
 import io.hapax.store.distributed.ShardTopology;
 import io.hapax.store.distributed.TopologyStore;
 import io.hapax.store.server.Catalog;
@@ -25,57 +22,55 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 
-/**
- * Keeps the running guards the same as those that {@code hapax.guards} lists, and changes that list. Thread-safe; changes
- * are made one at a time.
- */
+/** Edits {@code hapax.guards}, and starts and stops guards to match it. Thread-safe; it makes one change at a time. */
 final class TableRegistry {
     private final ReplicaSet home;
-    private final RunningTables roster;
+    private final RunningTables running;
     private final Peers peers;
-    private final TableFactory assembly;
-    private final TopologyStore layouts;
+    private final TableFactory factory;
+    private final Scheduler scheduler;
+    private final TopologyStore topologies;
+    private final ShardPollers shardPollers;
     private boolean closed;
 
-    TableRegistry(ReplicaSet home, RunningTables roster, Peers peers, TableFactory assembly) {
-        this.peers = peers;
+    TableRegistry(ReplicaSet home, RunningTables running, Peers peers, TableFactory factory, Scheduler scheduler) {
         this.home = home;
-        this.roster = roster;
-        this.assembly = assembly;
-        this.layouts = new TopologyStore(home);
+        this.running = running;
+        this.peers = peers;
+        this.factory = factory;
+        this.scheduler = scheduler;
+        this.topologies = new TopologyStore(home, running::writerOf);
+        this.shardPollers = new ShardPollers(running, scheduler);
     }
 
-    /** As {@link Tables#guard}. */
+    /** See {@link Tables#guard}. */
     synchronized void guard(TableName table, GuardOptions wanted) throws IOException {
         Catalog catalog = home.shared.catalog();
         Optional<GuardSpec> last = Optional.ofNullable(load().get(table));
-        Optional<GuardedTable> stored = roster.storedIn(table);
-        if (stored.isPresent()) {
-            throw new StoppedException(
-                    "Table " + table + " holds the rows of " + stored.get().name() + ", whose guard writes it");
+        Optional<GuardOptions> current = last.filter(spec -> !spec.released()).map(GuardSpec::options);
+        TableName writer = running.writerOf(table).orElse(table);
+        if (!writer.equals(table)) {
+            throw new StoppedException("Table " + table + " holds the rows of " + writer + ", whose guard writes it");
         }
-        boolean forever = last.filter(spec -> !spec.released()
-                        && spec.options().forever()
-                        && !spec.options().hasSameKeysAs(wanted))
-                .isPresent();
-        if (forever) {
+        if (current.filter(old -> old.forever() && !old.hasSameKeysAs(wanted)).isPresent()) {
             throw new StoppedException(
                     "Table " + table + " remembers its keys forever; release it before changing its key or buckets");
         }
         boolean distributed =
                 TableInfo.read(catalog, table).filter(TableInfo::isDistributed).isPresent();
-        if (!distributed && roster.find(table).flatMap(GuardedTable::layout).isPresent()) {
+        if (!distributed && running.find(table).flatMap(GuardedTable::topology).isPresent()) {
             throw new StoppedException("Table " + table + " is no longer a Distributed table; release it first");
         }
         GuardSpec spec = next(table, last, wanted);
-        boolean isNew = enforces(spec)
-                && last.filter(old -> enforces(old) && old.id().equals(spec.id()))
+        boolean startsEnforcing = !wanted.observes()
+                && current.filter(old -> !old.observes() && old.hasSameKeysAs(wanted))
                         .isEmpty();
         if (distributed) {
-            layouts.update(table, spec.id(), wanted.key(), isNew, this::writerOf);
+            topologies.update(table, spec.id(), wanted.key(), startsEnforcing);
         } else {
-            Preparation.prepare(home, table, wanted.key(), isNew);
+            Preparation.prepare(home, table, wanted.key(), startsEnforcing);
         }
         if (wanted.auditDays() > 0) {
             AuditTable.create(catalog, table);
@@ -86,15 +81,7 @@ final class TableRegistry {
         load();
     }
 
-    private static boolean enforces(GuardSpec spec) {
-        return !spec.released() && spec.options().mode() == GuardOptions.Mode.ENFORCE;
-    }
-
-    private Optional<TableName> writerOf(TableName table) {
-        return roster.find(table).or(() -> roster.storedIn(table)).map(GuardedTable::name);
-    }
-
-    /** Starts a primary-key table's guard, or restarts it with other rules. */
+    /** Starts a primary-key table's guard, or restarts it with a new definition. */
     synchronized void define(TableName table, GuardOptions wanted) throws IOException {
         Optional<GuardSpec> last = Optional.ofNullable(load().get(table));
         GuardSpec spec = next(table, last, wanted);
@@ -104,21 +91,21 @@ final class TableRegistry {
         }
     }
 
-    /** Keys already known are kept unless the key or the buckets change. */
+    /** The guard keeps its id, and so its known keys, unless the key or the buckets change. */
     private static GuardSpec next(TableName table, Optional<GuardSpec> last, GuardOptions wanted) {
         Optional<GuardSpec> current = last.filter(spec -> !spec.released());
         UUID id = current.filter(spec -> spec.options().hasSameKeysAs(wanted))
                 .map(GuardSpec::id)
                 .orElseGet(UUID::randomUUID);
+        long revision = last.map(GuardSpec::revision).orElse(0L) + 1;
         return current.filter(spec -> spec.options().equals(wanted))
-                .orElseGet(
-                        () -> new GuardSpec(table, last.map(GuardSpec::revision).orElse(0L) + 1, id, wanted, false));
+                .orElse(new GuardSpec(table, revision, id, wanted, false));
     }
 
-    /** Returns false if the table is not guarded, or not under a guard that is meant. */
-    synchronized boolean release(TableName table, Predicate<GuardSpec> meant) throws IOException {
+    /** Returns false if the table has no guard that matches the condition. */
+    synchronized boolean release(TableName table, Predicate<GuardSpec> condition) throws IOException {
         GuardSpec spec = load().get(table);
-        if (spec == null || spec.released() || !meant.test(spec)) {
+        if (spec == null || spec.released() || !condition.test(spec)) {
             return false;
         }
         new GuardSpec(table, spec.revision() + 1, spec.id(), spec.options(), true).save(home.shared);
@@ -128,107 +115,100 @@ final class TableRegistry {
     }
 
     /**
-     * Returns once the other gateways have read the list again, and says whether all could be told. One that enrols too late
-     * to be told reads it late enough. Not to be called under this one's lock, which they may be waiting for.
+     * Makes the other gateways reload the guards, and returns whether all were reached. One that registers after this call loads
+     * them anyway. The caller must not hold this object's lock, or two gateways could wait for each other.
      */
     boolean announce() throws IOException {
         peers.reload();
         return peers.announce(Peers.Change.GUARDS).join();
     }
 
-    /** Gives a Distributed table a new layout if its shards have changed. Otherwise it costs nothing. */
-    void followShards(GuardedTable entry) throws IOException {
-        DistributedTable table =
-                entry.sharded().map(GuardedTable.Sharded::table).orElse(null);
-        if (table == null) {
+    /** Restarts a Distributed table if its shards have changed. Usually this needs no query. */
+    void updateTopology(GuardedTable table) throws IOException {
+        if (table.distributed().isEmpty()) {
             return;
         }
         try {
-            table.schema();
+            table.distributed().get().schema();
         } catch (MovedException outdated) {
             try {
-                layOutAgain(entry);
+                storeNewTopology(table);
             } catch (IOException failure) {
-                table.report(
-                        failure instanceof GuardException error
-                                ? error
-                                : new UnavailableException(outdated.getMessage(), failure));
+                table.distributed().get().report(GuardException.from(outdated.getMessage(), failure));
                 throw failure;
             }
             announce();
         }
     }
 
-    /** Unless another gateway has. */
-    private synchronized void layOutAgain(GuardedTable outdated) throws IOException {
+    /** Does nothing if another gateway has already stored one. */
+    private synchronized void storeNewTopology(GuardedTable outdated) throws IOException {
         load();
-        if (roster.find(outdated.name()).flatMap(GuardedTable::layout).equals(outdated.layout())) {
-            layouts.update(
-                    outdated.name(),
-                    outdated.spec().id(),
-                    outdated.spec().options().key(),
-                    false,
-                    this::writerOf);
+        GuardSpec spec = outdated.spec();
+        if (running.find(spec.table()).flatMap(GuardedTable::topology).equals(outdated.topology())) {
+            topologies.update(spec.table(), spec.id(), spec.options().key(), false);
             load();
         }
     }
 
-    /** Makes the running guards match the stored list, which it returns. */
+    /** Makes the running guards match the stored ones, and returns those. */
     synchronized Map<TableName, GuardSpec> load() throws IOException {
         var specs = new HashMap<TableName, GuardSpec>();
         GuardSpec.readAll(home.shared).forEach(spec -> specs.put(spec.table(), spec));
-        var laidOut = new HashMap<UUID, ShardTopology>();
-        ShardTopology.readAll(home.shared).forEach(layout -> laidOut.put(layout.guard(), layout));
-        for (GuardedTable running : roster.entries()) {
-            GuardSpec stored = specs.get(running.name());
-            if (stored == null || stored.revision() < running.spec().revision()) {
-                // Only a release ends a guard, never a row that ClickHouse lost.
-                running.spec().save(home.shared);
-                specs.put(running.name(), running.spec());
+        var topologyByGuard = new HashMap<UUID, ShardTopology>();
+        ShardTopology.readAll(home.shared).forEach(topology -> topologyByGuard.put(topology.guard(), topology));
+        for (GuardedTable table : running.all()) {
+            GuardSpec stored = specs.get(table.name());
+            if (stored == null || stored.revision() < table.spec().revision()) {
+                // ClickHouse has lost the row. Only a release may end a guard, so it is written again.
+                table.spec().save(home.shared);
+                specs.put(table.name(), table.spec());
             }
-            running.layout().ifPresent(own -> laidOut.putIfAbsent(own.guard(), own));
+            table.topology().ifPresent(own -> topologyByGuard.putIfAbsent(own.guard(), own));
         }
         for (GuardSpec spec : specs.values()) {
-            Optional<GuardedTable> running = roster.find(spec.table());
-            Optional<ShardTopology> layout = Optional.ofNullable(laidOut.get(spec.id()));
-            boolean upToDate = running.map(
-                            entry -> entry.spec().equals(spec) && entry.layout().equals(layout))
+            Optional<GuardedTable> old = running.find(spec.table());
+            Optional<ShardTopology> topology = Optional.ofNullable(topologyByGuard.get(spec.id()));
+            boolean upToDate = old.map(table ->
+                            table.spec().equals(spec) && table.topology().equals(topology))
                     .orElse(spec.released());
             if (!closed && !upToDate) {
-                if (!spec.released() && roster.entries().stream().allMatch(entry -> isReleased(entry, specs))) {
-                    // Only while nothing was guarded can another gateway have made the database replicated.
+                if (!spec.released()
+                        && running.all().stream().allMatch(table -> ends(table, specs.get(table.name())))) {
+                    // While nothing was guarded, another gateway may have made the hapax database replicated.
                     home.migrate(home.shared);
                 }
-                change(running, spec, layout);
+                replace(old, spec, topology);
             }
         }
         return specs;
     }
 
-    private static boolean isReleased(GuardedTable entry, Map<TableName, GuardSpec> specs) {
-        GuardSpec stored = specs.get(entry.name());
+    /** Whether the stored spec releases the running guard, or replaces it with one that has other keys. */
+    private static boolean ends(GuardedTable table, @Nullable GuardSpec stored) {
         return stored == null
                 || stored.released()
-                || !stored.id().equals(entry.spec().id());
+                || !stored.id().equals(table.spec().id());
     }
 
-    private void change(Optional<GuardedTable> running, GuardSpec spec, Optional<ShardTopology> layout)
+    private void replace(Optional<GuardedTable> old, GuardSpec spec, Optional<ShardTopology> topology)
             throws IOException {
-        running.ifPresent(GuardedTable::close);
+        old.ifPresent(table -> table.close(scheduler));
         if (spec.released()) {
-            roster.remove(spec.table());
+            running.remove(spec.table());
         } else {
-            roster.add(assembly.open(spec, layout));
+            GuardedTable table = factory.open(spec, topology);
+            running.add(table);
+            shardPollers.watch(table);
         }
-        if (running.isPresent()
-                && (spec.released() || !running.get().spec().id().equals(spec.id()))) {
-            assembly.erase(running.get());
+        if (old.isPresent() && ends(old.get(), spec)) {
+            factory.deleteKeys(old.get());
         }
     }
 
-    /** Every guard saves a checkpoint and gives its table up. */
-    synchronized void close(Scheduler scheduler) {
+    synchronized void close() {
         closed = true;
-        GuardFutures.forEach(scheduler, roster.entries(), GuardedTable::close);
+        shardPollers.close();
+        scheduler.forEach(running.all(), table -> table.close(scheduler));
     }
 }

@@ -33,54 +33,53 @@ import java.util.Set;
 import java.util.function.Predicate;
 
 /**
- * The guarded tables, as requests see them. Until their list has
- * been read, no insert is let through, since any table might be on it. Thread-safe.
+ * The front ends' entry to the guarded tables. Until the list of guards has been read, every lookup fails, since any table
+ * might be on it. Thread-safe; methods that throw only {@link UnavailableException} never block.
  */
 public final class Tables implements AutoCloseable {
-
-    /** For this long after a poll, a table that was not on the list is taken to be unguarded. */
-    private static final Duration INFORMED = Duration.ofSeconds(3);
+    /** For this long after a poll, a table that was not on the list counts as unguarded. */
+    private static final Duration LIST_LIFETIME = Duration.ofSeconds(3);
 
     /**
-     * How guards run.
+     * Settings for all guards.
      *
-     * @param replicas of the gateway's own ClickHouse; one for a single server
+     * @param replicas the {@code --clickhouse} addresses
      * @param directory for the dictionaries' files
-     * @param commitTimeout how long ClickHouse may be silent before a commit is in doubt
+     * @param commitTimeout how long ClickHouse may be silent before a commit's outcome counts as unknown
      */
     public record Options(List<URI> replicas, Path directory, Duration commitTimeout) {}
 
     private final Scheduler scheduler = new ThreadScheduler();
     private final TtlCache<ReplicaSet, Volatility> volatility = new TtlCache<>(Duration.ofSeconds(10));
+    private final RunningTables running = new RunningTables();
+    private final PrimaryKeyTables primaryKeyTables = new PrimaryKeyTables(this, scheduler);
     private final ReplicaSet home;
     private final Peers peers;
-    private final RunningTables roster = new RunningTables(scheduler);
-    private final TableRegistry registrar;
-    private final Poller poller;
-    private final PrimaryKeyTables primaryKeyTables = new PrimaryKeyTables(this, scheduler);
+    private final TableRegistry registry;
+    private final HomePoller poller;
 
-    /** @param http is moved to another replica when its own fails */
+    /** @param http is pointed at another replica when its current one fails */
     public Tables(Vertx vertx, ClickHouse http, Catalog catalog, MeterRegistry meters, Options options) {
         this.home = new ReplicaSet(http, catalog, options.replicas, scheduler);
-        this.peers = new Peers(vertx, scheduler, this::isInformed);
-        this.registrar =
-                new TableRegistry(home, roster, peers, new TableFactory(home, peers, meters, options, scheduler));
-        this.poller = new Poller(home, roster, registrar, peers, primaryKeyTables, scheduler);
+        this.peers = new Peers(vertx, scheduler, this::isUpToDate);
+        var factory = new TableFactory(home, peers, meters, options, scheduler);
+        this.registry = new TableRegistry(home, running, peers, factory, scheduler);
+        this.poller = new HomePoller(home, running, registry, peers, primaryKeyTables, scheduler);
         peers.on(Change.TABLES, this::tablesChanged);
-        peers.on(Change.GUARDS, registrar::load);
-        peers.on(Change.MISPLACED_KEYS, () -> roster.entries().forEach(GuardedTable::surveysChanged));
+        peers.on(Change.GUARDS, registry::load);
+        peers.on(Change.MISPLACED_KEYS, () -> running.all().forEach(GuardedTable::invalidateScans));
     }
 
     /**
-     * Joins the other gateways and loads the guards, or keeps trying if ClickHouse does not answer.
+     * Joins the other gateways and loads the guards. If ClickHouse does not answer, it keeps trying in the background.
      *
-     * @throws StoppedException if it answers and is unfit
+     * @throws StoppedException if ClickHouse answers but is unsupported
      */
     public void start(Peers.Address address) throws StoppedException {
         poller.start(address);
     }
 
-    private boolean isInformed() {
+    private boolean isUpToDate() {
         return poller.hasLoaded() && home.isWithinReach();
     }
 
@@ -88,45 +87,41 @@ public final class Tables implements AutoCloseable {
         return peers;
     }
 
-    /** Brings what is known of the table up to date, if there is reason to doubt it. Otherwise it costs nothing. */
-    public void confirm(TableName table) throws IOException {
-        Optional<GuardedTable> entry = entry(table);
-        if (entry.isPresent()) {
-            primaryKeyTables.confirm(table);
-            registrar.followShards(entry.get());
+    /** Rereads the table's guard, shards or existence if they may be stale. Usually this needs no query. */
+    public void confirm(TableName name) throws IOException {
+        Optional<GuardedTable> table = entry(name);
+        if (table.isPresent()) {
+            primaryKeyTables.confirm(name);
+            registry.updateTopology(table.get());
         } else {
-            // Any new guard may be one that the table holds the rows of, or passes its rows on to.
+            // Any new guard matters, since this table may store its rows or pass rows on to it.
             confirmList();
         }
     }
 
-    /** Loads the guards that this gateway may not have heard of. It costs nothing while polls succeed. */
+    /** Loads guards that this gateway may have missed. While polls succeed, this needs no query. */
     public void confirmList() throws IOException {
         ServerConnection server = connected();
-        if (!poller.hasPolledWithin(INFORMED)
+        if (!poller.hasPolledWithin(LIST_LIFETIME)
                 && GuardSpec.readAll(server).stream()
                         .anyMatch(spec ->
-                                !spec.released() && roster.find(spec.table()).isEmpty())) {
-            registrar.load();
+                                !spec.released() && running.find(spec.table()).isEmpty())) {
+            registry.load();
         }
     }
 
-    /** Never blocks. */
     public Route route(TableName table) throws UnavailableException {
-        connected();
-        return roster.route(table);
+        return loaded().route(table);
     }
 
-    /** The guarded tables, and those that hold their rows. Never blocks. */
+    /** The guarded tables, and the tables that store their rows. */
     public Set<TableName> names() throws UnavailableException {
-        connected();
-        return roster.names();
+        return loaded().names();
     }
 
-    /** The {@link #names} without those whose guard only observes. Never blocks. */
+    /** The {@link #names} without those whose guard only observes. */
     public Set<TableName> enforced() throws UnavailableException {
-        connected();
-        return roster.enforced();
+        return loaded().enforced();
     }
 
     /** The columns whose default differs from one evaluation to the next, as {@code now()} does. */
@@ -135,31 +130,31 @@ public final class Tables implements AutoCloseable {
         return volatility.get(home, () -> Volatility.read(catalog)).varyingColumns(columns);
     }
 
-    /** The guarded table whose rows that one holds, so that nobody else may write it. Never blocks. */
-    public Optional<TableName> storedIn(TableName table) throws UnavailableException {
-        connected();
-        return roster.storedIn(table).map(GuardedTable::name);
+    /** The guarded table whose rows are stored in this one. Nobody else may write to such a table. */
+    public Optional<TableName> storedIn(TableName storage) throws UnavailableException {
+        return loaded().writerOf(storage).filter(writer -> !writer.equals(storage));
     }
 
     public Optional<DedupTable> find(TableName table) throws UnavailableException {
         return entry(table).map(GuardedTable::guard);
     }
 
-    /** One for the table, or one for each of its shards; none if it is not guarded. Never blocks. */
+    /** One for the table, or one for each shard; none if it is not guarded. */
     public List<Lease> leasesOf(TableName table) throws UnavailableException {
         return entry(table).map(GuardedTable::leases).orElse(List.of());
     }
 
-    /** The table that a Distributed one has on each shard. Never blocks. */
+    /** The local table of a Distributed one. */
     public Optional<TableName> shardTableOf(TableName table) throws UnavailableException {
-        return entry(table)
-                .flatMap(GuardedTable::layout)
-                .map(layout -> layout.spread().local());
+        return firstShard(table).map(GuardedTable.Shard::table);
+    }
+
+    private Optional<GuardedTable.Shard> firstShard(TableName table) throws UnavailableException {
+        return entry(table).flatMap(guarded -> guarded.shards().stream().findFirst());
     }
 
     Optional<GuardedTable> entry(TableName table) throws UnavailableException {
-        connected();
-        return roster.find(table);
+        return loaded().find(table);
     }
 
     public SourceRows sourceRows() {
@@ -176,88 +171,90 @@ public final class Tables implements AutoCloseable {
                 .isPresent();
     }
 
-    /** The table that a materialized view of that table fills; the view itself if it is gone. */
+    /** The table that one of the table's materialized views fills, or the view itself if it no longer exists. */
     public TableName targetOf(TableName table, TableName view) throws IOException {
         return TableInfo.read(catalogOf(table), view).map(TableInfo::target).orElse(view);
     }
 
-    /** A Distributed table's first shard stands for all. */
     private Catalog catalogOf(TableName table) throws UnavailableException {
-        return entry(table)
-                .flatMap(GuardedTable::sharded)
-                .map(shards -> shards.sites().get(0))
+        return firstShard(table)
+                .map(GuardedTable.Shard::servers)
                 .orElse(home)
                 .shared
                 .catalog();
     }
 
     public List<DedupTable> all() throws UnavailableException {
-        connected();
-        return roster.entries().stream()
+        return loaded().all().stream()
                 .map(GuardedTable::guard)
                 .sorted(Comparator.comparing(guard -> guard.table().toString()))
                 .toList();
     }
 
-    /** Why ClickHouse cannot be reached, as of a second ago. */
+    /** Why the last poll of ClickHouse failed. */
     public Optional<String> problem() {
         return poller.problem();
     }
 
-    /** To be called after a statement that may have changed tables, and before its reply. */
+    /** Call this after a statement that may have changed tables, and before replying to it. */
     public void tablesChanged() {
         primaryKeyTables.tablesChanged();
-        roster.entries().forEach(GuardedTable::invalidate);
+        running.all().forEach(GuardedTable::invalidate);
     }
 
     /**
-     * Guards the table, or changes its guard, in all gateways. Keys already known are kept unless the key or the buckets change.
+     * Guards the table, or changes its guard, in all gateways. Known keys are kept unless the key or the buckets change.
      *
-     * @throws StoppedException if the table is unfit, or the change would lose keys that are remembered forever
+     * @throws StoppedException if the table is unsupported, or the change would lose keys that are remembered forever
      */
     public void guard(TableName table, GuardOptions wanted) throws IOException {
-        connected();
+        loaded();
         primaryKeyTables.forgetIfGone(table);
-        registrar.guard(table, wanted);
-        if (!registrar.announce()) {
-            // A gateway that is out of reach lets inserts past for as long as it trusts its last poll.
-            scheduler.sleep(INFORMED.minusNanos(roster.nanosSinceNewTable()));
+        registry.guard(table, wanted);
+        if (!registry.announce()) {
+            // An unreachable gateway relays inserts unguarded for as long as it trusts its last poll.
+            scheduler.sleep(LIST_LIFETIME.minus(running.timeSinceNewGuard()));
         }
     }
 
-    /** Starts a primary-key table's guard, or restarts it with other rules. */
+    /** Starts a primary-key table's guard, or restarts it with a new definition. */
     void define(TableName table, GuardOptions wanted) throws IOException {
-        registrar.define(table, wanted);
-        registrar.announce();
+        registry.define(table, wanted);
+        registry.announce();
     }
 
-    /** Lets inserts past again and deletes the guard's keys. Returns false if the table was not guarded. */
+    /** Ends the guard and deletes its keys. Returns false if the table was not guarded. */
     public boolean release(TableName table) throws IOException {
         return release(table, any -> true);
     }
 
-    boolean release(TableName table, Predicate<GuardSpec> meant) throws IOException {
-        connected();
-        boolean released = registrar.release(table, meant);
+    boolean release(TableName table, Predicate<GuardSpec> condition) throws IOException {
+        loaded();
+        boolean released = registry.release(table, condition);
         if (released) {
-            registrar.announce();
+            registry.announce();
         }
         return released;
     }
 
     ServerConnection connected() throws UnavailableException {
+        loaded();
+        return home.shared;
+    }
+
+    private RunningTables loaded() throws UnavailableException {
         if (!poller.hasLoaded()) {
             throw new UnavailableException("The gateway has not yet learnt which tables are guarded: "
                     + problem().orElse("it is starting"));
         }
-        return home.shared;
+        return running;
     }
 
-    /** Every guard saves a checkpoint and gives its table up. */
+    /** Every guard saves a checkpoint and gives up its table. */
     @Override
     public void close() {
         poller.close();
-        registrar.close(scheduler);
+        registry.close();
         peers.close();
     }
 }

@@ -35,41 +35,45 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** A Distributed table on the gateway's own ClickHouse, under one layout. Thread-safe. */
+/** A Distributed table on the {@code --clickhouse} server, with one fixed topology. Thread-safe. */
 public final class DistributedTable implements Sharding {
     private static final Logger LOG = LoggerFactory.getLogger(DistributedTable.class);
-    private static final Duration SURVEY_PATIENCE = Duration.ofSeconds(10);
-    private static final Duration SURVEY_INTERVAL = Duration.ofMillis(200);
-    /** The answers are dropped whenever their tables change. This only bounds what a missed change can do. */
+    private static final Duration SCAN_TIMEOUT = Duration.ofSeconds(10);
+    private static final Duration SCAN_POLL_INTERVAL = Duration.ofMillis(200);
+    /** The caches are cleared whenever their tables change. This only limits the effect of a missed change. */
     private static final Duration LIFETIME = Duration.ofMinutes(1);
 
     private final ServerConnection home;
-    private final ShardTopology layout;
-    private final PlacementScans stored;
-    private final ShardingSpec spread;
+    private final ShardTopology topology;
+    private final PlacementScans scans;
+    private final ShardingSpec sharding;
     private final List<String> key;
     private final Scheduler scheduler;
-    private final long[] slotEnds;
+    private final long[] remainderEnds;
     private final TtlCache<ShardTopology, TableSchema> schema = new TtlCache<>(LIFETIME);
-    private final TtlCache<ShardTopology, Map<Integer, Boolean>> surveys = new TtlCache<>(LIFETIME);
+    private final TtlCache<ShardTopology, Map<Integer, Boolean>> scanResults = new TtlCache<>(LIFETIME);
     private final AtomicBoolean checking = new AtomicBoolean();
     private volatile Optional<GuardException> problem = Optional.empty();
 
     private volatile @Nullable Checked checked;
 
-    /** A definition that has been found to fit the layout. */
+    /** A definition that matches the topology. */
     private record Checked(String digest, TableSchema schema) {}
 
-    public DistributedTable(PlacementScans stored, List<String> key, Scheduler scheduler) {
-        this.stored = stored;
-        this.home = stored.home();
-        this.layout = stored.layout();
-        this.spread = layout.spread();
+    public DistributedTable(PlacementScans scans, List<String> key, Scheduler scheduler) {
+        this.scans = scans;
+        this.home = scans.home();
+        this.topology = scans.topology();
+        this.sharding = topology.sharding();
         this.key = key;
         this.scheduler = scheduler;
-        this.slotEnds = IntStream.rangeClosed(1, spread.shards().size())
-                .mapToLong(spread::firstSlotOf)
+        this.remainderEnds = IntStream.rangeClosed(1, sharding.shards().size())
+                .mapToLong(sharding::firstRemainderOf)
                 .toArray();
+    }
+
+    public ShardTopology topology() {
+        return topology;
     }
 
     /** Makes the next insert read the definition and the cluster again. */
@@ -77,18 +81,18 @@ public final class DistributedTable implements Sharding {
         schema.clear();
     }
 
-    public void surveysChanged() {
-        surveys.clear();
+    public void invalidateScans() {
+        scanResults.clear();
     }
 
     /** Runs the check on another thread, unless the last is still running. Its failure shows in {@link #problem}. */
-    public void checkIfIdle(Peers.Listener check) {
+    public void checkInBackground(Peers.Listener check) {
         if (checking.compareAndSet(false, true)) {
             scheduler.spawn(() -> {
                 try {
                     check.run();
                 } catch (IOException failure) {
-                    LOG.debug("Cannot follow {}: {}", layout.table(), failure.getMessage());
+                    LOG.debug("Cannot update the shards of {}: {}", topology.table(), failure.getMessage());
                 } finally {
                     checking.set(false);
                 }
@@ -96,7 +100,7 @@ public final class DistributedTable implements Sharding {
         }
     }
 
-    /** Notes why a new layout could not be had. */
+    /** Records why a new topology could not be scans. */
     public void report(GuardException error) {
         problem = Optional.of(error);
     }
@@ -106,15 +110,15 @@ public final class DistributedTable implements Sharding {
         return problem;
     }
 
-    /** @throws MovedException if the table needs a new layout */
+    /** @throws MovedException if the table needs a new topology */
     @Override
     public TableSchema schema() throws GuardException {
-        return unlessUnavailable(() -> schema.get(layout, this::read));
+        return orUnavailable(() -> schema.get(topology, this::read));
     }
 
     @Override
     public TableSchema freshSchema() throws GuardException {
-        return unlessUnavailable(() -> {
+        return orUnavailable(() -> {
             TableInfo info = info();
             Checked last = checked;
             if (last == null || !last.digest.equals(info.digest())) {
@@ -125,8 +129,7 @@ public final class DistributedTable implements Sharding {
     }
 
     private TableInfo info() throws IOException {
-        return TableInfo.read(home.catalog(), layout.table())
-                .orElseThrow(() -> new StoppedException("Table " + layout.table() + " does not exist"));
+        return TopologyStore.existing(home, topology.table());
     }
 
     private TableSchema read() throws IOException {
@@ -135,42 +138,44 @@ public final class DistributedTable implements Sharding {
             Checked last = checked;
             if (last == null
                     || !last.digest.equals(info.digest())
-                    || !ShardingSpec.shardsOf(spread.cluster(), home.catalog()).equals(spread.shards())) {
+                    || !ShardingSpec.shardsOf(sharding.cluster(), home.catalog())
+                            .equals(sharding.shards())) {
                 last = check(info);
                 checked = last;
             }
             problem = Optional.empty();
             return last.schema;
-        } catch (StoppedException unfit) {
-            report(unfit);
-            throw unfit;
+        } catch (StoppedException unsupported) {
+            report(unsupported);
+            throw unsupported;
         }
     }
 
     private Checked check(TableInfo info) throws IOException {
         List<Column> columns = info.columns(home.catalog());
-        if (!ShardingSpec.read(home.catalog(), info, columns, key).equals(spread)) {
-            throw new MovedException("The shards of " + layout.table() + " have changed");
+        if (!ShardingSpec.read(home.catalog(), info, columns, key).equals(sharding)) {
+            throw new MovedException("The shards of " + topology.table() + " have changed");
         }
-        return new Checked(info.digest(), new TableSchema(spread.sent(columns), spread.key(), info.serverZone()));
+        return new Checked(
+                info.digest(), new TableSchema(sharding.sentColumns(columns), sharding.key(), info.serverZone()));
     }
 
     @Override
     public int[] shardsOf(Keys values, TableSchema encodedUnder) throws GuardException {
         var shards = new int[values.count()];
-        if (spread.slot().isEmpty()) {
+        if (sharding.remainderSql().isEmpty()) {
             return shards;
         }
-        Request request = home.read("SELECT " + spread.slot() + " FROM " + Request.KEYS + " FORMAT RowBinary")
+        Request request = home.read("SELECT " + sharding.remainderSql() + " FROM " + Request.KEYS + " FORMAT RowBinary")
                 .with("max_threads", "1")
                 .withKeys(encodedUnder.keyStructure(), values.bytes(), values.start(values.count()));
-        unlessUnavailable(() -> {
+        orUnavailable(() -> {
             try (Reply reply = home.http().send(request)) {
-                byte[] slots = reply.body().readAllBytes();
-                if (slots.length != shards.length * Integer.BYTES) {
+                byte[] remainders = reply.body().readAllBytes();
+                if (remainders.length != shards.length * Integer.BYTES) {
                     throw new IOException("ClickHouse gave the shards of another number of rows");
                 }
-                return ByteBuffer.wrap(slots)
+                return ByteBuffer.wrap(remainders)
                         .order(ByteOrder.LITTLE_ENDIAN)
                         .asIntBuffer()
                         .get(shards);
@@ -182,9 +187,9 @@ public final class DistributedTable implements Sharding {
         return shards;
     }
 
-    private int shardOf(int slot) {
+    private int shardOf(int remainder) {
         int shard = 0;
-        while (Integer.toUnsignedLong(slot) >= slotEnds[shard]) {
+        while (Integer.toUnsignedLong(remainder) >= remainderEnds[shard]) {
             shard++;
         }
         return shard;
@@ -192,43 +197,41 @@ public final class DistributedTable implements Sharding {
 
     @Override
     public BitSet withStrays() throws GuardException {
-        var strays = new BitSet();
-        int shards = spread.shards().size();
+        var misplaced = new BitSet();
+        int shards = sharding.shards().size();
         long start = scheduler.nanos();
         while (shards > 1) {
-            Map<Integer, Boolean> found = unlessUnavailable(() -> surveys.get(layout, stored::read));
+            Map<Integer, Boolean> found = orUnavailable(() -> scanResults.get(topology, scans::read));
             OptionalInt missing = IntStream.range(0, shards)
                     .filter(shard -> !found.containsKey(shard))
                     .findFirst();
             if (missing.isEmpty()) {
-                found.forEach(strays::set);
+                found.forEach(misplaced::set);
                 break;
             }
-            if (scheduler.hasPassed(SURVEY_PATIENCE, start)) {
+            if (scheduler.hasPassed(SCAN_TIMEOUT, start)) {
                 throw new UnavailableException("Shard %d of %s has yet to be checked for keys that belong on others"
-                        .formatted(missing.getAsInt() + 1, layout.table()));
+                        .formatted(missing.getAsInt() + 1, topology.table()));
             }
-            scheduler.sleep(SURVEY_INTERVAL);
-            surveysChanged();
+            scheduler.sleep(SCAN_POLL_INTERVAL);
+            invalidateScans();
         }
-        return strays;
+        return misplaced;
     }
 
     @Override
     public long duplicateRows() throws GuardException {
         String sql = "SELECT count() - uniqExact(formatRow('RowBinary', %s)) FROM %s"
-                .formatted(Sql.identifiers(key), layout.table().quoted());
+                .formatted(Sql.identifiers(key), topology.table().quoted());
         return Long.parseLong(
-                unlessUnavailable(() -> home.http().text(home.read(sql).timeout(Duration.ofHours(1)))));
+                orUnavailable(() -> home.http().text(home.read(sql).timeout(Duration.ofHours(1)))));
     }
 
-    private <T> T unlessUnavailable(IOSupplier<T> question) throws GuardException {
+    private <T> T orUnavailable(IOSupplier<T> question) throws GuardException {
         try {
             return question.get();
-        } catch (GuardException definite) {
-            throw definite;
         } catch (IOException failure) {
-            throw new UnavailableException("Cannot look into " + layout.table() + " just now", failure);
+            throw GuardException.from("Cannot query " + topology.table() + " just now", failure);
         }
     }
 }

@@ -8,38 +8,38 @@ import java.util.Map;
 import java.util.stream.Collectors;
 
 /**
- * The rows of {@code hapax.surveys} for one layout.
+ * The results of scanning one topology's shards for misplaced keys, as stored in {@code hapax.surveys}.
  *
- * @param onStrays tells all gateways to read them again
+ * @param onMisplacedKeys tells all gateways to reread the results
  */
-public record PlacementScans(ServerConnection home, ShardTopology layout, Runnable onStrays) {
-    /** The version of a finding that nothing overturns. */
-    static final long FOR_GOOD = Long.MAX_VALUE;
+public record PlacementScans(ServerConnection home, ShardTopology topology, Runnable onMisplacedKeys) {
+    /** The version of a result that no later scan replaces. */
+    static final long PERMANENT = Long.MAX_VALUE;
 
     public static final TableName TABLE = new TableName("hapax", "surveys");
 
-    /** Whether each shard that has been surveyed may hold strays. */
+    /** For each scanned shard, whether it may hold misplaced keys. */
     Map<Integer, Boolean> read() throws IOException {
         home.synchronizeState(TABLE.table());
         return home
                 .catalog()
                 .query(
-                        "SELECT shard, strays FROM hapax.surveys FINAL WHERE layout = '" + layout.id() + "'",
+                        "SELECT shard, strays FROM hapax.surveys FINAL WHERE layout = '" + topology.id() + "'",
                         row -> Map.entry(row.getInt(1) - 1, row.getBoolean(2)))
                 .stream()
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
     }
 
-    /** A later owner's findings outrank an earlier one's, which may land late. */
-    static long version(WriterEpoch owner, int count) {
-        return (owner.epoch() << Integer.SIZE) + count;
+    /** A later epoch's results replace an earlier one's, even if those arrive late. */
+    static long version(WriterEpoch epoch, int count) {
+        return (epoch.epoch() << Integer.SIZE) + count;
     }
 
-    void record(int shard, long version, boolean strays) throws IOException {
+    void record(int shard, long version, boolean misplaced) throws IOException {
         home.execute(home.write("INSERT INTO hapax.surveys (layout, shard, version, strays) VALUES ('%s', %d, %d, %b)"
-                .formatted(layout.id(), shard + 1, version, strays)));
-        if (strays) {
-            onStrays.run();
+                .formatted(topology.id(), shard + 1, version, misplaced)));
+        if (misplaced) {
+            onMisplacedKeys.run();
         }
     }
 }

@@ -19,30 +19,30 @@ import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The table on one shard of a Distributed table. Beyond what any table's store does, it lets no owner write under a layout
- * that has been replaced, and tells the other gateways whether the shard holds keys that belong on another. Thread-safe.
+ * The local table on one shard. It rejects writers whose topology has been replaced, and scans the shard for misplaced keys,
+ * which belong on another shard. Thread-safe.
  */
 public final class ShardStore extends TableStore {
-    private final ServerConnection backend;
-    private final PlacementScans surveys;
-    private final ShardingSpec spread;
+    private final ServerConnection server;
+    private final PlacementScans scans;
+    private final ShardingSpec sharding;
     private final int shard;
     private final boolean forever;
-    private final AtomicInteger findings = new AtomicInteger();
-    private volatile @Nullable WriterEpoch admitted;
+    private final AtomicInteger resultCount = new AtomicInteger();
+    private volatile @Nullable WriterEpoch checkedEpoch;
 
     /** @param shard counted from 0 */
     public ShardStore(
-            ServerConnection backend,
-            PlacementScans surveys,
+            ServerConnection server,
+            PlacementScans scans,
             int shard,
             GuardOptions options,
             Duration commitTimeout,
             Timer commitTimer) {
-        super(backend, surveys.layout().spread().local(), options, commitTimeout, commitTimer);
-        this.backend = backend;
-        this.surveys = surveys;
-        this.spread = surveys.layout().spread();
+        super(server, scans.topology().sharding().local(), options, commitTimeout, commitTimer);
+        this.server = server;
+        this.scans = scans;
+        this.sharding = scans.topology().sharding();
         this.shard = shard;
         this.forever = options.forever();
     }
@@ -50,59 +50,59 @@ public final class ShardStore extends TableStore {
     @Override
     protected TableSchema schemaOf(Inspection inspection) {
         TableSchema schema = inspection.schema();
-        return new TableSchema(spread.sent(schema.columns()), schema.key(), schema.serverZone());
+        return new TableSchema(sharding.sentColumns(schema.columns()), schema.key(), schema.serverZone());
     }
 
     /**
-     * An owner's first snapshot follows its fence. A new layout is stored before its first owner fences, so an owner under the
-     * old one either is shut out by that fence or finds the new layout here.
+     * Checks the topology at each writer's first snapshot, which follows its fence. A new topology is stored before its first writer
+     * fences. So a writer with the old one is either fenced by that writer, or finds the new topology here.
      */
     @Override
     public TableSnapshot snapshot(Session session) throws IOException {
         TableSnapshot snapshot = super.snapshot(session);
-        WriterEpoch owner = session.owner();
-        if (!owner.equals(admitted)) {
-            ShardTopology own = surveys.layout();
-            if (ShardTopology.lastOf(own.table(), surveys.home())
+        WriterEpoch epoch = session.owner();
+        if (!epoch.equals(checkedEpoch)) {
+            ShardTopology own = scans.topology();
+            if (ShardTopology.lastOf(own.table(), scans.home())
                     .filter(last -> !last.id().equals(own.id()))
                     .isPresent()) {
                 throw new MovedException("The shards of " + own.table() + " have changed");
             }
-            if (isSurveyed() && !surveys.read().containsKey(shard)) {
-                survey(owner, snapshot.definition());
+            if (needsScan() && !scans.read().containsKey(shard)) {
+                scan(epoch, snapshot.definition());
             }
-            admitted = owner;
+            checkedEpoch = epoch;
         }
         return snapshot;
     }
 
-    private boolean isSurveyed() {
-        return spread.split() && spread.shards().size() > 1;
+    private boolean needsScan() {
+        return sharding.byKey() && sharding.shards().size() > 1;
     }
 
-    /** Rows that came directly are always read, and only they can be strays. A finding precedes their checkpoint. */
+    /** Only directly inserted rows can be misplaced, and all of those pass through here before their checkpoint. */
     @Override
     public void read(TableSnapshot snapshot, PartFilter parts, KeySink sink) throws IOException {
         super.read(snapshot, parts, sink);
-        WriterEpoch owner = admitted;
-        if (!isSurveyed() || owner == null) {
+        WriterEpoch epoch = checkedEpoch;
+        if (!needsScan() || epoch == null) {
             return;
         }
         if (parts.equals(PartFilter.ALL)) {
-            survey(owner, snapshot.definition());
-        } else if (hasStrays(parts)) {
-            recordStrays(owner, snapshot.definition());
+            scan(epoch, snapshot.definition());
+        } else if (hasMisplacedKeys(parts)) {
+            recordMisplacedKeys(epoch, snapshot.definition());
         }
     }
 
-    /** A finding of none is dated from before the read, so that it cannot outrank strays that were found meanwhile. */
-    private void survey(WriterEpoch owner, Definition table) throws IOException {
-        int before = findings.incrementAndGet();
-        // No row shows where such a key would belong under a new layout.
-        if ((keysOutliveRows(table) && surveys.layout().inherited()) || hasStrays(PartFilter.ALL)) {
-            recordStrays(owner, table);
+    /** A clean result gets a version from before the scan, so it cannot replace a finding that was made meanwhile. */
+    private void scan(WriterEpoch epoch, Definition table) throws IOException {
+        int before = resultCount.incrementAndGet();
+        // Keys without a row cannot be scanned, so after a change of topology they count as misplaced.
+        if ((keysOutliveRows(table) && scans.topology().inherited()) || hasMisplacedKeys(PartFilter.ALL)) {
+            recordMisplacedKeys(epoch, table);
         } else {
-            surveys.record(shard, PlacementScans.version(owner, before), false);
+            scans.record(shard, PlacementScans.version(epoch, before), false);
         }
     }
 
@@ -111,25 +111,25 @@ public final class ShardStore extends TableStore {
         return forever || table.expires() || !table.views().isEmpty();
     }
 
-    private void recordStrays(WriterEpoch owner, Definition table) throws IOException {
-        surveys.record(
+    private void recordMisplacedKeys(WriterEpoch epoch, Definition table) throws IOException {
+        scans.record(
                 shard,
                 keysOutliveRows(table)
-                        ? PlacementScans.FOR_GOOD
-                        : PlacementScans.version(owner, findings.incrementAndGet()),
+                        ? PlacementScans.PERMANENT
+                        : PlacementScans.version(epoch, resultCount.incrementAndGet()),
                 true);
     }
 
-    private boolean hasStrays(PartFilter parts) throws IOException {
+    private boolean hasMisplacedKeys(PartFilter parts) throws IOException {
         String sql = "SELECT 1 FROM %s WHERE %s AND %s NOT BETWEEN %d AND %d LIMIT 1"
                 .formatted(
-                        spread.local().quoted(),
+                        sharding.local().quoted(),
                         PartSql.selecting(parts),
-                        spread.slot(),
-                        spread.firstSlotOf(shard),
-                        spread.firstSlotOf(shard + 1) - 1);
-        return !backend.http()
-                .text(backend.read(sql).timeout(Duration.ofHours(1)))
+                        sharding.remainderSql(),
+                        sharding.firstRemainderOf(shard),
+                        sharding.firstRemainderOf(shard + 1) - 1);
+        return !server.http()
+                .text(server.read(sql).timeout(Duration.ofHours(1)))
                 .isEmpty();
     }
 }

@@ -2,6 +2,7 @@ package io.hapax.store.distributed;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.fasterxml.jackson.annotation.JsonProperty;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.store.server.Json;
@@ -14,11 +15,12 @@ import java.util.Optional;
 import java.util.UUID;
 
 /**
- * A row of {@code hapax.layouts}: where a Distributed table puts its rows. Its names are a stored format.
+ * A row of {@code hapax.layouts}: a Distributed table's sharding and its shards' addresses. It is stored as JSON, so the
+ * property names must not change.
  *
- * @param id differs from that of every other layout
+ * @param id unique among all topologies
  * @param guard the {@link GuardSpec#id} that it belongs to
- * @param inherited whether that guard has had another layout
+ * @param inherited whether that guard had an earlier topology
  */
 public record ShardTopology(
         TableName table,
@@ -26,40 +28,41 @@ public record ShardTopology(
         UUID id,
         UUID guard,
         boolean inherited,
-        ShardingSpec spread,
+        @JsonProperty("spread") ShardingSpec sharding,
         List<List<URI>> shards) {
     public static final TableName TABLE = new TableName("hapax", "layouts");
 
-    /** The latest of every table that has ever had one. */
-    public static List<ShardTopology> readAll(ServerConnection backend) throws IOException {
-        return read(backend, "1");
+    /** Each table's latest topology. */
+    public static List<ShardTopology> readAll(ServerConnection server) throws IOException {
+        return read(server, "1");
     }
 
-    private static List<ShardTopology> read(ServerConnection backend, String condition) throws IOException {
-        backend.synchronizeState(TABLE.table());
-        return backend.catalog()
+    private static List<ShardTopology> read(ServerConnection server, String condition) throws IOException {
+        server.synchronizeState(TABLE.table());
+        return server.catalog()
                 .query(
                         "SELECT layout FROM hapax.layouts FINAL WHERE " + condition,
                         row -> Json.MAPPER.readValue(row.getString(1), ShardTopology.class));
     }
 
-    static Optional<ShardTopology> lastOf(TableName table, ServerConnection backend) throws IOException {
-        return read(backend, ServerConnection.about(table)).stream().findFirst();
+    static Optional<ShardTopology> lastOf(TableName table, ServerConnection server) throws IOException {
+        return read(server, ServerConnection.about(table)).stream().findFirst();
     }
 
-    /** Gateways that see the same change at once arrive at the same layout. */
+    /** Gateways that see the same change at once compute the same id. */
     static ShardTopology after(
-            Optional<ShardTopology> last, TableName table, UUID guard, ShardingSpec spread, List<List<URI>> shards) {
+            Optional<ShardTopology> last, TableName table, UUID guard, ShardingSpec sharding, List<List<URI>> shards) {
         long revision = last.map(ShardTopology::revision).orElse(0L) + 1;
         UUID id = UUID.nameUUIDFromBytes(
-                List.of(revision, guard, spread, shards).toString().getBytes(UTF_8));
-        boolean inherited = last.filter(layout -> layout.guard.equals(guard)).isPresent();
-        return new ShardTopology(table, revision, id, guard, inherited, spread, shards);
+                List.of(revision, guard, sharding, shards).toString().getBytes(UTF_8));
+        boolean inherited =
+                last.filter(topology -> topology.guard.equals(guard)).isPresent();
+        return new ShardTopology(table, revision, id, guard, inherited, sharding, shards);
     }
 
-    void save(ServerConnection backend) throws IOException {
-        backend.execute(
-                backend.write("INSERT INTO hapax.layouts (database, table, revision, layout) VALUES (%s, %s, %d, %s)"
+    void save(ServerConnection server) throws IOException {
+        server.execute(
+                server.write("INSERT INTO hapax.layouts (database, table, revision, layout) VALUES (%s, %s, %d, %s)"
                         .formatted(
                                 Sql.literal(table.database()),
                                 Sql.literal(table.table()),

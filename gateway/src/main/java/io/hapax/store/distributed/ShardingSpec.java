@@ -2,6 +2,7 @@ package io.hapax.store.distributed;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.fasterxml.jackson.annotation.JsonProperty;
 import io.hapax.api.StoppedException;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
@@ -24,21 +25,21 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * What a Distributed table's definition and its cluster say of where a row goes. Its names are a stored format.
+ * A Distributed table's sharding key and shard weights. It is stored as JSON, so the property names must not change.
  *
  * @param local the table on each shard
- * @param slot SQL for a row's sharding key modulo the total weight; empty where there is one shard
+ * @param remainderSql SQL for a row's sharding key modulo the total weight; empty where there is one shard
  * @param key the guard's key, and then the other columns that the sharding key reads
  * @param keyTypes of those columns
- * @param split whether the guard's key alone determines the shard
+ * @param byKey whether the guard's key alone determines the shard
  */
 public record ShardingSpec(
         String cluster,
         TableName local,
-        String slot,
+        @JsonProperty("slot") String remainderSql,
         List<String> key,
         List<String> keyTypes,
-        boolean split,
+        @JsonProperty("split") boolean byKey,
         List<Shard> shards) {
     public static final TableName CLUSTERS = new TableName("system", "clusters");
 
@@ -52,15 +53,15 @@ public record ShardingSpec(
     /**
      * Reads the sharding of a Distributed table.
      *
-     * @throws StoppedException if the table is unfit
+     * @throws StoppedException if the table is unsupported
      */
     public static ShardingSpec read(Catalog catalog, TableInfo table, List<Column> columns, List<String> guardKey)
             throws IOException {
         if (!table.isDistributed()) {
-            throw unfit(table, "it is no longer a Distributed table; release it and guard it again");
+            throw unsupported(table, "it is no longer a Distributed table; release it and guard it again");
         }
         if (!table.dependents().isEmpty()) {
-            throw unfit(
+            throw unsupported(
                     table,
                     "the view " + table.dependents().get(0) + " reads it, and would not see rows that go"
                             + " straight to the shards; let the view read the shards' table");
@@ -69,37 +70,37 @@ public record ShardingSpec(
         String cluster = expand(arguments.get(0), catalog);
         var local = new TableName(arguments.get(1), arguments.get(2));
         if (local.database().isEmpty()) {
-            throw unfit(table, "it does not name the database of its shards' table");
+            throw unsupported(table, "it does not name the database of its shards' table");
         }
         List<Shard> shards = shardsOf(cluster, catalog);
         if (shards.isEmpty() || (shards.size() > 1 && arguments.size() < 4)) {
-            throw unfit(table, shards.isEmpty() ? "there is no cluster " + cluster : "it has no sharding key");
+            throw unsupported(table, shards.isEmpty() ? "there is no cluster " + cluster : "it has no sharding key");
         }
         String expression = shards.size() == 1 ? "" : arguments.get(3);
-        SqlIdentifiers words = SqlIdentifiers.of(expression);
+        SqlIdentifiers identifiers = SqlIdentifiers.of(expression);
         Map<String, Column> named = columns.stream().collect(Collectors.toMap(Column::name, column -> column));
         List<String> key = Stream.concat(
-                        guardKey.stream(), columns.stream().map(Column::name).filter(words.names()::contains))
+                        guardKey.stream(), columns.stream().map(Column::name).filter(identifiers.names()::contains))
                 .distinct()
                 .toList();
         var types = new ArrayList<String>();
         for (String name : key) {
             Column column = named.get(name);
             if (column == null || !column.stored()) {
-                throw unfit(table, "it stores no column '" + name + "'");
+                throw unsupported(table, "it stores no column '" + name + "'");
             }
             types.add(column.type());
         }
-        boolean split = key.equals(guardKey) && !Volatility.read(catalog).varies(words, Set.of());
-        String slot = expression.isEmpty() ? "" : slotOf(expression, shards, table, catalog);
-        return new ShardingSpec(cluster, local, slot, key, types, split, shards);
+        boolean byKey = key.equals(guardKey) && !Volatility.read(catalog).varies(identifiers, Set.of());
+        String remainderSql = expression.isEmpty() ? "" : remainderSql(expression, shards, table, catalog);
+        return new ShardingSpec(cluster, local, remainderSql, key, types, byKey, shards);
     }
 
-    private static StoppedException unfit(TableInfo table, String why) {
+    private static StoppedException unsupported(TableInfo table, String why) {
         return new StoppedException("Table " + table.name() + " cannot be guarded: " + why);
     }
 
-    /** The first three, which ClickHouse has evaluated, as text; any others as SQL. */
+    /** The engine's arguments: the cluster, database and table as text, and the rest as SQL. */
     private static List<String> argumentsOf(String engineClause) {
         byte[] text = engineClause.getBytes(UTF_8);
         var tokens = new Tokenizer(text, 0, text.length, true);
@@ -145,7 +146,7 @@ public record ShardingSpec(
     }
 
     /** ClickHouse takes a negative key as the unsigned number of the same bits, after widening it to at least 32. */
-    private static String slotOf(String expression, List<Shard> shards, TableInfo table, Catalog catalog)
+    private static String remainderSql(String expression, List<Shard> shards, TableInfo table, Catalog catalog)
             throws IOException {
         String type = TableInfo.describe(
                         catalog,
@@ -156,7 +157,7 @@ public record ShardingSpec(
         Matcher integer = SHARDING_TYPE.matcher(type);
         long weight = shards.stream().mapToLong(Shard::weight).sum();
         if (!integer.matches() || weight == 0) {
-            throw unfit(
+            throw unsupported(
                     table,
                     weight == 0 ? "its shards have no weight" : "its sharding key is a " + type + ", not an integer");
         }
@@ -164,13 +165,13 @@ public record ShardingSpec(
                 .formatted(integer.group(1).equals("64") ? "64" : "32", expression, weight);
     }
 
-    /** The slots of a shard, counted from 0, begin here and end where the next one's begin. */
-    long firstSlotOf(int shard) {
+    /** A shard gets the remainders from this one up to the next shard's first. Shards are counted from 0. */
+    long firstRemainderOf(int shard) {
         return shards.stream().limit(shard).mapToLong(Shard::weight).sum();
     }
 
-    /** Columns that a shard computes for itself are left out, so that its table and the Distributed one compare equal. */
-    List<Column> sent(List<Column> columns) {
+    /** Leaves out the columns that a shard computes itself, so that the local and the Distributed table compare equal. */
+    List<Column> sentColumns(List<Column> columns) {
         return columns.stream()
                 .filter(column -> key.contains(column.name())
                         || (column.kind() != Column.Kind.MATERIALIZED && column.kind() != Column.Kind.ALIAS))

@@ -18,71 +18,75 @@ import java.util.StringJoiner;
 import java.util.UUID;
 import java.util.function.Function;
 
-/** Keeps the stored layout of a Distributed table true to the table. */
-public record TopologyStore(ReplicaSet home) {
+/**
+ * Keeps a Distributed table's stored topology in line with its definition and cluster.
+ *
+ * @param writerOf gives the guarded table whose guard writes to a table
+ */
+public record TopologyStore(ReplicaSet home, Function<TableName, Optional<TableName>> writerOf) {
     /**
-     * Stores a new layout unless the last is still right, and makes each shard ready for it.
+     * Checks and prepares each shard, and stores a new topology if it has changed.
      *
-     * @param isNew as in {@link Preparation#prepare}
-     * @param others gives the guarded table whose guard writes a table of that name
+     * @param startsEnforcing as in {@link Preparation#prepare}
      */
-    public void update(
-            TableName table,
-            UUID guard,
-            List<String> key,
-            boolean isNew,
-            Function<TableName, Optional<TableName>> others)
-            throws IOException {
+    public void update(TableName table, UUID guard, List<String> key, boolean startsEnforcing) throws IOException {
         ServerConnection server = home.connect();
-        TableInfo info = TableInfo.read(server.catalog(), table)
-                .orElseThrow(() -> new StoppedException("Table " + table + " does not exist"));
+        TableInfo info = existing(server, table);
         List<Column> columns = info.columns(server.catalog());
-        ShardingSpec spread = ShardingSpec.read(server.catalog(), info, columns, key);
-        Optional<TableName> rival = others.apply(spread.local()).filter(other -> !other.equals(table));
-        if (rival.isPresent()) {
+        ShardingSpec sharding = ShardingSpec.read(server.catalog(), info, columns, key);
+        Optional<TableName> writer = writerOf.apply(sharding.local()).filter(other -> !other.equals(table));
+        if (writer.isPresent()) {
             throw new StoppedException("Table %s cannot be guarded: the guard of %s already writes %s"
-                    .formatted(table, rival.get(), spread.local()));
+                    .formatted(table, writer.get(), sharding.local()));
         }
         Optional<ShardTopology> last = ShardTopology.lastOf(table, server);
-        List<List<URI>> shards = new Discovery(server, spread).addresses();
+        List<List<URI>> shards = new PortDiscovery(server, sharding).addresses();
 
         for (List<URI> replicas : shards) {
-            check(replicas, spread, key, new TableSchema(spread.sent(columns), key, info.serverZone()), table);
-            Preparation.prepare(home.beside(replicas), spread.local(), key, isNew);
+            check(
+                    replicas,
+                    sharding,
+                    key,
+                    new TableSchema(sharding.sentColumns(columns), key, info.serverZone()),
+                    table);
+            Preparation.prepare(home.beside(replicas), sharding.local(), key, startsEnforcing);
         }
-        if (last.filter(layout -> layout.guard().equals(guard)
-                        && layout.spread().equals(spread)
-                        && layout.shards().equals(shards))
+        if (last.filter(topology -> topology.guard().equals(guard)
+                        && topology.sharding().equals(sharding)
+                        && topology.shards().equals(shards))
                 .isEmpty()) {
-            // This server may be a replica of one of the shards, and so have got a replicated database.
+            // This server may be a replica of one of the shards, whose hapax database has just become replicated.
             home.migrate(server);
-            ShardTopology.after(last, table, guard, spread, shards).save(server);
+            ShardTopology.after(last, table, guard, sharding, shards).save(server);
         }
     }
 
-    private void check(List<URI> replicas, ShardingSpec spread, List<String> key, TableSchema expected, TableName table)
+    static TableInfo existing(ServerConnection server, TableName table) throws IOException {
+        return TableInfo.read(server.catalog(), table)
+                .orElseThrow(() -> new StoppedException("Table " + table + " does not exist"));
+    }
+
+    private void check(
+            List<URI> replicas, ShardingSpec sharding, List<String> key, TableSchema expected, TableName table)
             throws IOException {
-        // Only a replicated table may make a site of several servers, which replicates their hapax database.
-        Inspection local = Inspection.of(answering(replicas).catalog(), spread.local(), key);
+        // Ask a single server first: connecting to several as replicas would replicate their hapax database.
+        Inspection local = Inspection.of(firstReachable(replicas).catalog(), sharding.local(), key);
 
         if (replicas.size() > 1 && !local.table().isReplicated()) {
             throw new StoppedException(
                     "Table %s cannot be guarded: its shard %s has several copies that do not replicate each other"
                             .formatted(table, replicas));
         }
-        if (!new TableSchema(
-                        spread.sent(local.schema().columns()),
-                        key,
-                        local.schema().serverZone())
-                .equals(expected)) {
+        TableSchema actual = local.schema();
+        if (!new TableSchema(sharding.sentColumns(actual.columns()), key, actual.serverZone()).equals(expected)) {
             throw new StoppedException(
                     ("Table %s cannot be guarded: the columns, their defaults or the time zone of %s on %s"
                                     + " are not its own")
-                            .formatted(table, spread.local(), replicas));
+                            .formatted(table, sharding.local(), replicas));
         }
     }
 
-    private ServerConnection answering(List<URI> replicas) throws UnavailableException {
+    private ServerConnection firstReachable(List<URI> replicas) throws UnavailableException {
         var problems = new StringJoiner("; ", "A shard does not answer. ", "");
         for (URI url : replicas) {
             ServerConnection server = home.shared.at(url);

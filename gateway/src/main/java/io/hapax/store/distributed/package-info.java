@@ -1,4 +1,4 @@
-/** The shards of a Distributed table, and the checks for keys that lie on the wrong one. */
+/** Reads and stores a Distributed table's topology, computes each row's shard, and scans shards for misplaced keys. */
 @NullMarked
 package io.hapax.store.distributed;
 

@@ -7,14 +7,14 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.util.BitSet;
 
-/** Some rows of a batch, under keys that may be shorter than the batch's own. */
-final class ChosenRows implements Batch {
+/** Some rows of a batch. Their keys may have fewer columns than the batch's own. */
+final class RowSubset implements Batch {
     private final Batch whole;
     private final int[] rows;
     private final Keys keys;
 
     /** @param keys one for each row of the whole batch */
-    ChosenRows(Batch whole, Keys keys, BitSet chosen) {
+    RowSubset(Batch whole, Keys keys, BitSet chosen) {
         this.whole = whole;
         this.rows = chosen.stream().toArray();
         this.keys = keys.only(chosen);
@@ -40,7 +40,7 @@ final class ChosenRows implements Batch {
         whole.write(inWhole(chosen), out);
     }
 
-    /** Some of these rows, as the whole batch counts them. */
+    /** Translates row numbers of this subset to those of the whole batch. */
     BitSet inWhole(BitSet chosen) {
         var ofWhole = new BitSet();
         chosen.stream().forEach(row -> ofWhole.set(rows[row]));

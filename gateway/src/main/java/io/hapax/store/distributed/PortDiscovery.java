@@ -19,28 +19,28 @@ import java.util.Locale;
 import java.util.StringJoiner;
 
 /**
- * Finds the HTTP address of each node of a cluster. ClickHouse lists only their native ports, so each is asked, over that
- * protocol, for its other one.
+ * Finds the HTTP address of each node of a cluster. ClickHouse lists only their native ports, so a query through the cluster
+ * asks each node for its HTTP port.
  */
-public record Discovery(ServerConnection home, ShardingSpec spread) {
+public record PortDiscovery(ServerConnection home, ShardingSpec sharding) {
     private record Report(String identity, int nativePort, int httpPort) {}
 
     /** Each shard's replicas. */
     public List<List<URI>> addresses() throws IOException {
         String sql = """
                 SELECT * FROM clusterAllReplicas(%s, view(SELECT %s AS identity, tcpPort() AS native, getServerPort('%s_port') AS http))
-                SETTINGS skip_unavailable_shards = 1""".formatted(Sql.literal(spread.cluster()), ProxyCheck.IDENTITY, scheme());
+                SETTINGS skip_unavailable_shards = 1""".formatted(Sql.literal(sharding.cluster()), ProxyCheck.IDENTITY, scheme());
         List<Report> reports =
                 home.catalog().query(sql, row -> new Report(row.getString(1), row.getInt(2), row.getInt(3)));
         var shards = new ArrayList<List<URI>>();
         var seen = new HashSet<URI>();
-        for (ShardingSpec.Shard shard : spread.shards()) {
+        for (ShardingSpec.Shard shard : sharding.shards()) {
             var replicas = new ArrayList<URI>();
             for (Node node : shard.replicas()) {
                 URI url = addressOf(node, reports);
                 if (!seen.add(url)) {
                     throw new StoppedException(
-                            "The cluster " + spread.cluster() + " lists the server " + url + " twice");
+                            "The cluster " + sharding.cluster() + " lists the server " + url + " twice");
                 }
                 replicas.add(url);
             }
@@ -53,14 +53,14 @@ public record Discovery(ServerConnection home, ShardingSpec spread) {
         return home.http().url().getScheme().toLowerCase(Locale.ROOT);
     }
 
-    /** A node that is down is taken to be set up like those with the same native port. */
+    /** A node that is down is assumed to have the HTTP port of other nodes with its native port. */
     private URI addressOf(Node node, List<Report> reports) throws IOException {
         // A node does not report the port on which it speaks the native protocol over TLS.
-        boolean portsTell = spread.shards().stream()
+        boolean portsMatch = sharding.shards().stream()
                 .flatMap(shard -> shard.replicas().stream())
                 .anyMatch(any -> reports.stream().anyMatch(report -> report.nativePort == any.port()));
         List<Report> alike = reports.stream()
-                .filter(report -> !portsTell || report.nativePort == node.port())
+                .filter(report -> !portsMatch || report.nativePort == node.port())
                 .toList();
         List<URI> candidates = alike.stream()
                 .map(report -> url(node, report.httpPort))
@@ -89,7 +89,7 @@ public record Discovery(ServerConnection home, ShardingSpec spread) {
                 .formatted(
                         node.host(),
                         node.port(),
-                        spread.cluster(),
+                        sharding.cluster(),
                         candidates.isEmpty() ? "It does not answer" : problems));
     }
 
