@@ -4,7 +4,6 @@ import io.hapax.api.Doubt;
 import io.hapax.api.GuardException;
 import io.hapax.api.InsertResult;
 import io.hapax.api.MovedException;
-import io.hapax.api.RefusedException;
 import io.hapax.api.StaleSchemaException;
 import io.hapax.api.UnavailableException;
 import io.hapax.concurrent.LogicalClock;
@@ -12,6 +11,7 @@ import io.hapax.dedup.Decision.Trust;
 import io.hapax.dedup.KeyLookups.Scope;
 import io.hapax.parts.Mutation;
 import io.hapax.protocol.Backoff;
+import io.hapax.protocol.Retries;
 import io.hapax.protocol.Serving;
 import io.hapax.protocol.TableContext;
 import io.hapax.rows.Batch;
@@ -38,8 +38,6 @@ import org.jspecify.annotations.Nullable;
  * </ul>
  */
 final class PendingBatch {
-    /** How often rows are sent again, after nothing but the connection or session failed, before the sender is told. */
-    private static final int MAX_RETRIES = 2;
 
     /** Longer than a commit may take, so that only keys which are stuck run into it. */
     private static final Duration DEFERRAL_TIMEOUT = Duration.ofMinutes(3);
@@ -60,8 +58,7 @@ final class PendingBatch {
     private final long beganNanos;
     private @Nullable DedupState decidedIn;
     private long written;
-    private boolean alone;
-    private int retries;
+    private final Retries retries = new Retries();
 
     /** What becomes of new keys. */
     sealed interface Purpose {
@@ -199,8 +196,8 @@ final class PendingBatch {
             undecided.andNot(rows);
             return;
         }
-        Optional<Claim.Result> result =
-                new Committer(serving, scannedUnder).commit(new Claim(batch, rows, decision.claimedIds), alone);
+        Optional<Claim.Result> result = new Committer(serving, scannedUnder)
+                .commit(new Claim(batch, rows, decision.claimedIds), retries.alone());
         if (result.isPresent()) {
             written += result.get().landed().cardinality();
             undecided.andNot(result.get().landed());
@@ -246,14 +243,7 @@ final class PendingBatch {
             // The rows may be right for the table as it now is.
             throw new StaleSchemaException();
         }
-        if (error instanceof RefusedException refusal) {
-            if (!result.shared() || !refusal.mayBeCausedByRows()) {
-                throw refusal;
-            }
-            alone = true;
-        } else if (retries++ >= MAX_RETRIES) {
-            throw error;
-        }
+        retries.allowAfter(error, result.shared());
     }
 
     private void settleUnverified(Serving<DedupState> serving, BitSet unverified, BitSet missing)

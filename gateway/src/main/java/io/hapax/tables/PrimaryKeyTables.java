@@ -1,6 +1,5 @@
 package io.hapax.tables;
 
-import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
 import io.hapax.api.GuardOptions;
@@ -17,13 +16,12 @@ import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.TableInfo;
 import io.hapax.store.state.GuardSpec;
 import io.hapax.store.state.ReplicaSetSessions;
-import io.hapax.store.upsert.Purges;
+import io.hapax.store.upsert.Retention;
 import io.hapax.store.upsert.StorageTable;
 import io.hapax.upsert.PrimaryKeyTable;
 import io.hapax.upsert.ddl.UnsupportedStatements;
 import io.hapax.upsert.merge.UpsertSchema;
 import java.io.IOException;
-import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
@@ -32,22 +30,15 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** Creates, changes and drops primary-key tables, under the service account. Callers check the client's rights first. Thread-safe. */
 public final class PrimaryKeyTables {
-    private static final Logger LOG = LoggerFactory.getLogger(PrimaryKeyTables.class);
 
-    private final Tables guards;
+    private final Tables tables;
     private final Scheduler scheduler;
-    private final Purges purges;
+    private final Retention retention;
 
-    /** For each table, the oldest partition that was to be kept when older ones were last dropped. */
-    private final Cache<PrimaryKeyTable, String> expiredUpTo =
-            Caffeine.newBuilder().weakKeys().build();
-
-    /** One definition of a table is changed at a time. */
+    /** Serializes the DDL statements about each table. */
     private final LoadingCache<TableName, Object> locks =
             Caffeine.newBuilder().weakValues().build(table -> new Object());
 
@@ -56,10 +47,10 @@ public final class PrimaryKeyTables {
 
     private final Map<TableName, Long> confirmedAt = new ConcurrentHashMap<>();
 
-    PrimaryKeyTables(Tables guards, Scheduler scheduler) {
-        this.guards = guards;
+    PrimaryKeyTables(Tables tables, Scheduler scheduler) {
+        this.tables = tables;
         this.scheduler = scheduler;
-        this.purges = new Purges(scheduler);
+        this.retention = new Retention(scheduler);
     }
 
     public Optional<PrimaryKeyTable> find(TableName table) throws IOException {
@@ -70,7 +61,7 @@ public final class PrimaryKeyTables {
     /** All primary-key tables, as last known. Never blocks. */
     public List<TableName> names() throws UnavailableException {
         var names = new ArrayList<TableName>();
-        for (TableName name : guards.names()) {
+        for (TableName name : tables.names()) {
             running(name).ifPresent(table -> names.add(name));
         }
         return names;
@@ -88,7 +79,7 @@ public final class PrimaryKeyTables {
     public boolean hasRowPolicy(TableName table) throws IOException {
         String sql = "SELECT count() FROM system.row_policies WHERE database = %s AND table IN ('', %s)"
                 .formatted(Sql.literal(table.database()), Sql.literal(table.table()));
-        return guards.connected().catalog().number(sql) > 0;
+        return tables.connected().catalog().number(sql) > 0;
     }
 
     void tablesChanged() {
@@ -96,14 +87,14 @@ public final class PrimaryKeyTables {
         confirmedAt.clear();
     }
 
-    /** A table that was dropped around the gateway leaves its storage behind, since it may only have been renamed. */
+    /** A table that was dropped directly in ClickHouse leaves its storage behind, since it may only have been renamed. */
     void forgetIfGone(TableName table) throws IOException {
-        Optional<GuardSpec> spec = guards.entry(table)
+        Optional<GuardSpec> spec = tables.entry(table)
                 .filter(entry -> entry.primaryKey().isPresent())
                 .map(GuardedTable::spec);
         // Another gateway may be making a new table of the name.
         if (spec.isPresent() && isGone(table)) {
-            guards.release(table, spec.get()::equals);
+            tables.release(table, spec.get()::equals);
         }
     }
 
@@ -116,21 +107,21 @@ public final class PrimaryKeyTables {
 
     /** A primary-key table is not replicated, so among replicas only the one that its owners have used has it. */
     private ServerConnection serverOf(TableName table) throws IOException {
-        ServerConnection server = guards.connected().site().pinned();
+        ServerConnection server = tables.connected().site().pinned();
         new ReplicaSetSessions(server, table, scheduler).chooseServer();
         return server;
     }
 
     /** Returns false if a table of that name exists. */
-    public boolean create(TableName table, UpsertSchema rules) throws IOException {
-        ServerConnection server = guards.connected().site().pinned();
+    public boolean create(TableName table, UpsertSchema schema) throws IOException {
+        ServerConnection server = tables.connected().site().pinned();
         synchronized (locks.get(table)) {
             if (TableInfo.read(server.catalog(), table).isPresent()) {
                 return false;
             }
             requireLocalDatabase(server.catalog(), table);
-            guards.release(table);
-            var storage = new StorageTable(server, table, rules);
+            tables.release(table);
+            var storage = new StorageTable(server, table, schema);
             storage.create();
             storage.createViews(false);
             // Views outlive their source, and ClickHouse lists them only once a table has its name again.
@@ -140,7 +131,7 @@ public final class PrimaryKeyTables {
                 throw ErrorCode.NOT_IMPLEMENTED.because("%s reads %s, but a primary-key table %s"
                         .formatted(views.get(0), table, UnsupportedStatements.FEEDS_NO_VIEW));
             }
-            guards.define(table, GuardOptions.of(rules));
+            tables.define(table, GuardOptions.of(schema));
         }
         awaitReady(table);
         return true;
@@ -159,28 +150,28 @@ public final class PrimaryKeyTables {
         UpsertSchema of(UpsertSchema current) throws IOException;
     }
 
-    /** Writes on their way meanwhile may be told to come back. */
+    /** Restarts the table's writer, so writes in flight may get a 503. */
     public void alter(TableName table, Alteration alteration) throws IOException {
         synchronized (locks.get(table)) {
             UpsertSchema current = existing(table).rules();
             UpsertSchema next = alteration.of(current);
             if (!next.declaration.equals(current.declaration)) {
                 new StorageTable(serverOf(table), table, next).alterFrom(current);
-                guards.define(table, GuardOptions.of(next));
+                tables.define(table, GuardOptions.of(next));
             }
         }
         awaitReady(table);
         try {
             existing(table).expire(Instant.now());
         } catch (MovedException elsewhere) {
-            // Its new owner does that as soon as it is ready.
+            // The new owner expires the partitions once it is ready.
         }
     }
 
     public void drop(TableName table) throws IOException {
         synchronized (locks.get(table)) {
             StorageTable storage = storageOf(existing(table));
-            guards.release(table);
+            tables.release(table);
             storage.drop();
         }
     }
@@ -195,7 +186,7 @@ public final class PrimaryKeyTables {
     }
 
     private void awaitReady(TableName table) throws IOException {
-        guards.find(table).orElseThrow(() -> dropped(table)).schema();
+        tables.find(table).orElseThrow(() -> dropped(table)).schema();
     }
 
     private static ClickHouseException dropped(TableName table) {
@@ -206,31 +197,13 @@ public final class PrimaryKeyTables {
         return running(table).orElseThrow(() -> dropped(table));
     }
 
-    /** Starts to remove what has expired: partitions, if a new period has begun, and the values of deleted rows. */
     void expireIfDue(PrimaryKeyTable table) {
-        if (table.guard().status().state() != GuardStatus.State.READY) {
-            return;
-        }
-        purges.startIfDue(table, () -> storageOf(table).purge());
-        Instant now = Instant.now();
-        Optional<String> oldest = table.rules().periods.map(periods -> periods.oldest(now));
-        if (oldest.isPresent() && !oldest.get().equals(expiredUpTo.asMap().put(table, oldest.get()))) {
-            scheduler.spawn(() -> {
-                try {
-                    table.expire(now);
-                } catch (IOException failure) {
-                    LOG.warn(
-                            "Cannot drop the expired partitions of {}: {}",
-                            table.guard().table(),
-                            failure.getMessage());
-                    scheduler.sleep(Duration.ofMinutes(1));
-                    expiredUpTo.invalidate(table);
-                }
-            });
+        if (table.guard().status().state() == GuardStatus.State.READY) {
+            retention.startIfDue(table, () -> storageOf(table).purge());
         }
     }
 
     private Optional<PrimaryKeyTable> running(TableName table) throws UnavailableException {
-        return guards.entry(table).flatMap(GuardedTable::primaryKey);
+        return tables.entry(table).flatMap(GuardedTable::primaryKey);
     }
 }

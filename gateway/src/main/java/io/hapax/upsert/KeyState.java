@@ -4,31 +4,31 @@ import io.hapax.dictionary.KeyIds;
 import io.hapax.upsert.UpsertBackend.Change;
 import org.jspecify.annotations.Nullable;
 
-/** One key of a {@link UpsertBatch}: as the table holds it, and as the commit leaves it. */
+/** One key of an {@link UpsertBatch}: its row before the commit, and after the rows applied so far. */
 final class KeyState {
     private static final long UNCHANGED = -1;
 
-    final long slot;
+    final long keyId;
     boolean existed;
 
-    /** Null also if no write needs it. */
+    /** The row before the commit; null if there was none, or if no write needs it. */
     byte @Nullable [] stored;
 
     /** Whether a write needs the stored row, and it has not been read. */
-    boolean wanted;
+    boolean unread;
 
     boolean exists;
     byte @Nullable [] row;
     Change change = Change.INSERT;
     long offset = UNCHANGED;
 
-    KeyState(long slot, boolean existed) {
-        this.slot = slot;
+    KeyState(long keyId, boolean existed) {
+        this.keyId = keyId;
         this.existed = existed;
     }
 
     int bucket() {
-        return KeyIds.bucket(slot);
+        return KeyIds.bucket(keyId);
     }
 
     boolean isChanged() {
@@ -39,12 +39,5 @@ final class KeyState {
         exists = existed;
         row = stored;
         offset = UNCHANGED;
-    }
-
-    void changeTo(byte[] values, Change type, long at) {
-        exists = type != Change.DELETE;
-        row = values;
-        change = type;
-        offset = at;
     }
 }

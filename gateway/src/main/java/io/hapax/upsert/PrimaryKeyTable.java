@@ -1,11 +1,12 @@
 package io.hapax.upsert;
 
 import io.hapax.api.BatchSink;
-import io.hapax.api.GuardFutures;
+import io.hapax.api.GuardException;
 import io.hapax.api.InsertResult;
 import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
+import io.hapax.dictionary.KeyIds;
 import io.hapax.protocol.CommitQueue;
 import io.hapax.protocol.Serving;
 import io.hapax.protocol.Session;
@@ -17,83 +18,70 @@ import io.hapax.upsert.merge.UpsertSchema;
 import io.hapax.upsert.merge.Write;
 import java.io.IOException;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.time.Instant;
+import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A table with one current row for each key. Keys are the
- * RowBinary of the key columns in key order, and rows that of all columns. Thread-safe; every method may block.
+ * A table with one current row for each key. A key is the RowBinary of the key columns in key order, and a row that of all
+ * columns. Thread-safe; every method may block.
  */
 public final class PrimaryKeyTable implements AutoCloseable {
-    private static final Duration PATIENCE = Duration.ofSeconds(20);
     private static final int ALL_WRITERS = 1 << 30;
     private static final int MAX_READS = 4;
 
-    private final TableContext context;
     private final UpsertWriter writer;
-
     private final UpsertBackend storage;
-    private final UpsertSchema rules;
+    private final UpsertSchema schema;
 
-    /** Each batch in flight holds a permit, and work that must see every earlier write and no later one holds all. */
+    /** Each batch in flight holds one permit, and {@link #exclusively} holds all. */
     private final Semaphore writers = new Semaphore(ALL_WRITERS, true);
 
     /** Work during which nobody else writes. */
     public interface Work<T> {
-        T run(Function<Write, BatchSink> receivers) throws IOException;
+        T run(Function<Write, BatchSink> sinks) throws IOException;
     }
 
     private interface Reading<T> {
-        T from(UpsertCache mirror) throws IOException;
+        T from(UpsertCache cache) throws IOException;
     }
 
-    /**
-     * @param context must have the options of these rules
-     * @param directory for the dictionary's files, which are only a cache
-     */
+    /** @param directory for the dictionary's files, which are only a cache */
     public PrimaryKeyTable(
-            TableContext context, UpsertSchema rules, UpsertBackend storage, RowCache cache, Path directory) {
-        this.context = context;
-        this.writer = new UpsertWriter(context, rules, storage, cache, directory);
+            TableContext context, UpsertSchema schema, UpsertBackend storage, RowCache rowCache, Path directory) {
+        this.writer = new UpsertWriter(context, schema, storage, rowCache, directory);
         this.storage = storage;
-        this.rules = rules;
+        this.schema = schema;
     }
 
-    /** For starting it and watching it. Rows go through {@link #receiver}. */
+    /** For starting and watching the table. Rows go through {@link #receiver}. */
     public UpsertWriter guard() {
         return writer;
     }
 
     public UpsertSchema rules() {
-        return rules;
+        return schema;
     }
 
-    /**
-     * Takes one request's rows, scanned under a schema whose key is all the write's columns.
-     *
-     * @param token the sender's {@code insert_deduplication_token}; empty for none
-     */
+    /** Takes one request's rows. The token is the sender's {@code insert_deduplication_token}, or empty. */
     public BatchSink receiver(Write write, String token) {
-        return new UpsertSink(writer, write, token, this::submitBesideOthers);
+        return new UpsertSink(writer, write, token, this::write);
     }
 
-    private CompletableFuture<InsertResult> submitBesideOthers(UpsertSink.Pending pending) throws IOException {
+    private InsertResult write(Changes changes, long arrival) throws GuardException {
         acquire(1);
-        CompletableFuture<InsertResult> answer = CompletableFuture.completedFuture(InsertResult.NONE);
         try {
-            answer = pending.submit();
-            return answer;
+            return writer.write(changes, arrival);
         } finally {
-            var unused = answer.whenComplete((receipt, failure) -> writers.release());
+            writers.release();
         }
     }
 
@@ -102,12 +90,12 @@ public final class PrimaryKeyTable implements AutoCloseable {
         acquire(ALL_WRITERS);
         try {
             UpsertState before = writer.servingAfter(writer.arrive()).state();
-            return work.run(write -> new UpsertSink(writer, write, "", pending -> {
+            return work.run(write -> new UpsertSink(writer, write, "", (changes, arrival) -> {
                 if (!writer.servingAfter(writer.arrive()).state().equals(before)) {
                     throw new UnavailableException(
-                            "Table " + writer.table() + " was changed around the gateway meanwhile");
+                            "Table " + writer.table() + " was changed directly in ClickHouse during the statement");
                 }
-                return pending.submit();
+                return writer.write(changes, arrival);
             }));
         } finally {
             writers.release(ALL_WRITERS);
@@ -116,8 +104,8 @@ public final class PrimaryKeyTable implements AutoCloseable {
 
     private void acquire(int permits) throws UnavailableException {
         try {
-            if (!writers.tryAcquire(permits, PATIENCE.toNanos(), TimeUnit.NANOSECONDS)) {
-                throw new UnavailableException("Another statement has held " + writer.table() + " for 20 s");
+            if (!writers.tryAcquire(permits, TableContext.TIMEOUT.toNanos(), TimeUnit.NANOSECONDS)) {
+                throw new UnavailableException("Another statement has locked " + writer.table() + " for 20 s");
             }
         } catch (InterruptedException interrupted) {
             Thread.currentThread().interrupt();
@@ -125,67 +113,52 @@ public final class PrimaryKeyTable implements AutoCloseable {
         }
     }
 
-    /** Each key's row, or null where it has none. */
+    /** Each key's row, or null where it has none. Rows that are not cached are read in turn with the commits. */
     public byte[] @Nullable [] lookUp(Keys keys) throws IOException {
-        int[] buckets = Changes.bucketsOf(rules, keys);
-        var rows = new byte[keys.count()][];
-        BitSet uncached = read(mirror -> {
-            long[] slots = mirror.slots(keys, buckets, false);
-            byte[][] cached = mirror.rows.get(slots);
-            var missing = new BitSet();
-            for (int i = 0; i < slots.length; i++) {
-                boolean live = mirror.live.contains(slots[i]);
-                rows[i] = live ? cached[i] : null;
-                missing.set(i, live && rows[i] == null);
-            }
-            return missing;
+        var uncached = new BitSet();
+        byte[][] rows = read(cache -> {
+            long[] keyIds = liveIds(cache, keys);
+            byte[][] cached = cache.rows.get(keyIds);
+            IntStream.range(0, keyIds.length)
+                    .forEach(i -> uncached.set(i, keyIds[i] != KeyIds.NONE && cached[i] == null));
+            return cached;
         });
         if (!uncached.isEmpty()) {
-            var changes = new Changes(Write.lookup(rules), keys.only(uncached), Changes.Token.NONE, Instant.now());
-            GuardFutures.get(context.scheduler, writer.submit(changes, writer.schema(), writer.arrive()));
-            int[] places = uncached.stream().toArray();
-            for (int i = 0; i < places.length; i++) {
-                rows[places[i]] = changes.found[i];
-            }
+            var changes = new Changes(Write.lookup(schema), keys.only(uncached), Changes.Token.NONE, Instant.now());
+            writer.write(changes, 0);
+            var found = Arrays.asList(changes.found).iterator();
+            uncached.stream().forEach(i -> rows[i] = found.next());
         }
         return rows;
     }
 
-    /** Stores a row for each key that has none. Keys that have one cost no query. */
-    public void insertAbsent(Keys keys) throws IOException {
-        var unused = presentKeys(keys, (mirror, slot) -> slot);
+    /** The dictionary id of each key that has a row, and {@link KeyIds#NONE} for the others. */
+    private long[] liveIds(UpsertCache cache, Keys keys) throws UnavailableException {
+        return Arrays.stream(cache.keyIds(keys, Changes.bucketsOf(schema, keys), false))
+                .map(keyId -> cache.live.contains(keyId) ? keyId : KeyIds.NONE)
+                .toArray();
     }
 
     /** The auto-increment id of each key, which is stored first if the key is new. Known keys cost no query. */
     public long[] ids(Keys keys) throws IOException {
         requireIds();
-        return presentKeys(keys, UpsertCache::id);
+        return insertAbsent(keys);
     }
 
-    private interface OfSlot {
-        long get(UpsertCache mirror, long slot);
-    }
-
-    private long[] presentKeys(Keys keys, OfSlot value) throws IOException {
-        int[] buckets = Changes.bucketsOf(rules, keys);
+    /** Stores a row for each key that has none, and returns the keys' auto-increment ids, if the table has those. */
+    public long[] insertAbsent(Keys keys) throws IOException {
         for (int attempt = 0; attempt < MAX_READS; attempt++) {
+            long[] ids = read(cache -> Arrays.stream(liveIds(cache, keys))
+                    .map(keyId -> keyId == KeyIds.NONE ? keyId : cache.autoId(keyId))
+                    .toArray());
             var absent = new BitSet();
-            long[] values = read(mirror -> {
-                long[] slots = mirror.slots(keys, buckets, false);
-                for (int i = 0; i < slots.length; i++) {
-                    if (mirror.live.contains(slots[i])) {
-                        slots[i] = value.get(mirror, slots[i]);
-                    } else {
-                        absent.set(i);
-                    }
-                }
-                return slots;
-            });
+            IntStream.range(0, ids.length).forEach(i -> absent.set(i, ids[i] == KeyIds.NONE));
             if (absent.isEmpty()) {
-                return values;
+                return ids;
             }
-            var intake = new UpsertSink(writer, Write.insertIfAbsent(rules), "", this::submitBesideOthers);
-            GuardFutures.get(context.scheduler, intake.submit(keys.only(absent), writer.schema(), writer.arrive()));
+            var changes =
+                    new Changes(Write.insertIfAbsent(schema), keys.only(absent), Changes.Token.NONE, Instant.now());
+            writer.count(write(changes, 0));
         }
         throw new UnavailableException("Keys of " + writer.table() + " are deleted as fast as they are inserted");
     }
@@ -193,46 +166,42 @@ public final class PrimaryKeyTable implements AutoCloseable {
     /** The key of each auto-increment id, or null where no row has the id. It costs no query. */
     public byte[] @Nullable [] keys(long[] ids) throws IOException {
         requireIds();
-        return read(mirror -> {
+        return read(cache -> {
             var keys = new byte[ids.length][];
             for (int i = 0; i < ids.length; i++) {
-                long slot = mirror.slotOf(ids[i]);
-                keys[i] = mirror.live.contains(slot) ? mirror.key(slot) : null;
+                long keyId = cache.keyIdOf(ids[i]);
+                keys[i] = cache.live.contains(keyId) ? cache.ask(() -> cache.dictionary.key(keyId)) : null;
             }
             return keys;
         });
     }
 
     private void requireIds() throws ClickHouseException {
-        if (rules.idColumn == UpsertSchema.NO_COLUMN) {
+        if (schema.idColumn == UpsertSchema.NO_COLUMN) {
             throw ErrorCode.BAD_ARGUMENTS.because("table " + writer.table() + " has no auto-increment column");
         }
     }
 
     /** Where each bucket's changelog ends. Every change before that has landed, or never will. */
     public long[] logEnds() throws IOException {
-        return read(mirror -> mirror.offsets.clone());
+        return read(cache -> cache.offsets.clone());
     }
 
     private <T> T read(Reading<T> reading) throws IOException {
         for (int attempt = 0; attempt < MAX_READS; attempt++) {
-            UpsertCache mirror =
-                    writer.servingAfter(attempt == 0 ? 0 : writer.arrive()).state().mirror;
-            mirror.lock.readLock().lock();
-            try {
-                if (mirror.trusted) {
-                    return reading.from(mirror);
-                }
-            } finally {
-                mirror.lock.readLock().unlock();
+            UpsertCache cache =
+                    writer.servingAfter(attempt == 0 ? 0 : writer.arrive()).state().cache;
+            Optional<T> result = cache.read(() -> cache.trusted ? Optional.of(reading.from(cache)) : Optional.empty());
+            if (result.isPresent()) {
+                return result.get();
             }
         }
-        throw new UnavailableException("Table " + writer.table() + " keeps being changed around the gateway");
+        throw new UnavailableException("Table " + writer.table() + " keeps being changed directly in ClickHouse");
     }
 
     /**
-     * Removes all rows, changes and event ids. Auto-increment ids go on from where they were. Each bucket skips an offset, so
-     * that even a follower that had read every change finds one missing, and knows that its copy is outdated.
+     * Removes all rows, changes and event ids. Auto-increment ids continue. Each bucket skips an offset, so that even a
+     * follower that had read every change finds one missing, and knows that its copy is outdated.
      */
     public void truncate() throws IOException {
         remove(UpsertState::truncate);
@@ -240,19 +209,19 @@ public final class PrimaryKeyTable implements AutoCloseable {
 
     /** Drops the automatic partitions that have expired by then, and frees their keys. */
     public void expire(Instant now) throws IOException {
-        Optional<AutoPartitions> periods = rules.periods;
-        if (periods.isPresent() && !expired(periods.get(), now).isEmpty()) {
+        AutoPartitions partitions = schema.autoPartitions.orElse(null);
+        if (partitions != null && !expired(partitions, now).isEmpty()) {
             remove((state, session, commits) -> {
-                for (String id : expired(periods.get(), now)) {
+                for (String id : expired(partitions, now)) {
                     state.drop(id, session, commits);
                 }
             });
         }
     }
 
-    private List<String> expired(AutoPartitions periods, Instant now) throws IOException {
-        return storage.partitions(periods.column()).entrySet().stream()
-                .filter(partition -> periods.isExpired(partition.getValue(), now))
+    private List<String> expired(AutoPartitions partitions, Instant now) throws IOException {
+        return storage.partitions(partitions.column).entrySet().stream()
+                .filter(partition -> partitions.isExpired(partition.getValue(), now))
                 .map(Map.Entry::getKey)
                 .toList();
     }
@@ -261,17 +230,15 @@ public final class PrimaryKeyTable implements AutoCloseable {
         void run(UpsertState state, Session session, CommitQueue commits) throws IOException;
     }
 
-    /** The checkpoint comes first, since afterwards it alone tells which ids and offsets have been used. */
+    /** Takes a checkpoint first, since afterwards only that records which ids and offsets have been used. */
     private void remove(Removal removal) throws IOException {
-        var unused = exclusively(receivers -> {
-            writer.checkpointAll();
-            Serving<UpsertState> serving = writer.serving();
+        var unused = exclusively(sinks -> {
+            Serving<UpsertState> serving = writer.checkpointAll();
             serving.commits().inSession(session -> {
                 removal.run(serving.state(), session, serving.commits());
                 return true;
             });
-            writer.checkpointAll();
-            return true;
+            return writer.checkpointAll();
         });
     }
 

@@ -7,15 +7,15 @@ import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The hot rows of all primary-key tables, bounded by their bytes together. Rows of neighbouring slots share a {@link
+ * The hot rows of all primary-key tables, bounded by their bytes together. Rows of neighbouring key ids share a {@link
  * RowPage} and are evicted together, since an entry for each row costs the cache and the collector more than all the rest
  * of an upsert. Thread-safe, except that a section is changed only under its {@link UpsertCache}'s write lock.
  */
 public final class RowCache {
     private static final int ENTRY_OVERHEAD_BYTES = 112;
-    private static final int SLOT_BITS = 40;
+    private static final int KEY_ID_BITS = 40;
 
-    /** Odd, so that multiplying by it keeps slots distinct. It spreads their hash codes, which the shards would share. */
+    /** Odd, so that multiplying by it keeps ids distinct. It spreads their hash codes, which the buckets would share. */
     static final long SPREAD = 0x9E37_79B9_7F4A_7C15L;
 
     /** Its inverse. */
@@ -33,10 +33,10 @@ public final class RowCache {
     }
 
     Section newSection() {
-        return new Section(sections.incrementAndGet() << SLOT_BITS);
+        return new Section(sections.incrementAndGet() << KEY_ID_BITS);
     }
 
-    /** One mirror's rows, by slot. */
+    /** One table's rows, by the dictionary ids of their keys. */
     final class Section {
         private final long prefix;
 
@@ -44,47 +44,47 @@ public final class RowCache {
             this.prefix = prefix;
         }
 
-        /** Each slot's row, or null. Finding all pages first lets the processor load several rows at once. */
-        byte[] @Nullable [] get(long[] slots) {
-            var found = new RowPage[slots.length];
-            for (int i = 0; i < slots.length; i++) {
-                found[i] = slots[i] == KeyIds.NONE ? null : pages.getIfPresent(keyOf(slots[i]));
+        /** Each key's row, or null. Finding all pages first lets the processor load several rows at once. */
+        byte[] @Nullable [] get(long[] keyIds) {
+            var found = new RowPage[keyIds.length];
+            for (int i = 0; i < keyIds.length; i++) {
+                found[i] = keyIds[i] == KeyIds.NONE ? null : pages.getIfPresent(keyOf(keyIds[i]));
             }
-            var rows = new byte[slots.length][];
-            for (int i = 0; i < slots.length; i++) {
-                rows[i] = found[i] == null ? null : found[i].get(placeOf(slots[i]));
+            var rows = new byte[keyIds.length][];
+            for (int i = 0; i < keyIds.length; i++) {
+                rows[i] = found[i] == null ? null : found[i].get(placeOf(keyIds[i]));
             }
             return rows;
         }
 
-        void put(long slot, byte[] row) {
-            Long key = keyOf(slot);
+        void put(long keyId, byte[] row) {
+            Long key = keyOf(keyId);
             // Only reading makes a page hot. A row is mostly read just before it is put.
             RowPage known = pages.policy().getIfPresentQuietly(key);
             RowPage page = known == null ? new RowPage() : known;
-            if (page.put(placeOf(slot), row)) {
+            if (page.put(placeOf(keyId), row)) {
                 // Only a write makes the cache weigh it again.
                 pages.put(key, page);
             }
         }
 
-        void remove(long slot) {
-            RowPage page = pages.getIfPresent(keyOf(slot));
-            if (page != null && page.remove(placeOf(slot))) {
-                pages.invalidate(keyOf(slot));
+        void remove(long keyId) {
+            RowPage page = pages.getIfPresent(keyOf(keyId));
+            if (page != null && page.remove(placeOf(keyId))) {
+                pages.invalidate(keyOf(keyId));
             }
         }
 
         void clear() {
-            pages.asMap().keySet().removeIf(key -> (key * UNSPREAD & -1L << SLOT_BITS) == prefix);
+            pages.asMap().keySet().removeIf(key -> (key * UNSPREAD & -1L << KEY_ID_BITS) == prefix);
         }
 
-        private long keyOf(long slot) {
-            return (prefix | slot / RowPage.ROWS) * SPREAD;
+        private long keyOf(long keyId) {
+            return (prefix | keyId / RowPage.ROWS) * SPREAD;
         }
 
-        private static int placeOf(long slot) {
-            return (int) (slot % RowPage.ROWS);
+        private static int placeOf(long keyId) {
+            return (int) (keyId % RowPage.ROWS);
         }
     }
 }

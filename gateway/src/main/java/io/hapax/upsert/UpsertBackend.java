@@ -7,7 +7,7 @@ import java.io.IOException;
 import java.util.List;
 import java.util.Map;
 
-/** The rows behind a primary-key table, beyond what a {@link Store} offers. Every call blocks. */
+/** Reads and removes rows of a primary-key table's storage. Commits go through the table backend. Every call blocks. */
 public interface UpsertBackend {
     /** The columns that come before the table's own in a commit. */
     List<String> HEAD = List.of("_kind", "_change_type", "_bucket", "_log_offset", "_event");
@@ -17,7 +17,7 @@ public interface UpsertBackend {
         /** A key's latest state, which replaces the one before. It has the type and offset of its last change. */
         ROW,
         CHANGE,
-        /** An event id that has been folded. Its offset is at least the first of its commit. */
+        /** An event id that has been applied. Its offset is at least the first of its commit. */
         EVENT
     }
 
@@ -45,9 +45,7 @@ public interface UpsertBackend {
     /** Reads the current rows of those keys that have one, in any order. */
     void readRows(Keys keys, Sink<byte[]> rows) throws IOException;
 
-    /**
-     * Reads the selected parts' entries from each bucket's offset on, in the order of their ids.
-     */
+    /** Reads the selected parts' entries from each bucket's offset on, in the order of their ids. */
     void readEntries(List<Long> fromOffsets, PartFilter parts, Sink<Entry> entries) throws IOException;
 
     /** Reads all entries of one partition, in the order of their ids. */

@@ -8,6 +8,7 @@ import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.dictionary.KeyIdSet;
 import io.hapax.dictionary.KeyIds;
 import io.hapax.rows.Keys;
+import io.hapax.rows.KeysBuilder;
 import io.hapax.upsert.UpsertBackend.Change;
 import io.hapax.upsert.UpsertBackend.Kind;
 import io.hapax.upsert.merge.Changes;
@@ -16,196 +17,185 @@ import io.hapax.upsert.merge.Write;
 import io.netty.buffer.ByteBuf;
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.util.IdentityHashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /**
- * One commit to a primary-key table: its senders' rows, applied one by one to what the table holds. A key's new state, its
- * changes and their event ids share a partition, so they land together or not at all. Nothing reaches the mirror before
- * {@link #publish}. One thread at a time.
+ * One commit to a primary-key table: it applies its senders' rows one by one to the current rows, and encodes the result.
+ * A key's new row, its changes and their event ids share a partition, so they land together or not at all. The cache
+ * changes only in {@link #publish}. For one thread at a time.
  */
 final class UpsertBatch {
-    /** Bounds both the rows read for a commit and the commit itself. Rows past it wait for the next. */
+    /** Bounds both the rows read for a commit and the commit itself. Further rows wait for the next commit. */
     private static final int MAX_BYTES = 32 << 20;
 
     /** ClickHouse's default limit for one insert. */
     private static final int MAX_PARTITIONS = 100;
 
-    private final UpsertCache mirror;
+    private final UpsertCache cache;
+    private final UpsertSchema schema;
     private final List<PendingUpsert> group;
-    private final IdentityHashMap<PendingUpsert, RequestSlice> shares = new IdentityHashMap<>();
-    private final List<RequestSlice> inOrder = new ArrayList<>();
-    private final List<KeyState> states = new ArrayList<>();
-    private final Map<Long, KeyState> bySlot;
+    private final Map<Long, KeyState> states;
     private final Set<ByteBuffer> partitions = new HashSet<>();
     private final Set<Long> landed = new HashSet<>();
     private final ByteBuf out;
-    private KeyIdSet events;
+    private final KeyIdSet events;
     private final long[] firstOffsets;
-    private long[] offsets;
+    private final long[] offsets;
     private int rowCount;
 
-    /** @param out where the commit's rows go */
-    UpsertBatch(UpsertCache mirror, List<PendingUpsert> group, ByteBuf out) {
-        this.mirror = mirror;
+    /** @param out receives the commit's rows */
+    UpsertBatch(UpsertCache cache, List<PendingUpsert> group, ByteBuf out) {
+        this.cache = cache;
+        this.schema = cache.schema;
         this.group = group;
-        this.out = out.clear();
-        bySlot = new HashMap<>(group.stream()
-                                .mapToInt(upsert -> upsert.undecided.cardinality())
-                                .sum()
-                        * 4
-                        / 3
-                + 1);
-        events = mirror.newSet();
-        firstOffsets = mirror.offsets.clone();
+        this.out = out;
+        states = new LinkedHashMap<>(
+                2 * group.stream().mapToInt(upsert -> upsert.keys.length).sum());
+        events = cache.newSet();
+        firstOffsets = cache.offsets.clone();
         offsets = firstOffsets.clone();
     }
 
     /** Returns the number of rows to insert. */
     int write(UpsertBackend storage) throws IOException {
-        var missing = new ArrayList<byte[]>();
+        var uncached = new KeysBuilder();
         for (PendingUpsert upsert : group) {
-            add(upsert, missing);
+            resolve(upsert, uncached);
         }
-        List<byte[]> keys = missing;
-        while (!keys.isEmpty() && !read(keys, storage)) {
-            keys = keys.subList(0, (keys.size() + 1) / 2);
+        int count = uncached.count();
+        while (count > 0 && !read(uncached.buildFirst(count), storage)) {
+            count = (count + 1) / 2;
         }
-        while (!applyAll()) {
-            out.clear();
-            rowCount = 0;
-            partitions.clear();
-            events = mirror.newSet();
-            offsets = firstOffsets.clone();
-        }
-        for (KeyState state : states) {
+        applyAll();
+        for (KeyState state : states.values()) {
             if (state.isChanged()) {
                 byte[] row = requireNonNull(state.row);
                 head(Kind.ROW, state.change, state.bucket(), state.offset)
                         .writeByte(0)
-                        .writeBytes(state.exists ? row : mirror.rules.tombstoneOf(row));
+                        .writeBytes(state.exists ? row : schema.tombstoneOf(row));
             }
         }
         return rowCount;
     }
 
-    /** Finds the upsert's keys, and adds to the list those whose rows must be read. */
-    private void add(PendingUpsert upsert, List<byte[]> missing) throws UnavailableException {
+    /** Finds the upsert's keys and their cached rows, and collects the keys whose rows must be read from ClickHouse. */
+    private void resolve(PendingUpsert upsert, KeysBuilder uncached) throws UnavailableException {
         Changes changes = upsert.changes;
-        var share = new RequestSlice(changes, (BitSet) upsert.undecided.clone(), mirror.eventSlots(changes.events));
-        shares.put(upsert, share);
-        inOrder.add(share);
-        long[] slots = mirror.slots(changes.keys(), changes.buckets, changes.write.mayInsert());
+        upsert.events = cache.eventIds(changes.events);
+        long[] keyIds = cache.keyIds(changes.keys, changes.buckets, changes.write.mayInsert());
         boolean reads = changes.write.readsStoredRow();
-        var needed = new long[slots.length];
+        var needed = new long[keyIds.length];
         Arrays.fill(needed, KeyIds.NONE);
-        for (int row = share.rows.nextSetBit(0); row >= 0; row = share.rows.nextSetBit(row + 1)) {
-            KeyState state = stateOf(slots[row]);
-            share.states[row] = state;
-            if (reads && state.existed && state.stored == null && !state.wanted && !isFolded(share, row)) {
-                state.wanted = true;
-                needed[row] = state.slot;
+        upsert.undecided.stream().forEach(row -> {
+            KeyState state = stateOf(keyIds[row]);
+            upsert.keys[row] = state;
+            if (reads && state.existed && state.stored == null && !state.unread && !isRepeat(upsert, row)) {
+                state.unread = true;
+                needed[row] = state.keyId;
             }
-        }
-        byte[][] cached = mirror.rows.get(needed);
+        });
+        byte[][] cached = cache.rows.get(needed);
         for (int row = 0; row < needed.length; row++) {
             if (cached[row] != null) {
-                share.states[row].stored = cached[row];
-                share.states[row].wanted = false;
+                upsert.keys[row].stored = cached[row];
+                upsert.keys[row].unread = false;
             } else if (needed[row] != KeyIds.NONE) {
-                missing.add(changes.keys().get(row));
+                uncached.add(changes.keys.bytes(), changes.keys.start(row), changes.keys.end(row));
             }
         }
     }
 
-    private KeyState stateOf(long slot) {
-        KeyState state = bySlot.get(slot * RowCache.SPREAD);
-        if (state == null) {
-            state = new KeyState(slot, mirror.live.contains(slot));
-            bySlot.put(slot * RowCache.SPREAD, state);
-            states.add(state);
-        }
-        return state;
+    private KeyState stateOf(long keyId) {
+        return states.computeIfAbsent(keyId * RowCache.SPREAD, any -> new KeyState(keyId, cache.live.contains(keyId)));
     }
 
-    private boolean isFolded(RequestSlice share, int row) {
-        return share.events.length > 0
-                && (mirror.live.contains(share.events[row]) || events.contains(share.events[row]));
+    private boolean isRepeat(PendingUpsert upsert, int row) {
+        return upsert.events.length > 0
+                && (cache.live.contains(upsert.events[row]) || events.contains(upsert.events[row]));
     }
 
     /** Returns false if the rows are too large to hold together. */
-    private boolean read(List<byte[]> wanted, UpsertBackend storage) throws IOException {
-        Keys keys = Keys.of(wanted.toArray(byte[][]::new));
+    private boolean read(Keys keys, UpsertBackend storage) throws IOException {
         var rows = new HashMap<ByteBuffer, byte[]>();
         long[] bytes = {0};
         storage.readRows(keys, row -> {
-            rows.put(ByteBuffer.wrap(mirror.rules.keyOf(row)), row);
+            rows.put(ByteBuffer.wrap(schema.keyOf(row)), row);
             bytes[0] += row.length;
             return bytes[0] <= MAX_BYTES;
         });
-        if (bytes[0] > MAX_BYTES && wanted.size() > 1) {
+        if (bytes[0] > MAX_BYTES && keys.count() > 1) {
             return false;
         }
-        long[] slots = mirror.slots(keys, Changes.bucketsOf(mirror.rules, keys), false);
-        for (int i = 0; i < slots.length; i++) {
-            KeyState state = stateOf(slots[i]);
-            byte[] stored = rows.get(ByteBuffer.wrap(wanted.get(i)));
+        long[] keyIds = cache.keyIds(keys, Changes.bucketsOf(schema, keys), false);
+        for (int i = 0; i < keyIds.length; i++) {
+            KeyState state = stateOf(keyIds[i]);
+            byte[] stored = rows.get(keys.wrap(i));
             state.stored = stored;
             state.existed = stored != null;
-            state.wanted = false;
+            state.unread = false;
             if (stored != null) {
-                mirror.change(() -> mirror.rows.put(state.slot, stored));
+                cache.change(() -> cache.rows.put(state.keyId, stored));
             }
         }
         return true;
     }
 
-    /** Returns false if a sender's row was refused, so that all must be done again without that sender. */
-    private boolean applyAll() {
-        states.forEach(KeyState::reset);
-        for (RequestSlice share : inOrder) {
-            share.reset();
+    /** When the merge refuses a sender's row, the batch starts again without that sender. */
+    private void applyAll() {
+        for (int next = 0; next < group.size(); next++) {
+            if (next == 0) {
+                reset();
+            }
+            PendingUpsert upsert = group.get(next);
+            Stream.of(upsert.taken, upsert.changed, upsert.repeated).forEach(BitSet::clear);
             try {
-                if (share.refusal == null) {
-                    apply(share);
+                if (upsert.refusal == null) {
+                    apply(upsert);
                 }
             } catch (ClickHouseException error) {
-                share.refusal = RefusedException.of(error);
-                return false;
+                upsert.refusal = RefusedException.of(error);
+                next = -1;
             }
         }
-        return true;
     }
 
-    private void apply(RequestSlice share) throws ClickHouseException {
-        Changes changes = share.changes;
-        for (int row = share.rows.nextSetBit(0); row >= 0; row = share.rows.nextSetBit(row + 1)) {
-            KeyState state = share.states[row];
-            if (state.wanted || out.writerIndex() > MAX_BYTES / 2 || partitions.size() == MAX_PARTITIONS) {
+    private void reset() {
+        out.clear();
+        rowCount = 0;
+        partitions.clear();
+        events.clear();
+        states.values().forEach(KeyState::reset);
+        System.arraycopy(firstOffsets, 0, offsets, 0, offsets.length);
+    }
+
+    private void apply(PendingUpsert upsert) throws ClickHouseException {
+        Changes changes = upsert.changes;
+        for (int row = upsert.undecided.nextSetBit(0); row >= 0; row = upsert.undecided.nextSetBit(row + 1)) {
+            KeyState state = upsert.keys[row];
+            if (state.unread || out.writerIndex() > MAX_BYTES / 2 || partitions.size() == MAX_PARTITIONS) {
                 return;
             }
-            share.taken.set(row);
-            if (isFolded(share, row)) {
-                share.repeated.set(row);
+            upsert.taken.set(row);
+            if (isRepeat(upsert, row)) {
+                upsert.repeated.set(row);
                 continue;
             }
             int rowsBefore = rowCount;
-            if (share.events.length > 0) {
-                events.add(share.events[row]);
-                int bucket = changes.buckets[row];
-                changes.writeEvent(row, head(Kind.EVENT, Change.INSERT, bucket, offsets[bucket]));
-                changes.write.writeKeyAlone(changes.rows, row, out);
+            if (upsert.events.length > 0) {
+                events.add(upsert.events[row]);
+                changes.writeEvent(row, head(Kind.EVENT, Change.INSERT, state.bucket(), offsets[state.bucket()]));
             }
-            share.changed.set(row, apply(changes, row, state));
+            upsert.changed.set(row, apply(changes, row, state));
             if (rowCount > rowsBefore) {
-                partitions.add(changes.partition(row));
+                partitions.add(changes.partitions.wrap(row));
             }
         }
     }
@@ -213,20 +203,20 @@ final class UpsertBatch {
     /** Returns whether the row changed anything. */
     private boolean apply(Changes changes, int row, KeyState state) throws ClickHouseException {
         Write write = changes.write;
-        if (write.operation() == Write.Operation.LOOKUP) {
+        if (write.operation == Write.Operation.LOOKUP) {
             changes.found[row] = state.exists ? state.row : null;
             return false;
         }
         if (write.replaces() || (!state.exists && write.mayInsert())) {
             Change change = write.replaces() ? Change.UPDATE_AFTER : Change.INSERT;
-            return log(state, change, write.create(changes.rows, row, mirror.id(state.slot)));
+            return log(state, change, write.create(changes.rows, row, cache.autoId(state.keyId)));
         }
         if (!state.exists || !write.readsStoredRow()) {
             return false;
         }
         byte[] before = requireNonNull(state.row);
         Write.Effect effect = write.change(before, changes.rows, row);
-        if (effect == Write.Effect.UPDATED && mirror.rules.logsRowsBeforeUpdates()) {
+        if (effect == Write.Effect.UPDATED && schema.logsRowsBeforeUpdates) {
             log(state, Change.UPDATE_BEFORE, before);
         }
         return switch (effect) {
@@ -237,7 +227,10 @@ final class UpsertBatch {
     }
 
     private boolean log(KeyState state, Change change, byte[] row) {
-        state.changeTo(row, change, offsets[state.bucket()]++);
+        state.exists = change != Change.DELETE;
+        state.row = row;
+        state.change = change;
+        state.offset = offsets[state.bucket()]++;
         head(Kind.CHANGE, change, state.bucket(), state.offset).writeByte(0).writeBytes(row);
         return true;
     }
@@ -252,66 +245,45 @@ final class UpsertBatch {
                 .writeLongLE(offset);
     }
 
-    /** To be called once the commit is stored. */
+    /** Updates the cache and the senders, once the commit is stored. */
     void publish() {
-        if (rowCount == 0) {
-            return;
+        group.forEach(upsert -> upsert.settle(row -> true));
+        if (rowCount > 0) {
+            cache.change(() -> {
+                states.values().stream().filter(KeyState::isChanged).forEach(this::publish);
+                cache.live.addAll(events);
+                cache.recent.addAll(events);
+                cache.revision.incrementAndGet();
+                System.arraycopy(offsets, 0, cache.offsets, 0, offsets.length);
+            });
         }
-        KeyIdSet written = events;
-        KeyIdSet deleted = mirror.newSet();
-        mirror.change(() -> {
-            for (KeyState state : states) {
-                if (state.isChanged()) {
-                    written.add(state.slot);
-                    publish(state, deleted);
-                }
-            }
-            mirror.live.addAll(written);
-            mirror.recent.addAll(written);
-            mirror.revision.incrementAndGet();
-            mirror.live.removeAll(deleted);
-            System.arraycopy(offsets, 0, mirror.offsets, 0, offsets.length);
-        });
     }
 
-    private void publish(KeyState state, KeyIdSet deleted) {
-        int bucket = state.bucket();
-        if (mirror.rules.idColumn != UpsertSchema.NO_COLUMN) {
-            mirror.idsUsed[bucket] = Math.max(mirror.idsUsed[bucket], mirror.rank(state.slot) + 1);
+    private void publish(KeyState state) {
+        if (schema.idColumn != UpsertSchema.NO_COLUMN) {
+            cache.idsUsed[state.bucket()] = Math.max(cache.idsUsed[state.bucket()], cache.rank(state.keyId) + 1);
         }
-        if (!state.exists) {
-            deleted.add(state.slot);
-        }
-        if (state.exists && mirror.rules.writesReadRows()) {
-            mirror.rows.put(state.slot, requireNonNull(state.row));
+        cache.recent.add(state.keyId);
+        var unused = state.exists ? cache.live.add(state.keyId) : cache.live.remove(state.keyId);
+        if (state.exists && schema.writesReadRows()) {
+            cache.rows.put(state.keyId, requireNonNull(state.row));
         } else if (state.existed) {
-            mirror.rows.remove(state.slot);
+            cache.rows.remove(state.keyId);
         }
     }
 
-    /** Tells of a key's state that the table holds, after a commit that went wrong. */
+    /** Notes a row that the recovery after this batch's failed commit has found in the table. */
     void found(int bucket, long offset) {
         if (offset < offsets[bucket] && offset >= firstOffsets[bucket]) {
             landed.add(offset * offsets.length + bucket);
         }
     }
 
-    /** Decides the upsert's rows, but for those that a later commit must take. */
-    void settle(PendingUpsert upsert, boolean stored) {
-
-        RequestSlice share = requireNonNull(shares.get(upsert));
-        upsert.refusal = stored ? share.refusal : null;
-        share.taken.stream().forEach(row -> {
-            KeyState state = share.states[row];
-            // Doing a row again is harmless if it changed nothing, and so did all other rows of its key.
-            if (stored
-                    || (state.isChanged()
-                            && !share.repeated.get(row)
-                            && landed.contains(state.offset * offsets.length + state.bucket()))) {
-                upsert.undecided.clear(row);
-                upsert.written += share.changed.get(row) ? 1 : 0;
-                upsert.unchanged += share.changed.get(row) ? 0 : 1;
-            }
-        });
+    /** Whether the failed commit stored this row. If no row changed its key, it is harmless to apply it again. */
+    boolean hasLanded(PendingUpsert upsert, int row) {
+        KeyState state = upsert.keys[row];
+        return state.isChanged()
+                && !upsert.repeated.get(row)
+                && landed.contains(state.offset * offsets.length + state.bucket());
     }
 }

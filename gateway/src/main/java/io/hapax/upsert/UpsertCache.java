@@ -1,6 +1,5 @@
 package io.hapax.upsert;
 
-import io.hapax.api.GuardFutures;
 import io.hapax.api.UnavailableException;
 import io.hapax.dictionary.KeyDictionary;
 import io.hapax.dictionary.KeyIdSet;
@@ -17,20 +16,20 @@ import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What the gateway knows of a primary-key table: its keys, the hot rows, and how far each bucket has come. A dictionary
- * shard is a bucket, so a key's slot gives its auto-increment id; event ids have as many shards again. A key is live
- * while it has a row, and only then is its id shown.
+ * What the gateway holds in memory of a primary-key table: its keys, its hot rows, and each bucket's next offset and id.
+ * The dictionary has one bucket for each of the table's, so a key's ordinal there gives its auto-increment id. Event ids
+ * have as many buckets again.
  *
- * <p>One thread changes it at a time, the commit's or the coordinator's, and holds the write lock to do so. Any other thread
- * reads it under the read lock, and only while it is {@link #trusted}.
+ * <p>Only the committing thread or the coordinator changes it, through {@link #change}. Other threads use {@link #read}.
  */
 final class UpsertCache {
-    final UpsertSchema rules;
+    final UpsertSchema schema;
     final KeyDictionary dictionary;
+
+    /** The keys that have a row, and the event ids that have been applied. */
     final KeyIdSet live;
 
     /** The keys and event ids that commits have written since the last sync. */
@@ -40,40 +39,44 @@ final class UpsertCache {
     final AtomicLong revision = new AtomicLong();
 
     final RowCache.Section rows;
-    final ReadWriteLock lock = new ReentrantReadWriteLock();
 
     /** The offset of each bucket's next change. */
     final long[] offsets;
 
-    /** How many of each bucket's ids come before its shard's first. Their keys are gone, and they are never given again. */
+    /** How many of each bucket's ids come before the dictionary's first. Their keys are gone, and they are never reused. */
     final long[] idsBefore;
 
-    /** How many of each bucket's ids may have been seen. */
+    /** How many of each bucket's ids a user may have seen. */
     final long[] idsUsed;
 
-    /** False while a catch-up is changing it, and after one that broke off. */
-    boolean trusted;
+    /** Whether it agrees with the table: false during a catch-up, and after one that failed. */
+    volatile boolean trusted;
 
+    private final ReadWriteLock lock = new ReentrantReadWriteLock();
     private final Dictionaries dictionaries;
 
-    /** Offsets and ids go on from where an earlier mirror was, even if the table has lost the rows that would tell. */
-    UpsertCache(UpsertSchema rules, TableState.Restored restored, RowCache.Section rows, @Nullable UpsertCache earlier)
+    interface Query<T, E extends Exception> {
+        T run() throws E;
+    }
+
+    /** Offsets and ids continue from the earlier cache, even if the table has lost the rows that used them. */
+    UpsertCache(UpsertSchema schema, TableState.Restored restored, RowCache.Section rows, @Nullable UpsertCache earlier)
             throws IOException {
-        this.rules = rules;
+        this.schema = schema;
+        this.rows = rows;
         dictionaries = restored.dictionaries();
         dictionary = dictionaries.of(0);
         live = newSet();
         recent = newSet();
-        this.rows = rows;
-        offsets = earlier == null ? new long[rules.buckets] : earlier.offsets.clone();
-        idsUsed = earlier == null ? new long[rules.buckets] : earlier.idsUsed.clone();
-        idsBefore = new long[rules.buckets];
-        List<BucketPosition> marks =
+        offsets = earlier == null ? new long[schema.buckets] : earlier.offsets.clone();
+        idsUsed = earlier == null ? new long[schema.buckets] : earlier.idsUsed.clone();
+        idsBefore = new long[schema.buckets];
+        List<BucketPosition> saved =
                 restored.checkpoint().map(last -> last.synced().marks()).orElse(List.of());
-        for (int bucket = 0; bucket < marks.size(); bucket++) {
-            offsets[bucket] = Math.max(offsets[bucket], marks.get(bucket).offset());
-            idsUsed[bucket] = Math.max(idsUsed[bucket], marks.get(bucket).idsUsed());
-            idsBefore[bucket] = marks.get(bucket).idsBefore();
+        for (int bucket = 0; bucket < saved.size(); bucket++) {
+            offsets[bucket] = Math.max(offsets[bucket], saved.get(bucket).offset());
+            idsUsed[bucket] = Math.max(idsUsed[bucket], saved.get(bucket).idsUsed());
+            idsBefore[bucket] = saved.get(bucket).idsBefore();
         }
     }
 
@@ -87,70 +90,55 @@ final class UpsertCache {
         }
     }
 
-    KeyIdSet newSet() {
-        return new KeyIdSet(dictionary.buckets());
-    }
-
-    long liveCount() {
-        return read(live::size);
-    }
-
-    boolean isTrusted() {
-        return read(() -> trusted);
-    }
-
-    private <T> T read(Supplier<T> reading) {
+    <T, E extends Exception> T read(Query<T, E> query) throws E {
         lock.readLock().lock();
         try {
-            return reading.get();
+            return query.run();
         } finally {
             lock.readLock().unlock();
         }
     }
 
-    /** The slot of each key. Unless keys may be added, that is {@link KeyIds#NONE} for an unknown one. */
-    long[] slots(Keys keys, int[] shards, boolean adding) throws UnavailableException {
-        return ask(() -> adding ? dictionary.resolve(keys, shards).ids() : dictionary.find(keys, shards));
+    KeyIdSet newSet() {
+        return new KeyIdSet(dictionary.buckets());
     }
 
-    byte[] key(long slot) throws UnavailableException {
-        return ask(() -> dictionary.key(slot));
+    /** The dictionary id of each key. Unless keys may be added, that is {@link KeyIds#NONE} for an unknown one. */
+    long[] keyIds(Keys keys, int[] buckets, boolean adding) throws UnavailableException {
+        return ask(() -> adding ? dictionary.resolve(keys, buckets).ids() : dictionary.find(keys, buckets));
     }
 
-    int keyCount(int shard) throws UnavailableException {
-        return ask(() -> dictionary.end(shard)).count();
+    long[] eventIds(Keys events) throws UnavailableException {
+        var buckets = new int[events.count()];
+        Arrays.setAll(buckets, row -> schema.buckets + Changes.bucketOfEvent(schema, events, row));
+        return keyIds(events, buckets, true);
     }
 
-    private <T> T ask(GuardFutures.Task<T> question) throws UnavailableException {
+    /** Runs a query on the dictionary, and has the table recovered if its files fail. */
+    <T> T ask(Query<T, IOException> query) throws UnavailableException {
         try {
-            return question.run();
+            return query.run();
         } catch (IOException failure) {
             throw dictionaries.failed(failure);
         }
     }
 
-    long[] eventSlots(Keys events) throws UnavailableException {
-        var shards = new int[events.count()];
-        Arrays.setAll(shards, row -> rules.buckets + Changes.placeOfEvent(rules, events, row));
-        return slots(events, shards, true);
+    /** How many of its bucket's auto-increment ids come before the key's. */
+    long rank(long keyId) {
+        return idsBefore[KeyIds.bucket(keyId)] + KeyIds.ordinal(keyId);
     }
 
-    /** The place of the slot's id among those of its bucket. */
-    long rank(long slot) {
-        return idsBefore[KeyIds.bucket(slot)] + KeyIds.ordinal(slot);
-    }
-
-    /** 0 if the bucket has run out of ids. */
-    long id(long slot) {
-        long rank = rank(slot);
+    /** The key's auto-increment id; 0 if its bucket has run out of them. */
+    long autoId(long keyId) {
+        long rank = rank(keyId);
         return rank > Integer.MAX_VALUE
                 ? 0
-                : KeyIds.id(KeyIds.of(KeyIds.bucket(slot), (int) rank), rules.buckets, rules.idRangeSize);
+                : KeyIds.id(KeyIds.of(KeyIds.bucket(keyId), (int) rank), schema.buckets, schema.idRangeSize);
     }
 
-    /** The inverse of {@link #id}, or {@link KeyIds#NONE}. */
-    long slotOf(long id) {
-        long ranked = KeyIds.fromId(id, rules.buckets, rules.idRangeSize);
+    /** The inverse of {@link #autoId}, or {@link KeyIds#NONE}. */
+    long keyIdOf(long autoId) {
+        long ranked = KeyIds.fromId(autoId, schema.buckets, schema.idRangeSize);
         long before = ranked == KeyIds.NONE ? 0 : idsBefore[KeyIds.bucket(ranked)];
         return ranked == KeyIds.NONE || KeyIds.ordinal(ranked) < before ? KeyIds.NONE : ranked - before;
     }

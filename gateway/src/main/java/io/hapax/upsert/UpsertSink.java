@@ -4,43 +4,36 @@ import io.hapax.api.BatchSink;
 import io.hapax.api.GuardException;
 import io.hapax.api.InsertResult;
 import io.hapax.api.RefusedException;
-import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.rows.Batch;
-import io.hapax.rows.Keys;
 import io.hapax.sql.TableName;
 import io.hapax.types.TableSchema;
 import io.hapax.upsert.merge.Changes;
 import io.hapax.upsert.merge.Write;
-import java.io.IOException;
 import java.time.Instant;
 import java.util.concurrent.CompletableFuture;
 
 /**
- * One request's write to a primary-key table. The schema names all the write's columns as the key, so that the scanners
- * and the conversion, which find keys in any format, deliver whole rows as RowBinary. For one thread.
+ * Takes one request's rows for a primary-key table. Its schema names all the write's columns as the key, so that the
+ * scanners, which extract keys from any format, deliver whole rows as RowBinary. For one thread.
  */
 final class UpsertSink implements BatchSink {
-    interface Pending {
-        CompletableFuture<InsertResult> submit() throws IOException;
-    }
-
-    /** Decides when a batch may be submitted. */
-    interface Gate {
-        CompletableFuture<InsertResult> pass(Pending pending) throws IOException;
+    /** Blocks until the changes are stored. */
+    interface Target {
+        InsertResult write(Changes changes, long arrival) throws GuardException;
     }
 
     private final UpsertWriter writer;
     private final Write write;
     private final String token;
-    private final Gate gate;
+    private final Target target;
     private long rowsTaken;
 
-    UpsertSink(UpsertWriter writer, Write write, String token, Gate gate) {
+    UpsertSink(UpsertWriter writer, Write write, String token, Target target) {
         this.writer = writer;
         this.write = write;
         this.token = token;
-        this.gate = gate;
+        this.target = target;
     }
 
     @Override
@@ -58,7 +51,7 @@ final class UpsertSink implements BatchSink {
         return write.schema(writer.schema().serverZone());
     }
 
-    /** A table whose columns change gets a new writer, so no snapshot could tell more. */
+    /** A table whose columns change gets a new writer, so a newer snapshot would show the same schema. */
     @Override
     public TableSchema schemaAfter(long arrival) throws GuardException {
         return schema();
@@ -71,20 +64,13 @@ final class UpsertSink implements BatchSink {
 
     @Override
     public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
-        return submit(batch.keys(), scannedUnder, arrival);
-    }
-
-    CompletableFuture<InsertResult> submit(Keys rows, TableSchema schema, long arrival) {
         var events = new Changes.Token(token, rowsTaken);
-        rowsTaken += rows.count();
+        rowsTaken += batch.keys().count();
         try {
-            return gate.pass(() -> writer.submit(new Changes(write, rows, events, Instant.now()), schema, arrival));
+            var changes = new Changes(write, batch.keys(), events, Instant.now());
+            return writer.submit(batch, () -> target.write(changes, arrival));
         } catch (ClickHouseException error) {
             return CompletableFuture.failedFuture(RefusedException.of(error));
-        } catch (GuardException error) {
-            return CompletableFuture.failedFuture(error);
-        } catch (IOException failure) {
-            return CompletableFuture.failedFuture(new UnavailableException("Cannot write to " + table(), failure));
         }
     }
 }

@@ -8,6 +8,7 @@ import io.hapax.api.StoppedException;
 import io.hapax.api.UnavailableException;
 import io.hapax.concurrent.LogicalClock;
 import io.hapax.dictionary.KeyIdSet;
+import io.hapax.dictionary.KeyIds;
 import io.hapax.parts.Definition;
 import io.hapax.parts.Part;
 import io.hapax.parts.PartChanges;
@@ -27,6 +28,7 @@ import io.hapax.protocol.SyncedParts.BucketPosition;
 import io.hapax.protocol.TableContext;
 import io.hapax.protocol.TableState;
 import io.hapax.rows.InsertFormat;
+import io.hapax.rows.Keys;
 import io.hapax.types.Column;
 import io.hapax.upsert.merge.Declaration;
 import io.netty.buffer.ByteBuf;
@@ -47,24 +49,24 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps a {@link UpsertCache} true to a primary-key table's storage. It reads nothing while the gateway's own commits explain the
- * parts, and otherwise the entries past the offsets of the last sync. Only rows that have been removed directly make it start
- * anew and read them all.
+ * Commits to a primary-key table, and keeps its {@link UpsertCache} in step with the storage. While the gateway's own commits
+ * explain the parts, it reads nothing. Otherwise it reads the entries past the offsets of the last sync, or all entries if
+ * someone has removed rows directly in ClickHouse.
  */
 public final class UpsertState implements TableState {
     /** A larger buffer is not kept from one commit to the next. */
     private static final int MAX_IDLE_BUFFER_BYTES = 8 << 20;
 
-    /** Fewer keys of dropped partitions than these are never worth loading the others again. */
+    /** The dictionary is rebuilt once it holds more keys of dropped partitions than this, and than live ones. */
     private static final long MAX_DEAD_KEYS = 1_000_000;
 
     private static final String RECENT = "recent";
 
-    final UpsertCache mirror;
+    final UpsertCache cache;
 
     private final TableContext context;
     private final UpsertBackend storage;
-    private final InsertFormat shape;
+    private final InsertFormat format;
     private final PartTracker parts;
     private final Optional<SyncedParts> saved;
 
@@ -77,13 +79,13 @@ public final class UpsertState implements TableState {
     private @Nullable Definition table;
     private List<Long> syncedOffsets;
 
-    // These belong to whoever has the commit queue's one session, or has drained it.
+    // Used by the thread that holds the commit queue's only session, or that has drained the queue.
     private ByteBuf buffer = Unpooled.buffer();
-    private @Nullable UpsertBatch unsettled;
+    private @Nullable UpsertBatch inDoubt;
 
-    UpsertState(TableContext context, UpsertCache mirror, UpsertBackend storage, Restored restored) {
+    UpsertState(TableContext context, UpsertCache cache, UpsertBackend storage, Restored restored) {
         this.context = context;
-        this.mirror = mirror;
+        this.cache = cache;
         this.storage = storage;
         this.saved = restored.checkpoint().map(Checkpoint::synced);
         this.parts = saved.map(SyncedParts::tracker).orElseGet(PartTracker::new);
@@ -91,13 +93,13 @@ public final class UpsertState implements TableState {
                 restored.keysLost() || saved.filter(SyncedParts::needsScan).isPresent();
         this.syncedOffsets = saved.map(last ->
                         last.marks().stream().map(BucketPosition::offset).toList())
-                .orElse(Collections.nCopies(mirror.rules.buckets, 0L));
-        List<String> columns = Stream.concat(UpsertBackend.HEAD.stream(), mirror.rules.declaration.names().stream())
+                .orElse(Collections.nCopies(cache.schema.buckets, 0L));
+        List<String> columns = Stream.concat(UpsertBackend.HEAD.stream(), cache.schema.declaration.names().stream())
                 .toList();
-        this.shape = new InsertFormat(columns, "RowBinary", ByteBuffer.allocate(0), Map.of());
+        this.format = new InsertFormat(columns, "RowBinary", ByteBuffer.allocate(0), Map.of());
         restored.checkpoint().map(last -> last.segments().get(0).ids()).ifPresent(ids -> {
-            mirror.live.addAll(requireNonNull(ids.get(Checkpoint.Segment.STORED)));
-            mirror.recent.addAll(ids.getOrDefault(RECENT, mirror.newSet()));
+            cache.live.addAll(requireNonNull(ids.get(Checkpoint.Segment.STORED)));
+            cache.recent.addAll(ids.getOrDefault(RECENT, cache.newSet()));
         });
     }
 
@@ -106,26 +108,25 @@ public final class UpsertState implements TableState {
         return 1;
     }
 
-    /** Never throws, and leaves in each upsert what became of it. */
+    /** Merges and inserts the group. It never throws, and records the outcome in each upsert. */
     void commit(List<PendingUpsert> group, Session session, CommitQueue commits) {
         ByteBuf rows = buffer;
         Optional<UpsertBatch> sent = Optional.empty();
         Optional<GuardException> error;
         try {
-            var draft = new UpsertBatch(mirror, group, rows);
-            int rowCount = draft.write(storage);
+            var batch = new UpsertBatch(cache, group, rows);
+            int rowCount = batch.write(storage);
             var commit = new Commit(
                     context.newToken(),
-                    shape,
+                    format,
                     Optional.empty(),
                     rowCount,
                     out -> rows.getBytes(0, out, rows.writerIndex()));
-            sent = Optional.of(draft);
+            sent = Optional.of(batch);
             Outcome outcome = rowCount == 0 ? new Outcome.Stored() : context.insert(session, commit);
             if (outcome instanceof Outcome.Stored) {
-                draft.publish();
+                batch.publish();
                 unsyncedRows.addAndGet(rowCount);
-                group.forEach(upsert -> draft.settle(upsert, true));
                 buffer = rows.capacity() > MAX_IDLE_BUFFER_BYTES ? Unpooled.buffer() : rows;
                 return;
             }
@@ -137,7 +138,7 @@ public final class UpsertState implements TableState {
             sent.ifPresent(any -> commits.abort(true));
         }
         buffer = Unpooled.buffer();
-        unsettled = sent.orElse(null);
+        inDoubt = sent.orElse(null);
         var failure = new PendingUpsert.Failure(
                 error.orElseGet(() -> new UnavailableException("ClickHouse keeps losing the gateway's sessions")),
                 sent,
@@ -154,7 +155,7 @@ public final class UpsertState implements TableState {
             throw outdated();
         }
         if (table == null && saved.isEmpty()) {
-            // Half a dictionary is no place to begin a new one.
+            // If the read fails, the next attempt must start with an empty dictionary again.
             outdated = true;
             parts.startOver(now, PartFilter.ALL);
             read(true, true, progress);
@@ -163,7 +164,7 @@ public final class UpsertState implements TableState {
         } else {
             catchUp(now, stamp, progress);
         }
-        unsettled = null;
+        inDoubt = null;
         return markSynced(now);
     }
 
@@ -175,14 +176,14 @@ public final class UpsertState implements TableState {
         if ((mergedAcrossRestart && table == null) || !advance(now, stamp, true)) {
             throw outdated();
         }
-        // Should the read or the count fail, nothing will show that they are still owed.
+        // If the read or the count fails, the next snapshot would no longer show the restart.
         outdated = mergedAcrossRestart;
-        if (parts.hasUnsynced() || !mirror.recent.isEmpty()) {
+        if (parts.hasUnsynced() || !cache.recent.isEmpty()) {
             read(false, true, progress);
             context.counters.catchUps.increment();
         }
         // A merge may have closed the gap that a lost part left.
-        if (mergedAcrossRestart && storage.countLive() != mirror.live.size()) {
+        if (mergedAcrossRestart && storage.countLive() != cache.live.size()) {
             throw outdated();
         }
         outdated = false;
@@ -209,11 +210,11 @@ public final class UpsertState implements TableState {
                 context.counters.catchUps.increment();
             }
             return markSynced(now);
-        } catch (OutdatedKeysException anew) {
+        } catch (OutdatedKeysException reload) {
             commits.abort(false);
-            throw anew;
+            throw reload;
         } catch (IOException | RuntimeException failure) {
-            if (!mirror.isTrusted()) {
+            if (!cache.trusted) {
                 commits.abort(false);
             }
             throw failure;
@@ -222,7 +223,7 @@ public final class UpsertState implements TableState {
         }
     }
 
-    /** Takes the snapshot in. Returns false if rows have been removed, other than by the gateway. */
+    /** Moves on to the snapshot. Returns false if someone other than the gateway has removed rows. */
     private boolean advance(TableSnapshot now, long stamp, boolean counting) throws IOException {
         String uuid = table == null ? saved.orElseThrow().tableUuid() : table.uuid();
         if (!uuid.equals(now.definition().uuid())) {
@@ -233,14 +234,14 @@ public final class UpsertState implements TableState {
         boolean expected =
                 dropping.keySet().containsAll(changes.partitionsWithRemovals()) && !changes.haveKeysChanged();
         if (dropping.values().removeIf(ended -> ended < stamp) || !before.equals(now.parts())) {
-            mirror.revision.incrementAndGet();
+            cache.revision.incrementAndGet();
         }
         attention = now.definition().attention();
         return expected;
     }
 
     private void checkColumns(Definition definition) throws StoppedException {
-        for (Declaration.Field declared : mirror.rules.declaration.columns()) {
+        for (Declaration.Field declared : cache.schema.declaration.columns()) {
             if (!definition.schema().column(declared.name()).map(Column::type).equals(Optional.of(declared.type()))) {
                 throw new StoppedException("Column '%s' of the table's storage is no longer a %s; change it back"
                         .formatted(declared.name(), declared.type()));
@@ -248,53 +249,50 @@ public final class UpsertState implements TableState {
         }
     }
 
-    /** @param rowsMayDiffer whether the cached rows are in doubt */
+    /** @param rowsMayDiffer whether the table may hold newer rows than the cache */
     private void read(boolean rebuilding, boolean rowsMayDiffer, Progress progress) throws IOException {
-        mirror.change(() -> mirror.trusted = false);
+        cache.change(() -> cache.trusted = false);
         if (rowsMayDiffer) {
-            mirror.rows.clear();
+            cache.rows.clear();
         }
-        var reader = new EntryReader(mirror, rebuilding, parts.parts().rows(), progress, unsettled);
-        try {
-            reader.read(sink -> {
-                if (parts.hasUnsynced()) {
-                    storage.readEntries(syncedOffsets, parts.unsynced(), sink);
-                }
-            });
-        } catch (OutdatedKeysException anew) {
+        var reader = new EntryReader(cache, rebuilding, parts.parts().rows(), progress, inDoubt);
+        if (parts.hasUnsynced()) {
+            storage.readEntries(syncedOffsets, parts.unsynced(), reader);
+        }
+        if (!reader.finish()) {
             throw outdated();
         }
     }
 
     private OutdatedKeysException outdated() {
         outdated = true;
-        mirror.change(() -> mirror.trusted = false);
+        cache.change(() -> cache.trusted = false);
         return new OutdatedKeysException();
     }
 
     private TableSnapshot markSynced(TableSnapshot now) {
-        List<Long> offsets = Arrays.stream(mirror.offsets).boxed().toList();
+        List<Long> offsets = Arrays.stream(cache.offsets).boxed().toList();
         if (parts.hasUnsynced() || !offsets.equals(syncedOffsets)) {
-            mirror.revision.incrementAndGet();
+            cache.revision.incrementAndGet();
         }
         parts.markSynced();
         unsyncedRows.set(0);
         syncedOffsets = offsets;
         table = now.definition();
         attention = now.definition().attention();
-        mirror.change(() -> {
-            mirror.recent.clear();
-            mirror.trusted = true;
+        cache.change(() -> {
+            cache.recent.clear();
+            cache.trusted = true;
         });
         return now;
     }
 
-    /** Removes all rows, and has the dictionary start anew. The caller has the commit queue's session. */
+    /** Removes all rows, and has the dictionary rebuilt. The caller has the commit queue's session. */
     void truncate(Session session, CommitQueue commits) throws IOException {
         var unused = outdated();
         try {
             storage.truncate(session);
-            mirror.change(() -> Arrays.setAll(mirror.offsets, bucket -> mirror.offsets[bucket] + 1));
+            cache.change(() -> Arrays.setAll(cache.offsets, bucket -> cache.offsets[bucket] + 1));
         } finally {
             commits.abort(false);
         }
@@ -305,21 +303,30 @@ public final class UpsertState implements TableState {
      * The caller has the commit queue's session, and no commit has come since the last sync.
      */
     void drop(String partition, Session session, CommitQueue commits) throws IOException {
-        KeyIdSet gone = mirror.newSet();
-        EntryReader.slotsOf(mirror, sink -> storage.readEntries(partition, sink), gone::add);
+        KeyIdSet gone = cache.newSet();
+        storage.readEntries(partition, entry -> {
+            Keys key = Keys.of(entry.key());
+            long keyId = entry.kind() == UpsertBackend.Kind.EVENT
+                    ? cache.eventIds(key)[0]
+                    : cache.keyIds(key, new int[] {entry.bucket()}, false)[0];
+            if (keyId != KeyIds.NONE) {
+                gone.add(keyId);
+            }
+            return true;
+        });
         dropping.put(partition, Long.MAX_VALUE);
         boolean dropped = false;
         try {
             storage.dropPartition(session, partition);
-            mirror.change(() -> {
-                mirror.live.removeAll(gone);
-                gone.forEach(mirror.rows::remove);
+            cache.change(() -> {
+                cache.live.removeAll(gone);
+                gone.forEach(cache.rows::remove);
             });
             dropping.put(partition, LogicalClock.next());
             dropped = true;
         } finally {
-            long live = mirror.liveCount();
-            if (!dropped || mirror.dictionary.keyCount() - live > Math.max(MAX_DEAD_KEYS, live)) {
+            long live = cache.read(cache.live::size);
+            if (!dropped || cache.dictionary.keyCount() - live > Math.max(MAX_DEAD_KEYS, live)) {
                 var unused = outdated();
                 commits.abort(false);
             }
@@ -333,17 +340,16 @@ public final class UpsertState implements TableState {
 
     @Override
     public long revision() {
-        return mirror.revision.get();
+        return cache.revision.get();
     }
 
     @Override
     public Checkpoint capture(boolean last) {
         Definition known = requireNonNull(table);
-        mirror.lock.readLock().lock();
-        try {
-            List<BucketPosition> marks = IntStream.range(0, mirror.rules.buckets)
+        return cache.read(() -> {
+            List<BucketPosition> positions = IntStream.range(0, cache.schema.buckets)
                     .mapToObj(bucket -> new BucketPosition(
-                            syncedOffsets.get(bucket), mirror.idsBefore[bucket], mirror.idsUsed[bucket]))
+                            syncedOffsets.get(bucket), cache.idsBefore[bucket], cache.idsUsed[bucket]))
                     .toList();
             PartFilter unread = parts.hasUnsynced() ? parts.unsynced() : null;
             // While a partition is being dropped, the parts and the live keys need not agree.
@@ -359,26 +365,25 @@ public final class UpsertState implements TableState {
                     0,
                     false,
                     last,
-                    marks);
-            var ids = Map.of(Checkpoint.Segment.STORED, mirror.live.copy(), RECENT, mirror.recent.copy());
+                    positions);
+            var ids = Map.of(Checkpoint.Segment.STORED, cache.live.copy(), RECENT, cache.recent.copy());
             return new Checkpoint(
                     0,
                     List.of(new Checkpoint.Segment(0, DictionaryManifest.NONE, 0, 0, PartFilter.ALL, ids)),
                     synced,
                     List.of());
-        } finally {
-            mirror.lock.readLock().unlock();
-        }
+        });
     }
 
     @Override
     public GuardStatus.Contents contents() {
-        return new GuardStatus.Contents(mirror.liveCount(), mirror.dictionary.indexBytes(), 0, 0, List.of(), attention);
+        return new GuardStatus.Contents(
+                cache.read(cache.live::size), cache.dictionary.indexBytes(), 0, 0, List.of(), attention);
     }
 
     @Override
     public void close(GuardException error) {
-        mirror.change(() -> mirror.trusted = false);
-        mirror.rows.clear();
+        cache.change(() -> cache.trusted = false);
+        cache.rows.clear();
     }
 }

@@ -2,11 +2,14 @@ package io.hapax.upsert;
 
 import io.hapax.api.Doubt;
 import io.hapax.api.GuardException;
+import io.hapax.api.GuardFutures;
 import io.hapax.api.InsertResult;
 import io.hapax.api.RefusedException;
 import io.hapax.api.UnavailableException;
 import io.hapax.api.Verdicts;
 import io.hapax.api.VerifyReport;
+import io.hapax.protocol.CommitQueue;
+import io.hapax.protocol.Retries;
 import io.hapax.protocol.Serving;
 import io.hapax.protocol.TableContext;
 import io.hapax.protocol.TableState;
@@ -16,7 +19,6 @@ import io.hapax.rows.Keys;
 import io.hapax.types.TableSchema;
 import io.hapax.upsert.merge.Changes;
 import io.hapax.upsert.merge.UpsertSchema;
-import io.hapax.upsert.merge.Write;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.BitSet;
@@ -26,89 +28,81 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Folds rows into a primary-key table. One commit is in flight at a time, which keeps the offsets in order and lets each row
- * see all before it. Thread-safe.
+ * Writes a primary-key table. One commit is in flight at a time, which keeps the offsets in order and lets each row see all
+ * earlier ones. Thread-safe.
  */
 public final class UpsertWriter extends TableWriter<UpsertState> {
-    /** How often rows are sent again, after nothing but the connection or session failed, before the sender is told. */
-    private static final int MAX_RETRIES = 2;
 
-    private final UpsertSchema rules;
+    private final UpsertSchema schema;
     private final UpsertBackend storage;
-    private final RowCache cache;
+    private final RowCache rowCache;
 
-    /** Of the last state. Offsets and ids go on from it. */
-    private @Nullable UpsertCache mirror;
+    /** The last state's, whose offsets and ids the next state continues. */
+    private @Nullable UpsertCache cache;
 
-    UpsertWriter(TableContext context, UpsertSchema rules, UpsertBackend storage, RowCache cache, Path directory) {
+    UpsertWriter(TableContext context, UpsertSchema schema, UpsertBackend storage, RowCache rowCache, Path directory) {
         super(context, directory);
-        this.rules = rules;
+        this.schema = schema;
         this.storage = storage;
-        this.cache = cache;
+        this.rowCache = rowCache;
     }
 
     @Override
     protected UpsertState open(TableState.Restored restored) throws IOException {
-        mirror = new UpsertCache(rules, restored, cache.newSection(), mirror);
-        return new UpsertState(context, mirror, storage, restored);
+        cache = new UpsertCache(schema, restored, rowCache.newSection(), cache);
+        return new UpsertState(context, cache, storage, restored);
     }
 
-    /** @param batch must be {@link Changes} */
-    @Override
-    public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
-        return spawn(batch, () -> write(new PendingUpsert((Changes) batch), arrival));
+    CompletableFuture<InsertResult> submit(Batch batch, GuardFutures.Task<InsertResult> write) {
+        return spawn(batch, write);
     }
 
-    private InsertResult write(PendingUpsert upsert, long arrival) throws GuardException {
-        Write.Operation operation = upsert.changes.write.operation();
-        // A merge cannot be undone, so its snapshot comes first. A lookup is content with the last second's.
-        long stamp = operation == Write.Operation.LOOKUP || operation == Write.Operation.INSERT_IF_ABSENT ? 0 : arrival;
-        Object group = this;
-        for (int retries = 0; !upsert.undecided.isEmpty(); ) {
+    void count(InsertResult result) {
+        context.counters.add(result);
+    }
+
+    /** @param stamp a merge cannot be undone, so it waits for a snapshot that began after this; 0 accepts the last one */
+    InsertResult write(Changes changes, long stamp) throws GuardException {
+        var upsert = new PendingUpsert(changes);
+        var retries = new Retries();
+        while (!upsert.undecided.isEmpty()) {
             Serving<UpsertState> serving = servingAfter(stamp);
+            CommitQueue commits = serving.commits();
             upsert.failure = Optional.empty();
-            serving.commits()
-                    .write(
-                            upsert,
-                            group,
-                            upsert.sizeBytes(),
-                            (all, session) -> serving.state().commit(all, session, serving.commits()));
-            if (upsert.refusal != null) {
+            upsert.refusal = null;
+            commits.write(
+                    upsert,
+                    retries.alone() ? upsert : this,
+                    upsert.sizeBytes(),
+                    (group, session) -> serving.state().commit(group, session, commits));
+            PendingUpsert.Failure failure = upsert.failure.orElse(null);
+            if (failure == null && upsert.refusal != null) {
                 throw upsert.refusal;
             }
-            PendingUpsert.Failure failure = upsert.failure.orElse(null);
-            if (failure != null && !isSettled(upsert, failure, serving)) {
-                if (failure.error() instanceof RefusedException refusal
-                        && failure.shared()
-                        && refusal.mayBeCausedByRows()) {
-                    group = upsert;
-                } else if (failure.error() instanceof RefusedException || retries++ >= MAX_RETRIES) {
-                    throw failure.error();
-                }
+            if (failure != null && !hasLanded(upsert, failure, serving.state())) {
+                retries.allowAfter(failure.error(), failure.shared());
             }
         }
-        return new InsertResult(upsert.changes.keys().count(), upsert.written, upsert.unchanged, List.of());
+        return new InsertResult(upsert.keys.length, upsert.written, upsert.keys.length - upsert.written, List.of());
     }
 
-    /** Returns whether all the rows have landed after all. */
-    private boolean isSettled(PendingUpsert upsert, PendingUpsert.Failure failure, Serving<UpsertState> before)
+    /** Waits for the recovery, settles the rows that it found in the table, and returns whether those are all. */
+    private boolean hasLanded(PendingUpsert upsert, PendingUpsert.Failure failure, UpsertState before)
             throws GuardException {
-        if (failure.draft().isPresent()) {
-            if (!serving().state().equals(before.state())) {
-                throw new UnavailableException(
-                        "The gateway had to reload " + table() + ", and cannot tell which rows landed",
-                        failure.error());
-            }
-            failure.draft().get().settle(upsert, false);
+        if (failure.batch().isPresent() && !serving().state().equals(before)) {
+            throw new UnavailableException(
+                    "The gateway had to reload " + table() + ", and cannot tell which rows landed", failure.error());
         }
+        failure.batch().ifPresent(batch -> upsert.settle(row -> batch.hasLanded(upsert, row)));
         return upsert.undecided.isEmpty();
     }
 
-    /** Returns once every commit so far has been accounted for, in a checkpoint too. */
-    void checkpointAll() throws GuardException {
+    /** Returns once a checkpoint covers every commit so far. */
+    Serving<UpsertState> checkpointAll() throws GuardException {
         invalidate();
         serving();
         awaitCheckpoint();
+        return serving();
     }
 
     private RefusedException onlyForGuardedTables() {
@@ -144,5 +138,11 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
     @Override
     public boolean settleDoubt(String id, Optional<Doubt.Repair> repair) {
         return false;
+    }
+
+    /** Rows come through an {@link UpsertSink}, which knows what to do with them. */
+    @Override
+    public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
+        return CompletableFuture.failedFuture(onlyForGuardedTables());
     }
 }

@@ -1,4 +1,7 @@
-/** Primary-key tables: folds each row into its key's current one, and logs the change. */
+/**
+ * Primary-key tables. {@link io.hapax.upsert.UpsertWriter} queues each request's rows, {@link io.hapax.upsert.UpsertBatch}
+ * merges them into the current rows and logs the changes, and {@link io.hapax.upsert.UpsertState} commits the result.
+ */
 @NullMarked
 package io.hapax.upsert;
 

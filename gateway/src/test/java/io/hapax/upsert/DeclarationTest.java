@@ -104,7 +104,7 @@ class DeclarationTest {
             (k INT) WITH ('bucket.num' = '1')                                       | needs a PRIMARY KEY
             (k INT, PRIMARY KEY (k)) WITH ('bucket.num' = '1')                      | expected NOT ENFORCED
             (k INT, PRIMARY KEY (j) NOT ENFORCED)                                   | unknown column 'j'
-            (k DOUBLE, PRIMARY KEY (k) NOT ENFORCED)                                | key column 'k' is unfit
+            (k DOUBLE, PRIMARY KEY (k) NOT ENFORCED)                                | key column 'k' is unsupported
             (k Nullable(Int8), PRIMARY KEY (k) NOT ENFORCED)                        | key column 'k' cannot be nullable
             (k INT, k INT, PRIMARY KEY (k) NOT ENFORCED)                            | 'k' is declared twice
             (k INT, _bucket INT, PRIMARY KEY (k) NOT ENFORCED)                      | '_bucket' is reserved
@@ -138,7 +138,7 @@ class DeclarationTest {
         AutoPartitions periods =
                 rules(COLUMNS + """
                 PARTITIONED BY (ds) WITH ('table.auto-partition.enabled' = 'true', 'table.auto-partition.time-zone' = 'UTC',
-                'table.auto-partition.time-unit' = '%s', 'table.auto-partition.num-retention' = '%d')""".formatted(unit, retained)).periods.orElseThrow();
+                'table.auto-partition.time-unit' = '%s', 'table.auto-partition.num-retention' = '%d')""".formatted(unit, retained)).autoPartitions.orElseThrow();
 
         assertThat(periods.oldest(now)).isEqualTo(oldest);
         periods.check(oldest, now);

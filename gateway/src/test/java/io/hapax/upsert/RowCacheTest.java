@@ -15,32 +15,32 @@ class RowCacheTest {
 
     @ParameterizedTest
     @ValueSource(longs = {20_000, AMPLE})
-    void aSlotGivesItsLatestRowOrNoneWithinTheLimit(long maxBytes) {
+    void aKeyGivesItsLatestRowOrNoneWithinTheLimit(long maxBytes) {
         var random = new Random(1);
         var cache = new RowCache(maxBytes);
         List<RowCache.Section> sections = List.of(cache.newSection(), cache.newSection());
-        long[] slots =
+        long[] keyIds =
                 IntStream.range(0, 300).mapToLong(i -> KeyIds.of(i % 3, i / 3)).toArray();
-        var latest = new byte[sections.size()][slots.length][];
+        var latest = new byte[sections.size()][keyIds.length][];
         for (int step = 1; step <= 20_000; step++) {
             int section = random.nextInt(sections.size());
-            int place = random.nextInt(slots.length);
+            int place = random.nextInt(keyIds.length);
             if (step % 5000 == 0) {
                 sections.get(section).clear();
                 Arrays.fill(latest[section], null);
             } else if (random.nextInt(4) == 0) {
-                sections.get(section).remove(slots[place]);
+                sections.get(section).remove(keyIds[place]);
                 latest[section][place] = null;
             } else {
                 var row = new byte[1 + random.nextInt(200)];
                 random.nextBytes(row);
-                sections.get(section).put(slots[place], row);
+                sections.get(section).put(keyIds[place], row);
                 latest[section][place] = row;
             }
             if (step % 100 == 0) {
                 long held = 0;
                 for (int checked = 0; checked < sections.size(); checked++) {
-                    held += check(sections.get(checked).get(slots), latest[checked], maxBytes < AMPLE);
+                    held += check(sections.get(checked).get(keyIds), latest[checked], maxBytes < AMPLE);
                 }
                 assertThat(held).isLessThanOrEqualTo(maxBytes);
             }

@@ -7,6 +7,6 @@ public final class UpsertFiles {
     private UpsertFiles() {}
 
     public static void fail(UpsertState state) throws IOException {
-        state.mirror.dictionary.close();
+        state.cache.dictionary.close();
     }
 }

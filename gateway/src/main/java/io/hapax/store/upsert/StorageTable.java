@@ -44,7 +44,7 @@ public final class StorageTable implements UpsertBackend {
     private static final String STORAGE = "$storage";
     private static final String CHANGELOG = "$changelog";
 
-    /** Marks the tables that may be replaced, should an earlier table of the name have left them behind. */
+    /** The comment by which leftovers of a dropped table are recognized, and may be replaced. */
     private static final String MARK = "Part of a Hapax primary-key table";
 
     /** Marks a storage whose tombstones are all blank. Releases up to 0.2.0 left the deleted row's values in them. */
@@ -57,20 +57,20 @@ public final class StorageTable implements UpsertBackend {
 
     private static final int HEAD_BYTES = 20;
 
-    private final ServerConnection backend;
+    private final ServerConnection server;
     private final TableName table;
-    private final UpsertSchema rules;
+    private final UpsertSchema schema;
     private final String storage;
     private final String columns;
     private final String key;
 
-    public StorageTable(ServerConnection backend, TableName table, UpsertSchema rules) {
-        this.backend = backend;
+    public StorageTable(ServerConnection server, TableName table, UpsertSchema schema) {
+        this.server = server;
         this.table = table;
-        this.rules = rules;
+        this.schema = schema;
         storage = storageOf(table).quoted();
-        columns = Sql.identifiers(rules.declaration.names());
-        key = Sql.identifiers(rules.declaration.key());
+        columns = Sql.identifiers(schema.declaration.names());
+        key = Sql.identifiers(schema.declaration.key());
     }
 
     public static TableName storageOf(TableName table) {
@@ -98,9 +98,9 @@ public final class StorageTable implements UpsertBackend {
     /** Makes the storage, in place of any that was left behind. */
     public void create() throws IOException {
         requireOwnNamesFree();
-        List<String> partition = rules.declaration.partitionedBy();
+        List<String> partition = schema.declaration.partitionedBy();
         // An id that a user has seen must outlive a loss of power.
-        String durable = rules.idColumn == UpsertSchema.NO_COLUMN
+        String durable = schema.idColumn == UpsertSchema.NO_COLUMN
                 ? ""
                 : " SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1";
         run("""
@@ -148,17 +148,17 @@ public final class StorageTable implements UpsertBackend {
     public List<TableName> idleViews() throws IOException {
         var views = new ArrayList<TableName>();
         for (TableName source : List.of(table, changelogOf(table))) {
-            TableInfo.read(backend.catalog(), source).ifPresent(info -> views.addAll(info.dependents()));
+            TableInfo.read(server.catalog(), source).ifPresent(info -> views.addAll(info.dependents()));
         }
         return views;
     }
 
     private String fields() {
-        return rules.declaration.columns().stream().map(Field::sql).collect(joining(", "));
+        return schema.declaration.columns().stream().map(Field::sql).collect(joining(", "));
     }
 
     private String ttl() {
-        return "toDateTime(_commit_timestamp) + %d WHERE _kind = 'change'".formatted(rules.logTtl.toSeconds());
+        return "toDateTime(_commit_timestamp) + %d WHERE _kind = 'change'".formatted(schema.logTtl.toSeconds());
     }
 
     /**
@@ -169,7 +169,7 @@ public final class StorageTable implements UpsertBackend {
     public void createViews(boolean replacing) throws IOException {
         String view = "CREATE %s VIEW %s %s DEFINER = CURRENT_USER SQL SECURITY DEFINER AS (SELECT %s FROM %s)%s";
         String changes = "%s WHERE _kind = 'change' AND _commit_timestamp > now64(3) - %d"
-                .formatted(storage, rules.logTtl.toSeconds());
+                .formatted(storage, schema.logTtl.toSeconds());
         // Taken from the sorting key, the offset can be searched for.
         String head = "_change_type, _bucket, _position AS _log_offset, _commit_timestamp, ";
         run(view.formatted(
@@ -185,16 +185,16 @@ public final class StorageTable implements UpsertBackend {
                 "(" + fields() + ")",
                 columns,
                 storage + " FINAL WHERE " + CURRENT,
-                Declaration.commentClause(rules.declaration.comment())));
+                Declaration.commentClause(schema.declaration.comment())));
     }
 
-    /** Brings the storage and the views from those rules to its own. Safe to repeat. */
+    /** Alters the storage and the views from the earlier schema to this one. Safe to repeat. */
     public void alterFrom(UpsertSchema earlier) throws IOException {
-        List<Field> all = rules.declaration.columns();
+        List<Field> all = schema.declaration.columns();
         for (Field added : all.subList(earlier.layout.size(), all.size())) {
             run("ALTER TABLE " + storage + " ADD COLUMN IF NOT EXISTS " + added.sql());
         }
-        if (!rules.logTtl.equals(earlier.logTtl)) {
+        if (!schema.logTtl.equals(earlier.logTtl)) {
             run("ALTER TABLE " + storage + " MODIFY TTL " + ttl() + " SETTINGS mutations_sync = 1");
         }
         createViews(true);
@@ -216,7 +216,7 @@ public final class StorageTable implements UpsertBackend {
         String sql = """
                 WITH _change_type = '-D' AND _commit_timestamp <= now64(3) - %d AS _hapax_expired
                 SELECT _partition_id FROM %s WHERE _kind != 'event' GROUP BY _partition_id
-                HAVING countIf(_hapax_expired AND _kind = 'change') > 0 OR maxIf(%3$s, _hapax_expired) > min(%3$s)""".formatted(rules.logTtl.toSeconds(), storage, firstBlock);
+                HAVING countIf(_hapax_expired AND _kind = 'change') > 0 OR maxIf(%3$s, _hapax_expired) > min(%3$s)""".formatted(schema.logTtl.toSeconds(), storage, firstBlock);
         for (String partition : ask(sql).lines().toList()) {
             run("OPTIMIZE TABLE %s PARTITION ID %s FINAL".formatted(storage, Sql.literal(partition)));
         }
@@ -234,7 +234,7 @@ public final class StorageTable implements UpsertBackend {
                 .equals(MARK)) {
             return;
         }
-        String blanks = rules.valueColumns().stream()
+        String blanks = schema.valueColumns().stream()
                 .map(column -> "%s = defaultValueOfTypeName(%s)"
                         .formatted(Sql.identifier(column.name()), Sql.literal(column.type())))
                 .collect(joining(", "));
@@ -247,11 +247,11 @@ public final class StorageTable implements UpsertBackend {
     }
 
     private String ask(String sql) throws IOException {
-        return backend.http().text(backend.read(sql + " FORMAT TSVRaw").timeout(Duration.ofMinutes(10)));
+        return server.http().text(server.read(sql + " FORMAT TSVRaw").timeout(Duration.ofMinutes(10)));
     }
 
     private void run(String sql) throws IOException {
-        backend.http().text(Request.of(sql).timeout(Duration.ofHours(1)));
+        server.http().text(Request.of(sql).timeout(Duration.ofHours(1)));
     }
 
     @Override
@@ -259,8 +259,8 @@ public final class StorageTable implements UpsertBackend {
         String sql = "SELECT %s FROM %s FINAL WHERE %s AND (%s) IN %s"
                 .formatted(columns, storage, CURRENT, key, Request.KEYS);
         Request query =
-                query(sql).withKeys(rules.structure(rules.declaration.key()), keys.bytes(), keys.start(keys.count()));
-        read(query, rules.layout::skipRow, (bytes, from, to) -> rows.accept(Arrays.copyOfRange(bytes, from, to)));
+                query(sql).withKeys(schema.structure(schema.declaration.key()), keys.bytes(), keys.start(keys.count()));
+        read(query, schema.layout::skipRow, (bytes, from, to) -> rows.accept(Arrays.copyOfRange(bytes, from, to)));
     }
 
     /** A key's latest state has its highest offset, so leaving out lower ones before FINAL cannot bring an older one back. */
@@ -284,17 +284,17 @@ public final class StorageTable implements UpsertBackend {
     }
 
     private void readEntries(String beforeFinal, String afterFinal, Sink<Entry> entries) throws IOException {
-        boolean hasIds = rules.idColumn != UpsertSchema.NO_COLUMN;
+        boolean hasIds = schema.idColumn != UpsertSchema.NO_COLUMN;
         String id = hasIds
                 ? "if(_kind = 'row', toUInt64(ifNull(%s, 0)), 0)"
-                        .formatted(Sql.identifier(rules.layout.name(rules.idColumn)))
+                        .formatted(Sql.identifier(schema.layout.name(schema.idColumn)))
                 : "0";
         String sql = """
                 SELECT _kind, _change_type, _bucket, _log_offset, toUInt64(%s) AS _hapax_id, _event, %s FROM %s FINAL
                 PREWHERE %s WHERE _kind != 'change' AND %s %s""".formatted(id, key, storage, beforeFinal, afterFinal, hasIds ? "ORDER BY _hapax_id" : "");
         List<ColumnType> types = Stream.concat(
                         Stream.of(ColumnType.parse("FixedString(" + HEAD_BYTES + ")"), ColumnType.parse("String")),
-                        rules.declaration.key().stream().map(rules::typeOf))
+                        schema.declaration.key().stream().map(schema::typeOf))
                 .toList();
         read(query(sql), BinaryRows.endOf(types), (bytes, from, to) -> entries.accept(entry(bytes, from, to)));
     }
@@ -311,11 +311,11 @@ public final class StorageTable implements UpsertBackend {
     }
 
     private Request query(String sql) {
-        return backend.read(sql + " FORMAT RowBinary").timeout(Duration.ofMinutes(10));
+        return server.read(sql + " FORMAT RowBinary").timeout(Duration.ofMinutes(10));
     }
 
     private void read(Request query, BinaryRows.RowEnd rowEnd, BinaryRows.RowSink sink) throws IOException {
-        try (Reply reply = backend.http().send(query)) {
+        try (Reply reply = server.http().send(query)) {
             BinaryRows.split(reply.body(), rowEnd, sink);
         }
     }
@@ -324,7 +324,7 @@ public final class StorageTable implements UpsertBackend {
     public Map<String, String> partitions(String column) throws IOException {
         String sql = "SELECT _partition_id, any(%s) FROM %s GROUP BY _partition_id"
                 .formatted(Sql.identifier(column), storage);
-        return backend.catalog().query(sql, row -> Map.entry(row.getString(1), row.getString(2))).stream()
+        return server.catalog().query(sql, row -> Map.entry(row.getString(1), row.getString(2))).stream()
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
     }
 
@@ -343,7 +343,7 @@ public final class StorageTable implements UpsertBackend {
 
     private void remove(Session session, String sql) throws IOException {
         try {
-            backend.http().text(ServerConnection.fenced(Request.of(sql), session));
+            server.http().text(ServerConnection.fenced(Request.of(sql), session));
         } catch (ClickHouseException error) {
             throw error.is(ErrorCode.SESSION_NOT_FOUND) ? error : RefusedException.of(error);
         }

@@ -1,4 +1,4 @@
-/** The ClickHouse tables and views behind a primary-key table. */
+/** The SQL behind a primary-key table: its storage table, its views, and the removal of expired data. */
 @NullMarked
 package io.hapax.store.upsert;
 

@@ -21,26 +21,18 @@ import java.util.Optional;
 public final class StatementReader {
     private static final int MAX_COLUMNS = 1000;
 
-    private enum Verb {
-        CREATE,
-        DROP,
-        TRUNCATE,
-        SHOW,
-        ALTER,
-        UPDATE,
-        DELETE,
-        OPTIMIZE
-    }
-
-    private record Draft(String name, TypeReader.Type type, String comment) {}
+    private record ColumnDefinition(String name, TypeReader.Type type, String comment) {}
 
     private final Cursor in;
     private final Tokenizer tokens;
     private final List<String> key = new ArrayList<>();
-    private Verb verb = Verb.SHOW;
+
+    /** Parses what follows the table's name. */
+    private Cursor.Item<TableStatement> rest = TableStatement.Drop::new;
+
+    private boolean creates;
     private boolean conditional;
     private boolean replaces;
-    private List<String> deletedColumns = List.of();
 
     public StatementReader(byte[] bytes, int length) {
         in = new Cursor(bytes, length);
@@ -53,12 +45,12 @@ public final class StatementReader {
             if (!readVerb()) {
                 return Optional.empty();
             }
-            conditional = verb == Verb.CREATE ? in.accept("IF", "NOT", "EXISTS") : in.accept("IF", "EXISTS");
+            conditional = creates ? in.accept("IF", "NOT", "EXISTS") : in.accept("IF", "EXISTS");
             String first = in.name();
             var table =
                     tokens.accept('.') ? new Destination.Table(first, in.name()) : new Destination.Table(null, first);
-            return Optional.of(table).filter(any -> verb != Verb.CREATE || declaresPrimaryKeyTable());
-        } catch (ClickHouseException forClickHouseToJudge) {
+            return Optional.of(table).filter(any -> !creates || declaresPrimaryKeyTable());
+        } catch (ClickHouseException leftToClickHouse) {
             return Optional.empty();
         }
     }
@@ -74,29 +66,36 @@ public final class StatementReader {
 
     /** Whether the statement makes a primary-key table. Ask after {@link #table}. */
     public boolean creates() {
-        return verb == Verb.CREATE;
+        return creates;
     }
 
     private boolean readVerb() throws ClickHouseException {
         replaces = in.accept("CREATE", "OR", "REPLACE", "TABLE");
-        if (replaces || in.accept("CREATE", "TABLE")) {
-            verb = Verb.CREATE;
+        creates = replaces || in.accept("CREATE", "TABLE");
+        if (creates) {
+            rest = this::create;
         } else if (in.accept("DROP", "TABLE") || in.accept("DROP", "VIEW")) {
-            verb = Verb.DROP;
+            rest = () -> synchronous(new TableStatement.Drop());
         } else if (in.accept("TRUNCATE", "TABLE") || in.accept("TRUNCATE")) {
-            verb = Verb.TRUNCATE;
+            rest = () -> synchronous(new TableStatement.Truncate());
         } else if (in.accept("SHOW", "CREATE", "TABLE") || in.accept("SHOW", "CREATE")) {
-            verb = Verb.SHOW;
+            rest = () -> new TableStatement.ShowCreate(in.isAtEnd() ? "" : showTail());
         } else if (in.accept("ALTER", "TABLE")) {
-            verb = Verb.ALTER;
+            rest = this::alter;
         } else if (in.accept("UPDATE")) {
-            verb = Verb.UPDATE;
+            rest = () -> {
+                in.expect("SET");
+                return update();
+            };
         } else if (in.accept("DELETE")) {
-            verb = Verb.DELETE;
-            deletedColumns = tokens.is("FROM") ? List.of() : in.list(in::name);
+            List<String> columns = tokens.is("FROM") ? List.of() : in.list(in::name);
             in.expect("FROM");
+            rest = () -> new TableStatement.Delete(columns, where());
         } else if (in.accept("OPTIMIZE", "TABLE")) {
-            verb = Verb.OPTIMIZE;
+            rest = () -> {
+                in.accept("FINAL");
+                return new TableStatement.Optimize();
+            };
         } else {
             return false;
         }
@@ -122,22 +121,7 @@ public final class StatementReader {
 
     /** The rest of the statement, once its table is known to be a primary-key table. */
     public TableStatement statement() throws ClickHouseException {
-        TableStatement statement = switch (verb) {
-            case CREATE -> create();
-            case DROP -> synchronous(new TableStatement.Drop());
-            case TRUNCATE -> synchronous(new TableStatement.Truncate());
-            case SHOW -> new TableStatement.ShowCreate(in.isAtEnd() ? "" : showTail());
-            case ALTER -> alter();
-            case UPDATE -> {
-                in.expect("SET");
-                yield update();
-            }
-            case DELETE -> new TableStatement.Delete(deletedColumns, where());
-            case OPTIMIZE -> {
-                in.accept("FINAL");
-                yield new TableStatement.Optimize();
-            }
-        };
+        TableStatement statement = rest.read();
         in.expectEnd();
         return statement;
     }
@@ -156,7 +140,7 @@ public final class StatementReader {
         if (replaces) {
             throw ErrorCode.NOT_IMPLEMENTED.because("a primary-key table cannot replace another; drop that first");
         }
-        var columns = new ArrayList<Draft>();
+        var columns = new ArrayList<ColumnDefinition>();
         in.expect('(');
         do {
             in.require(columns.size() <= MAX_COLUMNS, "at most " + MAX_COLUMNS + " columns");
@@ -187,15 +171,15 @@ public final class StatementReader {
         return true;
     }
 
-    private Draft column() throws ClickHouseException {
+    private ColumnDefinition column() throws ClickHouseException {
         String name = in.name();
         TypeReader.Type type = new TypeReader(in).read(0);
         primaryKey(() -> List.of(name));
-        return new Draft(name, type, comment());
+        return new ColumnDefinition(name, type, comment());
     }
 
     /** Flink declares a bitmap as BYTES, which ClickHouse's bitmap functions could not read. */
-    private Field field(Draft column, Map<String, String> options) {
+    private Field field(ColumnDefinition column, Map<String, String> options) {
         String function =
                 options.getOrDefault(Aggregation.optionOf(column.name), "").strip();
         String type = key.contains(column.name) ? column.type.name() : column.type.spelled();
@@ -210,13 +194,8 @@ public final class StatementReader {
     }
 
     private Map<String, String> options() throws ClickHouseException {
-        if (tokens.is('(') && tokens.peek().is(')')) {
-            in.expect('(');
-            in.expect(')');
-            return Map.of();
-        }
         in.expect('(');
-        Map<String, String> options = pairs(in::string, in::string);
+        Map<String, String> options = tokens.is(')') ? Map.of() : pairs(in::string, in::string);
         in.expect(')');
         return options;
     }
@@ -248,7 +227,7 @@ public final class StatementReader {
         }
         in.require(in.accept("ADD", "COLUMN") || in.accept("ADD"), "ADD COLUMN, SET, RESET, UPDATE or DELETE");
         boolean ifNotExists = in.accept("IF", "NOT", "EXISTS");
-        var column = new Draft(in.name(), new TypeReader(in).read(0), comment());
+        var column = new ColumnDefinition(in.name(), new TypeReader(in).read(0), comment());
         Map<String, String> options = in.accept("WITH") ? options() : Map.of();
         return new TableStatement.AddColumn(field(column, options), options, ifNotExists);
     }

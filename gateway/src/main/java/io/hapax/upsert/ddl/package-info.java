@@ -1,4 +1,4 @@
-/** Parses the statements that create, change and drop primary-key tables. */
+/** Parses the statements about primary-key tables that the gateway runs itself, in Flink's syntax or ClickHouse's. */
 @NullMarked
 package io.hapax.upsert.ddl;
 

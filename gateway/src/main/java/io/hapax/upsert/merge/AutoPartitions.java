@@ -42,7 +42,7 @@ public final class AutoPartitions {
             this.length = length;
         }
 
-        /** A pattern cannot say that a quarter has one digit, which it takes to find where the year ends. */
+        /** A pattern cannot fix the quarter to one digit, and the parser needs that to find the end of the year. */
         DateTimeFormatter format() {
             return this == QUARTER
                     ? new DateTimeFormatterBuilder()
@@ -64,7 +64,7 @@ public final class AutoPartitions {
         }
     }
 
-    private final String column;
+    public final String column;
     private final Unit unit;
     private final DateTimeFormatter format;
     private final ZoneId zone;
@@ -86,7 +86,7 @@ public final class AutoPartitions {
         var unused = options.number(PRECREATE, 2, 0, 100_000);
     }
 
-    static Optional<AutoPartitions> of(Options options, Declaration table) {
+    static Optional<AutoPartitions> of(Options options, Declaration table, RowLayout layout) {
         if (!options.flag(PREFIX + "enabled")) {
             return Optional.empty();
         }
@@ -94,12 +94,7 @@ public final class AutoPartitions {
         String column = options.text(PREFIX + "key").orElse(columns.size() == 1 ? columns.get(0) : "");
         options.require(
                 columns.contains(column)
-                        && ColumnType.parse(table.columns()
-                                                .get(table.names().indexOf(column))
-                                                .type())
-                                        .plain()
-                                        .kind()
-                                == ColumnType.Kind.STRING,
+                        && layout.type(table.names().indexOf(column)).plain().kind() == ColumnType.Kind.STRING,
                 "option '" + PREFIX + "enabled' needs a STRING column in PARTITIONED BY, which '" + PREFIX
                         + "key' names if there are several");
         return Optional.of(new AutoPartitions(options, column));
@@ -108,10 +103,6 @@ public final class AutoPartitions {
     private boolean tellsPeriodsApart(DateTimeFormatter candidate) {
         LocalDateTime sample = unit.start(LocalDateTime.of(2024, 11, 23, 22, 0));
         return start(candidate.format(sample), candidate).equals(Optional.of(sample));
-    }
-
-    public String column() {
-        return column;
     }
 
     /** The name of the oldest partition that is kept at that time. */
@@ -140,7 +131,7 @@ public final class AutoPartitions {
         return unit.start(LocalDateTime.ofInstant(now, zone)).minus(retention, unit.length);
     }
 
-    /** Empty unless the name is just how its period is written. */
+    /** The start of the named period; empty unless the name is spelled exactly as the format would. */
     private Optional<LocalDateTime> start(String name, DateTimeFormatter spelling) {
         try {
             TemporalAccessor fields = spelling.parse(name);

@@ -4,34 +4,23 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
-import io.hapax.rows.Batch;
-import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
 import io.netty.buffer.ByteBuf;
-import java.io.IOException;
-import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.time.Instant;
 import java.util.Arrays;
-import java.util.BitSet;
 import java.util.HashSet;
-import java.util.List;
-import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Consecutive rows of one {@link Write}, each with its key, bucket, partition and event id. Finding those is the work of
- * the sender's thread. Afterwards only the answers change, which the commit that takes a row fills in.
+ * Consecutive rows of one {@link Write}, each with its key, bucket, partition and event id. The sender's thread extracts
+ * those, so that the committing thread has less to do.
  */
-public final class Changes implements Batch {
+public final class Changes {
     private static final int MAX_KEY_BYTES = 64 << 10;
     private static final int FROM_COLUMN = 'c';
     private static final int FROM_TOKEN = 't';
-
-    /** Changes of any kind can share a commit. */
-    private static final InsertFormat SHAPE =
-            new InsertFormat(List.of(), "RowBinary", ByteBuffer.allocate(0), Map.of());
 
     /**
      * A sender's {@code insert_deduplication_token}.
@@ -55,12 +44,16 @@ public final class Changes implements Batch {
     /** For a lookup, each key's row, or null if it has none. */
     public final byte[] @Nullable [] found;
 
-    private final Keys keys;
-    private final Keys partitions;
+    public final Keys keys;
 
-    /** @throws ClickHouseException if a row is one that the table refuses whatever it holds */
+    /** The values of each row's partition columns. */
+    public final Keys partitions;
+
+    private final Row values;
+
+    /** @throws ClickHouseException if a row is invalid whatever the table holds */
     public Changes(Write write, Keys rows, Token token, Instant now) throws ClickHouseException {
-        UpsertSchema rules = write.rules;
+        UpsertSchema schema = write.schema;
         this.write = write;
         this.rows = rows;
         buckets = new int[rows.count()];
@@ -68,37 +61,37 @@ public final class Changes implements Batch {
         var keysFound = new KeysBuilder();
         var partitionsFound = new KeysBuilder();
         var eventsFound = new KeysBuilder();
-        Row values = write.newRow();
+        values = write.newRow();
         for (int row = 0; row < buckets.length; row++) {
-            values.read(rows, row).put(rules.key, keysFound);
-            values.put(rules.partition, partitionsFound);
-            buckets[row] = bucket(values.hash(rules.bucketKey), rules.buckets);
+            values.read(rows, row).put(schema.key, keysFound);
+            values.put(schema.partition, partitionsFound);
+            buckets[row] = bucket(values.hash(schema.bucketKey), schema.buckets);
             if (write.operation == Write.Operation.UPSERT) {
-                putEvent(values, row, token, eventsFound);
+                putEvent(row, token, eventsFound);
             }
         }
         keys = checked(keysFound.build(), "a key");
         events = checked(eventsFound.build(), "an event id or token");
         partitions = partitionsFound.build();
-        if (write.mayInsert() && rules.periods.isPresent()) {
-            checkPartitions(rules.periods.get(), now);
+        if (write.mayInsert() && schema.autoPartitions.isPresent()) {
+            checkPartitions(schema.autoPartitions.get(), now);
         }
     }
 
     /** The bucket of each whole key. */
-    public static int[] bucketsOf(UpsertSchema rules, Keys keys) {
+    public static int[] bucketsOf(UpsertSchema schema, Keys keys) {
         var buckets = new int[keys.count()];
-        if (rules.buckets > 1) {
-            var values = new Row(rules.layout, rules.key);
-            Arrays.setAll(buckets, row -> bucket(values.read(keys, row).hash(rules.bucketKey), rules.buckets));
+        if (schema.buckets > 1) {
+            var values = new Row(schema.layout, schema.key);
+            Arrays.setAll(buckets, row -> bucket(values.read(keys, row).hash(schema.bucketKey), schema.buckets));
         }
         return buckets;
     }
 
-    /** Spreads event ids over as many places as there are buckets. */
-    public static int placeOfEvent(UpsertSchema rules, Keys events, int row) {
+    /** The bucket of an event id, which need not be that of its row's key. */
+    public static int bucketOfEvent(UpsertSchema schema, Keys events, int row) {
         int start = events.start(row);
-        return bucket(Write.HASHER.hashBytesToLong(events.bytes(), start, events.end(row) - start), rules.buckets);
+        return bucket(Write.HASHER.hashBytesToLong(events.bytes(), start, events.end(row) - start), schema.buckets);
     }
 
     private static int bucket(long hash, int buckets) {
@@ -106,12 +99,12 @@ public final class Changes implements Batch {
     }
 
     /** A token's events include a hash of the values, so that other rows under a reused token are not lost. */
-    private void putEvent(Row values, int row, Token token, KeysBuilder out) throws ClickHouseException {
-        int column = write.rules.eventColumn;
+    private void putEvent(int row, Token token, KeysBuilder out) throws ClickHouseException {
+        int column = write.schema.eventColumn;
         if (column != UpsertSchema.NO_COLUMN) {
             if (values.isBlank(column)) {
                 throw ErrorCode.BAD_ARGUMENTS.because(
-                        "a row has no event id in column '" + write.rules.layout.name(column) + "'");
+                        "a row has no event id in column '" + write.schema.layout.name(column) + "'");
             }
             Value id = values.value(column);
             out.putNumber(FROM_COLUMN, 1);
@@ -137,47 +130,20 @@ public final class Changes implements Batch {
         return all;
     }
 
-    private void checkPartitions(AutoPartitions periods, Instant now) throws ClickHouseException {
-        int column = write.rules.declaration.names().indexOf(periods.column());
+    private void checkPartitions(AutoPartitions allowed, Instant now) throws ClickHouseException {
+        int column = write.schema.declaration.names().indexOf(allowed.column);
         var seen = new HashSet<ByteBuffer>();
-        Row values = write.newRow();
         for (int row = 0; row < buckets.length; row++) {
-            if (seen.add(partition(row))) {
-                periods.check(values.read(rows, row).value(column).text(), now);
+            if (seen.add(partitions.wrap(row))) {
+                allowed.check(values.read(rows, row).value(column).text(), now);
             }
         }
     }
 
-    /** The values of the row's partition columns. */
-    public ByteBuffer partition(int row) {
-        return ByteBuffer.wrap(partitions.bytes(), partitions.start(row), partitions.end(row) - partitions.start(row));
-    }
-
-    /** Writes the row's event id as a RowBinary String. */
+    /** Writes the row's event id as a RowBinary String, and then a row that is blank but for the key. */
     public void writeEvent(int row, ByteBuf out) {
         Scalars.writeVarint(events.end(row) - events.start(row), out);
         out.writeBytes(events.bytes(), events.start(row), events.end(row) - events.start(row));
-    }
-
-    @Override
-    public InsertFormat format() {
-        return SHAPE;
-    }
-
-    @Override
-    public Keys keys() {
-        return keys;
-    }
-
-    @Override
-    public int sizeBytes() {
-        return rows.start(rows.count());
-    }
-
-    @Override
-    public void write(BitSet chosen, OutputStream out) throws IOException {
-        for (int row = chosen.nextSetBit(0); row >= 0; row = chosen.nextSetBit(row + 1)) {
-            out.write(rows.bytes(), rows.start(row), rows.end(row) - rows.start(row));
-        }
+        values.read(rows, row).copyOnly(write.schema::isKey, out);
     }
 }

@@ -38,6 +38,10 @@ public record Declaration(
         return columns.stream().map(Field::name).toList();
     }
 
+    List<String> unpartitionedKey() {
+        return key.stream().filter(column -> !partitionedBy.contains(column)).toList();
+    }
+
     public Declaration with(List<Field> otherColumns, Map<String, String> otherOptions) {
         return new Declaration(otherColumns, key, partitionedBy, otherOptions, comment);
     }

@@ -90,12 +90,12 @@ final class Options {
         };
     }
 
-    /** The parser may also throw to say that the text is unfit. */
+    /** The parser may also throw to say that the text is invalid. */
     <T> T parsed(String name, T byDefault, String expected, Function<String, Optional<T>> parser) {
         Optional<T> value;
         try {
             value = text(name).map(String::strip).map(parser).orElse(Optional.of(byDefault));
-        } catch (IllegalArgumentException | DateTimeException unfit) {
+        } catch (IllegalArgumentException | DateTimeException invalid) {
             value = Optional.empty();
         }
         require(value.isPresent(), "option '%s' must be %s, not '%s'".formatted(name, expected, given.get(name)));

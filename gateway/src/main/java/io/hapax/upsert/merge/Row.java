@@ -4,6 +4,7 @@ import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
 import io.netty.buffer.ByteBuf;
 import java.util.Arrays;
+import java.util.function.IntPredicate;
 
 /** Finds the values in one row after another, without copying or decoding them. For one thread. */
 final class Row {
@@ -87,5 +88,17 @@ final class Row {
             hash = 31 * hash + Write.HASHER.hashBytesToLong(bytes, starts[column], ends[column] - starts[column]);
         }
         return hash;
+    }
+
+    /** Writes a whole row that has the chosen columns of this one, and is blank elsewhere. */
+    ByteBuf copyOnly(IntPredicate chosen, ByteBuf out) {
+        for (int column = 0; column < width(); column++) {
+            if (has(column) && chosen.test(column)) {
+                copy(column, out);
+            } else {
+                out.writeBytes(layout.blank(column));
+            }
+        }
+        return out;
     }
 }

@@ -28,7 +28,7 @@ import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** All that follows from a declaration that breaks no rule. Immutable. Columns are given by their place in the table. */
+/** A primary-key table's validated declaration. Columns are referred to by their position in the table. Immutable. */
 public final class UpsertSchema {
     public static final int MAX_BUCKETS = 128;
     public static final int NO_COLUMN = -1;
@@ -45,7 +45,7 @@ public final class UpsertSchema {
     private static final Pattern RESERVED = Pattern.compile("_(kind|position|event|change_type|bucket|log_offset"
             + "|commit_timestamp|part|partition_id|block_number|row_exists|hapax.*)");
 
-    enum Engine {
+    public enum Engine {
         LAST_ROW,
         FIRST_ROW,
         VERSIONED,
@@ -69,15 +69,19 @@ public final class UpsertSchema {
     public final Duration logTtl;
     public final int idColumn;
     public final int idRangeSize;
-    public final Optional<AutoPartitions> periods;
+    public final Optional<AutoPartitions> autoPartitions;
+
+    /** Whether the changelog holds a row as it was before each update. */
+    public final boolean logsRowsBeforeUpdates;
+
     final int[] key;
     private final BitSet inKey = new BitSet();
     final int[] bucketKey;
     final int[] partition;
     final int eventColumn;
-    final Engine engine;
+    public final Engine engine;
     final Deletes deletes;
-    final Image image;
+
     final Merger merger;
 
     /** @throws ClickHouseException naming every broken rule and unknown option */
@@ -86,8 +90,8 @@ public final class UpsertSchema {
         this.declaration = declaration;
         layout = new RowLayout(declaration.columns());
         checkColumns(options);
-        key = places(options, "the primary key", declaration.key());
-        partition = places(options, "PARTITIONED BY", declaration.partitionedBy());
+        key = positions(options, "the primary key", declaration.key());
+        partition = positions(options, "PARTITIONED BY", declaration.partitionedBy());
         options.throwProblems();
 
         Arrays.stream(key).forEach(inKey::set);
@@ -96,9 +100,9 @@ public final class UpsertSchema {
         bucketKey = readBucketKey(options);
         engine = options.choice(ENGINE, Engine.LAST_ROW);
         deletes = options.choice(DELETE_BEHAVIOR, engine == Engine.LAST_ROW ? Deletes.ALLOW : Deletes.DISABLE);
-        image = options.choice("table.changelog.image", Image.FULL);
+        logsRowsBeforeUpdates = options.choice("table.changelog.image", Image.FULL) == Image.FULL;
         options.require(
-                image == Image.FULL || engine != Engine.AGGREGATION,
+                logsRowsBeforeUpdates || engine != Engine.AGGREGATION,
                 "option 'table.changelog.image' cannot be 'WAL' under the merge engine aggregation");
         logTtl = options.duration(LOG_TTL, Duration.ofDays(7));
         idColumn = readIdColumn(options);
@@ -106,7 +110,7 @@ public final class UpsertSchema {
         eventColumn =
                 valueColumn(options, EVENT_ID, type -> type.keyProblem().isEmpty(), "of a type that a key may have");
         options.require(eventColumn == NO_COLUMN || eventColumn != idColumn, "the event id cannot be auto-incremented");
-        periods = AutoPartitions.of(options, declaration);
+        autoPartitions = AutoPartitions.of(options, declaration, layout);
         merger = switch (engine) {
             case LAST_ROW -> Merger.LAST_ROW;
             case FIRST_ROW -> Merger.FIRST_ROW;
@@ -133,7 +137,7 @@ public final class UpsertSchema {
             ColumnType type = layout.type(column);
             String name = "key column '" + layout.name(column) + "'";
             options.require(!type.nullable(), name + " cannot be nullable");
-            type.keyProblem().ifPresent(problem -> options.require(false, name + " is unfit: " + problem));
+            type.keyProblem().ifPresent(problem -> options.require(false, name + " is unsupported: " + problem));
         }
         for (String name : declaration.partitionedBy()) {
             options.require(
@@ -142,14 +146,13 @@ public final class UpsertSchema {
     }
 
     private int[] readBucketKey(Options options) {
-        var allowed = new ArrayList<>(declaration.key());
-        allowed.removeAll(declaration.partitionedBy());
+        List<String> allowed = declaration.unpartitionedKey();
         options.require(!allowed.isEmpty(), "the primary key needs a column that is not a partition column");
         List<String> names = options.names("bucket.key");
         options.require(
                 allowed.containsAll(names),
                 "option 'bucket.key' may name only key columns that are not partition columns: " + allowed);
-        return places(options, "option 'bucket.key'", names.isEmpty() ? allowed : names);
+        return positions(options, "option 'bucket.key'", names.isEmpty() ? allowed : names);
     }
 
     private int readIdColumn(Options options) {
@@ -186,7 +189,7 @@ public final class UpsertSchema {
                         .filter(column -> column >= 0 && !isKey(column) && fits.test(layout.type(column))));
     }
 
-    private int[] places(Options options, String where, List<String> names) {
+    private int[] positions(Options options, String where, List<String> names) {
         options.require(new HashSet<>(names).size() == names.size(), where + " names a column twice");
         for (String name : names) {
             options.require(declaration.names().contains(name), where + " names the unknown column '" + name + "'");
@@ -198,17 +201,17 @@ public final class UpsertSchema {
         return inKey.get(column);
     }
 
-    /** Whether the column's values are the writers' to change. */
+    /** Whether writes may change the column, which is neither in the key nor auto-incremented. */
     boolean isValue(int column) {
         return !isKey(column) && column != idColumn;
     }
 
-    /** The other engines keep or drop a row as a whole. */
+    /** Whether the engine takes partial writes. The others keep or drop a row as a whole. */
     boolean mergesColumns() {
         return engine == Engine.LAST_ROW || engine == Engine.AGGREGATION;
     }
 
-    /** These rules with one more column, whose own options may be given. */
+    /** This schema with one more column, whose own options may be given. */
     public UpsertSchema withColumn(Declaration.Field column, Map<String, String> own) throws ClickHouseException {
         var options = new HashMap<>(declaration.options());
         options.putAll(own);
@@ -261,8 +264,7 @@ public final class UpsertSchema {
 
     /** The columns of a prefix lookup: the bucket key, if the key starts with it, and the partition columns. */
     public Optional<List<String>> prefix() {
-        var unpartitioned = new ArrayList<>(declaration.key());
-        unpartitioned.removeAll(declaration.partitionedBy());
+        List<String> unpartitioned = declaration.unpartitionedKey();
         List<String> bucketNames =
                 Arrays.stream(bucketKey).mapToObj(layout::name).toList();
         var prefix = new ArrayList<>(bucketNames);
@@ -270,11 +272,6 @@ public final class UpsertSchema {
         return Optional.<List<String>>of(prefix)
                 .filter(any -> bucketNames.size() < unpartitioned.size()
                         && unpartitioned.subList(0, bucketNames.size()).equals(bucketNames));
-    }
-
-    /** Whether the changelog holds a row as it was before each update. */
-    public boolean logsRowsBeforeUpdates() {
-        return image == Image.FULL;
     }
 
     /** Whether a row that is sent again is aggregated again. */
@@ -286,7 +283,7 @@ public final class UpsertSchema {
     public boolean writesReadRows() {
         return engine != Engine.FIRST_ROW
                 && layout.size() > key.length + (idColumn == NO_COLUMN ? 0 : 1)
-                && (engine != Engine.LAST_ROW || image == Image.FULL || idColumn != NO_COLUMN);
+                && (engine != Engine.LAST_ROW || logsRowsBeforeUpdates || idColumn != NO_COLUMN);
     }
 
     /** The table for a scanner that is to find those columns. */
@@ -316,20 +313,12 @@ public final class UpsertSchema {
 
     /** The whole row with its {@link #valueColumns} blank. */
     public byte[] tombstoneOf(byte[] row) {
-        Row values = layout.newRow().read(row);
-        ByteBuf out = Unpooled.buffer(32);
-        for (int column = 0; column < layout.size(); column++) {
-            if (isValue(column)) {
-                out.writeBytes(layout.blank(column));
-            } else {
-                values.copy(column, out);
-            }
-        }
-        return ByteBufUtil.getBytes(out);
+        return ByteBufUtil.getBytes(
+                layout.newRow().read(row).copyOnly(column -> !isValue(column), Unpooled.buffer(32)));
     }
 
-    /** Bytes that differ for each number and are no key, since no key begins with another. */
-    public byte[] nonKey(int number) {
+    /** Bytes that differ for each number and equal no real key, since they are a whole key with more appended. */
+    public byte[] fillerKey(int number) {
         ByteBuf out = Unpooled.buffer(32);
         Arrays.stream(key).forEach(column -> out.writeBytes(layout.blank(column)));
         return ByteBufUtil.getBytes(out.writeInt(number));

@@ -17,8 +17,9 @@ import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.IntStream;
 
-/** What one statement or call does to each row that it names, once it has been checked against the table. For one thread at a time. */
+/** An operation on some columns of a table, validated once and then applied to each row. For one thread at a time. */
 public final class Write {
     static final Hasher64 HASHER = Hashing.xxh3_64();
     private static final int MAX_ROW_BYTES = 16 << 20;
@@ -36,13 +37,12 @@ public final class Write {
     /** What became of a row that existed. */
     public enum Effect {
         NONE,
-
         UPDATED,
         DELETED
     }
 
-    final UpsertSchema rules;
-    final Operation operation;
+    final UpsertSchema schema;
+    public final Operation operation;
     private final int[] columns;
 
     /** The columns that a delete blanks; none for one that takes the whole row. */
@@ -53,38 +53,38 @@ public final class Write {
     private final Row stored;
     private final ByteBuf out = Unpooled.buffer();
 
-    private Write(UpsertSchema rules, Operation operation, int[] columns, BitSet targets) {
-        this.rules = rules;
+    private Write(UpsertSchema schema, Operation operation, int[] columns, BitSet targets) {
+        this.schema = schema;
         this.operation = operation;
         this.columns = columns;
         this.targets = targets;
-        whole = operation == Operation.UPSERT && columns.length == rules.layout.size();
-        given = new Row(rules.layout, columns);
-        stored = rules.layout.newRow();
+        whole = operation == Operation.UPSERT && columns.length == schema.layout.size();
+        given = new Row(schema.layout, columns);
+        stored = schema.layout.newRow();
     }
 
-    public static Write upsert(UpsertSchema rules, List<String> names) throws ClickHouseException {
-        BitSet named = places(rules, names);
-        for (int column = 0; column < rules.layout.size(); column++) {
-            if (!named.get(column) && column != rules.idColumn) {
-                String omitted = "the insert leaves out column '" + rules.layout.name(column) + "'";
-                require(!rules.isKey(column), omitted + ", which is part of the primary key");
-                require(column != rules.eventColumn, omitted + ", which is the event id");
-                require(rules.mergesColumns(), omitted + ", and " + engineOf(rules) + " takes only whole rows");
-                require(rules.layout.mayBeBlank(column), omitted + ", which is not nullable");
+    public static Write upsert(UpsertSchema schema, List<String> names) throws ClickHouseException {
+        BitSet named = positions(schema, names);
+        for (int column = 0; column < schema.layout.size(); column++) {
+            if (!named.get(column) && column != schema.idColumn) {
+                String omitted = "the insert leaves out column '" + schema.layout.name(column) + "'";
+                require(!schema.isKey(column), omitted + ", which is part of the primary key");
+                require(column != schema.eventColumn, omitted + ", which is the event id");
+                require(schema.mergesColumns(), omitted + ", and " + engineOf(schema) + " takes only whole rows");
+                require(schema.layout.mayBeBlank(column), omitted + ", which is not nullable");
             }
         }
-        return new Write(rules, Operation.UPSERT, named.stream().toArray(), new BitSet());
+        return new Write(schema, Operation.UPSERT, named.stream().toArray(), new BitSet());
     }
 
-    public static Write update(UpsertSchema rules, List<String> assigned) throws ClickHouseException {
-        require(rules.mergesColumns(), engineOf(rules) + " takes no UPDATE");
-        BitSet named = places(rules, assigned);
-        for (int column : rules.key) {
-            require(!named.get(column), "key column '" + rules.layout.name(column) + "' cannot be updated");
+    public static Write update(UpsertSchema schema, List<String> assigned) throws ClickHouseException {
+        require(schema.mergesColumns(), engineOf(schema) + " takes no UPDATE");
+        BitSet named = positions(schema, assigned);
+        for (int column : schema.key) {
+            require(!named.get(column), "key column '" + schema.layout.name(column) + "' cannot be updated");
             named.set(column);
         }
-        return new Write(rules, Operation.UPDATE, named.stream().toArray(), new BitSet());
+        return new Write(schema, Operation.UPDATE, named.stream().toArray(), new BitSet());
     }
 
     /**
@@ -92,53 +92,54 @@ public final class Write {
      *
      * @param names the columns to blank; none for whole rows
      */
-    public static Optional<Write> delete(UpsertSchema rules, List<String> names) throws ClickHouseException {
+    public static Optional<Write> delete(UpsertSchema schema, List<String> names) throws ClickHouseException {
         require(
-                rules.deletes != Deletes.DISABLE,
+                schema.deletes != Deletes.DISABLE,
                 ("the table takes no deletes, since its option '%1$s' is 'disable', as it is by default under a merge engine;"
                                 + " change that with ALTER TABLE ... SET ('%1$s' = 'allow')")
                         .formatted(UpsertSchema.DELETE_BEHAVIOR));
         require(
-                names.isEmpty() || rules.mergesColumns() || rules.deletes == Deletes.IGNORE,
-                engineOf(rules) + " deletes only whole rows");
-        BitSet targets = places(rules, names);
-        Arrays.stream(rules.key).forEach(targets::clear);
+                names.isEmpty() || schema.mergesColumns() || schema.deletes == Deletes.IGNORE,
+                engineOf(schema) + " deletes only whole rows");
+        BitSet targets = positions(schema, names);
+        Arrays.stream(schema.key).forEach(targets::clear);
         require(names.isEmpty() || !targets.isEmpty(), "the delete names no column outside the primary key");
         for (int column : targets.stream().toArray()) {
-            require(rules.layout.mayBeBlank(column), "column '" + rules.layout.name(column) + "' is not nullable");
+            require(schema.layout.mayBeBlank(column), "column '" + schema.layout.name(column) + "' is not nullable");
         }
-        return Optional.of(new Write(rules, Operation.DELETE, rules.key, targets))
-                .filter(any -> rules.deletes == Deletes.ALLOW);
+        return Optional.of(new Write(schema, Operation.DELETE, schema.key, targets))
+                .filter(any -> schema.deletes == Deletes.ALLOW);
     }
 
-    public static Write insertIfAbsent(UpsertSchema rules) throws ClickHouseException {
-        for (int column = 0; column < rules.layout.size(); column++) {
+    public static Write insertIfAbsent(UpsertSchema schema) throws ClickHouseException {
+        for (int column = 0; column < schema.layout.size(); column++) {
             require(
-                    !rules.isValue(column) || rules.layout.mayBeBlank(column),
-                    "a key cannot be inserted alone, since column '" + rules.layout.name(column) + "' is not nullable");
+                    !schema.isValue(column) || schema.layout.mayBeBlank(column),
+                    "a key cannot be inserted alone, since column '" + schema.layout.name(column)
+                            + "' is not nullable");
         }
-        return new Write(rules, Operation.INSERT_IF_ABSENT, rules.key, new BitSet());
+        return new Write(schema, Operation.INSERT_IF_ABSENT, schema.key, new BitSet());
     }
 
-    public static Write lookup(UpsertSchema rules) {
-        return new Write(rules, Operation.LOOKUP, rules.key, new BitSet());
+    public static Write lookup(UpsertSchema schema) {
+        return new Write(schema, Operation.LOOKUP, schema.key, new BitSet());
     }
 
-    private static BitSet places(UpsertSchema rules, List<String> names) throws ClickHouseException {
-        var places = new BitSet();
-        List<String> all = rules.declaration.names();
+    private static BitSet positions(UpsertSchema schema, List<String> names) throws ClickHouseException {
+        var positions = new BitSet();
+        List<String> all = schema.declaration.names();
         for (String name : names) {
             int column = all.indexOf(name);
             require(column >= 0, "the table has no column '" + name + "'");
-            require(column != rules.idColumn, "auto-increment column '" + name + "' cannot be written; leave it out");
-            require(!places.get(column), "column '" + name + "' is named twice");
-            places.set(column);
+            require(column != schema.idColumn, "auto-increment column '" + name + "' cannot be written; leave it out");
+            require(!positions.get(column), "column '" + name + "' is named twice");
+            positions.set(column);
         }
-        return places;
+        return positions;
     }
 
-    private static String engineOf(UpsertSchema rules) {
-        return "the merge engine " + Options.spell(rules.engine);
+    private static String engineOf(UpsertSchema schema) {
+        return "the merge engine " + Options.spell(schema.engine);
     }
 
     private static void require(boolean rule, String problem) throws ClickHouseException {
@@ -149,20 +150,16 @@ public final class Write {
 
     /** The columns that each row must hold, in that order. */
     public List<String> columns() {
-        return Arrays.stream(columns).mapToObj(rules.layout::name).toList();
+        return Arrays.stream(columns).mapToObj(schema.layout::name).toList();
     }
 
     /** The table, with all of {@link #columns} as its key. */
     public TableSchema schema(ZoneId serverZone) {
-        return rules.schema(columns(), serverZone);
+        return schema.schema(columns(), serverZone);
     }
 
     Row newRow() {
-        return new Row(rules.layout, columns);
-    }
-
-    public Operation operation() {
-        return operation;
+        return new Row(schema.layout, columns);
     }
 
     public boolean mayInsert() {
@@ -172,7 +169,7 @@ public final class Write {
     /** Whether it needs the stored row. If not, it {@link #replaces} the row or leaves it alone. */
     public boolean readsStoredRow() {
         return switch (operation) {
-            case UPSERT -> rules.engine != Engine.FIRST_ROW && !replaces();
+            case UPSERT -> schema.engine != Engine.FIRST_ROW && !replaces();
             case UPDATE, DELETE, LOOKUP -> true;
             case INSERT_IF_ABSENT -> false;
         };
@@ -180,7 +177,7 @@ public final class Write {
 
     /** Whether neither the new row nor the changelog depends on what is stored. */
     public boolean replaces() {
-        return whole && rules.engine == Engine.LAST_ROW && !rules.logsRowsBeforeUpdates();
+        return whole && schema.engine == Engine.LAST_ROW && !schema.logsRowsBeforeUpdates;
     }
 
     /** The first row of a key. The id counts only if the table has an auto-increment column. */
@@ -190,42 +187,42 @@ public final class Write {
         }
         given.read(rows, row);
         out.clear();
-        for (int column = 0; column < rules.layout.size(); column++) {
-            if (column == rules.idColumn) {
+        for (int column = 0; column < schema.layout.size(); column++) {
+            if (column == schema.idColumn) {
                 writeId(id);
             } else if (given.has(column)) {
                 given.copy(column, out);
             } else {
-                out.writeBytes(rules.layout.blank(column));
+                out.writeBytes(schema.layout.blank(column));
             }
         }
         return result();
     }
 
     private void writeId(long id) throws ClickHouseException {
-        ColumnType type = rules.layout.type(rules.idColumn).plain();
+        ColumnType type = schema.layout.type(schema.idColumn).plain();
         int bits = type.width() * Byte.SIZE - (type.kind() == ColumnType.Kind.SIGNED ? 1 : 0);
         if (id < 1 || Long.SIZE - Long.numberOfLeadingZeros(id) > bits) {
             throw ErrorCode.VALUE_IS_OUT_OF_RANGE_OF_DATA_TYPE.because(
                     "auto-increment column '%s' has run out of ids of its type %s"
-                            .formatted(rules.layout.name(rules.idColumn), type));
+                            .formatted(schema.layout.name(schema.idColumn), type));
         }
-        Scalars.write(id, type.width(), rules.layout.isNullable(rules.idColumn) ? out.writeByte(0) : out);
+        Scalars.write(id, type.width(), schema.layout.isNullable(schema.idColumn) ? out.writeByte(0) : out);
     }
 
-    /** Works on a row that exists. If that is {@link Effect#UPDATED}, {@link #result} is the new row. */
+    /** Applies a row to the current one. After {@link Effect#UPDATED}, {@link #result} is the new row. */
     public Effect change(byte[] current, Keys rows, int row) throws ClickHouseException {
         out.clear();
-        if (whole && rules.engine == Engine.LAST_ROW) {
+        if (whole && schema.engine == Engine.LAST_ROW) {
             out.writeBytes(rows.bytes(), rows.start(row), rows.end(row) - rows.start(row));
             return Effect.UPDATED;
         }
         stored.read(current);
         return switch (operation) {
             case UPSERT ->
-                rules.engine == Engine.LAST_ROW && columns.length == rules.key.length
+                schema.engine == Engine.LAST_ROW && columns.length == schema.key.length
                         ? Effect.NONE
-                        : merge(rules.merger, rows, row);
+                        : merge(schema.merger, rows, row);
             case UPDATE -> merge(Merger.LAST_ROW, rows, row);
             case DELETE -> targets.isEmpty() ? Effect.DELETED : blankTargets();
             case INSERT_IF_ABSENT, LOOKUP -> Effect.NONE;
@@ -241,31 +238,13 @@ public final class Write {
     }
 
     private Effect blankTargets() {
-        boolean anyLeft = false;
-        for (int column = 0; column < rules.layout.size(); column++) {
-            if (targets.get(column)) {
-                out.writeBytes(rules.layout.blank(column));
-            } else {
-                stored.copy(column, out);
-                anyLeft |= rules.isValue(column) && !stored.isBlank(column);
-            }
-        }
+        stored.copyOnly(column -> !targets.get(column), out);
+        boolean anyLeft = IntStream.range(0, schema.layout.size())
+                .anyMatch(column -> schema.isValue(column) && !targets.get(column) && !stored.isBlank(column));
         return anyLeft ? Effect.UPDATED : Effect.DELETED;
     }
 
     public byte[] result() {
         return ByteBufUtil.getBytes(out);
-    }
-
-    /** Writes a row that has the given row's key and nothing else. */
-    public void writeKeyAlone(Keys rows, int row, ByteBuf to) {
-        given.read(rows, row);
-        for (int column = 0; column < rules.layout.size(); column++) {
-            if (rules.isKey(column)) {
-                given.copy(column, to);
-            } else {
-                to.writeBytes(rules.layout.blank(column));
-            }
-        }
     }
 }

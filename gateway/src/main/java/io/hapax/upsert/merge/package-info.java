@@ -1,4 +1,4 @@
-/** A primary-key table's schema and merge engines: how a new row changes the stored one. */
+/** The schema of a primary-key table, and its merge engines, which work on RowBinary rows and do no I/O. */
 @NullMarked
 package io.hapax.upsert.merge;
 
