@@ -35,4 +35,18 @@ public final class RefusedException extends GuardException implements ClickHouse
     public int status() {
         return status;
     }
+
+    /**
+     * Whether the commit's own rows are certainly at fault, so that they may be set aside. A view can fail with any error,
+     * and the table may have stored the rows all the same.
+     */
+    public boolean isCausedByRows() {
+        String message = getMessage();
+        if (is(ErrorCode.BAD_ARGUMENTS, ErrorCode.LIMIT_EXCEEDED, ErrorCode.VALUE_IS_OUT_OF_RANGE_OF_DATA_TYPE)
+                && message.startsWith("Code: " + code + ". DB::Exception: Hapax: ")) {
+            // A primary-key table refused a value.
+            return !message.contains("has run out of ids");
+        }
+        return isBadValue() && !message.contains("while pushing to view") && !message.contains("\nHapax: ");
+    }
 }

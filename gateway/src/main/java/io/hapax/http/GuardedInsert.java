@@ -2,7 +2,6 @@ package io.hapax.http;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.hapax.api.BatchSink;
 import io.hapax.api.DedupTable;
 import io.hapax.api.GuardStatus;
 import io.hapax.api.InsertResult;
@@ -21,7 +20,6 @@ import io.hapax.sql.TableName;
 import io.hapax.sql.Tokenizer;
 import io.hapax.types.Column;
 import io.hapax.upsert.PrimaryKeyTable;
-import io.hapax.upsert.merge.Write;
 import io.vertx.core.MultiMap;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
@@ -71,7 +69,8 @@ record GuardedInsert(
                 sender);
         InsertResult receipt;
         try {
-            receipt = store(primaryKey.isPresent() ? upsert(primaryKey.get(), insert, standing) : insert, standing);
+            receipt = store(
+                    insert.into(primaryKey, token(call.caller().with(settingsOf(statement)), standing)), standing);
         } finally {
             closeSessionIfAsked(caller);
         }
@@ -121,13 +120,6 @@ record GuardedInsert(
 
     private static String token(Caller caller, Accounts.Standing standing) {
         return caller.settings().getOrDefault(TOKEN, standing.settings().getOrDefault(TOKEN, ""));
-    }
-
-    private Insert upsert(PrimaryKeyTable table, Insert insert, Accounts.Standing standing) throws IOException {
-        List<String> columns = insert.columns().isEmpty() ? table.rules().writable() : insert.columns();
-        String token = token(call.caller().with(settingsOf(statement)), standing);
-        BatchSink receiver = table.receiver(Write.upsert(table.rules(), columns), token);
-        return new Insert(receiver, insert.arrival(), columns, insert.settings().refusingNulls(), insert.sender());
     }
 
     /** ClickHouse applies the SETTINGS that end an insert's query to the insert as well. */

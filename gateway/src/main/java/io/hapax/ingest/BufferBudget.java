@@ -32,10 +32,10 @@ public final class BufferBudget {
 
     private static final int MAX_IDLE_FREE_BUFFERS = 64;
 
-    /** What scanned rows cost beside their bytes, which for narrow ones is many times more. */
+    /** Heap for the keys and positions of scanned rows, which for narrow rows is many times their bytes. */
     final Quota rows;
 
-    /** The same for bodies that need no buffer, which a table that stalls large inserts must not hold up. */
+    /** The same for small bodies, so that large inserts waiting on a stalled table do not hold them up. */
     final Quota rowsOfSmallBodies;
 
     private final Quota buffers;
@@ -43,11 +43,11 @@ public final class BufferBudget {
     private final Map<Integer, ArrayDeque<byte[]>> idleBySize = new HashMap<>();
     private long allocatedBytes;
 
-    /** @param patience how long the queue for buffers may stand still before those in it are refused */
-    public BufferBudget(int totalBytes, Duration patience) {
-        this.buffers = new Quota(Math.max(totalBytes, LARGEST_BYTES), patience, "queued bytes");
-        this.rows = new Quota(Math.max(totalBytes / 2, LARGEST_BYTES), patience, "queued rows");
-        this.rowsOfSmallBodies = new Quota(rows.totalBytes() / 4, patience, "queued rows of small inserts");
+    /** @param timeout see {@link Quota} */
+    public BufferBudget(int totalBytes, Duration timeout) {
+        this.buffers = new Quota(Math.max(totalBytes, LARGEST_BYTES), timeout, "queued bytes");
+        this.rows = new Quota(Math.max(totalBytes / 2, LARGEST_BYTES), timeout, "queued rows");
+        this.rowsOfSmallBodies = new Quota(rows.totalBytes() / 4, timeout, "queued rows of small inserts");
     }
 
     /** A quarter of the heap, up to 1 GiB, and five eighths of that again for rows. */
@@ -59,7 +59,7 @@ public final class BufferBudget {
         return buffers.takenBytes() + rows.takenBytes() + rowsOfSmallBodies.takenBytes();
     }
 
-    /** A buffer of at least that size, or null if none is to be had at once. */
+    /** A buffer of at least that size, or null if that would mean waiting. */
     byte @Nullable [] tryBorrow(int atLeast) {
         if (atLeast <= FREE_BYTES) {
             return free();
@@ -68,7 +68,7 @@ public final class BufferBudget {
         return buffers.tryTake(size) ? reuseOrAllocate(size) : null;
     }
 
-    /** Waits in turn, for as long as those ahead are being served. */
+    /** Waits in line for a buffer of at least that size. */
     byte[] borrow(int atLeast) throws IOException {
         if (atLeast <= FREE_BYTES) {
             return free();

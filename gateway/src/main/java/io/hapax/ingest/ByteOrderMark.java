@@ -10,7 +10,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.regex.Pattern;
 
-/** Some releases store the mark that Windows programs write as part of the first value, which makes another key of it. */
+/** Windows programs start text with this mark. Some ClickHouse releases store it in the first value, which changes the key. */
 final class ByteOrderMark {
     /** How much of the start of a text the methods here read. */
     static final int LOOKAHEAD_BYTES = 1 << 10;

@@ -17,19 +17,19 @@ import org.jspecify.annotations.Nullable;
  */
 public final class InputBuffer implements Closeable {
     private static final byte[] NONE = new byte[0];
-    private static final long PATIENCE_NANOS = Duration.ofSeconds(1).toNanos();
-    private static final int ASIDE_BYTES = 16 << 10;
+    private static final long SPILL_AFTER_NANOS = Duration.ofSeconds(1).toNanos();
+    private static final int CHUNK_BYTES = 16 << 10;
 
     private final BufferBudget budget;
     private final InputStream source;
-    private final @Nullable BlockingInput wire;
+    private final @Nullable BlockingInput connection;
 
     private byte[] bytes = NONE;
     private int from;
     private int to;
     private boolean ended;
     private long expectedBytes;
-    private byte[] aside = NONE;
+    private byte[] chunk = NONE;
     private Runnable onClose = () -> {};
 
     /** Holds all the bytes in place of the array, and only within {@link #fill}. */
@@ -39,11 +39,11 @@ public final class InputBuffer implements Closeable {
         this(budget, source, null);
     }
 
-    /** @param wire the connection that the source reads, if it may fall silent */
-    public InputBuffer(BufferBudget budget, InputStream source, @Nullable BlockingInput wire) {
+    /** @param connection the connection that the source reads, if it may stall */
+    public InputBuffer(BufferBudget budget, InputStream source, @Nullable BlockingInput connection) {
         this.budget = budget;
         this.source = source;
-        this.wire = wire;
+        this.connection = connection;
     }
 
     /** Tells roughly how long the stream is, which saves growing in steps. */
@@ -51,7 +51,7 @@ public final class InputBuffer implements Closeable {
         expectedBytes = totalBytes;
     }
 
-    /** Puts bytes before those of the source. Only for a new window. */
+    /** Puts bytes before those of the source. Only for a new buffer. */
     public void prepend(byte[] first) throws IOException {
         bytes = budget.borrow(first.length);
         System.arraycopy(first, 0, bytes, 0, first.length);
@@ -83,7 +83,7 @@ public final class InputBuffer implements Closeable {
     /**
      * Reads a batch's worth, or more if that much is unconsumed already.
      *
-     * @return false if the window is full at its largest
+     * @return false if the buffer is full and cannot grow
      */
     boolean fillBatch() throws IOException {
         int size = to - from;
@@ -99,15 +99,16 @@ public final class InputBuffer implements Closeable {
             if (spool == null && to == bytes.length) {
                 makeRoom(wanted);
             }
-            if (isBudgeted() && System.nanoTime() - started > PATIENCE_NANOS) {
+            if (isBudgeted() && System.nanoTime() - started > SPILL_AFTER_NANOS) {
                 spill();
             }
-            if (spool != null || (isBudgeted() && wire != null && !wire.equals(source))) {
-                readAside(wanted - size());
+            if (spool != null || (isBudgeted() && connection != null && !connection.equals(source))) {
+                readChunk(wanted - size());
             } else {
                 int room = Math.min(bytes.length - to, wanted - size());
-                int count = isBudgeted() && wire != null
-                        ? wire.gather(bytes, to, room, Duration.ofNanos(started + PATIENCE_NANOS - System.nanoTime()))
+                int count = isBudgeted() && connection != null
+                        ? connection.gather(
+                                bytes, to, room, Duration.ofNanos(started + SPILL_AFTER_NANOS - System.nanoTime()))
                         : source.read(bytes, to, room);
                 ended = count < 0;
                 to += Math.max(count, 0);
@@ -149,32 +150,32 @@ public final class InputBuffer implements Closeable {
         return former;
     }
 
-    /** Reads without lending the array to the source, so that a stall can take the array away. */
-    private void readAside(int atMost) throws IOException {
-        if (aside.length == 0) {
-            aside = new byte[ASIDE_BYTES];
+    /** Reads into a small array first, so that the large one can be spilled and released if the sender stalls. */
+    private void readChunk(int atMost) throws IOException {
+        if (chunk.length == 0) {
+            chunk = new byte[CHUNK_BYTES];
         }
-        int room = Math.min(Math.min(atMost, ASIDE_BYTES), spool == null ? bytes.length - to : ASIDE_BYTES);
+        int room = Math.min(Math.min(atMost, CHUNK_BYTES), spool == null ? bytes.length - to : CHUNK_BYTES);
         int count;
         onStall(this::spill);
         try {
-            count = source.read(aside, 0, room);
+            count = source.read(chunk, 0, room);
         } finally {
             onStall(null);
         }
         if (count < 0) {
             ended = true;
         } else if (spool != null) {
-            spool.write(aside, 0, count);
+            spool.write(chunk, 0, count);
         } else {
-            System.arraycopy(aside, 0, bytes, to, count);
+            System.arraycopy(chunk, 0, bytes, to, count);
             to += count;
         }
     }
 
     private void onStall(BlockingInput.@Nullable Stall action) {
-        if (wire != null) {
-            wire.onStall(action);
+        if (connection != null) {
+            connection.onStall(action);
         }
     }
 
@@ -197,8 +198,8 @@ public final class InputBuffer implements Closeable {
     }
 
     /**
-     * Leaves the array to someone who reads it until {@code done} completes, and carries on in another. If there is no
-     * other to be had, it waits for this one. If {@code done} fails, the array stays as it is until the window is closed.
+     * Lends the array to a commit that reads it until {@code done} completes, and continues in a new array. If the budget has
+     * none, it waits for the commit. After a failure the array stays unchanged until this buffer is closed.
      */
     void detach(CompletableFuture<?> done) {
         byte[] next = budget.tryBorrow(Math.max(to - from, BufferBudget.BATCH_BYTES));

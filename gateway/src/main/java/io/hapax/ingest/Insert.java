@@ -4,47 +4,77 @@ import io.hapax.api.BatchSink;
 import io.hapax.api.GuardException;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
+import io.hapax.sql.Sql;
 import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
+import io.hapax.upsert.PrimaryKeyTable;
+import io.hapax.upsert.merge.Write;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What is the same for all rows of one request.
+ * What all rows of one insert have in common.
  *
- * @param arrival the guard's stamp for the request
+ * @param arrival the sink's logical time when the request arrived
  * @param columns the column list; empty for none
  * @param sender null where the rows are pure data, in which case expressions in Values are errors
  */
 public record Insert(
-        BatchSink guard,
+        BatchSink sink,
         long arrival,
         List<String> columns,
         InsertSettings settings,
         @Nullable Sender sender) {
+    /**
+     * This insert as it is for a guarded table, or as an upsert if its table has a primary key.
+     *
+     * @param token the sender's {@code insert_deduplication_token}; empty for none
+     */
+    public Insert into(Optional<PrimaryKeyTable> primaryKey, String token) throws ClickHouseException {
+        if (primaryKey.isEmpty()) {
+            return this;
+        }
+        PrimaryKeyTable table = primaryKey.get();
+        List<String> supplied = columns.isEmpty() ? table.rules().writable() : columns;
+        BatchSink upserts = table.receiver(Write.upsert(table.rules(), supplied), token);
+        return new Insert(upserts, arrival, supplied, settings.refusingNulls(), sender);
+    }
+
+    /** A primary-key table has its whole rows scanned as keys. */
+    boolean isUpsert() {
+        return sink.takesRowsAsKeys();
+    }
+
+    /** Where the rows start. An observed insert keeps its byte order mark, as a direct insert would. */
+    int firstRow(String format, byte[] bytes, int from, int to) throws ClickHouseException {
+        return settings.observed() ? from : ByteOrderMark.skip(format, bytes, from, to);
+    }
+
     Insert withBinaryRows(List<String> names) {
-        return new Insert(guard, arrival, names, settings.withoutFormat(), null);
+        return new Insert(sink, arrival, names, settings.withoutFormat(), null);
     }
 
     TableSchema freshSchema() throws GuardException {
-        return guard.schemaAfter(arrival);
+        return sink.schemaAfter(arrival);
     }
 
     TableSchema schemaFor(String format) throws GuardException {
-        // Nothing in such bytes would show that the table has just gained a column.
+        // Such rows have no names or separators that would show that the table has just gained a column.
         boolean positional = columns.isEmpty()
                 && (format.equalsIgnoreCase("RowBinary") || format.equalsIgnoreCase("RowBinaryWithDefaults"));
-        return positional ? freshSchema() : guard.schema();
+        return positional ? freshSchema() : sink.schema();
     }
 
     /** The columns in which a NULL must reach {@link MissingKeys}, and not turn into zero before that. */
-    List<String> mustGive(TableSchema schema) {
-        return settings.observed() || guard.takesRowsAsKeys() ? List.of() : schema.key();
+    List<String> requiredKey(TableSchema schema) {
+        return settings.observed() || isUpsert() ? List.of() : schema.key();
     }
 
-    /** The columns that a list names, or that no list stands for. */
+    /** The columns of a column list, or those that an insert without a list supplies. */
     static List<Column> listed(List<String> names, TableSchema schema) throws ClickHouseException {
         if (names.isEmpty()) {
             return schema.columns().stream().filter(Column::insertedByDefault).toList();
@@ -61,7 +91,14 @@ public record Insert(
         return columns.stream().map(Column::name).toList();
     }
 
-    static boolean holdsNull(String type) {
+    /** The columns with their types, as SQL. */
+    static String structure(List<Column> columns) {
+        return columns.stream()
+                .map(column -> Sql.identifier(column.name()) + " " + column.type())
+                .collect(Collectors.joining(", "));
+    }
+
+    static boolean isNullable(String type) {
         return Stream.of("Nullable(", "LowCardinality(Nullable(", "Variant(", "Dynamic")
                 .anyMatch(type::startsWith);
     }

@@ -11,9 +11,9 @@ import java.util.Set;
 import java.util.regex.Pattern;
 
 /**
- * A sender's settings, sorted by what becomes of them when the service account stores the rows.
+ * A sender's settings, as they apply when the service account stores the rows.
  *
- * @param changed those that bear on the rows, from the sender's request, session and profile
+ * @param changed those that affect the rows, from the sender's request, session and profile
  * @param overrides what makes the service account behave as the sender would have
  * @param observed whether the guard only observes, so that rows are stored just as a direct insert would store them
  */
@@ -30,17 +30,17 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
                     + "|compression|select|filter|order|sort|page|run_query_in_background");
 
     /** These could make ClickHouse report success for a row that it has not stored. */
-    private static final Pattern COSTS_ROWS = Pattern.compile(
-            "insert_deduplicat.*|deduplicate_insert.*" + "|(wait_for_)?async_insert.*|.*_overflow_mode(_leaf)?");
+    private static final Pattern MAY_LOSE_ROWS = Pattern.compile(
+            "insert_deduplicat.*|deduplicate_insert.*|(wait_for_)?async_insert.*|.*_overflow_mode(_leaf)?");
 
-    private static final Pattern OF_FORMAT = Pattern.compile("(input_)?format_.*");
+    private static final Pattern FORMAT_SETTING = Pattern.compile("(input_)?format_.*");
 
     /**
-     * The service account's own values of these must not decide what a sender's bytes mean. Where schemas may come from
-     * is left alone: a server may fix it.
+     * The service account's own values of these must not decide what a sender's bytes mean. Only
+     * {@code format_schema_source} is left alone, since a server may forbid changing it.
      */
-    private static final Pattern OF_MEANING = Pattern.compile(
-            "(?!format_schema_source)" + OF_FORMAT.pattern()
+    private static final Pattern CHANGES_MEANING = Pattern.compile(
+            "(?!format_schema_source)" + FORMAT_SETTING.pattern()
                     + "|date_time_.*|bool_.*_representation|cast_.*|precise_float_parsing|session_timezone|(input_)?format|run_query_in_background");
 
     private static final Set<String> UNSUPPORTED = Set.of(
@@ -50,7 +50,7 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
             "input_format_max_block_wait_ms",
             "input_format_connection_handling");
 
-    /** Under these, ClickHouse's parsers fail where a column that holds no NULL is given none or NULL. */
+    /** Under these, ClickHouse's parsers fail where a column that is not nullable is NULL or left out. */
     public static final Map<String, String> REFUSING_NULLS =
             Map.of("input_format_null_as_default", "0", "input_format_force_null_for_omitted_fields", "1");
 
@@ -73,11 +73,10 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
             }
             if (name.equals(InsertFormat.RELOAD)
                     || PER_REQUEST.matcher(name).matches()
-                    || COSTS_ROWS.matcher(name).matches()) {
+                    || MAY_LOSE_ROWS.matcher(name).matches()) {
                 continue;
             }
-            // A scanner declines what is let through here: a setting of a format, or one that the whole server runs
-            // under.
+            // Unknown format settings and the server's own pass here; scanners leave such inserts to ClickHouse.
             if (!isAccountedFor(name)
                     && !custom.contains(name)
                     && !setting.getValue().equals(service.changed().get(name))) {
@@ -89,7 +88,7 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
         var overrides = new HashMap<>(changed);
         changed.keySet().removeAll(custom);
         service.changed().forEach((name, own) -> {
-            if (!changed.containsKey(name) && OF_MEANING.matcher(name).matches()) {
+            if (!changed.containsKey(name) && CHANGES_MEANING.matcher(name).matches()) {
                 overrides.put(name, service.defaults().getOrDefault(name, ""));
             }
             overrides.remove(name, own);
@@ -105,11 +104,11 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
         return new InsertSettings(Map.copyOf(changed), Map.copyOf(overrides));
     }
 
-    /** Whether the name is known, or can only bear on parsing, which a conversion leaves to ClickHouse. */
+    /** Whether the name is known, or can only affect parsing, which a conversion leaves to ClickHouse. */
     public static boolean isAccountedFor(String name) {
         return KnownSettings.contains(name)
                 || name.equals(InsertFormat.RELOAD)
-                || OF_FORMAT.matcher(name).matches();
+                || FORMAT_SETTING.matcher(name).matches();
     }
 
     private static boolean isTrue(String name, String value) throws ClickHouseException {
@@ -124,7 +123,7 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
         return new InsertSettings(changed, overrides, true);
     }
 
-    /** Those with which the sender lets ClickHouse skip malformed rows; empty if it does not. */
+    /** The settings with which the sender lets ClickHouse skip malformed rows, if any. */
     Map<String, String> tolerance() {
         var tolerance = new HashMap<>(changed);
         tolerance
@@ -152,7 +151,7 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
 
     private static Map<String, String> without(Map<String, String> settings) {
         var kept = new HashMap<>(settings);
-        kept.keySet().removeIf(OF_FORMAT.asMatchPredicate());
+        kept.keySet().removeIf(FORMAT_SETTING.asMatchPredicate());
         return kept;
     }
 

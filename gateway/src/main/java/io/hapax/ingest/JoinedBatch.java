@@ -9,55 +9,48 @@ import java.io.OutputStream;
 import java.util.BitSet;
 import java.util.List;
 
-/** The rows of several records as one batch. Each record's own batch writes its rows, and ends the last of them. */
-final class JoinedBatch implements Batch {
-    private final InsertFormat shape;
-    private final List<RecordRows> parcels;
-    private final Keys keys;
-    private final int sizeBytes;
+/** The rows of several records as one batch, in the format of the first. Each record's own batch writes its rows. */
+record JoinedBatch(List<RecordRows> records, Keys keys) implements Batch {
+    JoinedBatch(List<RecordRows> records) {
+        this(records, keysOf(records));
+    }
 
-    JoinedBatch(InsertFormat shape, List<RecordRows> parcels) {
+    private static Keys keysOf(List<RecordRows> records) {
         var joined = new KeysBuilder();
-        long size = 0;
-        for (RecordRows parcel : parcels) {
-            Keys own = parcel.batch().keys();
-            for (int row = parcel.from(); row < parcel.to(); row++) {
+        for (RecordRows record : records) {
+            Keys own = record.batch().keys();
+            for (int row = record.from(); row < record.to(); row++) {
                 joined.add(own.bytes(), own.start(row), own.end(row));
             }
-            size += (long) parcel.batch().sizeBytes() * (parcel.to() - parcel.from()) / own.count();
         }
-        this.shape = shape;
-        this.parcels = parcels;
-        this.keys = joined.build();
-        this.sizeBytes = Math.toIntExact(size);
+        return joined.build();
     }
 
     @Override
     public InsertFormat format() {
-        return shape;
-    }
-
-    @Override
-    public Keys keys() {
-        return keys;
+        return records.get(0).batch().format();
     }
 
     @Override
     public int sizeBytes() {
-        return sizeBytes;
+        return Math.toIntExact(records.stream()
+                .mapToLong(rows -> (long) rows.batch().sizeBytes()
+                        * rows.count()
+                        / rows.batch().keys().count())
+                .sum());
     }
 
     @Override
     public void write(BitSet rows, OutputStream out) throws IOException {
         var chosen = new BitSet();
         int joinedRow = 0;
-        for (RecordRows parcel : parcels) {
+        for (RecordRows record : records) {
             chosen.clear();
-            for (int row = parcel.from(); row < parcel.to(); row++) {
+            for (int row = record.from(); row < record.to(); row++) {
                 chosen.set(row, rows.get(joinedRow++));
             }
             if (!chosen.isEmpty()) {
-                parcel.batch().write(chosen, out);
+                record.batch().write(chosen, out);
             }
         }
     }

@@ -26,7 +26,7 @@ import org.roaringbitmap.RoaringBitmap;
  * Finds the staged rows that do not determine their key. Such rows would all get the same key, and be dropped as
  * duplicates, or a new key each time they are sent. A row may leave out a key column only if that has a declared,
  * deterministic default, and some part of the key still depends on the row. For a primary-key table, every column that
- * holds no NULL must be given. For one thread and one use.
+ * is not nullable must be given. For one thread and one use.
  */
 final class MissingKeys {
     private final Insert insert;
@@ -50,10 +50,10 @@ final class MissingKeys {
         this.listed = listed;
         this.key = schema.keyColumns().stream()
                 .filter(column -> !insert.settings().observed())
-                .filter(column -> !insert.guard().takesRowsAsKeys() || !Insert.holdsNull(column.type()))
+                .filter(column -> !insert.isUpsert() || !Insert.isNullable(column.type()))
                 .toList();
         var seen = new HashSet<Column>();
-        key.forEach(column -> follow(column, seen));
+        key.forEach(column -> addInputs(column, seen));
         for (Column column : inputs.keySet()) {
             if (hasDefault(column)
                     && !volatility.varyingColumns(List.of(column)).isEmpty()) {
@@ -62,7 +62,7 @@ final class MissingKeys {
         }
     }
 
-    private void follow(Column column, Set<Column> seen) {
+    private void addInputs(Column column, Set<Column> seen) {
         if (!seen.add(column)) {
             return;
         }
@@ -74,8 +74,8 @@ final class MissingKeys {
                 schema.column(tokens.text()).ifPresent(read::add);
             }
         }
-        read.forEach(input -> follow(input, seen));
-        // A lambda's parameter may have a column's name, and so seem to close a cycle.
+        read.forEach(input -> addInputs(input, seen));
+        // A lambda's parameter may have a column's name, which would look like a cycle.
         read.retainAll(inputs.keySet());
         inputs.put(column, read);
     }
@@ -92,10 +92,10 @@ final class MissingKeys {
                 : listed.contains(column.name());
     }
 
-    /** The settings for staging. ClickHouse's own refusal of a NULL need not name the row, so this check takes its place. */
+    /** The settings for staging. They turn off ClickHouse's refusal of NULLs, which may not name the row as this class does. */
     Map<String, String> pins() {
         var pins = new HashMap<>(insert.settings().tolerance());
-        if (insert.guard().takesRowsAsKeys() && key.stream().allMatch(OmittedValues::canTell)) {
+        if (insert.isUpsert() && key.stream().allMatch(OmittedValues::canDetect)) {
             pins.putAll(OmittedValues.REPORTING);
         }
         return pins;
@@ -108,11 +108,11 @@ final class MissingKeys {
 
     private List<Column> traced() {
         return inputs.keySet().stream()
-                .filter(column -> isSupplied(column) && OmittedValues.canTell(column))
+                .filter(column -> isSupplied(column) && OmittedValues.canDetect(column))
                 .toList();
     }
 
-    void find(Staging staging, OmittedValues.Rows rows) throws IOException {
+    void find(StagingTable staging, OmittedValues.Rows rows) throws IOException {
         if (key.isEmpty()) {
             return;
         }
@@ -130,7 +130,7 @@ final class MissingKeys {
                         !insert.settings().tolerance().isEmpty())
                 .in(suspects, rows);
         var all = RoaringBitmap.bitmapOfRange(0, counts[traced.size()]);
-        judge(column -> isSupplied(column) ? omitted.getOrDefault(column.name(), new RoaringBitmap()) : all);
+        classify(column -> isSupplied(column) ? omitted.getOrDefault(column.name(), new RoaringBitmap()) : all);
     }
 
     private boolean hasFixedDefault(Column column) {
@@ -139,7 +139,8 @@ final class MissingKeys {
                 && inputs.getOrDefault(column, List.of()).isEmpty();
     }
 
-    private void judge(Function<Column, RoaringBitmap> omitting) {
+    /** A row lacks its key if a part of it is missing or varies, or if all parts are constants. */
+    private void classify(Function<Column, RoaringBitmap> omitting) {
         var undetermined = new HashMap<Column, RoaringBitmap>();
         var constant = new HashMap<Column, RoaringBitmap>();
         inputs.forEach((column, read) -> {
@@ -155,7 +156,7 @@ final class MissingKeys {
         });
         RoaringBitmap sameKey = omitting.apply(key.get(0)).clone();
         for (Column column : key) {
-            String lacks = insert.guard().takesRowsAsKeys()
+            String lacks = insert.isUpsert()
                     ? "the row gives no value for the column " + column.name() + ", which holds no NULL"
                     : "the row gives no value for the key column " + column.name();
             findings.add(
@@ -172,13 +173,15 @@ final class MissingKeys {
                         + ", nor for a column that a default reads, so all such rows would share one key"));
     }
 
-    /** The error for the first of the staged rows {@code [from, to)} that was found, numbered from that first one. */
-    Optional<ClickHouseException> among(long from, long to) {
-        return findings.stream()
+    /** Throws for the first of the staged rows {@code [from, to)} that lacks its key, numbering them from 1. */
+    void check(long from, long to) throws ClickHouseException {
+        Optional<Map.Entry<Long, String>> first = findings.stream()
                 .map(finding -> Map.entry(finding.rows().nextValue((int) from), finding.reason()))
-                .filter(first -> first.getKey() >= from && first.getKey() < to)
-                .min(Map.Entry.comparingByKey())
-                .map(first -> ErrorCode.BAD_ARGUMENTS.because(
-                        first.getValue() + " (at row " + (first.getKey() - from + 1) + ")"));
+                .filter(found -> found.getKey() >= from && found.getKey() < to)
+                .min(Map.Entry.comparingByKey());
+        if (first.isPresent()) {
+            throw ErrorCode.BAD_ARGUMENTS.because(
+                    first.get().getValue() + " (at row " + (first.get().getKey() - from + 1) + ")");
+        }
     }
 }

@@ -16,8 +16,8 @@ import org.roaringbitmap.RoaringBitmap;
 
 /**
  * Finds the staged rows that gave no value for a column. ClickHouse fills in a default without saying so, in every
- * format, so the rows are parsed again under another default: a value that follows the default was not given. That is
- * spared for a column in which no row holds what an omitted value would have become. For one thread.
+ * format, so the rows are parsed again under another default: a value that follows the default was not given. A column
+ * in which no row holds the default needs no second parse. For one thread.
  */
 final class OmittedValues {
     /** Under these, ClickHouse gives a column its default wherever a row has no value for it. */
@@ -26,37 +26,37 @@ final class OmittedValues {
             "input_format_force_null_for_omitted_fields", "0",
             "input_format_null_as_default", "1");
 
-    /** ClickHouse reads an empty text as the number 0, though it gives no number. */
+    /** Without these, ClickHouse reads an empty text as the number 0. */
     private static final Map<String, String> EMPTY_IS_OMITTED =
             Map.of("input_format_tsv_empty_as_default", "1", "input_format_json_empty_as_default", "1");
 
-    private final Staging staging;
+    private final StagingTable staging;
     private final TableSchema schema;
     private final Predicate<Column> hasFixedDefault;
     private final boolean skipsErrors;
 
     /** Sends the staged rows again, in their order. */
     interface Rows {
-        void into(Staging other, Map<String, String> pins) throws IOException;
+        void into(StagingTable other, Map<String, String> pins) throws IOException;
     }
 
     /**
      * @param hasFixedDefault whether a column's default is a constant
      * @param skipsErrors whether malformed rows were skipped, so that other settings would shift the rows
      */
-    OmittedValues(Staging staging, TableSchema schema, Predicate<Column> hasFixedDefault, boolean skipsErrors) {
+    OmittedValues(StagingTable staging, TableSchema schema, Predicate<Column> hasFixedDefault, boolean skipsErrors) {
         this.staging = staging;
         this.schema = schema;
         this.hasFixedDefault = hasFixedDefault;
         this.skipsErrors = skipsErrors;
     }
 
-    /** Whether the column's type has values to tell by. */
-    static boolean canTell(Column column) {
+    /** Whether the column's type has the marker values that detection needs. */
+    static boolean canDetect(Column column) {
         return twoValues(plain(column)).size() == 2;
     }
 
-    /** A condition that every row meets that has omitted the column. */
+    /** A condition that is true at least for the rows that omit the column. */
     static String suspect(Column column) {
         ColumnType type = plain(column);
         if (!column.expression().isEmpty() || !column.stored() || type.kind() == ColumnType.Kind.ENUM) {
@@ -67,7 +67,7 @@ final class OmittedValues {
                 .formatted(name, Sql.literal(type.name()));
     }
 
-    /** By the name of each of the columns, the rows that omit it. */
+    /** The rows that omit each column, by its name. */
     Map<String, RoaringBitmap> in(List<Column> columns, Rows rows) throws IOException {
         var omitted = new HashMap<String, RoaringBitmap>();
         for (boolean text : new boolean[] {true, false}) {
@@ -82,7 +82,7 @@ final class OmittedValues {
             } else if (!text) {
                 pins.putAll(EMPTY_IS_OMITTED);
             }
-            Staging other = staging.beside(text ? "texts" : "others", structure(alike));
+            StagingTable other = staging.beside(text ? "texts" : "others", structure(alike));
             rows.into(other, pins);
             List<RoaringBitmap> marked =
                     other.find(alike.stream().map(this::isMarker).toList());
@@ -129,7 +129,7 @@ final class OmittedValues {
                 : values.get(0);
     }
 
-    /** The first is never the type's own default. */
+    /** Two different values of the type. The first is never its default. */
     private static List<String> twoValues(ColumnType type) {
         return switch (type.kind()) {
             case SIGNED, UNSIGNED, FLOAT, DATE, DATE32, DATE_TIME, DATE_TIME64, TIME, IPV4 -> List.of("113", "114");

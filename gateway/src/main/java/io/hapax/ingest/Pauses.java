@@ -18,7 +18,7 @@ import java.util.concurrent.TimeUnit;
 /** Lets a statement hold back this gateway's inserts into a table. Thread-safe. */
 public final class Pauses {
     private static final int ALL = Integer.MAX_VALUE;
-    private static final Duration PATIENCE = Duration.ofSeconds(60);
+    private static final Duration TIMEOUT = Duration.ofSeconds(60);
 
     /** A table's lock lives for as long as anyone holds or awaits it. */
     private final LoadingCache<TableName, Semaphore> locks =
@@ -32,22 +32,22 @@ public final class Pauses {
 
     /** Submits the batch once its table is not paused. */
     CompletableFuture<InsertResult> submit(Insert insert, Batch batch, TableSchema scannedUnder) throws IOException {
-        Semaphore lock = acquire(insert.guard().table(), 1);
+        Semaphore lock = acquire(insert.sink().table(), 1);
         CompletableFuture<InsertResult> answer = CompletableFuture.completedFuture(InsertResult.NONE);
         try {
-            answer = insert.guard().submit(batch, scannedUnder, insert.arrival());
+            answer = insert.sink().submit(batch, scannedUnder, insert.arrival());
             return answer;
         } finally {
-            var unused = answer.whenComplete((receipt, failure) -> lock.release());
+            var unused = answer.whenComplete((result, failure) -> lock.release());
         }
     }
 
     private Semaphore acquire(TableName table, int permits) throws IOException {
         Semaphore lock = locks.get(table);
         try {
-            if (!lock.tryAcquire(permits, PATIENCE.toNanos(), TimeUnit.NANOSECONDS)) {
+            if (!lock.tryAcquire(permits, TIMEOUT.toNanos(), TimeUnit.NANOSECONDS)) {
                 throw new UnavailableException("Inserts into " + table
-                        + " and a statement that moves parts into it have" + " waited a minute for each other");
+                        + " and a statement that moves parts into it have waited a minute for each other");
             }
             return lock;
         } catch (InterruptedException e) {

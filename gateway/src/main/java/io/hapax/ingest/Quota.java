@@ -11,19 +11,19 @@ import java.util.concurrent.locks.ReentrantLock;
 /** A number of bytes that requests take and give back, waiting in turn when too few are left. Thread-safe. */
 final class Quota {
     private final int totalBytes;
-    private final Duration patience;
+    private final Duration timeout;
     private final String what;
     private final Semaphore left;
 
-    /** Held by the first of those who wait. */
+    /** Held by the request at the head of the queue. */
     private final ReentrantLock queue = new ReentrantLock(true);
 
     private long queueMovedAt = System.nanoTime();
 
-    /** @param patience how long the queue may stand still before those in it are refused */
-    Quota(int totalBytes, Duration patience, String what) {
+    /** @param timeout how long the queue may make no progress before its requests are refused */
+    Quota(int totalBytes, Duration timeout, String what) {
         this.totalBytes = totalBytes;
-        this.patience = patience;
+        this.timeout = timeout;
         this.what = what;
         this.left = new Semaphore(totalBytes);
     }
@@ -41,14 +41,14 @@ final class Quota {
         return !queue.isLocked() && left.tryAcquire(bytes);
     }
 
-    /** Waits in turn, for as long as those ahead are being served. */
+    /** Waits in line. The timeout restarts whenever a request ahead is served. */
     void take(int bytes) throws IOException {
         long arrived = System.nanoTime();
         queue.lock();
         try {
             long now = System.nanoTime();
-            long stoodStill = Math.min(now - arrived, now - queueMovedAt);
-            if (!left.tryAcquire(bytes, patience.toNanos() - stoodStill, TimeUnit.NANOSECONDS)) {
+            long stalled = Math.min(now - arrived, now - queueMovedAt);
+            if (!left.tryAcquire(bytes, timeout.toNanos() - stalled, TimeUnit.NANOSECONDS)) {
                 throw ErrorCode.TOO_MANY_SIMULTANEOUS_QUERIES.because("other inserts have filled the limit of "
                         + (totalBytes >> 20) + " MiB on " + what + "; send this one again later");
             }

@@ -2,7 +2,6 @@ package io.hapax.ingest;
 
 import io.hapax.rows.Batch;
 import io.hapax.rows.InsertFormat;
-import io.hapax.rows.Keys;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -13,39 +12,34 @@ import java.util.stream.IntStream;
 /**
  * The rows of one record, which are the rows {@code [from, to)} of a batch.
  *
- * @param index the record's place among its neighbours
+ * @param index the record's place in its list
  */
 record RecordRows(int index, Batch batch, int from, int to) {
-    InsertFormat format() {
-        return batch.format();
+    int count() {
+        return to - from;
     }
 
-    List<ByteBuffer> keys() {
-        Keys keys = batch.keys();
-        return IntStream.range(from, to)
-                .mapToObj(row -> ByteBuffer.wrap(keys.bytes(), keys.start(row), keys.end(row) - keys.start(row)))
-                .toList();
-    }
-
-    /** Few groups of one shape each. Stored one after another, they keep the rows of any one key in their order. */
-    static List<List<RecordRows>> byShape(List<RecordRows> parcels) {
-        if (parcels.stream().allMatch(any -> any.format().equals(parcels.get(0).format()))) {
-            return List.of(parcels);
+    /** Few groups of one format each. Stored one after another, they keep the rows of each key in their order. */
+    static List<List<RecordRows>> byFormat(List<RecordRows> records) {
+        if (records.stream().map(record -> record.batch.format()).distinct().count() == 1) {
+            return List.of(records);
         }
         var groups = new ArrayList<List<RecordRows>>();
         var open = new LinkedHashMap<InsertFormat, List<RecordRows>>();
-        var shapeOfKey = new HashMap<ByteBuffer, InsertFormat>();
-        for (RecordRows parcel : parcels) {
-            InsertFormat shape = parcel.format();
-            List<ByteBuffer> keys = parcel.keys();
+        var formatOfKey = new HashMap<ByteBuffer, InsertFormat>();
+        for (RecordRows record : records) {
+            InsertFormat format = record.batch.format();
+            List<ByteBuffer> keys = IntStream.range(record.from, record.to)
+                    .mapToObj(record.batch.keys()::wrap)
+                    .toList();
             if (keys.stream()
-                    .anyMatch(key -> !shapeOfKey.getOrDefault(key, shape).equals(shape))) {
+                    .anyMatch(key -> !formatOfKey.getOrDefault(key, format).equals(format))) {
                 groups.addAll(open.values());
                 open.clear();
-                shapeOfKey.clear();
+                formatOfKey.clear();
             }
-            keys.forEach(key -> shapeOfKey.put(key, shape));
-            open.computeIfAbsent(shape, any -> new ArrayList<>()).add(parcel);
+            keys.forEach(key -> formatOfKey.put(key, format));
+            open.computeIfAbsent(format, any -> new ArrayList<>()).add(record);
         }
         groups.addAll(open.values());
         return groups;

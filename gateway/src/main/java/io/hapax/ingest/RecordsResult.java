@@ -5,7 +5,7 @@ import java.util.Map;
 import java.util.Set;
 
 /**
- * What became of the first records of a list. Each of them is stored, empty or rejected.
+ * The outcome for the first records of a list. Each of them is stored, empty or rejected.
  *
  * @param taken how many records this covers; at least one
  * @param empty how many of them held no row

@@ -3,7 +3,7 @@ package io.hapax.ingest;
 import io.hapax.clickhouse.ClickHouseException;
 import java.util.regex.Pattern;
 
-/** ClickHouse numbers the rows that it was sent. These make an error count the rows that the client sent. */
+/** Corrects the row numbers in ClickHouse's errors, which count the rows that it got and not those that the client sent. */
 final class RowNumbers {
     private static final Pattern NUMBER = Pattern.compile("(?m)(at row |^Row )(\\d{1,18})");
 
@@ -13,7 +13,7 @@ final class RowNumbers {
         return NUMBER.matcher(message).find();
     }
 
-    /** The error of rows that had so many before them. */
+    /** Adds the number of rows that came before the statement. */
     static ClickHouseException after(long rows, ClickHouseException error) {
         String message = NUMBER.matcher(error.getMessage())
                 .replaceAll(found -> found.group(1) + (Long.parseLong(found.group(2)) + rows));

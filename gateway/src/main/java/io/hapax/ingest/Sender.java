@@ -6,7 +6,7 @@ import java.io.IOException;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** The account and session that rows came from. SQL that a sender wrote runs under nothing else. */
+/** The account and session that rows came from. A sender's SQL runs only under that account. */
 public interface Sender {
     /** The name by which a query reads {@link Data}. */
     String TABLE = "_hapax_input";

@@ -17,17 +17,17 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 
-/** What ClickHouse says of the service account's settings, asked at most every few seconds. Thread-safe. */
+/** The service account's settings, read from ClickHouse at most every few seconds. Thread-safe. */
 final class ServiceSettings {
     static final Duration LIFETIME = Duration.ofSeconds(10);
 
     private static final String COMPATIBILITY = "compatibility";
 
     /** Scanners follow these, whose defaults differ between releases. */
-    private static final List<String> OF_SCANNERS = List.of("date_time_input_format");
+    private static final List<String> READ_BY_SCANNERS = List.of("date_time_input_format");
 
     /** From 26.8, these rewrite a query, change the form of its reply, or answer before it has run. */
-    private static final List<String> OF_REPLY = List.of(
+    private static final List<String> REWRITE_QUERY = List.of(
             "format",
             "input_format",
             "output_format",
@@ -40,7 +40,7 @@ final class ServiceSettings {
             "run_query_in_background");
 
     private static final String QUERY = "SELECT name, value, default, changed FROM system.settings WHERE changed"
-            + " OR name IN " + Sql.literals(OF_SCANNERS) + " OR name IN " + Sql.literals(OF_REPLY)
+            + " OR name IN " + Sql.literals(READ_BY_SCANNERS) + " OR name IN " + Sql.literals(REWRITE_QUERY)
             + " FORMAT JSONCompactEachRow";
 
     private final ClickHouse clickHouse;
@@ -80,8 +80,8 @@ final class ServiceSettings {
                         Optional.of(compatibility), () -> read(Request.of(QUERY).with(COMPATIBILITY, compatibility)));
     }
 
-    /** Sorts a sender's settings by what a commit needs of them. */
-    InsertSettings sort(Map<String, String> sender) throws IOException {
+    /** Works out which of a sender's settings the scanners and the commit must follow. */
+    InsertSettings classify(Map<String, String> sender) throws IOException {
         String compatibility = sender.getOrDefault(COMPATIBILITY, "");
         Profile service = under(compatibility);
         var all = new HashMap<>(sender);
@@ -90,7 +90,7 @@ final class ServiceSettings {
             if (KnownSettings.contains(implied.getKey())) {
                 all.putIfAbsent(implied.getKey(), implied.getValue());
             } else {
-                // It restores what an earlier release did.
+                // The commit gets the same value through the setting compatibility.
                 all.remove(implied.getKey(), implied.getValue());
             }
         }
@@ -100,10 +100,10 @@ final class ServiceSettings {
                 customs.add(name);
             }
         }
-        InsertSettings sorted = InsertSettings.of(all, service, customs);
-        var changed = service.defaultsOf(OF_SCANNERS);
-        changed.putAll(sorted.changed());
-        var overrides = new HashMap<>(sorted.overrides());
+        InsertSettings classified = InsertSettings.of(all, service, customs);
+        var changed = service.defaultsOf(READ_BY_SCANNERS);
+        changed.putAll(classified.changed());
+        var overrides = new HashMap<>(classified.overrides());
         if (!compatibility.equals(own().compatibility())) {
             overrides.put(COMPATIBILITY, compatibility);
         }
@@ -137,9 +137,9 @@ final class ServiceSettings {
         });
     }
 
-    /** The settings under which a query of the gateway's runs and is answered as it is written, whatever the account. */
+    /** See {@link Ingest#plainReply}. */
     Map<String, String> plainReply() throws IOException {
-        Map<String, String> pins = own().defaultsOf(OF_REPLY);
+        Map<String, String> pins = own().defaultsOf(REWRITE_QUERY);
         if (pins.containsKey("page")) {
             // Earlier releases apply these two to the query of an INSERT ... SELECT, and later ones do not.
             pins.putAll(Map.of("limit", "0", "offset", "0"));

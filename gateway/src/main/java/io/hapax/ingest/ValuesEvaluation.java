@@ -117,7 +117,7 @@ final class ValuesEvaluation {
             out.write(',');
             if (cell.saysDefault()
                     || !cell.mayBeNull()
-                    || Insert.holdsNull(columns.get(index).type())) {
+                    || Insert.isNullable(columns.get(index).type())) {
                 out.write(cell.saysDefault() ? '1' : '0');
             } else {
                 out.write("isNull(".getBytes(UTF_8));

@@ -13,7 +13,7 @@ import org.apache.kafka.common.security.ssl.DefaultSslEngineFactory;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Asks the bootstrap addresses one harmless question before a client goes there. Kafka's client takes the first four
+ * Checks that the bootstrap addresses are Kafka brokers before a client connects. Kafka's client takes the first four
  * bytes of any answer for a length and allocates it: 350 MB for a TLS alert, 1.2 GB for "HTTP". One mistyped port would
  * end the gateway at every start.
  */
@@ -22,7 +22,8 @@ final class BrokerProbe {
     private static final int MAX_ANSWER_BYTES = 1 << 20;
 
     /** The length, and then ApiVersions in version 0 with no client id. A broker answers it before any login. */
-    private static final byte[] QUESTION = HexFormat.of().parseHex("0000000a" + "0012" + "0000" + "00000001" + "ffff");
+    private static final byte[] API_VERSIONS_REQUEST =
+            HexFormat.of().parseHex("0000000a" + "0012" + "0000" + "00000001" + "ffff");
 
     private BrokerProbe() {}
 
@@ -36,8 +37,8 @@ final class BrokerProbe {
             try {
                 ask(broker, tls);
                 answered = true;
-            } catch (ProtocolException stranger) {
-                throw new IOException(address + " " + stranger.getMessage(), stranger);
+            } catch (ProtocolException wrongProtocol) {
+                throw new IOException(address + " " + wrongProtocol.getMessage(), wrongProtocol);
             } catch (IOException failure) {
                 silent.add(address + " (" + failure + ")");
             }
@@ -63,7 +64,7 @@ final class BrokerProbe {
             Socket socket = tls == null
                     ? plain
                     : tls.getSocketFactory().createSocket(plain, broker.getHostString(), broker.getPort(), true);
-            socket.getOutputStream().write(QUESTION);
+            socket.getOutputStream().write(API_VERSIONS_REQUEST);
             int length = new DataInputStream(socket.getInputStream()).readInt();
             if (length >>> 16 == 0x1503) {
                 throw new ProtocolException("speaks TLS; set security.protocol to SSL or SASL_SSL");

@@ -47,7 +47,7 @@ final class ClientProperties {
     private static final Set<String> CERTIFICATES =
             Set.of("ssl.truststore.certificates", "ssl.keystore.certificate.chain");
 
-    /** The promises rest on these, so they may be spelled out but not changed. */
+    /** Exactly-once storage depends on these, so they may be given but not changed. */
     private static final Map<String, String> FIXED = Map.of(
             "enable.auto.commit", "false",
             "isolation.level", "read_committed",
@@ -58,7 +58,7 @@ final class ClientProperties {
             "SCRAM-SHA-256", ScramLoginModule.class.getName(),
             "SCRAM-SHA-512", ScramLoginModule.class.getName());
 
-    /** A gateway that was killed keeps its partitions from its successor for one session. */
+    /** The session is short because a killed gateway's partitions are reassigned only when it ends. */
     private static final Map<String, String> DEFAULTS = Map.of(
             "security.protocol", "PLAINTEXT",
             "session.timeout.ms", "10000",
@@ -184,7 +184,7 @@ final class ClientProperties {
     Map<String, Object> forConsumer() {
         var all = new HashMap<String, Object>(values);
         all.putAll(FIXED);
-        // With "earliest" the client would pass over deleted offsets silently, so Consumption finds the start itself.
+        // With "earliest" the client would pass over deleted offsets silently, so ConsumerLoop finds the start itself.
         all.put("auto.offset.reset", "none");
         all.put("allow.auto.create.topics", false);
         all.put("max.poll.records", PartitionBatcher.FULL_RECORDS / 4);

@@ -27,38 +27,38 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * One stay of a source in its consumer group. An offset is committed only once the records before it are delivered. The
- * consumer's thread never waits for ClickHouse: it pauses the partitions of a full lane and goes on polling, which keeps
- * it in the group. The methods that others call are thread-safe.
+ * A source's Kafka consumer, from joining its group to leaving it. An offset is committed only once the records before it
+ * are written. The polling thread never waits for ClickHouse: it pauses the partitions of a full batcher and keeps polling,
+ * so it stays in the group. The methods that other threads call are thread-safe.
  */
 final class ConsumerLoop {
     private static final Logger LOG = LoggerFactory.getLogger(ConsumerLoop.class);
-    private static final int LANES = 4;
+    private static final int BATCHERS = 4;
     private static final Duration BUSY_POLL = Duration.ofMillis(10);
     private static final Duration IDLE_POLL = Duration.ofMillis(100);
 
-    /** For each step of leaving: the loads in flight, the last commit, and the farewell. */
-    private static final Duration LEAVING_PATIENCE = Duration.ofSeconds(5);
+    /** For each step of leaving: the writes in flight, the last commit, and closing the consumer. */
+    private static final Duration LEAVE_TIMEOUT = Duration.ofSeconds(5);
 
-    /** A group that has no offset for a partition after this long has lost it, or never came to read it. */
+    /** A group that has no offset for a partition after this long has probably had it expire. */
     private static final Duration NEW_GROUP = Duration.ofHours(1);
 
     private static final String REMEDY = ". Rewind the source to the start to go on with what Kafka has";
 
     private final SourceSpec spec;
     private final StopSignal stop = new StopSignal();
-    private final List<PartitionBatcher> lanes;
+    private final List<PartitionBatcher> batchers;
     private final CompletableFuture<Void> ended = new CompletableFuture<>();
     private volatile boolean joined;
     private volatile @Nullable String gap;
     private volatile @Nullable String failure;
 
-    ConsumerLoop(SourceSpec spec, ClientProperties properties, RecordWriter delivery) {
+    ConsumerLoop(SourceSpec spec, ClientProperties properties, RecordWriter writer) {
         this.spec = spec;
         String name = "hapax-source-" + spec.name();
-        lanes = Stream.generate(
-                        () -> new PartitionBatcher(delivery, task -> StopSignal.spawn(name + "-lane", task), stop))
-                .limit(LANES)
+        batchers = Stream.generate(
+                        () -> new PartitionBatcher(writer, task -> StopSignal.spawn(name + "-writer", task), stop))
+                .limit(BATCHERS)
                 .toList();
         StopSignal.spawn(name + "-consumer", () -> run(properties));
     }
@@ -71,22 +71,23 @@ final class ConsumerLoop {
         return ended.isDone();
     }
 
-    /** Which records Kafka deleted before they were stored. The consumption ends there. */
+    /** Which records Kafka deleted before they were stored. The loop ends there. */
     Optional<String> gap() {
         return Optional.ofNullable(gap);
     }
 
     Optional<String> problem() {
         return Optional.ofNullable(failure)
-                .or(() ->
-                        lanes.stream().flatMap(lane -> lane.problem().stream()).findFirst());
+                .or(() -> batchers.stream()
+                        .flatMap(batcher -> batcher.problem().stream())
+                        .findFirst());
     }
 
-    /** Returns once it has left the group, or could not in good time. */
+    /** Returns once it has left the group, or has timed out. */
     void stop() {
-        stop.give();
+        stop.raise();
         ended.copy()
-                .completeOnTimeout(null, LEAVING_PATIENCE.multipliedBy(4).toSeconds(), TimeUnit.SECONDS)
+                .completeOnTimeout(null, LEAVE_TIMEOUT.multipliedBy(4).toSeconds(), TimeUnit.SECONDS)
                 .join();
     }
 
@@ -96,8 +97,8 @@ final class ConsumerLoop {
             try {
                 new Member(consumer).consume();
             } finally {
-                stop.give();
-                consumer.close(CloseOptions.timeout(LEAVING_PATIENCE));
+                stop.raise();
+                consumer.close(CloseOptions.timeout(LEAVE_TIMEOUT));
             }
         } catch (RuntimeException error) {
             if (!(error instanceof KafkaException)) {
@@ -109,16 +110,16 @@ final class ConsumerLoop {
         }
     }
 
-    private PartitionBatcher laneOf(TopicPartition partition) {
-        return lanes.get(Math.floorMod(partition.topic().hashCode() + partition.partition(), LANES));
+    private PartitionBatcher batcherOf(TopicPartition partition) {
+        return batchers.get(Math.floorMod(partition.topic().hashCode() + partition.partition(), BATCHERS));
     }
 
-    /** All that belongs to the consumer's thread. */
+    /** The state of the polling thread. */
     private final class Member implements ConsumerRebalanceListener {
         private final Consumer<byte[], byte[]> consumer;
 
-        /** For the assigned partitions, the first offsets that are not known to be delivered. */
-        private final Map<TopicPartition, OffsetAndMetadata> delivered = new HashMap<>();
+        /** For the assigned partitions, the first offsets that are not known to be written. */
+        private final Map<TopicPartition, OffsetAndMetadata> written = new HashMap<>();
 
         private Map<TopicPartition, OffsetAndMetadata> committed = Map.of();
         private boolean committing;
@@ -129,30 +130,30 @@ final class ConsumerLoop {
 
         void consume() {
             consumer.subscribe(spec.definition().topics(), this);
-            // What was fetched before a gap may by now exist nowhere else, so it is still delivered.
-            while (!stop.isGiven() && (gap == null || !isIdle())) {
+            // Records fetched before a gap may exist nowhere else by now, so they are still written.
+            while (!stop.isRaised() && (gap == null || !isIdle())) {
                 step();
             }
-            long deadline = System.nanoTime() + LEAVING_PATIENCE.toNanos();
-            while (lanes.stream().anyMatch(PartitionBatcher::isDelivering) && System.nanoTime() - deadline < 0) {
+            long deadline = System.nanoTime() + LEAVE_TIMEOUT.toNanos();
+            while (batchers.stream().anyMatch(PartitionBatcher::isWriting) && System.nanoTime() - deadline < 0) {
                 step();
             }
         }
 
         private boolean isIdle() {
-            return lanes.stream().allMatch(PartitionBatcher::isIdle);
+            return batchers.stream().allMatch(PartitionBatcher::isIdle);
         }
 
         private void step() {
-            boolean leaving = stop.isGiven() || gap != null;
+            boolean leaving = stop.isRaised() || gap != null;
             Map<Boolean, List<TopicPartition>> held = consumer.assignment().stream()
                     .collect(Collectors.partitioningBy(
-                            partition -> leaving || laneOf(partition).isFull()));
+                            partition -> leaving || batcherOf(partition).isFull()));
             consumer.pause(held.get(true));
             consumer.resume(held.get(false));
             fetch();
-            lanes.forEach(lane -> delivered.putAll(lane.advance()));
-            delivered.keySet().retainAll(consumer.assignment());
+            batchers.forEach(batcher -> written.putAll(batcher.advance()));
+            written.keySet().retainAll(consumer.assignment());
             commit();
         }
 
@@ -162,7 +163,7 @@ final class ConsumerLoop {
                         consumer.poll(isIdle() || problem().isPresent() ? IDLE_POLL : BUSY_POLL);
                 records.nextOffsets()
                         .forEach((partition, next) ->
-                                laneOf(partition).add(partition, records.records(partition), next));
+                                batcherOf(partition).add(partition, records.records(partition), next));
             } catch (NoOffsetForPartitionException unread) {
                 consumer.beginningOffsets(unread.partitions()).forEach(this::begin);
             } catch (OffsetOutOfRangeException gone) {
@@ -176,7 +177,7 @@ final class ConsumerLoop {
             consumer.seek(partition, start);
             if (start == 0
                     || Instant.ofEpochSecond(spec.since()).plus(NEW_GROUP).isAfter(Instant.now())) {
-                delivered.put(partition, new OffsetAndMetadata(start));
+                written.put(partition, new OffsetAndMetadata(start));
             } else {
                 consumer.pause(List.of(partition));
                 gap = "The group has no offset for " + partition
@@ -187,8 +188,8 @@ final class ConsumerLoop {
 
         /** A commit that fails is repeated at the next step; one that is lost costs only a replay. */
         private void commit() {
-            if (!committing && !delivered.isEmpty() && !delivered.equals(committed)) {
-                Map<TopicPartition, OffsetAndMetadata> offsets = Map.copyOf(delivered);
+            if (!committing && !written.isEmpty() && !written.equals(committed)) {
+                Map<TopicPartition, OffsetAndMetadata> offsets = Map.copyOf(written);
                 committing = true;
                 consumer.commitAsync(offsets, (answer, error) -> {
                     committing = false;
@@ -209,7 +210,7 @@ final class ConsumerLoop {
         @Override
         public void onPartitionsRevoked(Collection<TopicPartition> partitions) {
             try {
-                consumer.commitSync(delivered, LEAVING_PATIENCE);
+                consumer.commitSync(written, LEAVE_TIMEOUT);
             } catch (KafkaException error) {
                 LOG.debug("The source {} will read some records again: {}", spec.name(), error.getMessage());
             }
@@ -218,9 +219,9 @@ final class ConsumerLoop {
 
         @Override
         public void onPartitionsLost(Collection<TopicPartition> partitions) {
-            delivered.keySet().removeAll(partitions);
+            written.keySet().removeAll(partitions);
             committed = Map.of();
-            lanes.forEach(lane -> lane.drop(partitions));
+            batchers.forEach(batcher -> batcher.drop(partitions));
         }
     }
 }

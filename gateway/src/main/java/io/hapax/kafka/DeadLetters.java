@@ -17,7 +17,7 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
 
 /** The table of a source's rejected records. It is guarded like any other, so a replay adds nothing. Thread-safe. */
 record DeadLetters(Services services, String source, TableName table) {
-    private static final String MARK = "Kafka records that Hapax could not store";
+    private static final String COMMENT = "Kafka records that Hapax could not store";
     private static final int MAX_REASON_CHARS = 2000;
 
     /** The time tells a record from the one at the same offset of a topic that was deleted and made again. */
@@ -31,35 +31,35 @@ record DeadLetters(Services services, String source, TableName table) {
             key String, value String, reason String, source String, rejected_at DateTime('UTC') DEFAULT now())
             ENGINE = MergeTree ORDER BY (topic, partition, offset) COMMENT %s""";
 
-    /** Creates the table if it is missing. Another's table of that name is never written to. */
+    /** Creates the table if it is missing. Throws if a table of that name exists for another purpose. */
     void prepare() throws IOException {
         String sql = "SELECT comment = %s FROM system.tables WHERE database = %s AND name = %s FORMAT TSV"
-                .formatted(Sql.literal(MARK), Sql.literal(table.database()), Sql.literal(table.table()));
-        String marked = services.clickHouse().text(Request.of(sql));
-        if (marked.isEmpty()) {
-            services.clickHouse().text(Request.of(DEFINITION.formatted(table.quoted(), Sql.literal(MARK))));
-            services.guards().tablesChanged();
-        } else if (!marked.equals("1")) {
+                .formatted(Sql.literal(COMMENT), Sql.literal(table.database()), Sql.literal(table.table()));
+        String ours = services.clickHouse().text(Request.of(sql));
+        if (ours.isEmpty()) {
+            services.clickHouse().text(Request.of(DEFINITION.formatted(table.quoted(), Sql.literal(COMMENT))));
+            services.tables().tablesChanged();
+        } else if (!ours.equals("1")) {
             throw SourceException.conflict("Rejected records go to " + table
                     + ", and a table of that name exists for another purpose; rename it");
         }
     }
 
-    /** A record whose row was removed from the table is kept without its value, which someone has meant to delete. */
-    void add(List<ConsumerRecord<byte[], byte[]>> records, RecordsResult delivered) throws IOException {
+    /** A record whose row was removed from the table is kept without its value, since someone meant to delete that. */
+    void add(List<ConsumerRecord<byte[], byte[]>> records, RecordsResult written) throws IOException {
         prepare();
-        if (services.guards().find(table).isEmpty()) {
-            services.guards().guard(table, KEY);
+        if (services.tables().find(table).isEmpty()) {
+            services.tables().guard(table, KEY);
         }
-        List<byte[]> rows = delivered.rejected().entrySet().stream()
+        List<byte[]> rows = written.rejected().entrySet().stream()
                 .map(reason -> row(
                         records.get(reason.getKey()),
                         reason.getValue(),
-                        !delivered.removed().contains(reason.getKey())))
+                        !written.removed().contains(reason.getKey())))
                 .toList();
         Insert insert = services.insertInto(table, COLUMNS, Map.of());
-        RecordsResult receipt = services.ingest().storeRecords(insert, "RowBinary", rows);
-        if (receipt.taken() < rows.size() || !receipt.rejected().isEmpty()) {
+        RecordsResult result = services.ingest().storeRecords(insert, "RowBinary", rows);
+        if (result.taken() < rows.size() || !result.rejected().isEmpty()) {
             throw new IOException(table + " no longer takes rejected records; rename it, and a new one is made");
         }
     }

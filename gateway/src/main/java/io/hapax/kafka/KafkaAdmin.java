@@ -52,23 +52,23 @@ final class KafkaAdmin implements AutoCloseable {
         return requireNonNullElse(cause.getMessage(), cause.toString());
     }
 
-    List<Partition> survey() throws IOException {
+    List<Partition> measureLag() throws IOException {
         List<TopicPartition> partitions = partitions();
         Map<TopicPartition, OffsetAndMetadata> offsets = await(
                 "read the offsets of the group " + spec.group(),
                 admin.listConsumerGroupOffsets(spec.group()).partitionsToOffsetAndMetadata());
         Map<TopicPartition, Long> starts = offsets(partitions, OffsetSpec.earliest());
         Map<TopicPartition, Long> ends = offsets(partitions, OffsetSpec.latest());
-        var surveyed = new ArrayList<Partition>();
+        var measured = new ArrayList<Partition>();
         for (TopicPartition partition : partitions) {
             OffsetAndMetadata offset = offsets.get(partition);
             Long committed = offset == null ? null : Long.valueOf(offset.offset());
             long start = requireNonNull(starts.get(partition));
             long end = requireNonNull(ends.get(partition));
             long lag = Math.max(0, end - requireNonNullElse(committed, start));
-            surveyed.add(new Partition(partition.topic(), partition.partition(), start, committed, end, lag));
+            measured.add(new Partition(partition.topic(), partition.partition(), start, committed, end, lag));
         }
-        return surveyed;
+        return measured;
     }
 
     /**
@@ -77,7 +77,7 @@ final class KafkaAdmin implements AutoCloseable {
      * consumer can overwrite them with a position from before.
      */
     List<Move> rewind(Optional<Instant> time) throws IOException {
-        List<Partition> partitions = survey();
+        List<Partition> partitions = measureLag();
         Map<TopicPartition, Long> found = time.isEmpty()
                 ? Map.of()
                 : offsets(partitions(), OffsetSpec.forTimestamp(time.get().toEpochMilli()));

@@ -18,8 +18,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Delivers the records of some partitions in their order: one load on a worker, while the next gathers. An offset comes
- * out only once every record before it is delivered. For the consumer's thread, except {@link #problem}.
+ * Writes the records of some partitions in their order: a worker writes one batch while the next fills. An offset is
+ * returned only once every record before it is written. For the polling thread, except {@link #problem}.
  */
 final class PartitionBatcher {
     static final int FULL_RECORDS = 16_000;
@@ -27,13 +27,13 @@ final class PartitionBatcher {
 
     private static final Logger LOG = LoggerFactory.getLogger(PartitionBatcher.class);
 
-    /** Each commit makes a part, so a lane that is not full waits this long for more. */
+    /** Each commit makes a part, so a batch that is not full waits this long for more. */
     private static final long LINGER_NANOS = Duration.ofMillis(200).toNanos();
 
     private static final Duration FIRST_RETRY = Duration.ofMillis(250);
     private static final int MAX_DOUBLINGS = 5;
 
-    private final RecordWriter delivery;
+    private final RecordWriter writer;
     private final Executor workers;
     private final StopSignal stop;
 
@@ -44,8 +44,8 @@ final class PartitionBatcher {
     private @Nullable CompletableFuture<Map<TopicPartition, OffsetAndMetadata>> inFlight;
     private volatile @Nullable String problem;
 
-    PartitionBatcher(RecordWriter delivery, Executor workers, StopSignal stop) {
-        this.delivery = delivery;
+    PartitionBatcher(RecordWriter writer, Executor workers, StopSignal stop) {
+        this.writer = writer;
         this.workers = workers;
         this.stop = stop;
     }
@@ -82,41 +82,41 @@ final class PartitionBatcher {
         return inFlight == null && reached.isEmpty();
     }
 
-    boolean isDelivering() {
+    boolean isWriting() {
         return inFlight != null;
     }
 
-    /** Why the load in flight failed last time. */
+    /** Why the batch in flight failed last time. */
     Optional<String> problem() {
         return Optional.ofNullable(problem);
     }
 
-    /** Sends the next load if its turn has come, and returns the offsets that have become safe to commit. */
+    /** Sends the next batch if it is due, and returns the offsets that have become safe to commit. */
     Map<TopicPartition, OffsetAndMetadata> advance() {
-        Map<TopicPartition, OffsetAndMetadata> delivered = Map.of();
+        Map<TopicPartition, OffsetAndMetadata> written = Map.of();
         if (inFlight != null && inFlight.isDone()) {
-            delivered = inFlight.join();
+            written = inFlight.join();
             inFlight = null;
         }
         boolean due = isFull() || System.nanoTime() - gatheringSinceNanos >= LINGER_NANOS;
-        if (inFlight == null && !reached.isEmpty() && due && !stop.isGiven()) {
-            List<ConsumerRecord<byte[], byte[]>> load = gathered;
+        if (inFlight == null && !reached.isEmpty() && due && !stop.isRaised()) {
+            List<ConsumerRecord<byte[], byte[]>> batch = gathered;
             Map<TopicPartition, OffsetAndMetadata> offsets = Map.copyOf(reached);
-            inFlight = CompletableFuture.supplyAsync(() -> deliver(load) ? offsets : Map.of(), workers);
+            inFlight = CompletableFuture.supplyAsync(() -> write(batch) ? offsets : Map.of(), workers);
             gathered = new ArrayList<>();
             gatheredBytes = 0;
             reached.clear();
         }
-        return delivered;
+        return written;
     }
 
-    /** Tries until all is delivered, or returns false because the source is stopping. */
-    private boolean deliver(List<ConsumerRecord<byte[], byte[]>> load) {
+    /** Tries until all is written, or returns false because the source is stopping. */
+    private boolean write(List<ConsumerRecord<byte[], byte[]>> batch) {
         int done = 0;
         int failures = 0;
-        while (done < load.size() && !stop.isGiven()) {
+        while (done < batch.size() && !stop.isRaised()) {
             try {
-                done += delivery.deliver(load.subList(done, load.size()));
+                done += writer.write(batch.subList(done, batch.size()));
                 failures = 0;
                 problem = null;
             } catch (IOException | RuntimeException failure) {
@@ -127,6 +127,6 @@ final class PartitionBatcher {
                 stop.await(FIRST_RETRY.multipliedBy(1L << Math.min(failures++, MAX_DOUBLINGS)));
             }
         }
-        return done == load.size();
+        return done == batch.size();
     }
 }

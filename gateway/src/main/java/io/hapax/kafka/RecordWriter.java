@@ -13,11 +13,11 @@ import java.util.Map;
 import java.util.function.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 
-/** Puts each of a source's records in its table or among its dead letters. Thread-safe. */
+/** Writes each of a source's records to its table or to its dead letters. Thread-safe. */
 final class RecordWriter {
     private static final byte[] TOMBSTONE = {};
 
-    /** A row that looks like a header would be dropped without a word. */
+    /** Otherwise ClickHouse would silently drop a row that looks like a header. */
     private static final Map<String, String> NO_HEADERS = Map.of(
             "input_format_csv_detect_header", "0",
             "input_format_tsv_detect_header", "0",
@@ -28,19 +28,19 @@ final class RecordWriter {
     private final SourceDefinition definition;
     private final Map<String, String> settings = new HashMap<>(NO_HEADERS);
     private final DeadLetters deadLetters;
-    private final Consumer<Activity> tally;
+    private final Consumer<Activity> onActivity;
 
-    RecordWriter(Services services, SourceSpec spec, Consumer<Activity> tally) {
+    RecordWriter(Services services, SourceSpec spec, Consumer<Activity> onActivity) {
         this.services = services;
         this.spec = spec;
         this.definition = spec.definition();
         this.deadLetters = new DeadLetters(services, spec.name(), definition.deadLetterTable());
-        this.tally = tally;
+        this.onActivity = onActivity;
         settings.putAll(definition.settings());
     }
 
-    /** Delivers the first of the records, and returns how many. After a failure, calling again is safe. */
-    int deliver(List<ConsumerRecord<byte[], byte[]>> records) throws IOException {
+    /** Writes the first of the records, and returns how many. After a failure, calling again is safe. */
+    int write(List<ConsumerRecord<byte[], byte[]>> records) throws IOException {
         boolean reloads = spec.reloads(records.get(0));
         var chosen = new HashMap<>(settings);
         if (reloads) {
@@ -51,16 +51,16 @@ final class RecordWriter {
                 .takeWhile(record -> spec.reloads(record) == reloads)
                 .map(record -> requireNonNullElse(record.value(), TOMBSTONE))
                 .toList();
-        RecordsResult receipt = services.ingest().storeRecords(insert, definition.format(), values);
-        if (!receipt.rejected().isEmpty()) {
-            deadLetters.add(records, receipt);
+        RecordsResult result = services.ingest().storeRecords(insert, definition.format(), values);
+        if (!result.rejected().isEmpty()) {
+            deadLetters.add(records, result);
         }
-        tally.accept(new Activity(
-                receipt.taken(),
-                receipt.empty(),
-                receipt.rejected().size(),
-                receipt.rows().written(),
-                receipt.rows().duplicates()));
-        return receipt.taken();
+        onActivity.accept(new Activity(
+                result.taken(),
+                result.empty(),
+                result.rejected().size(),
+                result.rows().written(),
+                result.rows().duplicates()));
+        return result.taken();
     }
 }

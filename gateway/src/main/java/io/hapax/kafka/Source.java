@@ -30,15 +30,15 @@ final class Source implements AutoCloseable {
     private final StopSignal stop = new StopSignal();
 
     /** Changed only under the lock, so that none starts after {@link #close}. */
-    private volatile @Nullable ConsumerLoop consumption;
+    private volatile @Nullable ConsumerLoop loop;
 
-    private volatile Survey survey = new Survey(List.of(), null);
-    private @Nullable KafkaAdmin cluster;
+    private volatile LagSnapshot lag = new LagSnapshot(List.of(), null);
+    private @Nullable KafkaAdmin admin;
 
-    private record Survey(
+    private record LagSnapshot(
             List<Partition> partitions, @Nullable String problem) {}
 
-    private record Condition(State state, @Nullable String message) {}
+    private record Health(State state, @Nullable String message) {}
 
     /** @param activity outlives the revision */
     Source(Services services, SourceSpec spec, AtomicReference<Activity> activity) {
@@ -49,32 +49,32 @@ final class Source implements AutoCloseable {
     }
 
     SourceStatus status() {
-        Condition now = condition();
+        Health now = health();
         return new SourceStatus(
                 spec.name(),
                 spec.definition(),
                 spec.group(),
                 now.state,
                 now.message,
-                survey.partitions,
+                lag.partitions,
                 Objects.requireNonNull(activity.get()));
     }
 
-    private Condition condition() {
-        Optional<ConsumerLoop> current = Optional.ofNullable(consumption);
-        return obstacle()
-                .or(() -> current.flatMap(ConsumerLoop::gap).map(gap -> new Condition(State.STOPPED, gap)))
+    private Health health() {
+        Optional<ConsumerLoop> current = Optional.ofNullable(loop);
+        return reasonToStayOut()
+                .or(() -> current.flatMap(ConsumerLoop::gap).map(gap -> new Health(State.STOPPED, gap)))
                 .or(() -> current.flatMap(ConsumerLoop::problem)
-                        .or(() -> Optional.ofNullable(survey.problem))
-                        .map(problem -> new Condition(State.RETRYING, problem)))
-                .orElse(new Condition(
+                        .or(() -> Optional.ofNullable(lag.problem))
+                        .map(problem -> new Health(State.RETRYING, problem)))
+                .orElse(new Health(
                         current.filter(ConsumerLoop::hasJoined).isPresent() ? State.RUNNING : State.STARTING, null));
     }
 
     /** Why the source must not be in its group now. */
-    private Optional<Condition> obstacle() {
+    private Optional<Health> reasonToStayOut() {
         if (spec.wanted() == SourceSpec.Wanted.PAUSED) {
-            return Optional.of(new Condition(State.PAUSED, survey.problem));
+            return Optional.of(new Health(State.PAUSED, lag.problem));
         }
         try {
             TableName table = spec.definition().table();
@@ -83,70 +83,70 @@ final class Source implements AutoCloseable {
                     ? Optional.empty()
                     : Optional.of(
                             starting
-                                    ? new Condition(State.STARTING, null)
-                                    : new Condition(State.STANDING_BY, "It runs in the gateway that owns " + table));
+                                    ? new Health(State.STARTING, null)
+                                    : new Health(State.STANDING_BY, "It runs in the gateway that owns " + table));
 
         } catch (IOException unguarded) {
             State state = unguarded instanceof SourceException ? State.STOPPED : State.STARTING;
-            return Optional.of(new Condition(state, unguarded.getMessage()));
+            return Optional.of(new Health(state, unguarded.getMessage()));
         }
     }
 
     private void supervise() {
         State before = State.STARTING;
-        while (!stop.isGiven()) {
+        while (!stop.isRaised()) {
             try {
-                if (obstacle().isPresent()) {
+                if (reasonToStayOut().isPresent()) {
                     leave();
                 }
-                surveyAndJoin();
+                measureLagAndJoin();
             } catch (IOException | RuntimeException failure) {
-                survey = new Survey(
+                lag = new LagSnapshot(
                         List.of(), failure instanceof IOException ? failure.getMessage() : failure.toString());
                 disconnect();
             }
-            Condition now = condition();
+            Health now = health();
             before = report(before, now);
             stop.await(now.state == State.RETRYING ? INTERVAL_WHILE_FAILING : INTERVAL);
         }
         disconnect();
     }
 
-    private void surveyAndJoin() throws IOException {
-        if (cluster == null) {
-            cluster = new KafkaAdmin(spec, new ClientProperties(spec, services.options()));
+    private void measureLagAndJoin() throws IOException {
+        if (admin == null) {
+            admin = new KafkaAdmin(spec, new ClientProperties(spec, services.options()));
         }
-        survey = new Survey(cluster.survey(), null);
+        lag = new LagSnapshot(admin.measureLag(), null);
         join();
     }
 
     private synchronized void join() throws SourceException {
-        ConsumerLoop last = consumption;
-        boolean vacant = last == null || (last.hasEnded() && last.gap().isEmpty());
-        if (vacant && !stop.isGiven() && obstacle().isEmpty()) {
-            var delivery = new RecordWriter(services, spec, more -> activity.accumulateAndGet(more, Activity::plus));
-            consumption = new ConsumerLoop(spec, new ClientProperties(spec, services.options()), delivery);
+        ConsumerLoop last = loop;
+        boolean needed = last == null || (last.hasEnded() && last.gap().isEmpty());
+        if (needed && !stop.isRaised() && reasonToStayOut().isEmpty()) {
+            var writer = new RecordWriter(services, spec, more -> activity.accumulateAndGet(more, Activity::plus));
+            loop = new ConsumerLoop(spec, new ClientProperties(spec, services.options()), writer);
         }
     }
 
     private synchronized void leave() {
-        ConsumerLoop last = consumption;
+        ConsumerLoop last = loop;
         if (last != null) {
             last.stop();
-            consumption = null;
+            loop = null;
         }
     }
 
     private void disconnect() {
-        if (cluster != null) {
-            cluster.close();
-            cluster = null;
+        if (admin != null) {
+            admin.close();
+            admin = null;
         }
     }
 
     /** Logs a change between failing and running, and returns the state to compare with next time. */
-    private State report(State before, Condition now) {
-        if (stop.isGiven() || now.state == before || now.state == State.STARTING) {
+    private State report(State before, Health now) {
+        if (stop.isRaised() || now.state == before || now.state == State.STARTING) {
             return before;
         }
         if (now.state.isFailing()) {
@@ -160,7 +160,7 @@ final class Source implements AutoCloseable {
     /** Commits what is stored, and leaves the group. */
     @Override
     public void close() {
-        stop.give();
+        stop.raise();
         leave();
     }
 }

@@ -8,7 +8,7 @@ import java.util.Map;
 import java.util.regex.Pattern;
 
 /**
- * What a user asks of a source.
+ * A source as its user defines it.
  *
  * @param columns those that a record supplies; empty for all
  * @param settings ClickHouse's, for parsing the records
@@ -26,15 +26,16 @@ public record SourceDefinition(
     /** These read a schema from a file or a URL, which the service account would do for whoever asks. */
     private static final Pattern NEEDS_SCHEMA = Pattern.compile("(?i)(Protobuf|CapnProto|Template|AvroConfluent).*");
 
-    private static final Pattern OF_PARSING = Pattern.compile(
+    private static final Pattern PARSING_SETTING = Pattern.compile(
             "input_format_\\w+|format_(csv|tsv|custom)_\\w+|format_regexp"
                     + "|format_regexp_escaping_rule|date_time_input_format|session_timezone|bool_(true|false)_representation");
 
-    /** These drop rows without a word, evaluate SQL, write files, or move the end of a row. */
-    private static final Pattern UNSAFE = Pattern.compile("input_format_(allow_errors|record_errors|values)_\\w+"
-            + "|\\w+_(detect_header|skip_first_lines|allow_single_quotes|allow_double_quotes)");
+    /** These drop rows silently, evaluate SQL, write files, or move the end of a row. */
+    private static final Pattern UNSAFE_SETTING =
+            Pattern.compile("input_format_(allow_errors|record_errors|values)_\\w+"
+                    + "|\\w+_(detect_header|skip_first_lines|allow_single_quotes|allow_double_quotes)");
 
-    /** Throws for what is wrong whatever ClickHouse and Kafka say. */
+    /** The checks that need neither ClickHouse nor Kafka. */
     public void check() throws SourceException {
         if (topics.isEmpty() || !topics.stream().allMatch(TOPIC.asMatchPredicate())) {
             throw SourceException.invalid("Field 'topics' must list one or more names of Kafka topics");
@@ -47,8 +48,8 @@ public record SourceDefinition(
         }
         for (String name : settings.keySet()) {
             boolean taken = name.equals(InsertFormat.IGNORE_VIEW_ERRORS)
-                    || OF_PARSING.matcher(name).matches();
-            if (!taken || UNSAFE.matcher(name).matches()) {
+                    || PARSING_SETTING.matcher(name).matches();
+            if (!taken || UNSAFE_SETTING.matcher(name).matches()) {
                 throw SourceException.invalid("A source cannot take the setting " + name
                         + "; it takes those that say how a value is parsed, and none that skips or evaluates");
             }

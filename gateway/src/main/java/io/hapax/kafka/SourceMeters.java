@@ -10,7 +10,7 @@ import java.util.List;
 import java.util.function.Supplier;
 import java.util.function.ToDoubleFunction;
 
-/** One source's metrics, which go when it does. */
+/** One source's metrics. Closing removes them from the registry. */
 final class SourceMeters implements AutoCloseable {
     private final MeterRegistry registry;
     private final String source;

@@ -35,8 +35,8 @@ record SourceSpec(
     }
 
     /**
-     * A group's offsets say what one table holds. So the default group is new for each new source and table, and is never
-     * shared with another installation by a coincidence of names.
+     * A group's offsets describe one table's contents, so each new source or table gets a new group. Its random suffix keeps
+     * it apart from another installation's source of the same name.
      */
     static SourceSpec define(String name, SourceDefinition definition, Optional<SourceSpec> last) {
         Optional<SourceSpec> current = last.filter(SourceSpec::exists);

@@ -25,7 +25,7 @@ public record SourceStatus(
         /** Something fails, and is tried again until it works. */
         RETRYING,
         PAUSED,
-        /** It waits for a person. */
+        /** It needs an operator. */
         STOPPED,
         /** Another gateway holds the table, and runs the source. */
         STANDING_BY;

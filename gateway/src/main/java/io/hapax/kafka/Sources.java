@@ -48,7 +48,7 @@ public final class Sources implements AutoCloseable {
         void require(TableName table) throws IOException;
     }
 
-    /** What lasts from one revision of a source to the next. */
+    /** A source with its counters and metrics, which outlive its revisions. */
     private final class Running {
         final AtomicReference<Activity> activity = new AtomicReference<>(Activity.NONE);
         final SourceMeters metrics;
@@ -74,16 +74,16 @@ public final class Sources implements AutoCloseable {
         }
     }
 
-    public Sources(ClickHouse clickHouse, Tables guards, Ingest ingest, MeterRegistry meters, SourceOptions options) {
-        this.services = new Services(clickHouse, guards, ingest, options);
+    public Sources(ClickHouse clickHouse, Tables tables, Ingest ingest, MeterRegistry meters, SourceOptions options) {
+        this.services = new Services(clickHouse, tables, ingest, options);
         this.meters = meters;
-        guards.peers().on(Peers.Change.SOURCES, this::load);
+        tables.peers().on(Peers.Change.SOURCES, this::load);
     }
 
     /** Loads the sources as soon as ClickHouse answers. */
     public void start() {
         StopSignal.spawn("hapax-sources", () -> {
-            for (; !stop.isGiven(); stop.await(RELOAD_INTERVAL)) {
+            for (; !stop.isRaised(); stop.await(RELOAD_INTERVAL)) {
                 try {
                     load();
                 } catch (IOException | RuntimeException failure) {
@@ -169,13 +169,13 @@ public final class Sources implements AutoCloseable {
             throws IOException {
         SourceSpec spec = permitted(name, permit);
         Running source = runningAs(name);
-        try (var cluster = new KafkaAdmin(spec, new ClientProperties(spec, services.options()))) {
+        try (var admin = new KafkaAdmin(spec, new ClientProperties(spec, services.options()))) {
             source.source.close();
             try {
-                List<Move> moves = cluster.rewind(time);
+                List<Move> moves = admin.rewind(time);
                 SourceSpec rewound = spec.rewound(moves, reload);
                 if (!rewound.equals(spec)) {
-                    rewound.save(services.guards().sourceRows());
+                    rewound.save(services.tables().sourceRows());
                     specs.put(name, rewound);
                     spec = rewound;
                 }
@@ -201,18 +201,18 @@ public final class Sources implements AutoCloseable {
     }
 
     private void replace(SourceSpec spec) throws IOException {
-        spec.save(services.guards().sourceRows());
+        spec.save(services.tables().sourceRows());
         apply(spec);
     }
 
     private void load() throws IOException {
-        SourceSpec.readAll(services.guards().sourceRows()).forEach(this::apply);
+        SourceSpec.readAll(services.tables().sourceRows()).forEach(this::apply);
         loaded = true;
     }
 
     private synchronized void apply(SourceSpec spec) {
         SourceSpec known = specs.get(spec.name());
-        if (stop.isGiven() || spec.equals(known) || (known != null && known.revision() > spec.revision())) {
+        if (stop.isRaised() || spec.equals(known) || (known != null && known.revision() > spec.revision())) {
             return;
         }
         specs.put(spec.name(), spec);
@@ -229,7 +229,7 @@ public final class Sources implements AutoCloseable {
     /** Every source commits what it has stored and leaves its group. */
     @Override
     public synchronized void close() {
-        stop.give();
+        stop.raise();
         running.values().stream()
                 .map(source -> CompletableFuture.runAsync(source::close, task -> StopSignal.spawn("hapax-stop", task)))
                 .toList()

@@ -6,30 +6,30 @@ import java.util.concurrent.TimeUnit;
 
 /** Asks threads to end. They are never interrupted, since that would close any key file that they are writing. */
 final class StopSignal {
-    private final CountDownLatch given = new CountDownLatch(1);
+    private final CountDownLatch raised = new CountDownLatch(1);
 
-    /** Runs a task that heeds a signal, on a thread that does not keep the JVM alive. */
+    /** Runs a task on a daemon thread. */
     static void spawn(String name, Runnable task) {
         var thread = new Thread(task, name);
         thread.setDaemon(true);
         thread.start();
     }
 
-    void give() {
-        given.countDown();
+    void raise() {
+        raised.countDown();
     }
 
-    boolean isGiven() {
-        return given.getCount() == 0;
+    boolean isRaised() {
+        return raised.getCount() == 0;
     }
 
-    /** Sleeps for that long, or until the signal is given. */
+    /** Sleeps for that long, or until the signal is raised. */
     void await(Duration pause) {
         try {
-            var unused = given.await(pause.toNanos(), TimeUnit.NANOSECONDS);
+            var unused = raised.await(pause.toNanos(), TimeUnit.NANOSECONDS);
         } catch (InterruptedException interrupted) {
             Thread.currentThread().interrupt();
-            give();
+            raise();
         }
     }
 }

@@ -26,18 +26,18 @@ class InputBufferTest {
         return bytes;
     }
 
-    /** Consumes as a pump does, leaving a tail behind each time. */
+    /** Consumes as the pipeline does, leaving a tail behind each time. */
     private byte[] drain(byte[] content, long seed) throws IOException {
         var random = new Random(seed);
         var seen = new ByteArrayOutputStream();
-        try (var window = new InputBuffer(budget, new ByteArrayInputStream(content))) {
+        try (var buffer = new InputBuffer(budget, new ByteArrayInputStream(content))) {
             do {
-                window.fillBatch();
-                int tail = window.ended() ? 0 : random.nextInt(window.to() - window.from());
-                seen.write(window.bytes(), window.from(), window.to() - window.from() - tail);
-                window.moveTo(window.to() - tail);
-                window.detach(CompletableFuture.completedFuture(true));
-            } while (!window.ended());
+                buffer.fillBatch();
+                int tail = buffer.ended() ? 0 : random.nextInt(buffer.to() - buffer.from());
+                seen.write(buffer.bytes(), buffer.from(), buffer.to() - buffer.from() - tail);
+                buffer.moveTo(buffer.to() - tail);
+                buffer.detach(CompletableFuture.completedFuture(true));
+            } while (!buffer.ended());
         }
         return seen.toByteArray();
     }

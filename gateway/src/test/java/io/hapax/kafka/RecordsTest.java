@@ -70,8 +70,9 @@ class RecordsTest {
 
         source.rewind("start").orFail();
         assertThat(drain()).containsExactly("a:first", "c:", "d:", "of-e:e");
-        assertThat(source.deadLetters(
-                        "offset, partition, substring(value, 1, 12), extract(reason, 'Code: \\\\d+|64 KiB')"))
+        assertThat(
+                        source.deadLetters(
+                                "offset, partition, substring(value, 1, 12), if(reason LIKE '%64 KiB%', '64 KiB', extract(reason, 'Code: \\\\d+'))"))
                 .containsExactly(
                         "1\t0\t{\"id\":\"b\"}{\"\tCode: 27",
                         "2\t0\t{\"id\":\"cut\",\tCode: 26",

@@ -21,7 +21,7 @@ import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.UUID;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -31,17 +31,17 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A temporary table like a guarded one, in which ClickHouse parses rows and computes their defaults. It lives in a
- * session of the service account, which is closed afterwards, or expires if that fails. Only data goes in, never SQL.
- * For one thread.
+ * A temporary copy of a table's structure, in which ClickHouse parses rows and computes their defaults. It lives in a
+ * session of the service account, which is closed afterwards or expires. Only data goes in, never a sender's SQL. For one
+ * thread.
  */
-final class Staging implements Closeable {
-    private static final Logger LOG = LoggerFactory.getLogger(Staging.class);
+final class StagingTable implements Closeable {
+    private static final Logger LOG = LoggerFactory.getLogger(StagingTable.class);
     private static final Pattern TEMPORARY_NAME =
             Pattern.compile("_temporary_and_external_tables\\.\\S+( \\([0-9a-f-]{36}\\))?");
     private static final Duration TIMEOUT = Duration.ofMinutes(10);
 
-    /** The guarded table has passed these checks, or was excused. */
+    /** The real table exists, so its columns need none of these checks. */
     private static final Map<String, String> ANY_COLUMN = Map.of(
             "allow_suspicious_low_cardinality_types", "1",
             "allow_suspicious_fixed_string_types", "1",
@@ -61,62 +61,54 @@ final class Staging implements Closeable {
     private final TableName like;
     private final String session;
     private final String table;
-    private boolean inMemory = true;
+    private final boolean inMemory;
     private @Nullable Reply reading;
 
-    Staging(ClickHouse clickHouse, TableName like) {
-        this(clickHouse, like, "hapax-staging-" + UUID.randomUUID(), "_hapax_staging");
-    }
-
-    private Staging(ClickHouse clickHouse, TableName like, String session, String table) {
+    private StagingTable(ClickHouse clickHouse, TableName like, String session, String table, boolean inMemory) {
         this.clickHouse = clickHouse;
         this.like = like;
         this.session = session;
         this.table = table;
+        this.inMemory = inMemory;
     }
 
     /** @param small whether the rows are few enough for ClickHouse's memory */
-    void create(boolean small) throws IOException {
-        inMemory = small;
-        create("AS " + like.quoted());
+    static StagingTable like(ClickHouse clickHouse, Insert insert, TableSchema schema, boolean small)
+            throws IOException {
+        TableName like = insert.sink().table();
+        var staging = new StagingTable(clickHouse, like, "hapax-staging-" + UUID.randomUUID(), "_hapax_staging", small);
+        staging.create(insert.isUpsert() ? "(" + Insert.structure(schema.columns()) + ")" : "AS " + like.quoted());
+        return staging;
     }
 
-    /** Another table in the same session, which ends with this one and is not closed by itself. */
-    Staging beside(String name, String columns) throws IOException {
-        var other = new Staging(clickHouse, like, session, table + "_" + name);
-        other.inMemory = inMemory;
+    /** Another table in the same session. Closing this one drops both. */
+    StagingTable beside(String name, String columns) throws IOException {
+        var other = new StagingTable(clickHouse, like, session, table + "_" + name, inMemory);
         other.create("(" + columns + ")");
         return other;
     }
 
-    /** Has ClickHouse parse the rows. Throws ClickHouse's own error for a malformed one. */
-    void fill(InsertFormat shape, Map<String, String> pins, Request.Body rows) throws IOException {
-        insert(shape, pins, rows);
-    }
-
-    /** Returns the number of rows in the body. One that ClickHouse refuses adds none. */
-    long add(InsertFormat shape, Map<String, String> pins, Request.Body rows) throws IOException {
-        String summary = insert(shape, pins, rows)
-                .orElseThrow(() -> new IOException("ClickHouse's reply has no X-ClickHouse-Summary"));
-        return Long.parseLong(new JsonObject(summary).getString("written_rows"));
-    }
-
-    /** Returns the summary, which is final because the reply waits for the end. */
-    private Optional<String> insert(InsertFormat shape, Map<String, String> pins, Request.Body rows)
-            throws IOException {
-        String columns = shape.columns().isEmpty() ? "" : " (" + Sql.identifiers(shape.columns()) + ")";
-        Request request = inSession("INSERT INTO " + table + columns + " FORMAT " + Sql.identifier(shape.name()))
-                .with(shape.clickHouseSettings())
+    /**
+     * Has ClickHouse parse the rows, and returns their number if its reply tells. Throws its own error for a malformed row.
+     *
+     * @param pins settings that override the format's
+     */
+    OptionalLong insert(InsertFormat format, Map<String, String> pins, Request.Body rows) throws IOException {
+        String columns = format.columns().isEmpty() ? "" : " (" + Sql.identifiers(format.columns()) + ")";
+        Request request = inSession("INSERT INTO " + table + columns + " FORMAT " + Sql.identifier(format.name()))
+                .with(format.clickHouseSettings())
                 .with(ALL_ROWS_IN_ORDER)
                 .with(pins)
                 .with("wait_end_of_query", "1")
                 .body(out -> {
-                    Channels.newChannel(out).write(shape.header().duplicate());
+                    Channels.newChannel(out).write(format.header().duplicate());
                     rows.writeTo(out);
                 });
         try (Reply reply = clickHouse.send(request)) {
             reply.body().readAllBytes();
-            return reply.header("X-ClickHouse-Summary");
+            return reply.header("X-ClickHouse-Summary").stream()
+                    .mapToLong(summary -> Long.parseLong(new JsonObject(summary).getString("written_rows")))
+                    .findFirst();
         } catch (ClickHouseException e) {
             String message =
                     TEMPORARY_NAME.matcher(e.getMessage()).replaceAll(Matcher.quoteReplacement(like.toString()));
@@ -131,7 +123,7 @@ final class Staging implements Closeable {
                 return clickHouse.text(
                         inSession(sql + (inMemory ? "Memory" : "StripeLog")).with(ANY_COLUMN));
             } catch (ClickHouseException e) {
-                // StripeLog holds no JSON or Dynamic column, and takes a grant of its own.
+                // StripeLog cannot hold a JSON or Dynamic column, and needs a grant of its own.
                 if (inMemory || !e.is(ErrorCode.ILLEGAL_COLUMN, ErrorCode.ACCESS_DENIED)) {
                     throw e;
                 }

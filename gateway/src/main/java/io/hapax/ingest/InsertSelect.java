@@ -18,15 +18,14 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.StringJoiner;
 import java.util.regex.Pattern;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Runs the query of an INSERT ... SELECT under the sender's account, with its columns named and cast as the insert
  * would have, so that the result can be scanned as Native.
  */
-final class Selection {
-    /** Small enough for a block of wide rows to fit a window. */
+final class InsertSelect {
+    /** Small enough for a block of wide rows to fit the input buffer. */
     private static final String BLOCK_ROWS = "8192";
 
     private static final Pattern LOW_CARDINALITY = Pattern.compile("LowCardinality\\((.*)\\)", Pattern.DOTALL);
@@ -39,12 +38,12 @@ final class Selection {
     private final List<String> key;
     private String query;
 
-    Selection(Insert insert, String query) throws IOException {
+    InsertSelect(Insert insert, String query) throws IOException {
         this.insert = insert;
         this.sender = Objects.requireNonNull(insert.sender());
         TableSchema schema = insert.freshSchema();
         this.targets = Insert.listed(insert.columns(), schema);
-        this.key = insert.mustGive(schema);
+        this.key = insert.requiredKey(schema);
         this.query = query;
     }
 
@@ -89,11 +88,11 @@ final class Selection {
         }
     }
 
-    /** A NULL for a column that holds none stands for the default; one that is computed, or a key's, is left for later. */
+    /** A NULL for a column that is not nullable means its default. It stays NULL for a computed default or a key, which the conversion handles. */
     private String cast(String value, String sourceType, Column target) {
         String type = target.type();
         if (sourceType.matches("(?s)(LowCardinality\\()?Nullable\\(.*")
-                && !Insert.holdsNull(type)
+                && !Insert.isNullable(type)
                 && insert.settings().isOn("insert_null_as_default")) {
             String plain = LOW_CARDINALITY.matcher(type).replaceFirst("$1");
             if (NEVER_NULLABLE.matcher(plain).lookingAt()) {
@@ -124,9 +123,7 @@ final class Selection {
         int start = tokens.start();
         tokens.next();
         tokens.next();
-        String structure = targets.stream()
-                .map(column -> Sql.identifier(column.name()) + " " + column.type())
-                .collect(Collectors.joining(", "));
+        String structure = Insert.structure(targets);
         if (tokens.token() == Token.STRING) {
             structure = tokens.text();
             tokens.next();

@@ -1,0 +1,71 @@
+package io.hapax.ingest;
+
+import io.hapax.clickhouse.Request;
+import io.hapax.rows.InsertFormat;
+import io.hapax.types.TableSchema;
+import java.io.Closeable;
+import java.io.IOException;
+import java.io.InputStream;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.OptionalLong;
+
+/**
+ * Has ClickHouse parse rows that no scanner is certain of, and return them with their keys. Add the bodies, check them
+ * with {@link #findMissingKeys}, and {@link #read} them. For one thread.
+ */
+final class Conversion implements Closeable {
+    private final InsertDriver driver;
+    private final TableSchema schema;
+    private final MissingKeys missingKeys;
+    private final StagingTable staging;
+    private final List<Map.Entry<InsertFormat, Request.Body>> added = new ArrayList<>();
+
+    /** @param small whether the rows are few enough for ClickHouse's memory */
+    Conversion(InsertDriver driver, TableSchema schema, List<String> columns, boolean small) throws IOException {
+        this.driver = driver;
+        this.schema = schema;
+        this.missingKeys = new MissingKeys(driver.insert(), schema, columns, driver.ingest().volatility);
+        this.staging = driver.newStagingTable(schema, small);
+    }
+
+    /** Whether {@link #findMissingKeys} may need the bodies a second time. */
+    boolean mayReadTwice() {
+        return missingKeys.mayNeedRows();
+    }
+
+    /**
+     * Parses a body and returns its number of rows, if the server tells. One that ClickHouse refuses adds no rows.
+     *
+     * @param again writes the same bytes, for a second reading
+     */
+    OptionalLong add(InsertFormat format, Request.Body body, Request.Body again) throws IOException {
+        InsertFormat asMeant = driver.withSettings(format);
+        OptionalLong rows = staging.insert(asMeant, missingKeys.pins(), body);
+        added.add(Map.entry(asMeant, again));
+        return rows;
+    }
+
+    MissingKeys findMissingKeys() throws IOException {
+        missingKeys.find(staging, (other, further) -> {
+            var pins = new HashMap<>(missingKeys.pins());
+            pins.putAll(further);
+            for (var body : added) {
+                other.insert(body.getKey(), pins, body.getValue());
+            }
+        });
+        return missingKeys;
+    }
+
+    /** All rows in their order, for {@link ConvertedRows}. */
+    InputStream read() throws IOException {
+        return staging.read(schema);
+    }
+
+    @Override
+    public void close() {
+        staging.close();
+    }
+}
