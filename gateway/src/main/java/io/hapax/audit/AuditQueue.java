@@ -1,7 +1,6 @@
 package io.hapax.audit;
 
 import io.hapax.api.AuditTrail;
-import io.hapax.api.GuardException;
 import io.hapax.api.InsertResult;
 import io.hapax.api.RefusedException;
 import io.hapax.api.UnavailableException;
@@ -44,11 +43,13 @@ final class AuditQueue implements AuditTrail {
     static final class MalformedRowException extends IOException {
         private static final long serialVersionUID = 1;
 
-        final ClickHouseException error;
+        final RefusedException refusal;
 
         MalformedRowException(ClickHouseException error) {
-            super(error);
-            this.error = error;
+            // ClickHouse has numbered the row among the duplicates, not among the rows that were sent.
+            String text = error.getMessage().replaceFirst("(?s):? ?\\(at row \\d+\\).*", "");
+            refusal = new RefusedException(
+                    error.code(), error.status(), text + " (in a row whose key is already stored)");
         }
     }
 
@@ -173,18 +174,11 @@ final class AuditQueue implements AuditTrail {
         if (observing) {
             pending.answer.complete(pending.result.plus(new InsertResult(0, 0, 0, List.of(reason))));
         } else {
-            pending.answer.completeExceptionally(errorFor(failure, reason));
+            pending.answer.completeExceptionally(
+                    failure instanceof MalformedRowException malformed
+                            ? malformed.refusal
+                            : new UnavailableException(reason));
         }
-    }
-
-    private static GuardException errorFor(Exception failure, String reason) {
-        if (failure instanceof MalformedRowException malformed) {
-            ClickHouseException error = malformed.error;
-            // ClickHouse has numbered the row among the duplicates, not among the rows that were sent.
-            String text = error.getMessage().replaceFirst("(?s):? ?\\(at row \\d+\\).*", "");
-            return new RefusedException(error.code(), error.status(), text + " (in a row whose key is already stored)");
-        }
-        return new UnavailableException(reason);
     }
 
     @Override

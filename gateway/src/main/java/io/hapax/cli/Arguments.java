@@ -121,7 +121,7 @@ record Arguments(CommandLine root, Map<String, String> environment, Problems pro
             if (argument.matches("(?s)--[\\w-]+(=.*)?|-\\w")) {
                 String flag = argument.split("=", 2)[0];
                 problems.add(flag, "no such option; " + suggestion(flag, flags).orElse(help));
-                problems.noteStrayValue();
+                problems.hasUnknownOption = true;
                 mayBeValue = !argument.contains("=");
             } else if (!command.subcommands().isEmpty() && !mayBeValue) {
                 Set<String> names = command.subcommands().keySet();
@@ -150,7 +150,7 @@ record Arguments(CommandLine root, Map<String, String> environment, Problems pro
         }
     }
 
-    /** Takes {@code HAPAX_CLICKHOUSE_URL} for {@code HAPAX_CLICKHOUSE} as well. */
+    /** Ignores a common suffix, so that {@code HAPAX_CLICKHOUSE_URL} suggests {@code HAPAX_CLICKHOUSE}. */
     private static Optional<String> suggestion(String given, Collection<String> names) {
         String bare = given.replaceFirst("(?i)[-_](url|dir|file|path)$", "");
         Comparator<String> byDistance = Comparator.comparing(name -> typos(bare, name));

@@ -1,5 +1,6 @@
 package io.hapax.cli;
 
+import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.doctor.Doctor;
 import io.hapax.doctor.Finding;
@@ -18,8 +19,8 @@ import picocli.CommandLine.Option;
 
 /** The options of the commands that talk to ClickHouse under the service account. */
 final class ClickHouseOptions {
-    private static final Link.Flags FLAGS =
-            new Link.Flags("--clickhouse", "--clickhouse-user", "--clickhouse-password", "--clickhouse-ca");
+    private static final Endpoint ENDPOINT =
+            new Endpoint("--clickhouse", "--clickhouse-user", "--clickhouse-password", "--clickhouse-ca");
 
     @Option(
             names = "--clickhouse",
@@ -50,10 +51,10 @@ final class ClickHouseOptions {
             List<Upstream> targets = Stream.of(urls.split(",", -1))
                     .map(String::strip)
                     .distinct()
-                    .flatMap(url -> Link.target(url, account(), trustedCertificates, FLAGS, problems).stream())
+                    .flatMap(url -> ENDPOINT.parse(url, account(), trustedCertificates, problems).stream())
                     .toList();
             for (Upstream target : targets) {
-                Link.probe(target, FLAGS, problems).ifPresent(reason -> down.put(target.url(), reason));
+                ENDPOINT.probe(target, problems).ifPresent(reason -> down.put(target.url(), reason));
             }
             replicas = targets.stream().map(Upstream::url).toList();
         }
@@ -64,18 +65,17 @@ final class ClickHouseOptions {
         return replicas;
     }
 
-    /** Empty without {@code --clickhouse}. */
-    Optional<Upstream> upstream() {
-        return replicas.isEmpty()
-                ? Optional.empty()
-                : Optional.of(new Upstream(replicas, account(), trustedCertificates));
+    /** Null without {@code --clickhouse}. */
+    @Nullable
+    Upstream upstream() {
+        return replicas.isEmpty() ? null : new Upstream(replicas, account(), trustedCertificates);
     }
 
     /** @throws IOException if the replica does not answer */
     List<Finding> examine(URI replica, Optional<Doctor.Candidate> candidate) throws IOException {
-        try (var link = new Link(new Upstream(replica, account(), trustedCertificates));
-                var catalog = new Catalog(link.server, trustedCertificates)) {
-            return Doctor.examine(link.server, catalog, replicas.size() > 1, candidate);
+        try (ClickHouse server = Endpoint.connect(new Upstream(replica, account(), trustedCertificates));
+                var catalog = new Catalog(server, trustedCertificates)) {
+            return Doctor.examine(server, catalog, replicas.size() > 1, candidate);
         }
     }
 

@@ -19,7 +19,7 @@ import picocli.CommandLine.Parameters;
         name = "doctor",
         description = "Checks whether Hapax will work on a ClickHouse server, and changes nothing there. Exits with 3"
                 + " if something needs attention.")
-final class DoctorCommand implements Task {
+final class DoctorCommand implements Subcommand {
     private static final String INDENT = " ".repeat(9);
     private static final int TEXT_WIDTH = 100;
 
@@ -36,8 +36,8 @@ final class DoctorCommand implements Task {
     @Override
     public void check(Problems problems) {
         if (table != null) {
-            Remote.checkTable("TABLE", table, problems);
-            GuardTable.checkKey(key, problems);
+            problems.requireTable("TABLE", table);
+            problems.requireKey(key);
         } else if (!key.isEmpty()) {
             problems.add("TABLE", "missing; name the table that the key is for, as in billing.usage");
         }
@@ -61,13 +61,14 @@ final class DoctorCommand implements Task {
                 concerns == 0
                         ? "Nothing needs attention."
                         : concerns + (concerns == 1 ? " finding needs" : " findings need") + " attention.");
-        return concerns == 0 ? Main.OK : Main.NOT_WELL;
+        return concerns == 0 ? Main.OK : Main.NEEDS_ATTENTION;
     }
 
     private List<Finding> examine(URI replica) {
         try {
             return clickHouse.examine(
-                    replica, Optional.ofNullable(table).map(name -> new Doctor.Candidate(Remote.table(name), key)));
+                    replica,
+                    Optional.ofNullable(table).map(name -> new Doctor.Candidate(GatewayCommand.tableName(name), key)));
         } catch (IOException down) {
             return List.of(Finding.warning(
                     "Nothing answers (" + down.getMessage() + "). Start ClickHouse, or correct --clickhouse."));

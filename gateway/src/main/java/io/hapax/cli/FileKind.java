@@ -7,7 +7,7 @@ import org.apache.commons.io.FilenameUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a file's name says of its contents, read as ClickHouse reads it.
+ * The format and compression that ClickHouse would infer from a file's name.
  *
  * @param compression a Content-Encoding
  */

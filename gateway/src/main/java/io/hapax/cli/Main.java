@@ -23,22 +23,22 @@ import picocli.CommandLine.ScopeType;
         abbreviateSynopsis = true,
         usageHelpWidth = 110,
         subcommands = {
-            Serve.class,
+            ServeCommand.class,
             DoctorCommand.class,
-            Demo.class,
-            GuardTable.class,
-            Load.class,
-            Status.class,
-            Verify.class,
-            Udf.class
+            DemoCommand.class,
+            GuardCommand.class,
+            LoadCommand.class,
+            StatusCommand.class,
+            VerifyCommand.class,
+            UdfCommand.class
         })
 public final class Main {
     static final int OK = 0;
     static final int FAILED = 1;
     static final int MISUSED = 2;
 
-    /** The command did its work, and what it found needs a person. */
-    static final int NOT_WELL = 3;
+    /** The command ran, and found something that needs attention. */
+    static final int NEEDS_ATTENTION = 3;
 
     private Main() {}
 
@@ -66,9 +66,9 @@ public final class Main {
         }
         try {
             if (parsed.hasSubcommand()) {
-                var task = (Task) parsed.subcommand().commandSpec().userObject();
-                task.check(problems);
-                return problems.report() ? MISUSED : task.run(terminal);
+                var command = (Subcommand) parsed.subcommand().commandSpec().userObject();
+                command.check(problems);
+                return problems.report() ? MISUSED : command.run(terminal);
             }
             if (!problems.report()) {
                 root.usage(terminal.err());

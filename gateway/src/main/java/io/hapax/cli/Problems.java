@@ -14,7 +14,9 @@ final class Problems {
     private final List<String> found = new ArrayList<>();
     private final Set<String> fromVariables = new HashSet<>();
     private final Set<String> faulty = new HashSet<>();
-    private boolean strayValue;
+
+    /** After an unknown option, an argument may be that option's value, and so a password that must not be quoted. */
+    boolean hasUnknownOption;
 
     Problems(Terminal terminal) {
         this.terminal = terminal;
@@ -31,22 +33,13 @@ final class Problems {
         }
     }
 
-    /** An unknown option's value is taken for an argument, which must then not be quoted. */
-    void noteStrayValue() {
-        strayValue = true;
-    }
-
-    boolean mayHaveStrayValue() {
-        return strayValue;
+    /** For an option that is suspicious, but may be intended. */
+    void warn(String text) {
+        terminal.complain("warning: " + text);
     }
 
     boolean has(String flag) {
         return faulty.contains(flag);
-    }
-
-    /** For what may well be meant. */
-    void warn(String doubt) {
-        terminal.complain("warning: " + doubt);
     }
 
     void requireWithin(String flag, @Nullable Integer value, int least, int most) {
@@ -55,8 +48,20 @@ final class Problems {
         }
     }
 
+    void requireTable(String flag, @Nullable String table) {
+        if (table != null && !table.matches("(?s)[^.]+\\..+")) {
+            add(flag, "name a table with its database, as in billing.usage");
+        }
+    }
+
+    void requireKey(List<String> key) {
+        if (key.isEmpty()) {
+            add("--key", "missing; name the columns that identify a row, as in --key metric_id");
+        }
+    }
+
     void requireGatewayUrl(String flag, String url) {
-        if (Link.parse(url).isEmpty() || url.matches(".*[@?#].*")) {
+        if (Endpoint.parseUrl(url).isEmpty() || url.matches(".*[@?#].*")) {
             add(flag, "give a URL of the form http://host:port, without credentials or parameters");
         }
     }

@@ -23,7 +23,7 @@ final class Progress implements AutoCloseable {
     private long done;
     private long total;
 
-    /** @param amount puts a number of the job's units in words */
+    /** @param amount formats a number of the job's units */
     Progress(Terminal terminal, String label, LongFunction<String> amount) {
         this.terminal = terminal;
         this.label = Terminal.printable(label);

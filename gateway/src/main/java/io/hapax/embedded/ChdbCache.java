@@ -21,7 +21,7 @@ import org.apache.commons.io.file.PathUtils;
  * Keeps chDB in the user's cache directory. A file under its final name is whole and checked: it is made in a scratch
  * directory, under a lock that other processes and threads respect, and then renamed.
  */
-final class ChdbCache {
+record ChdbCache(Path directory, Npm npm) {
     private static final String LIBRARY_ENTRY = "package/libchdb.so";
     private static final int BUFFER_BYTES = 1 << 16;
 
@@ -35,14 +35,6 @@ final class ChdbCache {
 
     interface Step<T> {
         T run() throws IOException, InterruptedException;
-    }
-
-    private final Path directory;
-    private final Npm npm;
-
-    ChdbCache(Path directory, Npm npm) {
-        this.directory = directory;
-        this.npm = npm;
     }
 
     static ChdbCache ofThisUser() {
@@ -67,11 +59,10 @@ final class ChdbCache {
     Optional<Path> library(ChdbBuild build) throws IOException, InterruptedException {
         return file(libraryName(build), scratch -> {
             Optional<Path> archive = npm.download(build.packageSpec(), scratch);
-            if (archive.isEmpty()) {
-                return archive;
+            if (archive.isPresent() && build.integrity().isPresent()) {
+                verify(archive.get(), build);
             }
-            verify(archive.get(), build);
-            return Optional.of(unpack(archive.get(), build));
+            return archive.isEmpty() ? archive : Optional.of(unpack(archive.get(), build));
         });
     }
 
@@ -112,12 +103,9 @@ final class ChdbCache {
     }
 
     private static void verify(Path archive, ChdbBuild build) throws IOException {
-        if (build.integrity().isEmpty()) {
-            return;
-        }
         try (InputStream in = Files.newInputStream(archive)) {
             String integrity = "sha512-" + Base64.getEncoder().encodeToString(DigestUtils.sha512(in));
-            if (!integrity.equals(build.integrity().get())) {
+            if (!integrity.equals(build.integrity().orElseThrow())) {
                 throw new EngineException("The registry's " + build.packageSpec()
                         + " is not the pinned package: its hash is " + integrity);
             }

@@ -1,5 +1,6 @@
 package io.hapax.embedded;
 
+import io.hapax.clickhouse.Credentials;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Files;
@@ -21,8 +22,12 @@ import org.slf4j.LoggerFactory;
  *
  * <p>The child is {@code clickhouse local}, and its last query reads a pipe that nobody writes to. However this
  * process ends, the system closes the pipe, the query returns, and the child shuts down cleanly.
+ *
+ * @param account may do everything but reach the host's files, and is the same at every start in one directory
+ * @param emulated whether the engine is built for another CPU, and so runs many times slower
  */
-public final class EmbeddedClickHouse implements AutoCloseable {
+public record EmbeddedClickHouse(Process process, URI url, Credentials account, boolean emulated)
+        implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(EmbeddedClickHouse.class);
 
     /** A child whose parent was killed gives its open connections five seconds, and then closes its tables. */
@@ -47,18 +52,6 @@ public final class EmbeddedClickHouse implements AutoCloseable {
      * @param extraUsers XML elements, such as {@code <users>} and {@code <profiles>}, to merge into {@code users.xml}
      */
     public record Options(int port, String extraConfig, String extraUsers) {}
-
-    private final Process process;
-    private final URI url;
-    private final String password;
-    private final boolean emulated;
-
-    private EmbeddedClickHouse(Process process, int port, String password, boolean emulated) {
-        this.process = process;
-        this.url = URI.create("http://127.0.0.1:" + port);
-        this.password = password;
-        this.emulated = emulated;
-    }
 
     /** Where the engine of that directory finds functions: executable ones in {@code *_function.xml}, SQL ones in {@code function_*.sql}. */
     public static Path functionsIn(Path directory) {
@@ -132,8 +125,9 @@ public final class EmbeddedClickHouse implements AutoCloseable {
             while (!process.waitFor(POLL_MILLIS, TimeUnit.MILLISECONDS)) {
                 String line = Files.exists(portFile) ? Files.readString(portFile) : "";
                 if (line.endsWith("\n")) {
-                    int bound = Integer.parseInt(line.strip());
-                    return Optional.of(new EmbeddedClickHouse(process, bound, home.password(), program.emulated()));
+                    URI url = URI.create("http://127.0.0.1:" + line.strip());
+                    var account = new Credentials(EngineDirectory.USER, home.password());
+                    return Optional.of(new EmbeddedClickHouse(process, url, account, program.emulated()));
                 }
                 if (hasPassed(STARTUP_TIMEOUT, began)) {
                     throw new IOException(
@@ -171,31 +165,18 @@ public final class EmbeddedClickHouse implements AutoCloseable {
         return System.nanoTime() - sinceNanos > limit.toNanos();
     }
 
-    /** The HTTP interface, without a trailing slash. */
-    public URI url() {
-        return url;
-    }
-
-    /** The account that may do everything but reach the host's files. */
     public String user() {
-        return EngineDirectory.USER;
+        return account.user();
     }
 
-    /** The same at every start in one directory. */
     public String password() {
-        return password;
+        return account.password();
     }
 
     public long pid() {
         return process.pid();
     }
 
-    /** Whether the engine is built for another CPU, and so runs many times slower than it should. */
-    public boolean emulated() {
-        return emulated;
-    }
-
-    /** Completes when the engine has ended, for whatever reason. */
     public CompletableFuture<?> onExit() {
         return process.onExit();
     }

@@ -10,7 +10,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Runs the x86-64 build under qemu-user when the registry has no build for this CPU. */
-final class Emulation {
+record Emulation(ChdbCache cache) {
     private static final Logger LOG = LoggerFactory.getLogger(Emulation.class);
 
     private static final String QEMU = "qemu-x86_64";
@@ -18,12 +18,6 @@ final class Emulation {
     private static final Path LIBC = Path.of("/usr/x86_64-linux-gnu/lib");
     private static final List<String> PACKAGES = List.of("qemu-user", "gcc-x86-64-linux-gnu", "libc6-dev-amd64-cross");
     private static final String HOST = "emulated-host";
-
-    private final ChdbCache cache;
-
-    Emulation(ChdbCache cache) {
-        this.cache = cache;
-    }
 
     /** Whether an earlier start fell back, so that the registry need not be asked again. */
     boolean isSetUp() {

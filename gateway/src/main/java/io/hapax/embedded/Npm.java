@@ -13,21 +13,18 @@ import org.apache.commons.io.file.PathUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Downloads with the npm client, so that the machine's registry, proxy, certificates and login all apply. */
-final class Npm {
+/**
+ * Downloads with the npm client, so that the machine's registry, proxy, certificates and login all apply.
+ *
+ * @param registry overrides the one in npm's configuration
+ */
+record Npm(Optional<String> registry) {
     static final String REGISTRY_VARIABLE = "HAPAX_NPM_REGISTRY";
 
     private static final Logger LOG = LoggerFactory.getLogger(Npm.class);
     private static final Pattern NOT_OFFERED = Pattern.compile("\\bcode (E403|E404|ETARGET)\\b");
     private static final long PROGRESS_SECONDS = 3;
     private static final long MEGABYTE = 1_000_000;
-
-    private final Optional<String> registry;
-
-    /** Without a registry's address, npm's own configuration names it. */
-    Npm(Optional<String> registry) {
-        this.registry = registry;
-    }
 
     /** The package's archive, placed in the empty directory; empty if the registry does not offer it. */
     Optional<Path> download(String packageSpec, Path directory) throws IOException, InterruptedException {

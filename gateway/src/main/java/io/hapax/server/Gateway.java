@@ -2,7 +2,6 @@ package io.hapax.server;
 
 import io.hapax.admin.AdminApi;
 import io.hapax.clickhouse.ClickHouse;
-import io.hapax.clickhouse.Credentials;
 import io.hapax.cluster.Peers;
 import io.hapax.embedded.EmbeddedClickHouse;
 import io.hapax.embedded.EmbeddedFunctions;
@@ -67,8 +66,7 @@ public final class Gateway implements AutoCloseable {
             functions = new EmbeddedFunctions(directory);
             EmbeddedClickHouse engine =
                     closeLater(new SupervisedEngine(directory, functions)).current();
-            upstream =
-                    new GatewayOptions.Upstream(engine.url(), new Credentials(engine.user(), engine.password()), null);
+            upstream = new GatewayOptions.Upstream(engine.url(), engine.account(), null);
         }
         Vertx vertx = Vertx.vertx(new VertxOptions()
                 .setEventLoopPoolSize(Runtime.getRuntime().availableProcessors())

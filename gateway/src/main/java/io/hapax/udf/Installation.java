@@ -15,8 +15,10 @@ import org.apache.commons.text.StringEscapeUtils;
 /**
  * The directory from which a ClickHouse runs the functions: their declarations, this jar, and the {@link Connection}.
  * Files are replaced in one step, so it may be written again while the functions run.
+ *
+ * @param java the program that runs the functions, on ClickHouse's machine
  */
-public final class Installation {
+public record Installation(Path directory, Path java) {
     public static final String DEFAULT_USER = "hapax_udf";
 
     /** A script, because ClickHouse repeats a function's whole command in each of its errors. */
@@ -54,22 +56,13 @@ public final class Installation {
               </function>
             """;
 
-    private final Path directory;
-    private final Path java;
-
-    /** @param java the program that runs the functions, on ClickHouse's machine */
-    public Installation(Path directory, Path java) {
-        this.directory = directory.toAbsolutePath().normalize();
-        this.java = java;
+    public Installation {
+        directory = directory.toAbsolutePath().normalize();
     }
 
     /** The program that runs this JVM. */
     public static Path ownJava() {
         return Path.of(System.getProperty("java.home"), "bin", "java");
-    }
-
-    public Path directory() {
-        return directory;
     }
 
     /** The file for ClickHouse's {@code user_defined_executable_functions_config}. */

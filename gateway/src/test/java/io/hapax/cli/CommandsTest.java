@@ -65,8 +65,8 @@ class CommandsTest {
 
         Run verdict = hapax("verify", table);
         assertThat(verdict.out()).containsPattern("Duplicate rows +1\n").contains("FAILED");
-        assertThat(verdict.status()).isEqualTo(Main.NOT_WELL);
-        assertThat(hapax("status", table).status()).isEqualTo(Main.NOT_WELL);
+        assertThat(verdict.status()).isEqualTo(Main.NEEDS_ATTENTION);
+        assertThat(hapax("status", table).status()).isEqualTo(Main.NEEDS_ATTENTION);
         assertThat(hapax("guard", table, "--key=part,id").err()).contains("hapax guard --rekey");
         assertThat(hapax("guard", table, "--key=part,id", "--rekey").out()).contains("is guarded on part, id");
         GATEWAY.release(table);
@@ -101,7 +101,7 @@ class CommandsTest {
         assertThat(usage.stored()).containsExactly(2, 3);
         Run status = hapax("status", usage.table());
         assertThat(status.out()).contains("refused because their keys' rows had been removed");
-        assertThat(status.status()).isEqualTo(Main.NOT_WELL);
+        assertThat(status.status()).isEqualTo(Main.NEEDS_ATTENTION);
 
         assertThat(hapax("load", file, "--table", usage.table(), "--reload").out())
                 .contains("1 written, 2 duplicates");

@@ -143,7 +143,7 @@ class DoctorConfigurationTest {
 
             assertThat(hidden.statements("ROW POLICY"))
                     .containsExactly("CREATE ROW POLICY hapax_sees_all ON `access`.`hidden` USING 1 TO `service`;");
-            assertThat(hidden.status()).isEqualTo(Main.NOT_WELL);
+            assertThat(hidden.status()).isEqualTo(Main.NEEDS_ATTENTION);
             assertThat(doctor(engine, "access.open", "--key=k").status()).isEqualTo(Main.OK);
             assertThat(doctor(engine, "access.policed", "--key=k").status()).isEqualTo(Main.OK);
         }
@@ -161,7 +161,7 @@ class DoctorConfigurationTest {
         try (TestEngine engine = TestEngine.own(directory, config)) {
             Run doctor = doctor(engine);
             assertThat(doctor.prose()).contains(remedy);
-            assertThat(doctor.status()).isEqualTo(Main.NOT_WELL);
+            assertThat(doctor.status()).isEqualTo(Main.NEEDS_ATTENTION);
 
             Run serve = Run.against(engine.url(), "service", PASSWORD, "serve", "--port=0", "--data=" + data);
             assertThat(serve.err()).contains(remedy);

@@ -96,7 +96,7 @@ class DoctorTest {
         Run run = doctor(table, "--key=id,absent");
 
         assertThat(run.prose()).contains("cannot be guarded", "SummingMergeTree", "'id'", "'absent' does not exist");
-        assertThat(run.status()).isEqualTo(Main.NOT_WELL);
+        assertThat(run.status()).isEqualTo(Main.NEEDS_ATTENTION);
         engine.query("CREATE TABLE " + table + "1 (id UInt8, v UInt8) ENGINE = ReplacingMergeTree(v) ORDER BY id");
         assertThat(doctor(table + "1", "--key=id").prose()).contains("cannot be guarded", "version column");
         assertThat(doctor(table + "2", "--key=id").prose()).contains("does not exist");
@@ -129,7 +129,7 @@ class DoctorTest {
 
         Run run = doctor();
 
-        assertThat(run.status()).isEqualTo(Main.NOT_WELL);
+        assertThat(run.status()).isEqualTo(Main.NEEDS_ATTENTION);
         List<String> statements = run.statements(database);
         assertThat(statements).hasSize(2);
         assertThat(statements.get(1)).contains("`numbered` RESET SETTING enable_block_number_column");
@@ -164,7 +164,7 @@ class DoctorTest {
             answer("SELECT version()", version);
             assertThat(doctor().status())
                     .as(version)
-                    .isEqualTo(version.matches("24.*|25.7.*") ? Main.NOT_WELL : Main.OK);
+                    .isEqualTo(version.matches("24.*|25.7.*") ? Main.NEEDS_ATTENTION : Main.OK);
         }
     }
 
@@ -190,7 +190,7 @@ class DoctorTest {
             link.heal();
             link.always(request -> true, Fault.stripParameters(parameter));
 
-            assertThat(doctor().status()).isEqualTo(Main.NOT_WELL);
+            assertThat(doctor().status()).isEqualTo(Main.NEEDS_ATTENTION);
             assertThat(serve().err()).contains(parameter);
         }
     }
@@ -216,7 +216,7 @@ class DoctorTest {
             Run run = doctor();
 
             assertThat(run.prose()).containsPattern("clock is 1\\d{3} s " + (minutes < 0 ? "behind" : "ahead of"));
-            assertThat(run.status()).isEqualTo(Main.NOT_WELL);
+            assertThat(run.status()).isEqualTo(Main.NEEDS_ATTENTION);
         }
     }
 
@@ -226,6 +226,6 @@ class DoctorTest {
         Run run = Run.against(link.url(), Account.READ_ONLY.user(), Account.READ_ONLY.password(), "doctor");
 
         assertThat(run.prose()).contains("error The account read_only is read-only");
-        assertThat(run.status()).isEqualTo(Main.NOT_WELL);
+        assertThat(run.status()).isEqualTo(Main.NEEDS_ATTENTION);
     }
 }

@@ -3,7 +3,6 @@ package io.hapax.cli;
 import static io.hapax.cli.Terminal.count;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import io.hapax.admin.AdminApi;
 import io.hapax.api.GuardOptions;
 import io.hapax.api.Remember;
 import io.vertx.core.http.HttpMethod;
@@ -14,7 +13,6 @@ import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
@@ -22,7 +20,7 @@ import picocli.CommandLine.Parameters;
         name = "guard",
         description = "Guards a table, or changes its guard, and waits until its keys are read. An option that is left"
                 + " out stays as it is.")
-final class GuardTable implements Task {
+final class GuardCommand extends GatewayCommand {
     private static final long POLL_MILLIS = 500;
 
     @Parameters(paramLabel = "TABLE", description = "As database.table.")
@@ -49,31 +47,21 @@ final class GuardTable implements Task {
     @Nullable
     Integer auditDays;
 
-    @Option(names = "--buckets", paramLabel = "COUNT", description = "The shards of the key dictionary.")
+    @Option(names = "--buckets", paramLabel = "COUNT", description = "The hash partitions of the key dictionary.")
     @Nullable
     Integer buckets;
 
-    @Mixin
-    Remote remote = new Remote();
-
     @Override
-    public void check(Problems problems) {
-        Remote.checkTable("TABLE", table, problems);
-        checkKey(key, problems);
+    void checkOwnOptions(Problems problems) {
+        problems.requireTable("TABLE", table);
+        problems.requireKey(key);
         problems.requireWithin("--audit-days", auditDays, 0, GuardOptions.MAX_AUDIT_DAYS);
         problems.requireWithin("--buckets", buckets, 1, GuardOptions.MAX_BUCKETS);
-        remote.check(problems);
-    }
-
-    static void checkKey(List<String> key, Problems problems) {
-        if (key.isEmpty()) {
-            problems.add("--key", "missing; name the columns that identify a row, as in --key metric_id");
-        }
     }
 
     @Override
-    public int run(Terminal terminal) throws IOException, InterruptedException {
-        JsonNode guarded = guard(terminal);
+    int run(AdminClient admin, Terminal terminal) throws IOException, InterruptedException {
+        JsonNode guarded = guard(admin, terminal);
         if (guarded.path("state").asText().matches("stopped|unavailable")) {
             throw new IOException(guarded.path("message").asText());
         }
@@ -86,34 +74,33 @@ final class GuardTable implements Task {
             terminal.say(
                     "Duplicates are recorded in " + guarded.at("/audit/table").asText() + ".");
         }
-        Status.concerns(guarded).forEach(terminal::say);
+        StatusCommand.concerns(guarded).forEach(terminal::say);
         return Main.OK;
     }
 
-    private JsonNode guard(Terminal terminal) throws IOException, InterruptedException {
-        String path = AdminApi.pathOf(Remote.table(table));
-        try (GatewayClient gateway = remote.connect();
-                var progress = new Progress(terminal, "Reading " + table, rows -> count(rows) + " rows")) {
-            JsonNode status = gateway.call(HttpMethod.PUT, path, wish());
+    private JsonNode guard(AdminClient admin, Terminal terminal) throws IOException, InterruptedException {
+        String path = pathOf(table);
+        try (var progress = new Progress(terminal, "Reading " + table, rows -> count(rows) + " rows")) {
+            JsonNode status = admin.call(HttpMethod.PUT, path, request());
             while (status.path("state").asText().matches("starting|reading")) {
                 progress.update(
                         status.at("/progress/rowsRead").asLong(),
                         status.at("/progress/rowsExpected").asLong());
                 Thread.sleep(POLL_MILLIS);
-                status = gateway.get(path);
+                status = admin.get(path);
             }
             return status;
         }
     }
 
-    private Map<String, ?> wish() {
-        var wish = new HashMap<String, @Nullable Object>();
-        wish.put("key", key);
-        wish.put("rekey", rekey ? true : null);
-        wish.put("mode", mode);
-        wish.put("remember", remember);
-        wish.put("auditDays", auditDays);
-        wish.put("buckets", buckets);
-        return wish;
+    private Map<String, ?> request() {
+        var request = new HashMap<String, @Nullable Object>();
+        request.put("key", key);
+        request.put("rekey", rekey ? true : null);
+        request.put("mode", mode);
+        request.put("remember", remember);
+        request.put("auditDays", auditDays);
+        request.put("buckets", buckets);
+        return request;
     }
 }

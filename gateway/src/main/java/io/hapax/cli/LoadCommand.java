@@ -3,12 +3,15 @@ package io.hapax.cli;
 import static io.hapax.cli.Terminal.count;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import io.hapax.admin.AdminApi;
-import io.hapax.api.InsertResult;
 import io.hapax.audit.AuditTable;
+import io.hapax.cli.AdminClient.Refusal;
 import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
 import io.hapax.rows.InsertFormat;
+import io.hapax.sql.Sql;
+import io.hapax.sql.TableName;
+import io.hapax.store.server.Json;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -23,12 +26,11 @@ import java.util.TreeSet;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 @Command(name = "load", description = "Streams a file into a guarded table. Loading it again adds nothing.")
-final class Load implements Task {
+final class LoadCommand extends GatewayCommand {
     private static final Path STANDARD_INPUT = Path.of("-");
     private static final Duration TIMEOUT = Duration.ofMinutes(30);
     private static final Pattern LAYOUT_SETTING =
@@ -67,16 +69,13 @@ final class Load implements Task {
     @Option(names = "--retries", paramLabel = "COUNT", description = "After a transient failure (default: 8).")
     int retries = 8;
 
-    @Mixin
-    Remote remote = new Remote();
-
     private boolean isLayoutGiven;
 
     @Override
-    public void check(Problems problems) {
-        Remote.checkTable("--table", table, problems);
+    void checkOwnOptions(Problems problems) {
+        problems.requireTable("--table", table);
         problems.requireWithin("--retries", retries, 0, 1000);
-        if (!file.equals(STANDARD_INPUT) && !problems.mayHaveStrayValue()) {
+        if (!file.equals(STANDARD_INPUT) && !problems.hasUnknownOption) {
             problems.requireReadable("FILE", file);
         }
         isLayoutGiven = format != null || settings.keySet().stream().anyMatch(LAYOUT_SETTING.asMatchPredicate());
@@ -89,49 +88,48 @@ final class Load implements Task {
         if (compression != null && !compression.equals("none") && !FileKind.COMPRESSIONS.containsValue(compression)) {
             problems.add("--compression", "give none or one of " + new TreeSet<>(FileKind.COMPRESSIONS.values()));
         }
-        remote.check(problems);
     }
 
     @Override
-    public int run(Terminal terminal) throws IOException, InterruptedException {
-        try (GatewayClient gateway = remote.connect()) {
-            InsertResult receipt = sendUntilStored(gateway, terminal);
-            terminal.say("%s: %s received, %s written, %s duplicates"
+    int run(AdminClient admin, Terminal terminal) throws IOException, InterruptedException {
+        JsonNode summary = sendUntilStored(admin, terminal);
+        terminal.say("%s: %s received, %s written, %s duplicates"
+                .formatted(
+                        table,
+                        count(summary.path("received").asLong()),
+                        count(summary.path("written").asLong()),
+                        count(summary.path("duplicates").asLong())));
+        long differing = summary.path("differing").asLong();
+        if (differing > 0) {
+            terminal.say("%s of the duplicates %s from the stored row. To see them: SELECT * FROM %s WHERE differs"
                     .formatted(
-                            table, count(receipt.received()), count(receipt.written()), count(receipt.duplicates())));
-            if (receipt.differing() > 0) {
-                terminal.say("%s of the duplicates %s from the stored row. To see them: SELECT * FROM %s WHERE differs"
-                        .formatted(
-                                count(receipt.differing()),
-                                receipt.differing() == 1 ? "differs" : "differ",
-                                AuditTable.beside(Remote.table(table)).quoted()));
-            }
-            receipt.warnings().forEach(warning -> terminal.complain("warning: " + warning));
-            return Main.OK;
+                            count(differing),
+                            differing == 1 ? "differs" : "differ",
+                            AuditTable.beside(tableName(table)).quoted()));
         }
+        return Main.OK;
     }
 
     /** The guard is asked before each attempt, since sending rows twice is harmless only while it drops duplicates. */
-    private InsertResult sendUntilStored(GatewayClient gateway, Terminal terminal)
-            throws IOException, InterruptedException {
+    private JsonNode sendUntilStored(AdminClient admin, Terminal terminal) throws IOException, InterruptedException {
         boolean sent = false;
         for (int attempt = 0; ; attempt++) {
             boolean repeatable = true;
             try {
-                repeatable = dropsDuplicates(gateway) && isRegularFile();
+                repeatable = dropsDuplicates(admin) && isRegularFile();
                 if (sent && !repeatable) {
-                    throw new GatewayClient.Refusal(409, "The guard of " + table + " no longer drops duplicates");
+                    throw new Refusal(CONFLICT, "The guard of " + table + " no longer drops duplicates");
                 }
                 if (!sent) {
-                    inspect(gateway);
+                    checkHeader(admin);
                 }
                 boolean again = sent;
                 sent = true;
-                InsertResult receipt = send(gateway, terminal);
+                JsonNode summary = send(admin, terminal);
                 if (again) {
                     terminal.complain("rows that an earlier attempt stored are counted as duplicates");
                 }
-                return receipt;
+                return summary;
             } catch (IOException failure) {
                 if (!repeatable || attempt == retries || !isTransient(failure)) {
                     throw sent
@@ -145,8 +143,8 @@ final class Load implements Task {
         }
     }
 
-    /** Stops before a header is stored as a row. */
-    private void inspect(GatewayClient gateway) throws IOException {
+    /** Refuses a file whose header ClickHouse would store as a row. */
+    private void checkHeader(AdminClient admin) throws IOException {
         if (format == null || !format.matches("CSV|TSV") || isLayoutGiven || !isRegularFile()) {
             return;
         }
@@ -154,11 +152,16 @@ final class Load implements Task {
         try {
             text = DelimitedFile.read(file, format, compression);
         } catch (IOException unreadable) {
-            throw new GatewayClient.Refusal(400, "Cannot load " + file + ": " + unreadable.getMessage());
+            throw new Refusal(400, "Cannot load " + file + ": " + unreadable.getMessage());
         }
-        Optional<String> problem = text.problem(gateway.columnsOf(Remote.table(table)));
+        TableName name = tableName(table);
+        String sql =
+                "SELECT name FROM system.columns WHERE database = %s AND table = %s ORDER BY position FORMAT TSVRaw"
+                        .formatted(Sql.literal(name.database()), Sql.literal(name.table()));
+        Optional<String> problem =
+                text.problem(admin.gateway().text(Request.of(sql)).lines().toList());
         if (problem.isPresent()) {
-            throw new GatewayClient.Refusal(400, "Cannot load " + file + ": " + problem.get());
+            throw new Refusal(400, "Cannot load " + file + ": " + problem.get());
         }
         text.settings().forEach(settings::putIfAbsent);
     }
@@ -174,14 +177,13 @@ final class Load implements Task {
         return "Some rows may have been stored." + (repeatable ? " Loading the file again is safe." : "");
     }
 
-    private boolean dropsDuplicates(GatewayClient gateway) throws IOException {
+    private boolean dropsDuplicates(AdminClient admin) throws IOException {
         try {
-            JsonNode status = gateway.get(AdminApi.pathOf(Remote.table(table)));
+            JsonNode status = admin.get(pathOf(table));
             return status.path("mode").asText().equals("enforce") && !status.has("primaryKey");
-        } catch (GatewayClient.Refusal refusal) {
+        } catch (Refusal refusal) {
             throw refusal.status == 404
-                    ? new GatewayClient.Refusal(
-                            404, refusal.getMessage() + "; first run: hapax guard " + table + " --key COLUMN")
+                    ? new Refusal(404, refusal.getMessage() + "; first run: hapax guard " + table + " --key COLUMN")
                     : refusal;
         }
     }
@@ -190,17 +192,24 @@ final class Load implements Task {
         if (failure instanceof ClickHouseException error) {
             return error.status() != CONFLICT && error.isTransient();
         }
-        return !(failure instanceof GatewayClient.Refusal refusal) || refusal.status == 503;
+        return !(failure instanceof Refusal refusal) || refusal.status == 503;
     }
 
-    private InsertResult send(GatewayClient gateway, Terminal terminal) throws IOException {
-        try (var progress = new Progress(terminal, "Loading " + file.getFileName(), Load::megabytes)) {
-            Request insert = Request.of("INSERT INTO " + Remote.table(table).quoted() + " FORMAT " + format)
+    private JsonNode send(AdminClient admin, Terminal terminal) throws IOException {
+        try (var progress = new Progress(terminal, "Loading " + file.getFileName(), LoadCommand::megabytes)) {
+            Request insert = Request.of("INSERT INTO " + tableName(table).quoted() + " FORMAT " + format)
                     .with(settings)
                     .with(reload ? Map.of(InsertFormat.RELOAD, "1") : Map.of())
                     .timeout(TIMEOUT)
                     .body(out -> copy(out, progress));
-            return gateway.store(compression == null ? insert : insert.header("Content-Encoding", compression));
+            try (Reply reply = admin.gateway()
+                    .send(compression == null ? insert : insert.header("Content-Encoding", compression))) {
+                reply.body().readAllBytes();
+                reply.headers().getAll("X-Hapax-Warning").forEach(warning -> terminal.complain("warning: " + warning));
+                return Json.MAPPER.readTree(reply.header("X-Hapax-Summary")
+                        .orElseThrow(
+                                () -> new Refusal(CONFLICT, "The table was released meanwhile; all rows were stored")));
+            }
         }
     }
 

@@ -3,7 +3,7 @@ package io.hapax.cli;
 import java.io.IOException;
 
 /** A command, with its options filled in. */
-interface Task {
+interface Subcommand {
     /** Finds all that is wrong with the options, without changing anything. */
     default void check(Problems problems) throws IOException {}
 

@@ -27,7 +27,7 @@ import picocli.CommandLine.Option;
         name = "serve",
         description =
                 "Runs the gateway until it is stopped. Without --clickhouse, an embedded ClickHouse runs under --data.")
-final class Serve implements Task {
+final class ServeCommand implements Subcommand {
     private static final Duration EXAMINATION_PAUSE = Duration.ofSeconds(1);
 
     @Option(
@@ -66,7 +66,8 @@ final class Serve implements Task {
     @Option(
             names = "--commit-timeout",
             paramLabel = "SECONDS",
-            description = "How long ClickHouse may be silent before an insert is in doubt (default: ${DEFAULT-VALUE}).")
+            description =
+                    "How long ClickHouse may be silent before the gateway checks what an insert stored (default: ${DEFAULT-VALUE}).")
     int commitTimeout = GatewayOptions.DEFAULT_COMMIT_TIMEOUT_SECONDS;
 
     @Option(
@@ -155,7 +156,7 @@ final class Serve implements Task {
         }
     }
 
-    /** One that is merely down is waited for. */
+    /** A server that is down gets only a warning, since the gateway waits for it. */
     private void checkClickHouse(Problems problems) {
         clickHouse
                 .check(problems)
@@ -218,7 +219,7 @@ final class Serve implements Task {
                 certificate == null || key == null ? null : new ServerOptions.Tls(certificate, key),
                 advertise == null ? null : URI.create(advertise),
                 data,
-                clickHouse.upstream().orElse(null),
+                clickHouse.upstream(),
                 Duration.ofSeconds(commitTimeout),
                 sources);
     }

@@ -1,30 +1,20 @@
-package io.hapax.cli;
+package io.hapax.embedded;
 
-import io.hapax.clickhouse.Credentials;
-import io.hapax.server.Gateway;
-import io.hapax.server.GatewayOptions;
+import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.Request;
 import io.hapax.store.server.Scripts;
-import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.math.BigDecimal;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
 import java.util.Random;
 import java.util.UUID;
 import java.util.stream.Collectors;
-import org.apache.commons.io.file.PathUtils;
-import picocli.CommandLine.Command;
 
-@Command(
-        name = "demo",
-        description =
-                "Bills the same redelivered metrics through a guarded and a plain table, and compares the totals.")
-final class Demo implements Task {
+/** Sends the same redelivered metrics to two copies of the billing example, and compares their invoices. */
+public record BillingDemo(ClickHouse gateway, PrintWriter out) {
     private static final int METRICS = 10_000;
     private static final int BATCH = 2_000;
 
@@ -38,41 +28,31 @@ final class Demo implements Task {
 
     private record Invoice(long metrics, BigDecimal total) {}
 
-    @Override
-    public int run(Terminal terminal) throws IOException {
-        Path data = Files.createTempDirectory("hapax-demo");
-        terminal.say("Starting an embedded ClickHouse and the gateway");
-        try (var gateway = new Gateway(GatewayOptions.local(data, null));
-                var client = new GatewayClient(
-                        new GatewayOptions.Upstream(gateway.url(), new Credentials("default", ""), null))) {
-            return bill(client, terminal.out()) ? Main.OK : Main.NOT_WELL;
-        } finally {
-            PathUtils.deleteDirectory(data);
+    /** The caller must then guard {@code billing.usage}. */
+    public void createTables() throws IOException {
+        out.println("Creating the billing example twice, and guarding one copy on metric_id");
+        for (String statement : Scripts.read("billing.sql").orElseThrow()) {
+            query(statement);
+            query(statement.replace(GUARDED, PLAIN));
         }
     }
 
-    private static boolean bill(GatewayClient client, PrintWriter out) throws IOException {
-        out.println("Creating the billing example twice, and guarding one copy on metric_id");
-        for (String statement : Scripts.read("billing.sql").orElseThrow()) {
-            client.query(statement);
-            client.query(statement.replace(GUARDED, PLAIN));
-        }
-        client.call(HttpMethod.PUT, "/admin/tables/" + GUARDED + ".usage", Map.of("key", List.of("metric_id")));
-
+    /** Returns whether the guarded table's invoice is right. */
+    public boolean bill() throws IOException {
         List<Metric> metrics = metrics();
         out.printf(Locale.ROOT, "Sending %,d metrics to both, in batches that overlap%n", METRICS);
         for (int from = 0; from < METRICS; from += BATCH - OVERLAP) {
-            send(client, metrics.subList(from, Math.min(from + BATCH, METRICS)));
+            send(metrics.subList(from, Math.min(from + BATCH, METRICS)));
         }
         out.println("Sending the whole history again, as after an outage");
-        send(client, metrics);
+        send(metrics);
 
         var truth = new Invoice(METRICS, metrics.stream().map(Metric::amount).reduce(BigDecimal.ZERO, BigDecimal::add));
-        Invoice guarded = invoice(client, GUARDED);
+        Invoice guarded = invoice(GUARDED);
         out.printf("%n%-16s %10s %16s%n", "", "metrics", "invoice total");
-        print(out, "True", truth, truth);
-        print(out, "Guarded table", guarded, truth);
-        print(out, "Plain table", invoice(client, PLAIN), truth);
+        print("True", truth, truth);
+        print("Guarded table", guarded, truth);
+        print("Plain table", invoice(PLAIN), truth);
         return guarded.total.compareTo(truth.total) == 0;
     }
 
@@ -101,19 +81,19 @@ final class Demo implements Task {
         return metrics;
     }
 
-    private static void send(GatewayClient client, List<Metric> batch) throws IOException {
+    private void send(List<Metric> batch) throws IOException {
         String lines = batch.stream().map(Metric::json).collect(Collectors.joining("\n"));
-        client.insert(GUARDED + ".usage", lines);
-        client.insert(PLAIN + ".usage", lines);
+        query("INSERT INTO " + GUARDED + ".usage FORMAT JSONEachRow\n" + lines);
+        query("INSERT INTO " + PLAIN + ".usage FORMAT JSONEachRow\n" + lines);
     }
 
-    private static Invoice invoice(GatewayClient client, String database) throws IOException {
-        String[] sums = client.query("SELECT sum(metrics), sum(amount) FROM " + database + ".invoices")
+    private Invoice invoice(String database) throws IOException {
+        String[] sums = query("SELECT sum(metrics), sum(amount) FROM " + database + ".invoices")
                 .split("\t", -1);
         return new Invoice(Long.parseLong(sums[0]), new BigDecimal(sums[1]));
     }
 
-    private static void print(PrintWriter out, String label, Invoice invoice, Invoice truth) {
+    private void print(String label, Invoice invoice, Invoice truth) {
         BigDecimal excess = invoice.total.subtract(truth.total);
         out.printf(
                 Locale.ROOT,
@@ -122,5 +102,9 @@ final class Demo implements Task {
                 invoice.metrics,
                 invoice.total,
                 excess.signum() == 0 ? "" : String.format(Locale.ROOT, "   off by %+,.2f", excess));
+    }
+
+    private String query(String sql) throws IOException {
+        return gateway.text(Request.of(sql));
     }
 }

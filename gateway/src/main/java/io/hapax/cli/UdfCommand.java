@@ -17,7 +17,7 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 @Command(name = "udf", description = "Installs hapax_id, hapax_key and hapax_seen on a ClickHouse server's machine.")
-final class Udf implements Task {
+final class UdfCommand implements Subcommand {
     private static final String NEXT_STEPS = """
             Installed the functions in %1$s. Next:
 
