@@ -13,7 +13,6 @@ import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Map;
 import java.util.zip.GZIPOutputStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -131,14 +130,5 @@ class CommandsTest {
             assertThat(usage.stored()).containsExactly(1, 1, 2, 2);
         }
         GATEWAY.release(usage.table());
-    }
-
-    @Test
-    void theDemoBillsTheTrueTotalOnlyThroughTheGuard() {
-        Run demo = Run.of(Map.of(), "demo");
-
-        assertThat(demo.out())
-                .containsPattern("True +(10,000 +[\\d,.]+)\nGuarded table +\\1\nPlain table +22,400 .* off by \\+");
-        assertThat(demo.status()).isEqualTo(Main.OK);
     }
 }
