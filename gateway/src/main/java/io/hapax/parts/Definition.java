@@ -6,13 +6,13 @@ import io.hapax.types.TableSchema;
 import java.util.List;
 
 /**
- * What a guarded table is, apart from its rows.
+ * A guarded table's schema, engine and views.
  *
  * @param uuid changes when another table takes the name
  * @param views the materialized views that its inserts feed, directly or through each other
  * @param expires whether it has a TTL that deletes rows
  * @param replaces whether merges keep one of the rows that have the same sorting key
- * @param attention what is wrong with it, though it can be served; a sentence each
+ * @param attention warnings for the table's status, a sentence each
  */
 public record Definition(
         String uuid, TableSchema schema, List<View> views, boolean expires, boolean replaces, List<String> attention) {

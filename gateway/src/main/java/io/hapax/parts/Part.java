@@ -45,7 +45,7 @@ public record Part(
         return partition.substring(partition.indexOf('-', PATCH.length()) + 1);
     }
 
-    /** How many merges lie behind it. */
+    /** How many rounds of merges made it. */
     int level() {
         return Integer.parseInt(name.split("_", -1)[3]);
     }

@@ -269,7 +269,6 @@ public final class PartChanges {
 
     private void remove(Part part) {
         partitionsWithRemovals.add(part.partition());
-
         shrunk.add(part);
     }
 

@@ -12,7 +12,7 @@ import java.util.stream.Stream;
 public record PartList(List<Part> all, boolean replicated) {
     public static final PartList NONE = new PartList(List.of(), false);
 
-    /** The parts that hold rows, as patches do not. */
+    /** All parts but patches. */
     public Stream<Part> data() {
         return all.stream().filter(part -> !part.isPatch());
     }

@@ -71,7 +71,7 @@ public final class PartTracker {
         return changes;
     }
 
-    /** Moves on to a table that has nothing to do with the last one. The filter selects what is to be read of it. */
+    /** Starts again, for another table under the same name. The filter selects what is to be read of it. */
     public void startOver(TableSnapshot now, PartFilter unread) {
         parts = now.parts();
         clock = now.clock();
@@ -91,7 +91,7 @@ public final class PartTracker {
         distrust(unsynced.including(changed));
     }
 
-    /** The caller takes it upon itself to account for the {@link #unsynced} parts. */
+    /** Starts the sums anew. The caller must read or count the keys of the {@link #unsynced} parts. */
     public void markSynced() {
         unsynced = parts.later();
         addedRows = 0;
@@ -103,7 +103,7 @@ public final class PartTracker {
         return unsynced;
     }
 
-    /** Whether any part has. */
+    /** Whether {@link #unsynced} selects any part. */
     public boolean hasUnsynced() {
         return parts.data().anyMatch(unsynced::selects);
     }

@@ -6,7 +6,7 @@ import com.fasterxml.jackson.annotation.Nulls;
 /**
  * ClickHouse's time and uptime, in whole seconds.
  *
- * @param replica whose they are; empty for a table that is not replicated
+ * @param replica the replica that they were read from; empty for a table that is not replicated
  */
 public record ServerClock(
         long time,

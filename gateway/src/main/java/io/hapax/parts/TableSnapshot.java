@@ -4,8 +4,8 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * A table's definition, parts and mutations at one moment. The mutations were listed first, so the parts show all the work
- * of one that is done.
+ * A table's definition, parts and mutations at one moment. Mutations are listed before parts, so if a mutation
+ * is done, the parts show its whole effect.
  *
  * @param patches what the patch parts do, by their partition id
  */

@@ -17,7 +17,7 @@ public record Checkpoint(long sequence, List<Segment> segments, SyncedParts sync
      * A dictionary, and what is known of its ids. A table has several only if it forgets keys, or fills one.
      *
      * @param closedAt ClickHouse's second by which its last key had been stored; 0 while it may still take keys
-     * @param openedAt the second at which it became the newest
+     * @param openedAt the second at which it became the newest segment
      * @param parts selects all parts that can hold a row of its keys
      * @param ids bitmaps, under names that the table's kind chooses
      */

@@ -23,9 +23,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Saves a table's state to ClickHouse while commits go on, and brings it back. Keys are stored before the checkpoint that
- * counts on them; otherwise a restart could give a stored id to a new key, whose first row would be dropped. For the
- * coordinator's thread, but for {@link #nextSaved} and {@link #savedSequence}.
+ * Saves a table's state to ClickHouse while commits go on, and loads it again. Keys are stored before the checkpoint that
+ * refers to them. Otherwise a restart could give a stored id to a new key, whose first row would be dropped. For the
+ * coordinator's thread, except {@link #nextSaved} and {@link #savedSequence}.
  */
 final class Checkpointer {
     private static final Logger LOG = LoggerFactory.getLogger(Checkpointer.class);
@@ -39,10 +39,10 @@ final class Checkpointer {
     private final AtomicReference<CompletableFuture<Void>> awaited = new AtomicReference<>();
     private volatile long savedSequence;
 
-    /** Of the last checkpoint that was stored, by segment. */
+    /** The last stored checkpoint's, by segment. */
     private Map<Integer, DictionaryManifest> manifests = Map.of();
 
-    /** Marks the dictionary rows that it writes. A new one follows each failure, whose rows may have landed or yet may. */
+    /** Tags the dictionary rows that it writes. It changes after a failed save, whose rows may still land. */
     private long writer;
 
     /** Whether ClickHouse may have lost dictionary rows since they were last counted. */
@@ -99,7 +99,7 @@ final class Checkpointer {
         writer = context.scheduler.random();
         deletedBefore = 0;
         saving = null;
-        distrustStore();
+        recountKeys();
     }
 
     private static Map<Integer, DictionaryManifest> manifestsOf(List<Checkpoint.Segment> segments) {
@@ -107,7 +107,7 @@ final class Checkpointer {
     }
 
     /** Has the next checkpoint saved at once, and the stored keys counted first, as after a restart of ClickHouse. */
-    void distrustStore() {
+    void recountKeys() {
         if (saving != null) {
             saving = null;
             writer = context.scheduler.random();
@@ -117,8 +117,8 @@ final class Checkpointer {
         notBeforeNanos = context.scheduler.nanos();
     }
 
-    /** Whether another gateway has saved since this one last did. ClickHouse may have lost its registration. */
-    boolean isOvertaken() throws IOException {
+    /** Whether another gateway has saved since this one did. The fence misses that if ClickHouse lost the other's epoch. */
+    boolean isOutdated() throws IOException {
         return store.last().filter(last -> last.sequence() > sequence).isPresent();
     }
 
@@ -139,8 +139,8 @@ final class Checkpointer {
     }
 
     /**
-     * Takes in the end of the last save. Returns false if that failed, so that its write may still be running and its
-     * session may be lost.
+     * Applies the result of a save that has ended. Returns false if it failed: its write may still be running, or its session
+     * may be lost.
      */
     boolean collect() throws IOException {
         Save ended = saving;
@@ -166,7 +166,7 @@ final class Checkpointer {
     }
 
     /** Starts a checkpoint if the state has changed and the last is five seconds old, or if someone waits for one. */
-    void saveIfDue(TableState state, WriterEpoch owner) {
+    void saveIfDue(TableState state, WriterEpoch epoch) {
         if (saving != null) {
             return;
         }
@@ -174,15 +174,15 @@ final class Checkpointer {
         boolean timely = context.scheduler.nanos() - notBeforeNanos >= 0
                 && (savedRevision == NEVER_SAVED || context.scheduler.hasPassed(INTERVAL, startedNanos));
         if (isAwaited() || (changed && timely)) {
-            save(state, owner, false);
+            save(state, epoch, false);
         }
     }
 
     /** Returns once the state, as it is after its last write, has been stored. */
-    void saveLast(TableState state, WriterEpoch owner) throws IOException {
+    void saveLast(TableState state, WriterEpoch epoch) throws IOException {
         awaitSave();
         savedRevision = NEVER_SAVED;
-        save(state, owner, true);
+        save(state, epoch, true);
         awaitSave();
     }
 
@@ -196,7 +196,7 @@ final class Checkpointer {
         }
     }
 
-    private void save(TableState state, WriterEpoch owner, boolean last) {
+    private void save(TableState state, WriterEpoch epoch, boolean last) {
         CompletableFuture<Void> served = Objects.requireNonNullElseGet(awaited.getAndSet(null), CompletableFuture::new);
         long revision = state.revision();
         if (revision == savedRevision) {
@@ -214,7 +214,7 @@ final class Checkpointer {
             }
             var save = new Save(
                     revision,
-                    start(new Checkpoint(++sequence, List.of(), captured.synced(), captured.doubts()), uploads, owner));
+                    start(new Checkpoint(++sequence, List.of(), captured.synced(), captured.doubts()), uploads, epoch));
             saving = save;
             startedNanos = context.scheduler.nanos();
             var unused = save.done.whenComplete((saved, failure) -> {
@@ -229,56 +229,49 @@ final class Checkpointer {
         }
     }
 
-    private CompletableFuture<Checkpoint> start(Checkpoint captured, List<Upload> uploads, WriterEpoch owner) {
-        Session session = Session.ofCheckpoints(owner);
-        long marker = writer;
+    private CompletableFuture<Checkpoint> start(Checkpoint captured, List<Upload> uploads, WriterEpoch epoch) {
+        Session session = Session.ofCheckpoints(epoch);
+        long tag = writer;
         boolean counting = mustCount;
-        boolean deleting = deletedBefore < uploads.get(0).segment.number();
-        // Counted from now, so that the owner cannot pass for one with nothing left to write.
+        int firstSegment = uploads.get(0).segment.number();
+        boolean deleting = deletedBefore < firstSegment;
+        // Counted before the thread starts, so that a fence in between does not take the epoch for idle.
         context.writes.begin(session);
         return GuardFutures.spawn(context.scheduler, () -> {
             try {
-                var checked = new ArrayList<Upload>();
+                var segments = new ArrayList<Checkpoint.Segment>();
                 for (Upload upload : uploads) {
-                    checked.add(counting ? unlessDamaged(upload) : upload);
+                    segments.add(storeKeys(upload, counting, tag, session));
                 }
-                return context.writes.run(session, () -> store(captured, checked, marker, deleting, session));
+                var checkpoint = new Checkpoint(captured.sequence(), segments, captured.synced(), captured.doubts());
+                store.save(session, checkpoint);
+                savedSequence = checkpoint.sequence();
+                if (deleting) {
+                    store.deleteKeysBefore(session, firstSegment);
+                }
+                context.writes.answered(session);
+                return checkpoint;
             } catch (IOException | RuntimeException | OutOfMemoryError failure) {
                 LOG.warn("Cannot save a checkpoint of {}: {}", context.table, failure.toString());
                 throw new UnavailableException("Cannot save a checkpoint", failure);
-            } finally {
-                context.writes.answered(session);
             }
         });
     }
 
-    private Upload unlessDamaged(Upload upload) throws IOException {
-        DictionaryManifest stored = upload.segment.manifest();
-        if (stored.keyCount() == 0 || store.countKeys(upload.segment.number(), stored) == stored.keyCount()) {
-            return upload;
-        }
-        LOG.warn("ClickHouse has lost dictionary rows of {}; storing the dictionary again", context.table);
-        return new Upload(upload.segment.with(DictionaryManifest.NONE), upload.dictionary, upload.ends);
-    }
-
-    private Checkpoint store(Checkpoint captured, List<Upload> uploads, long marker, boolean deleting, Session session)
+    /** Stores the keys that ClickHouse lacks, and returns the segment with the manifest that names them. */
+    private Checkpoint.Segment storeKeys(Upload upload, boolean counting, long tag, Session session)
             throws IOException {
-        var segments = new ArrayList<Checkpoint.Segment>();
-        for (Upload upload : uploads) {
-            DictionaryManifest manifest = upload.segment.manifest();
-            List<BucketEnd> from = manifest.ends(upload.ends.size());
-            if (!from.equals(upload.ends)) {
-                store.saveKeys(session, upload.segment.number(), marker, upload.dictionary, from, upload.ends);
-                manifest = manifest.extendedBy(marker, upload.ends);
-            }
-            segments.add(upload.segment.with(manifest));
+        int number = upload.segment.number();
+        DictionaryManifest manifest = upload.segment.manifest();
+        if (counting && manifest.keyCount() > 0 && store.countKeys(number, manifest) != manifest.keyCount()) {
+            LOG.warn("ClickHouse has lost dictionary rows of {}; storing the dictionary again", context.table);
+            manifest = DictionaryManifest.NONE;
         }
-        var checkpoint = new Checkpoint(captured.sequence(), segments, captured.synced(), captured.doubts());
-        store.save(session, checkpoint);
-        savedSequence = checkpoint.sequence();
-        if (deleting) {
-            store.deleteKeysBefore(session, segments.get(0).number());
+        List<BucketEnd> from = manifest.ends(upload.ends.size());
+        if (!from.equals(upload.ends)) {
+            store.saveKeys(session, number, tag, upload.dictionary, from, upload.ends);
+            manifest = manifest.extendedBy(tag, upload.ends);
         }
-        return checkpoint;
+        return upload.segment.with(manifest);
     }
 }

@@ -16,7 +16,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 
 /**
- * Group commit over one owner's sessions. There is no timer: a lone entry is written at once, small ones gather behind the
+ * Group commit over one epoch's sessions. There is no timer: a lone entry is written at once, small ones gather behind the
  * commit in flight, and a large backlog takes another session. The thread of a group's first entry writes the whole group
  * while the others wait. Once closed, it never opens again. Thread-safe.
  */
@@ -28,7 +28,7 @@ public final class CommitQueue {
     private static final long PARALLEL_BYTES = 256 << 10;
 
     private final TableContext context;
-    private final WriterEpoch owner;
+    private final WriterEpoch epoch;
     private final int sessions;
     private final Deque<Integer> freeSessions = new ArrayDeque<>();
     private final Deque<Entry<?>> waiting = new ArrayDeque<>();
@@ -55,7 +55,7 @@ public final class CommitQueue {
         final long bytes;
         final boolean exclusive;
 
-        /** Completes when it is to lead its group, has been written by another, or is turned away. */
+        /** Completes when this entry's thread is to write its group, another thread has written it, or the queue closes. */
         final CompletableFuture<Void> turn = new CompletableFuture<>();
 
         final List<Entry<?>> members = new ArrayList<>();
@@ -70,23 +70,23 @@ public final class CommitQueue {
         }
     }
 
-    CommitQueue(TableContext context, WriterEpoch owner, int sessions) {
+    CommitQueue(TableContext context, WriterEpoch epoch, int sessions) {
         this.context = context;
-        this.owner = owner;
+        this.epoch = epoch;
         this.sessions = sessions;
         IntStream.range(0, sessions).forEach(freeSessions::add);
     }
 
     /**
-     * Blocks until the item has been written, perhaps with others of an equal group and by their writer.
+     * Blocks until the item has been written, perhaps together with others of an equal group, by one of their threads.
      *
      * @return false if the queue was closed first, so that the item must be decided again
      */
     public <T> boolean write(T item, Object group, long bytes, Writer<T> writer) throws UnavailableException {
-        return pass(new Entry<>(item, group, bytes, false), writer);
+        return submit(new Entry<>(item, group, bytes, false), writer);
     }
 
-    /** Runs a write that is no commit in one of the sessions. Any failure but a refusal leads to a fence. */
+    /** Runs a write other than a commit in one of the sessions. Any failure but a refusal leads to a fence. */
     public <T> T inSession(Task<T> task) throws GuardException {
         return run(task, false);
     }
@@ -108,14 +108,14 @@ public final class CommitQueue {
                 result.completeExceptionally(context.explain(failure));
             }
         };
-        if (!pass(new Entry<>(task, new Object(), 0, alone), runner)) {
+        if (!submit(new Entry<>(task, new Object(), 0, alone), runner)) {
             throw new UnavailableException("The gateway is recovering " + context.table + "; try again");
         }
         return GuardFutures.get(context.scheduler, result);
     }
 
     @SuppressWarnings("unchecked") // Entries of one group have items of one type.
-    private <T> boolean pass(Entry<T> entry, Writer<T> writer) throws UnavailableException {
+    private <T> boolean submit(Entry<T> entry, Writer<T> writer) throws UnavailableException {
         update(() -> waiting.add(entry));
         awaitTurn(entry);
         if (entry.members.isEmpty()) {
@@ -124,7 +124,7 @@ public final class CommitQueue {
         long began = context.scheduler.nanos();
         try {
             writer.write(
-                    entry.members.stream().map(member -> (T) member.item).toList(), new Session(owner, entry.session));
+                    entry.members.stream().map(member -> (T) member.item).toList(), new Session(epoch, entry.session));
             entry.members.forEach(member -> member.written = true);
         } finally {
             if (!entry.written) {
@@ -154,8 +154,8 @@ public final class CommitQueue {
     }
 
     /**
-     * Starts no more commits until {@link #release}, and waits at most that long for those in flight. Where commits take
-     * longer than that, it spares the new ones the wait.
+     * Starts no more commits until {@link #release}, and waits at most that long for those in flight. If the last commit
+     * took longer than that, it returns at once, since waiting would only delay the new ones.
      *
      * @return whether none is in flight
      */
@@ -213,7 +213,7 @@ public final class CommitQueue {
         return needsFence;
     }
 
-    /** Makes a change under the lock, and wakes outside it those whom it lets go on. */
+    /** Makes a change under the lock, and then wakes the entries that may go on. */
     private void update(Runnable change) {
         var woken = new ArrayList<CompletableFuture<Void>>();
         synchronized (this) {

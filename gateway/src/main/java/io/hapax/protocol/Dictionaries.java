@@ -7,7 +7,6 @@ import io.hapax.api.UnavailableException;
 import io.hapax.dictionary.BucketEnd;
 import io.hapax.dictionary.KeyDictionary;
 import io.hapax.protocol.TableState.Progress;
-import java.io.Closeable;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
@@ -24,14 +23,18 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.commons.io.IOUtils;
 import org.apache.commons.io.file.PathUtils;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
- * A table's dictionaries, one for each segment, in this gateway's files. They are brought up to a checkpoint by reading
- * only the keys that they lack, so a standby that follows each checkpoint takes over warm. Nothing in the files is believed
- * until its checksums are the checkpoint's. For the coordinator's thread, but for {@link #failed}.
+ * A table's dictionaries, one for each segment, in this gateway's files. Loading a checkpoint reads only the keys that the
+ * files lack, so a standby that follows each checkpoint takes over warm. A file is used only if its checksum matches the
+ * checkpoint's. For the coordinator's thread, except {@link #failed}.
  */
 public final class Dictionaries {
-    /** Says how far the files went, so that those of a gateway that has been away are extended and not replaced. */
+    private static final Logger LOG = LoggerFactory.getLogger(Dictionaries.class);
+
+    /** This file records where each bucket ended, so that a gateway that was away extends its files instead of replacing them. */
     private static final String BOOKMARK = "extents";
 
     private static final Pattern SEGMENT_DIRECTORY = Pattern.compile("segment-(\\d+)");
@@ -81,7 +84,7 @@ public final class Dictionaries {
      */
     boolean load(List<Checkpoint.Segment> segments, boolean mayLag, Progress progress) throws IOException {
         try {
-            retain(segments.stream().map(Checkpoint.Segment::number).toList());
+            delete(number -> segments.stream().noneMatch(segment -> segment.number() == number));
             boolean complete = true;
             for (Checkpoint.Segment segment : segments) {
                 List<BucketEnd> ends = segment.manifest().ends(buckets);
@@ -106,7 +109,7 @@ public final class Dictionaries {
         BucketEnd end = segment.manifest().ends(buckets).get(bucket);
         boolean inherited = dictionary.end(bucket).count() > 0;
         int offered = extend(dictionary, segment, bucket, progress);
-        // Files of another history also stay short, if they already had some of the keys that were read.
+        // A bucket is also short if its file came from another writer and already held some of the keys just read.
         boolean lags = mayLag && offered < end.count();
         if (inherited && !dictionary.end(bucket).equals(end) && !lags) {
             dictionary.clear(bucket);
@@ -114,7 +117,7 @@ public final class Dictionaries {
         }
     }
 
-    /** Returns the ordinal up to which ClickHouse had keys, or the files did. */
+    /** Appends the keys that the bucket lacks. Returns how many it should now hold. */
     private int extend(KeyDictionary dictionary, Checkpoint.Segment segment, int bucket, Progress progress)
             throws IOException {
         DictionaryManifest manifest = segment.manifest();
@@ -174,10 +177,6 @@ public final class Dictionaries {
         return extents;
     }
 
-    private void retain(List<Integer> segments) throws IOException {
-        delete(segment -> !segments.contains(segment));
-    }
-
     /** Closes the segments' dictionaries and deletes their files. */
     void delete(IntPredicate segments) throws IOException {
         for (int segment : List.copyOf(open.keySet())) {
@@ -200,11 +199,12 @@ public final class Dictionaries {
         }
     }
 
-    /** Gives the memory back. The files stay. */
-    void close() throws IOException {
-        List<KeyDictionary> closing = List.copyOf(open.values());
+    /** Frees the memory, and keeps the files. */
+    void close() {
+        open.values()
+                .forEach(dictionary -> IOUtils.closeQuietly(
+                        dictionary, failure -> LOG.warn("Cannot close the key files in {}", directory, failure)));
         open.clear();
         broken = false;
-        IOUtils.close(closing.toArray(Closeable[]::new));
     }
 }

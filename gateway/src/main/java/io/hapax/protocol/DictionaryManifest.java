@@ -8,7 +8,7 @@ import java.util.List;
 
 /**
  * Which rows of {@code hapax.dictionary} make up a dictionary. An id given out after the last checkpoint may go to another
- * key after a crash, so each range of ids counts only as written by the writer named here. It is stored as JSON.
+ * key after a crash, so a row counts only if it has the writer that its range names here. It is stored as JSON.
  */
 public record DictionaryManifest(@JsonProperty("stretches") List<Range> ranges) {
     public static final DictionaryManifest NONE = new DictionaryManifest(List.of());

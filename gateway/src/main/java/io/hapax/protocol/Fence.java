@@ -10,174 +10,213 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.Set;
 import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Makes sure that no earlier write can land any more. Every write runs in one of its owner's sessions and fails if
- * that session is gone. So a new owner registers, closes all earlier owners' sessions, opens its own, and checks that it
- * is still the greatest: a later owner either is seen by that check or finds these sessions open. For the coordinator's thread.
+ * Gives this gateway the sole right to write a table, and makes sure that no earlier write can still land.
+ *
+ * <p>Every write runs in a session of its epoch, and ClickHouse refuses it once that session is closed. To take over, the
+ * fence registers a new epoch, closes the sessions of all earlier ones, opens its own, and checks that its epoch is still the
+ * newest. If two gateways take over at once, the older either sees the newer in that check, or has its sessions closed by it.
+ *
+ * <pre>
+ * IDLE       → CLAIMING    a take-over registers a new epoch
+ * CLAIMING   → OPENING     the sessions of all earlier epochs are closed
+ * OPENING    → HELD        its own sessions are open, and no newer epoch is registered
+ * HELD       → LOST        a write went unanswered, or a session is gone
+ * LOST       → CLAIMING    the next take-over begins, as it also does from CLAIMING, OPENING and SUPERSEDED
+ * LOST       → SUPERSEDED  another gateway has a newer epoch, which CLAIMING and OPENING may find too
+ * any        → IDLE        the table is released
+ * </pre>
+ *
+ * For the coordinator's thread.
  */
 final class Fence {
-    /** How long a statement that is still running is waited for, before requests are told to come back. */
-    private static final Duration PATIENCE = Duration.ofSeconds(10);
+    /** How long a take-over waits for an insert that is still running. */
+    private static final Duration CLOSE_TIMEOUT = Duration.ofSeconds(10);
 
-    private static final Duration PROBE_INTERVAL = Duration.ofMillis(100);
+    private static final Duration CLOSE_INTERVAL = Duration.ofMillis(100);
 
-    /** Two gateways that cannot hear each other, and both get inserts, take turns no faster than this. */
-    private static final Duration STAND_DOWN = Duration.ofSeconds(5);
+    /** Two gateways that cannot reach each other, and both get inserts, take the table from each other at most this often. */
+    private static final Duration YIELD_TIME = Duration.ofSeconds(5);
+
+    /** A competing gateway that is alive closes this one's sessions well within this time. */
+    private static final Duration TAKE_OVER_TIME = Duration.ofSeconds(3);
+
+    enum State {
+        IDLE,
+        CLAIMING,
+        OPENING,
+        HELD,
+        LOST,
+        SUPERSEDED;
+
+        boolean mayBecome(State next) {
+            return switch (next) {
+                case IDLE -> true;
+                case CLAIMING -> this != HELD;
+                case OPENING -> this == CLAIMING;
+                case HELD -> this == OPENING;
+                case LOST -> this == HELD;
+                case SUPERSEDED -> this == LOST || this == CLAIMING || this == OPENING;
+            };
+        }
+    }
 
     private final TableContext context;
     private final SessionBackend sessions;
     private final long gateway;
-
-    /** The last owner that this gateway tried to register. */
-    private @Nullable WriterEpoch attempted;
-    /** Whether that owner has yet to open a session. */
-    private boolean unopened;
-
-    /** The last owner that it became. */
-    private @Nullable WriterEpoch held;
-
+    private State state = State.IDLE;
     private String server = "";
-    private boolean superseded;
+
+    /** The newest epoch that this gateway has tried to register. */
+    private WriterEpoch epoch;
+
+    /** Whether that epoch may be registered, and has never had a session. */
+    private boolean unused;
+
+    /** The epoch last held, unless the table has been released or another gateway has taken it since. */
+    private @Nullable WriterEpoch lastHeld;
+
+    /** Whether the next take-over goes ahead even if another gateway has a newer epoch. */
+    private boolean forced;
+
     private long supersededNanos;
-    private long lookedForRivalNanos;
-
-    /** Whether the next take-over yields to nobody who has written before it. */
-    private boolean insisting;
-
-    /**
-     * The right to write.
-     *
-     * @param unbroken whether nobody else can have written since this gateway's previous tenure
-     */
-    record Tenure(WriterEpoch owner, boolean unbroken) {}
+    private long checkedNanos;
+    private OptionalLong competitorSeenNanos = OptionalLong.empty();
+    private volatile boolean ownersChanged;
 
     Fence(TableContext context) {
         this.context = context;
         this.sessions = context.store.sessions();
         this.gateway = context.scheduler.random();
+        this.epoch = new WriterEpoch(0, gateway);
     }
 
-    boolean isSuperseded() {
-        return superseded && !insisting;
+    State state() {
+        return state;
     }
 
-    /** Forgets the last tenure, so that the next take-over yields to nobody who has written since. */
-    void startOver() {
-        held = null;
-        superseded = false;
-    }
-
-    void insist() {
-        insisting = true;
-    }
-
-    /** Whether the gateways that shut this one out have all given the table up. It asks only now and then. */
-    boolean hasRivalLeft() {
-        if (!context.scheduler.hasPassed(STAND_DOWN, lookedForRivalNanos)) {
-            return false;
+    /** The epoch under which this gateway writes. */
+    WriterEpoch epoch() {
+        if (state != State.HELD) {
+            throw new IllegalStateException("The fence of " + context.table + " is " + state + ", not HELD");
         }
-        lookedForRivalNanos = context.scheduler.nanos();
-        try {
-            sessions.chooseServer();
-            return !hasRival();
-        } catch (IOException unknown) {
-            return false;
+        return epoch;
+    }
+
+    boolean holds(WriterEpoch other) {
+        return state == State.HELD && epoch.equals(other);
+    }
+
+    private void moveTo(State next) {
+        if (!state.mayBecome(next)) {
+            throw new IllegalStateException(
+                    "The fence of " + context.table + " cannot go from " + state + " to " + next);
+        }
+        state = next;
+    }
+
+    /** Gives up the epoch that is held, if any, so that the next write needs a take-over. */
+    void lose() {
+        if (state == State.HELD) {
+            moveTo(State.LOST);
         }
     }
 
-    /** Whether another gateway is registered and not retired. */
-    boolean hasRival() throws IOException {
-        return hasWritingRival(sessions.owners(Long.MAX_VALUE));
+    void forceNextTakeOver() {
+        forced = true;
     }
 
-    private boolean hasWritingRival(List<Registration> known) {
-        return known.stream()
-                .anyMatch(other -> !other.retired() && other.owner().gateway() != gateway);
+    boolean isYielding() {
+        return state == State.SUPERSEDED && !forced;
     }
 
-    Tenure takeOver() throws IOException {
+    /** Returns whether no other gateway can have written since this one last held the table. */
+    boolean takeOver() throws IOException {
         server = sessions.chooseServer();
-        long heldEpoch = held == null ? Long.MAX_VALUE : held.epoch();
-        List<Registration> known = sessions.owners(heldEpoch);
-        List<Registration> writing =
-                known.stream().filter(other -> !other.retired()).toList();
-        if (!insisting && !superseded && held != null && hasRivalAbove(held, writing)) {
-            throw standDown();
+        long since = lastHeld == null ? Long.MAX_VALUE : lastHeld.number();
+        List<Registration> known = sessions.owners(since);
+        if (!forced && lastHeld != null && hasNewer(lastHeld, Registration.active(known))) {
+            throw supersede();
         }
-        if (isSuperseded() && !context.scheduler.hasPassed(STAND_DOWN, supersededNanos) && hasWritingRival(known)) {
-            throw anotherOwner();
+        if (isYielding() && !context.scheduler.hasPassed(YIELD_TIME, supersededNanos) && hasCompetitor(known)) {
+            throw moved();
         }
-
-        WriterEpoch owner = nextOwner(known);
-        attempted = owner;
-        unopened = true;
-
-        sessions.register(owner);
-        known = sessions.owners(Math.min(heldEpoch, owner.epoch()));
-        checkGreatest(owner, known);
-        shutOut(known.stream()
-                .filter(other -> !other.retired() && !other.owner().equals(owner))
+        moveTo(State.CLAIMING);
+        epoch = nextEpoch(known);
+        unused = true;
+        sessions.register(epoch);
+        known = sessions.owners(Math.min(since, epoch.number()));
+        requireNewest(known);
+        fence(Registration.active(known).stream()
+                .filter(other -> !other.epoch().equals(epoch))
                 .toList());
-        unopened = false;
-        GuardFutures.together(context.scheduler, Session.COUNT, index -> sessions.open(new Session(owner, index)));
-        checkGreatest(owner, sessions.owners(owner.epoch()));
-        var tenure = new Tenure(owner, held != null && !superseded && !hasRivalAbove(held, known));
-        held = owner;
-        superseded = false;
-        insisting = false;
-        return tenure;
+
+        moveTo(State.OPENING);
+        unused = false;
+        GuardFutures.together(context.scheduler, Session.COUNT, index -> sessions.open(new Session(epoch, index)));
+        requireNewest(sessions.owners(epoch.number()));
+
+        moveTo(State.HELD);
+        boolean noOtherWriter = lastHeld != null && !hasNewer(lastHeld, known);
+        lastHeld = epoch;
+        forced = false;
+        return noOtherWriter;
     }
 
-    /** An attempt that got no further than the earlier owners is taken up again, or an outage would leave thousands to shut out. */
-    private WriterEpoch nextOwner(List<Registration> known) {
+    /** An unused epoch is taken again. Otherwise the retries during an outage would leave thousands to fence. */
+    private WriterEpoch nextEpoch(List<Registration> known) {
         Optional<Registration> last = Registration.last(known);
-        if (unopened
-                && attempted != null
-                && last.equals(Optional.of(new Registration(attempted, sessions.account(), server, false)))) {
-            return attempted;
+        if (unused && last.equals(Optional.of(ownRegistration()))) {
+            return epoch;
         }
-        long epoch = last.map(other -> other.owner().epoch()).orElse(0L);
-        return new WriterEpoch(1 + Math.max(epoch, attempted == null ? 0 : attempted.epoch()), gateway);
+        long newest = last.map(other -> other.epoch().number()).orElse(0L);
+        return new WriterEpoch(1 + Math.max(newest, epoch.number()), gateway);
     }
 
-    /** Spares the next owner the work, which it could not do under another account. */
-    void giveUp(WriterEpoch owner) throws IOException {
-        if (hasLeftNothing(owner)) {
-            // It sends nothing more, so its sessions may be left to expire.
-            sessions.retire(List.of(owner));
-        } else {
-            shutOut(List.of(new Registration(owner, sessions.account(), server, false)));
-        }
+    private Registration ownRegistration() {
+        return new Registration(epoch, sessions.account(), server, false);
     }
 
-    /** Strikes off an owner that opened no session. It would pass for a writer, and tie the table to its replica. */
-    void giveUpAttempt() throws IOException {
-        if (unopened && attempted != null) {
-            unopened = false;
-            sessions.retire(List.of(attempted));
+    private void requireNewest(List<Registration> known) throws UnavailableException {
+        if (hasNewer(epoch, known)) {
+            throw supersede();
         }
-    }
-
-    private void checkGreatest(WriterEpoch owner, List<Registration> known) throws UnavailableException {
-        if (hasRivalAbove(owner, known)) {
-            throw standDown();
-        }
-        if (known.stream().noneMatch(other -> other.owner().equals(owner) && !other.retired())) {
+        if (Registration.active(known).stream().map(Registration::epoch).noneMatch(epoch::equals)) {
             throw new UnavailableException("ClickHouse lost the record of who writes " + context.table);
         }
     }
 
-    private boolean hasRivalAbove(WriterEpoch owner, List<Registration> known) {
+    private boolean hasNewer(WriterEpoch own, List<Registration> known) {
         return known.stream()
-                .map(Registration::owner)
-                .anyMatch(other -> other.gateway() != gateway && other.compareTo(owner) > 0);
+                .map(Registration::epoch)
+                .anyMatch(other -> other.gateway() != gateway && other.compareTo(own) > 0);
     }
 
-    private void shutOut(List<Registration> earlier) throws IOException {
+    private boolean hasCompetitor(List<Registration> known) {
+        return Registration.active(known).stream()
+                .anyMatch(other -> other.epoch().gateway() != gateway);
+    }
+
+    private MovedException supersede() {
+        moveTo(State.SUPERSEDED);
+        lastHeld = null;
+        forced = false;
+        supersededNanos = context.scheduler.nanos();
+        checkedNanos = supersededNanos;
+        return moved();
+    }
+
+    private MovedException moved() {
+        return new MovedException("Another gateway has taken over " + context.table);
+    }
+
+    /** Closes the sessions of these epochs, and retires them. */
+    private void fence(List<Registration> earlier) throws IOException {
         var servers = new TreeSet<>(Set.of(server));
         for (Registration other : earlier) {
             if (!other.account().equals(sessions.account())) {
@@ -186,55 +225,109 @@ final class Fence {
                                 + " SIGTERM, or release the guard and set it again")
                         .formatted(context.table, other.account()));
             }
-            if (other.server().equals(server)
-                    || !(hasLeftNothing(other.owner()) || cameTooLate(other.owner(), earlier))) {
+            if (other.server().equals(server) || !(isAnswered(other.epoch()) || neverWrote(other.epoch(), earlier))) {
                 servers.add(other.server());
                 for (int index = 0; index < Session.COUNT; index++) {
-                    close(new Session(other.owner(), index), other.server());
+                    close(new Session(other.epoch(), index), other.server());
                 }
             }
         }
         sessions.requireSettled(servers);
         if (!earlier.isEmpty()) {
-            List<WriterEpoch> owners = earlier.stream().map(Registration::owner).toList();
-            sessions.retire(owners);
-            owners.forEach(context.writes::retired);
+            List<WriterEpoch> epochs = earlier.stream().map(Registration::epoch).toList();
+            sessions.retire(epochs);
+            epochs.forEach(context.writes::retired);
         }
     }
 
-    /** Only an owner itself can know that. It is what lets it move on from a replica that is down. */
-    private boolean hasLeftNothing(WriterEpoch other) {
+    /** A gateway knows this only of its own epochs. Their sessions need no closing, so their replica may be down. */
+    private boolean isAnswered(WriterEpoch other) {
         return other.gateway() == gateway && context.writes.areAnswered(other);
     }
 
-    /** The last fence retired all whom it saw. A lesser owner that registered after that saw a greater one, and never wrote. */
-    private boolean cameTooLate(WriterEpoch other, List<Registration> known) {
-        return held != null
-                && other.compareTo(held) < 0
-                && known.stream().map(Registration::owner).anyMatch(held::equals);
+    /** The last take-over retired every epoch that it saw. An older one that registered later saw the newer, and stopped. */
+    private boolean neverWrote(WriterEpoch other, List<Registration> earlier) {
+        return lastHeld != null
+                && other.compareTo(lastHeld) < 0
+                && earlier.stream().map(Registration::epoch).anyMatch(lastHeld::equals);
     }
 
     private void close(Session session, String on) throws IOException {
         long start = context.scheduler.nanos();
         for (Probe probe = sessions.close(session, on); probe != Probe.ABSENT; probe = sessions.close(session, on)) {
-            if (context.scheduler.hasPassed(PATIENCE, start)) {
+            if (context.scheduler.hasPassed(CLOSE_TIMEOUT, start)) {
                 throw new UnavailableException("An earlier insert into " + context.table + " is still running");
             }
             if (probe == Probe.BUSY) {
-                context.scheduler.sleep(PROBE_INTERVAL);
+                context.scheduler.sleep(CLOSE_INTERVAL);
             }
         }
     }
 
-    private UnavailableException standDown() {
-        superseded = true;
-        insisting = false;
-        supersededNanos = context.scheduler.nanos();
-        lookedForRivalNanos = supersededNanos;
-        return anotherOwner();
+    /** Retires this gateway's epoch where it can, which spares the next owner a fence that may be beyond its reach. */
+    void release() throws IOException {
+        boolean held = state == State.HELD;
+        boolean harmless = unused || (held && isAnswered(epoch));
+        abandon();
+        if (harmless) {
+            sessions.retire(List.of(epoch));
+        } else if (held) {
+            fence(List.of(ownRegistration()));
+        }
     }
 
-    private UnavailableException anotherOwner() {
-        return new MovedException("Another gateway has taken over " + context.table);
+    /** Stops writing, and leaves it to the next owner to close the sessions. */
+    void abandon() {
+        moveTo(State.IDLE);
+        lastHeld = null;
+        unused = false;
+    }
+
+    /** Whether the gateways that took the table have all released it. It asks ClickHouse only every few seconds. */
+    boolean haveCompetitorsLeft() {
+        if (!context.scheduler.hasPassed(YIELD_TIME, checkedNanos)) {
+            return false;
+        }
+        checkedNanos = context.scheduler.nanos();
+        try {
+            sessions.chooseServer();
+            return !hasCompetitor(sessions.owners(Long.MAX_VALUE));
+        } catch (IOException unknown) {
+            return false;
+        }
+    }
+
+    /** Any thread may report that {@code hapax.owners} has changed. */
+    void noticeOwners() {
+        ownersChanged = true;
+    }
+
+    /**
+     * Whether another gateway registered an epoch and then died or gave up. Its sessions can be closed only on its replica,
+     * so the caller takes over again while that replica is still there. In doubt, the answer is yes.
+     */
+    boolean hasAbandonedCompetitor() {
+        boolean seen = competitorSeenNanos.isPresent();
+        if (seen ? !context.scheduler.hasPassed(TAKE_OVER_TIME, competitorSeenNanos.getAsLong()) : !ownersChanged) {
+            return false;
+        }
+        ownersChanged = false;
+        competitorSeenNanos = OptionalLong.empty();
+        try {
+            if (!hasCompetitor(sessions.owners(Long.MAX_VALUE))) {
+                return false;
+            }
+            if (seen) {
+                // This throws if the competitor is alive, and has closed the session.
+                context.store.table().snapshot(Session.ofCoordinator(epoch()));
+                forced = true;
+            } else {
+                competitorSeenNanos = OptionalLong.of(context.scheduler.nanos());
+            }
+            return seen;
+        } catch (IOException unknown) {
+            ownersChanged = true;
+            return true;
+        }
     }
 }

@@ -7,21 +7,21 @@ import java.util.HashMap;
 import java.util.Map;
 
 /**
- * Counts each owner's writes that ClickHouse has not answered. An owner with none can leave a replica that it no longer
- * reaches, since nothing of its own can still land there. Thread-safe.
+ * Counts each epoch's writes that ClickHouse has not answered. A gateway may leave a replica that is down if its epoch has
+ * none, since nothing can still land there. Thread-safe.
  */
 public final class InFlightWrites {
     private final Map<WriterEpoch, Integer> unanswered = new HashMap<>();
 
     public synchronized void begin(Session session) {
-        unanswered.merge(session.owner(), 1, Integer::sum);
+        unanswered.merge(session.epoch(), 1, Integer::sum);
     }
 
     synchronized void answered(Session session) {
-        unanswered.computeIfPresent(session.owner(), (owner, count) -> count == 1 ? null : count - 1);
+        unanswered.computeIfPresent(session.epoch(), (epoch, count) -> count == 1 ? null : count - 1);
     }
 
-    /** Any failure but a refusal leaves it unanswered. */
+    /** Runs the write. Any failure but ClickHouse's refusal leaves it unanswered. */
     public <T> T run(Session session, GuardFutures.Task<T> write) throws IOException {
         begin(session);
         try {
@@ -34,11 +34,11 @@ public final class InFlightWrites {
         }
     }
 
-    synchronized boolean areAnswered(WriterEpoch owner) {
-        return !unanswered.containsKey(owner);
+    synchronized boolean areAnswered(WriterEpoch epoch) {
+        return !unanswered.containsKey(epoch);
     }
 
-    synchronized void retired(WriterEpoch owner) {
-        unanswered.remove(owner);
+    synchronized void retired(WriterEpoch epoch) {
+        unanswered.remove(epoch);
     }
 }

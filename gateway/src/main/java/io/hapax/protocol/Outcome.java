@@ -10,10 +10,10 @@ public sealed interface Outcome {
     /** The table and all its views have the rows. */
     record Stored() implements Outcome {}
 
-    /** It never started, because its server or its session was not to be had. */
+    /** It never started, because its server was unreachable or its session was gone. */
     record Fenced() implements Outcome {}
 
-    /** It is over. Some or all of the rows may have landed. */
+    /** ClickHouse ended it with an error. Some or all of the rows may have landed. */
     record Refused(RefusedException error) implements Outcome {}
 
     /** It may have landed, and until its session is closed it still may. */

@@ -3,10 +3,14 @@ package io.hapax.protocol;
 import io.hapax.parts.TableSnapshot;
 
 /**
- * What requests work with.
+ * What requests work with while a table is served.
  *
- * @param snapshot the last that has been taken in
- * @param ownedSince a stamp since which no other gateway has written the table
+ * @param snapshot the newest that the state has taken in
+ * @param ownedSince the logical time since which no other gateway has written the table
  */
 public record Serving<S extends TableState>(
-        S state, CommitQueue commits, TableSnapshot snapshot, long ownedSince, WriterEpoch owner) {}
+        S state, CommitQueue commits, TableSnapshot snapshot, long ownedSince, WriterEpoch epoch) {
+    Serving<S> with(TableSnapshot newer) {
+        return new Serving<>(state, commits, newer, ownedSince, epoch);
+    }
+}

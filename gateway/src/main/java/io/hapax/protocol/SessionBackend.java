@@ -6,24 +6,21 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 
-/** Who may write, and the sessions they write in. */
+/** What the {@link Fence} needs of ClickHouse: the register of epochs, and the sessions that they write in. */
 public interface SessionBackend {
-    /** The account under which this store's sessions are opened. */
+    /** The account that opens the sessions. No other can close them. */
     String account();
 
-    /** Picks the server that all further calls of this store go to, and names it. Only replicas give a choice. */
+    /** Picks the replica that all further statements of this {@link Store} go to, and returns its id. */
     String chooseServer() throws IOException;
 
-    /**
-     * The owners from that epoch on, the last one, and all that are not yet retired. None is missing that was
-     * registered before this call, on whichever replica.
-     */
+    /** The epochs from that number on, the newest one, and all that are active, on whichever replica they were registered. */
     List<Registration> owners(long fromEpoch) throws IOException;
 
-    void register(WriterEpoch owner) throws IOException;
+    void register(WriterEpoch epoch) throws IOException;
 
-    /** Records that these owners can never write again. */
-    void retire(List<WriterEpoch> owners) throws IOException;
+    /** Records that these epochs can never write again. */
+    void retire(List<WriterEpoch> epochs) throws IOException;
 
     void open(Session session) throws IOException;
 
@@ -31,14 +28,19 @@ public interface SessionBackend {
     Probe close(Session session, String server) throws IOException;
 
     /**
-     * Returns if every insert that has ended on those servers is either agreed on by all replicas or gone for good.
-     * A replica that lost Keeper's answer shows the rows for minutes without knowing which.
+     * Throws unless every insert that has ended on those servers is either known to all replicas or gone for good. A replica
+     * that lost Keeper's answer to an insert shows its rows for minutes without knowing which.
      */
     void requireSettled(Set<String> servers) throws IOException;
 
-    record Registration(WriterEpoch owner, String account, String server, boolean retired) {
+    /** A row of {@code hapax.owners}. An epoch is active until it is retired. */
+    record Registration(WriterEpoch epoch, String account, String server, boolean retired) {
         public static Optional<Registration> last(List<Registration> known) {
-            return known.stream().max(Comparator.comparing(Registration::owner));
+            return known.stream().max(Comparator.comparing(Registration::epoch));
+        }
+
+        public static List<Registration> active(List<Registration> known) {
+            return known.stream().filter(other -> !other.retired).toList();
         }
     }
 

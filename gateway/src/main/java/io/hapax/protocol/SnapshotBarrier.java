@@ -21,8 +21,12 @@ public final class SnapshotBarrier {
     private @Nullable Round running;
     private @Nullable CompletableFuture<Void> next;
 
-    /** @param afterChange whether it is the first since the table was known to change */
-    record Round(long stamp, boolean afterChange, CompletableFuture<Void> passed, AtomicBoolean awaited) {
+    /**
+     * One snapshot, and the requests that wait for it.
+     *
+     * @param afterChange whether it is the first since the table was known to change
+     */
+    record Round(long time, boolean afterChange, CompletableFuture<Void> passed, AtomicBoolean awaited) {
         boolean isAwaited() {
             return awaited.get();
         }
@@ -37,14 +41,14 @@ public final class SnapshotBarrier {
         changedAt = LogicalClock.next();
     }
 
-    /** Whether a snapshot that began after the stamp has been taken in. */
-    public boolean hasPassed(long stamp) {
-        return passedAt > stamp;
+    /** Whether a snapshot that began after that time has been taken in. */
+    public boolean hasPassed(long time) {
+        return passedAt > time;
     }
 
-    /** Completes once a snapshot has been taken in that began after the stamp, and after the last known change. */
-    public CompletableFuture<Void> after(long stamp) {
-        long least = Math.max(stamp, changedAt);
+    /** Completes once a snapshot has been taken in that began after that time, and after the last known change. */
+    public CompletableFuture<Void> after(long time) {
+        long least = Math.max(time, changedAt);
         if (hasPassed(least)) {
             return PASSED;
         }
@@ -56,7 +60,7 @@ public final class SnapshotBarrier {
             if (closedBy != null) {
                 return CompletableFuture.failedFuture(closedBy);
             }
-            if (running != null && running.stamp > least) {
+            if (running != null && running.time > least) {
                 running.awaited.set(true);
                 return running.passed;
             }
@@ -85,7 +89,7 @@ public final class SnapshotBarrier {
 
     void pass(Round round) {
         synchronized (this) {
-            passedAt = round.stamp;
+            passedAt = round.time;
             running = null;
         }
         round.passed.complete(null);

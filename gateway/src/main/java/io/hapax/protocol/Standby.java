@@ -17,7 +17,7 @@ final class Standby {
     /** A table that remembers forever has a checkpoint for every insert. */
     private static final Duration LEAST_INTERVAL = Duration.ofSeconds(1);
 
-    /** So many failures in a row are no passing trouble. */
+    /** Fewer failures in a row are not worth a log line. */
     private static final int FAILURES_BEFORE_WARNING = 5;
 
     private final TableContext context;
@@ -34,7 +34,7 @@ final class Standby {
         this.notBeforeNanos = context.scheduler.nanos();
     }
 
-    /** Reports a new checkpoint. Any thread may. */
+    /** Reports a new checkpoint. Any thread may call this. */
     void noticeCheckpoint() {
         behind = true;
         context.coordinator.ring();

@@ -14,11 +14,11 @@ import org.jspecify.annotations.Nullable;
  * The state of the table that a checkpoint accounts for. It is stored as JSON under these names.
  *
  * @param unread selects those of the parts whose keys may be missing from the checkpoint; null for none
- * @param needsScan whether rows have been removed, and it has yet to be found out which
+ * @param needsScan whether rows have been removed, and no scan has yet found out which
  * @param duplicateRows rows whose key another row has too
  * @param viewsCompleteAt the second up to which every commit's views are known to have followed; 0 for the clock's
  * @param viewsBehind whether a view is known to lack rows of keys that are still pending
- * @param last whether its writer stopped in good order, and wrote nothing afterwards
+ * @param last whether its writer shut down cleanly, and wrote nothing afterwards
  * @param marks one for each bucket of a primary-key table
  */
 public record SyncedParts(

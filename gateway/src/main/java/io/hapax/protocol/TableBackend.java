@@ -29,7 +29,7 @@ public interface TableBackend {
     /**
      * Reads the key of every row in the selected parts.
      *
-     * @param snapshot gives the key's types, and the parts by which each row's {@link Origin} is told
+     * @param snapshot gives the key's types, and the parts that decide each row's {@link Origin}
      * @throws StoppedException if rows are hidden from the service account
      */
     void read(TableSnapshot snapshot, PartFilter parts, KeySink sink) throws IOException;

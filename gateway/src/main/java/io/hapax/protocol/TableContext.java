@@ -13,7 +13,7 @@ import java.util.HexFormat;
 
 /** What all parts of one table's writer share. Thread-safe. */
 public final class TableContext {
-    /** How long a request waits for a recovery, a repair or a mutation, before it is told to come back. */
+    /** How long a request waits for a recovery, a repair or a mutation, before it gets a 503. */
     public static final Duration TIMEOUT = Duration.ofSeconds(20);
 
     public final TableName table;
@@ -59,7 +59,7 @@ public final class TableContext {
         }
     }
 
-    /** Any failure as one that a client can be given. */
+    /** Wraps any failure as one that can be reported to a client. */
     public GuardException explain(Throwable failure) {
         return failure instanceof GuardException error
                 ? error

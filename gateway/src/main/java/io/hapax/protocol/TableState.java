@@ -9,8 +9,8 @@ import java.util.List;
 import java.util.Optional;
 
 /**
- * What an owner knows of its table, in the way of the table's kind. It lasts for as long as no other gateway writes the
- * table. Unless a method says otherwise, only the {@link TableCoordinator} calls it.
+ * What the owner keeps in memory of its table; each kind of table has its own. It lasts as long as no other gateway writes
+ * the table. Only the coordinator's thread calls it, unless a method says otherwise.
  */
 public interface TableState {
 
@@ -27,7 +27,7 @@ public interface TableState {
         STATEMENT
     }
 
-    /** Hears how far a long read has come, and may end it by throwing. */
+    /** Is told the progress of a long read, and may cancel it by throwing. */
     interface Progress {
         void advanced(long read, long expected) throws IOException;
     }
@@ -42,12 +42,10 @@ public interface TableState {
      */
     TableSnapshot recover(Session session, Progress progress) throws IOException;
 
-    /**
-     * Takes in a snapshot while commits go on. It may close the queue, to have {@link #recover} called.
-     */
+    /** Takes a snapshot and applies it while commits go on. It may close the queue, to have {@link #recover} called. */
     TableSnapshot follow(Session session, CommitQueue commits, Reason reason) throws IOException;
 
-    /** Whether it wants {@link #follow} called though nobody asks. */
+    /** Whether {@link #follow} is due even if no request waits for a snapshot. */
     boolean isDue();
 
     /** Rises with every change that a checkpoint would record. */

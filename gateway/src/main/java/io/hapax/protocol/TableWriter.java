@@ -22,11 +22,11 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One gateway's writer of one table. A subclass decides what becomes of each row; this class gives it a state that is true
- * to the table, and the right to write. Thread-safe; a method that returns no future may block.
+ * One gateway's writer of one table. A subclass decides what becomes of each row. This class gives it the right to write,
+ * and a state that has caught up with the table. Thread-safe; a method that returns no future may block.
  */
 public abstract class TableWriter<S extends TableState> implements DedupTable, AutoCloseable {
-    /** How long SQL that may be running inside a commit waits for a snapshot, which may be waiting for that commit. */
+    /** A SQL function may be running inside a commit that the snapshot waits for, so it waits no longer than this. */
     private static final Duration READER_TIMEOUT = Duration.ofSeconds(1);
 
     protected final TableContext context;
@@ -46,7 +46,7 @@ public abstract class TableWriter<S extends TableState> implements DedupTable, A
     @SuppressWarnings("this-escape") // The coordinator does not run before start().
     protected TableWriter(TableContext context, Path directory) {
         this.context = context;
-        this.coordinator = new TableCoordinator<>(context, this::open, directory);
+        this.coordinator = new TableCoordinator<>(context, new Recovery<>(context, this::open, directory));
     }
 
     /** Makes the state of its kind of table. Called by the coordinator after each take-over. */
@@ -60,8 +60,8 @@ public abstract class TableWriter<S extends TableState> implements DedupTable, A
     }
 
     /**
-     * Changes its role, which is the owner's until then. An owner that is told so again takes the table back from whoever
-     * has fenced it.
+     * Changes its role, which is owner at first. An owner that is made owner again takes the table back from a gateway
+     * that has fenced it.
      *
      * @return completes once a former owner has given the table up
      */
@@ -76,12 +76,12 @@ public abstract class TableWriter<S extends TableState> implements DedupTable, A
 
     /** Asks for a snapshot soon, because the table seems to have changed. */
     public final void notice() {
-        coordinator.notice();
+        coordinator.noticeChange();
     }
 
     /** Tells it that {@code hapax.owners} has changed. */
     public final void noticeOwners() {
-        coordinator.noticeOwners();
+        coordinator.recovery.fence.noticeOwners();
     }
 
     /** Makes the next insert wait for a snapshot, because the table may have changed. */
@@ -92,14 +92,14 @@ public abstract class TableWriter<S extends TableState> implements DedupTable, A
     /** Never blocks. */
     public final Standing standing() {
         return new Standing(
-                lastServed().map(last -> last.owner().epoch()).orElse(0L),
-                coordinator.checkpointer.savedSequence(),
+                lastServed().map(last -> last.epoch().number()).orElse(0L),
+                coordinator.recovery.checkpointer.savedSequence(),
                 coordinator.standby.isWarm());
     }
 
     /** It may be out of date, and its queue closed. Never blocks. */
     public final Optional<Serving<S>> lastServed() {
-        return coordinator.lastServed();
+        return Optional.ofNullable(coordinator.recovery.serving);
     }
 
     /** Waits until the table is served, under a snapshot that is newer than its last known change. */
@@ -107,10 +107,10 @@ public abstract class TableWriter<S extends TableState> implements DedupTable, A
         return servingAfter(0);
     }
 
-    /** The same, under a snapshot that began after the stamp. */
-    public final Serving<S> servingAfter(long stamp) throws GuardException {
+    /** The same, under a snapshot that began after that logical time. */
+    public final Serving<S> servingAfter(long time) throws GuardException {
         long began = context.scheduler.nanos();
-        for (long least = stamp;
+        for (long least = time;
                 !context.scheduler.hasPassed(TableContext.TIMEOUT, began);
                 least = LogicalClock.next()) {
             if (!await(context.barrier.after(least), TableContext.TIMEOUT)) {
@@ -122,7 +122,7 @@ public abstract class TableWriter<S extends TableState> implements DedupTable, A
                 return open.get();
             }
         }
-        GuardStatus.Progress progress = coordinator.condition().progress();
+        GuardStatus.Progress progress = coordinator.state.status().progress();
         throw new UnavailableException(
                 progress == null
                         ? "The gateway is still waiting for ClickHouse to answer about " + table()
@@ -137,20 +137,20 @@ public abstract class TableWriter<S extends TableState> implements DedupTable, A
             throw coordinator.moved();
         }
         context.scheduler.await(context.barrier.after(0), READER_TIMEOUT);
-        Optional<Serving<S>> last = lastServed().filter(any -> !coordinator.isCatchingUp());
+        Optional<Serving<S>> last = lastServed().filter(any -> !coordinator.recovery.isIncomplete());
         return last.isPresent() ? last.get() : serving();
     }
 
     /** Returns once a checkpoint that was captured after this call is stored. */
     public final void awaitCheckpoint() throws GuardException {
-        if (!await(coordinator.checkpointer.nextSaved(), Duration.ofHours(1))) {
+        if (!await(coordinator.recovery.checkpointer.nextSaved(), Duration.ofHours(1))) {
             throw new UnavailableException("The checkpoint of " + table() + " is still being stored");
         }
     }
 
-    /** Returns false if the time runs out. Whoever began to wait after the coordinator's last step is dismissed here. */
+    /** Returns false if the time runs out. It throws if the coordinator has ended, since nobody would answer. */
     private boolean await(CompletableFuture<Void> event, Duration limit) throws GuardException {
-        if (!event.isDone() && coordinator.ended().isDone()) {
+        if (!event.isDone() && coordinator.ended.isDone()) {
             throw coordinator.closed();
         }
         context.scheduler.await(event, limit);
@@ -165,9 +165,9 @@ public abstract class TableWriter<S extends TableState> implements DedupTable, A
         return GuardFutures.spawn(context.scheduler, () -> {
             context.counters.queuedBytes.add(batch.sizeBytes());
             try {
-                InsertResult receipt = work.run();
-                context.counters.add(receipt);
-                return receipt;
+                InsertResult result = work.run();
+                context.counters.add(result);
+                return result;
             } finally {
                 context.counters.queuedBytes.add(-batch.sizeBytes());
             }
@@ -205,20 +205,20 @@ public abstract class TableWriter<S extends TableState> implements DedupTable, A
     }
 
     @Override
-    public void refresh(Duration patience) {
+    public void refresh(Duration timeout) {
         if (!coordinator.isStandingBy()) {
             notice();
-            context.scheduler.await(context.barrier.after(arrive()), patience);
+            context.scheduler.await(context.barrier.after(arrive()), timeout);
         }
     }
 
     @Override
     public final GuardStatus status() {
-        TableCoordinator.Condition condition = coordinator.condition();
+        CoordinatorState.Status status = coordinator.state.status();
         return new GuardStatus(
-                condition.state(),
-                condition.message(),
-                condition.progress(),
+                status.state(),
+                status.message(),
+                status.progress(),
                 lastServed().map(last -> last.state().contents()).orElse(GuardStatus.Contents.NONE),
                 context.counters.snapshot(),
                 auditStatus());
@@ -227,9 +227,9 @@ public abstract class TableWriter<S extends TableState> implements DedupTable, A
     /** Lets the commits in flight end, saves a checkpoint and gives the table up. */
     @Override
     public final void close() {
-        CompletableFuture<Void> ended = coordinator.close();
+        coordinator.close();
         start();
-        context.scheduler.await(ended);
-        coordinator.dismiss(coordinator.closed());
+        context.scheduler.await(coordinator.ended);
+        coordinator.failWaiters(coordinator.closed());
     }
 }

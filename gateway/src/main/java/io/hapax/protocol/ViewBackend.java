@@ -40,7 +40,7 @@ public interface ViewBackend {
     void deleteKeys(Session session) throws IOException;
 
     /**
-     * Brings a view in doubt back in line.
+     * Fills or rebuilds a view that is in doubt.
      *
      * @param onFirstWrite is run before the view is touched
      * @throws RefusedException if that cannot be done, and nothing is still running

@@ -1,19 +1,14 @@
 package io.hapax.protocol;
 
-import java.util.Comparator;
-
 /**
- * One gateway's one turn at writing a table. Only the greatest owner may write.
+ * A fencing token: one gateway's right to write a table, until a newer epoch is registered in {@code hapax.owners}.
  *
- * @param gateway a random number, which settles a race for an epoch and keeps session names from repeating
- *     even if ClickHouse loses the newest epochs
+ * @param gateway a random number. It orders two gateways that claim the same epoch, and keeps session names unique even if
+ *     ClickHouse loses the newest epochs.
  */
-public record WriterEpoch(long epoch, long gateway) implements Comparable<WriterEpoch> {
-    private static final Comparator<WriterEpoch> ORDER =
-            Comparator.comparingLong(WriterEpoch::epoch).thenComparingLong(WriterEpoch::gateway);
-
+public record WriterEpoch(long number, long gateway) implements Comparable<WriterEpoch> {
     @Override
     public int compareTo(WriterEpoch other) {
-        return ORDER.compare(this, other);
+        return number == other.number ? Long.compare(gateway, other.gateway) : Long.compare(number, other.number);
     }
 }

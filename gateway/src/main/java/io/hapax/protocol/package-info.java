@@ -1,6 +1,6 @@
 /**
- * What every kind of table shares: one fenced writer, group commit, snapshots and checkpoints. It is plain blocking Java,
- * handed its {@link io.hapax.protocol.Store} and scheduler, so that a simulation can run it unchanged.
+ * The write protocol that all kinds of table share: one fenced writer, group commit, snapshots and checkpoints. It is plain
+ * blocking Java, which is handed its {@link io.hapax.protocol.Store} and scheduler, so the simulation runs it unchanged.
  */
 @NullMarked
 package io.hapax.protocol;

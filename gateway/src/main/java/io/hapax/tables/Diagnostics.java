@@ -13,6 +13,7 @@ import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.TableInfo;
 import io.hapax.store.table.Eligibility;
 import io.hapax.store.table.Inspection;
+import io.hapax.store.table.TtlRules;
 import io.hapax.store.table.ViewEdge;
 import java.io.IOException;
 import java.net.URI;
@@ -77,9 +78,9 @@ public final class Diagnostics {
 
     private static TableReport report(Inspection inspection, List<List<URI>> shards) throws StoppedException {
         Eligibility.checkForNewGuard(inspection.table());
-        List<View> views = inspection.feeds().stream()
+        List<View> views = inspection.edges().stream()
                 .map(edge -> new View(edge.view().name(), edge.view().target()))
                 .toList();
-        return new TableReport(views, inspection.table().hasTtl(), shards);
+        return new TableReport(views, TtlRules.deletesRows(inspection.table()), shards);
     }
 }

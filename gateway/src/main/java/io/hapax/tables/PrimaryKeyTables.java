@@ -15,7 +15,7 @@ import io.hapax.store.server.Catalog;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.TableInfo;
 import io.hapax.store.state.GuardSpec;
-import io.hapax.store.state.ReplicaSetSessions;
+import io.hapax.store.state.ReplicaSessions;
 import io.hapax.store.upsert.Retention;
 import io.hapax.store.upsert.StorageTable;
 import io.hapax.upsert.PrimaryKeyTable;
@@ -107,14 +107,14 @@ public final class PrimaryKeyTables {
 
     /** A primary-key table is not replicated, so among replicas only the one that its owners have used has it. */
     private ServerConnection serverOf(TableName table) throws IOException {
-        ServerConnection server = tables.connected().site().pinned();
-        new ReplicaSetSessions(server, table, scheduler).chooseServer();
+        ServerConnection server = tables.connected().replicaSet().pinned();
+        new ReplicaSessions(server, table, scheduler).chooseServer();
         return server;
     }
 
     /** Returns false if a table of that name exists. */
     public boolean create(TableName table, UpsertSchema schema) throws IOException {
-        ServerConnection server = tables.connected().site().pinned();
+        ServerConnection server = tables.connected().replicaSet().pinned();
         synchronized (locks.get(table)) {
             if (TableInfo.read(server.catalog(), table).isPresent()) {
                 return false;

@@ -24,9 +24,10 @@ import io.hapax.store.server.ReplicaSet;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.state.CheckpointTables;
 import io.hapax.store.state.GuardSpec;
-import io.hapax.store.state.ReplicaSetSessions;
+import io.hapax.store.state.ReplicaSessions;
 import io.hapax.store.table.TableStore;
 import io.hapax.store.table.ViewStore;
+import io.hapax.store.upsert.StorageStore;
 import io.hapax.store.upsert.StorageTable;
 import io.hapax.upsert.PrimaryKeyTable;
 import io.hapax.upsert.RowCache;
@@ -88,7 +89,9 @@ final class TableFactory {
 
         GuardedTable unsharded() throws IOException {
             ServerConnection server = home.pinned();
-            var store = new TableStore(server, spec.table(), spec.options(), options.commitTimeout(), meters.commits);
+            TableStore store = spec.options().primaryKey() == null
+                    ? new TableStore(server, spec.table(), spec.options(), options.commitTimeout(), meters.commits)
+                    : new StorageStore(server, spec.table(), spec.options(), options.commitTimeout(), meters.commits);
             TableContext context = context(server, spec.table(), store);
             Declaration declaration = spec.options().primaryKey();
             Optional<PrimaryKeyTable> primaryKey = Optional.empty();
@@ -184,8 +187,8 @@ final class TableFactory {
         /** @param fenced the name under which {@code hapax.owners} lists the table's writers */
         private TableContext context(ServerConnection server, TableName fenced, TableStore table) {
             var views = new ViewStore(server, table, spec.id(), spec.options().forever());
-            var store = new Store(
-                    new ReplicaSetSessions(server, fenced, scheduler), table, views, checkpoints(server, spec));
+            var store =
+                    new Store(new ReplicaSessions(server, fenced, scheduler), table, views, checkpoints(server, spec));
             return new TableContext(spec.table(), spec.options(), store, scheduler, starts);
         }
 

@@ -18,6 +18,7 @@ import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.TableInfo;
 import io.hapax.store.state.GuardSpec;
 import io.hapax.store.state.SourceRows;
+import io.hapax.store.table.TtlRules;
 import io.hapax.store.table.Volatility;
 import io.hapax.types.Column;
 import io.micrometer.core.instrument.MeterRegistry;
@@ -167,7 +168,7 @@ public final class Tables implements AutoCloseable {
 
     public boolean hasTtl(TableName table) throws IOException {
         return TableInfo.read(catalogOf(table), shardTableOf(table).orElse(table))
-                .filter(TableInfo::hasTtl)
+                .filter(TtlRules::deletesRows)
                 .isPresent();
     }
 

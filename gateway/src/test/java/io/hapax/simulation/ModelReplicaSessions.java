@@ -54,7 +54,7 @@ final class ModelReplicaSessions extends ModelSessions {
     private static String serverOfLastOwner(ModelServer server) throws IOException {
         server.requireKeeper();
         return ownersOn(server, Long.MAX_VALUE).stream()
-                .max(Comparator.comparing(Registration::owner))
+                .max(Comparator.comparing(Registration::epoch))
                 .map(Registration::server)
                 .orElse(server.name);
     }

@@ -30,10 +30,11 @@ class ModelSessions implements SessionBackend {
 
     static List<Registration> ownersOn(ModelServer server, long fromEpoch) {
         Map<WriterEpoch, Registration> merged = new TreeMap<>();
-        server.owners.forEach(row -> merged.merge(row.owner(), row, (one, other) -> one.retired() ? one : other));
-        long last = merged.keySet().stream().mapToLong(WriterEpoch::epoch).max().orElse(0);
+        server.owners.forEach(row -> merged.merge(row.epoch(), row, (one, other) -> one.retired() ? one : other));
+        long last =
+                merged.keySet().stream().mapToLong(WriterEpoch::number).max().orElse(0);
         return merged.values().stream()
-                .filter(row -> !row.retired() || row.owner().epoch() >= Math.min(fromEpoch, last))
+                .filter(row -> !row.retired() || row.epoch().number() >= Math.min(fromEpoch, last))
                 .toList();
     }
 

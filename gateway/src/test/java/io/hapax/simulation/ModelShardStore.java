@@ -29,7 +29,7 @@ final class ModelShardStore extends ModelTableStore {
     @Override
     public TableSnapshot snapshot(Session session) throws IOException {
         TableSnapshot snapshot = super.snapshot(session);
-        WriterEpoch owner = session.owner();
+        WriterEpoch owner = session.epoch();
         if (!owner.equals(admitted)) {
             if (home.call("layout", server -> layouts.last) != layout && link.world.keeps(Safeguard.LAYOUT)) {
                 throw new MovedException("The shards have changed");
@@ -83,7 +83,7 @@ final class ModelShardStore extends ModelTableStore {
     }
 
     private void record(WriterEpoch owner, int count, boolean strays, Definition table) throws IOException {
-        long version = strays && keysOutliveRows(table) ? Long.MAX_VALUE : (owner.epoch() << Integer.SIZE) + count;
+        long version = strays && keysOutliveRows(table) ? Long.MAX_VALUE : (owner.number() << Integer.SIZE) + count;
         home.call("record survey of shard " + shard, server -> {
             layouts.record(layout, shard, version, strays);
             return strays;

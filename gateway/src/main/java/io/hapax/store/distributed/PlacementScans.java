@@ -32,7 +32,7 @@ public record PlacementScans(ServerConnection home, ShardTopology topology, Runn
 
     /** A later epoch's results replace an earlier one's, even if those arrive late. */
     static long version(WriterEpoch epoch, int count) {
-        return (epoch.epoch() << Integer.SIZE) + count;
+        return (epoch.number() << Integer.SIZE) + count;
     }
 
     void record(int shard, long version, boolean misplaced) throws IOException {

@@ -60,7 +60,7 @@ public final class ShardStore extends TableStore {
     @Override
     public TableSnapshot snapshot(Session session) throws IOException {
         TableSnapshot snapshot = super.snapshot(session);
-        WriterEpoch epoch = session.owner();
+        WriterEpoch epoch = session.epoch();
         if (!epoch.equals(checkedEpoch)) {
             ShardTopology own = scans.topology();
             if (ShardTopology.lastOf(own.table(), scans.home())

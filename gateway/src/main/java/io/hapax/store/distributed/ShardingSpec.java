@@ -8,6 +8,7 @@ import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.sql.Tokenizer;
 import io.hapax.store.server.Catalog;
+import io.hapax.store.server.ChangeDetector;
 import io.hapax.store.server.ReplicatedState;
 import io.hapax.store.server.SqlIdentifiers;
 import io.hapax.store.server.TableInfo;
@@ -41,7 +42,7 @@ public record ShardingSpec(
         List<String> keyTypes,
         @JsonProperty("split") boolean byKey,
         List<Shard> shards) {
-    public static final TableName CLUSTERS = new TableName("system", "clusters");
+    public static final TableName CLUSTERS = ChangeDetector.SYSTEM_CLUSTERS;
 
     private static final Pattern SHARDING_TYPE = Pattern.compile("(?:LowCardinality\\()?U?Int(8|16|32|64)\\)?");
 

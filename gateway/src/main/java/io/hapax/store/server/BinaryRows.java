@@ -2,6 +2,7 @@ package io.hapax.store.server;
 
 import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
+import io.hapax.types.BinaryValues;
 import io.hapax.types.ColumnType;
 import java.io.IOException;
 import java.io.InputStream;
@@ -10,87 +11,80 @@ import java.lang.invoke.VarHandle;
 import java.nio.ByteOrder;
 import java.util.Arrays;
 import java.util.List;
+import java.util.stream.Stream;
 
-/** Reads a RowBinary answer whose rows are a 64-bit number followed by a key, a chunk at a time. */
+/** Splits a RowBinary answer into rows as it arrives. */
 public final class BinaryRows {
     private static final int CHUNK_BYTES = 512 << 10;
-    private static final int STOP = -1;
+    private static final int CHUNK_ROWS = 16 << 10;
     private static final VarHandle LONGS = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
 
+    /** Takes a chunk of rows that are each a 64-bit number and a key. Returns whether to go on. */
     public interface Sink {
-        /** Returns whether to go on. */
         boolean accept(Keys keys, long[] numbers) throws IOException;
     }
 
+    /** Finds where a row ends; negative if it is cut short. */
     public interface RowEnd {
-        /** Negative if the row is cut short. */
         int of(byte[] bytes, int from, int to);
     }
 
+    /** Takes one row. Returns whether to go on. */
     public interface RowSink {
-        /** Returns whether to go on. */
         boolean accept(byte[] bytes, int from, int to) throws IOException;
     }
 
-    private interface Chunks {
-        /** Returns how many of the bytes were whole rows, or {@link #STOP}. */
-        int take(byte[] bytes, int length) throws IOException;
-    }
-
-    private final RowEnd keyEnd;
+    private final RowEnd rowEnd;
     private final boolean wrapped;
+    private KeysBuilder keys = new KeysBuilder();
+    private long[] numbers = new long[16];
 
-    private BinaryRows(List<ColumnType> types, boolean wrapped) {
-        this.keyEnd = endOf(types);
+    private BinaryRows(List<ColumnType> key, boolean wrapped) {
+        this.rowEnd = endOf(Stream.concat(Stream.of(ColumnType.parse("UInt64")), key.stream())
+                .toList());
         this.wrapped = wrapped;
     }
 
-    /** The key is these columns. */
+    /** For one answer, whose key is these columns. */
     public static BinaryRows ofColumns(List<ColumnType> types) {
         return new BinaryRows(types, false);
     }
 
-    /** The key is the content of one String. */
+    /** For one answer, whose key is the content of one String. */
     public static BinaryRows ofEncodedKeys() {
         return new BinaryRows(List.of(ColumnType.parse("String")), true);
     }
 
     public void read(InputStream in, Sink sink) throws IOException {
-        readChunks(in, (bytes, length) -> {
-            var keys = new KeysBuilder();
-            long[] numbers = new long[length / Long.BYTES];
-            int at = 0;
-            for (int end = rowEnd(bytes, at, length); end >= 0; end = rowEnd(bytes, at, length)) {
-                numbers[keys.count()] = (long) LONGS.get(bytes, at);
-                keys.add(bytes, keyStart(bytes, at + Long.BYTES), end);
-                at = end;
+        split(in, rowEnd, (bytes, from, to) -> {
+            if (keys.count() == numbers.length) {
+                numbers = Arrays.copyOf(numbers, 2 * numbers.length);
             }
-            return keys.count() == 0 || sink.accept(keys.build(), numbers) ? at : STOP;
+            numbers[keys.count()] = (long) LONGS.get(bytes, from);
+            keys.add(bytes, wrapped ? BinaryValues.varintEnd(bytes, from + Long.BYTES) : from + Long.BYTES, to);
+            return (keys.count() < CHUNK_ROWS && keys.sizeBytes() < CHUNK_BYTES) || flush(sink);
         });
+        flush(sink);
+    }
+
+    private boolean flush(Sink sink) throws IOException {
+        KeysBuilder full = keys;
+        keys = new KeysBuilder();
+        return full.count() == 0 || sink.accept(full.build(), numbers);
     }
 
     /** Reads an answer with rows of any layout, one by one. */
     public static void split(InputStream in, RowEnd rowEnd, RowSink sink) throws IOException {
-        readChunks(in, (bytes, length) -> {
-            int at = 0;
-            for (int end = rowEnd.of(bytes, at, length); end >= 0; end = rowEnd.of(bytes, at, length)) {
-                if (!sink.accept(bytes, at, end)) {
-                    return STOP;
-                }
-                at = end;
-            }
-            return at;
-        });
-    }
-
-    private static void readChunks(InputStream in, Chunks chunks) throws IOException {
         byte[] buffer = new byte[16 << 10];
         int filled = 0;
         while (true) {
             filled += in.readNBytes(buffer, filled, buffer.length - filled);
-            int at = chunks.take(buffer, filled);
-            if (at == STOP) {
-                return;
+            int at = 0;
+            for (int end = rowEnd.of(buffer, at, filled); end >= 0; end = rowEnd.of(buffer, at, filled)) {
+                if (!sink.accept(buffer, at, end)) {
+                    return;
+                }
+                at = end;
             }
             if (filled < buffer.length) {
                 if (at < filled) {
@@ -115,20 +109,5 @@ public final class BinaryRows {
             }
             return at;
         };
-    }
-
-    private int rowEnd(byte[] bytes, int from, int to) {
-        return from + Long.BYTES <= to ? keyEnd.of(bytes, from + Long.BYTES, to) : -1;
-    }
-
-    private int keyStart(byte[] bytes, int from) {
-        int at = from;
-        if (wrapped) {
-            while (bytes[at] < 0) {
-                at++;
-            }
-            at++;
-        }
-        return at;
     }
 }

@@ -3,9 +3,8 @@ package io.hapax.store.server;
 import java.time.Duration;
 
 /**
- * Tells a server that this gateway has lost from one that is slow. A slow one is slow for every gateway, and if each gave
- * its tables away whenever a poll was late, the take-overs would keep it so. The silence that is allowed therefore follows
- * the recent gaps between answers. Thread-safe.
+ * Tells an unreachable server from a slow one. If every gateway handed its tables over whenever a poll was late, the
+ * take-overs would keep the server slow. So the timeout adapts to the recent gaps between answers. Thread-safe.
  */
 final class FailureDetector {
     private static final long LEAST_SILENCE_NANOS = Duration.ofSeconds(5).toNanos();

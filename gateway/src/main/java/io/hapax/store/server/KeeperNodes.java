@@ -9,7 +9,7 @@ import java.util.Set;
 import java.util.stream.Collectors;
 
 /**
- * What Keeper has of one replicated table, read through {@code system.zookeeper}. That shows a missing node as one without
+ * One replicated table's nodes in Keeper, read through {@code system.zookeeper}. That shows a missing node as one without
  * children.
  *
  * @param path the table's, in Keeper
@@ -28,7 +28,7 @@ public record KeeperNodes(ServerConnection server, String path) {
     /**
      * Lists the replicas.
      *
-     * @param reader the server's own name, without which the list would pass for one whose replicas were all dropped
+     * @param reader the server's own name. If the list lacks it, the node is missing, and an empty list proves nothing.
      */
     public Set<String> replicas(String reader) throws IOException {
         Set<String> names = select("name", below("/replicas"));

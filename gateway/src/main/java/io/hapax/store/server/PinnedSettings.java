@@ -14,8 +14,13 @@ public final class PinnedSettings {
 
     public static final String TABLE_FIRST = "wait_for_part_commit_in_dependent_materialized_views";
 
+    /** A table's own {@code async_insert=1} overrides the query's, but data above the maximum size is never queued. */
+    static final Map<String, String> SYNCHRONOUS =
+            Map.of("async_insert", "0", "wait_for_async_insert", "1", "async_insert_max_data_size", "0");
+
     /** A read sees every stored row, as it is stored. */
     public static final Map<String, String> READ = withAny(
+            Map.of(),
             Map.entry("use_query_cache", "0"),
             Map.entry("use_query_condition_cache", "0"),
             Map.entry("final", "0"),
@@ -45,10 +50,7 @@ public final class PinnedSettings {
      * one. Tables that have a deduplication window record its token.
      */
     public static final Map<String, String> WRITE = withAny(
-            Map.entry("async_insert", "0"),
-            Map.entry("wait_for_async_insert", "1"),
-            // A table's own async_insert=1 overrides the query's, but data above this size is never queued.
-            Map.entry("async_insert_max_data_size", "0"),
+            SYNCHRONOUS,
             Map.entry("throw_if_deduplication_in_dependent_materialized_views_enabled_with_async_insert", "0"),
             Map.entry("insert_deduplicate", "1"),
             Map.entry("deduplicate_insert", "enable"),
@@ -80,8 +82,9 @@ public final class PinnedSettings {
     private PinnedSettings() {}
 
     @SafeVarargs
-    private static Map<String, String> withAny(Map.Entry<String, String>... pins) {
+    private static Map<String, String> withAny(Map<String, String> base, Map.Entry<String, String>... pins) {
         var all = new HashMap<>(ANY);
+        all.putAll(base);
         for (var pin : pins) {
             all.put(pin.getKey(), pin.getValue());
         }

@@ -9,7 +9,7 @@ import java.io.IOException;
 import java.util.Optional;
 import java.util.UUID;
 
-/** Checks that what lies between the gateway and a server lets the fence work. */
+/** Checks that no proxy or load balancer in front of a server defeats the fence. */
 public final class ProxyCheck {
     /** Differs from one server to the next. */
     public static final String IDENTITY = "concat(toString(serverUUID()), ' ', hostName(), ' ', toString(tcpPort()))";
@@ -19,7 +19,7 @@ public final class ProxyCheck {
 
     private ProxyCheck() {}
 
-    /** Some proxies pass on only the parameters that they know. Without these two nothing could be promised. */
+    /** Some proxies pass on only the parameters that they know. The fence and the resend of a commit need these. */
     public static void requireParameters(ClickHouse http) throws IOException {
         String token = "hapax-" + UUID.randomUUID();
         Request echo = Request.of("SELECT getSetting('insert_deduplication_token') FORMAT TSVRaw")

@@ -10,7 +10,7 @@ import java.util.Optional;
 import java.util.UUID;
 
 /**
- * A server whose {@code hapax} database is replicated, as it stands to one table.
+ * A server whose {@code hapax} database is replicated, and its copy of one table.
  *
  * @param name its name in Keeper
  * @param stateRoot where Keeper has the tables of the {@code hapax} database
@@ -60,7 +60,7 @@ public record Replica(String name, String stateRoot, Optional<String> tablePath,
         return UUID.nameUUIDFromBytes(name.getBytes(UTF_8)).toString();
     }
 
-    /** Other rows hold zero, or a server's own UUID, which is random. */
+    /** Rows from before the database was replicated hold zero, or a server's own UUID, which is random. */
     public static boolean isId(String server) {
         return UUID.fromString(server).version() == NAME_BASED;
     }

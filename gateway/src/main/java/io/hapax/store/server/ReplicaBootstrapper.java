@@ -11,30 +11,32 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Gives the replicas that are not in use their copy of the {@code hapax} database. One that joined only when it was needed
- * would have nobody to fetch from. Thread-safe.
+ * Gives the replicas that are not in use their copy of the {@code hapax} database. A replica that created it only at a
+ * failover might have no live replica to fetch the rows from. Thread-safe.
  */
 final class ReplicaBootstrapper {
     private static final Logger LOG = LoggerFactory.getLogger(ReplicaBootstrapper.class);
     private static final Duration INTERVAL = Duration.ofSeconds(10);
 
-    private final ReplicaSet site;
+    private final ReplicaSet replicaSet;
     private final Scheduler scheduler;
     private final AtomicBoolean busy = new AtomicBoolean();
     private final Set<URI> reported = ConcurrentHashMap.newKeySet();
 
-    ReplicaBootstrapper(ReplicaSet site, Scheduler scheduler) {
-        this.site = site;
+    ReplicaBootstrapper(ReplicaSet replicaSet, Scheduler scheduler) {
+        this.replicaSet = replicaSet;
         this.scheduler = scheduler;
     }
 
     /** Starts a round if one is due. Never blocks, since a replica that is down is slow to say so. */
-    void tend() {
+    void startIfDue() {
         if (busy.compareAndSet(false, true)) {
             scheduler.spawn(() -> {
                 try {
-                    URI inUse = site.shared.http().url();
-                    site.replicas.stream().filter(url -> !url.equals(inUse)).forEach(this::tend);
+                    URI inUse = replicaSet.shared.http().url();
+                    replicaSet.replicas.stream()
+                            .filter(url -> !url.equals(inUse))
+                            .forEach(this::prepare);
                     scheduler.sleep(INTERVAL);
                 } finally {
                     busy.set(false);
@@ -43,9 +45,9 @@ final class ReplicaBootstrapper {
         }
     }
 
-    private void tend(URI url) {
+    private void prepare(URI url) {
         try {
-            site.inspect(site.shared.at(url), Replica.OWNERS);
+            replicaSet.inspect(replicaSet.shared.at(url), Replica.OWNERS);
             reported.remove(url);
         } catch (IOException | RuntimeException failure) {
             if (reported.add(url)) {

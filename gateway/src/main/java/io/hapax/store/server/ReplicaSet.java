@@ -27,48 +27,53 @@ import org.slf4j.LoggerFactory;
  */
 public final class ReplicaSet {
     private static final Logger LOG = LoggerFactory.getLogger(ReplicaSet.class);
-    /** How long a replica may take to say that it is well. */
+    /** How long a replica may take to answer a health check. */
     public static final Duration PROBE_TIMEOUT = Duration.ofSeconds(3);
 
     public final List<URI> replicas;
-    /** Moves to a replica that answers. */
+    /** The connection that is not tied to a table. It is moved to a replica that answers. */
     public final ServerConnection shared;
 
-    private final Map<List<URI>, ReplicaSet> neighbours = new ConcurrentHashMap<>();
+    private final Map<List<URI>, ReplicaSet> shards = new ConcurrentHashMap<>();
     private final Scheduler scheduler;
-    private final ReplicaBootstrapper spares;
+    private final ReplicaBootstrapper bootstrapper;
     private final Set<URI> prepared = ConcurrentHashMap.newKeySet();
-    private final TtlCache<URI, Boolean> unbalanced = new TtlCache<>(Duration.ofMinutes(10));
+    private final TtlCache<URI, Boolean> checkedRoutes = new TtlCache<>(Duration.ofMinutes(10));
 
-    /** Each server's own, since replicas run different releases during a rolling upgrade. */
+    /** The settings that each server knows, since replicas run different releases during a rolling upgrade. */
     private final Map<URI, Set<String>> settings = new ConcurrentHashMap<>();
 
     private volatile boolean replicated;
     /** Where the first replica that was seen keeps the {@code hapax} database in Keeper. */
     private final AtomicReference<String> stateRoot = new AtomicReference<>("");
 
-    private final FailureDetector reach = new FailureDetector(System.nanoTime());
+    private final FailureDetector failureDetector = new FailureDetector(System.nanoTime());
+
+    /** A question for one replica. */
+    public interface Check<T> {
+        T run(ServerConnection server) throws IOException;
+    }
 
     /** @param http points to one of the replicas, and is moved among them */
     public ReplicaSet(ClickHouse http, Catalog catalog, List<URI> replicas, Scheduler scheduler) {
         this.replicas = List.copyOf(replicas);
         this.scheduler = scheduler;
-        this.spares = new ReplicaBootstrapper(this, scheduler);
+        this.bootstrapper = new ReplicaBootstrapper(this, scheduler);
         this.shared = new ServerConnection(http, catalog, this);
         this.replicated = replicas.size() > 1;
     }
 
-    /** The site of those servers, under the same account. */
+    /** Another shard's servers, under the same account. */
     public ReplicaSet beside(List<URI> others) {
         return others.equals(replicas)
                 ? this
-                : neighbours.computeIfAbsent(others, urls -> {
+                : shards.computeIfAbsent(others, urls -> {
                     ServerConnection first = shared.at(urls.get(0));
                     return new ReplicaSet(first.http(), first.catalog(), urls, scheduler);
                 });
     }
 
-    /** A way that stays with the replica now in use until its owner moves it. */
+    /** A connection of its own, to the replica now in use. Only its holder moves it. */
     public ServerConnection pinned() {
         return shared.at(shared.http().url());
     }
@@ -84,9 +89,25 @@ public final class ReplicaSet {
     }
 
     /**
-     * Prepares the server and its {@code hapax} database.
+     * Runs the check on one replica. If that replica is down, it adds the reason to the problems and returns empty.
      *
-     * @throws StoppedException if the server answers and is unfit
+     * @throws StoppedException if the replica answers and is unsupported
+     */
+    public <T> Optional<T> attempt(URI url, StringJoiner problems, Check<T> check) throws StoppedException {
+        try {
+            return Optional.of(check.run(shared.at(url)));
+        } catch (StoppedException unsupported) {
+            throw unsupported;
+        } catch (IOException failure) {
+            problems.add(url + ": " + failure.getMessage());
+            return Optional.empty();
+        }
+    }
+
+    /**
+     * Checks and migrates the server, once.
+     *
+     * @throws StoppedException if the server answers and is unsupported
      */
     public void prepare(ServerConnection server) throws IOException {
         URI url = server.http().url();
@@ -106,24 +127,20 @@ public final class ReplicaSet {
         }
     }
 
-    /** Guards that only one replica knows of would be missing from a new database, and their tables' inserts let past. */
+    /** Guards that only one replica knows would be missing from a new database, and their inserts would pass unguarded. */
     private void requireNoStateLeftOut() throws IOException {
-        boolean founded = false;
+        boolean exists = false;
         var problems = new StringJoiner("; ");
         for (URI url : replicas) {
-            ServerConnection server = shared.at(url);
-            try {
+            Check<Boolean> isReplicated = server -> {
                 server.rows("SELECT 1", PROBE_TIMEOUT);
                 var state = new ReplicatedState(server);
                 state.requireUnused();
-                founded |= state.isReplicated();
-            } catch (StoppedException inUse) {
-                throw inUse;
-            } catch (IOException failure) {
-                problems.add(url + ": " + failure.getMessage());
-            }
+                return state.isReplicated();
+            };
+            exists |= attempt(url, problems, isReplicated).orElse(false);
         }
-        if (!founded && problems.length() > 0) {
+        if (!exists && problems.length() > 0) {
             throw new UnavailableException(
                     "The hapax database becomes replicated only while every replica answers. " + problems);
         }
@@ -142,7 +159,7 @@ public final class ReplicaSet {
     /**
      * To be called on a sign of replicas while the database is not known to be replicated.
      *
-     * @throws UnavailableException if another gateway has made it so, since a fence that did not know is worthless
+     * @throws UnavailableException if another gateway has made it so, since a fence on one server would miss the others
      */
     public void requireUnreplicated(ServerConnection server) throws IOException {
         migrate(server);
@@ -151,7 +168,7 @@ public final class ReplicaSet {
         }
     }
 
-    /** Makes the {@code hapax} database replicated, for the sake of a table that is. */
+    /** Makes the {@code hapax} database replicated, because a replicated table is to be guarded. */
     public synchronized void replicate() throws IOException {
         if (!replicated) {
             new ReplicatedState(shared).replicate();
@@ -159,9 +176,9 @@ public final class ReplicaSet {
         }
     }
 
-    /** The answer is reused for some minutes. */
+    /** Refuses a load balancer. The result is cached for ten minutes. */
     public void requireOneServer(ServerConnection server) throws IOException {
-        unbalanced.get(server.http().url(), () -> {
+        checkedRoutes.get(server.http().url(), () -> {
             ProxyCheck.requireOneServer(server.http());
             return true;
         });
@@ -174,7 +191,7 @@ public final class ReplicaSet {
         return known;
     }
 
-    /** What the server is to a table, if it can be written through. */
+    /** Describes the replica and its copy of the table. Throws if it cannot take writes. */
     public Replica inspect(ServerConnection server, TableName table) throws IOException {
         server.rows("SELECT 1", PROBE_TIMEOUT);
         prepare(server);
@@ -194,7 +211,7 @@ public final class ReplicaSet {
         return replica;
     }
 
-    /** Returns the shared way, pointing to a server that is prepared and, among replicas, has just been found well. */
+    /** Returns the shared connection, moved to a prepared replica that has just passed a health check. */
     public ServerConnection connect() throws IOException {
         if (replicas.size() == 1) {
             prepare(shared);
@@ -203,19 +220,15 @@ public final class ReplicaSet {
         URI current = shared.http().url();
         var problems = new StringJoiner("; ");
         for (URI url : from(current)) {
-            try {
-                inspect(shared.at(url), Replica.OWNERS);
-            } catch (StoppedException unfit) {
-                throw unfit;
-            } catch (IOException failure) {
-                problems.add(url + ": " + failure.getMessage());
+            if (attempt(url, problems, server -> inspect(server, Replica.OWNERS))
+                    .isEmpty()) {
                 continue;
             }
             if (!url.equals(current)) {
                 LOG.warn("Moving to the replica at {}. {}", url, problems);
                 shared.http().moveTo(url);
             }
-            spares.tend();
+            bootstrapper.startIfDue();
             return shared;
         }
         throw new UnavailableException("No replica can be written through. " + problems);
@@ -228,10 +241,10 @@ public final class ReplicaSet {
 
     /** Notes that a poll has just succeeded. */
     public void reached() {
-        reach.answered(System.nanoTime());
+        failureDetector.answered(System.nanoTime());
     }
 
     public boolean isWithinReach() {
-        return reach.holds(System.nanoTime());
+        return failureDetector.holds(System.nanoTime());
     }
 }

@@ -27,13 +27,13 @@ public record ReplicatedState(ServerConnection server) {
             FROM system.tables WHERE database = 'hapax' AND engine NOT LIKE 'Replicated%'
             AND name IN ('guards', 'owners', 'dictionary', 'checkpoints', 'sources', 'gateways', 'layouts', 'surveys', 'doubts')""";
 
-    /** What would be lost with each table, were it replaced. The others mean nothing without these. */
+    /** Counts the rows that replacing a table would lose. The other tables only refer to these. */
     private static final Map<String, String> IN_USE = Map.of(
             "guards", "SELECT count() FROM hapax.guards FINAL WHERE NOT released",
             "checkpoints", "SELECT count() FROM hapax.checkpoints",
             "sources", "SELECT count() FROM hapax.sources FINAL WHERE JSONExtractString(spec, 'wanted') != 'deleted'");
 
-    /** Whether it is, or has yet to join replicas that are and would lose nothing by it. */
+    /** Whether the database is replicated here, or is on other replicas while this server's own copy is unused. */
     boolean isReplicated() throws IOException {
         List<String> signs = server.catalog().strings("""
                 SELECT name FROM system.tables WHERE database = 'hapax' AND name = 'owners' AND engine LIKE 'Replicated%'

@@ -18,23 +18,20 @@ import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.ThreadLocalRandom;
 
-/**
- * The way to one server of a {@link ReplicaSet} at a time, with the settings that keep the service account's profile from
- * changing what the gateway's statements mean.
- */
-public record ServerConnection(ClickHouse http, Catalog catalog, ReplicaSet site) {
+/** A connection to one server of a {@link ReplicaSet} at a time. Its statements carry the {@link PinnedSettings}. */
+public record ServerConnection(ClickHouse http, Catalog catalog, ReplicaSet replicaSet) {
 
-    private static final Duration SYNC_PATIENCE = Duration.ofSeconds(10);
+    private static final Duration SYNC_TIMEOUT = Duration.ofSeconds(10);
 
-    /** The way to a server of the same site, which moves independently of this one. */
+    /** A connection to another replica, which moves independently of this one. */
     public ServerConnection at(URI replica) {
         ClickHouse other = http.at(replica);
-        return new ServerConnection(other, catalog.of(other), site);
+        return new ServerConnection(other, catalog.of(other), replicaSet);
     }
 
     public Request read(String sql) {
         Request request = Request.of(sql).with(known(PinnedSettings.READ));
-        return site.isReplicated() ? request.with(known(PinnedSettings.OWN_PARTS)) : request;
+        return replicaSet.isReplicated() ? request.with(known(PinnedSettings.OWN_PARTS)) : request;
     }
 
     public Map<String, String> writePins() {
@@ -47,11 +44,11 @@ public record ServerConnection(ClickHouse http, Catalog catalog, ReplicaSet site
                 "insert_deduplicate", "0", "deduplicate_insert", "disable", "deduplicate_insert_select", "disable"));
     }
 
-    /** An insert of rows of that shape, under the pins. */
-    public Request insert(String quotedTable, InsertFormat shape, String format) {
-        String columns = shape.columns().isEmpty() ? "" : " (" + Sql.identifiers(shape.columns()) + ")";
-        return Request.of("INSERT INTO " + quotedTable + columns + " FORMAT " + format)
-                .with(shape.clickHouseSettings())
+    /** An insert of rows in that format, which may be sent under another name. */
+    public Request insert(String quotedTable, InsertFormat format, String name) {
+        String columns = format.columns().isEmpty() ? "" : " (" + Sql.identifiers(format.columns()) + ")";
+        return Request.of("INSERT INTO " + quotedTable + columns + " FORMAT " + name)
+                .with(format.clickHouseSettings())
                 .with(writePins());
     }
 
@@ -60,19 +57,19 @@ public record ServerConnection(ClickHouse http, Catalog catalog, ReplicaSet site
     }
 
     private Map<String, String> known(Map<String, String> pins) {
-        return site.settingsAmong(http.url(), pins);
+        return replicaSet.settingsAmong(http.url(), pins);
     }
 
-    /** An insert into the {@code hapax} database. The token keeps a replica from taking it for a repeat. */
+    /** An insert into the {@code hapax} database. A fresh token keeps a replica from dropping it as a repeat. */
     public Request write(String sql) {
         return Request.of(sql)
-                .with(Map.of("async_insert", "0", "wait_for_async_insert", "1", "async_insert_max_data_size", "0"))
-                .with(
-                        site.isReplicated()
-                                ? Map.of(
-                                        "insert_deduplication_token",
-                                        UUID.randomUUID().toString())
-                                : Map.of());
+                .with(PinnedSettings.SYNCHRONOUS)
+                .with("insert_deduplication_token", UUID.randomUUID().toString());
+    }
+
+    /** A Keeper node may answer reads from the past, but never from before a write that went through it. */
+    public void syncKeeper() throws IOException {
+        http.text(Request.of("SELECT generateSerialID('hapax')"));
     }
 
     /** The rows of a query, as JSON arrays. Unlike the catalog's, it can be given little time. */
@@ -92,8 +89,8 @@ public record ServerConnection(ClickHouse http, Catalog catalog, ReplicaSet site
     public void synchronize(TableName table) throws IOException {
         try {
             execute(Request.of("SYSTEM SYNC REPLICA " + table.quoted() + " LIGHTWEIGHT")
-                    .with("receive_timeout", String.valueOf(SYNC_PATIENCE.toSeconds()))
-                    .timeout(SYNC_PATIENCE.plus(ReplicaSet.PROBE_TIMEOUT)));
+                    .with("receive_timeout", String.valueOf(SYNC_TIMEOUT.toSeconds()))
+                    .timeout(SYNC_TIMEOUT.plus(ReplicaSet.PROBE_TIMEOUT)));
         } catch (ClickHouseException error) {
             throw new UnavailableException(
                     "The replica at " + http.url() + " cannot catch up with the others on " + table, error);
@@ -102,7 +99,7 @@ public record ServerConnection(ClickHouse http, Catalog catalog, ReplicaSet site
 
     /** As {@link #synchronize} for a table of the {@code hapax} database, if that is replicated. */
     public void synchronizeState(String table) throws IOException {
-        if (site.isReplicated()) {
+        if (replicaSet.isReplicated()) {
             synchronize(new TableName("hapax", table));
         }
     }
@@ -136,8 +133,8 @@ public record ServerConnection(ClickHouse http, Catalog catalog, ReplicaSet site
     public static String nameOf(Session session) {
         return "hapax-%s-%d-%d"
                 .formatted(
-                        HexFormat.of().toHexDigits(session.owner().gateway()),
-                        session.owner().epoch(),
+                        HexFormat.of().toHexDigits(session.epoch().gateway()),
+                        session.epoch().number(),
                         session.index());
     }
 

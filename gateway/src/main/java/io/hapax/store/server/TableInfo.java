@@ -3,22 +3,21 @@ package io.hapax.store.server;
 import io.hapax.sql.Definitions;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
-import io.hapax.store.table.TtlRules;
 import io.hapax.types.Column;
 import java.io.IOException;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.ZoneId;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.regex.Pattern;
+import java.util.stream.IntStream;
 
 /**
  * A table or view as {@code system.tables} describes it.
  *
- * @param digest changes with anything here
+ * @param digest changes whenever the definition or the dependents do
  * @param select a view's query
  * @param target where a materialized view writes
  * @param dependents the views that its inserts feed
@@ -97,11 +96,9 @@ public record TableInfo(
     private static List<TableName> dependents(ResultSet row) throws SQLException {
         Object[] databases = (Object[]) row.getArray(9).getArray();
         Object[] tables = (Object[]) row.getArray(10).getArray();
-        var names = new ArrayList<TableName>();
-        for (int i = 0; i < tables.length; i++) {
-            names.add(new TableName((String) databases[i], (String) tables[i]));
-        }
-        return names;
+        return IntStream.range(0, tables.length)
+                .mapToObj(i -> new TableName((String) databases[i], (String) tables[i]))
+                .toList();
     }
 
     /** The columns of a table, or of a query in parentheses. */
@@ -118,7 +115,6 @@ public record TableInfo(
     }
 
     public List<Column> columns(Catalog catalog) throws IOException {
-
         return describe(catalog, name.quoted()).stream().map(Described::column).toList();
     }
 
@@ -130,11 +126,6 @@ public record TableInfo(
                 .map(match -> match.group(1).equals("true") ? 1 : Long.parseLong(match.group(1)))
                 .reduce((earlier, later) -> later)
                 .orElse(0L);
-    }
-
-    /** Whether it has a TTL that deletes rows. */
-    public boolean hasTtl() {
-        return TtlRules.dueCondition(engineClause).isPresent();
     }
 
     public boolean isReplicated() {

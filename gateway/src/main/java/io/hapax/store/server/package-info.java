@@ -1,4 +1,4 @@
-/** Connections to one ClickHouse server or to the replicas of one shard, and the setup of its {@code hapax} database. */
+/** One ClickHouse server or the replicas of one shard: connections, pinned settings, health checks and migrations. */
 @NullMarked
 package io.hapax.store.server;
 

@@ -27,7 +27,7 @@ import java.util.stream.IntStream;
  * One guard's rows in {@code hapax.dictionary} and {@code hapax.checkpoints}. Each segment's keys are a partition, whose UUID
  * is the guard's with the segment's number worked into its last 32 bits.
  */
-public record CheckpointTables(ServerConnection backend, UUID guard, GuardOptions options) implements CheckpointStore {
+public record CheckpointTables(ServerConnection server, UUID guard, GuardOptions options) implements CheckpointStore {
     private static final int BLOCK_KEYS = 1 << 16;
 
     /** Counting or sorting a large dictionary is silent for long. */
@@ -38,7 +38,7 @@ public record CheckpointTables(ServerConnection backend, UUID guard, GuardOption
         String sql =
                 "SELECT sequence, state, base64Encode(live) FROM hapax.checkpoints WHERE guard = '%s' ORDER BY sequence DESC LIMIT 1"
                         .formatted(guard);
-        return backend
+        return server
                 .catalog()
                 .query(
                         sql,
@@ -59,15 +59,11 @@ public record CheckpointTables(ServerConnection backend, UUID guard, GuardOption
         var row = new BinaryBuffer();
         byte[] state = CheckpointFormat.write(checkpoint);
         row.putString(state, 0, state.length);
-        backend.execute(ServerConnection.fenced(backend.write(sql), session).body(row::writeTo));
+        server.execute(ServerConnection.fenced(server.write(sql), session).body(row::writeTo));
     }
 
     private UUID partitionOf(int segment) {
         return new UUID(guard.getMostSignificantBits(), guard.getLeastSignificantBits() ^ segment);
-    }
-
-    private int shards() {
-        return options.shards();
     }
 
     @Override
@@ -79,21 +75,20 @@ public record CheckpointTables(ServerConnection backend, UUID guard, GuardOption
             List<BucketEnd> from,
             List<BucketEnd> to)
             throws IOException {
-
         String sql = """
                 INSERT INTO hapax.dictionary (guard, shard, id, writer, key)
-                SELECT '%s', intDiv(id - 1, %d) %% %d, id, %d, key FROM input('id UInt64, key String') FORMAT Native""".formatted(partitionOf(segment), KeyIds.DEFAULT_RANGE_SIZE, shards(), writer);
-        backend.execute(ServerConnection.fenced(backend.write(sql), session).bulkBody(out -> {
-            for (int shard = 0; shard < shards(); shard++) {
-                int end = to.get(shard).count();
-                for (long first = from.get(shard).count(); first < end; first += BLOCK_KEYS) {
-                    writeBlock(dictionary, shard, (int) first, (int) Math.min(first + BLOCK_KEYS, end), out);
+                SELECT '%s', intDiv(id - 1, %d) %% %d, id, %d, key FROM input('id UInt64, key String') FORMAT Native""".formatted(partitionOf(segment), KeyIds.DEFAULT_RANGE_SIZE, options.buckets(), writer);
+        server.execute(ServerConnection.fenced(server.write(sql), session).bulkBody(out -> {
+            for (int bucket = 0; bucket < options.buckets(); bucket++) {
+                int end = to.get(bucket).count();
+                for (long first = from.get(bucket).count(); first < end; first += BLOCK_KEYS) {
+                    writeBlock(dictionary, bucket, (int) first, (int) Math.min(first + BLOCK_KEYS, end), out);
                 }
             }
         }));
     }
 
-    private void writeBlock(KeyDictionary dictionary, int shard, int first, int end, OutputStream out)
+    private void writeBlock(KeyDictionary dictionary, int bucket, int first, int end, OutputStream out)
             throws IOException {
         var head = new BinaryBuffer();
         head.putVarint(2);
@@ -101,32 +96,30 @@ public record CheckpointTables(ServerConnection backend, UUID guard, GuardOption
         head.putString("id");
         head.putString("UInt64");
         for (int ordinal = first; ordinal < end; ordinal++) {
-            head.putNumber(id(shard, ordinal), Long.BYTES);
+            head.putNumber(id(bucket, ordinal), Long.BYTES);
         }
         head.putString("key");
         head.putString("String");
         head.writeTo(out);
-        dictionary.export(shard, first, end, out);
+        dictionary.export(bucket, first, end, out);
     }
 
     @Override
     public long countKeys(int segment, DictionaryManifest manifest) throws IOException {
-        return Long.parseLong(backend.http()
-                .text(backend.read("SELECT count() " + rowsOf(segment, manifest))
-                        .timeout(TIMEOUT)));
+        return Long.parseLong(server.http()
+                .text(server.read("SELECT count() " + rowsOf(segment, manifest)).timeout(TIMEOUT)));
     }
 
     @Override
-    public void readKeys(int segment, DictionaryManifest manifest, int shard, int from, KeySink sink)
+    public void readKeys(int segment, DictionaryManifest manifest, int bucket, int from, KeySink sink)
             throws IOException {
         String sql = "SELECT id, key %s AND shard = %d AND id >= %d ORDER BY shard, id FORMAT RowBinary"
-                .formatted(rowsOf(segment, manifest), shard, id(shard, from));
-        try (Reply reply = backend.http().send(backend.read(sql).timeout(TIMEOUT))) {
+                .formatted(rowsOf(segment, manifest), bucket, id(bucket, from));
+        try (Reply reply = server.http().send(server.read(sql).timeout(TIMEOUT))) {
             int[] ordinal = {from};
-
             BinaryRows.ofEncodedKeys().read(reply.body(), (keys, ids) -> {
                 int gapless = 0;
-                while (gapless < keys.count() && ids[gapless] == id(shard, ordinal[0] + gapless)) {
+                while (gapless < keys.count() && ids[gapless] == id(bucket, ordinal[0] + gapless)) {
                     gapless++;
                 }
                 sink.accept(new Keys(
@@ -142,24 +135,24 @@ public record CheckpointTables(ServerConnection backend, UUID guard, GuardOption
         List<Long> writers =
                 manifest.ranges().stream().map(DictionaryManifest.Range::writer).toList();
         List<Long> lastIds = manifest.ranges().stream()
-                .flatMap(range -> IntStream.range(0, shards()).mapToObj(shard -> {
-                    int count = range.ends().get(shard).count();
-                    return count == 0 ? 0 : id(shard, count - 1);
+                .flatMap(range -> IntStream.range(0, options.buckets()).mapToObj(bucket -> {
+                    int count = range.ends().get(bucket).count();
+                    return count == 0 ? 0 : id(bucket, count - 1);
                 }))
                 .toList();
         return """
                 FROM hapax.dictionary WHERE guard = '%s' AND (indexOf(CAST('%s', 'Array(Int64)'), writer) AS position) > 0
-                AND id <= CAST('%s', 'Array(UInt64)')[(position - 1) * %d + shard + 1]""".formatted(partitionOf(segment), writers, lastIds, shards());
+                AND id <= CAST('%s', 'Array(UInt64)')[(position - 1) * %d + shard + 1]""".formatted(partitionOf(segment), writers, lastIds, options.buckets());
     }
 
-    private long id(int shard, int ordinal) {
-        return KeyIds.id(KeyIds.of(shard, ordinal), shards(), KeyIds.DEFAULT_RANGE_SIZE);
+    private long id(int bucket, int ordinal) {
+        return KeyIds.id(KeyIds.of(bucket, ordinal), options.buckets(), KeyIds.DEFAULT_RANGE_SIZE);
     }
 
     @Override
     public void deleteKeysBefore(Session session, int segment) throws IOException {
         for (UUID partition : partitionsBefore(segment)) {
-            backend.execute(ServerConnection.fenced(dropping(backend, "dictionary", partition), session));
+            server.execute(ServerConnection.fenced(dropping(server, "dictionary", partition), session));
         }
     }
 
@@ -167,23 +160,23 @@ public record CheckpointTables(ServerConnection backend, UUID guard, GuardOption
         String sql =
                 "SELECT DISTINCT extract(partition, '[-0-9a-f]{36}') FROM system.parts WHERE database = 'hapax' AND table = 'dictionary' AND active AND position(partition, '%s') > 0"
                         .formatted(guard.toString().substring(0, 28));
-        return backend.catalog().strings(sql).stream()
+        return server.catalog().strings(sql).stream()
                 .map(UUID::fromString)
                 .filter(partition -> (partition.getLeastSignificantBits() ^ guard.getLeastSignificantBits()) < segment)
                 .toList();
     }
 
-    public static Request dropping(ServerConnection backend, String table, UUID partition) {
-        return backend.ddl("ALTER TABLE hapax.%s DROP PARTITION '%s' SETTINGS max_partition_size_to_drop = 0"
+    public static Request dropping(ServerConnection server, String table, UUID partition) {
+        return server.ddl("ALTER TABLE hapax.%s DROP PARTITION '%s' SETTINGS max_partition_size_to_drop = 0"
                 .formatted(table, partition));
     }
 
     public void delete() throws IOException {
         for (String table : List.of("checkpoints", "doubts")) {
-            backend.execute(dropping(backend, table, guard));
+            server.execute(dropping(server, table, guard));
         }
         for (UUID partition : partitionsBefore(Integer.MAX_VALUE)) {
-            backend.execute(dropping(backend, "dictionary", partition));
+            server.execute(dropping(server, "dictionary", partition));
         }
     }
 }

@@ -10,7 +10,7 @@ import java.time.Duration;
 import java.util.List;
 
 /** {@code hapax.gateways}. */
-public record GatewayRegistry(ServerConnection backend) implements Registry {
+public record GatewayRegistry(ServerConnection server) implements Registry {
     public static final TableName TABLE = new TableName("hapax", "gateways");
 
     /** A gateway that is stopping does not wait long for a ClickHouse that is down. */
@@ -18,8 +18,8 @@ public record GatewayRegistry(ServerConnection backend) implements Registry {
 
     @Override
     public List<Member> members() throws IOException {
-        backend.synchronizeState(TABLE.table());
-        return backend
+        server.synchronizeState(TABLE.table());
+        return server
                 .rows("SELECT id, url, public_key, certificate FROM hapax.gateways FINAL WHERE NOT gone", TIMEOUT)
                 .stream()
                 .map(row ->
@@ -43,6 +43,6 @@ public record GatewayRegistry(ServerConnection backend) implements Registry {
     }
 
     private void insert(String row) throws IOException {
-        backend.execute(backend.write("INSERT INTO hapax.gateways " + row).timeout(TIMEOUT));
+        server.execute(server.write("INSERT INTO hapax.gateways " + row).timeout(TIMEOUT));
     }
 }

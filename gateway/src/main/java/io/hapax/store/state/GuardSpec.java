@@ -18,9 +18,9 @@ public record GuardSpec(TableName table, long revision, UUID id, GuardOptions op
     public static final TableName TABLE = new TableName("hapax", "guards");
 
     /** The latest of every table that has ever been guarded. */
-    public static List<GuardSpec> readAll(ServerConnection backend) throws IOException {
-        backend.synchronizeState(TABLE.table());
-        return backend.catalog()
+    public static List<GuardSpec> readAll(ServerConnection server) throws IOException {
+        server.synchronizeState(TABLE.table());
+        return server.catalog()
                 .query(
                         "SELECT database, table, revision, toString(id), options, released FROM hapax.guards FINAL",
                         row -> new GuardSpec(
@@ -31,8 +31,8 @@ public record GuardSpec(TableName table, long revision, UUID id, GuardOptions op
                                 row.getBoolean(6)));
     }
 
-    public void save(ServerConnection backend) throws IOException {
-        backend.execute(backend.write("INSERT INTO hapax.guards (database, table, revision, id, options, released)"
+    public void save(ServerConnection server) throws IOException {
+        server.execute(server.write("INSERT INTO hapax.guards (database, table, revision, id, options, released)"
                 + " VALUES (%s, %s, %d, '%s', %s, %b)"
                         .formatted(
                                 Sql.literal(table.database()),

@@ -1,12 +1,8 @@
 package io.hapax.store.state;
 
-import io.hapax.api.StoppedException;
 import io.hapax.api.UnavailableException;
 import io.hapax.concurrent.Scheduler;
 import io.hapax.protocol.Session;
-import io.hapax.protocol.SessionBackend.Probe;
-import io.hapax.protocol.SessionBackend.Registration;
-import io.hapax.protocol.WriterEpoch;
 import io.hapax.sql.TableName;
 import io.hapax.store.server.KeeperNodes;
 import io.hapax.store.server.Replica;
@@ -21,86 +17,91 @@ import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.StringJoiner;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The owners of a table whose {@code hapax} database is replicated. An owner writes through one replica, and its sessions can
- * be closed only there. For the coordinator's thread. What this assumes of ClickHouse is listed in {@code docs/replicated-tables.md}.
+ * A table's epochs and sessions on a {@link ReplicaSet}. An epoch writes through one replica, and its sessions can be closed
+ * only there. Until the {@code hapax} database turns out to be replicated, it acts as on one server. For the coordinator's
+ * thread.
  */
-final class ReplicaSessions extends SessionStore {
-    private static final Duration LOCK_PATIENCE = Duration.ofSeconds(5);
-    private static final Duration LOCK_INTERVAL = Duration.ofMillis(50);
+public final class ReplicaSessions extends SessionStore {
+    private static final Duration BLOCK_TIMEOUT = Duration.ofSeconds(5);
+    private static final Duration BLOCK_INTERVAL = Duration.ofMillis(50);
 
-    private final ReplicaSet site;
+    private final ReplicaSet replicaSet;
     private final Scheduler scheduler;
-    /** Where each replica has been seen. */
+
+    /** Where each replica was last seen, by its id. */
     private final Map<String, URI> addresses = new HashMap<>();
 
+    /** Null while the database is not replicated. */
     private @Nullable Replica chosen;
-    /** The last owner registered here. */
-    private @Nullable WriterEpoch registered;
 
-    private boolean openedSinceBarrier;
-
-    /** @param backend this guard's alone, since it is moved */
-    ReplicaSessions(ServerConnection backend, TableName table, Scheduler scheduler) {
-        super(backend, table);
-        this.site = backend.site();
+    /** @param connection the table's own, since this moves it among the replicas */
+    public ReplicaSessions(ServerConnection connection, TableName table, Scheduler scheduler) {
+        super(connection, table);
+        this.replicaSet = connection.replicaSet();
         this.scheduler = scheduler;
     }
 
     /**
-     * Stays with the last owner's replica if it can, where nothing has to be fetched and its sessions are. A table that is
-     * not replicated can be nowhere else, and its first owner must find it.
+     * Prefers the last epoch's replica, which has its sessions and all its parts. A table that is not replicated is only
+     * there, and its first epoch must find it.
      */
     @Override
     public String chooseServer() throws IOException {
-        var well = new LinkedHashMap<URI, Replica>();
+        if (!replicaSet.isReplicated()) {
+            replicaSet.prepare(connection);
+        }
+        if (!replicaSet.isReplicated()) {
+            return super.chooseServer();
+        }
+        var healthy = new LinkedHashMap<URI, Replica>();
         var problems = new StringJoiner("; ");
         Optional<String> lastServer = Optional.empty();
-        for (URI url : site.from(backend.http().url())) {
-            ServerConnection server = backend.at(url);
-            try {
-                Replica replica = site.inspect(server, table);
+        for (URI url : replicaSet.from(connection.http().url())) {
+            Optional<Candidate> found = replicaSet.attempt(url, problems, this::examine);
+            if (found.isPresent()) {
+                Replica replica = found.get().replica;
                 addresses.put(replica.id(), url);
-                if (well.isEmpty()) {
-                    lastServer = serverOfLast(ownersOn(server, Long.MAX_VALUE));
-                }
-                if (lastServer.map(replica.id()::equals).orElse(true)
-                        && (replica.tablePath().isPresent()
-                                || TableInfo.read(server.catalog(), table).isPresent())) {
+                lastServer = healthy.isEmpty() ? found.get().lastServer : lastServer;
+                if (found.get().hasTable && lastServer.map(replica.id()::equals).orElse(true)) {
                     return use(url, replica);
                 }
-                well.put(url, replica);
-            } catch (StoppedException unfit) {
-                throw unfit;
-            } catch (IOException failure) {
-                problems.add(url + ": " + failure.getMessage());
+                healthy.put(url, replica);
             }
         }
-        for (var other : well.entrySet()) {
-            if (other.getValue().tablePath().isPresent()) {
-                return use(other.getKey(), other.getValue());
-            }
-        }
-        // The table is gone only if it is not where it has to be, which the first snapshot then reports.
-        for (var other : well.entrySet()) {
-            if (lastServer.map(other.getValue().id()::equals).orElse(problems.length() == 0)) {
+        for (var other : healthy.entrySet()) {
+            // A table counts as dropped only if it is missing where it has to be. The first snapshot then reports that.
+            if (healthy.values().stream()
+                            .anyMatch(replica -> replica.tablePath().isPresent())
+                    ? other.getValue().tablePath().isPresent()
+                    : lastServer.map(other.getValue().id()::equals).orElse(problems.length() == 0)) {
                 return use(other.getKey(), other.getValue());
             }
         }
         throw new UnavailableException(
-                (well.isEmpty() ? "No replica of " + table + " can be written through. " : elsewhere() + ". ")
+                (healthy.isEmpty() ? "No replica of " + table + " can be written through" : elsewhere()) + ". "
                         + problems);
     }
 
+    private record Candidate(Replica replica, Optional<String> lastServer, boolean hasTable) {}
+
+    private Candidate examine(ServerConnection server) throws IOException {
+        Replica replica = replicaSet.inspect(server, table);
+        return new Candidate(
+                replica,
+                serverOfLast(ownersOn(server, Long.MAX_VALUE)),
+                replica.tablePath().isPresent()
+                        || TableInfo.read(server.catalog(), table).isPresent());
+    }
+
     private String use(URI url, Replica replica) throws IOException {
-        backend.http().moveTo(url);
-        site.requireOneServer(backend);
+        connection.http().moveTo(url);
+        replicaSet.requireOneServer(connection);
         chosen = replica;
         return replica.id();
     }
@@ -113,66 +114,45 @@ final class ReplicaSessions extends SessionStore {
         return "Table " + table + " is not replicated, and the server that it was guarded on is out of reach";
     }
 
-    private Replica replica() {
-        return Objects.requireNonNull(chosen, "No replica has been chosen");
+    @Override
+    String serverId() {
+        return chosen == null ? NO_SERVER : chosen.id();
     }
 
     @Override
     public List<Registration> owners(long fromEpoch) throws IOException {
-        if (openedSinceBarrier) {
-            passBarrier();
+        Replica own = chosen;
+        if (own == null) {
+            return super.owners(fromEpoch);
         }
-        backend.synchronize(Replica.OWNERS);
-        List<Registration> owners = ownersOn(backend, fromEpoch);
-        String own = replica().id();
-        if (replica().tablePath().isEmpty() && !serverOfLast(owners).orElse(own).equals(own)) {
+        connection.syncKeeper();
+        connection.synchronize(Replica.OWNERS);
+        List<Registration> owners = ownersOn(connection, fromEpoch);
+        if (own.tablePath().isEmpty() && !serverOfLast(owners).orElse(own.id()).equals(own.id())) {
             throw new UnavailableException(elsewhere());
         }
         return owners;
     }
 
-    /** A Keeper node may answer reads from the past, but not from before a write of the same client. */
-    private void passBarrier() throws IOException {
-        record(List.of(Objects.requireNonNull(registered)), replica().id(), false);
-        openedSinceBarrier = false;
-    }
-
-    @Override
-    public void register(WriterEpoch owner) throws IOException {
-        openedSinceBarrier = false;
-        registered = owner;
-        passBarrier();
-    }
-
-    @Override
-    public void retire(List<WriterEpoch> owners) throws IOException {
-        record(owners, replica().id(), true);
-    }
-
-    @Override
-    public void open(Session session) throws IOException {
-        super.open(session);
-        openedSinceBarrier = true;
-    }
-
     @Override
     public Probe close(Session session, String server) throws IOException {
-        if (server.equals(replica().id())) {
-            return closeOnReplica(backend, session, replica().name());
+        Replica own = chosen;
+        if (own == null) {
+            return super.close(session, server);
         }
         if (server.equals(NO_SERVER)) {
             return closeAnywhere(session);
         }
-        Optional<String> name = nameOf(server);
-        return name.isEmpty() ? Probe.ABSENT : closeOnReplica(reach(name.get()), session, name.get());
-    }
-
-    /** A balancer that has just moved on to another server would report every session as gone. */
-    private static Probe closeOnReplica(ServerConnection server, Session session, String name) throws IOException {
-        Probe probe = closeOn(server, session);
-        if (probe == Probe.ABSENT && !isNamed(server, name)) {
+        Optional<String> name = nameOf(own, server);
+        if (name.isEmpty()) {
+            return Probe.ABSENT;
+        }
+        ServerConnection holder = connectTo(own, name.get());
+        Probe probe = closeOn(holder, session);
+        // A balancer that has just moved on to another server would report every session as gone.
+        if (probe == Probe.ABSENT && !isNamed(holder, name.get())) {
             throw new UnavailableException("Another replica than '%s' has begun to answer at %s"
-                    .formatted(name, server.http().url()));
+                    .formatted(name.get(), holder.http().url()));
         }
         return probe;
     }
@@ -182,10 +162,10 @@ final class ReplicaSessions extends SessionStore {
         return server.strings(sql, ReplicaSet.PROBE_TIMEOUT).contains(name);
     }
 
-    /** For an owner that had yet to learn that the database is replicated, and so named no replica. */
+    /** For an epoch whose gateway did not yet know that the database is replicated, and so named no replica. */
     private Probe closeAnywhere(Session session) throws IOException {
-        for (URI url : site.replicas) {
-            Probe probe = closeOn(backend.at(url), session);
+        for (URI url : replicaSet.replicas) {
+            Probe probe = closeOn(connection.at(url), session);
             if (probe != Probe.ABSENT) {
                 return probe;
             }
@@ -194,76 +174,79 @@ final class ReplicaSessions extends SessionStore {
     }
 
     /** Empty if the replica has been dropped from Keeper, after which none of its inserts can commit. */
-    private Optional<String> nameOf(String server) throws IOException {
-        Replica own = replica();
-        var names = new HashSet<>(new KeeperNodes(backend, own.statePath(Replica.OWNERS.table())).replicas(own.name()));
+    private Optional<String> nameOf(Replica own, String server) throws IOException {
+        if (server.equals(own.id())) {
+            return Optional.of(own.name());
+        }
+        var names = new HashSet<>(new KeeperNodes(connection, own.statePath("owners")).replicas(own.name()));
         if (own.tablePath().isPresent()) {
-            names.addAll(new KeeperNodes(backend, own.tablePath().get()).replicas(own.name()));
+            names.addAll(new KeeperNodes(connection, own.tablePath().get()).replicas(own.name()));
         }
         return names.stream().filter(name -> Replica.idOf(name).equals(server)).findAny();
     }
 
-    /** The way to that replica, which may be read-only. It has just given its name. */
-    private ServerConnection reach(String name) throws IOException {
-        for (URI url : site.from(
-                addresses.getOrDefault(Replica.idOf(name), backend.http().url()))) {
-            ServerConnection server = backend.at(url);
-            try {
-                if (isNamed(server, name)) {
-                    site.requireOneServer(server);
-                    return server;
-                }
-            } catch (StoppedException unfit) {
-                throw unfit;
-            } catch (IOException down) {
-                // It may be another replica that is down.
+    /** Finds the replica of that name, which may be read-only. */
+    private ServerConnection connectTo(Replica own, String name) throws IOException {
+        if (name.equals(own.name())) {
+            return connection;
+        }
+        for (URI url : replicaSet.from(
+                addresses.getOrDefault(Replica.idOf(name), connection.http().url()))) {
+            if (replicaSet
+                    .attempt(url, new StringJoiner(""), server -> isNamed(server, name))
+                    .orElse(false)) {
+                replicaSet.requireOneServer(connection.at(url));
+                return connection.at(url);
             }
         }
         throw new UnavailableException(
                 ("Table %s was last written through the replica '%s', which is out of reach, so an"
                                 + " insert may still commit there. Inserts go on once it answers at one of %s, or has been"
                                 + " removed for good with SYSTEM DROP REPLICA")
-                        .formatted(table, name, site.replicas));
+                        .formatted(table, name, replicaSet.replicas));
     }
 
     @Override
     public void requireSettled(Set<String> servers) throws IOException {
-        passBarrier();
-        Optional<KeeperNodes> nodes = replica().tablePath().map(path -> new KeeperNodes(backend, path));
-        if (nodes.isPresent()) {
-            awaitBlocksInFlight(nodes.get());
+        Replica own = chosen;
+        if (own == null) {
+            return;
+        }
+        connection.syncKeeper();
+        if (own.tablePath().isPresent()) {
+            var nodes = new KeeperNodes(connection, own.tablePath().get());
+            awaitBlocksInFlight(nodes);
             for (String server : servers) {
-                Optional<String> name = nameOf(server);
+                Optional<String> name = nameOf(own, server);
                 if (name.isPresent()) {
-                    requirePartsAgreed(
-                            server.equals(replica().id()) ? backend : reach(name.get()), nodes.get(), name.get());
+                    requirePartsCommitted(connectTo(own, name.get()), nodes, name.get());
                 }
             }
         }
-        // The checkpoint that is loaded next must be the last.
-        awaitBlocksInFlight(new KeeperNodes(backend, replica().statePath("checkpoints")));
-        backend.synchronizeState("checkpoints");
-        backend.synchronizeState("dictionary");
+        // The checkpoint that is loaded next must be the newest.
+        awaitBlocksInFlight(new KeeperNodes(connection, own.statePath("checkpoints")));
+        connection.synchronizeState("checkpoints");
+        connection.synchronizeState("dictionary");
     }
 
     private void awaitBlocksInFlight(KeeperNodes nodes) throws IOException {
         long start = scheduler.nanos();
         var inFlight = new HashSet<>(nodes.blocksInFlight());
         while (!inFlight.isEmpty()) {
-            if (scheduler.hasPassed(LOCK_PATIENCE, start)) {
+            if (scheduler.hasPassed(BLOCK_TIMEOUT, start)) {
                 throw new UnavailableException("An earlier write for %s may still commit in Keeper, where it holds %s"
                         .formatted(table, inFlight.iterator().next()));
             }
-            scheduler.sleep(LOCK_INTERVAL);
+            scheduler.sleep(BLOCK_INTERVAL);
             inFlight.retainAll(nodes.blocksInFlight());
         }
     }
 
     /**
-     * A part is in Keeper before it is active, unless its replica never heard Keeper's answer. One that has not reached its
-     * quorum may yet be taken back. Neither may count as stored.
+     * A replica that lost Keeper's answer may show a part that Keeper does not list. A part that has not reached its quorum
+     * may still be removed. Neither may count as stored.
      */
-    private void requirePartsAgreed(ServerConnection server, KeeperNodes nodes, String name) throws IOException {
+    private void requirePartsCommitted(ServerConnection server, KeeperNodes nodes, String name) throws IOException {
         List<String> inserted = server.strings(
                 "SELECT name FROM system.parts WHERE " + ServerConnection.about(table)
                         + " AND active AND level = 0 AND rows > 0",

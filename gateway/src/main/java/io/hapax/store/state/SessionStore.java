@@ -20,39 +20,39 @@ import java.util.UUID;
 import java.util.stream.Collectors;
 
 /**
- * The owners of a table on one server. They are recorded by the table's name, so that a guard also fences the guards that
- * came before it.
+ * A table's epochs in {@code hapax.owners}, and their sessions on one server. Epochs are recorded under the table's name, so
+ * that a guard also fences the guards that came before it.
  */
 public class SessionStore implements SessionBackend {
 
-    /** The server of an owner that is tied to none. */
+    /** Stands for the server in an epoch that was registered while the database was not replicated. */
     static final String NO_SERVER = new UUID(0, 0).toString();
 
-    final ServerConnection backend;
+    final ServerConnection connection;
     final TableName table;
 
-    public SessionStore(ServerConnection backend, TableName table) {
-        this.backend = backend;
+    public SessionStore(ServerConnection connection, TableName table) {
+        this.connection = connection;
         this.table = table;
     }
 
     @Override
     public String account() {
-        return backend.http().account().user();
+        return connection.http().account().user();
     }
 
     @Override
     public String chooseServer() throws IOException {
-        backend.site().requireOneServer(backend);
+        connection.replicaSet().requireOneServer(connection);
         return NO_SERVER;
     }
 
     @Override
     public List<Registration> owners(long fromEpoch) throws IOException {
-        List<Registration> owners = ownersOn(backend, fromEpoch);
-        // Sessions on another replica would pass for closed.
+        List<Registration> owners = ownersOn(connection, fromEpoch);
+        // Sessions on another replica would look closed from here.
         if (owners.stream().anyMatch(other -> !other.server().equals(NO_SERVER))) {
-            backend.site().requireUnreplicated(backend);
+            connection.replicaSet().requireUnreplicated(connection);
         }
         return owners;
     }
@@ -70,49 +70,53 @@ public class SessionStore implements SessionBackend {
                                 row.getInt(5) == 1));
     }
 
-    @Override
-    public void register(WriterEpoch owner) throws IOException {
-        record(List.of(owner), NO_SERVER, false);
+    String serverId() {
+        return NO_SERVER;
     }
 
     @Override
-    public void retire(List<WriterEpoch> owners) throws IOException {
-        record(owners, NO_SERVER, true);
+    public void register(WriterEpoch epoch) throws IOException {
+        record(List.of(epoch), serverId(), false);
+    }
+
+    @Override
+    public void retire(List<WriterEpoch> epochs) throws IOException {
+        record(epochs, serverId(), true);
     }
 
     /**
-     * The way out when an earlier service account or server is gone: whoever releases a guard vouches that the account
-     * writes no more, and frees the name for a table on another server.
+     * Retires the epochs of other accounts, which the operator who releases a guard declares to be gone. It also frees the
+     * name for a table on another server.
      */
     public final void release() throws IOException {
-        backend.synchronizeState(Replica.OWNERS.table());
-        List<Registration> known = ownersOn(backend, Long.MAX_VALUE);
+        connection.synchronizeState(Replica.OWNERS.table());
+        List<Registration> known = ownersOn(connection, Long.MAX_VALUE);
         var gone = new ArrayList<WriterEpoch>();
         known.stream()
                 .filter(other -> !other.retired() && !other.account().equals(account()))
-                .forEach(other -> gone.add(other.owner()));
-        if (backend.site().isReplicated()) {
+                .forEach(other -> gone.add(other.epoch()));
+        if (connection.replicaSet().isReplicated()) {
             Registration.last(known)
-                    .ifPresent(last -> gone.add(new WriterEpoch(last.owner().epoch() + 1, 0)));
+                    .ifPresent(last -> gone.add(new WriterEpoch(last.epoch().number() + 1, 0)));
         }
         if (!gone.isEmpty()) {
             record(gone, NO_SERVER, true);
         }
     }
 
-    final void record(List<WriterEpoch> owners, String server, boolean retired) throws IOException {
-        String rows = owners.stream()
-                .map(owner -> "(%s, %s, %d, %d, %s, '%s', %d)"
+    private void record(List<WriterEpoch> epochs, String server, boolean retired) throws IOException {
+        String rows = epochs.stream()
+                .map(epoch -> "(%s, %s, %d, %d, %s, '%s', %d)"
                         .formatted(
                                 Sql.literal(table.database()),
                                 Sql.literal(table.table()),
-                                owner.epoch(),
-                                owner.gateway(),
+                                epoch.number(),
+                                epoch.gateway(),
                                 Sql.literal(account()),
                                 server,
                                 retired ? 1 : 0))
                 .collect(Collectors.joining(", "));
-        backend.execute(backend.write(
+        connection.execute(connection.write(
                 "INSERT INTO hapax.owners (database, table, epoch, gateway, account, server, retired) VALUES " + rows));
     }
 
@@ -123,12 +127,12 @@ public class SessionStore implements SessionBackend {
 
     @Override
     public void open(Session session) throws IOException {
-        backend.http().text(ServerConnection.opening(Request.of("SELECT 1"), session));
+        connection.http().text(ServerConnection.opening(Request.of("SELECT 1"), session));
     }
 
     @Override
     public Probe close(Session session, String server) throws IOException {
-        return closeOn(backend, session);
+        return closeOn(connection, session);
     }
 
     static Probe closeOn(ServerConnection server, Session session) throws IOException {

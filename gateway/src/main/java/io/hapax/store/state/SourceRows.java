@@ -7,23 +7,23 @@ import java.util.List;
 
 /** {@code hapax.sources}, whose specs are lines of JSON. Thread-safe. */
 public final class SourceRows {
-    private final ServerConnection backend;
+    private final ServerConnection server;
 
-    public SourceRows(ServerConnection backend) {
-        this.backend = backend;
+    public SourceRows(ServerConnection server) {
+        this.server = server;
     }
 
     /** The last spec of every source that has ever been defined, on whichever replica. */
     public List<String> latest() throws IOException {
-        backend.synchronizeState("sources");
-        return backend.http()
-                .text(backend.read("SELECT spec FROM hapax.sources FINAL FORMAT TSVRaw"))
+        server.synchronizeState("sources");
+        return server.http()
+                .text(server.read("SELECT spec FROM hapax.sources FINAL FORMAT TSVRaw"))
                 .lines()
                 .toList();
     }
 
     public void add(String name, long revision, String spec) throws IOException {
-        backend.execute(backend.write("INSERT INTO hapax.sources (name, revision, spec) VALUES (%s, %d, %s)"
+        server.execute(server.write("INSERT INTO hapax.sources (name, revision, spec) VALUES (%s, %d, %s)"
                 .formatted(Sql.literal(name), revision, Sql.literal(spec))));
     }
 }

@@ -1,4 +1,4 @@
-/** The SQL on the {@code hapax} database: guards, writers, checkpoints, sources and gateways. */
+/** The SQL on the {@code hapax} database: guards, epochs and their sessions, checkpoints, sources and gateways. */
 @NullMarked
 package io.hapax.store.state;
 

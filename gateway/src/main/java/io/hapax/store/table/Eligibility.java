@@ -15,13 +15,13 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 
-/** Whether a table keeps every key that it is given, exactly as given. */
+/** Checks that a table can be guarded: no merge or TTL may fold or blank a key. */
 public final class Eligibility {
     private static final Set<String> VIRTUAL_COLUMNS = Set.of("_part", "_partition_id", "_row_exists");
 
     private Eligibility() {}
 
-    /** Names all that is wrong at once. */
+    /** Reports all problems in one error. */
     static void check(TableInfo table, List<Described> columns, List<String> key) throws StoppedException {
         var problems = new ArrayList<String>();
         engineProblem(table, key).ifPresent(problems::add);
@@ -89,7 +89,6 @@ public final class Eligibility {
         if (engine.startsWith("Shared")) {
             return Optional.of("its engine is " + engine + ", whose servers the gateway cannot fence");
         }
-
         if (engine.equals("ReplacingMergeTree")) {
             if (!SqlIdentifiers.of(table.sortingKey()).listed().containsAll(key)) {
                 return Optional.of("its sorting key (" + table.sortingKey()

@@ -13,8 +13,8 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** A table that has been found fit to guard, with its views. */
-public record Inspection(TableInfo table, TableSchema schema, List<ViewEdge> feeds) {
+/** A table that has passed the checks of {@link Eligibility}, with its views. */
+public record Inspection(TableInfo table, TableSchema schema, List<ViewEdge> edges) {
 
     public static Inspection of(Catalog catalog, TableName name, List<String> key) throws IOException {
         TableInfo table = TableInfo.read(catalog, name)
@@ -27,15 +27,15 @@ public record Inspection(TableInfo table, TableSchema schema, List<ViewEdge> fee
 
     /** A view with another target counts as another view, since the new target knows no earlier token. */
     public Definition definition(List<String> attention) {
-        List<Definition.View> views = feeds.stream()
-                .map(feed -> new Definition.View(
-                        feed.view().name(), feed.view().uuid() + feed.target().uuid(), feed.above()))
+        List<Definition.View> views = edges.stream()
+                .map(edge -> new Definition.View(
+                        edge.view().name(), edge.view().uuid() + edge.target().uuid(), edge.above()))
                 .toList();
         return new Definition(
                 table.uuid(),
                 schema,
                 views,
-                table.hasTtl(),
+                TtlRules.deletesRows(table),
                 table.engine().endsWith("ReplacingMergeTree"),
                 List.copyOf(attention));
     }
@@ -44,15 +44,15 @@ public record Inspection(TableInfo table, TableSchema schema, List<ViewEdge> fee
     public List<TableName> names() {
         return Stream.concat(
                         Stream.of(table.name()),
-                        feeds.stream()
-                                .flatMap(feed -> Stream.of(
-                                        feed.view().name(), feed.view().target())))
+                        edges.stream()
+                                .flatMap(edge -> Stream.of(
+                                        edge.view().name(), edge.view().target())))
                 .toList();
     }
 
-    /** While those of {@link #names} have these digests, this inspection holds. */
+    /** The inspection stays valid while the tables in {@link #names} have these digests. */
     public Set<String> digests() {
-        return Stream.concat(Stream.of(table), feeds.stream().flatMap(feed -> Stream.of(feed.view(), feed.target())))
+        return Stream.concat(Stream.of(table), edges.stream().flatMap(edge -> Stream.of(edge.view(), edge.target())))
                 .map(TableInfo::digest)
                 .collect(Collectors.toSet());
     }

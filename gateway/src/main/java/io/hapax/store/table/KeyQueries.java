@@ -29,7 +29,7 @@ import java.util.List;
  * The queries for a table's keys. A key that they miss could be stored twice, so each is followed by a check that the
  * service account sees every row.
  */
-record KeyQueries(ServerConnection backend, TableName table, TableSchema schema) {
+record KeyQueries(ServerConnection server, TableName table, TableSchema schema) {
     /** A query for a few keys is silent while it scans. */
     private static final Duration TIMEOUT = Duration.ofMinutes(5);
 
@@ -41,7 +41,7 @@ record KeyQueries(ServerConnection backend, TableName table, TableSchema schema)
         Origin[] byOrdinal = Origin.values();
         String sql = "SELECT %s, %s FROM %s WHERE %s"
                 .formatted(PartSql.origin(snapshot), key(), table.quoted(), PartSql.selecting(parts));
-        read(backend.read(sql + " FORMAT RowBinary"), (keys, numbers) -> {
+        read(server.read(sql + " FORMAT RowBinary"), (keys, numbers) -> {
             var origins = new Origin[keys.count()];
             Arrays.setAll(origins, row -> byOrdinal[(int) numbers[row]]);
             sink.accept(keys, origins);
@@ -53,7 +53,7 @@ record KeyQueries(ServerConnection backend, TableName table, TableSchema schema)
     Keys find(Keys keys, PartFilter parts, boolean afterMutations) throws IOException {
         String sql = "SELECT toUInt64(0), %s FROM %s WHERE %s FORMAT RowBinary"
                 .formatted(key(), table.quoted(), having(parts));
-        Keys found = collect(with(keys, backend.read(sql)).with("apply_mutations_on_fly", afterMutations ? "1" : "0"));
+        Keys found = collect(with(keys, server.read(sql)).with("apply_mutations_on_fly", afterMutations ? "1" : "0"));
         if (found.count() < keys.count()) {
             requireAllVisible(parts);
         }
@@ -73,7 +73,7 @@ record KeyQueries(ServerConnection backend, TableName table, TableSchema schema)
 
     /** Has ClickHouse parse the rows and compute their defaults, and returns the keys of those that meet the condition. */
     Keys keysWhere(String condition, Batch batch, BitSet rows) throws IOException {
-        try (var staging = new StagingTable(backend, schema.columns(), column -> true)) {
+        try (var staging = new StagingTable(server, schema.columns(), column -> true)) {
             try {
                 staging.insert(batch.format(), out -> batch.write(rows, out));
             } catch (ClickHouseException malformed) {
@@ -81,7 +81,7 @@ record KeyQueries(ServerConnection backend, TableName table, TableSchema schema)
             }
             String sql = "SELECT toUInt64(0), %s FROM %s WHERE %s FORMAT RowBinary"
                     .formatted(key(), StagingTable.NAME, condition);
-            return collect(staging.inSession(backend.read(sql)));
+            return collect(staging.inSession(server.read(sql)));
         }
     }
 
@@ -99,7 +99,7 @@ record KeyQueries(ServerConnection backend, TableName table, TableSchema schema)
         List<ColumnType> types = schema.keyColumns().stream()
                 .map(column -> ColumnType.parse(column.type()))
                 .toList();
-        try (Reply reply = backend.http().send(request.timeout(TIMEOUT))) {
+        try (Reply reply = server.http().send(request.timeout(TIMEOUT))) {
             BinaryRows.ofColumns(types).read(reply.body(), sink);
         }
     }
@@ -116,10 +116,10 @@ record KeyQueries(ServerConnection backend, TableName table, TableSchema schema)
                         PartSql.selectingListed(parts),
                         table.quoted(),
                         PartSql.selecting(parts));
-        Request request = backend.read(sql).with("apply_deleted_mask", "0").timeout(TIMEOUT);
-        var hidden = new HashSet<>(backend.http().text(request).lines().toList());
+        Request request = server.read(sql).with("apply_deleted_mask", "0").timeout(TIMEOUT);
+        var hidden = new HashSet<>(server.http().text(request).lines().toList());
         for (int check = 1; check < VISIBILITY_CHECKS && !hidden.isEmpty(); check++) {
-            hidden.retainAll(backend.http().text(request).lines().toList());
+            hidden.retainAll(server.http().text(request).lines().toList());
         }
         if (!hidden.isEmpty()) {
             throw new StoppedException(
@@ -128,7 +128,7 @@ record KeyQueries(ServerConnection backend, TableName table, TableSchema schema)
                             .formatted(
                                     table,
                                     table.quoted(),
-                                    Sql.identifier(backend.http().account().user())));
+                                    Sql.identifier(server.http().account().user())));
         }
     }
 }

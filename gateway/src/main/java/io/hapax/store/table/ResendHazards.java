@@ -22,14 +22,14 @@ import java.util.Set;
 public final class ResendHazards {
     private static final long LEAST_WINDOW_SECONDS = 600;
 
-    private final ServerConnection backend;
+    private final ServerConnection server;
     private final Catalog catalog;
     private final TableSnapshot before;
     private final Volatility volatility;
 
-    public ResendHazards(ServerConnection backend, TableSnapshot before) throws IOException {
-        this.backend = backend;
-        this.catalog = backend.catalog();
+    public ResendHazards(ServerConnection server, TableSnapshot before) throws IOException {
+        this.server = server;
+        this.catalog = server.catalog();
         this.before = before;
         this.volatility = Volatility.read(catalog);
     }
@@ -40,14 +40,14 @@ public final class ResendHazards {
         }
         Map<TableName, Set<String>> varying = new HashMap<>();
         Optional<String> hazard = check(now.table(), varying);
-        for (ViewEdge feed : now.feeds()) {
+        for (ViewEdge edge : now.edges()) {
             if (hazard.isEmpty()) {
-                Set<String> inputs = varying.getOrDefault(feed.source().name(), Set.of());
-                SqlIdentifiers query = SqlIdentifiers.of(feed.view().select());
+                Set<String> inputs = varying.getOrDefault(edge.source().name(), Set.of());
+                SqlIdentifiers query = SqlIdentifiers.of(edge.view().select());
                 hazard = volatility.varies(query, inputs)
                                 || (!inputs.isEmpty() && query.names().contains("*"))
-                        ? Optional.of("view " + feed.view().name() + " may compute other rows the second time")
-                        : check(feed.target(), varying);
+                        ? Optional.of("view " + edge.view().name() + " may compute other rows the second time")
+                        : check(edge.target(), varying);
             }
         }
         return hazard;
@@ -78,14 +78,14 @@ public final class ResendHazards {
     /** Parts from other replicas use up the window too, and are counted only once they have been fetched. */
     private boolean isInSync(TableInfo table) throws IOException {
         try {
-            backend.synchronize(table.name());
+            server.synchronize(table.name());
             return true;
         } catch (UnavailableException behind) {
             return false;
         }
     }
 
-    /** A replicated table's tokens also expire with time, which must leave room for all tries. */
+    /** A replicated table's tokens also expire with time, so a short lifetime counts as no window. */
     public long windowOf(TableInfo table) throws IOException {
         if (!table.isReplicated()) {
             return table.isLocalMergeTree() ? table.setting("non_replicated_deduplication_window") : 0;

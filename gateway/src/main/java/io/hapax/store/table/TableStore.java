@@ -29,9 +29,7 @@ import io.hapax.sql.TableName;
 import io.hapax.store.server.KeeperNodes;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.TableInfo;
-import io.hapax.store.upsert.StorageTable;
 import io.hapax.types.TableSchema;
-import io.hapax.upsert.ddl.UnsupportedStatements;
 import io.micrometer.core.instrument.Timer;
 import io.vertx.core.json.JsonArray;
 import java.io.IOException;
@@ -45,20 +43,15 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** A guarded table in ClickHouse, or a primary-key table's storage. Thread-safe. */
+/** The SQL behind a table's snapshots, commits and key queries. Thread-safe. */
 public class TableStore implements TableBackend {
-
     private static final int MAX_INSPECTIONS = 4;
     private static final int MAX_SYNCS = 4;
 
-    private final ServerConnection backend;
+    private final ServerConnection server;
     private final TableName table;
-
-    /** The name under which users know a primary-key table. */
-    private final Optional<TableName> view;
 
     private final GuardOptions options;
     private final Duration commitTimeout;
@@ -79,14 +72,9 @@ public class TableStore implements TableBackend {
     }
 
     public TableStore(
-            ServerConnection backend,
-            TableName table,
-            GuardOptions options,
-            Duration commitTimeout,
-            Timer commitTimer) {
-        this.backend = backend;
-        this.view = Optional.of(table).filter(any -> options.primaryKey() != null);
-        this.table = view.map(StorageTable::storageOf).orElse(table);
+            ServerConnection server, TableName table, GuardOptions options, Duration commitTimeout, Timer commitTimer) {
+        this.server = server;
+        this.table = table;
         this.options = options;
         this.commitTimeout = commitTimeout;
         this.commitTimer = commitTimer;
@@ -97,11 +85,11 @@ public class TableStore implements TableBackend {
         for (int attempt = 0; attempt < MAX_INSPECTIONS; attempt++) {
             Inspected known = inspected;
             if (known != null) {
-                Request request = ServerConnection.fenced(backend.read(known.sql), session)
-                        .with("max_threads", "1");
+                Request request =
+                        ServerConnection.fenced(server.read(known.sql), session).with("max_threads", "1");
                 SnapshotQuery seen = known.replicated() ? askInSync(request, known) : ask(request, known);
                 if (seen.digests().equals(known.digests)) {
-                    String replica = known.replicated() ? backend.http().url().toString() : "";
+                    String replica = known.replicated() ? server.http().url().toString() : "";
                     return new TableSnapshot(
                             known.definition,
                             new PartList(seen.parts(), known.replicated()),
@@ -116,31 +104,18 @@ public class TableStore implements TableBackend {
     }
 
     private Inspected inspectAnew() throws IOException {
-        Inspection inspection = Inspection.of(backend.catalog(), table, options.key());
-        if (inspection.table().isReplicated() && !backend.site().isReplicated()) {
-            backend.site().requireUnreplicated(backend);
+        Inspection inspection = Inspection.of(server.catalog(), table, options.key());
+        if (inspection.table().isReplicated() && !server.replicaSet().isReplicated()) {
+            server.replicaSet().requireUnreplicated(server);
             throw new StoppedException(
                     "Table " + table + " has become a replicated table; release it and guard it again");
         }
         var names = new ArrayList<>(inspection.names());
         var digests = new HashSet<>(inspection.digests());
         var attention = new ArrayList<String>();
-        if (view.isPresent()) {
-            TableInfo shown = StorageTable.view(backend.catalog(), view.get())
-                    .orElseThrow(() -> new StoppedException("Table " + view.get() + " is gone"));
-            for (TableInfo source : Stream.concat(
-                            Stream.of(shown),
-                            TableInfo.read(backend.catalog(), StorageTable.changelogOf(view.get())).stream())
-                    .toList()) {
-                names.add(source.name());
-                digests.add(source.digest());
-                source.dependents()
-                        .forEach(idle -> attention.add("The view %s reads %s, which %s"
-                                .formatted(idle, source.name(), UnsupportedStatements.FEEDS_NO_VIEW)));
-            }
-        } else if (!options.observes()) {
-            Eligibility.objection(inspection.table())
-                    .ifPresent(objection -> attention.add("The guard defeats the table: " + objection));
+        for (TableInfo related : inspectRelated(inspection, attention)) {
+            names.add(related.name());
+            digests.add(related.digest());
         }
         Definition local = inspection.definition(attention);
         Definition definition =
@@ -152,6 +127,14 @@ public class TableStore implements TableBackend {
                 definition,
                 MutationEffects.of(inspection.schema()),
                 new ConcurrentHashMap<>());
+    }
+
+    /** Adds warnings for the table's status, and returns other tables whose change calls for a new inspection. */
+    protected List<TableInfo> inspectRelated(Inspection inspection, List<String> attention) throws IOException {
+        Eligibility.objection(inspection.table())
+                .filter(any -> !options.observes())
+                .ifPresent(objection -> attention.add("The guard defeats the table: " + objection));
+        return List.of();
     }
 
     /** The schema under which rows are scanned. */
@@ -169,7 +152,7 @@ public class TableStore implements TableBackend {
     }
 
     private SnapshotQuery ask(Request request, Inspected known) throws IOException {
-        return SnapshotQuery.parse(backend.http().text(request), known.effects);
+        return SnapshotQuery.parse(server.http().text(request), known.effects);
     }
 
     /**
@@ -177,11 +160,11 @@ public class TableStore implements TableBackend {
      * part's keys would count as removed. So a snapshot counts only if no part has gone since before it.
      */
     private SnapshotQuery askInSync(Request request, Inspected known) throws IOException {
-        // A Keeper node that lags could hide a DELETE on another replica, but not after a write through it.
-        backend.http().text(Request.of("SELECT generateSerialID('hapax')"));
+        // A Keeper node that lags could hide a DELETE on another replica.
+        server.syncKeeper();
         SnapshotQuery before = ask(request, known);
         for (int attempt = 0; attempt < MAX_SYNCS; attempt++) {
-            backend.synchronize(table);
+            server.synchronize(table);
             SnapshotQuery after = ask(request, known);
             if (after.covers(before)) {
                 return after;
@@ -191,13 +174,13 @@ public class TableStore implements TableBackend {
         throw new UnavailableException("Parts of " + table + " keep vanishing");
     }
 
-    /** Each replica may have a UUID of its own for the table, which would then pass for another after every move. */
+    /** Each replica may have a UUID of its own for the table, which would look like another table after every move. */
     private String identityInKeeper() throws IOException {
-        String path = backend.site()
-                .inspect(backend, table)
+        String path = server.replicaSet()
+                .inspect(server, table)
                 .tablePath()
                 .orElseThrow(() -> new UnavailableException("Table " + table + " has just been replaced"));
-        return new KeeperNodes(backend, path).identity();
+        return new KeeperNodes(server, path).identity();
     }
 
     /** Without a grant on {@code system.parts_columns}, every lightweight UPDATE counts as one of the key. */
@@ -207,7 +190,7 @@ public class TableStore implements TableBackend {
                 String sql = "SELECT DISTINCT column FROM system.parts_columns WHERE %s AND partition_id = %s"
                         .formatted(ServerConnection.about(table), Sql.literal(patch.partition()));
                 try {
-                    List<String> columns = backend.catalog().strings(sql);
+                    List<String> columns = server.catalog().strings(sql);
                     known.patches.put(
                             patch.partition(),
                             columns.isEmpty() ? Effect.CHANGES_KEYS : known.effects.ofColumns(columns));
@@ -221,7 +204,7 @@ public class TableStore implements TableBackend {
 
     @Override
     public List<Part> inactiveSince(long time) throws IOException {
-        return ask(backend.read(SnapshotQuery.inactiveSince(table, time)).with("max_threads", "1"), known())
+        return ask(server.read(SnapshotQuery.inactiveSince(table, time)).with("max_threads", "1"), known())
                 .parts();
     }
 
@@ -242,7 +225,7 @@ public class TableStore implements TableBackend {
             return new Outcome.Fenced();
         }
         TypedInsert form = typed.orElseGet(() -> TypedInsert.asSent(shape));
-        Request request = backend.insert(table.quoted(), shape, form.format())
+        Request request = server.insert(table.quoted(), shape, form.format())
                 .with(form.settings())
                 .with(shape.ignoresViewErrors() ? Map.of(InsertFormat.IGNORE_VIEW_ERRORS, "1") : Map.of())
                 .with("insert_deduplication_token", commit.token())
@@ -254,7 +237,7 @@ public class TableStore implements TableBackend {
                 });
         Timer.Sample timing = Timer.start();
         try {
-            backend.execute(ServerConnection.fenced(request, session));
+            server.execute(ServerConnection.fenced(request, session));
             return new Outcome.Stored();
         } catch (IOException failure) {
             return outcomeOf(table, failure);
@@ -265,9 +248,9 @@ public class TableStore implements TableBackend {
 
     /** For the formats in which an INSERT cannot name types. */
     private void requireKeyColumns(TableSchema scannedUnder) throws IOException {
-        Request describing = backend.read("DESCRIBE TABLE " + table.quoted() + " FORMAT JSONCompactEachRow")
+        Request describing = server.read("DESCRIBE TABLE " + table.quoted() + " FORMAT JSONCompactEachRow")
                 .with("print_pretty_type_names", "0");
-        Map<String, String> types = backend.http()
+        Map<String, String> types = server.http()
                 .text(describing)
                 .lines()
                 .map(JsonArray::new)
@@ -303,15 +286,15 @@ public class TableStore implements TableBackend {
     /** A replica first fetches the parts that it lacks, broken ones too, and drops those that the others have. */
     private KeyQueries queries(TableSchema schema) throws IOException {
         if (known().replicated()) {
-            backend.synchronize(table);
+            server.synchronize(table);
         }
-        return new KeyQueries(backend, table, schema);
+        return new KeyQueries(server, table, schema);
     }
 
     @Override
     public Keys expired(TableSchema schema, Batch batch, BitSet rows) throws IOException {
         Inspection inspection = inspection();
         String due = TtlRules.dueCondition(inspection.table().engineClause()).orElse("0");
-        return new KeyQueries(backend, table, inspection.schema()).keysWhere(due, batch, rows);
+        return new KeyQueries(server, table, inspection.schema()).keysWhere(due, batch, rows);
     }
 }

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.sql.Tokenizer;
 import io.hapax.store.server.SqlIdentifiers;
+import io.hapax.store.server.TableInfo;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -11,6 +12,10 @@ import java.util.Optional;
 /** Reads a table's TTL from its engine clause, as ClickHouse has formatted it. */
 public final class TtlRules {
     private TtlRules() {}
+
+    public static boolean deletesRows(TableInfo table) {
+        return dueCondition(table.engineClause()).isPresent();
+    }
 
     /** The condition under which the TTL deletes a row now; empty if it only moves or recompresses rows, or there is none. */
     public static Optional<String> dueCondition(String engineClause) {

@@ -22,7 +22,7 @@ public record ViewEdge(TableInfo source, TableInfo view, TableInfo target, List<
 
     /** All that an insert into the table reaches, each after the one that feeds it. */
     public static List<ViewEdge> below(Catalog catalog, TableInfo table) throws IOException {
-        var feeds = new ArrayList<ViewEdge>();
+        var edges = new ArrayList<ViewEdge>();
         var seen = new HashSet<TableName>();
         var sources = new ArrayDeque<>(List.of(new Source(table, List.of())));
         while (!sources.isEmpty()) {
@@ -33,7 +33,7 @@ public record ViewEdge(TableInfo source, TableInfo view, TableInfo target, List<
                     // A view whose target is missing fails every insert, and stands in for it here.
                     TableInfo target =
                             TableInfo.read(catalog, view.get().target()).orElse(view.get());
-                    feeds.add(new ViewEdge(source.table, view.get(), target, source.above));
+                    edges.add(new ViewEdge(source.table, view.get(), target, source.above));
                     List<TableName> above = Stream.concat(source.above.stream(), Stream.of(name))
                             .toList();
                     sources.add(new Source(view.get(), above));
@@ -41,6 +41,6 @@ public record ViewEdge(TableInfo source, TableInfo view, TableInfo target, List<
                 }
             }
         }
-        return feeds;
+        return edges;
     }
 }

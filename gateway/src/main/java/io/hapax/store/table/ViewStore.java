@@ -29,8 +29,8 @@ import java.util.Optional;
 import java.util.UUID;
 import java.util.stream.Stream;
 
-/** The statements that bring a guarded table's views back in line with it. Thread-safe. */
-public record ViewStore(ServerConnection backend, TableStore tableStore, UUID guard, boolean forever)
+/** The SQL that checks, fills and rebuilds a guarded table's materialized views. Thread-safe. */
+public record ViewStore(ServerConnection server, TableStore tableStore, UUID guard, boolean forever)
         implements ViewBackend {
     /**
      * File errors, timeout, memory, disk space, too many parts, a lost Keeper, cancellation and throwIf. ClickHouse keeps only
@@ -47,7 +47,7 @@ public record ViewStore(ServerConnection backend, TableStore tableStore, UUID gu
         // Other engines may pass rows on to where the gateway cannot see them.
         List<TableInfo> holders = Stream.concat(
                         Stream.of(inspection.table()),
-                        inspection.feeds().stream().map(ViewEdge::target))
+                        inspection.edges().stream().map(ViewEdge::target))
                 .filter(table -> !table.engine().equals("Null"))
                 .toList();
         for (TableInfo table : holders) {
@@ -56,10 +56,10 @@ public record ViewStore(ServerConnection backend, TableStore tableStore, UUID gu
                 return false;
             }
             if (table.isReplicated()) {
-                backend.synchronize(table.name());
+                server.synchronize(table.name());
             }
-            if (!backend.http()
-                    .text(backend.read("SELECT 1 FROM " + table.name().quoted() + " LIMIT 1"))
+            if (!server.http()
+                    .text(server.read("SELECT 1 FROM " + table.name().quoted() + " LIMIT 1"))
                     .isEmpty()) {
                 return false;
             }
@@ -70,26 +70,26 @@ public record ViewStore(ServerConnection backend, TableStore tableStore, UUID gu
     /** A target's only part is committed after the table's last, but one of several may come before it. */
     @Override
     public List<TableName> mayRunAhead() throws IOException {
-        return backend.writePins().containsKey(PinnedSettings.TABLE_FIRST)
+        return server.writePins().containsKey(PinnedSettings.TABLE_FIRST)
                 ? List.of()
-                : inspect().feeds().stream()
-                        .filter(feed -> !takesBlockWhole(feed))
-                        .map(feed -> feed.view().name())
+                : inspect().edges().stream()
+                        .filter(edge -> !takesBlockWhole(edge))
+                        .map(edge -> edge.view().name())
                         .toList();
     }
 
     @Override
     public boolean takesBlockWhole(TableName view) throws IOException {
-        return inspect().feeds().stream().anyMatch(feed -> feed.view().name().equals(view) && takesBlockWhole(feed));
+        return inspect().edges().stream().anyMatch(edge -> edge.view().name().equals(view) && takesBlockWhole(edge));
     }
 
     @Override
     public boolean throwsOn(TableName view, Keys keys, PartFilter parts) throws IOException {
         Inspection inspection = inspect();
         try {
-            for (ViewEdge feed : inspection.feeds()) {
-                if (feed.view().name().equals(view) && feed.above().isEmpty()) {
-                    backend.execute(overKeys(inspection, backend.read(select(feed) + " FORMAT Null"), keys, parts));
+            for (ViewEdge edge : inspection.edges()) {
+                if (edge.view().name().equals(view) && edge.above().isEmpty()) {
+                    server.execute(overKeys(inspection, server.read(select(edge) + " FORMAT Null"), keys, parts));
                 }
             }
             return false;
@@ -98,9 +98,9 @@ public record ViewStore(ServerConnection backend, TableStore tableStore, UUID gu
         }
     }
 
-    private static boolean takesBlockWhole(ViewEdge feed) {
-        return feed.target().engine().endsWith("MergeTree")
-                && feed.target().partitionKey().isEmpty();
+    private static boolean takesBlockWhole(ViewEdge edge) {
+        return edge.target().engine().endsWith("MergeTree")
+                && edge.target().partitionKey().isEmpty();
     }
 
     @Override
@@ -109,17 +109,17 @@ public record ViewStore(ServerConnection backend, TableStore tableStore, UUID gu
         boolean atomic;
         try {
             Inspection inspection = inspect();
-            ViewEdge feed = directFeed(inspection, view);
-            var queries = new KeyQueries(backend, inspection.table().name(), inspection.schema());
+            ViewEdge edge = directEdge(inspection, view);
+            var queries = new KeyQueries(server, inspection.table().name(), inspection.schema());
             if (queries.find(keys, parts, false).count() != keys.count()) {
                 return new Fill.Unknown(
                         new UnavailableException("The table no longer holds just the rows that " + view + " lacks"),
                         false);
             }
             // A query that still throws must do so before the target gets any row.
-            backend.execute(overKeys(inspection, backend.read(select(feed) + " FORMAT Null"), keys, parts));
-            insert = overKeys(inspection, insertInto(feed), keys, parts);
-            atomic = takesBlockWhole(feed) && !feedsOthers(inspection, feed);
+            server.execute(overKeys(inspection, server.read(select(edge) + " FORMAT Null"), keys, parts));
+            insert = overKeys(inspection, insertInto(edge), keys, parts);
+            atomic = takesBlockWhole(edge) && !feedsOthers(inspection, edge);
         } catch (ClickHouseException error) {
             return new Fill.Failed(RefusedException.of(error));
         } catch (IOException | RuntimeException failure) {
@@ -141,7 +141,7 @@ public record ViewStore(ServerConnection backend, TableStore tableStore, UUID gu
     }
 
     private Request overKeys(Inspection inspection, Request request, Keys keys, PartFilter parts) {
-        var queries = new KeyQueries(backend, inspection.table().name(), inspection.schema());
+        var queries = new KeyQueries(server, inspection.table().name(), inspection.schema());
         return queries.with(keys, over(inspection, request, queries.having(parts)))
                 .timeout(TIMEOUT);
     }
@@ -155,7 +155,7 @@ public record ViewStore(ServerConnection backend, TableStore tableStore, UUID gu
 
     @Override
     public Optional<String> resendHazard(TableSnapshot before) throws IOException {
-        return new ResendHazards(backend, before).find(inspect());
+        return new ResendHazards(server, before).find(inspect());
     }
 
     @Override
@@ -167,7 +167,7 @@ public record ViewStore(ServerConnection backend, TableStore tableStore, UUID gu
                         serverTime,
                         INTERRUPTIONS,
                         Sql.literals(views.stream().map(TableName::table).toList()));
-        return backend.catalog().number(sql) > 0;
+        return server.catalog().number(sql) > 0;
     }
 
     @Override
@@ -179,39 +179,39 @@ public record ViewStore(ServerConnection backend, TableStore tableStore, UUID gu
         for (int key = 0; key < keys.count(); key++) {
             rows.putString(keys.bytes(), keys.start(key), keys.end(key));
         }
-        backend.execute(ServerConnection.fenced(backend.write(sql), session).body(rows::writeTo));
+        server.execute(ServerConnection.fenced(server.write(sql), session).body(rows::writeTo));
         return "formatRow('RowBinary', %s) IN (SELECT hapax.doubts.key FROM hapax.doubts WHERE hapax.doubts.guard = '%s' AND hapax.doubts.doubt = %s)"
                 .formatted(Sql.identifiers(tableStore.inspection().schema().key()), guard, Sql.literal(doubt));
     }
 
     @Override
     public void deleteKeys(Session session) throws IOException {
-        run(CheckpointTables.dropping(backend, "doubts", guard), session);
+        run(CheckpointTables.dropping(server, "doubts", guard), session);
     }
 
     @Override
     public void repair(Session session, Doubt doubt, Doubt.Repair how, Runnable onFirstWrite) throws IOException {
         Inspection inspection = inspect();
-        ViewEdge feed = directFeed(inspection, doubt.view());
+        ViewEdge edge = directEdge(inspection, doubt.view());
         String rows = how == Doubt.Repair.FILL ? doubt.where() : "1";
         if (rows == null) {
             throw cannot("The table does not hold the rows in doubt, so they cannot be filled in");
         }
         if (how == Doubt.Repair.REBUILD) {
-            requireRebuildable(inspection, feed);
+            requireRebuildable(inspection, edge);
         }
-        backend.synchronizeState("doubts");
+        server.synchronizeState("doubts");
         try {
             // A query that still throws must do so before the target is touched.
-            run(over(inspection, backend.read(select(feed) + " FORMAT Null"), rows), session);
+            run(over(inspection, server.read(select(edge) + " FORMAT Null"), rows), session);
             onFirstWrite.run();
             if (how == Doubt.Repair.REBUILD) {
-                run(backend.ddl("TRUNCATE TABLE " + feed.target().name().quoted()), session);
+                run(server.ddl("TRUNCATE TABLE " + edge.target().name().quoted()), session);
             }
             run(
                     how == Doubt.Repair.REBUILD
-                            ? backend.read(insertSql(feed)).with(backend.withoutDeduplication())
-                            : over(inspection, insertInto(feed), rows),
+                            ? server.read(insertSql(edge)).with(server.withoutDeduplication())
+                            : over(inspection, insertInto(edge), rows),
                     session);
         } catch (ClickHouseException error) {
             throw TableStore.outcomeOf(doubt.view(), error) instanceof Outcome.Refused refused
@@ -220,77 +220,77 @@ public record ViewStore(ServerConnection backend, TableStore tableStore, UUID gu
         }
     }
 
-    private void requireRebuildable(Inspection inspection, ViewEdge feed) throws IOException {
-        TableName target = feed.target().name();
-        if (forever || feed.source().hasTtl()) {
+    private void requireRebuildable(Inspection inspection, ViewEdge edge) throws IOException {
+        TableName target = edge.target().name();
+        if (forever || TtlRules.deletesRows(edge.source())) {
             throw cannot("The table may no longer hold all the rows that " + target + " has counted");
         }
-        if (feed.source().isReplicated() && !feed.target().isReplicated()) {
+        if (edge.source().isReplicated() && !edge.target().isReplicated()) {
             throw cannot(target + " is not replicated, so other replicas may hold some of what it has counted");
         }
-        if (TableInfo.viewsInto(backend.catalog(), target) > 1 || feedsOthers(inspection, feed)) {
+        if (TableInfo.viewsInto(server.catalog(), target) > 1 || feedsOthers(inspection, edge)) {
             throw cannot("Other views write to or read from " + target);
         }
     }
 
-    private static boolean feedsOthers(Inspection inspection, ViewEdge feed) {
-        return inspection.feeds().stream()
-                .anyMatch(other -> other.above().contains(feed.view().name()));
+    private static boolean feedsOthers(Inspection inspection, ViewEdge edge) {
+        return inspection.edges().stream()
+                .anyMatch(other -> other.above().contains(edge.view().name()));
     }
 
     private Inspection inspect() throws IOException {
         Inspection last = tableStore.inspection();
         return Inspection.of(
-                backend.catalog(), last.table().name(), last.schema().key());
+                server.catalog(), last.table().name(), last.schema().key());
     }
 
-    private static ViewEdge directFeed(Inspection inspection, TableName view) throws RefusedException {
-        return inspection.feeds().stream()
-                .filter(feed -> feed.view().name().equals(view) && feed.above().isEmpty())
+    private static ViewEdge directEdge(Inspection inspection, TableName view) throws RefusedException {
+        return inspection.edges().stream()
+                .filter(edge -> edge.view().name().equals(view) && edge.above().isEmpty())
                 .findFirst()
                 .orElseThrow(() -> cannot(
                         "View " + view + " does not read " + inspection.table().name() + " directly"));
     }
 
-    /** The pins gather all rows before the first is written. */
-    private Request insertInto(ViewEdge feed) throws IOException {
-        return backend.read(insertSql(feed)).with(backend.writePins()).with(backend.withoutDeduplication());
+    /** The pinned settings make ClickHouse gather all rows before the first is written. */
+    private Request insertInto(ViewEdge edge) throws IOException {
+        return server.read(insertSql(edge)).with(server.writePins()).with(server.withoutDeduplication());
     }
 
-    private String insertSql(ViewEdge feed) throws IOException {
-        List<String> columns = filledColumns(feed).stream().map(Column::name).toList();
+    private String insertSql(ViewEdge edge) throws IOException {
+        List<String> columns = filledColumns(edge).stream().map(Column::name).toList();
         return "INSERT INTO %s (%s) SELECT %2$s FROM (%s)"
                 .formatted(
-                        feed.target().name().quoted(),
+                        edge.target().name().quoted(),
                         Sql.identifiers(columns),
-                        feed.view().select());
+                        edge.view().select());
     }
 
     /** Fails wherever the view's query, or the conversion of its result, does. */
-    private String select(ViewEdge feed) throws IOException {
-        return filledColumns(feed).stream()
+    private String select(ViewEdge edge) throws IOException {
+        return filledColumns(edge).stream()
                 .map(column -> "CAST(ifNull(%s, defaultValueOfTypeName(%s)), %2$s)"
                         .formatted(Sql.identifier(column.name()), Sql.literal(column.type())))
-                .collect(joining(", ", "SELECT ", " FROM (" + feed.view().select() + ")"));
+                .collect(joining(", ", "SELECT ", " FROM (" + edge.view().select() + ")"));
     }
 
     /** A view fills its target's columns by name, and INSERT ... SELECT by position. */
-    private List<Column> filledColumns(ViewEdge feed) throws IOException {
+    private List<Column> filledColumns(ViewEdge edge) throws IOException {
         List<String> selected = TableInfo.describe(
-                        backend.catalog(), "(" + feed.view().select() + ")")
+                        server.catalog(), "(" + edge.view().select() + ")")
                 .stream()
                 .map(described -> described.column().name())
                 .toList();
-        return feed.target().columns(backend.catalog()).stream()
+        return edge.target().columns(server.catalog()).stream()
                 .filter(column -> column.insertedByDefault() && selected.contains(column.name()))
                 .toList();
     }
 
     private void run(Request request, Session session) throws IOException {
-        backend.execute(ServerConnection.fenced(request, session).timeout(TIMEOUT));
+        server.execute(ServerConnection.fenced(request, session).timeout(TIMEOUT));
     }
 
     private static RefusedException cannot(String reason) {
-        return RefusedException.badArguments(409, reason + ". Mend the view by hand, then clear the doubt");
+        return RefusedException.badArguments(409, reason + ". Fix the view by hand, then clear the doubt");
     }
 }

@@ -24,7 +24,7 @@ public record Volatility(Set<String> functions) {
             |database|schema|version|revision|buildid|(zookeepersession)?uptime|file|fuzzbits|hascolumnintable
             |isconstant|dumpcolumnstructure|tocolumntypename|catboostevaluate|naivebayesclassifier""", Pattern.COMMENTS);
 
-    /** Of the functions that ClickHouse does not vouch for, {@code hapax_id} is stable: a key keeps its id. */
+    /** User-defined functions count as volatile, except {@code hapax_id}: a key keeps its id. */
     public static Volatility read(Catalog catalog) throws IOException {
         String sql = """
                 SELECT lower(name), origin != 'System', has([1, COLUMNS('^deterministic$')], 0)

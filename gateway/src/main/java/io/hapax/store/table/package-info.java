@@ -1,4 +1,4 @@
-/** The SQL that the gateway runs on a user's table and its views: snapshots, key lookups and commits. */
+/** The SQL on a user's table and its views: whether it can be guarded, snapshots, commits, key queries and view repairs. */
 @NullMarked
 package io.hapax.store.table;
 
