@@ -7,7 +7,6 @@ import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import io.hapax.load.rig.Endpoint;
 import io.hapax.load.rig.Gateway;
 import io.hapax.load.rig.Rig;
-import io.hapax.load.rig.Sink;
 import io.hapax.load.traffic.Billing;
 import io.hapax.load.traffic.BillingTable;
 import io.hapax.load.traffic.Load;
@@ -47,29 +46,13 @@ class InsertSimulationTest {
 
             assertThat(outcome.rows()).isEqualTo(20_000);
             assertThat(outcome.written()).isEqualTo(10_000);
-            table.checkHoldsOnce(10_000);
+            table.checkHoldsOnce(0, 10_000);
             gateway.release(table.name());
         }
         rig.engine().send("POST", table.insertPath(), Map.of(), Billing.json(Billing.range(0, 1)));
         assertThatIllegalStateException()
                 .as("the check sees one duplicate")
-                .isThrownBy(() -> table.checkHoldsOnce(10_000));
-    }
-
-    @Test
-    void theBenchmarksSinkPassesForClickHouse() throws Exception {
-        var table = BillingTable.create(rig);
-        try (var sink = new Sink(rig.engine());
-                var gateway = new Gateway(rig.newDirectory("gateway"), sink.endpoint())) {
-            sink.discard(table.name(), table.schema());
-            gateway.guard(table.name(), Billing.KEY);
-
-            Load.ofBatches(gateway.endpoint(), table.insertPath(), OVERLAPPING, CLIENTS, BATCHES)
-                    .run();
-
-            assertThat(sink.contents(table.name())).isEqualTo(Billing.contents(0, 10_000));
-            gateway.release(table.name());
-        }
+                .isThrownBy(() -> table.checkHoldsOnce(0, 10_000));
     }
 
     @Test

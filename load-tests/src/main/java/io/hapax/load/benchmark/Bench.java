@@ -1,5 +1,6 @@
 package io.hapax.load.benchmark;
 
+import io.hapax.load.traffic.Outcome;
 import io.hapax.load.report.Markdown;
 import io.hapax.load.report.Page;
 import io.hapax.load.report.Target;
@@ -9,6 +10,7 @@ import io.hapax.load.rig.Rig;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.Callable;
 
 /** What a section works with, and where it puts what it finds. */
 record Bench(Rig rig, Scale scale, Page page, Markdown text, List<Target> targets) {
@@ -16,13 +18,32 @@ record Bench(Rig rig, Scale scale, Page page, Markdown text, List<Target> target
         return new Gateway(rig.newDirectory("gateway"), clickHouse);
     }
 
-    void target(String measure, String goal, String result, Target.Verdict verdict) {
-        targets.add(new Target(measure, goal, result, verdict));
+    void target(String measure, String goal, String result, boolean met) {
+        targets.add(new Target(measure, goal, result, met));
     }
 
-    /** Goes in the heading of every figure that ClickHouse's speed decides. */
-    String engineLabel() {
-        return rig.emulated() ? "emulated ClickHouse" : "ClickHouse";
+    void atLeast(String measure, double goal, double ratio) {
+        target(measure, "≥ " + goal + "x", Markdown.times(ratio), ratio >= goal);
+    }
+
+    void atMost(String measure, double goal, double ratio) {
+        target(measure, "≤ " + goal + "x", Markdown.times(ratio), ratio <= goal);
+    }
+
+    /** Adds a line to the section's table, and shows it at once. */
+    void add(String... cells) {
+        text.add(cells);
+        progress(String.join("  ", cells));
+    }
+
+    /** It waits for a checkpoint afterwards, so that a run pays for storing its keys. */
+    Cost cost(Gateway gateway, Callable<Outcome> inserts) throws Exception {
+
+        return Cost.of(rig.engineCpu(), gateway.cpu(), () -> {
+            Outcome outcome = inserts.call();
+            Thread.sleep(scale.checkpoint().toMillis());
+            return outcome;
+        });
     }
 
     static void progress(String message) {
@@ -37,10 +58,5 @@ record Bench(Rig rig, Scale scale, Page page, Markdown text, List<Target> target
         if (!found.equals(expected)) {
             throw new IllegalStateException(what + " is " + found + ", not " + expected);
         }
-    }
-
-    /** For all clients together. An emulated engine's few would leave each client a single one. */
-    int concurrentBatches() {
-        return scale.engineBatches() * (rig.emulated() ? Traffic.CLIENTS : 1);
     }
 }

@@ -27,10 +27,10 @@ public final class BenchmarkCommand implements Callable<Integer> {
     private static final Logger LOG = LoggerFactory.getLogger(BenchmarkCommand.class);
 
     enum Section {
-        CPU,
-        GROWTH,
+        FORMATS,
+        PEERS,
         SMALL,
-        THROUGHPUT,
+        GROWTH,
         WIDE,
         UPSERT,
         RESTART,
@@ -44,10 +44,10 @@ public final class BenchmarkCommand implements Callable<Integer> {
 
         void run(Bench bench) throws Exception {
             switch (this) {
-                case CPU -> new CpuSection(bench).run();
-                case THROUGHPUT -> new ThroughputSection(bench).run();
+                case FORMATS -> FormatSection.run(bench);
+                case PEERS -> new PeerSection(bench).run();
                 case KAFKA -> KafkaSection.run(bench);
-                case SMALL -> new SmallInsertSection(bench).run();
+                case SMALL -> SmallInsertSection.run(bench);
                 case GROWTH -> GrowthSection.run(bench);
                 case RESTART -> RestartSection.run(bench);
                 case UPKEEP -> new UpkeepSection(bench).run();
@@ -102,7 +102,11 @@ public final class BenchmarkCommand implements Callable<Integer> {
     /** Each has an engine of its own, so that none pays for another's merges. */
     private void run(Section section, Page page) throws Exception {
         try (var rig = new Rig()) {
-            Scale scale = smoke ? Scale.SMOKE : Scale.full(rig.emulated());
+            if (rig.emulated() && !smoke) {
+                throw new IllegalStateException(
+                        "ClickHouse runs under emulation here, so its figures would mean nothing");
+            }
+            Scale scale = smoke ? Scale.SMOKE : Scale.FULL;
             var bench = new Bench(rig, scale, page, new Markdown(), new ArrayList<>());
             section.run(bench);
             page.replace(section.toString(), bench.text().toString());

@@ -7,7 +7,6 @@ import static io.hapax.load.report.Markdown.whole;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import io.hapax.load.peers.RedisFunction;
-import io.hapax.load.report.Target.Verdict;
 import io.hapax.load.rig.Cpu;
 import io.hapax.load.rig.Endpoint;
 import io.hapax.store.server.Scripts;
@@ -49,7 +48,7 @@ final class FunctionSection {
     FunctionSection(Bench bench) {
         this.bench = bench;
         this.engine = bench.rig().engine();
-        this.users = Math.min(MAX_USERS, 20_000 * bench.scale().engineBatches());
+        this.users = Math.min(MAX_USERS, 20_000 * bench.scale().batches());
     }
 
     void run() throws IOException, InterruptedException {
@@ -85,14 +84,14 @@ final class FunctionSection {
         String counts = engine.query(overStrings);
         double strings = medianMillis(overStrings, counts);
         double bitmaps = medianMillis(fromBitmaps, counts);
-        bench.text().table(whole(users * VISITS_PER_USER) + " visits in " + bench.engineLabel(), "Daily unique users");
+        bench.text().table(whole(users * VISITS_PER_USER) + " visits", "Daily unique users");
         bench.text().add("`uniqExact` over the strings", decimal(strings) + " ms");
         bench.text().add("Bitmaps over `hapax_id`", decimal(bitmaps) + " ms");
         bench.target(
                 "Unique users from bitmaps",
                 "5x faster than `uniqExact`",
                 times(strings / bitmaps),
-                Verdict.of(strings >= 5 * bitmaps).unless(bench.rig().emulated()));
+                strings >= 5 * bitmaps);
     }
 
     private double medianMillis(String sql, String counts) throws IOException, InterruptedException {
@@ -124,11 +123,7 @@ final class FunctionSection {
         bench.text().table("An id among " + whole(ids.size()) + " known keys", "CPU outside ClickHouse");
         bench.text().add("`hapax_id`: its process and the gateway", whole(hapax) + " ns");
         bench.text().add("Redis hash: its process and the server", whole(peer) + " ns");
-        bench.target(
-                "CPU of `hapax_id` on known keys",
-                "2x less than Redis",
-                times(peer / hapax),
-                Verdict.of(peer >= 2 * hapax));
+        bench.target("CPU of `hapax_id` on known keys", "2x less than Redis", times(peer / hapax), peer >= 2 * hapax);
     }
 
     private static Block block(List<String> keys, Map<String, Long> ids, Random random) {
@@ -146,7 +141,7 @@ final class FunctionSection {
 
     private double nanosPerCall(List<String> command, long serverPid, List<Block> blocks)
             throws IOException, InterruptedException {
-        int count = bench.scale().sinkBatches();
+        int count = bench.scale().batches() / 4;
         Process function = new ProcessBuilder(command)
                 .redirectError(ProcessBuilder.Redirect.INHERIT)
                 .start();

@@ -11,32 +11,37 @@ import java.sql.DriverManager;
 import java.sql.PreparedStatement;
 import java.sql.SQLException;
 import java.util.Properties;
+import java.util.concurrent.atomic.AtomicLong;
 
 /** Inserts billing rows through ClickHouse's own Java clients. */
 final class JavaClients {
+    /** Shared, so that every client has new keys. */
+    private static final AtomicLong NEXT_ROW = new AtomicLong();
+
     private final Endpoint target;
     private final TableName table;
-    private long nextRow;
 
     JavaClients(Endpoint target, TableName table) {
         this.target = target;
         this.table = table;
     }
 
-    Connection connect(boolean rowBinary) throws SQLException {
+    private Connection connect() throws SQLException {
         var properties = new Properties();
         properties.setProperty("user", target.account().user());
         properties.setProperty("password", target.account().password());
-        properties.setProperty("beta.row_binary_for_simple_insert", Boolean.toString(rowBinary));
+        properties.setProperty("clickhouse_setting_async_insert", "0");
         return DriverManager.getConnection("jdbc:clickhouse:" + target.url(), properties);
     }
 
-    Sender preparedBatches(Connection connection, int rows) {
+    /** The connection is left to the end of the process. */
+    Sender preparedBatches(int rows) throws SQLException {
+        Connection connection = connect();
         return () -> {
             try (PreparedStatement insert =
                     connection.prepareStatement("INSERT INTO " + table + " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")) {
                 for (int i = 0; i < rows; i++) {
-                    bind(insert, nextRow++);
+                    bind(insert, NEXT_ROW.getAndIncrement());
                     insert.addBatch();
                 }
                 return insert.executeBatch().length;
@@ -57,19 +62,21 @@ final class JavaClients {
         insert.setBigDecimal(9, usage.amount());
     }
 
-    Client compressingClient() {
+    private Client compressingClient() {
         return new Client.Builder()
                 .addEndpoint(target.url().toString())
                 .setUsername(target.account().user())
                 .setPassword(target.account().password())
                 .compressClientRequest(true)
+                .serverSetting("async_insert", "0")
                 .build();
     }
 
-    Sender jsonStreams(Client client, int rows) {
+    Sender jsonStreams(int rows) {
+        Client client = compressingClient();
         return () -> {
-            var body = new ByteArrayInputStream(Billing.json(Billing.range(nextRow, nextRow + rows)));
-            nextRow += rows;
+            long first = NEXT_ROW.getAndAdd(rows);
+            var body = new ByteArrayInputStream(Billing.json(Billing.range(first, first + rows)));
             client.insert(table.toString(), body, ClickHouseFormat.JSONEachRow)
                     .get()
                     .close();

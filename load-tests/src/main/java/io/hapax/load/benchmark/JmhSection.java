@@ -29,7 +29,7 @@ final class JmhSection {
 
     static void run(Bench bench) throws IOException, InterruptedException, RunnerException {
         Path directory = bench.rig().newDirectory("jmh");
-        Sample.Table table = Sample.BILLING.create(BillingTable.withRows(bench.rig(), Workload.BATCH_ROWS));
+        Sample.Table table = Sample.BILLING.create(BillingTable.withRows(bench.rig(), Workload.BATCH_ROWS), "sample");
         Tables.saveSchema(table.schema(), directory);
 
         bench.text().table("Scanner, billing rows", "Nanoseconds a row", "Nanoseconds a byte");

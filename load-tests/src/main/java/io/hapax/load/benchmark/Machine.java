@@ -14,7 +14,7 @@ final class Machine {
     static String describe(Rig rig) throws IOException, InterruptedException {
         var system = ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
         var text = new Markdown();
-        text.paragraph("Measured on %d cores (%s, %s) with %s GiB of memory, %s %s, Java %s and ClickHouse %s.%s"
+        text.paragraph("Measured on %d cores (%s, %s) with %s GiB of memory, %s %s, Java %s and ClickHouse %s."
                 .formatted(
                         system.getAvailableProcessors(),
                         processor(),
@@ -23,10 +23,7 @@ final class Machine {
                         system.getName(),
                         system.getVersion().replaceFirst("-.*", ""),
                         System.getProperty("java.version"),
-                        rig.engine().query("SELECT version()"),
-                        rig.emulated()
-                                ? "\n**ClickHouse ran under emulation**, many times slower than it does natively."
-                                : ""));
+                        rig.engine().query("SELECT version()")));
         return text.toString();
     }
 

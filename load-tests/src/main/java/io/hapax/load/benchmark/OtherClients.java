@@ -3,7 +3,6 @@ package io.hapax.load.benchmark;
 import io.hapax.load.rig.Child;
 import io.hapax.load.rig.Endpoint;
 import io.hapax.load.rig.Rig;
-import io.hapax.load.traffic.Billing;
 import io.hapax.sql.TableName;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -14,19 +13,8 @@ import java.util.List;
 record OtherClients(Endpoint target, TableName table, Body body, int rows, Path directory) {
     private static final Path NODE_MODULES = Rig.home().resolve("load-tests/target/node/node_modules");
 
-    /** The password goes through a pipe, since anyone may read a command line. */
-    private static final String CURL = """
-            printf 'user = "%s:%s"' "$HAPAX_CLICKHOUSE_USER" "$HAPAX_CLICKHOUSE_PASSWORD" |
-            curl --silent --show-error --fail --noproxy '*' --config - --data-binary "@$1" "$0"
-            """;
-
     static boolean hasNodeClient() {
         return Files.isDirectory(NODE_MODULES.resolve("@clickhouse/client"));
-    }
-
-    Sender curl() {
-        String path = Endpoint.pathOf("INSERT INTO " + table + " FORMAT " + Billing.FORMAT);
-        return running("sh", "-c", CURL, target.url() + path, file().toString());
     }
 
     Sender node() {

@@ -4,7 +4,6 @@ import static io.hapax.load.report.Markdown.decimal;
 import static io.hapax.load.report.Markdown.whole;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.hapax.load.report.Target.Verdict;
 import io.hapax.load.rig.Endpoint;
 import io.hapax.load.rig.Gateway;
 import io.hapax.sql.TableName;
@@ -27,8 +26,7 @@ final class RestartSection {
         byte[] storedRow =
                 engine.query("SELECT key FROM %s LIMIT 1".formatted(TABLE)).getBytes(UTF_8);
 
-        bench.text()
-                .table(whole((double) keys) + " keys, " + bench.engineLabel(), "Seconds until an insert is answered");
+        bench.text().table(whole((double) keys) + " keys", "Seconds until an insert is answered");
         Path data = bench.rig().newDirectory("gateway");
         bench.text().add("First start, reading the table", decimal(secondsToServe(data, engine, storedRow)));
         bench.text().add("Restart with its files", decimal(secondsToServe(data, engine, storedRow)));
@@ -40,7 +38,7 @@ final class RestartSection {
                 "Restart without files, from ClickHouse",
                 "3 million keys a second",
                 decimal(keys / cold / 1e6) + " million",
-                Verdict.of(keys / cold >= 3e6).unless(bench.rig().emulated()));
+                keys / cold >= 3e6);
     }
 
     private static double secondsToServe(Path data, Endpoint engine, byte[] row)

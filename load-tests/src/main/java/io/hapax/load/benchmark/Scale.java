@@ -5,9 +5,8 @@ import java.time.Duration;
 /**
  * How much the benchmark does.
  *
- * @param storedKeys in each store before CPU is measured
- * @param sinkBatches of 10,000 rows, in each run against the sink
- * @param engineBatches likewise against ClickHouse
+ * @param storedKeys in each store before it is measured
+ * @param batches of 10,000 rows, in a typical run
  * @param largestDictionary in keys
  * @param restartKeys in the table over which a gateway is restarted
  * @param warmUpRequests small ones, before a small insert is timed
@@ -16,28 +15,15 @@ import java.time.Duration;
  */
 record Scale(
         long storedKeys,
-        int sinkBatches,
-        int engineBatches,
+        int batches,
         long largestDictionary,
         long restartKeys,
         int warmUpRequests,
         Duration moment,
         Duration checkpoint) {
-
-    static final Scale SMOKE = new Scale(100_000, 5, 1, 1_000_000, 20_000, 200, Duration.ofMillis(100), Duration.ZERO);
-
-    /** An emulated engine takes some thirty times as long over a row. */
-    static Scale full(boolean emulated) {
-        return new Scale(
-                10_000_000,
-                60,
-                emulated ? 4 : 200,
-                100_000_000,
-                emulated ? 500_000 : 30_000_000,
-                20_000,
-                Duration.ofMillis(800),
-                Duration.ofMillis(6200));
-    }
+    static final Scale SMOKE = new Scale(100_000, 8, 1_000_000, 20_000, 200, Duration.ofMillis(100), Duration.ZERO);
+    static final Scale FULL = new Scale(
+            10_000_000, 300, 100_000_000, 30_000_000, 20_000, Duration.ofMillis(800), Duration.ofMillis(6200));
 
     Duration moments(int count) {
         return moment.multipliedBy(count);

@@ -4,7 +4,6 @@ import static io.hapax.load.benchmark.Bench.median;
 import static io.hapax.load.report.Markdown.times;
 import static io.hapax.load.report.Markdown.whole;
 
-import io.hapax.load.report.Target.Verdict;
 import io.hapax.load.rig.Endpoint;
 import java.io.IOException;
 
@@ -15,7 +14,7 @@ final class SelectSection {
     private SelectSection() {}
 
     static void run(Bench bench) throws IOException, InterruptedException {
-        long rows = 75_000L * bench.scale().engineBatches();
+        long rows = 20_000L * bench.scale().batches();
         String sql = "SELECT number, repeat(toString(number), 20) FROM numbers(" + rows + ") FORMAT RowBinary";
         Endpoint engine = bench.rig().engine();
         var direct = new double[ROUNDS];
@@ -31,17 +30,12 @@ final class SelectSection {
                 relayed[round] = megabytesPerSecond(gateway.endpoint(), sql, bytes);
             }
             double cpuMicrosPerMegabyte = (gateway.cpu().nanos() - cpu) * 1e3 / (ROUNDS * bytes);
-            bench.text()
-                    .table(whole(bytes / 1e6) + " MB from " + bench.engineLabel(), "MB a second", "Gateway CPU a MB");
+            bench.text().table(whole(bytes / 1e6) + " MB", "MB a second", "Gateway CPU a MB");
             bench.text().add("Direct", whole(median(direct)), "");
             bench.text().add("Through Hapax", whole(median(relayed)), whole(cpuMicrosPerMegabyte) + " µs");
         }
         double ratio = median(relayed) / median(direct);
-        bench.target(
-                "Pass-through of a large SELECT",
-                "0.9x direct",
-                times(ratio),
-                Verdict.of(ratio >= 0.9).unless(bench.rig().emulated()));
+        bench.target("Pass-through of a large SELECT", "0.9x direct", times(ratio), ratio >= 0.9);
     }
 
     private static double megabytesPerSecond(Endpoint source, String sql, long bytes)

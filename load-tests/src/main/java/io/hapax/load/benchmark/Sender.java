@@ -3,6 +3,6 @@ package io.hapax.load.benchmark;
 /** Inserts the same kind of batch again and again. */
 @FunctionalInterface
 interface Sender {
-    /** Returns how many of the batch's rows were new. */
+    /** Returns the number of rows. */
     int send() throws Exception;
 }

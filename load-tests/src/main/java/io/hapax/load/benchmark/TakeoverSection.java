@@ -4,7 +4,6 @@ import static io.hapax.load.report.Markdown.decimal;
 import static io.hapax.load.report.Markdown.whole;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.hapax.load.report.Target.Verdict;
 import io.hapax.load.rig.Endpoint;
 import io.hapax.load.rig.Gateway;
 import io.hapax.load.rig.Lease;
@@ -77,7 +76,7 @@ final class TakeoverSection {
         engine.query("INSERT INTO %s SELECT concat('key-', number) FROM numbers(%d)".formatted(TABLE, keys));
         bench.text()
                 .table(
-                        "Take-over of " + whole((double) keys) + " keys, " + bench.engineLabel(),
+                        "Take-over of " + whole((double) keys) + " keys",
                         "Seconds until an insert is answered",
                         "Queries",
                         "Seconds with a query running");
@@ -149,10 +148,6 @@ final class TakeoverSection {
         bench.text()
                 .add(end.title, decimal(seconds), whole(queries.size()), decimal(QueryLog.busyNanos(queries) / 1e9));
         boolean met = seconds <= end.goalSeconds;
-        bench.target(
-                "Take-over after " + end.title,
-                "at most " + end.goalSeconds + " s",
-                decimal(seconds) + " s (" + bench.engineLabel() + ")",
-                Verdict.of(met).unless(!met && bench.rig().emulated()));
+        bench.target("Take-over after " + end.title, "at most " + end.goalSeconds + " s", decimal(seconds) + " s", met);
     }
 }

@@ -5,7 +5,6 @@ import static io.hapax.load.report.Markdown.whole;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
-import io.hapax.load.report.Target.Verdict;
 import io.hapax.load.rig.Endpoint;
 import io.hapax.load.rig.Gateway;
 import io.hapax.load.rig.QueryLog;
@@ -119,12 +118,12 @@ final class UpkeepSection {
                 "Inserts during harmless upkeep",
                 "no rescan, at most 0.5 s",
                 "%d rescans, %s s".formatted(harmless.rescans, decimal(longest)),
-                Verdict.of(harmless.rescans == 0 && longest <= 0.5));
+                harmless.rescans == 0 && longest <= 0.5);
         bench.target(
                 "Inserts during a removal or ATTACH",
                 "new keys 0.5 s, with duplicates 2 s",
                 decimal(removing.fresh) + " s and " + decimal(removing.repeating) + " s",
-                Verdict.of(removing.fresh <= 0.5 && removing.repeating <= 2));
+                removing.fresh <= 0.5 && removing.repeating <= 2);
         countRoundTrips();
     }
 
@@ -213,7 +212,7 @@ final class UpkeepSection {
                     "Serial round trips of a batch with duplicates",
                     "1, as without",
                     "%s, and %s without".formatted(decimal(repeating), decimal(fresh)),
-                    Verdict.of(repeating < 2));
+                    repeating < 2);
         }
     }
 

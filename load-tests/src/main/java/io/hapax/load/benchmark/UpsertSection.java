@@ -1,19 +1,15 @@
 package io.hapax.load.benchmark;
 
+import io.hapax.load.traffic.Outcome;
 import static io.hapax.load.report.Markdown.times;
 import static io.hapax.load.report.Markdown.whole;
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.load.peers.PostgresTable;
 import io.hapax.load.peers.PostgresTable.Order;
-import io.hapax.load.report.Markdown;
-import io.hapax.load.report.Target.Verdict;
 import io.hapax.load.rig.Endpoint;
 import io.hapax.load.rig.Gateway;
-import io.hapax.load.rig.Sink;
-import io.hapax.load.rig.Tables;
 import io.hapax.sql.TableName;
 import io.vertx.core.json.Json;
 import java.io.IOException;
@@ -26,7 +22,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.UUID;
-import java.util.concurrent.atomic.AtomicInteger;
 
 /** Upserts, of which half repeat an earlier key, under each merge engine and in PostgreSQL; and a lookup of a cached row. */
 final class UpsertSection {
@@ -34,11 +29,6 @@ final class UpsertSection {
 
     private static final String COLUMNS = "id String, shop Int64, amount Int64, version Int64, note String";
     private static final String LAST_ROW = "Last row";
-
-    private static final String FIRST_ROW = "`first_row`";
-
-    /** What the gateway does without ClickHouse. The CPU is in nanoseconds a row, for each merge engine. */
-    private record Alone(Map<String, Double> cpu, double lookupMillis) {}
 
     private interface Inserter {
         void send(int batch) throws Exception;
@@ -58,7 +48,7 @@ final class UpsertSection {
         this.bench = bench;
         this.engine = bench.rig().engine();
         this.database = bench.rig().newName("upserts");
-        engines.put(FIRST_ROW, "'table.merge-engine' = 'first_row'");
+        engines.put("`first_row`", "'table.merge-engine' = 'first_row'");
         engines.put(
                 "`versioned`",
                 "'table.merge-engine' = 'versioned', 'table.merge-engine.versioned.ver-column' = 'version'");
@@ -67,7 +57,7 @@ final class UpsertSection {
                 "'table.merge-engine' = 'aggregation', 'fields.amount.agg' = 'sum', 'fields.version.agg' = 'max'");
         engines.put(LAST_ROW, "");
         var random = new Random(1);
-        for (int batch = 0, keys = 0; batch < 2 * bench.scale().sinkBatches(); batch++) {
+        for (int batch = 0, keys = 0; batch < 2 * Math.min(60, bench.scale().batches()); batch++) {
             var numbers = new LinkedHashSet<Integer>();
             // PostgreSQL refuses a key twice in one statement.
             for (int known = keys; numbers.size() < BATCH_ROWS; ) {
@@ -94,23 +84,40 @@ final class UpsertSection {
 
     void run() throws Exception {
         engine.query("CREATE DATABASE " + database);
-        var speeds = new LinkedHashMap<String, Double>();
-        int count = 2 * Math.min(bench.scale().engineBatches(), bench.scale().sinkBatches());
+        bench.text().table("Upserts", "Rows a second", "Against plain", "Gateway, ns/row");
         try (var gateway = bench.startGateway(engine)) {
+            var plain = new TableName(database, "plain");
+            engine.query("CREATE TABLE %s (%s) ENGINE = ReplacingMergeTree ORDER BY id".formatted(plain, COLUMNS));
+            double plainSpeed = measure(gateway, inserter(engine, plain)).rowsPerSecond();
+            bench.add("Plain ReplacingMergeTree", whole(plainSpeed), "", "");
             for (var options : engines.entrySet()) {
                 TableName table = create(gateway, options.getValue());
-                speeds.put(options.getKey(), rowsPerSecond(inserter(gateway.endpoint(), table), count));
+                Cost cost = measure(gateway, inserter(gateway.endpoint(), table));
                 Bench.checkEqual(
                         "The number of rows",
                         engine.query("SELECT count() FROM " + table),
-                        String.valueOf(keysIn(count)));
+                        String.valueOf(keysIn(batches.size())));
+                double speed = cost.rowsPerSecond() / plainSpeed;
+                bench.add(options.getKey(), whole(cost.rowsPerSecond()), times(speed), whole(cost.serviceNanos()));
+                if (options.getKey().equals(LAST_ROW)) {
+                    double lookup = medianLookupMillis(gateway.endpoint(), table);
+                    bench.atLeast("Last-row upserts, against plain inserts", 0.5, speed);
+                    bench.atMost("Their CPU, against PostgreSQL's", 0.5, cost.serviceNanos() / cpuOfPostgres());
+                    bench.target("Lookup of a cached row", "under 1 ms", whole(lookup * 1e3) + " µs", lookup < 1);
+                }
                 gateway.endpoint().query("DROP TABLE " + table);
             }
         }
-        var plain = new TableName(database, "plain");
-        engine.query("CREATE TABLE %s (%s) ENGINE = MergeTree ORDER BY id".formatted(plain, COLUMNS));
-        double plainSpeed = rowsPerSecond(inserter(engine, plain), count);
-        report(speeds, plainSpeed, inFrontOfSink(), cpuOfPostgres());
+    }
+
+    /** The first half of the batches warms up. */
+    private Cost measure(Gateway gateway, Inserter target) throws Exception {
+        send(target, 0, batches.size() / 2);
+        return bench.cost(gateway, () -> {
+            long began = System.nanoTime();
+            double rows = send(target, batches.size() / 2, batches.size());
+            return Outcome.of((long) rows, Duration.ofNanos(System.nanoTime() - began));
+        });
     }
 
     private TableName create(Gateway gateway, String options) throws IOException, InterruptedException {
@@ -124,13 +131,6 @@ final class UpsertSection {
     private Inserter inserter(Endpoint target, TableName table) {
         String path = Endpoint.pathOf("INSERT INTO " + table + " SETTINGS async_insert = 0 FORMAT JSONEachRow");
         return batch -> target.send("POST", path, Map.of(), bodies.get(batch));
-    }
-
-    /** The first half of the batches warms up, here and below. */
-    private static double rowsPerSecond(Inserter target, int batches) throws Exception {
-        send(target, 0, batches / 2);
-        long began = System.nanoTime();
-        return send(target, batches / 2, batches) * 1e9 / (double) (System.nanoTime() - began);
     }
 
     /** Returns the number of rows. */
@@ -152,52 +152,8 @@ final class UpsertSection {
         }
     }
 
-    private Alone inFrontOfSink() throws Exception {
-        try (var sink = new Sink(engine);
-                var gateway = bench.startGateway(sink.endpoint())) {
-            var senders = new LinkedHashMap<String, Sender>();
-            var tables = new LinkedHashMap<String, TableName>();
-            for (var options : engines.entrySet()) {
-                TableName table = create(gateway, options.getValue());
-                sink.discard(storageOf(table), Tables.schema(engine, storageOf(table), List.of("id")));
-                tables.put(options.getKey(), table);
-                Inserter target = inserter(gateway.endpoint(), table);
-                var next = new AtomicInteger();
-                senders.put(options.getKey(), () -> {
-                    target.send(next.getAndIncrement());
-                    return BATCH_ROWS / 2;
-                });
-            }
-            playHalf(gateway, senders);
-            Turns turns = playHalf(gateway, senders);
-            Thread.sleep(bench.scale().checkpoint().toMillis());
-            Map<String, Double> costs = turns.nanosPerRequest();
-            costs.replaceAll((name, nanos) -> nanos / BATCH_ROWS);
-            // A new key is a row and a change. A repeat is a row and two changes, unless the first row wins.
-            long keys = keysIn(batches.size());
-            long repeats = (long) batches.size() * BATCH_ROWS - keys;
-            tables.forEach((name, table) -> Bench.checkEqual(
-                    "The sink's row count",
-                    sink.contents(storageOf(table)).rows(),
-                    2 * keys + (name.equals(FIRST_ROW) ? 0 : 3 * repeats)));
-            return new Alone(costs, medianLookupMillis(gateway.endpoint(), requireNonNull(tables.get(LAST_ROW))));
-        }
-    }
-
-    private static TableName storageOf(TableName table) {
-        return new TableName(table.database(), table.table() + "$storage");
-    }
-
-    private Turns playHalf(Gateway gateway, Map<String, Sender> senders) throws Exception {
-        var turns = new Turns(gateway, senders, Duration.ZERO);
-        for (int round = 0; round < batches.size() / 2; round++) {
-            turns.playRound();
-        }
-        return turns;
-    }
-
     private double medianLookupMillis(Endpoint gateway, TableName table) throws IOException, InterruptedException {
-        int lookups = Math.min(300 * bench.scale().engineBatches(), 2000);
+        int lookups = Math.min(300 * bench.scale().batches(), 2000);
         var nanos = new long[lookups];
         for (int lookup = -lookups; lookup < lookups; lookup++) {
             String id = id(Math.abs(lookup));
@@ -209,35 +165,5 @@ final class UpsertSection {
         }
         Arrays.sort(nanos);
         return (double) nanos[lookups / 2] / 1e6;
-    }
-
-    private void report(Map<String, Double> speeds, double plainSpeed, Alone gateway, double postgresCpu) {
-        Map<String, Double> cpu = gateway.cpu;
-        double lookupMillis = gateway.lookupMillis;
-        Markdown text = bench.text();
-        text.table(
-                "Upserts",
-                "CPU a row outside ClickHouse",
-                "Rows a second, " + bench.engineLabel(),
-                "Of a plain insert");
-        speeds.forEach((name, rate) ->
-                text.add(name, whole(requireNonNull(cpu.get(name))) + " ns", whole(rate), times(rate / plainSpeed)));
-        text.add("Plain insert", "", whole(plainSpeed), "");
-        text.add("PostgreSQL `ON CONFLICT DO UPDATE`", whole(postgresCpu) + " ns", "", "");
-        text.paragraph("The median lookup of one cached row takes " + whole(lookupMillis * 1e3) + " µs over HTTP.");
-
-        double saving = postgresCpu / requireNonNull(cpu.get(LAST_ROW));
-        double speed = requireNonNull(speeds.get(LAST_ROW)) / plainSpeed;
-        bench.target("CPU of an upsert against PostgreSQL", "2x less", times(saving), Verdict.of(saving >= 2));
-        bench.target(
-                "Last-row upserts",
-                "0.3x a plain insert",
-                times(speed),
-                Verdict.of(speed >= 0.3).unless(bench.rig().emulated()));
-        bench.target(
-                "Lookup of a cached row",
-                "under 1 ms",
-                whole(lookupMillis * 1e3) + " µs",
-                Verdict.of(lookupMillis < 1));
     }
 }

@@ -54,7 +54,7 @@ final class WindowSection {
                                 whole((double) PathUtils.sizeOf(data) / 1e6),
                                 whole(Double.parseDouble(engine.query("SELECT count() FROM hapax.dictionary"))));
             }
-            table.checkHoldsOnce(sent);
+            table.checkHoldsOnce(0, sent);
         }
     }
 }

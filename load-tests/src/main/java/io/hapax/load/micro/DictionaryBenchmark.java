@@ -1,11 +1,15 @@
 package io.hapax.load.micro;
 
+import io.hapax.api.GuardOptions;
+import io.hapax.dictionary.BucketEnd;
+import io.hapax.dictionary.KeyDictionary;
 import io.hapax.dictionary.Resolved;
 import io.hapax.load.traffic.Billing;
 import io.hapax.load.traffic.Workload;
 import io.hapax.rows.Keys;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.Collections;
 import org.openjdk.jmh.annotations.Benchmark;
 import org.openjdk.jmh.annotations.Level;
 import org.openjdk.jmh.annotations.OperationsPerInvocation;
@@ -34,16 +38,17 @@ public class DictionaryBenchmark {
     @Param
     public Traffic traffic;
 
-    private KeyIndex index;
+    private KeyDictionary dictionary;
     private Workload workload;
     private long batches;
     private Keys keys;
 
     @Setup
     public void fill() throws IOException {
-        index = new KeyIndex(Path.of(directory));
+        dictionary = KeyDictionary.open(
+                Path.of(directory), Collections.nCopies(GuardOptions.DEFAULT_BUCKETS, BucketEnd.EMPTY));
         for (long at = 0; at < stored; at += Workload.BATCH_ROWS) {
-            index.dictionary().resolve(Billing.keys(Billing.range(at, at + Workload.BATCH_ROWS)));
+            dictionary.resolve(Billing.keys(Billing.range(at, at + Workload.BATCH_ROWS)));
         }
         workload = traffic == Traffic.NEW_KEYS
                 ? new Workload.Fresh(stored, Workload.BATCH_ROWS, 0)
@@ -59,11 +64,11 @@ public class DictionaryBenchmark {
     @Benchmark
     @OperationsPerInvocation(Workload.BATCH_ROWS)
     public Resolved resolve() throws IOException {
-        return index.dictionary().resolve(keys);
+        return dictionary.resolve(keys);
     }
 
     @TearDown
     public void delete() throws IOException {
-        index.close();
+        dictionary.close();
     }
 }

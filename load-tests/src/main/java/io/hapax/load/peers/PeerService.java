@@ -91,6 +91,12 @@ public final class PeerService implements Service {
         return new Cpu(processes.stream().map(Child::pid).toList());
     }
 
+    /** Of the store's server alone, if it has one. */
+    public Cpu storeCpu() {
+        return new Cpu(
+                processes.stream().limit(processes.size() - 1L).map(Child::pid).toList());
+    }
+
     /** The service goes first, since PostgreSQL waits for its clients. */
     @Override
     public void close() throws IOException {

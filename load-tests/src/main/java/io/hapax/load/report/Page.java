@@ -12,8 +12,7 @@ import java.util.List;
  */
 public record Page(Path file) {
     private static final String TARGETS = "targets";
-    private static final List<String> TARGET_HEADINGS =
-            List.of("| Measure | Target | Result | |\n", "|---|---|---|---|\n");
+    private static final List<String> TARGET_HEADINGS = List.of("| Measure | Target | Result |\n", "|---|---|---|\n");
 
     public void replace(String region, String content) throws IOException {
         String page = Files.readString(file);

@@ -12,6 +12,8 @@ import java.util.stream.Stream;
  * threads are left out: their work ends once a service is warm, and would otherwise weigh on short runs.
  */
 public record Cpu(List<Long> pids) {
+    public static final Cpu NONE = new Cpu(List.of());
+
     private static final long NANOS_PER_TICK = 10_000_000;
     private static final long IDLE_WINDOW_MILLIS = 200;
     private static final int MAX_IDLE_WINDOWS = 50;
@@ -35,14 +37,14 @@ public record Cpu(List<Long> pids) {
             long before = now;
             Thread.sleep(IDLE_WINDOW_MILLIS);
             now = nanos();
-            if (now - before <= NANOS_PER_TICK) {
+            if (now - before <= 2 * NANOS_PER_TICK) {
                 break;
             }
         }
         return now;
     }
 
-    static boolean isCompiler(String threadName) {
+    private static boolean isCompiler(String threadName) {
         return threadName.matches("C[12] Compiler.*");
     }
 

@@ -3,25 +3,21 @@ package io.hapax.load.rig;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.clickhouse.Credentials;
+import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.net.HttpURLConnection;
 import java.net.InetAddress;
+import java.net.Proxy;
 import java.net.ServerSocket;
 import java.net.URI;
 import java.net.URLEncoder;
-import java.net.http.HttpClient;
-import java.net.http.HttpRequest;
-import java.net.http.HttpRequest.BodyPublishers;
-import java.net.http.HttpResponse;
-import java.net.http.HttpResponse.BodyHandlers;
 import java.time.Duration;
 import java.util.Map;
 
-/** Anything that speaks ClickHouse's HTTP interface: the engine, the gateway, a peer or the sink. */
+/** Anything that speaks ClickHouse's HTTP interface: the engine, the gateway or a peer. */
 public record Endpoint(URI url, Credentials account) {
-    static final HttpClient HTTP =
-            HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
 
     private static final String USER = "HAPAX_CLICKHOUSE_USER";
     private static final String PASSWORD = "HAPAX_CLICKHOUSE_PASSWORD";
@@ -53,6 +49,11 @@ public record Endpoint(URI url, Credentials account) {
         return "/?query=" + URLEncoder.encode(sql, UTF_8);
     }
 
+    /** A synchronous insert is a plain one's fastest in large batches, and the only kind that all engines here have. */
+    public static String insertPath(TableName table, String format) {
+        return pathOf("INSERT INTO " + table.quoted() + " FORMAT " + format) + "&async_insert=0";
+    }
+
     public String query(String sql) throws IOException, InterruptedException {
         return new String(bytes(sql), UTF_8).strip();
     }
@@ -76,19 +77,28 @@ public record Endpoint(URI url, Credentials account) {
         }
     }
 
-    private InputStream open(String method, String path, Map<String, String> headers, byte[] body)
-            throws IOException, InterruptedException {
-        var request = HttpRequest.newBuilder(URI.create(url + path))
-                .method(method, BodyPublishers.ofByteArray(body))
-                .timeout(Duration.ofMinutes(2));
-        account.headers().forEach(request::header);
-        headers.forEach(request::header);
-        HttpResponse<InputStream> response = HTTP.send(request.build(), BodyHandlers.ofInputStream());
-        if (response.statusCode() != 200) {
-            try (InputStream answer = response.body()) {
-                throw new IOException(response.statusCode() + " " + new String(answer.readAllBytes(), UTF_8));
+    /** It writes the body straight to the socket, so that the client takes little of the cores that it shares. */
+    private InputStream open(String method, String path, Map<String, String> headers, byte[] body) throws IOException {
+        var request = (HttpURLConnection) URI.create(url + path).toURL().openConnection(Proxy.NO_PROXY);
+        request.setRequestMethod(method);
+        request.setReadTimeout((int) Duration.ofMinutes(2).toMillis());
+        request.setRequestProperty("Content-Type", "application/json");
+        request.setRequestProperty("Accept", "*/*");
+        account.headers().forEach(request::setRequestProperty);
+        headers.forEach(request::setRequestProperty);
+        if (!method.equals("GET")) {
+            request.setDoOutput(true);
+            request.setFixedLengthStreamingMode(body.length);
+            try (OutputStream out = request.getOutputStream()) {
+                out.write(body);
             }
         }
-        return response.body();
+        if (request.getResponseCode() != 200) {
+            try (InputStream error = request.getErrorStream()) {
+                throw new IOException(request.getResponseCode() + " "
+                        + (error == null ? "" : new String(error.readAllBytes(), UTF_8)));
+            }
+        }
+        return request.getInputStream();
     }
 }

@@ -6,6 +6,7 @@ import io.hapax.sql.TableName;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
@@ -16,6 +17,13 @@ public final class Gateway implements Service {
 
     /** Returns once it serves inserts. Its log goes beside its data directory. */
     public Gateway(Path data, Endpoint clickHouse) throws IOException, InterruptedException {
+        this(data, clickHouse, Map.of());
+    }
+
+    public Gateway(Path data, Endpoint clickHouse, Map<String, String> variables)
+            throws IOException, InterruptedException {
+        var environment = new HashMap<>(clickHouse.environment());
+        environment.putAll(variables);
         int port = Endpoint.freePort();
         List<String> command = List.of(
                 Rig.home().resolve("hapax").toString(),
@@ -24,7 +32,7 @@ public final class Gateway implements Service {
                 "--data=" + data,
                 "--clickhouse=" + clickHouse.url());
         endpoint = clickHouse.onPort(port);
-        process = new Child(data.resolveSibling(data.getFileName() + ".log"), command, clickHouse.environment());
+        process = new Child(data.resolveSibling(data.getFileName() + ".log"), command, environment);
         process.await(() -> endpoint.send("GET", "/admin/health", Map.of(), new byte[0]));
     }
 
@@ -45,6 +53,10 @@ public final class Gateway implements Service {
 
     public JsonObject status(TableName table) throws IOException, InterruptedException {
         return new JsonObject(new String(endpoint.send("GET", "/admin/tables/" + table, Map.of(), new byte[0]), UTF_8));
+    }
+
+    public long indexBytes(TableName table) throws IOException, InterruptedException {
+        return status(table).getLong("indexBytes");
     }
 
     public long activity(TableName table, String counter) throws IOException, InterruptedException {

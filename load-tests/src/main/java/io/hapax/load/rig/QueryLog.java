@@ -2,15 +2,27 @@ package io.hapax.load.rig;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.sun.net.httpserver.HttpExchange;
+import io.hapax.load.rig.BlockingServer.Answer;
 import java.io.IOException;
+import java.net.URI;
+import java.net.http.HttpClient;
+import java.net.http.HttpRequest;
+import java.net.http.HttpResponse;
 import java.time.Duration;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Queue;
+import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedQueue;
 
 /** Passes requests on to ClickHouse, and notes how long each took there. Thread-safe. */
 public final class QueryLog implements AutoCloseable {
+    private static final HttpClient HTTP =
+            HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
+    private static final Set<String> HOP_HEADERS =
+            Set.of("connection", "content-length", "date", "expect", "host", "keep-alive", "transfer-encoding");
+
     /** The times are those of {@link System#nanoTime}. */
     public record Query(String sql, long began, long ended) {}
 
@@ -28,7 +40,7 @@ public final class QueryLog implements AutoCloseable {
             String inUrl = BlockingServer.query(exchange);
             long began = System.nanoTime();
             Thread.sleep(delay.toMillis());
-            var answer = Sink.forward(engine, exchange, body);
+            var answer = forward(engine, exchange, body);
             queries.add(new Query(inUrl.isEmpty() ? new String(body, UTF_8) : inUrl, began, System.nanoTime()));
             return answer;
         });
@@ -59,5 +71,28 @@ public final class QueryLog implements AutoCloseable {
     @Override
     public void close() {
         server.close();
+    }
+
+    private static Answer forward(Endpoint engine, HttpExchange exchange, byte[] body)
+            throws IOException, InterruptedException {
+        var request = HttpRequest.newBuilder(
+                        URI.create(engine.url() + exchange.getRequestURI().toString()))
+                .method(exchange.getRequestMethod(), HttpRequest.BodyPublishers.ofByteArray(body));
+        exchange.getRequestHeaders().forEach((name, values) -> {
+            if (isEndToEnd(name)) {
+                values.forEach(value -> request.header(name, value));
+            }
+        });
+        HttpResponse<byte[]> response = HTTP.send(request.build(), HttpResponse.BodyHandlers.ofByteArray());
+        response.headers().map().forEach((name, values) -> {
+            if (isEndToEnd(name)) {
+                exchange.getResponseHeaders().put(name, values);
+            }
+        });
+        return new Answer(response.statusCode(), response.body());
+    }
+
+    private static boolean isEndToEnd(String header) {
+        return HOP_HEADERS.stream().noneMatch(header::equalsIgnoreCase);
     }
 }

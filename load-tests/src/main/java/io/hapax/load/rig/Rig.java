@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.util.List;
 import org.apache.commons.io.FileUtils;
 
 /** A scratch directory and an embedded ClickHouse in it, both gone once it is closed. */
@@ -28,6 +29,10 @@ public final class Rig implements AutoCloseable {
 
     public Endpoint engine() {
         return new Endpoint(engine.url(), new Credentials(engine.user(), engine.password()));
+    }
+
+    public Cpu engineCpu() {
+        return new Cpu(List.of(engine.pid()));
     }
 
     /** Where the engine finds executable functions. */

@@ -2,7 +2,6 @@ package io.hapax.load.traffic;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
-import io.hapax.load.rig.Contents;
 import io.hapax.rows.Keys;
 import java.math.BigDecimal;
 import java.time.LocalDateTime;
@@ -118,18 +117,9 @@ public final class Billing {
         return USAGES.get(variant(number));
     }
 
-    /** What the rows {@code [from, to)} amount to in a sink. */
-    public static Contents contents(long from, long to) {
-        Contents contents = Contents.NONE;
-        for (long at = from; at < to; at += Workload.BATCH_ROWS) {
-            contents = contents.plus(Contents.of(keys(range(at, Math.min(to, at + Workload.BATCH_ROWS)))));
-        }
-        return contents;
-    }
-
-    /** What the first rows cost together. */
-    static BigDecimal amount(long rows) {
-        return LongStream.range(0, rows)
+    /** What the rows {@code [from, to)} cost together. */
+    static BigDecimal amount(long from, long to) {
+        return LongStream.range(from, to)
                 .mapToObj(number -> usage(number).amount())
                 .reduce(BigDecimal.ZERO, BigDecimal::add);
     }

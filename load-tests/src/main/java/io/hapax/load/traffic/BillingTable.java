@@ -30,21 +30,17 @@ public record BillingTable(Endpoint engine, TableName name) {
     }
 
     public String insertPath() {
-        return Endpoint.pathOf("INSERT INTO " + name.quoted() + " FORMAT " + Billing.FORMAT);
+        return Endpoint.insertPath(name, Billing.FORMAT);
     }
 
-    /** Throws unless the table holds each of the first rows once, and the invoices charge for just those. */
-    public void checkHoldsOnce(long rows) throws IOException, InterruptedException {
-        String amount = Billing.amount(rows).stripTrailingZeros().toPlainString();
+    /** Throws unless the table holds each of the rows {@code [from, to)} once, and the invoices charge for just those. */
+    public void checkHoldsOnce(long from, long to) throws IOException, InterruptedException {
+        long rows = to - from;
+        String amount = Billing.amount(from, to).stripTrailingZeros().toPlainString();
         check(
                 "SELECT count(), uniqExact(metric_id), sum(amount), (SELECT (sum(metrics), sum(amount)) FROM %s.invoices)"
                         .formatted(name.database()),
                 "%d\t%d\t%s\t(%d,%s)".formatted(rows, rows, amount, rows, amount));
-    }
-
-    /** Throws unless the table has kept every row sent, duplicates too. */
-    public void checkHoldsAll(long rowsSent, long keys) throws IOException, InterruptedException {
-        check("SELECT count(), uniqExact(metric_id)", rowsSent + "\t" + keys);
     }
 
     private void check(String select, String expected) throws IOException, InterruptedException {

@@ -46,6 +46,7 @@ public final class InsertSimulation extends Simulation {
                         .injectOpen(atOnceUsers(load.clients())))
                 .protocols(http.baseUrl(load.target().url().toString())
                         .headers(load.target().account().headers())
+                        .connectionHeader(load.keepsConnections() ? "keep-alive" : "close")
                         .disableWarmUp()
                         .disableUrlEncoding()
                         .disableCaching());

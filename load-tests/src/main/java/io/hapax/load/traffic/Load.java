@@ -11,20 +11,31 @@ import java.time.Duration;
  * last is answered and the pace allows, until the batches or the time run out.
  */
 public record Load(
-        Endpoint target, String path, Workload workload, int clients, long batches, Duration limit, Duration pace) {
+        Endpoint target,
+        String path,
+        Workload workload,
+        int clients,
+        long batches,
+        Duration limit,
+        Duration pace,
+        boolean keepsConnections) {
 
     private static final Duration NO_LIMIT = Duration.ofDays(1);
 
     public static Load ofBatches(Endpoint target, String path, Workload workload, int clients, long batches) {
-        return new Load(target, path, workload, clients, batches, NO_LIMIT, Duration.ZERO);
+        return new Load(target, path, workload, clients, batches, NO_LIMIT, Duration.ZERO, true);
     }
 
     public static Load lasting(Endpoint target, String path, Workload workload, int clients, Duration limit) {
-        return new Load(target, path, workload, clients, Long.MAX_VALUE, limit, Duration.ZERO);
+        return new Load(target, path, workload, clients, Long.MAX_VALUE, limit, Duration.ZERO, true);
     }
 
     public Load paced(Duration interval) {
-        return new Load(target, path, workload, clients, batches, limit, interval);
+        return new Load(target, path, workload, clients, batches, limit, interval, keepsConnections);
+    }
+
+    public Load reconnecting() {
+        return new Load(target, path, workload, clients, batches, limit, pace, false);
     }
 
     /** Throws if any request fails. */

@@ -13,4 +13,9 @@ public record Outcome(long rows, long stored, long written, Duration elapsed, Du
     public double rowsPerSecond() {
         return rows * 1e9 / elapsed.toNanos();
     }
+
+    /** For a run that counts nothing but its rows. */
+    public static Outcome of(long rows, Duration elapsed) {
+        return new Outcome(rows, rows, 0, elapsed, Duration.ZERO, Duration.ZERO);
+    }
 }

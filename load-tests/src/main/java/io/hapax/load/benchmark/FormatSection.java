@@ -1,0 +1,44 @@
+package io.hapax.load.benchmark;
+
+import io.hapax.load.micro.Sample;
+import io.hapax.load.traffic.BillingTable;
+import java.util.List;
+
+/** New rows in large batches, in each common format, through the gateway and straight into ClickHouse. */
+final class FormatSection {
+    private static final int BATCH_ROWS = 100_000;
+
+    /** @param engineCpu the most that ClickHouse may spend, against a plain insert; 0 for no goal */
+    private record Goal(String format, double speed, double engineCpu) {}
+
+    private static final List<Goal> GOALS = List.of(
+            new Goal("JSONEachRow", 1.0, 0.7),
+            new Goal("CSV", 0.9, 0.8),
+            new Goal("TSV", 0.9, 0.8),
+            new Goal("RowBinary", 0.7, 0),
+            new Goal("Native", 0.6, 0),
+            new Goal("Parquet", 0.35, 0));
+
+    private FormatSection() {}
+
+    static void run(Bench bench) throws Exception {
+        try (var gateway = bench.startGateway(bench.rig().engine())) {
+            var source = BillingTable.withRows(bench.rig(), BATCH_ROWS);
+            var tables = new TablePair(
+                    bench, gateway, Sample.BILLING, source, bench.scale().storedKeys());
+            Thread.sleep(bench.scale().checkpoint().toMillis());
+            TablePair.beginTable(bench, "New rows");
+            for (Goal goal : GOALS) {
+                var result = tables.compare(
+                        goal.format,
+                        goal.format,
+                        BATCH_ROWS,
+                        Math.max(2, bench.scale().batches() / 5));
+                bench.atLeast("New " + goal.format + " rows, against a plain insert", goal.speed, result.speed());
+                if (goal.engineCpu > 0) {
+                    bench.atMost("ClickHouse's CPU for " + goal.format, goal.engineCpu, result.engineCpu());
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+package io.hapax.load.benchmark;
+
+import io.hapax.load.rig.Gateway;
+import io.hapax.load.traffic.Outcome;
+import static io.hapax.load.report.Markdown.times;
+import static io.hapax.load.report.Markdown.whole;
+
+import io.hapax.load.micro.Sample;
+import io.hapax.load.rig.Cpu;
+import io.hapax.load.rig.Endpoint;
+import io.hapax.load.traffic.Billing;
+import io.hapax.load.traffic.BillingTable;
+import io.hapax.sql.TableName;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+
+/** Two equal tables, one of them guarded, that are sent the same kind of inserts in turn. */
+final class TablePair {
+    static final int CLIENTS = 2;
+
+    /** Makes one client, whose every request has new keys. */
+    interface Client {
+        Sender open(Endpoint target, TableName table) throws Exception;
+    }
+
+    record Result(Cost plain, Cost hapax) {
+        double speed() {
+            return hapax.rowsPerSecond() / plain.rowsPerSecond();
+        }
+
+        double engineCpu() {
+            return hapax.engineNanos() / plain.engineNanos();
+        }
+    }
+
+    private final Bench bench;
+    private final Gateway gateway;
+    private final Sample.Table plain;
+    private final Sample.Table guarded;
+
+    /** @param storedKeys how many rows each table starts with, in a partition of their own */
+    TablePair(Bench bench, Gateway gateway, Sample sample, BillingTable source, long storedKeys)
+            throws IOException, InterruptedException {
+        this.bench = bench;
+        this.gateway = gateway;
+        this.plain = sample.create(source, bench.rig().newName("plain"));
+        this.guarded = sample.create(source, bench.rig().newName("guarded"));
+        plain.fill(storedKeys);
+        guarded.fill(storedKeys);
+        gateway.guard(guarded.name(), Billing.KEY);
+    }
+
+    byte[] body(String format, int rows) throws IOException, InterruptedException {
+        return plain.body(format, rows);
+    }
+
+    Result compare(String title, String format, int rows, int requests) throws Exception {
+        return compare(title, posting(format, body(format, rows), rows), requests);
+    }
+
+    static Client posting(String format, byte[] rows, int count) {
+        return (target, table) -> {
+            var body = new Body(rows.clone());
+            return () -> {
+                target.send("POST", Endpoint.insertPath(table, format), Map.of(), body.renewed());
+                return count;
+            };
+        };
+    }
+
+    /** Adds a line to the table that {@link #beginTable} began. */
+    Result compare(String title, Client client, int requests) throws Exception {
+        var result = new Result(
+                measure(bench.rig().engine(), plain.name(), client, requests),
+                measure(gateway.endpoint(), guarded.name(), client, requests));
+        bench.add(
+                title,
+                whole(result.plain.rowsPerSecond()),
+                times(result.speed()),
+                times(result.engineCpu()),
+                whole(result.hapax.serviceNanos()));
+        return result;
+    }
+
+    static void beginTable(Bench bench, String heading) {
+        bench.text().table(heading, "Plain, rows/s", "Hapax", "ClickHouse's CPU", "Gateway, ns/row");
+    }
+
+    private Cost measure(Endpoint target, TableName table, Client client, int requests) throws Exception {
+        var clients = new ArrayList<Sender>();
+        for (int i = 0; i < CLIENTS; i++) {
+            clients.add(client.open(target, table));
+        }
+        long before = count(table);
+
+        Callable<Outcome> inserts = () -> Cost.warmUpAndSend(clients, requests);
+        Cost cost = table.equals(plain.name())
+                ? Cost.of(bench.rig().engineCpu(), Cpu.NONE, inserts)
+                : bench.cost(gateway, inserts);
+        Bench.checkEqual("The rows added to " + table, count(table) - before, cost.rows());
+        return cost;
+    }
+
+    private long count(TableName table) throws IOException, InterruptedException {
+        return Long.parseLong(bench.rig().engine().query("SELECT count() FROM " + table));
+    }
+
+    void drop() throws IOException, InterruptedException {
+        gateway.release(guarded.name());
+        for (Sample.Table table : List.of(plain, guarded)) {
+            bench.rig().engine().query("DROP TABLE " + table.name() + " SYNC");
+        }
+    }
+}
