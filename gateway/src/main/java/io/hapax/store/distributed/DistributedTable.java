@@ -2,12 +2,8 @@ package io.hapax.store.distributed;
 
 import io.hapax.api.GuardException;
 import io.hapax.api.MovedException;
-import io.hapax.api.RefusedException;
 import io.hapax.api.StoppedException;
 import io.hapax.api.UnavailableException;
-import io.hapax.clickhouse.ClickHouseException;
-import io.hapax.clickhouse.Reply;
-import io.hapax.clickhouse.Request;
 import io.hapax.clickhouse.TtlCache;
 import io.hapax.cluster.Peers;
 import io.hapax.concurrent.Scheduler;
@@ -19,10 +15,7 @@ import io.hapax.store.server.TableInfo;
 import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.time.Duration;
-import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
@@ -49,7 +42,7 @@ public final class DistributedTable implements Sharding {
     private final ShardingSpec sharding;
     private final List<String> key;
     private final Scheduler scheduler;
-    private final long[] remainderEnds;
+    private final ShardSelector selector;
     private final TtlCache<ShardTopology, TableSchema> schema = new TtlCache<>(LIFETIME);
     private final TtlCache<ShardTopology, Map<Integer, Boolean>> scanResults = new TtlCache<>(LIFETIME);
     private final AtomicBoolean checking = new AtomicBoolean();
@@ -67,9 +60,7 @@ public final class DistributedTable implements Sharding {
         this.sharding = topology.sharding();
         this.key = key;
         this.scheduler = scheduler;
-        this.remainderEnds = IntStream.rangeClosed(1, sharding.shards().size())
-                .mapToLong(sharding::firstRemainderOf)
-                .toArray();
+        this.selector = new ShardSelector(home, sharding);
     }
 
     public ShardTopology topology() {
@@ -100,7 +91,7 @@ public final class DistributedTable implements Sharding {
         }
     }
 
-    /** Records why a new topology could not be scans. */
+    /** Records why a new topology could not be stored. */
     public void report(GuardException error) {
         problem = Optional.of(error);
     }
@@ -162,37 +153,7 @@ public final class DistributedTable implements Sharding {
 
     @Override
     public int[] shardsOf(Keys values, TableSchema encodedUnder) throws GuardException {
-        var shards = new int[values.count()];
-        if (sharding.remainderSql().isEmpty()) {
-            return shards;
-        }
-        Request request = home.read("SELECT " + sharding.remainderSql() + " FROM " + Request.KEYS + " FORMAT RowBinary")
-                .with("max_threads", "1")
-                .withKeys(encodedUnder.keyStructure(), values.bytes(), values.start(values.count()));
-        orUnavailable(() -> {
-            try (Reply reply = home.http().send(request)) {
-                byte[] remainders = reply.body().readAllBytes();
-                if (remainders.length != shards.length * Integer.BYTES) {
-                    throw new IOException("ClickHouse gave the shards of another number of rows");
-                }
-                return ByteBuffer.wrap(remainders)
-                        .order(ByteOrder.LITTLE_ENDIAN)
-                        .asIntBuffer()
-                        .get(shards);
-            } catch (ClickHouseException error) {
-                throw RefusedException.of(error);
-            }
-        });
-        Arrays.setAll(shards, row -> shardOf(shards[row]));
-        return shards;
-    }
-
-    private int shardOf(int remainder) {
-        int shard = 0;
-        while (Integer.toUnsignedLong(remainder) >= remainderEnds[shard]) {
-            shard++;
-        }
-        return shard;
+        return orUnavailable(() -> selector.shardsOf(values, encodedUnder));
     }
 
     @Override

@@ -44,6 +44,7 @@ public record ShardingSpec(
         List<Shard> shards) {
     public static final TableName CLUSTERS = ChangeDetector.SYSTEM_CLUSTERS;
 
+    private static final Pattern REMAINDER = Pattern.compile("(?s)^toUInt32\\(toUInt\\d+\\((.*)\\) % \\d+\\)$");
     private static final Pattern SHARDING_TYPE = Pattern.compile("(?:LowCardinality\\()?U?Int(8|16|32|64)\\)?");
 
     /** @param port of the native protocol */
@@ -164,6 +165,11 @@ public record ShardingSpec(
         }
         return "toUInt32(toUInt%s(%s) %% %d)"
                 .formatted(integer.group(1).equals("64") ? "64" : "32", expression, weight);
+    }
+
+    /** The sharding key itself. */
+    String expression() {
+        return REMAINDER.matcher(remainderSql).replaceFirst("$1");
     }
 
     /** A shard gets the remainders from this one up to the next shard's first. Shards are counted from 0. */
