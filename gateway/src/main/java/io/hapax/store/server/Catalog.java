@@ -13,7 +13,6 @@ import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
-import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -38,7 +37,7 @@ public final class Catalog implements AutoCloseable {
     private final Properties properties;
     private final Map<URI, Connection> connections;
 
-    /** The pins that each server takes. */
+    /** The pinned settings that each server takes. */
     private final Map<URI, Map<String, String>> pins;
 
     /** Asks whichever server the client points to at the time. It connects only when first used. */
@@ -92,10 +91,17 @@ public final class Catalog implements AutoCloseable {
     }
 
     public <T> List<T> query(String sql, RowMapper<T> mapper) throws IOException {
-        try (Statement statement = newStatement();
-                ResultSet rows = statement.executeQuery(sql)) {
+        URI url = server.url();
+        return query(url, sql, pinsOf(url), mapper);
+    }
+
+    private <T> List<T> query(URI url, String sql, Map<String, String> settings, RowMapper<T> mapper)
+            throws IOException {
+        try (var statement = (StatementImpl) connection(url).createStatement()) {
+            statement.setEscapeProcessing(false);
+            settings.forEach(statement.getLocalSettings()::serverSetting);
             var mapped = new ArrayList<T>();
-            while (rows.next()) {
+            for (ResultSet rows = statement.executeQuery(sql); rows.next(); ) {
                 mapped.add(mapper.map(rows));
             }
             return mapped;
@@ -114,52 +120,29 @@ public final class Catalog implements AutoCloseable {
         URI url = server.url();
         try {
             server.at(url).text(Request.of(sql).with(pinsOf(url)));
-        } catch (SQLException failure) {
-            throw wrap(failure);
         } catch (ClickHouseException error) {
             throw refused(error.code(), error.getMessage());
         }
     }
 
-    private Statement newStatement() throws SQLException {
-        URI url = server.url();
-        Map<String, String> settings = pinsOf(url);
-        var statement = (StatementImpl) connection(url).createStatement();
-        statement.setEscapeProcessing(false);
-        settings.forEach(statement.getLocalSettings()::serverSetting);
-        return statement;
-    }
-
-    private Map<String, String> pinsOf(URI url) throws SQLException {
+    /** Leaves out the settings that the server does not know, and those under a constraint, which the doctor reports. */
+    private Map<String, String> pinsOf(URI url) throws IOException {
         Map<String, String> settings = pins.get(url);
         if (settings == null) {
-            settings = allowedPins(connection(url));
+            settings = new HashMap<>(PinnedSettings.READ);
+            settings.putAll(PinnedSettings.OWN_PARTS);
+            settings.putAll(PinnedSettings.DDL);
+            String sql = """
+                    SELECT name FROM system.settings WHERE name IN %s AND NOT readonly AND min IS NULL AND max IS NULL
+                    SETTINGS limit = 0, offset = 0, use_query_cache = 0""".formatted(Sql.literals(settings.keySet()));
+            settings.keySet().retainAll(query(url, sql, Map.of(), row -> row.getString(1)));
             pins.put(url, settings);
         }
         return settings;
     }
 
-    /** Leaves out those that the server does not know, and those under a constraint, which the doctor reports. */
-    private static Map<String, String> allowedPins(Connection connection) throws SQLException {
-        var wanted = new HashMap<>(PinnedSettings.READ);
-        wanted.putAll(PinnedSettings.OWN_PARTS);
-        wanted.putAll(PinnedSettings.DDL);
-        String sql = """
-                SELECT name FROM system.settings WHERE name IN %s AND NOT readonly AND min IS NULL AND max IS NULL
-                SETTINGS limit = 0, offset = 0, use_query_cache = 0""".formatted(Sql.literals(List.copyOf(wanted.keySet())));
-        var allowed = new ArrayList<String>();
-        try (Statement statement = connection.createStatement();
-                ResultSet names = statement.executeQuery(sql)) {
-            while (names.next()) {
-                allowed.add(names.getString(1));
-            }
-        }
-        wanted.keySet().retainAll(allowed);
-        return wanted;
-    }
-
     private IOException wrap(SQLException failure) {
-        // Of a connection that failed, the driver's own message gives only the number of attempts.
+        // For a failed connection, the driver's own message gives only the number of attempts.
         Throwable root = failure;
         while (root.getCause() != null) {
             root = root.getCause();

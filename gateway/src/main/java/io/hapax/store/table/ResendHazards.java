@@ -4,7 +4,6 @@ import io.hapax.api.UnavailableException;
 import io.hapax.parts.TableSnapshot;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
-import io.hapax.store.server.Catalog;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.SqlIdentifiers;
 import io.hapax.store.server.TableInfo;
@@ -19,27 +18,16 @@ import java.util.Set;
  * Finds why sending a commit again could double rows. A token is remembered for each partition, and only for a table's
  * newest parts. So every table on the way must still know it, and must put each row where it went the first time.
  */
-public final class ResendHazards {
+public record ResendHazards(ServerConnection server, TableSnapshot before) {
     private static final long LEAST_WINDOW_SECONDS = 600;
-
-    private final ServerConnection server;
-    private final Catalog catalog;
-    private final TableSnapshot before;
-    private final Volatility volatility;
-
-    public ResendHazards(ServerConnection server, TableSnapshot before) throws IOException {
-        this.server = server;
-        this.catalog = server.catalog();
-        this.before = before;
-        this.volatility = Volatility.read(catalog);
-    }
 
     public Optional<String> find(Inspection now) throws IOException {
         if (!before.definition().views().containsAll(now.definition(List.of()).views())) {
             return Optional.of("a view was replaced after the commit");
         }
+        Volatility volatility = Volatility.read(server.catalog());
         Map<TableName, Set<String>> varying = new HashMap<>();
-        Optional<String> hazard = check(now.table(), varying);
+        Optional<String> hazard = check(now.table(), volatility, varying);
         for (ViewEdge edge : now.edges()) {
             if (hazard.isEmpty()) {
                 Set<String> inputs = varying.getOrDefault(edge.source().name(), Set.of());
@@ -47,14 +35,15 @@ public final class ResendHazards {
                 hazard = volatility.varies(query, inputs)
                                 || (!inputs.isEmpty() && query.names().contains("*"))
                         ? Optional.of("view " + edge.view().name() + " may compute other rows the second time")
-                        : check(edge.target(), varying);
+                        : check(edge.target(), volatility, varying);
             }
         }
         return hazard;
     }
 
-    private Optional<String> check(TableInfo table, Map<TableName, Set<String>> varying) throws IOException {
-        Set<String> columns = volatility.varyingColumns(table.columns(catalog));
+    private Optional<String> check(TableInfo table, Volatility volatility, Map<TableName, Set<String>> varying)
+            throws IOException {
+        Set<String> columns = volatility.varyingColumns(table.columns(server.catalog()));
         varying.put(table.name(), columns);
         if (table.engine().equals("Null")) {
             return Optional.empty();
@@ -62,7 +51,12 @@ public final class ResendHazards {
         if (volatility.varies(SqlIdentifiers.of(table.partitionKey()), columns)) {
             return Optional.of("the partition of " + table.name() + " depends on a default such as now()");
         }
-        if (table.isReplicated() && !isInSync(table)) {
+        try {
+            // Parts from other replicas use up the window too, and are counted only once they have been fetched.
+            if (table.isReplicated()) {
+                server.synchronize(table.name());
+            }
+        } catch (UnavailableException behind) {
             return Optional.of("the replica cannot catch up on " + table.name());
         }
         long window = windowOf(table);
@@ -73,16 +67,6 @@ public final class ResendHazards {
         return partsSince(table) < window / 2
                 ? Optional.empty()
                 : Optional.of("its token may have left the deduplication window of " + table.name());
-    }
-
-    /** Parts from other replicas use up the window too, and are counted only once they have been fetched. */
-    private boolean isInSync(TableInfo table) throws IOException {
-        try {
-            server.synchronize(table.name());
-            return true;
-        } catch (UnavailableException behind) {
-            return false;
-        }
     }
 
     /** A replicated table's tokens also expire with time, so a short lifetime counts as no window. */
@@ -97,13 +81,14 @@ public final class ResendHazards {
     private long replicatedSetting(TableInfo table, String name) throws IOException {
         return SqlIdentifiers.of(table.engineClause()).names().contains(name)
                 ? table.setting(name)
-                : catalog.number("SELECT toInt64(value) FROM system.replicated_merge_tree_settings WHERE name = "
-                        + Sql.literal(name));
+                : server.catalog()
+                        .number("SELECT toInt64(value) FROM system.replicated_merge_tree_settings WHERE name = "
+                                + Sql.literal(name));
     }
 
     /** An upper bound on the parts inserted since the snapshot before the commit. */
     public long partsSince(TableInfo table) throws IOException {
-        return catalog.number("""
+        return server.catalog().number("""
                 SELECT sum(added) FROM (
                     SELECT max(max_block_number) - maxIf(max_block_number, modification_time < %d) + %d AS added
                     FROM system.parts WHERE %s GROUP BY %s)""".formatted(

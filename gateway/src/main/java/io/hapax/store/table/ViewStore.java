@@ -1,7 +1,5 @@
 package io.hapax.store.table;
 
-import static java.util.stream.Collectors.joining;
-
 import io.hapax.api.Doubt;
 import io.hapax.api.GuardException;
 import io.hapax.api.RefusedException;
@@ -21,10 +19,10 @@ import io.hapax.store.server.PinnedSettings;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.TableInfo;
 import io.hapax.store.state.CheckpointTables;
-import io.hapax.types.Column;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.stream.Stream;
@@ -39,7 +37,7 @@ public record ViewStore(ServerConnection server, TableStore tableStore, UUID gua
     private static final List<Integer> INTERRUPTIONS =
             List.of(74, 75, 76, 159, 241, 243, 252, 319, 394, 395, 999, 1001);
 
-    private static final Duration TIMEOUT = Duration.ofHours(1);
+    static final Duration TIMEOUT = Duration.ofHours(1);
 
     @Override
     public boolean areAllEmpty() throws IOException {
@@ -85,13 +83,11 @@ public record ViewStore(ServerConnection server, TableStore tableStore, UUID gua
 
     @Override
     public boolean throwsOn(TableName view, Keys keys, PartFilter parts) throws IOException {
-        Inspection inspection = inspect();
         try {
-            for (ViewEdge edge : inspection.edges()) {
-                if (edge.view().name().equals(view) && edge.above().isEmpty()) {
-                    server.execute(overKeys(inspection, server.read(select(edge) + " FORMAT Null"), keys, parts));
-                }
-            }
+            var backfill = ViewBackfill.of(server, inspect(), view);
+            server.execute(backfill.overKeys(backfill.dryRun(), keys, parts));
+            return false;
+        } catch (RefusedException notDirect) {
             return false;
         } catch (ClickHouseException error) {
             return !error.isQueryAborted();
@@ -108,18 +104,15 @@ public record ViewStore(ServerConnection server, TableStore tableStore, UUID gua
         Request insert;
         boolean atomic;
         try {
-            Inspection inspection = inspect();
-            ViewEdge edge = directEdge(inspection, view);
-            var queries = new KeyQueries(server, inspection.table().name(), inspection.schema());
-            if (queries.find(keys, parts, false).count() != keys.count()) {
+            var backfill = ViewBackfill.of(server, inspect(), view);
+            if (backfill.queries().find(keys, parts, false).count() != keys.count()) {
                 return new Fill.Unknown(
                         new UnavailableException("The table no longer holds just the rows that " + view + " lacks"),
                         false);
             }
-            // A query that still throws must do so before the target gets any row.
-            server.execute(overKeys(inspection, server.read(select(edge) + " FORMAT Null"), keys, parts));
-            insert = overKeys(inspection, insertInto(edge), keys, parts);
-            atomic = takesBlockWhole(edge) && !feedsOthers(inspection, edge);
+            server.execute(backfill.overKeys(backfill.dryRun(), keys, parts));
+            insert = backfill.overKeys(backfill.insert(server.writePins()), keys, parts);
+            atomic = takesBlockWhole(backfill.edge()) && !backfill.feedsOthers();
         } catch (ClickHouseException error) {
             return new Fill.Failed(RefusedException.of(error));
         } catch (IOException | RuntimeException failure) {
@@ -138,19 +131,6 @@ public record ViewStore(ServerConnection server, TableStore tableStore, UUID gua
                     ? new Fill.Failed(error)
                     : new Fill.Unknown(error, !refused);
         }
-    }
-
-    private Request overKeys(Inspection inspection, Request request, Keys keys, PartFilter parts) {
-        var queries = new KeyQueries(server, inspection.table().name(), inspection.schema());
-        return queries.with(keys, over(inspection, request, queries.having(parts)))
-                .timeout(TIMEOUT);
-    }
-
-    /** Makes the statement see only those rows of the table, as a view sees only the inserted ones. */
-    private static Request over(Inspection inspection, Request request, String condition) {
-        return request.with(
-                "additional_table_filters",
-                "{" + Sql.literal(inspection.table().name().toString()) + ":" + Sql.literal(condition) + "}");
     }
 
     @Override
@@ -191,27 +171,27 @@ public record ViewStore(ServerConnection server, TableStore tableStore, UUID gua
 
     @Override
     public void repair(Session session, Doubt doubt, Doubt.Repair how, Runnable onFirstWrite) throws IOException {
-        Inspection inspection = inspect();
-        ViewEdge edge = directEdge(inspection, doubt.view());
-        String rows = how == Doubt.Repair.FILL ? doubt.where() : "1";
+        var backfill = ViewBackfill.of(server, inspect(), doubt.view());
+        boolean rebuilding = how == Doubt.Repair.REBUILD;
+        String rows = rebuilding ? "1" : doubt.where();
         if (rows == null) {
             throw cannot("The table does not hold the rows in doubt, so they cannot be filled in");
         }
-        if (how == Doubt.Repair.REBUILD) {
-            requireRebuildable(inspection, edge);
+        if (rebuilding) {
+            requireRebuildable(backfill.edge(), backfill.feedsOthers());
         }
         server.synchronizeState("doubts");
         try {
-            // A query that still throws must do so before the target is touched.
-            run(over(inspection, server.read(select(edge) + " FORMAT Null"), rows), session);
+            run(backfill.over(backfill.dryRun(), rows), session);
             onFirstWrite.run();
-            if (how == Doubt.Repair.REBUILD) {
-                run(server.ddl("TRUNCATE TABLE " + edge.target().name().quoted()), session);
+            if (rebuilding) {
+                run(
+                        server.ddl("TRUNCATE TABLE "
+                                + backfill.edge().target().name().quoted()),
+                        session);
             }
             run(
-                    how == Doubt.Repair.REBUILD
-                            ? server.read(insertSql(edge)).with(server.withoutDeduplication())
-                            : over(inspection, insertInto(edge), rows),
+                    rebuilding ? backfill.insert(Map.of()) : backfill.over(backfill.insert(server.writePins()), rows),
                     session);
         } catch (ClickHouseException error) {
             throw TableStore.outcomeOf(doubt.view(), error) instanceof Outcome.Refused refused
@@ -220,7 +200,7 @@ public record ViewStore(ServerConnection server, TableStore tableStore, UUID gua
         }
     }
 
-    private void requireRebuildable(Inspection inspection, ViewEdge edge) throws IOException {
+    private void requireRebuildable(ViewEdge edge, boolean feedsOthers) throws IOException {
         TableName target = edge.target().name();
         if (forever || TtlRules.deletesRows(edge.source())) {
             throw cannot("The table may no longer hold all the rows that " + target + " has counted");
@@ -228,14 +208,9 @@ public record ViewStore(ServerConnection server, TableStore tableStore, UUID gua
         if (edge.source().isReplicated() && !edge.target().isReplicated()) {
             throw cannot(target + " is not replicated, so other replicas may hold some of what it has counted");
         }
-        if (TableInfo.viewsInto(server.catalog(), target) > 1 || feedsOthers(inspection, edge)) {
+        if (TableInfo.viewsInto(server.catalog(), target) > 1 || feedsOthers) {
             throw cannot("Other views write to or read from " + target);
         }
-    }
-
-    private static boolean feedsOthers(Inspection inspection, ViewEdge edge) {
-        return inspection.edges().stream()
-                .anyMatch(other -> other.above().contains(edge.view().name()));
     }
 
     private Inspection inspect() throws IOException {
@@ -244,53 +219,11 @@ public record ViewStore(ServerConnection server, TableStore tableStore, UUID gua
                 server.catalog(), last.table().name(), last.schema().key());
     }
 
-    private static ViewEdge directEdge(Inspection inspection, TableName view) throws RefusedException {
-        return inspection.edges().stream()
-                .filter(edge -> edge.view().name().equals(view) && edge.above().isEmpty())
-                .findFirst()
-                .orElseThrow(() -> cannot(
-                        "View " + view + " does not read " + inspection.table().name() + " directly"));
-    }
-
-    /** The pinned settings make ClickHouse gather all rows before the first is written. */
-    private Request insertInto(ViewEdge edge) throws IOException {
-        return server.read(insertSql(edge)).with(server.writePins()).with(server.withoutDeduplication());
-    }
-
-    private String insertSql(ViewEdge edge) throws IOException {
-        List<String> columns = filledColumns(edge).stream().map(Column::name).toList();
-        return "INSERT INTO %s (%s) SELECT %2$s FROM (%s)"
-                .formatted(
-                        edge.target().name().quoted(),
-                        Sql.identifiers(columns),
-                        edge.view().select());
-    }
-
-    /** Fails wherever the view's query, or the conversion of its result, does. */
-    private String select(ViewEdge edge) throws IOException {
-        return filledColumns(edge).stream()
-                .map(column -> "CAST(ifNull(%s, defaultValueOfTypeName(%s)), %2$s)"
-                        .formatted(Sql.identifier(column.name()), Sql.literal(column.type())))
-                .collect(joining(", ", "SELECT ", " FROM (" + edge.view().select() + ")"));
-    }
-
-    /** A view fills its target's columns by name, and INSERT ... SELECT by position. */
-    private List<Column> filledColumns(ViewEdge edge) throws IOException {
-        List<String> selected = TableInfo.describe(
-                        server.catalog(), "(" + edge.view().select() + ")")
-                .stream()
-                .map(described -> described.column().name())
-                .toList();
-        return edge.target().columns(server.catalog()).stream()
-                .filter(column -> column.insertedByDefault() && selected.contains(column.name()))
-                .toList();
-    }
-
     private void run(Request request, Session session) throws IOException {
         server.execute(ServerConnection.fenced(request, session).timeout(TIMEOUT));
     }
 
-    private static RefusedException cannot(String reason) {
+    static RefusedException cannot(String reason) {
         return RefusedException.badArguments(409, reason + ". Fix the view by hand, then clear the doubt");
     }
 }
