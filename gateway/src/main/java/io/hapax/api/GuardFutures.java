@@ -68,7 +68,7 @@ public final class GuardFutures {
         }
     }
 
-    public static void finish(CompletableFuture<Void> future, @Nullable Throwable failure) {
+    public static void complete(CompletableFuture<Void> future, @Nullable Throwable failure) {
         if (failure == null) {
             future.complete(null);
         } else {

@@ -40,7 +40,7 @@ public record Insert(
         }
         PrimaryKeyTable table = primaryKey.get();
         List<String> supplied = columns.isEmpty() ? table.rules().writable() : columns;
-        BatchSink upserts = table.receiver(Write.upsert(table.rules(), supplied), token);
+        BatchSink upserts = table.sink(Write.upsert(table.rules(), supplied), token);
         return new Insert(upserts, arrival, supplied, settings.refusingNulls(), sender);
     }
 

@@ -218,7 +218,7 @@ final class Checkpointer {
             saving = save;
             startedNanos = context.scheduler.nanos();
             var unused = save.done.whenComplete((saved, failure) -> {
-                GuardFutures.finish(served, failure);
+                GuardFutures.complete(served, failure);
                 context.coordinator.ring();
             });
         } catch (IOException files) {

@@ -62,7 +62,7 @@ public final class PrimaryKeyTable implements AutoCloseable {
         this.schema = schema;
     }
 
-    /** For starting and watching the table. Rows go through {@link #receiver}. */
+    /** For starting and watching the table. Rows go through {@link #sink}. */
     public UpsertWriter guard() {
         return writer;
     }
@@ -72,7 +72,7 @@ public final class PrimaryKeyTable implements AutoCloseable {
     }
 
     /** Takes one request's rows. The token is the sender's {@code insert_deduplication_token}, or empty. */
-    public BatchSink receiver(Write write, String token) {
+    public BatchSink sink(Write write, String token) {
         return new UpsertSink(writer, write, token, this::write);
     }
 

@@ -270,7 +270,7 @@ final class MergeSimulation {
     }
 
     private InsertResult submit(PrimaryKeyTable table, Write write, List<List<Long>> rows) throws IOException {
-        BatchSink receiver = table.receiver(write, "");
+        BatchSink receiver = table.sink(write, "");
         long arrival = receiver.arrive();
         Keys encoded =
                 Keys.of(rows.stream().map(row -> ModelStorage.encode(row, 2)).toArray(byte[][]::new));
