@@ -42,7 +42,7 @@ public final class GuardFutures {
     }
 
     /** Runs the tasks in parallel. It returns, or throws the first one's failure, only when all have ended. */
-    public static void together(Scheduler scheduler, int count, IndexedTask task) throws IOException {
+    public static void runAll(Scheduler scheduler, int count, IndexedTask task) throws IOException {
         var failures = new ConcurrentSkipListMap<Integer, Throwable>();
         scheduler.forEach(IntStream.range(0, count).boxed().toList(), index -> {
             try {

@@ -55,7 +55,7 @@ public record GuardOptions(
     }
 
     /** A primary-key table has a second set of dictionary buckets for event ids. */
-    public int shards() {
+    public int dictionaryBuckets() {
         return primaryKey == null ? buckets : 2 * buckets;
     }
 

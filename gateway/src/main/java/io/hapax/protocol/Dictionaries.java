@@ -52,7 +52,7 @@ public final class Dictionaries {
     Dictionaries(TableContext context, Path directory) {
         this.context = context;
         this.directory = directory;
-        this.buckets = context.options.shards();
+        this.buckets = context.options.dictionaryBuckets();
     }
 
     /** The segment's dictionary, which is empty if no checkpoint had that segment. */
@@ -89,7 +89,7 @@ public final class Dictionaries {
             for (Checkpoint.Segment segment : segments) {
                 List<BucketEnd> ends = segment.manifest().ends(buckets);
                 KeyDictionary dictionary = open(segment.number(), markedWithin(segment.number(), ends));
-                GuardFutures.together(context.scheduler, Math.min(READERS, buckets), first -> {
+                GuardFutures.runAll(context.scheduler, Math.min(READERS, buckets), first -> {
                     for (int bucket = first; bucket < buckets; bucket += READERS) {
                         load(dictionary, segment, bucket, mayLag, progress);
                     }

@@ -158,7 +158,7 @@ final class Fence {
 
         moveTo(State.OPENING);
         unused = false;
-        GuardFutures.together(context.scheduler, Session.COUNT, index -> sessions.open(new Session(epoch, index)));
+        GuardFutures.runAll(context.scheduler, Session.COUNT, index -> sessions.open(new Session(epoch, index)));
         requireNewest(sessions.owners(epoch.number()));
 
         moveTo(State.HELD);

@@ -11,7 +11,7 @@ import java.util.ArrayList;
 import java.util.Base64;
 import java.util.List;
 
-/** Makes a certificate for {@code localhost}.  */
+/** Makes a certificate for {@code localhost}. */
 public final class Certificates {
     private Certificates() {}
 

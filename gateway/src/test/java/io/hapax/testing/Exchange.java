@@ -39,7 +39,7 @@ final class Exchange implements AutoCloseable {
         bytesSent = end;
     }
 
-    /** Sends what is unsent, and waits for the server's reply. */
+    /** Sends the rest of the request, and waits for the server's reply. */
     void forward() throws IOException {
         if (serverReply == null) {
             sendAllBut(0);

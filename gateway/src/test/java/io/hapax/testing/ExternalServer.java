@@ -12,7 +12,7 @@ import java.util.UUID;
 /**
  * The ClickHouse at {@code HAPAX_TEST_URL}, which the tests use in place of embedded ones. Thread-safe.
  *
- * <p>A server has one {@code hapax} database, so the {@link TestEngine}s that stand for it take turns, and each turn
+ * <p>A server has one {@code hapax} database, so the {@link TestEngine}s that represent it take turns, and each turn
  * begins without that database. The tests drop only databases that did not exist when they started.
  */
 final class ExternalServer {

@@ -4,7 +4,7 @@ import java.io.IOException;
 import java.util.Arrays;
 import java.util.Map;
 
-/** What a {@link FaultyLink} does to a request. Whatever a fault leaves undone then happens as usual. */
+/** What a {@link FaultyLink} does to a request. Steps that a fault omits then happen as usual. */
 public final class Fault {
     interface Steps {
         void apply(Exchange exchange) throws IOException;

@@ -185,7 +185,7 @@ public final class FaultyLink implements AutoCloseable {
             exchange.finish();
             return !client.isClosed();
         } catch (RuntimeException | AssertionError e) {
-            // A callback failed, or the link closed on a held request. Whoever waits on the trap hears of it.
+            // A callback failed, or the link closed on a held request. The trap reports that to the test.
             trap.sprung.completeExceptionally(e);
             trap.serverReply.completeExceptionally(e);
             return false;

@@ -54,7 +54,7 @@ public interface GatewayCalls {
         return status(table).getJsonArray("leases").getJsonObject(0);
     }
 
-    /** Guards that are left behind keep looking at their tables, which slows later tests. */
+    /** Guards that are left behind keep polling their tables, which slows later tests. */
     default void release(String table) {
         admin(table).delete().orFail();
     }

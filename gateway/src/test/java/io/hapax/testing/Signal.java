@@ -2,7 +2,7 @@ package io.hapax.testing;
 
 import java.io.IOException;
 
-/** Java itself can neither freeze a process nor wake one. */
+/** Signals that Java cannot send by itself. */
 public enum Signal {
     TERM,
     KILL,

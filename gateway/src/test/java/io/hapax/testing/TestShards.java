@@ -10,7 +10,7 @@ import java.util.List;
 import java.util.stream.Collectors;
 
 /**
- * Two engines that are each other's shards, under the same accounts. The first is the one for the gateways. The
+ * Two engines that form a cluster of two shards, with the same accounts. Gateways connect to the first. The
  * {@link ManualsAccount} may use the databases whose names begin with {@code sharded_}, and the accounts' own.
  *
  * <ul>

@@ -13,7 +13,7 @@ interface KeyStore {
     /** Adds the keys, and returns which of them were new. */
     BitSet claim(Keys keys) throws Exception;
 
-    /** Fills an empty store with the first billing keys, as quickly as it can be done. */
+    /** Fills an empty store with the first billing keys, by its fastest method. */
     default void load(long count) throws Exception {
         for (long from = 0; from < count; from += Workload.BATCH_ROWS) {
             add(Billing.keys(Billing.range(from, Math.min(count, from + Workload.BATCH_ROWS))));

@@ -40,7 +40,7 @@ public record Endpoint(URI url, Credentials account) {
         return Map.of(USER, account.user(), PASSWORD, account.password());
     }
 
-    /** Something else on this machine that takes the same account. */
+    /** Another port on this machine, with the same account. */
     public Endpoint onPort(int port) {
         return new Endpoint(URI.create("http://127.0.0.1:" + port), account);
     }

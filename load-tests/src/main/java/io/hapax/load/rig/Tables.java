@@ -13,7 +13,7 @@ import java.time.ZoneOffset;
 import java.util.List;
 import java.util.Map;
 
-/** The gateway's scanners, for those who have a whole body in hand. */
+/** Reads schemas, and scans bodies that are wholly in memory. */
 public final class Tables {
     private static final String SCHEMA_FILE = "schema.json";
 

@@ -15,17 +15,17 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 
 /**
- * For each table, writers that send overlapping batches and retry them shuffled, and a reader that holds the table against
- * what they were told. The reader runs throughout, because a later batch may bring a lost key back. Thread-safe.
+ * For each table, writers that send overlapping batches and retry them shuffled, and a reader that compares the table with
+ * the acknowledged keys. The reader runs throughout, because a later batch may bring a lost key back. Thread-safe.
  */
 final class Clients implements AutoCloseable {
     private static final Executor OWN_THREAD = task -> new Thread(task).start();
 
-    /** @param patience after which a writer sends again, and leaves the earlier request running */
-    record Pace(int writersPerTable, Duration patience, Duration writerPause, Duration readerPause) {}
+    /** @param timeout after which a writer sends again, and leaves the earlier request running */
+    record Pace(int writersPerTable, Duration timeout, Duration writerPause, Duration readerPause) {}
 
     private final Pace pace;
-    private final List<Ledger> ledgers;
+    private final List<AcknowledgedKeys> acknowledgedKeys;
     private final Random seeds;
 
     /** Each running request holds a permit, and a pause holds all. */
@@ -34,24 +34,25 @@ final class Clients implements AutoCloseable {
     private final List<CompletableFuture<Void>> threads = new ArrayList<>();
     private volatile boolean stopped;
 
-    Clients(Stage stage, long seed) {
-        pace = stage.pace();
-        ledgers = stage.subjects().stream()
-                .map(subject -> new Ledger(stage, subject))
+    Clients(Deployment deployment, long seed) {
+        pace = deployment.pace();
+        acknowledgedKeys = deployment.tables().stream()
+                .map(soakTable -> new AcknowledgedKeys(deployment, soakTable))
                 .toList();
         seeds = new Random(seed);
-        for (Ledger ledger : ledgers) {
+        for (AcknowledgedKeys acknowledgements : acknowledgedKeys) {
             for (int writer = 0; writer < pace.writersPerTable; writer++) {
                 var random = new Random(seeds.nextLong());
-                repeat(() -> deliver(ledger, random), pace.writerPause);
+                repeat(() -> deliver(acknowledgements, random), pace.writerPause);
             }
-            repeat(() -> readIfUp(ledger), pace.readerPause);
+            repeat(() -> readIfUp(acknowledgements), pace.readerPause);
         }
     }
 
     /** Waits until every table has acknowledged a request sent after this call, and fails if that takes too long. */
     void awaitProgress() {
-        List<BooleanSupplier> tables = ledgers.stream().map(Ledger::progress).toList();
+        List<BooleanSupplier> tables =
+                acknowledgedKeys.stream().map(AcknowledgedKeys::progress).toList();
         GatewayCalls.patiently()
                 .alias("every table is served again")
                 .until(() -> tables.stream().allMatch(BooleanSupplier::getAsBoolean));
@@ -63,7 +64,7 @@ final class Clients implements AutoCloseable {
     }
 
     private int failures() {
-        return ledgers.stream().mapToInt(Ledger::failures).sum();
+        return acknowledgedKeys.stream().mapToInt(AcknowledgedKeys::failures).sum();
     }
 
     void whilePaused(Runnable action) {
@@ -77,21 +78,21 @@ final class Clients implements AutoCloseable {
 
     /** Sends every key once more, so that one which a gateway has forgotten shows as doubled. */
     void replayAll() {
-        for (Ledger ledger : ledgers) {
-            List<Integer> keys = ledger.acknowledged();
-            ledger.read();
-            GatewayCalls.patiently().alias("a replay is served").until(() -> ledger.send(keys, seeds));
+        for (AcknowledgedKeys acknowledgements : acknowledgedKeys) {
+            List<Integer> keys = acknowledgements.acknowledged();
+            acknowledgements.read();
+            GatewayCalls.patiently().alias("a replay is served").until(() -> acknowledgements.send(keys, seeds));
         }
     }
 
-    List<Ledger> ledgers() {
-        return ledgers;
+    List<AcknowledgedKeys> acknowledgedKeys() {
+        return acknowledgedKeys;
     }
 
     void finish() {
         close();
         threads.forEach(CompletableFuture::join);
-        whilePaused(() -> ledgers.forEach(Ledger::read));
+        whilePaused(() -> acknowledgedKeys.forEach(AcknowledgedKeys::read));
     }
 
     @Override
@@ -109,31 +110,31 @@ final class Clients implements AutoCloseable {
         threads.add(CompletableFuture.runAsync(loop, OWN_THREAD));
     }
 
-    private void deliver(Ledger ledger, Random random) {
-        List<Integer> keys = ledger.nextBatch(random);
+    private void deliver(AcknowledgedKeys acknowledgements, Random random) {
+        List<Integer> keys = acknowledgements.nextBatch(random);
         while (!stopped) {
             Collections.shuffle(keys, random);
-            if (sendInTime(ledger, List.copyOf(keys), random)) {
+            if (sendInTime(acknowledgements, List.copyOf(keys), random)) {
                 return;
             }
             LockSupport.parkNanos(pace.writerPause.toNanos());
         }
     }
 
-    private boolean sendInTime(Ledger ledger, List<Integer> keys, Random random) {
+    private boolean sendInTime(AcknowledgedKeys acknowledgements, List<Integer> keys, Random random) {
         sending.acquireUninterruptibly();
-        return CompletableFuture.supplyAsync(() -> ledger.send(keys, random), OWN_THREAD)
+        return CompletableFuture.supplyAsync(() -> acknowledgements.send(keys, random), OWN_THREAD)
                 .whenComplete((stored, failure) -> sending.release())
                 .copy()
-                .completeOnTimeout(false, pace.patience.toMillis(), TimeUnit.MILLISECONDS)
+                .completeOnTimeout(false, pace.timeout.toMillis(), TimeUnit.MILLISECONDS)
                 .join();
     }
 
-    private static void readIfUp(Ledger ledger) {
+    private static void readIfUp(AcknowledgedKeys acknowledgements) {
         try {
-            ledger.read();
+            acknowledgements.read();
         } catch (UncheckedIOException down) {
-            // The next reading, and the last, see the same rows.
+            // A later read checks the same rows.
         }
     }
 }

@@ -23,21 +23,21 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.commons.io.FileUtils;
 
-/** Three gateways, two shards and a table of each kind. Each call goes to a gateway drawn anew, be it up or not. */
-final class Cluster implements Stage {
+/** Three gateways, two shards and a table of each kind. Each call goes to a random gateway, even one that is down. */
+final class Cluster implements Deployment {
     private static final int GATEWAYS = 3;
     private static final String BY_KEY = "by_key";
     private static final String KEY_HASH = "cityHash64(id)";
 
-    final List<Node> nodes = new CopyOnWriteArrayList<>();
+    final List<ClusterGateway> nodes = new CopyOnWriteArrayList<>();
     final TestShards shards;
 
-    /** For the details of a fault. */
+    /** Chooses the details of each fault. */
     final Random random;
 
     private final Path directory;
     private final Usage usage;
-    private final List<Subject> subjects;
+    private final List<SoakTable> tables;
 
     Cluster(Path directory, Random random) throws IOException {
         this.directory = directory;
@@ -45,19 +45,19 @@ final class Cluster implements Stage {
         shards = new TestShards(directory);
         Runtime.getRuntime().addShutdownHook(new Thread(this::close));
         for (int node = 1; node <= GATEWAYS; node++) {
-            nodes.add(new Node(engine(), directory.resolve("gateway-" + node)));
+            nodes.add(new ClusterGateway(engine(), directory.resolve("gateway-" + node)));
         }
         usage = Usage.guardedBy(this);
         engine().query("CREATE DATABASE keyed");
-        subjects = List.of(
-                Subject.ofUsage(usage.table(), List.of(usage)),
+        tables = List.of(
+                SoakTable.ofUsage(usage.table(), List.of(usage)),
                 distributed(BY_KEY, "first", KEY_HASH),
                 distributed("by_rand", "both", "rand()"),
-                Sums.create(this, "keyed.sums"));
+                SummingTable.create(this, "keyed.sums"));
         awaitAgreement();
     }
 
-    private Subject distributed(String database, String cluster, String shardingKey) {
+    private SoakTable distributed(String database, String cluster, String shardingKey) {
         List<Usage> locals = Stream.of(shards.first(), shards.second())
                 .map(shard -> new Usage(shard, database))
                 .toList();
@@ -65,7 +65,7 @@ final class Cluster implements Stage {
         locals.forEach(Usage::createTable);
         String table = distribute(database, cluster, shardingKey);
         guard(table, "id");
-        return Subject.ofUsage(table, locals);
+        return SoakTable.ofUsage(table, locals);
     }
 
     private String distribute(String database, String cluster, String shardingKey) {
@@ -89,10 +89,10 @@ final class Cluster implements Stage {
 
     private boolean agree(List<Map<String, List<Optional<URI>>>> opinions) {
         var first = opinions.get(0);
-        return first.size() == subjects.size() && opinions.stream().allMatch(first::equals);
+        return first.size() == tables.size() && opinions.stream().allMatch(first::equals);
     }
 
-    private static Map<String, List<Optional<URI>>> owners(Node asked) {
+    private static Map<String, List<Optional<URI>>> owners(ClusterGateway asked) {
         var owners = new TreeMap<String, List<Optional<URI>>>();
         served(asked)
                 .forEach((table, leases) ->
@@ -100,8 +100,8 @@ final class Cluster implements Stage {
         return owners;
     }
 
-    /** The leases of those tables that are ready and lack no owner. */
-    private static Map<String, List<Lease>> served(Node asked) {
+    /** The leases of those tables that are ready and fully owned. */
+    private static Map<String, List<Lease>> served(ClusterGateway asked) {
         Reply reply = asked.http().path("/admin/tables").get();
         JsonArray tables = reply.status() == 200 ? new JsonObject(reply.text()).getJsonArray("tables") : JsonArray.of();
         return tables.stream()
@@ -112,12 +112,12 @@ final class Cluster implements Stage {
                 .collect(Collectors.toMap(table -> table.getString("table"), Lease::allIn));
     }
 
-    /** The two gateways behind a table, or behind one of its shards. */
-    record Seat(Node owner, Node standby) {}
+    /** The owner and the standby of a table or shard. */
+    record Assignment(ClusterGateway owner, ClusterGateway standby) {}
 
     /** Waits for a warm standby. */
-    Seat anySeat() {
-        String table = Trouble.any(subjects, random).table();
+    Assignment anyAssignment() {
+        String table = SoakFault.any(tables, random).table();
         int shard = random.nextInt(2);
         List<Lease> leases = GatewayCalls.patiently()
                 .alias(table + " has a warm standby")
@@ -127,10 +127,11 @@ final class Cluster implements Stage {
                                 && all.stream()
                                         .noneMatch(lease -> lease.standbys().isEmpty()));
         Lease lease = leases.get(shard % leases.size());
-        return new Seat(at(lease.owner().orElseThrow()), at(lease.standbys().get(0)));
+        return new Assignment(
+                at(lease.owner().orElseThrow()), at(lease.standbys().get(0)));
     }
 
-    private Node at(URI advertised) {
+    private ClusterGateway at(URI advertised) {
         return nodes.stream()
                 .filter(node -> node.fromPeers.url().equals(advertised))
                 .findFirst()
@@ -139,7 +140,7 @@ final class Cluster implements Stage {
 
     @Override
     public URI url() {
-        return Trouble.any(nodes, ThreadLocalRandom.current()).url();
+        return SoakFault.any(nodes, ThreadLocalRandom.current()).url();
     }
 
     @Override
@@ -148,8 +149,8 @@ final class Cluster implements Stage {
     }
 
     @Override
-    public List<Subject> subjects() {
-        return subjects;
+    public List<SoakTable> tables() {
+        return tables;
     }
 
     @Override
@@ -165,7 +166,7 @@ final class Cluster implements Stage {
 
     @Override
     public void close() {
-        nodes.forEach(Node::close);
+        nodes.forEach(ClusterGateway::close);
         shards.close();
         FileUtils.deleteQuietly(directory.toFile());
     }

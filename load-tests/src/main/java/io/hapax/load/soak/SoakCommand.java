@@ -46,48 +46,51 @@ public final class SoakCommand implements Callable<Integer> {
         var order = new Random(seed);
         var details = new Random(~seed);
         return cluster
-                ? run(new Cluster(directory, details), ClusterMishap.rounds(order))
-                : run(new Site(directory, details), () -> Mishap.draw(order));
+                ? run(new Cluster(directory, details), ClusterFault.rounds(order))
+                : run(new SingleGateway(directory, details), () -> SingleGatewayFault.draw(order));
     }
 
-    private <S extends Stage> int run(S stage, Supplier<Trouble<S>> troubles) throws IOException {
-        try (stage;
-                var clients = new Clients(stage, seed)) {
-            var view = new ViewAudit(stage, clients);
+    private <S extends Deployment> int run(S deployment, Supplier<SoakFault<S>> nextFault) throws IOException {
+        try (deployment;
+                var clients = new Clients(deployment, seed)) {
+            var view = new ViewCheck(deployment, clients);
             boolean keptServing = true;
             try {
-                inflictAll(stage, troubles, clients, view);
+                injectAll(deployment, nextFault, clients, view);
             } catch (ConditionTimeoutException stalled) {
                 System.out.println("Stalled: " + stalled.getMessage());
-                clients.ledgers().forEach(ledger -> System.out.println(ledger.describeLastFailure()));
+                clients.acknowledgedKeys()
+                        .forEach(acknowledgements -> System.out.println(acknowledgements.describeLastFailure()));
                 keptServing = false;
             }
             clients.finish();
-            List<Ledger> ledgers = clients.ledgers();
+            List<AcknowledgedKeys> acknowledgedKeys = clients.acknowledgedKeys();
             int count = survived.values().stream().mapToInt(Integer::intValue).sum();
             System.out.printf(
                     "%n%d faults in %d s, seed %d: %s%n", count, elapsed().toSeconds(), seed, survived);
-            ledgers.forEach(System.out::println);
+            acknowledgedKeys.forEach(System.out::println);
             System.out.println(view);
-            return keptServing && ledgers.stream().allMatch(Ledger::isExact) && view.wasAlwaysRight() ? 0 : 1;
+            return keptServing && acknowledgedKeys.stream().allMatch(AcknowledgedKeys::isExact) && view.wasAlwaysRight()
+                    ? 0
+                    : 1;
         }
     }
 
-    private <S extends Stage> void inflictAll(S stage, Supplier<Trouble<S>> troubles, Clients clients, ViewAudit view)
-            throws IOException {
+    private <S extends Deployment> void injectAll(
+            S deployment, Supplier<SoakFault<S>> nextFault, Clients clients, ViewCheck view) throws IOException {
         int limit = Objects.requireNonNullElse(minutes, cluster ? 11 : 30);
         clients.awaitProgress();
-        for (int fault = 1; fault <= faults && elapsed().toMinutes() < limit; fault++) {
-            Trouble<S> trouble = troubles.get();
-            String name = trouble.name().toLowerCase(Locale.ROOT).replace('_', ' ');
-            System.out.printf("%4d s  fault %d: %s%n", elapsed().toSeconds(), fault, name);
-            if (trouble.kills()) {
-                // A doubt that the kill raises would excuse whatever went wrong before it.
+        for (int number = 1; number <= faults && elapsed().toMinutes() < limit; number++) {
+            SoakFault<S> fault = nextFault.get();
+            String name = fault.name().toLowerCase(Locale.ROOT).replace('_', ' ');
+            System.out.printf("%4d s  fault %d: %s%n", elapsed().toSeconds(), number, name);
+            if (fault.mayHideOutcome()) {
+                // A doubt that the kill raises would hide any earlier error in the view.
                 view.check();
             }
-            trouble.inflict(stage, clients);
+            fault.inject(deployment, clients);
             clients.awaitProgress();
-            if (trouble.kills()) {
+            if (fault.mayHideOutcome()) {
                 view.check();
             }
             survived.merge(name, 1, Integer::sum);

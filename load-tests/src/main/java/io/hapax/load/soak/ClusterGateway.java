@@ -11,7 +11,7 @@ import java.net.URI;
 import java.nio.file.Path;
 
 /** One gateway of a cluster, which keeps its port and its files from one start to the next. Clients reach it directly. */
-final class Node implements GatewayCalls, AutoCloseable {
+final class ClusterGateway implements GatewayCalls, AutoCloseable {
     final FaultyLink toClickHouse;
 
     /** What it advertises. */
@@ -22,7 +22,7 @@ final class Node implements GatewayCalls, AutoCloseable {
     private final URI url;
     private volatile GatewayProcess process;
 
-    Node(TestEngine engine, Path data) throws IOException {
+    ClusterGateway(TestEngine engine, Path data) throws IOException {
         this.engine = engine;
         this.data = data;
         url = URI.create("http://127.0.0.1:" + Endpoint.freePort());

@@ -5,8 +5,8 @@ import io.hapax.testing.Usage;
 import java.util.List;
 
 /** The processes and guarded tables of one soak, all on the loopback address. One thread changes it. */
-interface Stage extends GatewayCalls, AutoCloseable {
-    List<Subject> subjects();
+interface Deployment extends GatewayCalls, AutoCloseable {
+    List<SoakTable> tables();
 
     /** The table that has a summing view. */
     Usage usage();

@@ -15,27 +15,27 @@ import java.util.Random;
 import org.apache.commons.io.FileUtils;
 
 /** A guarded table, and its ClickHouse, faulty link and gateway. */
-final class Site implements Stage {
+final class SingleGateway implements Deployment {
     final FaultyLink link;
     final Usage usage;
     final Path data;
-    final Upkeep upkeep;
+    final Maintenance maintenance;
 
-    /** For the details of a fault. */
+    /** Chooses the details of each fault. */
     final Random random;
 
     private final Path directory;
     private final TestEngine engine;
     private volatile GatewayProcess gateway;
 
-    Site(Path directory, Random random) {
+    SingleGateway(Path directory, Random random) {
         this.directory = directory;
         this.random = random;
         this.engine = TestEngine.own(directory.resolve("clickhouse"));
         this.link = FaultyLink.to(engine.url());
         this.data = directory.resolve("gateway");
         this.usage = Usage.create(engine);
-        this.upkeep = new Upkeep(this);
+        this.maintenance = new Maintenance(this);
         this.gateway = new GatewayProcess(engine, link.url(), data);
         Runtime.getRuntime().addShutdownHook(new Thread(this::close));
         guard(usage.table(), "id");
@@ -52,8 +52,8 @@ final class Site implements Stage {
     }
 
     @Override
-    public List<Subject> subjects() {
-        return List.of(Subject.ofUsage(usage.table(), List.of(usage)));
+    public List<SoakTable> tables() {
+        return List.of(SoakTable.ofUsage(usage.table(), List.of(usage)));
     }
 
     @Override

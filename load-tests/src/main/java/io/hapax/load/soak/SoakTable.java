@@ -13,15 +13,15 @@ import java.util.stream.Collectors;
  * @param row a key's row, as a line of JSON
  * @param stored reads ClickHouse directly, and lists a key as often as it was stored
  */
-record Subject(String table, BiFunction<Integer, Random, String> row, Supplier<List<Integer>> stored) {
+record SoakTable(String table, BiFunction<Integer, Random, String> row, Supplier<List<Integer>> stored) {
     /** A key's partition changes from one sending to the next, so ClickHouse's own deduplication is no help. */
-    static Subject ofUsage(String table, List<Usage> shards) {
-        return new Subject(
+    static SoakTable ofUsage(String table, List<Usage> shards) {
+        return new SoakTable(
                 table,
                 (key, random) -> Usage.row(key, random.nextInt(2)),
                 () -> shards.stream()
                         .flatMap(shard -> shard.stored().stream())
-                        .filter(key -> key < Upkeep.FIRST_KEY)
+                        .filter(key -> key < Maintenance.FIRST_KEY)
                         .toList());
     }
 

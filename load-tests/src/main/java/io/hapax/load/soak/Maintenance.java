@@ -14,23 +14,23 @@ import java.util.List;
  * What people do to a table while clients insert, directly or through the gateway. Mutations run in the background, as a
  * server's do. The rows that it removes are its own, in partitions that the clients leave alone.
  */
-final class Upkeep {
-    /** The clients' keys are less. */
+final class Maintenance {
+    /** The clients' keys are below this. */
     static final int FIRST_KEY = 1_000_000_000;
 
     private static final int REMOVED_PARTITION = 2;
     private static final int EXPIRING_PARTITION = 3;
     private static final List<Integer> REMOVED_KEYS = range(FIRST_KEY, FIRST_KEY + 20);
 
-    private final Site site;
+    private final SingleGateway deployment;
     private int nextExpiringKey = FIRST_KEY + REMOVED_KEYS.size();
 
-    Upkeep(Site site) {
-        this.site = site;
+    Maintenance(SingleGateway deployment) {
+        this.deployment = deployment;
     }
 
     void doHarmless(Clients clients) {
-        switch (site.random.nextInt(5)) {
+        switch (deployment.random.nextInt(5)) {
             case 0 -> run("ALTER TABLE $t DELETE WHERE part = 9", "DELETE FROM $t WHERE part = 9");
             case 1 -> run("OPTIMIZE TABLE $t FINAL");
             case 2 -> changeAnotherColumn("amount", clients);
@@ -39,7 +39,7 @@ final class Upkeep {
         }
     }
 
-    /** An id is no number, so a mutation that takes it for one never ends. */
+    /** Ids are not numeric, so a mutation that parses them as numbers never finishes. */
     private void changeAnotherColumn(String value, Clients clients) {
         run("ALTER TABLE $t ADD COLUMN spare UInt64", "ALTER TABLE $t UPDATE spare = " + value + " WHERE 1");
         clients.awaitProgress();
@@ -67,18 +67,20 @@ final class Upkeep {
     /** A replay must be refused while the view counts the rows, and a reload must bring each back once. */
     void removeRows(Clients clients) {
         expect(200, REMOVED_KEYS, REMOVED_PARTITION, false);
-        String removal = Trouble.any(
+        String removal = SoakFault.any(
                 List.of(
                         "ALTER TABLE $t DELETE WHERE part = 2",
                         "DELETE FROM $t WHERE part = 2",
                         "ALTER TABLE $t DROP PARTITION 2",
                         "ALTER TABLE $t DETACH PARTITION 2"),
-                site.random);
+                deployment.random);
         run(removal);
         expect(409, REMOVED_KEYS, REMOVED_PARTITION, false);
         clients.awaitProgress();
         if (removal.contains("DETACH")) {
-            site.engine().query("ALTER TABLE " + site.usage.table() + " ATTACH PARTITION " + REMOVED_PARTITION);
+            deployment
+                    .engine()
+                    .query("ALTER TABLE " + deployment.usage.table() + " ATTACH PARTITION " + REMOVED_PARTITION);
         } else {
             removeFromView(REMOVED_PARTITION);
         }
@@ -87,30 +89,35 @@ final class Upkeep {
     }
 
     private void run(String... statements) {
-        Http way = site.random.nextBoolean() ? site.http() : site.engine().http();
+        Http way = deployment.random.nextBoolean()
+                ? deployment.http()
+                : deployment.engine().http();
         for (String statement : statements) {
-            way.parameter("mutations_sync", 0).query(statement.replace("$t", site.usage.table()));
+            way.parameter("mutations_sync", 0).query(statement.replace("$t", deployment.usage.table()));
         }
     }
 
     private Reply expect(int status, List<Integer> keys, int partition, boolean reload) {
         String rows = keys.stream().map(key -> Usage.row(key, partition)).collect(joining());
-        Http insert = site.http()
+        Http insert = deployment
+                .http()
                 .parameter("hapax_reload", reload ? 1 : 0)
-                .parameter("query", "INSERT INTO " + site.usage.table() + " FORMAT JSONEachRow");
+                .parameter("query", "INSERT INTO " + deployment.usage.table() + " FORMAT JSONEachRow");
         Reply reply = patiently().until(() -> insert.post(rows), any -> any.status() < 500);
         require(reply.status() == status, "Expected " + status + " and got " + reply);
         return reply;
     }
 
     private int rowsIn(int partition) {
-        return Integer.parseInt(
-                site.engine().query("SELECT count() FROM " + site.usage.table() + " WHERE part = " + partition));
+        return Integer.parseInt(deployment
+                .engine()
+                .query("SELECT count() FROM " + deployment.usage.table() + " WHERE part = " + partition));
     }
 
     private void removeFromView(int partition) {
-        site.engine()
-                .query("ALTER TABLE " + site.viewTarget() + " DELETE WHERE part = " + partition
+        deployment
+                .engine()
+                .query("ALTER TABLE " + deployment.viewTarget() + " DELETE WHERE part = " + partition
                         + " SETTINGS mutations_sync = 1");
     }
 

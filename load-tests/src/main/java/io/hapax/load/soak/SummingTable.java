@@ -10,18 +10,18 @@ import java.util.List;
  * sums show how often each was counted. Neighbouring events go to different rows, so that a row is written for long enough
  * to change owners.
  */
-final class Sums {
+final class SummingTable {
     private static final int DIGITS = 15;
     private static final int DIGIT_BITS = 4;
     private static final int OPEN_ROWS = 16;
 
-    private Sums() {}
+    private SummingTable() {}
 
-    static Subject create(GatewayCalls gateway, String table) {
+    static SoakTable create(GatewayCalls gateway, String table) {
         gateway.query("""
                 CREATE TABLE %s (id BIGINT, total BIGINT, event STRING, PRIMARY KEY (id) NOT ENFORCED)
                 WITH ('table.merge-engine' = 'aggregation', 'fields.total.agg' = 'sum', 'event-id.field' = 'event')""".formatted(table));
-        return new Subject(
+        return new SoakTable(
                 table,
                 (event, random) -> row(event),
                 () -> events(gateway.engine().query("SELECT id, total FROM " + table)));

@@ -5,28 +5,28 @@ import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 
 /** Plays the operator: repairs the view when the gateway says that it is in doubt, and otherwise expects it to be exact. */
-final class ViewAudit {
-    private final Stage stage;
+final class ViewCheck {
+    private final Deployment deployment;
     private final Clients clients;
     private int checks;
     private int repairs;
     private int wrong;
 
-    ViewAudit(Stage stage, Clients clients) {
-        this.stage = stage;
+    ViewCheck(Deployment deployment, Clients clients) {
+        this.deployment = deployment;
         this.clients = clients;
     }
 
     void check() {
         clients.whilePaused(() -> {
-            String table = stage.usage().table();
+            String table = deployment.usage().table();
             // Unlike the status, this waits for a read of the table however long that takes.
             GatewayCalls.patiently()
-                    .until(() -> stage.admin(table + "/verify").post("").status() == 200);
+                    .until(() -> deployment.admin(table + "/verify").post("").status() == 200);
             GatewayCalls.patiently().alias("the view is out of doubt").until(() -> settle(table));
             checks++;
             try {
-                stage.usage().assertViewEqualsTable();
+                deployment.usage().assertViewEqualsTable();
             } catch (AssertionError difference) {
                 System.out.println("The view is wrong and not in doubt: " + difference.getMessage());
                 wrong++;
@@ -40,7 +40,7 @@ final class ViewAudit {
 
     /** Returns false if it has to be tried again, as when the table is changing hands. */
     private boolean settle(String table) {
-        JsonObject status = stage.status(table);
+        JsonObject status = deployment.status(table);
         if (!status.getString("state").equals("ready") || status.getInteger("unfinishedCommits") > 0) {
             return false;
         }
@@ -49,7 +49,8 @@ final class ViewAudit {
             return true;
         }
         String repair = table + "/doubts/" + doubts.getJsonObject(0).getString("id") + "/repair";
-        boolean repaired = stage.admin(repair).post("{\"how\": \"rebuild\"}").status() == 200;
+        boolean repaired =
+                deployment.admin(repair).post("{\"how\": \"rebuild\"}").status() == 200;
         repairs += repaired ? 1 : 0;
         return repaired;
     }

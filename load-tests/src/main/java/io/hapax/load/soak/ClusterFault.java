@@ -1,6 +1,6 @@
 package io.hapax.load.soak;
 
-import static io.hapax.load.soak.Trouble.any;
+import static io.hapax.load.soak.SoakFault.any;
 
 import io.hapax.testing.Fault;
 import io.hapax.testing.FaultyLink;
@@ -20,7 +20,7 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 
 /** The faults of a cluster. While only one gateway is at fault, the others must go on serving every table. */
-enum ClusterMishap implements Trouble<Cluster> {
+enum ClusterFault implements SoakFault<Cluster> {
     OWNER_KILLED,
     STANDBY_KILLED,
     OWNER_FROZEN,
@@ -31,13 +31,13 @@ enum ClusterMishap implements Trouble<Cluster> {
     SHARD_KILLED,
     SHARD_ADDED;
 
-    /** Long enough for gateways that each think themselves alone to take a table from each other a few times. */
+    /** Long enough for gateways that cannot reach each other to take a table back and forth a few times. */
     private static final Duration APART = Duration.ofSeconds(15);
 
     private static final Duration COMMIT_PATIENCE = Duration.ofSeconds(5);
 
-    /** In shuffled rounds of one each, since a run has time for few. The shard is added in the first. */
-    static Supplier<Trouble<Cluster>> rounds(Random order) {
+    /** Each round has every fault once, in random order, since a run has time for few. Only the first round adds a shard. */
+    static Supplier<SoakFault<Cluster>> rounds(Random order) {
         var round = new ArrayList<>(List.of(values()));
         return () -> {
             if (round.isEmpty()) {
@@ -48,29 +48,29 @@ enum ClusterMishap implements Trouble<Cluster> {
     }
 
     @Override
-    public boolean kills() {
+    public boolean mayHideOutcome() {
         return this == OWNER_KILLED || this == SHARD_KILLED;
     }
 
     @Override
-    public void inflict(Cluster cluster, Clients clients) throws IOException {
+    public void inject(Cluster cluster, Clients clients) throws IOException {
         switch (this) {
-            case STANDBY_KILLED -> kill(cluster.anySeat().standby(), clients);
+            case STANDBY_KILLED -> kill(cluster.anyAssignment().standby(), clients);
             case ALL_GATEWAYS_CUT_APART -> cutApart(cluster);
             case ROLLING_RESTART -> restartAll(cluster, clients);
             case SHARD_KILLED -> killShard(cluster, clients);
             case SHARD_ADDED -> cluster.addShard();
-            default -> strikeOwner(cluster, clients);
+            default -> failOwner(cluster, clients);
         }
         cluster.awaitAgreement();
     }
 
     /**
-     * If the owner writes through its link, a commit is stopped first: on its way, or stored and unanswered. It goes on
-     * when another gateway has taken over. Commits to a shard take no link, and are struck wherever they are.
+     * If the owner writes through its faulty link, one of its commits or the reply is first held back, until another gateway
+     * has taken over. Commits to a shard bypass that link, so the fault hits them at a random point.
      */
-    private void strikeOwner(Cluster cluster, Clients clients) throws IOException {
-        Node owner = cluster.anySeat().owner();
+    private void failOwner(Cluster cluster, Clients clients) throws IOException {
+        ClusterGateway owner = cluster.anyAssignment().owner();
         Fault halt = any(List.of(Fault.hold(), Fault.forward().then(Fault.hold())), cluster.random);
         boolean silently = cluster.random.nextBoolean();
         var caught = new CompletableFuture<Boolean>();
@@ -96,14 +96,14 @@ enum ClusterMishap implements Trouble<Cluster> {
         }
     }
 
-    private static void kill(Node node, Clients clients) {
+    private static void kill(ClusterGateway node, Clients clients) {
         node.kill();
         clients.awaitProgress();
         node.start();
     }
 
-    /** It wakes up with the requests that clients have sent it meanwhile, and have since sent elsewhere. */
-    private static void freeze(Node owner, Clients clients) throws IOException {
+    /** When it resumes, it processes old requests that the clients have already retried elsewhere. */
+    private static void freeze(ClusterGateway owner, Clients clients) throws IOException {
         owner.signal(Signal.STOP);
         try {
             clients.awaitProgress();
@@ -112,7 +112,7 @@ enum ClusterMishap implements Trouble<Cluster> {
         }
     }
 
-    /** A silent link keeps the requests, and delivers them all when it is mended. */
+    /** A silent link keeps the requests, and delivers them all when it recovers. */
     private static void cut(FaultyLink link, boolean silently, Clients clients) {
         System.out.println("        the link " + (silently ? "is silent" : "refuses connections"));
         Optional<Trap> held = silently ? Optional.of(link.always(request -> true, Fault.hold())) : Optional.empty();
@@ -132,14 +132,14 @@ enum ClusterMishap implements Trouble<Cluster> {
     }
 
     private static void restartAll(Cluster cluster, Clients clients) throws IOException {
-        for (Node node : cluster.nodes) {
+        for (ClusterGateway node : cluster.nodes) {
             node.stop();
             clients.awaitProgress();
             node.start();
         }
     }
 
-    /** The first is also where the gateways find each other. */
+    /** The first shard also holds the list of gateways. */
     private static void killShard(Cluster cluster, Clients clients) {
         boolean first = cluster.random.nextBoolean();
         System.out.println("        the " + (first ? "first" : "second"));

@@ -13,7 +13,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BooleanSupplier;
 
 /** The clients' own record of what one table has acknowledged, and how the table has compared with it. Thread-safe. */
-final class Ledger {
+final class AcknowledgedKeys {
     private static final int NEW_KEYS = 10;
     private static final int REPEATED_KEYS = 10;
 
@@ -21,7 +21,7 @@ final class Ledger {
     private static final int RECENT_KEYS = 60;
 
     private final GatewayCalls gateway;
-    private final Subject subject;
+    private final SoakTable soakTable;
     private final Set<Integer> acknowledged = ConcurrentHashMap.newKeySet();
     private final Set<Integer> lost = ConcurrentHashMap.newKeySet();
     private final Set<Integer> doubled = ConcurrentHashMap.newKeySet();
@@ -35,15 +35,15 @@ final class Ledger {
 
     private volatile String lastFailure = "none";
 
-    Ledger(GatewayCalls gateway, Subject subject) {
+    AcknowledgedKeys(GatewayCalls gateway, SoakTable soakTable) {
         this.gateway = gateway;
-        this.subject = subject;
+        this.soakTable = soakTable;
     }
 
     List<Integer> nextBatch(Random random) {
         int end = nextKey.addAndGet(NEW_KEYS);
         var keys = new ArrayList<>(Usage.range(end - NEW_KEYS, end));
-        // Half of the batches repeat nothing, since the gateway takes a shorter way with those.
+        // Half of the batches repeat nothing, since the gateway has a faster path for those.
         if (random.nextBoolean()) {
             random.ints(REPEATED_KEYS, Math.max(0, end - RECENT_KEYS), end).forEach(keys::add);
             keys.add(random.nextInt(end));
@@ -59,7 +59,7 @@ final class Ledger {
     boolean send(List<Integer> keys, Random random) {
         int request = requests.incrementAndGet();
         try {
-            var reply = gateway.insert(subject.table(), "JSONEachRow", subject.rows(keys, random));
+            var reply = gateway.insert(soakTable.table(), "JSONEachRow", soakTable.rows(keys, random));
             if (reply.status() == 200) {
                 acknowledged.addAll(keys);
                 served.accumulateAndGet(request, Math::max);
@@ -84,20 +84,22 @@ final class Ledger {
     }
 
     String describeLastFailure() {
-        return subject.table() + " last failed with: " + lastFailure;
+        return soakTable.table() + " last failed with: " + lastFailure;
     }
 
     /** @throws UncheckedIOException if ClickHouse is down */
     void read() {
         var missing = new HashSet<>(acknowledged);
         var seen = new HashSet<Integer>();
-        for (int key : subject.stored().get()) {
+        for (int key : soakTable.stored().get()) {
             missing.remove(key);
             if (!seen.add(key) && doubled.add(key)) {
-                System.out.println(subject.table() + " has doubled key " + key);
+                System.out.println(soakTable.table() + " has doubled key " + key);
             }
         }
-        missing.stream().filter(lost::add).forEach(key -> System.out.println(subject.table() + " has lost key " + key));
+        missing.stream()
+                .filter(lost::add)
+                .forEach(key -> System.out.println(soakTable.table() + " has lost key " + key));
         readings.incrementAndGet();
     }
 
@@ -109,7 +111,7 @@ final class Ledger {
     public String toString() {
         return "%s: %d keys acknowledged in %d requests, of which %d failed; in %d readings: %d lost, %d doubled"
                 .formatted(
-                        subject.table(),
+                        soakTable.table(),
                         acknowledged.size(),
                         requests.get(),
                         failures.get(),
