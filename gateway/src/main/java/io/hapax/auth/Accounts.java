@@ -1,6 +1,5 @@
 package io.hapax.auth;
 
-import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.ErrorCode;
@@ -17,236 +16,175 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
-import org.apache.commons.io.function.IOSupplier;
 
 /**
- * Asks ClickHouse about a client, under the client's own credentials. Answers are reused for a few seconds, except
- * that a session, which any statement may change, is asked each time. Thread-safe.
+ * Asks ClickHouse about a client, under the client's own credentials, and caches the answers for a few seconds. A
+ * session is asked each time, since any statement may change it. Thread-safe.
  */
 public final class Accounts {
-    public static final Duration LIFETIME = Duration.ofSeconds(3);
+    public static final Duration TTL = Duration.ofSeconds(3);
 
     /** The settings are read in the outer query, because a subquery runs under some of its own. */
-    private static final String STANDING =
+    private static final String CONTEXT =
             "SELECT currentDatabase(), toString(currentRoles()), groupArray(name), groupArray(value), %s"
                     + " FROM system.settings WHERE changed FORMAT JSONCompactEachRow";
 
-    /** It reads no table, so an account's limits on reading cannot fail an insert that is only relayed. */
+    /** Reads no table, so an account's limits on reading cannot fail an insert that is only relayed. */
     private static final String SCOPE =
             "SELECT currentDatabase(), '', ['dialect'], [toString(getSetting('dialect'))], %s FORMAT JSONCompactEachRow";
 
     private static final String TEMPORARY_TABLES = "(SELECT groupArray(name) FROM system.tables WHERE database = '')";
 
     /** The headers of an empty insert's reply that hold for any other insert of the same client. */
-    private static final Pattern LASTING_HEADER =
+    private static final Pattern REUSABLE_HEADER =
             Pattern.compile("(?i)Content-Type|Access-Control-.*|X-ClickHouse-(Server-Display-Name|Timezone)");
 
-    private final ClickHouse clickHouse;
-    private final TtlCache<Credentials, String> logins = new TtlCache<>(LIFETIME);
-    private final TtlCache<TableName, String> tables = new TtlCache<>(LIFETIME);
-    private final TtlCache<Caller, Standing> standings = new TtlCache<>(LIFETIME);
-    private final TtlCache<Caller, Standing> scopes = new TtlCache<>(LIFETIME);
-    private final TtlCache<Caller, Boolean> readOnly = new TtlCache<>(LIFETIME);
-    private final TtlCache<List<Object>, MultiMap> permits = new TtlCache<>(LIFETIME);
+    private final TtlCache<Credentials, String> logins = new TtlCache<>(TTL);
+    private final TtlCache<TableName, Boolean> existing = new TtlCache<>(TTL);
+    private final TtlCache<List<Object>, ClientContext> contexts = new TtlCache<>(TTL);
+    private final TtlCache<Caller, Boolean> readOnly = new TtlCache<>(TTL);
+    private final TtlCache<List<Object>, MultiMap> insertChecks = new TtlCache<>(TTL);
 
-    /**
-     * What ClickHouse says of a client.
-     *
-     * @param settings all that differ from ClickHouse's defaults, by profile, session or request
-     */
-    public record Standing(String database, String roles, Map<String, String> settings, List<String> temporaryTables) {
-        public boolean hasOtherDialect() {
-            return !settings.getOrDefault("dialect", "clickhouse").equals("clickhouse");
-        }
-
-        /** From 26.8, two settings win over the format that an insert names. */
-        public String inputFormat(String named) {
-            return Stream.of("input_format", "format")
-                    .map(name -> settings.getOrDefault(name, ""))
-                    .filter(format -> !format.isEmpty())
-                    .findFirst()
-                    .orElse(named);
-        }
+    /** Throws ClickHouse's own error for a wrong password. */
+    public void logIn(Caller caller) throws IOException {
+        logins.get(
+                caller.account(),
+                () -> Caller.of(caller.clickHouse(), caller.account()).query("SELECT 1"));
     }
 
-    public Accounts(ClickHouse clickHouse) {
-        this.clickHouse = clickHouse;
+    /** Throws ClickHouse's own error for a wrong password, or for a setting that is unknown or that the client may not change. */
+    public ClientContext context(Caller caller) throws IOException {
+        return context(caller.withoutVolatileSettings(), CONTEXT);
     }
 
-    public void logIn(Credentials account) throws IOException {
-        logins.get(account, () -> clickHouse.text(Request.of("SELECT 1").as(account)));
+    /** The part of {@link #context} that tells which table a name means: the database, temporary tables and dialect. */
+    public ClientContext scope(Caller caller) throws IOException {
+        return context(caller.keeping("database", "profile"), SCOPE);
     }
 
-    /** Throws ClickHouse's own error for a wrong password, or a setting that is unknown or not the client's to change. */
-    public Standing standing(Caller caller) throws IOException {
-        Caller quiet = caller.withoutNoise();
-        return caller.inSession() ? ask(quiet, STANDING) : standings.get(quiet, () -> ask(quiet, STANDING));
+    private ClientContext context(Caller caller, String sql) throws IOException {
+        return caller.inSession() ? read(caller, sql) : contexts.get(List.of(caller, sql), () -> read(caller, sql));
     }
 
-    /** As much of {@link #standing} as tells which table a name means: the database, temporary tables and dialect. */
-    public Standing scope(Caller caller) throws IOException {
-        Caller bare = caller.keeping("database", "profile");
-        return caller.inSession() ? ask(bare, SCOPE) : scopes.get(bare, () -> ask(bare, SCOPE));
-    }
-
-    private Standing ask(Caller caller, String question) throws IOException {
+    private static ClientContext read(Caller caller, String sql) throws IOException {
         try {
-            return ask(caller, question, Map.of());
+            return read(caller, sql, Map.of());
         } catch (ClickHouseException e) {
+            // Another dialect's parser rejects the query, or is not enabled.
             if (!e.is(ErrorCode.BAD_ARGUMENTS, ErrorCode.SYNTAX_ERROR, ErrorCode.SUPPORT_IS_DISABLED)) {
                 throw e;
             }
-            Standing pinned = ask(caller, question, Map.of("dialect", "clickhouse"));
-            return new Standing(pinned.database(), pinned.roles(), Map.of("dialect", ""), pinned.temporaryTables());
+            ClientContext pinned = read(caller, sql, Map.of("dialect", "clickhouse"));
+            return new ClientContext(
+                    pinned.database(), pinned.roles(), Map.of("dialect", ""), pinned.temporaryTables());
         }
     }
 
-    private Standing ask(Caller caller, String question, Map<String, String> dialect) throws IOException {
-        // The answer is to tell the client's format, so the answer's own is fixed in other ways.
+    private static ClientContext read(Caller caller, String sql, Map<String, String> dialect) throws IOException {
+        // The result must show the client's format settings, so they cannot be pinned.
         var pins = new HashMap<>(caller.pins());
         pins.keySet().removeAll(List.of("format", "input_format"));
         if (caller.settings().containsKey("format")) {
             pins.put("output_format", "JSONCompactEachRow");
         }
-        String answer = clickHouse.text(caller.pinning(pins)
-                .request(question.formatted(caller.inSession() ? TEMPORARY_TABLES : "[]"))
+        Request request = caller.pinning(pins)
+                .request(sql.formatted(caller.inSession() ? TEMPORARY_TABLES : "[]"))
                 .header("X-ClickHouse-Format", "JSONCompactEachRow")
                 .with(dialect)
-                .with("use_query_cache", "0")
-                .with("offset", "0"));
+                .with(Map.of("use_query_cache", "0", "offset", "0"));
+        String answer = caller.clickHouse().text(request);
         if (!answer.startsWith("[")) {
             throw ErrorCode.QUERY_IS_PROHIBITED.because(
                     "the account's settings hide the result of a query on system.settings");
         }
         var row = new JsonArray(answer.lines().findFirst().orElseThrow());
-        // Custom settings are not listed, and neither are those that the request sets to the value they had.
+        // system.settings omits custom settings, and those that the request sets to the value they had.
         var settings = new HashMap<>(caller.settings());
-        for (int index = 0; index < row.getJsonArray(2).size(); index++) {
-            settings.put(
-                    row.getJsonArray(2).getString(index), row.getJsonArray(3).getString(index));
+        JsonArray names = row.getJsonArray(2);
+        for (int index = 0; index < names.size(); index++) {
+            settings.put(names.getString(index), row.getJsonArray(3).getString(index));
         }
         List<String> temporary =
                 row.getJsonArray(4).stream().map(String::valueOf).toList();
-        return new Standing(row.getString(0), row.getString(1), Map.copyOf(settings), temporary);
+        return new ClientContext(row.getString(0), row.getString(1), Map.copyOf(settings), temporary);
     }
 
     /** Whether the profile or session is read-only, in which case a request may not set {@code readonly} itself. */
     public boolean isReadOnly(Caller caller) throws IOException {
         Caller bare = caller.keeping();
-        IOSupplier<Boolean> question = () -> {
-            try {
-                String answer = clickHouse.text(bare.request("SELECT getSetting('readonly') > 0 FORMAT TSV")
-                        .with("dialect", "clickhouse"));
-                return answer.equals("1");
-            } catch (ClickHouseException e) {
-                // A handler may log in by itself, so the request is still worth sending.
-                return e.is(ErrorCode.READONLY);
-            }
-        };
-        return caller.inSession() ? question.get() : readOnly.get(bare, question);
+        return caller.inSession() ? askReadOnly(bare) : readOnly.get(bare, () -> askReadOnly(bare));
     }
 
-    /** Whether the table exists and the client may know it. */
-    public boolean sees(Caller caller, TableName table) throws IOException {
-        return clickHouse
-                .text(caller.keeping()
-                        .request("EXISTS TABLE " + table.quoted() + " FORMAT TSV")
-                        .with("dialect", "clickhouse"))
-                .equals("1");
+    private static boolean askReadOnly(Caller caller) throws IOException {
+        try {
+            return caller.isTrue("SELECT getSetting('readonly') > 0");
+        } catch (ClickHouseException e) {
+            // A handler may log in by itself, so the request is still worth sending.
+            return e.is(ErrorCode.READONLY);
+        }
     }
 
     /**
-     * Throws ClickHouse's own error unless the client could insert there. An empty insert is the test, since it meets
+     * Throws ClickHouse's own error unless the client could insert there. The test is an empty insert, which covers
      * column grants, views' grants, read-only mode and quotas alike.
      *
      * @param target the table and its column list, as SQL
+     * @param isView whether it is a primary-key table, which ClickHouse takes for a view and refuses after those checks
      * @return headers for the reply, not to be changed
      */
-    public MultiMap permit(Caller caller, Standing standing, String target) throws IOException {
-        return permits.get(
-                List.of(caller.account(), caller.roles(), caller.identity(), caller.headers(), standing, target),
-                () -> {
-                    Request empty = caller.withoutNoise()
-                            .request("INSERT INTO " + target + " FORMAT Native")
-                            .body(out -> {});
-                    try {
-                        return lastingHeaders(empty.with("async_insert", "0"));
-                    } catch (ClickHouseException e) {
-                        if (!e.is(ErrorCode.SETTING_CONSTRAINT_VIOLATION)) {
-                            throw e;
-                        }
-                        return lastingHeaders(empty);
-                    }
-                });
+    public MultiMap checkInsert(Caller caller, ClientContext context, String target, boolean isView)
+            throws IOException {
+        var key =
+                List.of(caller.account(), caller.roles(), caller.identity(), caller.headers(), context, target, isView);
+        return insertChecks.get(key, () -> {
+            try {
+                return insertNothing(caller.withoutVolatileSettings(), target);
+            } catch (ClickHouseException e) {
+                if (!isView || !e.is(ErrorCode.NOT_IMPLEMENTED)) {
+                    throw e;
+                }
+                return reusableHeaders(caller, caller.withoutVolatileSettings().request("SELECT 1"));
+            }
+        });
     }
 
-    /** As {@link #permit}, for a view that the gateway writes. ClickHouse says that it cannot only to those who may. */
-    public MultiMap permitView(Caller caller, Standing standing, String target) throws IOException {
-        return permits.get(
-                List.of(
-                        caller.account(),
-                        caller.roles(),
-                        caller.identity(),
-                        caller.headers(),
-                        standing,
-                        target,
-                        "view"),
-                () -> {
-                    try {
-                        return permit(caller, standing, target);
-                    } catch (ClickHouseException e) {
-                        if (!e.is(ErrorCode.NOT_IMPLEMENTED)) {
-                            throw e;
-                        }
-                        return lastingHeaders(caller.withoutNoise().request("SELECT 1"));
-                    }
-                });
-    }
-
-    /** As {@link #permit}, for the table behind a Distributed one. ClickHouse checks that only on a server that has it. */
-    public void permitIfThere(Caller caller, Standing standing, TableName table, String columns) throws IOException {
-        Request exists = Request.of("EXISTS TABLE " + table.quoted() + " FORMAT TSV");
-        if (tables.get(table, () -> Ingest.asService(() -> clickHouse.text(exists)))
-                .equals("1")) {
-            permit(caller, standing, table.quoted() + columns);
+    private static MultiMap insertNothing(Caller caller, String target) throws IOException {
+        Request empty =
+                caller.request("INSERT INTO " + target + " FORMAT Native").body(out -> {});
+        try {
+            return reusableHeaders(caller, empty.with("async_insert", "0"));
+        } catch (ClickHouseException e) {
+            if (!e.is(ErrorCode.SETTING_CONSTRAINT_VIOLATION)) {
+                throw e;
+            }
+            return reusableHeaders(caller, empty);
         }
     }
 
-    private MultiMap lastingHeaders(Request request) throws IOException {
-        try (Reply reply = clickHouse.send(request)) {
+    /** Checks the table behind a Distributed one. As in ClickHouse, that happens only on a server that has it. */
+    public void checkShardInsert(Caller caller, ClientContext context, TableName table, String columns)
+            throws IOException {
+        Caller service = Caller.of(caller.clickHouse(), caller.clickHouse().account());
+        if (existing.get(table, () -> Ingest.asService(() -> service.sees(table)))) {
+            checkInsert(caller, context, table.quoted() + columns, false);
+        }
+    }
+
+    private static MultiMap reusableHeaders(Caller caller, Request request) throws IOException {
+        try (Reply reply = caller.clickHouse().send(request)) {
             reply.body().readAllBytes();
-            MultiMap lasting = MultiMap.caseInsensitiveMultiMap();
+            MultiMap reusable = MultiMap.caseInsensitiveMultiMap();
             reply.headers().forEach((name, value) -> {
-                if (LASTING_HEADER.matcher(name).matches()) {
-                    lasting.add(name, value);
+                if (REUSABLE_HEADER.matcher(name).matches()) {
+                    reusable.add(name, value);
                 }
             });
-            return lasting;
+            return reusable;
         }
     }
 
-    /** The value of an Identifier parameter, of which a session's wins over the request's. */
-    public String identifier(Caller caller, Map<String, String> queryParameters, String name) throws IOException {
-        return columnNames(caller, queryParameters, "1 AS {" + name + ":Identifier}")
-                .get(0);
-    }
-
-    /** The names of the columns that a SELECT with this text after it gives. */
-    public List<String> columnNames(Caller caller, Map<String, String> queryParameters, String selected)
-            throws IOException {
-        Request request = caller.request("SELECT " + selected + " FORMAT JSONCompactEachRowWithNames")
-                .with(queryParameters);
-        return new JsonArray(clickHouse.text(request).lines().findFirst().orElse("[]"))
-                .stream().map(String::valueOf).toList();
-    }
-
-    /** Called when grants or tables may have changed. */
-    public void forget() {
-        tables.clear();
-        standings.clear();
-        scopes.clear();
-        readOnly.clear();
-        permits.clear();
+    /** To be called when grants or tables may have changed. */
+    public void invalidate() {
+        List.of(existing, contexts, readOnly, insertChecks).forEach(TtlCache::clear);
     }
 }

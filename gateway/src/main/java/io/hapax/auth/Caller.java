@@ -6,18 +6,20 @@ import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Request;
 import io.hapax.rows.InsertFormat;
 import io.hapax.sql.TableName;
+import io.vertx.core.json.JsonArray;
 import java.io.IOException;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 
 /**
- * A client as ClickHouse would see it, so that the gateway can ask in its name.
+ * A client as ClickHouse would see it, so that the gateway can run queries in its name.
  *
  * @param identity the database and quota key, where the request names them
  * @param session the session's parameters; empty outside a session
- * @param pins the settings that keep the client's own from changing the gateway's questions and their answers
+ * @param pins settings that keep the client's own from changing the gateway's queries and their results
  */
 public record Caller(
         ClickHouse clickHouse,
@@ -29,8 +31,8 @@ public record Caller(
         Map<String, String> settings,
         Map<String, String> pins) {
 
-    /** These differ from one request to the next, or would hide the answer to a question, and mean nothing to rows. */
-    private static final Set<String> NOISE =
+    /** These vary between requests or would hide a query's result, and have no effect on inserted rows. */
+    private static final Set<String> VOLATILE_SETTINGS =
             Set.of("log_comment", "insert_deduplication_token", "limit", "offset", "additional_result_filter");
 
     /** An account outside any session, under its profile's settings. */
@@ -43,50 +45,66 @@ public record Caller(
     }
 
     public Caller with(Map<String, String> further) {
-        var merged = new LinkedHashMap<>(settings);
-        merged.putAll(further);
-        return new Caller(clickHouse, account, roles, identity, session, headers, merged, pins);
+        return further.isEmpty() ? this : editing(copy -> copy.putAll(further));
     }
 
     public Caller pinning(Map<String, String> others) {
         return new Caller(clickHouse, account, roles, identity, session, headers, settings, others);
     }
 
-    /** The account in its session, with only those of the request's settings. */
+    /** The same caller with only these of the request's settings. */
     public Caller keeping(String... names) {
-        var kept = new LinkedHashMap<>(settings);
-        kept.keySet().retainAll(List.of(names));
-        return new Caller(clickHouse, account, roles, identity, session, headers, kept, pins);
+        return editing(copy -> copy.keySet().retainAll(List.of(names)));
     }
 
-    /** The same for all requests that ClickHouse would treat alike. */
-    public Caller withoutNoise() {
-        var kept = new LinkedHashMap<>(settings);
-        kept.keySet().removeAll(NOISE);
-        return new Caller(clickHouse, account, roles, identity, session, headers, kept, pins);
+    /** Equal for all requests that ClickHouse would treat alike, so that it can be a cache key. */
+    public Caller withoutVolatileSettings() {
+        return editing(copy -> copy.keySet().removeAll(VOLATILE_SETTINGS));
+    }
+
+    private Caller editing(Consumer<Map<String, String>> edit) {
+        var copy = new LinkedHashMap<>(settings);
+        edit.accept(copy);
+        return new Caller(clickHouse, account, roles, identity, session, headers, copy, pins);
     }
 
     public Request request(String sql) {
         var sent = new LinkedHashMap<>(settings);
-        // It does nothing to an insert, and cannot be pinned, because its values add up.
+        // filter has no effect on an insert, and cannot be pinned, because its values add up.
         sent.remove("filter");
         sent.remove(InsertFormat.RELOAD);
-        Request request = Request.of(sql)
+        return Request.of(sql)
                 .as(account)
                 .with("role", roles)
                 .with(identity)
                 .with(session)
                 .with(sent)
-                .with(pins);
-        for (var header : headers.entrySet()) {
-            request = request.header(header.getKey(), header.getValue());
-        }
-        return request;
+                .with(pins)
+                .headers(headers);
     }
 
     /** Runs a statement as this caller, and returns its result as TSV unless the statement names a format. */
     public String query(String sql) throws IOException {
-        return clickHouse.text(withoutNoise().request(sql).header("X-ClickHouse-Format", "TSV"));
+        return clickHouse.text(withoutVolatileSettings().request(sql).header("X-ClickHouse-Format", "TSV"));
+    }
+
+    /** The names of the columns that a SELECT with this text after it gives. */
+    public List<String> columnNames(String selected, Map<String, String> queryParameters) throws IOException {
+        Request request = request("SELECT " + selected + " FORMAT JSONCompactEachRowWithNames")
+                .with(queryParameters);
+        String names = clickHouse.text(request).lines().findFirst().orElse("[]");
+        return new JsonArray(names).stream().map(String::valueOf).toList();
+    }
+
+    /** Whether the table exists and the caller may know that. */
+    public boolean sees(TableName table) throws IOException {
+        return keeping().isTrue("EXISTS TABLE " + table.quoted());
+    }
+
+    boolean isTrue(String sql) throws IOException {
+        return clickHouse
+                .text(request(sql + " FORMAT TSV").with("dialect", "clickhouse"))
+                .equals("1");
     }
 
     /** Whether the caller has a grant such as {@code SELECT ON system.parts}. */

@@ -31,16 +31,16 @@ public final class Logins {
 
     private final ClickHouse clickHouse;
     private final @Nullable Credentials engine;
-    private final Passes passes;
+    private final PeerCheck peers;
     private final TtlCache<String, Boolean> passwordless = new TtlCache<>(Duration.ofSeconds(30));
 
-    /** Throws unless the header {@link Peer#PASS} is a gateway's. */
-    public interface Passes {
-        void check(String pass) throws IOException;
+    /** Throws unless the {@link Peer#TOKEN} header comes from a gateway. */
+    public interface PeerCheck {
+        void check(String token) throws IOException;
     }
 
-    public Logins(ClickHouse clickHouse, @Nullable Credentials engine, Passes passes) {
-        this.passes = passes;
+    public Logins(ClickHouse clickHouse, @Nullable Credentials engine, PeerCheck peers) {
+        this.peers = peers;
         this.clickHouse = clickHouse;
         this.engine = engine;
     }
@@ -57,17 +57,17 @@ public final class Logins {
                 request.remoteAddress().hostAddress());
     }
 
-    /** The request's path and query, less the credentials, which {@link #of} gives for the headers. */
+    /** The request's path and query without the credentials, which are forwarded as headers. */
     public static String uriWithoutCredentials(HttpServerRequest request) throws ClickHouseException {
         return request.path() + UrlParameters.of(request.uri()).relayed();
     }
 
     public Credentials of(MultiMap headers, UrlParameters parameters, String clientAddress) throws IOException {
         Credentials given = given(headers, parameters);
-        String pass = headers.get(Peer.PASS);
-        if (pass != null) {
-            // The gateway that the client spoke to has applied these rules, and only it knew the client's address.
-            passes.check(pass);
+        String token = headers.get(Peer.TOKEN);
+        if (token != null) {
+            // The forwarding gateway has applied these rules, and only it knew the client's address.
+            peers.check(token);
             return given;
         }
         if (!isLoopback(clientAddress)) {
@@ -125,11 +125,9 @@ public final class Logins {
             throw refused("the only Authorization scheme supported is Basic");
         }
         try {
-            String[] pair = new String(
-                            Base64.getDecoder()
-                                    .decode(authorization.substring(6).strip()),
-                            UTF_8)
-                    .split(":", 2);
+            byte[] decoded =
+                    Base64.getDecoder().decode(authorization.substring(6).strip());
+            String[] pair = new String(decoded, UTF_8).split(":", 2);
             return checked(pair[0], pair.length == 2 ? pair[1] : "");
         } catch (IllegalArgumentException e) {
             throw refused("the Authorization header is not valid Base64");
@@ -137,7 +135,7 @@ public final class Logins {
     }
 
     private static Credentials checked(String user, String password) throws ClickHouseException {
-        // A name with a colon travels in headers of its own, which cannot hold just anything.
+        // A name with a colon is sent in X-ClickHouse-User and X-ClickHouse-Key, which take only visible ASCII.
         if (user.isEmpty() || (user.contains(":") && !(user + password).matches("[!-~]*"))) {
             throw refused("the user name is empty or cannot be relayed");
         }
@@ -159,7 +157,7 @@ public final class Logins {
         });
     }
 
-    /** A page whose name was rebound to this machine counts as the same origin, but cannot choose its Host. */
+    /** DNS rebinding makes a foreign page same-origin, but its Host header still gives it away. */
     private static boolean isOwnSite(MultiMap headers) {
         String host = Objects.requireNonNullElse(headers.get("Host"), "localhost");
         String name = host.replaceFirst(":\\d+$", "");

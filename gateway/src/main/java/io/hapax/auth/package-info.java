@@ -1,4 +1,7 @@
-/** Logins and grant checks. ClickHouse decides both, under the client's own account. */
+/**
+ * Who a client is and what it may do. The gateway keeps no accounts: it reads a request's credentials and asks
+ * ClickHouse, under those credentials, for the client's settings and grants.
+ */
 @NullMarked
 package io.hapax.auth;
 

@@ -7,6 +7,7 @@ import io.hapax.streams.BulkInput;
 import io.vertx.core.MultiMap;
 import io.vertx.core.http.HttpClientResponse;
 import java.io.Closeable;
+import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.time.Duration;
@@ -14,8 +15,8 @@ import java.util.Optional;
 import java.util.regex.Pattern;
 
 /**
- * ClickHouse's answer, for one thread to read. The statement has succeeded only once {@link #body} has been
- * read to its end. Closing it earlier cuts the connection.
+ * ClickHouse's reply, for one thread to read. The statement has succeeded only once {@link #body} has been read to its
+ * end. Closing it earlier closes the connection.
  */
 public final class Reply implements Closeable {
     public static final String EXCEPTION_CODE = "X-ClickHouse-Exception-Code";
@@ -55,16 +56,20 @@ public final class Reply implements Closeable {
     IOException failure() throws IOException {
         try (this) {
             String text = new String(input.readNBytes(MAX_ERROR_BYTES), UTF_8).strip();
-            int status = response.statusCode();
-            Optional<Integer> code = header(EXCEPTION_CODE)
-                    .filter(digits -> digits.matches("\\d{1,9}"))
-                    .map(Integer::valueOf);
-            if (code.isEmpty()) {
-                return new IOException("HTTP " + status + " in place of ClickHouse's answer: "
-                        + text.substring(0, Math.min(text.length(), 200)));
-            }
-            return new ClickHouseException(code.get(), status == 200 ? 500 : status, text);
+            String start = text.substring(0, Math.min(text.length(), 200));
+            return errorOf(response, text)
+                    .map(IOException.class::cast)
+                    .orElse(new IOException(
+                            "HTTP " + response.statusCode() + " in place of ClickHouse's answer: " + start));
         }
+    }
+
+    /** The error that the response's headers announce. */
+    public static Optional<ClickHouseException> errorOf(HttpClientResponse response, String message) {
+        int status = response.statusCode() == 200 ? 500 : response.statusCode();
+        return Optional.ofNullable(response.getHeader(EXCEPTION_CODE))
+                .filter(digits -> digits.matches("\\d{1,9}"))
+                .map(digits -> new ClickHouseException(Integer.parseInt(digits), status, message));
     }
 
     private Optional<ClickHouseException> lateError() {
@@ -96,22 +101,17 @@ public final class Reply implements Closeable {
         @Override
         protected int readSome(byte[] target, int offset, int length) throws IOException {
             try {
-                // A proxy may end in good order a reply that ClickHouse left unfinished.
+                // A proxy may end cleanly a reply that ClickHouse left unfinished.
                 if (!tailChecked && input.awaitEndOrBytes()) {
-                    checkTail();
+                    if (lateError().isPresent()) {
+                        throw new EOFException();
+                    }
+                    tailChecked = true;
                 }
                 return input.read(target, offset, tailChecked ? length : Math.min(length, input.beforeWithheld()));
             } catch (IOException e) {
-                throw lateError().<IOException>map(error -> error).orElse(e);
+                throw lateError().map(IOException.class::cast).orElse(e);
             }
-        }
-
-        private void checkTail() throws ClickHouseException {
-            Optional<ClickHouseException> error = lateError();
-            if (error.isPresent()) {
-                throw error.get();
-            }
-            tailChecked = true;
         }
 
         @Override

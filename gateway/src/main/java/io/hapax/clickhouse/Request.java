@@ -1,60 +1,62 @@
 package io.hapax.clickhouse;
 
+import static java.net.URLEncoder.encode;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.hapax.streams.Upload;
 import java.io.IOException;
 import java.io.OutputStream;
-import java.net.URLEncoder;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.StringJoiner;
-import java.util.UUID;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** One statement for ClickHouse. It never changes: each method returns a copy. */
+/** One statement for ClickHouse. Immutable: each method returns a copy. */
 public final class Request {
     /** The name by which a query reads the rows given to {@link #withKeys}. */
     public static final String KEYS = "_hapax_keys";
 
-    private static final Duration DEFAULT_TIMEOUT = Duration.ofSeconds(60);
-
-    /** Writes the data that follows the statement. If it throws, the upload is cut, never ended. */
+    /** Writes the data that follows the statement. If it throws, the upload is aborted, so it never looks complete. */
     @FunctionalInterface
     public interface Body {
         void writeTo(OutputStream out) throws IOException;
     }
 
-    /** A body that never waits for a client, and so may be sent in large chunks. */
-    @FunctionalInterface
-    public interface BulkBody extends Body {}
-
     final String sql;
-    private final Map<String, List<String>> parameters;
-    final Map<String, String> headers;
-    final @Nullable Credentials account;
-    final @Nullable Body body;
-    final Duration timeout;
+    private Map<String, List<String>> parameters = Map.of();
+    Map<String, String> headers = Map.of();
 
-    private Request(
-            String sql,
-            Map<String, List<String>> parameters,
-            Map<String, String> headers,
-            @Nullable Credentials account,
-            @Nullable Body body,
-            Duration timeout) {
+    @Nullable
+    Credentials account;
+
+    @Nullable
+    Body body;
+
+    int chunkBytes = Upload.STREAM_CHUNK_BYTES;
+    Duration timeout = Duration.ofSeconds(60);
+
+    private Request(String sql) {
         this.sql = sql;
-        this.parameters = parameters;
-        this.headers = headers;
-        this.account = account;
-        this.body = body;
-        this.timeout = timeout;
     }
 
     /** Runs under the service account, and gives up after a minute of silence. */
     public static Request of(String sql) {
-        return new Request(sql, Map.of(), Map.of(), null, null, DEFAULT_TIMEOUT);
+        return new Request(sql);
+    }
+
+    private Request copy(Consumer<Request> change) {
+        var copy = new Request(sql);
+        copy.parameters = new LinkedHashMap<>(parameters);
+        copy.headers = new LinkedHashMap<>(headers);
+        copy.account = account;
+        copy.body = body;
+        copy.chunkBytes = chunkBytes;
+        copy.timeout = timeout;
+        change.accept(copy);
+        return copy;
     }
 
     /** Sets a URL parameter, such as a setting or {@code session_id}, replacing an earlier value. */
@@ -64,66 +66,63 @@ public final class Request {
 
     /** Sets a parameter that may repeat, such as {@code role}. */
     public Request with(String name, List<String> values) {
-        var merged = new LinkedHashMap<>(parameters);
-        merged.put(name, List.copyOf(values));
-        return new Request(sql, merged, headers, account, body, timeout);
+        return copy(copy -> copy.parameters.put(name, List.copyOf(values)));
     }
 
     public Request with(Map<String, String> further) {
-        var merged = new LinkedHashMap<>(parameters);
-        further.forEach((name, value) -> merged.put(name, List.of(value)));
-        return new Request(sql, merged, headers, account, body, timeout);
+        return copy(copy -> further.forEach((name, value) -> copy.parameters.put(name, List.of(value))));
     }
 
     public Request header(String name, String value) {
-        var merged = new LinkedHashMap<>(headers);
-        merged.put(name, value);
-        return new Request(sql, parameters, merged, account, body, timeout);
+        return headers(Map.of(name, value));
+    }
+
+    public Request headers(Map<String, String> further) {
+        return copy(copy -> copy.headers.putAll(further));
     }
 
     public Request as(Credentials other) {
-        return new Request(sql, parameters, headers, other, body, timeout);
+        return copy(copy -> copy.account = other);
     }
 
     /** With a body the statement travels in the URL, and ClickHouse joins the two by a newline. */
     public Request body(Body data) {
-        return new Request(sql, parameters, headers, account, data, timeout);
+        return copy(copy -> copy.body = data);
     }
 
-    public Request bulkBody(BulkBody data) {
-        return body(data);
+    /** For a body that never waits for a client, and so may be sent in large chunks. */
+    public Request bulkBody(Body data) {
+        return body(data).copy(copy -> copy.chunkBytes = Upload.BULK_CHUNK_BYTES);
     }
 
-    /** Sends the first bytes of the array along as an external table in RowBinary, which takes no grant. */
     public Request withKeys(String structure, byte[] rows, int length) {
-        String boundary = UUID.randomUUID().toString();
+        return withKeys(structure, out -> out.write(rows, 0, length));
+    }
+
+    /** Sends RowBinary rows along as the external table {@link #KEYS}, which needs no grant. */
+    public Request withKeys(String structure, Body rows) {
+        var form = new Multipart().file(KEYS, rows);
         return with(KEYS + "_structure", structure)
                 .with(KEYS + "_format", "RowBinary")
-                .header("Content-Type", "multipart/form-data; boundary=" + boundary)
-                .body(out -> {
-                    out.write("--%s\r\nContent-Disposition: form-data; name=\"%s\"; filename=\"data\"\r\n\r\n"
-                            .formatted(boundary, KEYS)
-                            .getBytes(UTF_8));
-                    out.write(rows, 0, length);
-                    out.write(("\r\n--" + boundary + "--\r\n").getBytes(UTF_8));
-                });
+                .form(form);
+    }
+
+    public Request form(Multipart form) {
+        return header("Content-Type", form.contentType()).body(form);
     }
 
     /** How long ClickHouse may neither take nor send a byte. */
     public Request timeout(Duration idle) {
-        return new Request(sql, parameters, headers, account, body, idle);
+        return copy(copy -> copy.timeout = idle);
     }
 
     String queryString() {
         var query = new StringJoiner("&", "?", "").setEmptyValue("");
         if (body != null && !sql.isEmpty()) {
-            query.add("query=" + encode(sql));
+            query.add("query=" + encode(sql, UTF_8));
         }
-        parameters.forEach((name, values) -> values.forEach(value -> query.add(encode(name) + "=" + encode(value))));
+        parameters.forEach(
+                (name, values) -> values.forEach(value -> query.add(encode(name, UTF_8) + "=" + encode(value, UTF_8))));
         return query.toString();
-    }
-
-    private static String encode(String text) {
-        return URLEncoder.encode(text, UTF_8);
     }
 }

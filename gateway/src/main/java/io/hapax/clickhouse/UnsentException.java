@@ -2,7 +2,7 @@ package io.hapax.clickhouse;
 
 import java.io.IOException;
 
-/** No connection was to be had, so the statement never left. */
+/** No connection could be opened, so the statement was never sent. */
 public final class UnsentException extends IOException {
     private static final long serialVersionUID = 1;
 

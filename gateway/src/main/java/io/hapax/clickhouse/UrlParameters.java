@@ -33,7 +33,7 @@ public final class UrlParameters {
 
     private final List<Pair> pairs;
 
-    /** The value has a character for each byte, since rows in a URL need not be UTF-8. */
+    /** The value has one char per byte, since rows in a URL need not be UTF-8. */
     private record Pair(String name, String value, String encoded) {
         byte[] bytes() {
             return value.getBytes(ISO_8859_1);
@@ -103,7 +103,7 @@ public final class UrlParameters {
         return named("query").findFirst().map(Pair::bytes).orElse(new byte[0]);
     }
 
-    /** In their order; of a repeated name, the last value. */
+    /** In the order of the URL. A repeated name has its last value. */
     public Map<String, String> matching(Predicate<String> names) {
         var values = new LinkedHashMap<String, String>();
         pairs.stream().filter(pair -> names.test(pair.name())).forEach(pair -> values.put(pair.name(), pair.text()));

@@ -1,4 +1,4 @@
-/** A blocking client for ClickHouse's HTTP interface. */
+/** A blocking client for ClickHouse's HTTP interface, and the meaning of ClickHouse's error codes. */
 @NullMarked
 package io.hapax.clickhouse;
 

@@ -7,15 +7,14 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a gateway tells the others of itself. Each one that they receive renews its leases.
+ * What a gateway tells its peers in each heartbeat.
  *
- * @param serial rises with each view of this gateway
- * @param version rises when anything but a figure has changed
- * @param informed whether it reaches the list of guards; one that does not lets no insert past unchecked
+ * @param serial rises with each state that this gateway sends
+ * @param version rises when anything but a guard's status has changed
+ * @param knowsGuards whether it can read the list of guards; if not, it relays no insert
  */
 public record GatewayState(
-        String gateway, long serial, long version, boolean informed, boolean leaving, List<LeaseState> leases) {
-    /** How far a gateway is the owner. */
+        String gateway, long serial, long version, boolean knowsGuards, boolean leaving, List<LeaseState> leases) {
     public enum Phase {
         FREE,
         RELEASING,
@@ -23,17 +22,17 @@ public record GatewayState(
     }
 
     /**
-     * A gateway's part in one unit.
+     * A gateway's lease on one shard.
      *
-     * @param configVersion changes with the guard's options and the table's layout
-     * @param reach how many of the unit's servers have just answered it
-     * @param status null unless it holds the unit
+     * @param configVersion changes with the guard's options and the table's topology
+     * @param reachableServers how many of the shard's servers have just answered the gateway
+     * @param status null unless the lease is held
      */
     public record LeaseState(
             TableShard shard,
             String configVersion,
             Phase phase,
-            int reach,
+            int reachableServers,
             TableWriter.Standing standing,
             @Nullable GuardStatus status) {}
 

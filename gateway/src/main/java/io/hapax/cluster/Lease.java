@@ -16,28 +16,28 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.IntSupplier;
 
-/** This gateway's part in one unit. It gives the unit's guards their role. Thread-safe. */
+/** This gateway's lease on one table shard, held or not. It sets the role of the shard's writers. Thread-safe. */
 public final class Lease {
-    /** How long the requests in progress are waited for, where they cannot follow the unit to its next owner. */
+    /** How long a hand-over waits for requests that cannot follow the shard to its next owner. */
     private static final Duration DRAIN_TIMEOUT = Duration.ofMillis(500);
-    /** An owner that cannot step down in this time is left to its successor's fence. */
+    /** An owner that takes longer to step down is fenced by its successor. */
     private static final Duration STEP_DOWN_TIMEOUT = Duration.ofSeconds(3);
-    /** Time for every gateway to poll a server, and for its view to arrive. */
+    /** Time for every gateway to poll a server, and for its heartbeat to arrive. */
     private static final Duration HAND_OVER_DELAY = Duration.ofSeconds(3);
 
     /**
-     * What a lease is about.
+     * What a lease covers.
      *
-     * @param local serves the unit while this gateway owns it
-     * @param guards those behind {@code local}
-     * @param reach as in {@link LeaseState}
+     * @param local serves the shard while this gateway owns it
+     * @param guards the writers behind {@code local}
+     * @param reachableServers as in {@link LeaseState}
      */
     public record Spec(
             TableShard shard,
             String configVersion,
             DedupTable local,
             List<? extends TableWriter<?>> guards,
-            IntSupplier reach) {}
+            IntSupplier reachableServers) {}
 
     final Spec spec;
     private final Leases leases;
@@ -45,14 +45,14 @@ public final class Lease {
     private volatile Phase phase = Phase.FREE;
     private volatile boolean started;
     private volatile boolean closed;
-    /** Whether this gateway has the files from owning an earlier edition. */
+    /** Whether this gateway still has the key files from owning an earlier config version. */
     private volatile boolean inherited;
 
     // The leases' thread only.
     private Role role = Role.BYSTANDER;
     private boolean contested;
     private long followed;
-    private long fitNanos;
+    private long eligibleNanos;
 
     Lease(Leases leases, Spec spec, boolean inherited) {
         this.leases = leases;
@@ -61,7 +61,7 @@ public final class Lease {
         var unused = assume(Role.BYSTANDER);
     }
 
-    /** To be called once no insert that went past the guard is still running. Only then may anyone take the unit. */
+    /** To be called once no insert that bypassed the guard is still running. Until then no gateway takes the shard. */
     public void start() {
         spec.guards.forEach(TableWriter::start);
         started = true;
@@ -72,17 +72,17 @@ public final class Lease {
         return spec.shard;
     }
 
-    /** The unit's guard, in whichever gateway owns it at the time of each call. */
+    /** The shard's guard, in whichever gateway owns it at the time of each call. */
     public DedupTable guard() {
         return new RoutedGuard(leases, this);
     }
 
-    /** Whether this gateway serves the unit now. Never blocks. */
+    /** Whether this gateway serves the shard now. Never blocks. */
     public boolean isHeld() {
         return phase == Phase.HELD && leases.membership.isCurrent();
     }
 
-    /** Delays a hand-over for a moment, until the result is run. */
+    /** Delays a hand-over until the returned action is run, or for half a second at most. */
     public Runnable trackRequest() {
         var trackRequest = new CompletableFuture<Void>();
         var ticket = new Object();
@@ -93,7 +93,7 @@ public final class Lease {
         };
     }
 
-    /** Ends the gateway's part. The caller then closes the guards. */
+    /** Gives the lease up for good. The caller then closes the writers. */
     public void close() {
         closed = true;
         leases.remove(this, phase == Phase.HELD);
@@ -119,24 +119,24 @@ public final class Lease {
                 inherited || all.stream().allMatch(TableWriter.Standing::warm));
         Phase now = phase;
         GuardStatus status = withStatus && now == Phase.HELD ? spec.local.status() : null;
-        return Optional.of(
-                new LeaseState(spec.shard, spec.configVersion, now, spec.reach.getAsInt(), standing, status));
+        return Optional.of(new LeaseState(
+                spec.shard, spec.configVersion, now, spec.reachableServers.getAsInt(), standing, status));
     }
 
     /** Leases' thread only. */
     void actOn(Placement.Assignment assignment, long ownersCheckpoint) {
         boolean mine = leases.self.equals(assignment.owner());
         inherited &= assignment.owner() == null;
-        if (phase != Phase.HELD || assignment.handOver() != HandOver.IF_IT_LASTS) {
-            fitNanos = leases.scheduler.nanos();
+        if (phase != Phase.HELD || assignment.handOver() != HandOver.AFTER_DELAY) {
+            eligibleNanos = leases.scheduler.nanos();
         }
         if (phase == Phase.HELD) {
             if (!mine
                     || assignment.handOver() == HandOver.NOW
-                    || leases.scheduler.hasPassed(HAND_OVER_DELAY, fitNanos)) {
+                    || leases.scheduler.hasPassed(HAND_OVER_DELAY, eligibleNanos)) {
                 release();
             } else if (contested && !assignment.contested()) {
-                // The rival may have shut this gateway out before it gave way.
+                // The competing owner may have fenced this gateway before it stepped down.
                 var unused = assume(Role.OWNER);
             }
             contested = assignment.contested();

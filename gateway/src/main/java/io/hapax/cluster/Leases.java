@@ -28,8 +28,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Takes and releases units as {@link Placement} says, and tells requests where each is served. One thread decides, whenever
- * a view has changed. Thread-safe.
+ * Takes and releases leases as {@link Placement} decides, and tells requests which gateway owns a shard. One thread
+ * makes the decisions, whenever the state of a gateway has changed. Thread-safe.
  */
 public final class Leases implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Leases.class);
@@ -42,7 +42,7 @@ public final class Leases implements AutoCloseable {
     final String self;
     final Membership membership;
     final Scheduler scheduler;
-    private final BooleanSupplier informed;
+    private final BooleanSupplier knowsGuards;
     private final Map<TableShard, Lease> leases =
             new ConcurrentSkipListMap<>(Comparator.comparing(TableShard::toString));
     private final Set<TableShard> lastHeld = ConcurrentHashMap.newKeySet();
@@ -57,12 +57,12 @@ public final class Leases implements AutoCloseable {
     private volatile boolean closed;
     private List<Object> published = List.of();
 
-    /** @param informed as in {@link GatewayState} */
-    public Leases(String self, Membership membership, Scheduler scheduler, BooleanSupplier informed) {
+    /** @param knowsGuards as in {@link GatewayState} */
+    public Leases(String self, Membership membership, Scheduler scheduler, BooleanSupplier knowsGuards) {
         this.self = self;
         this.membership = membership;
         this.scheduler = scheduler;
-        this.informed = informed;
+        this.knowsGuards = knowsGuards;
     }
 
     public void start() {
@@ -93,7 +93,7 @@ public final class Leases implements AutoCloseable {
         wakeUp();
     }
 
-    /** To be called when a neighbour's view has changed. Never blocks. */
+    /** To be called when a gateway's state has changed. Never blocks. */
     public void wakeUp() {
         wakeUp.ring();
     }
@@ -120,9 +120,9 @@ public final class Leases implements AutoCloseable {
             }
         }
         GatewayState now = state(false);
-        List<Object> gist = List.of(now.informed(), now.leaving(), now.leases());
-        if (!gist.equals(published)) {
-            published = gist;
+        List<Object> summary = List.of(now.knowsGuards(), now.leaving(), now.leases());
+        if (!summary.equals(published)) {
+            published = summary;
             version = now.version() + 1;
         }
         CompletableFuture<Void> round = decided;
@@ -130,7 +130,6 @@ public final class Leases implements AutoCloseable {
         round.complete(null);
     }
 
-    /** This gateway's view as it is now. */
     public GatewayState state() {
         return state(true);
     }
@@ -140,14 +139,14 @@ public final class Leases implements AutoCloseable {
                 self,
                 serials.incrementAndGet(),
                 version,
-                informed.getAsBoolean(),
+                knowsGuards.getAsBoolean(),
                 leaving,
                 leases.values().stream()
                         .flatMap(lease -> lease.state(withStatus).stream())
                         .toList());
     }
 
-    /** Waits, for at most that long, for a view of another version. */
+    /** Waits until the state has another version, or the time is up. */
     public GatewayState stateAfter(long knownVersion, Duration timeout) {
         await(() -> version != knownVersion, timeout);
         return state();
@@ -164,7 +163,6 @@ public final class Leases implements AutoCloseable {
         return true;
     }
 
-    /** A gateway that holds a unit, and what it says of it. */
     record Holder(String gateway, LeaseState lease) {}
 
     Optional<Holder> otherHolderOf(TableShard shard) {
@@ -174,7 +172,7 @@ public final class Leases implements AutoCloseable {
                 .max(Comparator.comparingLong(holder -> holder.lease.standing().epoch()));
     }
 
-    /** Waits until the unit is served, and names its owner unless that is this gateway. */
+    /** Waits until the shard has an owner, and returns its id unless it is this gateway. */
     Optional<String> awaitOwner(Lease lease, Duration timeout) throws UnavailableException {
         var other = new AtomicReference<Optional<Holder>>(Optional.empty());
         boolean found = lease.isHeld()
@@ -191,7 +189,7 @@ public final class Leases implements AutoCloseable {
         return Objects.requireNonNull(other.get()).map(Holder::gateway);
     }
 
-    /** The unit's guard here, for another gateway that takes this one for its owner. */
+    /** The local guard, for a peer that takes this gateway for the owner. */
     public DedupTable heldGuard(TableShard shard, String configVersion) throws MovedException {
         Lease lease = leases.get(shard);
         if (lease == null || !lease.spec.configVersion().equals(configVersion) || !lease.isHeld()) {
@@ -200,16 +198,16 @@ public final class Leases implements AutoCloseable {
         return lease.spec.local();
     }
 
-    /** The gateway that all ask to create a table, so that two of them never do it at once; empty for this one. */
+    /** The one gateway that may create a table of this name, so that two never race. Empty if it is this one. */
     Optional<String> ddlCoordinatorOf(TableName table) {
         return Stream.concat(Stream.of(state(false)), membership.states().stream())
-                .filter(state -> state.informed() && !state.leaving())
+                .filter(state -> state.knowsGuards() && !state.leaving())
                 .map(GatewayState::gateway)
                 .min(Comparator.comparingLong(gateway -> Placement.rank(gateway, TableShard.whole(table))))
                 .filter(gateway -> !gateway.equals(self));
     }
 
-    /** Hands every unit to a gateway that stays, if there is one, and takes no more. */
+    /** Hands every shard over to a gateway that stays, if there is one, and takes no more. */
     public void leave() {
         leaving = true;
         wakeUp();

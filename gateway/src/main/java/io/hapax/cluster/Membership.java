@@ -3,17 +3,17 @@ package io.hapax.cluster;
 import io.hapax.api.DedupTable;
 import java.util.List;
 
-/** The other gateways, as this one hears them. No method blocks. */
+/** What this gateway knows of its peers. No method blocks. */
 public interface Membership {
-    /** The last view of each whose leases have not run out. */
+    /** The last state of each peer whose leases have not expired. */
     List<GatewayState> states();
 
-    /** False while a gateway has neither answered nor failed to, so that it may own anything. */
+    /** False while some peer has neither answered nor timed out, and so may own anything. */
     boolean isComplete();
 
-    /** False for a moment after this process was frozen, when the views may be far out of date. */
+    /** False for a moment after this process was paused, when the states may be far out of date. */
     boolean isCurrent();
 
-    /** The unit's guard in that gateway. Its calls throw {@link MovedException} if the gateway is gone. */
+    /** The shard's guard in that gateway. Its calls throw {@link MovedException} if the gateway is gone. */
     DedupTable guardIn(String gateway, Lease.Spec spec);
 }

@@ -1,49 +1,48 @@
 package io.hapax.cluster;
 
-import com.fasterxml.jackson.annotation.JsonSubTypes;
 import com.fasterxml.jackson.annotation.JsonTypeInfo;
 import io.hapax.api.DedupTable;
 import io.hapax.api.Doubt;
+import io.hapax.rows.InsertFormat;
 import io.hapax.types.TableSchema;
+import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** What one gateway asks of another. Keys or rows may follow it; see {@link Wire}. */
-@JsonTypeInfo(use = JsonTypeInfo.Id.SIMPLE_NAME)
-@JsonSubTypes({
-    @JsonSubTypes.Type(Message.Beat.class),
-    @JsonSubTypes.Type(Message.News.class),
-    @JsonSubTypes.Type(Message.Errand.class)
-})
+/** A call from one gateway to another. Keys or rows may follow it; see {@link PeerCodec}. */
+@JsonTypeInfo(use = JsonTypeInfo.Id.MINIMAL_CLASS)
 sealed interface Message {
-    /** Answered with the gateway's view, at once unless it is still of that version. */
-    record Beat(long knownVersion) implements Message {}
+    /** Answered with the gateway's state, at once unless that still has the known version. */
+    record Heartbeat(long knownVersion) implements Message {}
 
     /** Answered once the gateway has acted on it. */
-    record News(Peers.Change change) implements Message {}
+    record Notification(Peers.Change change) implements Message {}
 
-    /** A call of the guard of a unit that the gateway holds. */
-    record Errand(TableShard shard, String configVersion, Task task) implements Message {}
+    /** A call on the guard of a shard that the gateway owns. */
+    record TableRequest(TableShard shard, String configVersion, Task task) implements Message {}
 
     /** A method of {@link DedupTable}, with its arguments. */
-    @JsonTypeInfo(use = JsonTypeInfo.Id.SIMPLE_NAME)
-    @JsonSubTypes({
-        @JsonSubTypes.Type(Submit.class),
-        @JsonSubTypes.Type(Describe.class),
-        @JsonSubTypes.Type(Find.class),
-        @JsonSubTypes.Type(Vouch.class),
-        @JsonSubTypes.Type(Refresh.class),
-        @JsonSubTypes.Type(Forget.class),
-        @JsonSubTypes.Type(Verify.class),
-        @JsonSubTypes.Type(Settle.class)
-    })
+    @JsonTypeInfo(use = JsonTypeInfo.Id.MINIMAL_CLASS)
     sealed interface Task {}
 
-    /** The rows follow as the body of an insert of this shape would have them. Their size is an estimate. */
-    record Submit(
-            TableSchema scannedUnder, List<String> columns, String format, Map<String, String> settings, int sizeBytes)
-            implements Task {}
+    /** An {@link InsertFormat} without its header, which precedes the rows. */
+    record Format(List<String> columns, String name, Map<String, String> settings, int headerBytes) {
+        static Format of(InsertFormat format) {
+            return new Format(
+                    format.columns(),
+                    format.name(),
+                    format.settings(),
+                    format.header().remaining());
+        }
+
+        InsertFormat withHeader(byte[] header) {
+            return new InsertFormat(columns, name, ByteBuffer.wrap(header), settings);
+        }
+    }
+
+    /** The header and the rows follow. Their size is an estimate. */
+    record Submit(TableSchema scannedUnder, Format format, int sizeBytes) implements Task {}
 
     record Describe(Which which) implements Task {
         enum Which {
@@ -56,16 +55,10 @@ sealed interface Message {
     /** The keys follow. Without a schema it stands for {@link DedupTable#knows}. */
     record Find(@Nullable TableSchema encodedUnder) implements Task {}
 
-    /** The keys follow, and then the shape's header and the rows. */
-    record Vouch(
-            TableSchema encodedUnder,
-            List<String> columns,
-            String format,
-            Map<String, String> settings,
-            int headerBytes)
-            implements Task {}
+    /** The keys follow, and then the header and the rows. */
+    record CheckForOtherShard(TableSchema encodedUnder, Format format) implements Task {}
 
-    record Refresh(long patienceMillis) implements Task {}
+    record Refresh(long timeoutMillis) implements Task {}
 
     record Forget() implements Task {}
 

@@ -22,23 +22,24 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Another gateway. A thread asks for its view over and over, and each answer renews its leases. They run out when two
- * calls in a row fail, which takes five seconds for a gateway that is frozen and no time for one that is gone. Counting
- * calls, and not seconds, keeps a gateway that was frozen itself from taking all others for dead. Thread-safe.
+ * Another gateway. A thread long-polls its state, and each reply is a heartbeat that renews its leases. They expire
+ * when two polls in a row fail: at once if the peer is dead, and after five seconds if it is frozen. Failures are
+ * counted instead of seconds, so that a gateway that was itself paused does not declare all its peers dead.
+ * Thread-safe.
  */
 public final class Peer {
-    /** Shows that a request or an answer comes from a gateway. */
-    public static final String PASS = "X-Hapax-Pass";
-    /** How many gateways have passed a client's request on. */
+    /** Authenticates a request or response as coming from a gateway. */
+    public static final String TOKEN = "X-Hapax-Token";
+    /** How many gateways have forwarded a client's request. */
     public static final String HOPS = "X-Hapax-Hops";
 
-    /** How long a call for a view waits for a change. */
-    static final Duration BEAT = Duration.ofMillis(500);
+    /** How long a poll waits for a change. */
+    static final Duration HEARTBEAT_INTERVAL = Duration.ofMillis(500);
 
     private static final Logger LOG = LoggerFactory.getLogger(Peer.class);
-    private static final Duration BEAT_TIMEOUT = Duration.ofMillis(2500);
-    private static final int FAILURES_TO_LAPSE = 2;
-    /** No view is this old, unless this process has stood still. */
+    private static final Duration HEARTBEAT_TIMEOUT = Duration.ofMillis(2500);
+    private static final int FAILURES_TO_EXPIRE = 2;
+    /** A peer's state gets this old only if this process was paused. */
     private static final Duration STALE = Duration.ofSeconds(7);
 
     private static final Duration PROBE_INTERVAL = Duration.ofSeconds(1);
@@ -47,32 +48,32 @@ public final class Peer {
     final Registry.Member member;
     private final Vertx vertx;
     private final Scheduler scheduler;
-    private final String ownPass;
-    private final String theirPass;
+    private final String ownToken;
+    private final String peerToken;
     private final Runnable onChange;
     private final WakeUp wakeUp = new WakeUp();
 
-    private volatile ClickHouse link;
+    private volatile ClickHouse client;
     private volatile @Nullable GatewayState state;
-    private volatile boolean accountedFor;
-    private volatile long heardNanos;
+    private volatile boolean probed;
+    private volatile long lastHeardNanos;
     private volatile boolean closed;
 
-    Peer(Vertx vertx, Scheduler scheduler, Identity self, Registry.Member member, Runnable onChange)
+    Peer(Vertx vertx, Scheduler scheduler, PeerIdentity self, Registry.Member member, Runnable onChange)
             throws GeneralSecurityException {
         this.vertx = vertx;
         this.scheduler = scheduler;
         this.member = member;
         this.onChange = onChange;
-        this.ownPass = self.passOf(self.id, member);
-        this.theirPass = self.passOf(member.id(), member);
-        this.link = ClickHouse.gateway(vertx, member.url(), member.certificate());
-        this.heardNanos = scheduler.nanos();
+        this.ownToken = self.tokenOf(self.id, member);
+        this.peerToken = self.tokenOf(member.id(), member);
+        this.client = ClickHouse.gateway(vertx, member.url(), member.certificate());
+        this.lastHeardNanos = scheduler.nanos();
     }
 
     /** Opens a client's request on this peer, with these headers. The request is reset if the peer's leases expire. */
     public Future<HttpClientRequest> forward(HttpServerRequest request, String uri, MultiMap headers) {
-        return link.open(request.method(), uri, headers.set(PASS, ownPass).set(HOPS, "" + (hopsOf(request) + 1)));
+        return client.open(request.method(), uri, headers.set(TOKEN, ownToken).set(HOPS, "" + (hopsOf(request) + 1)));
     }
 
     static int hopsOf(HttpServerRequest request) {
@@ -80,21 +81,21 @@ public final class Peer {
         return hops != null && hops.matches("\\d") ? Integer.parseInt(hops) : 0;
     }
 
-    /** This gateway's {@link #PASS} for that one. */
-    public String pass() {
-        return ownPass;
+    /** The {@link #TOKEN} that this gateway presents to the peer. */
+    public String token() {
+        return ownToken;
     }
 
-    boolean shows(String pass) {
-        return MessageDigest.isEqual(theirPass.getBytes(UTF_8), pass.getBytes(UTF_8));
+    boolean hasToken(String token) {
+        return MessageDigest.isEqual(peerToken.getBytes(UTF_8), token.getBytes(UTF_8));
     }
 
     Optional<GatewayState> state() {
         return Optional.ofNullable(state);
     }
 
-    boolean isAccountedFor() {
-        return accountedFor;
+    boolean isProbed() {
+        return probed;
     }
 
     boolean isCurrent() {
@@ -102,89 +103,90 @@ public final class Peer {
     }
 
     boolean isSilentFor(Duration time) {
-        return scheduler.hasPassed(time, heardNanos);
+        return scheduler.hasPassed(time, lastHeardNanos);
     }
 
-    /** It has called, so it is worth asking at once. */
-    void stir() {
+    /** To be called when the peer has made a request, which shows that it is up. */
+    void pollSoon() {
         if (state == null) {
             wakeUp.ring();
         }
     }
 
-    void listen() {
+    void pollLoop() {
         int failures = 0;
         while (!closed) {
             long asked = scheduler.nanos();
             try {
                 GatewayState last = state;
-                long known = last == null || isSilentFor(BEAT_TIMEOUT) ? -1 : last.version();
+                long known = last == null || isSilentFor(HEARTBEAT_TIMEOUT) ? -1 : last.version();
                 fetchState(known);
-                heardNanos = asked;
+                lastHeardNanos = asked;
                 failures = 0;
             } catch (IOException | RuntimeException failure) {
-                if (++failures >= FAILURES_TO_LAPSE) {
-                    lapse(failure);
+                if (++failures >= FAILURES_TO_EXPIRE) {
+                    expire(failure);
                     wakeUp.await(scheduler, PROBE_INTERVAL);
                 }
             }
             onChange.run();
         }
-        hangUp();
+        disconnect();
     }
 
     /** Returns at once unless the peer's state still has that version. */
     GatewayState fetchState(long knownVersion) throws IOException {
-        GatewayState fetched = call(new Message.Beat(knownVersion), out -> {}, GatewayState.class, BEAT_TIMEOUT);
-        take(fetched);
+        GatewayState fetched =
+                call(new Message.Heartbeat(knownVersion), out -> {}, GatewayState.class, HEARTBEAT_TIMEOUT);
+        update(fetched);
         return fetched;
     }
 
-    synchronized void take(GatewayState next) {
+    synchronized void update(GatewayState next) {
         GatewayState last = state;
         if (last == null || last.serial() < next.serial()) {
             state = next;
         }
-        accountedFor = true;
+        probed = true;
     }
 
-    private void lapse(Exception failure) {
+    private void expire(Exception failure) {
         GatewayState last = state;
-        if (!closed && (last == null ? !accountedFor : !last.leaving())) {
+        if (!closed && (last == null ? !probed : !last.leaving())) {
             LOG.warn("The gateway at {} does not answer: {}", member.url(), failure.getMessage());
         }
         if (last != null) {
-            hangUp();
-            link = ClickHouse.gateway(vertx, member.url(), member.certificate());
+            disconnect();
+            client = ClickHouse.gateway(vertx, member.url(), member.certificate());
         }
-        accountedFor = true;
+        probed = true;
         onChange.run();
     }
 
-    /** One that is leaving has stopped listening, and still finishes what it has. */
-    private synchronized void hangUp() {
+    /** A peer that is shutting down no longer listens, but still finishes the requests that it has. */
+    private synchronized void disconnect() {
         GatewayState last = state;
         state = null;
-        link.close(last != null && last.leaving() ? LEAVING_GRACE : Duration.ZERO);
+        client.close(last != null && last.leaving() ? LEAVING_GRACE : Duration.ZERO);
     }
 
-    /** @throws GuardException the other gateway's own; any other leaves the outcome unknown */
+    /** @throws GuardException if the peer's guard threw it; any other exception leaves the outcome unknown */
     <T> T call(Message message, Request.Body payload, Class<T> answer, Duration timeout) throws IOException {
         Request request = Request.of("")
-                .header(PASS, ownPass)
-                .header(Wire.CALL, "1")
+                .header(TOKEN, ownToken)
+                .header(PeerCodec.CALL, "1")
                 .timeout(timeout)
                 .bulkBody(out -> {
-                    Wire.write(message, out);
+                    PeerCodec.write(message, out);
                     payload.writeTo(out);
                 });
-        try (Reply reply = link.send(request)) {
-            if (!shows(reply.header(PASS).orElse(""))) {
+        try (Reply reply = client.send(request)) {
+            if (!hasToken(reply.header(TOKEN).orElse(""))) {
                 throw new IOException("another program answers there; check --advertise");
             }
-            return Wire.readAnswer(reply.body().readAllBytes(), answer);
-        } catch (IllegalStateException hungUp) {
-            throw new IOException("its lease has run out", hungUp);
+            return PeerCodec.readAnswer(reply.body().readAllBytes(), answer);
+        } catch (IllegalStateException disconnected) {
+            throw new IOException("its lease has expired", disconnected);
         }
     }
 

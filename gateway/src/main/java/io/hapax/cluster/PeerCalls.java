@@ -10,7 +10,6 @@ import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.rows.Batch;
 import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
-import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -20,47 +19,45 @@ import java.time.Duration;
 import java.util.BitSet;
 import java.util.Optional;
 
-/** Answers another gateway's {@link Message}. The caller has been shown to be one, and has checked its client's rights. */
-public record PeerCalls(Peers peers) {
+/** Serves the {@link Message} of an authenticated peer, which has checked its own client's grants. */
+public record PeerCalls(Peers peers, RowReader rows) {
     /** Reads the rest of the request as rows, and stores them. */
-    public interface Intake {
-        InsertResult store(DedupTable guard, InsertFormat shape, int sizeBytes) throws IOException;
+    public interface RowReader {
+        InsertResult store(DedupTable guard, InsertFormat format, int sizeBytes) throws IOException;
     }
 
-    public byte[] answer(InputStream request, Intake intake) throws IOException {
+    public byte[] answer(InputStream request) throws IOException {
         try {
-            return Wire.answer(serve(Wire.readMessage(request), request, intake));
+            return PeerCodec.answer(serve(PeerCodec.readMessage(request), request));
         } catch (GuardException error) {
-            return Wire.failure(error);
+            return PeerCodec.failure(error);
         } catch (ClickHouseException error) {
-            return Wire.failure(RefusedException.of(error));
+            return PeerCodec.failure(RefusedException.of(error));
         } catch (IOException failure) {
-            return Wire.failure(new UnavailableException("The table's owner could not serve the request", failure));
+            return PeerCodec.failure(
+                    new UnavailableException("The table's owner could not serve the request", failure));
         }
     }
 
-    private Object serve(Message message, InputStream rest, Intake intake) throws IOException {
-        if (message instanceof Message.Beat beat) {
-            return peers.leases().stateAfter(beat.knownVersion(), Peer.BEAT);
+    private Object serve(Message message, InputStream rest) throws IOException {
+        if (message instanceof Message.Heartbeat heartbeat) {
+            return peers.leases().stateAfter(heartbeat.knownVersion(), Peer.HEARTBEAT_INTERVAL);
         }
-        if (message instanceof Message.News news) {
-            peers.hear(news.change());
+        if (message instanceof Message.Notification notification) {
+            peers.onChange(notification.change());
             return true;
         }
-        var errand = (Message.Errand) message;
-        return run(errand.task(), peers.leases().heldGuard(errand.shard(), errand.configVersion()), rest, intake);
+        var call = (Message.TableRequest) message;
+        return run(call.task(), peers.leases().heldGuard(call.shard(), call.configVersion()), rest);
     }
 
-    private Object run(Message.Task task, DedupTable guard, InputStream rest, Intake intake) throws IOException {
+    private Object run(Message.Task task, DedupTable guard, InputStream rest) throws IOException {
         if (task instanceof Message.Submit submit) {
             // Scanned under other columns, a row could have another key, and so belong on another shard.
             if (!guard.schema().equals(submit.scannedUnder())) {
                 throw new StaleSchemaException();
             }
-            return intake.store(
-                    guard,
-                    new InsertFormat(submit.columns(), submit.format(), ByteBuffer.allocate(0), submit.settings()),
-                    submit.sizeBytes());
+            return rows.store(guard, submit.format().withHeader(new byte[0]), submit.sizeBytes());
         }
         if (task instanceof Message.Describe describe) {
             return switch (describe.which()) {
@@ -70,34 +67,28 @@ public record PeerCalls(Peers peers) {
             };
         }
         if (task instanceof Message.Find find) {
-            return find(guard, find, Wire.readKeys(rest));
+            Keys keys = PeerCodec.readKeys(rest);
+            return find.encodedUnder() == null ? guard.knows(keys) : guard.holds(keys, find.encodedUnder());
         }
-        if (task instanceof Message.Vouch vouch) {
-            Keys keys = Wire.readKeys(rest);
-            var shape = new InsertFormat(
-                    vouch.columns(),
-                    vouch.format(),
-                    ByteBuffer.wrap(rest.readNBytes(vouch.headerBytes())),
-                    vouch.settings());
-            return guard.vouch(new AskedRows(shape, keys, ByteBuffer.wrap(rest.readAllBytes())), vouch.encodedUnder());
+        if (task instanceof Message.CheckForOtherShard check) {
+            Keys keys = PeerCodec.readKeys(rest);
+            InsertFormat format =
+                    check.format().withHeader(rest.readNBytes(check.format().headerBytes()));
+            return guard.vouch(
+                    new OpaqueRows(format, keys, ByteBuffer.wrap(rest.readAllBytes())), check.encodedUnder());
         }
         if (task instanceof Message.Refresh refresh) {
-            guard.refresh(Duration.ofMillis(refresh.patienceMillis()));
+            guard.refresh(Duration.ofMillis(refresh.timeoutMillis()));
             return peers.leases().state();
         }
         if (task instanceof Message.Settle settle) {
             return guard.settleDoubt(settle.doubt(), Optional.ofNullable(settle.repair()));
         }
-        return task instanceof Message.Forget ? guard.forget(Wire.readKeys(rest)) : guard.verify();
+        return task instanceof Message.Forget ? guard.forget(PeerCodec.readKeys(rest)) : guard.verify();
     }
 
-    private static BitSet find(DedupTable guard, Message.Find find, Keys keys) throws GuardException {
-        TableSchema schema = find.encodedUnder();
-        return schema == null ? guard.knows(keys) : guard.holds(keys, schema);
-    }
-
-    /** Rows that are only asked about. They are not scanned again, so it writes all of them, whichever are chosen. */
-    private record AskedRows(InsertFormat format, Keys keys, ByteBuffer rows) implements Batch {
+    /** Rows that are looked up and never stored. They are not scanned again, so it always writes all of them. */
+    private record OpaqueRows(InsertFormat format, Keys keys, ByteBuffer rows) implements Batch {
         @Override
         public int sizeBytes() {
             return rows.remaining();

@@ -24,21 +24,22 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
+import org.apache.commons.io.function.IORunnable;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** This gateway among the others that use its ClickHouse. Thread-safe. */
+/** The gateways that use the same ClickHouse, and the calls to them. Thread-safe. */
 public final class Peers implements Membership, AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Peers.class);
-    /** One that is struck off in error enrols again. */
-    private static final Duration STRIKE_OFF_SILENCE = Duration.ofMinutes(10);
+    /** A live gateway that is deregistered by mistake registers again. */
+    private static final Duration DEREGISTER_AFTER = Duration.ofMinutes(10);
 
-    private static final Duration NEWS_TIMEOUT = Duration.ofSeconds(30);
-    /** A request may meet a hand-over on its way, and must not go round for ever. */
+    private static final Duration NOTIFY_TIMEOUT = Duration.ofSeconds(30);
+    /** A request may meet a hand-over on its way, but must not be forwarded in circles. */
     private static final int MAX_HOPS = 3;
 
-    /** What one gateway has changed or found, and the others should not wait for a poll to learn. */
+    /** A change that one gateway tells the others about, so that they need not wait for their next poll. */
     public enum Change {
         TABLES,
         GUARDS,
@@ -47,27 +48,23 @@ public final class Peers implements Membership, AutoCloseable {
         MISPLACED_KEYS
     }
 
-    public interface Listener {
-        void run() throws IOException;
-    }
-
     private record Registration(Registry registry, Registry.Member self) {}
 
     private final Vertx vertx;
     private final Scheduler scheduler;
-    private final Identity identity = new Identity();
+    private final PeerIdentity identity = new PeerIdentity();
     private final Leases leases;
     private final Map<String, Peer> peers = new ConcurrentHashMap<>();
-    private final List<Map.Entry<Change, Listener>> listeners = new CopyOnWriteArrayList<>();
+    private final List<Map.Entry<Change, IORunnable>> listeners = new CopyOnWriteArrayList<>();
     private volatile @Nullable Registration registration;
     private volatile boolean joined;
     private volatile boolean closed;
 
-    /** @param informed as in {@link GatewayState} */
-    public Peers(Vertx vertx, Scheduler scheduler, BooleanSupplier informed) {
+    /** @param knowsGuards as in {@link GatewayState} */
+    public Peers(Vertx vertx, Scheduler scheduler, BooleanSupplier knowsGuards) {
         this.vertx = vertx;
         this.scheduler = scheduler;
-        this.leases = new Leases(identity.id, this, scheduler, informed);
+        this.leases = new Leases(identity.id, this, scheduler, knowsGuards);
     }
 
     public Leases leases() {
@@ -77,12 +74,12 @@ public final class Peers implements Membership, AutoCloseable {
     /**
      * Where the other gateways reach this one.
      *
-     * @param certificate PEM text of the one that it serves there; empty for none
-     * @param idFile names the last run on this gateway's files, which may not have lived to strike itself off
+     * @param certificate PEM text of the certificate that it serves there; empty for none
+     * @param idFile holds the id of the previous run, which may have died without deregistering
      */
     public record Address(URI url, String certificate, Path idFile) {}
 
-    /** No unit is taken before this has returned. Of two gateways that join at once, at least one sees the other. */
+    /** No lease is taken before this has returned. Of two gateways that join at once, at least one sees the other. */
     public void join(Registry registry, Address address) throws IOException {
         var self = new Registry.Member(identity.id, address.url, identity.publicKey(), address.certificate);
         Optional<String> predecessor = Files.exists(address.idFile)
@@ -113,7 +110,7 @@ public final class Peers implements Membership, AutoCloseable {
             own.registry.register(own.self);
         }
         for (Peer peer : List.copyOf(peers.values())) {
-            // One that still answers may only be missing from a replica that lags.
+            // A peer that still answers may be missing only because this replica lags.
             if (listed.remove(peer.member.id()) == null && peer.state().isEmpty()) {
                 peers.remove(peer.member.id());
                 peer.close();
@@ -126,17 +123,17 @@ public final class Peers implements Membership, AutoCloseable {
         try {
             var peer = new Peer(vertx, scheduler, identity, member, leases::wakeUp);
             peers.put(member.id(), peer);
-            scheduler.spawn(peer::listen);
+            scheduler.spawn(peer::pollLoop);
         } catch (GeneralSecurityException | IllegalArgumentException malformed) {
             LOG.warn("Ignoring the gateway {} in hapax.gateways: {}", member.id(), malformed.getMessage());
         }
     }
 
-    /** Strikes off the gateways that have long been silent. */
+    /** Deregisters the gateways that have long been silent. */
     public void prune() throws IOException {
         Registration own = registration;
         for (Peer peer : List.copyOf(peers.values())) {
-            if (own != null && peer.state().isEmpty() && peer.isSilentFor(STRIKE_OFF_SILENCE)) {
+            if (own != null && peer.state().isEmpty() && peer.isSilentFor(DEREGISTER_AFTER)) {
                 own.registry.deregister(peer.member.id());
                 peers.remove(peer.member.id());
                 peer.close();
@@ -145,48 +142,46 @@ public final class Peers implements Membership, AutoCloseable {
     }
 
     /**
-     * The gateway that a {@link Peer#PASS} comes from.
+     * The peer that sent a {@link Peer#TOKEN}.
      *
-     * @throws UnavailableException if it is none's; its sender may be too new to be listed
+     * @throws UnavailableException if no peer has it; its sender may be too new to be listed
      */
-    public Peer authenticate(String pass) throws IOException {
-        String id = pass.split(" ", 2)[0];
+    public Peer authenticate(String token) throws IOException {
+        String id = token.split(" ", 2)[0];
         // A gateway calls itself where another advertises the same address.
         if (!peers.containsKey(id) && !id.equals(identity.id)) {
             reload();
         }
         Peer peer = peers.get(id);
-        if (peer == null || !peer.shows(pass)) {
+        if (peer == null || !peer.hasToken(token)) {
             throw new UnavailableException(
                     id.equals(identity.id)
                             ? "That address leads back to this gateway; give each an --advertise of its own"
-                            : "The header " + Peer.PASS + " is not that of a gateway of this ClickHouse");
+                            : "The header " + Peer.TOKEN + " is not that of a gateway of this ClickHouse");
         }
-        peer.stir();
+        peer.pollSoon();
         return peer;
     }
 
-    /**
-     * Waits until the unit is served, and returns its owner unless that is this gateway.
-     */
+    /** Waits until the shard has an owner, and returns it unless it is this gateway. */
     public Optional<Peer> ownerOf(Lease lease, HttpServerRequest request) throws UnavailableException {
-        return reach(leases.awaitOwner(lease, Leases.OWNER_TIMEOUT), request);
+        return peerFor(leases.awaitOwner(lease, Leases.OWNER_TIMEOUT), request);
     }
 
     /** The gateway that is to create a table of that name, unless it is this one. */
     public Optional<Peer> ddlCoordinatorOf(TableName table, HttpServerRequest request) throws UnavailableException {
-        return reach(leases.ddlCoordinatorOf(table), request);
+        return peerFor(leases.ddlCoordinatorOf(table), request);
     }
 
-    private Optional<Peer> reach(Optional<String> gateway, HttpServerRequest request) throws UnavailableException {
+    private Optional<Peer> peerFor(Optional<String> gateway, HttpServerRequest request) throws UnavailableException {
         Optional<Peer> peer = gateway.map(peers::get);
         if (gateway.isPresent() && (peer.isEmpty() || Peer.hopsOf(request) >= MAX_HOPS)) {
-            throw new UnavailableException("The table is changing hands between gateways");
+            throw new UnavailableException("The table is moving to another gateway");
         }
         return peer;
     }
 
-    /** The address of the unit's owner, if it has one. Never blocks. */
+    /** The address of the shard's owner, if it has one. Never blocks. */
     public Optional<URI> ownerAddress(Lease lease) {
         return lease.isHeld()
                 ? Optional.ofNullable(registration).map(own -> own.self.url())
@@ -195,7 +190,7 @@ public final class Peers implements Membership, AutoCloseable {
                         .map(peer -> peer.member.url());
     }
 
-    /** The addresses of the gateways that are ready to take the unit over warm. Never blocks. */
+    /** The addresses of the standbys that have the shard's keys loaded. Never blocks. */
     public List<URI> standbyAddresses(Lease lease) {
         Stream<URI> own = lease.state(false).filter(held -> held.standing().warm()).stream()
                 .flatMap(held -> Stream.ofNullable(registration))
@@ -209,12 +204,12 @@ public final class Peers implements Membership, AutoCloseable {
         return Stream.concat(own, others).sorted().toList();
     }
 
-    /** Has the listener run when another gateway announces such a change. */
-    public void on(Change change, Listener listener) {
+    /** Runs the listener whenever another gateway announces such a change. */
+    public void on(Change change, IORunnable listener) {
         listeners.add(Map.entry(change, listener));
     }
 
-    void hear(Change change) throws IOException {
+    void onChange(Change change) throws IOException {
         for (var listener : listeners) {
             if (listener.getKey() == change) {
                 listener.getValue().run();
@@ -225,22 +220,23 @@ public final class Peers implements Membership, AutoCloseable {
     /** As {@link #announce}, for this gateway too. Never blocks. */
     public void broadcast(Change change) {
         var unusedHere = GuardFutures.spawn(scheduler, () -> {
-            hear(change);
+            onChange(change);
             return change;
         });
         var unusedThere = announce(change);
     }
 
     /**
-     * Completes once every other gateway has acted on it or failed to, and says whether all have. One that missed it finds
-     * out by polling.
+     * Completes once every peer has acted on the change or failed to, with true if all have acted. A peer that missed
+     * it finds out by polling.
      */
     public CompletableFuture<Boolean> announce(Change change) {
         List<Peer> all = List.copyOf(peers.values());
         CompletableFuture<?>[] calls = all.stream()
-                .filter(peer -> peer.state().isPresent() || !peer.isAccountedFor())
+                .filter(peer -> peer.state().isPresent() || !peer.isProbed())
                 .map(peer -> GuardFutures.spawn(
-                        scheduler, () -> peer.call(new Message.News(change), out -> {}, Boolean.class, NEWS_TIMEOUT)))
+                        scheduler,
+                        () -> peer.call(new Message.Notification(change), out -> {}, Boolean.class, NOTIFY_TIMEOUT)))
                 .toArray(CompletableFuture[]::new);
         return CompletableFuture.allOf(calls)
                 .handle((nothing, failure) -> failure == null && calls.length == all.size());
@@ -252,7 +248,7 @@ public final class Peers implements Membership, AutoCloseable {
                 .filter(peer -> peer.state().isPresent())
                 .map(peer -> GuardFutures.spawn(scheduler, () -> peer.fetchState(-1)))
                 .toArray(CompletableFuture[]::new);
-        scheduler.await(CompletableFuture.allOf(calls), Peer.BEAT);
+        scheduler.await(CompletableFuture.allOf(calls), Peer.HEARTBEAT_INTERVAL);
     }
 
     @Override
@@ -262,7 +258,7 @@ public final class Peers implements Membership, AutoCloseable {
 
     @Override
     public boolean isComplete() {
-        return peers.values().stream().allMatch(Peer::isAccountedFor);
+        return peers.values().stream().allMatch(Peer::isProbed);
     }
 
     @Override

@@ -15,15 +15,15 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Decides who owns each unit and who is its heir. Every gateway works it out for itself, and equal views give equal
- * answers. A unit stays where it is unless its owner is leaving, reaches fewer of its servers than another gateway, or owns
- * two units more than another, which first becomes its heir.
+ * Decides the owner and the standby of each table shard. Every gateway computes this for itself, and equal states give
+ * equal results. A shard moves only if its owner is shutting down, reaches fewer of its servers than another gateway,
+ * or owns two shards more than another, which first becomes its standby.
  */
 final class Placement {
     /**
-     * Where a unit is to be.
+     * Where a shard belongs.
      *
-     * @param owner null while some gateway has yet to learn of the unit, and so may be letting its inserts past
+     * @param owner null while some gateway has yet to learn of the guard, and so may be relaying its inserts
      * @param handOver when the owner is to release it
      * @param contested whether more than one gateway claims it
      */
@@ -32,8 +32,8 @@ final class Placement {
     enum HandOver {
         NEVER,
         NOW,
-        /** Gateways notice a server's going and coming at different times, so one may only seem to reach less. */
-        IF_IT_LASTS
+        /** Gateways notice at different times that a server is down or back, so a difference may be temporary. */
+        AFTER_DELAY
     }
 
     private record Candidate(GatewayState state, LeaseState lease) {
@@ -69,7 +69,7 @@ final class Placement {
         return new Placement(states).assignments();
     }
 
-    /** Orders the gateways differently for each unit; the least comes first. */
+    /** Rendezvous hashing: orders the gateways differently for each shard. The least comes first. */
     static long rank(String gateway, TableShard shard) {
         return Hashing.xxh3_64().hashCharsToLong(gateway + shard);
     }
@@ -87,7 +87,7 @@ final class Placement {
                 .ifPresent(owner -> assign.accept(shard, owner)));
         candidates.forEach((shard, all) -> {
             if (!owners.containsKey(shard) && isKnownToAll(all)) {
-                fittest(all).stream()
+                eligible(all).stream()
                         .min(Comparator.<Candidate, Boolean>comparing(
                                         one -> !one.lease.standing().warm())
                                 .thenComparing(byLoad))
@@ -105,15 +105,15 @@ final class Placement {
 
     private Assignment assignment(Candidate owner, List<Candidate> all) {
         boolean contested = claimants(all).count() > 1;
-        List<Candidate> fittest = fittest(all);
+        List<Candidate> eligible = eligible(all);
         List<Candidate> others =
-                fittest.stream().filter(one -> !one.id().equals(owner.id())).toList();
+                eligible.stream().filter(one -> !one.id().equals(owner.id())).toList();
         if (others.isEmpty()) {
             return new Assignment(owner.id(), null, HandOver.NEVER, contested);
         }
-        boolean unfit = others.size() == fittest.size();
+        boolean ineligible = others.size() == eligible.size();
         Candidate lightest = Collections.min(others, byLoad);
-        if (!unfit && load(owner) - load(lightest) >= 2) {
+        if (!ineligible && load(owner) - load(lightest) >= 2) {
             loads.merge(owner.id(), -1, Integer::sum);
             loads.merge(lightest.id(), 1, Integer::sum);
             return new Assignment(
@@ -123,15 +123,16 @@ final class Placement {
                     contested);
         }
         Candidate standby = Collections.min(others, Comparator.comparingLong(Candidate::rank));
-        HandOver urgency = owner.state.leaving() ? HandOver.NOW : HandOver.IF_IT_LASTS;
-        return new Assignment(owner.id(), standby.id(), unfit ? urgency : HandOver.NEVER, contested);
+        HandOver urgency = owner.state.leaving() ? HandOver.NOW : HandOver.AFTER_DELAY;
+        return new Assignment(owner.id(), standby.id(), ineligible ? urgency : HandOver.NEVER, contested);
     }
 
     private boolean isKnownToAll(List<Candidate> all) {
-        List<Candidate> informed =
-                all.stream().filter(one -> one.state.informed()).toList();
-        return informed.size() == states.stream().filter(GatewayState::informed).count()
-                && informed.stream()
+        List<Candidate> knowsGuards =
+                all.stream().filter(one -> one.state.knowsGuards()).toList();
+        return knowsGuards.size()
+                        == states.stream().filter(GatewayState::knowsGuards).count()
+                && knowsGuards.stream()
                                 .map(one -> one.lease.configVersion())
                                 .distinct()
                                 .count()
@@ -142,9 +143,9 @@ final class Placement {
         return all.stream().filter(one -> one.lease.phase() != Phase.FREE);
     }
 
-    private static List<Candidate> fittest(List<Candidate> all) {
+    private static List<Candidate> eligible(List<Candidate> all) {
         Comparator<Candidate> fitness = Comparator.<Candidate, Boolean>comparing(one -> !one.state.leaving())
-                .thenComparingInt(one -> one.lease.reach());
+                .thenComparingInt(one -> one.lease.reachableServers());
         Candidate best = Collections.max(all, fitness);
         return all.stream().filter(one -> fitness.compare(one, best) == 0).toList();
     }

@@ -13,7 +13,6 @@ import io.hapax.api.VerifyReport;
 import io.hapax.clickhouse.Request;
 import io.hapax.concurrent.Scheduler;
 import io.hapax.rows.Batch;
-import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
 import io.hapax.sql.TableName;
 import io.hapax.types.TableSchema;
@@ -25,16 +24,16 @@ import java.util.BitSet;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
-/** A unit's guard in another gateway. {@link PeerCalls} is the other end. */
+/** The guard of a shard that another gateway owns. {@link PeerCalls} is the other end. */
 record RemoteGuard(Optional<Peer> peer, Lease.Spec spec, Scheduler scheduler) implements DedupTable {
-    /** Verifying and repairing take long, and a gateway that is gone is noticed by its lease. */
+    /** Long, because verifying and repairing take long. A dead owner is detected through its lease. */
     private static final Duration TIMEOUT = Duration.ofHours(6);
 
     private <T> T call(Message.Task task, Request.Body payload, Class<T> answer) throws GuardException {
         String lost = "The gateway that owned " + spec.shard() + " does not answer";
         try {
             return peer.orElseThrow(() -> new MovedException(lost))
-                    .call(new Message.Errand(spec.shard(), spec.configVersion(), task), payload, answer, TIMEOUT);
+                    .call(new Message.TableRequest(spec.shard(), spec.configVersion(), task), payload, answer, TIMEOUT);
         } catch (GuardException itsOwn) {
             throw itsOwn;
         } catch (IOException failure) {
@@ -48,8 +47,7 @@ record RemoteGuard(Optional<Peer> peer, Lease.Spec spec, Scheduler scheduler) im
 
     @Override
     public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
-        InsertFormat shape = batch.format();
-        var task = new Message.Submit(scannedUnder, shape.columns(), shape.name(), shape.settings(), batch.sizeBytes());
+        var task = new Message.Submit(scannedUnder, Message.Format.of(batch.format()), batch.sizeBytes());
         return GuardFutures.spawn(scheduler, () -> call(task, out -> writeRows(batch, out), InsertResult.class));
     }
 
@@ -75,8 +73,8 @@ record RemoteGuard(Optional<Peer> peer, Lease.Spec spec, Scheduler scheduler) im
     public void refresh(Duration timeout) {
         var refreshed = GuardFutures.spawn(
                         scheduler, () -> call(new Message.Refresh(timeout.toMillis()), GatewayState.class))
-                .thenAccept(state -> peer.orElseThrow().take(state));
-        scheduler.await(refreshed, timeout.plus(Peer.BEAT));
+                .thenAccept(state -> peer.orElseThrow().update(state));
+        scheduler.await(refreshed, timeout.plus(Peer.HEARTBEAT_INTERVAL));
     }
 
     @Override
@@ -106,36 +104,28 @@ record RemoteGuard(Optional<Peer> peer, Lease.Spec spec, Scheduler scheduler) im
 
     @Override
     public Verdicts vouch(Batch batch, TableSchema encodedUnder) throws GuardException {
-        InsertFormat shape = batch.format();
         Request.Body payload = out -> {
-            Wire.write(batch.keys(), out);
+            PeerCodec.write(batch.keys(), out);
             writeRows(batch, out);
         };
         return call(
-                new Message.Vouch(
-                        encodedUnder,
-                        shape.columns(),
-                        shape.name(),
-                        shape.settings(),
-                        shape.header().remaining()),
+                new Message.CheckForOtherShard(encodedUnder, Message.Format.of(batch.format())),
                 payload,
                 Verdicts.class);
     }
 
     private static void writeRows(Batch batch, OutputStream out) throws IOException {
-        var all = new BitSet();
-        all.set(0, batch.keys().count());
         Channels.newChannel(out).write(batch.format().header().duplicate());
-        batch.write(all, out);
+        batch.writeAll(out);
     }
 
     private BitSet find(Message.Find task, Keys keys) throws GuardException {
-        return call(task, out -> Wire.write(keys, out), BitSet.class);
+        return call(task, out -> PeerCodec.write(keys, out), BitSet.class);
     }
 
     @Override
     public int forget(Keys keys) throws GuardException {
-        return call(new Message.Forget(), out -> Wire.write(keys, out), Integer.class);
+        return call(new Message.Forget(), out -> PeerCodec.write(keys, out), Integer.class);
     }
 
     @Override

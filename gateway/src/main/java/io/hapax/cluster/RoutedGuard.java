@@ -24,8 +24,8 @@ import java.util.function.BiConsumer;
 import java.util.function.Supplier;
 
 /**
- * A unit's guard in whichever gateway owns it. A call that finds the unit gone is made again at its next owner, so a request
- * outlasts a hand-over, even in the middle of its body.
+ * A shard's guard in whichever gateway owns it. A call that finds the shard moved is retried at the new owner, so a
+ * request survives a hand-over even in the middle of its body.
  */
 record RoutedGuard(Leases leases, Lease lease) implements DedupTable {
     private static final Duration RETRY_INTERVAL = Duration.ofMillis(50);
@@ -65,7 +65,7 @@ record RoutedGuard(Leases leases, Lease lease) implements DedupTable {
         Call<InsertResult> submitting =
                 owner -> GuardFutures.get(scheduler, owner.submit(batch, scannedUnder, arrival));
         if (options().mode() == GuardOptions.Mode.OBSERVE) {
-            // Rows that a first attempt had stored would be stored again.
+            // No retry, which would store again the rows that the first attempt had stored.
             return GuardFutures.spawn(scheduler, () -> submitting.on(owner(Leases.OWNER_TIMEOUT)));
         }
         Supplier<CompletableFuture<InsertResult>> anywhere =
@@ -76,7 +76,7 @@ record RoutedGuard(Leases leases, Lease lease) implements DedupTable {
         // The usual case takes no further thread.
         var answer = new CompletableFuture<InsertResult>();
         // Not composed, which would wrap the failure.
-        BiConsumer<InsertResult, Throwable> pass = (receipt, failure) -> {
+        BiConsumer<InsertResult, Throwable> complete = (receipt, failure) -> {
             if (failure == null) {
                 answer.complete(receipt);
             } else {
@@ -85,9 +85,9 @@ record RoutedGuard(Leases leases, Lease lease) implements DedupTable {
         };
         var unused = local().submit(batch, scannedUnder, arrival).whenComplete((receipt, failure) -> {
             if (failure instanceof MovedException) {
-                var unusedToo = anywhere.get().whenComplete(pass);
+                var unusedToo = anywhere.get().whenComplete(complete);
             } else {
-                pass.accept(receipt, failure);
+                complete.accept(receipt, failure);
             }
         });
         return answer;
@@ -126,7 +126,7 @@ record RoutedGuard(Leases leases, Lease lease) implements DedupTable {
                 owner(left.get()).refresh(left.get());
             }
         } catch (UnavailableException unowned) {
-            // The status says as much.
+            // The status reports this.
         }
     }
 
@@ -170,7 +170,7 @@ record RoutedGuard(Leases leases, Lease lease) implements DedupTable {
         return atOwner(DedupTable::verify);
     }
 
-    /** Not made again: a repair may have been done in part. */
+    /** Not retried, because a repair may have been done in part. */
     @Override
     public boolean settleDoubt(String id, Optional<Doubt.Repair> repair) throws GuardException {
         return owner(Leases.OWNER_TIMEOUT).settleDoubt(id, repair);

@@ -1,6 +1,6 @@
 /**
- * Several gateways: how they find each other, which owns what, and how the others reach it. Nothing here is needed for
- * exactness, which comes from the guards' fence alone.
+ * Lets several gateways share one ClickHouse: membership and heartbeats, a lease for each table shard, and calls to a
+ * shard's owner. Leases only keep gateways from competing; exactness comes from the writers' fence alone.
  */
 @NullMarked
 package io.hapax.cluster;

@@ -39,7 +39,7 @@ abstract class BlockInput extends BulkInput {
         }
     }
 
-    /** Reads on, and calls {@link #publish} if that yields bytes. Returns false at a proper end. */
+    /** Decodes the next block, and calls {@link #publish} if that yields bytes. Returns false at a clean end. */
     abstract boolean nextBlock() throws IOException;
 
     final void publish(int from, int to) {

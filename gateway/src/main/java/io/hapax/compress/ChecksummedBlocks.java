@@ -1,6 +1,7 @@
 package io.hapax.compress;
 
 import com.github.luben.zstd.Zstd;
+import io.hapax.compress.CompressionException.Kind;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -86,10 +87,12 @@ final class ChecksummedBlocks extends BlockInput {
                 : Zstd.decompressByteArray(output, 0, decodedSize, input, DATA_AT, dataSize);
     }
 
-    private static int bounded(int size) throws CompressionException.TooLarge {
+    private static int bounded(int size) throws CompressionException {
         if (Integer.toUnsignedLong(size) > Compression.MAX_BLOCK_BYTES) {
-            throw new CompressionException.TooLarge("a block of " + Integer.toUnsignedString(size)
-                    + " bytes is larger than " + (Compression.MAX_BLOCK_BYTES >> 20) + " MiB");
+            throw new CompressionException(
+                    Kind.TOO_LARGE,
+                    "a block of " + Integer.toUnsignedString(size) + " bytes is larger than "
+                            + (Compression.MAX_BLOCK_BYTES >> 20) + " MiB");
         }
         return size;
     }

@@ -32,21 +32,22 @@ public final class Compression {
      * throws a {@link CompressionException}, or whatever reading {@code body} threw. Close it to free native memory.
      */
     public static InputStream decode(InputStream body, @Nullable String contentEncoding, boolean checksummedBlocks)
-            throws CompressionException.UnknownEncoding {
+            throws CompressionException {
         Encoding encoding = Encoding.named(contentEncoding);
         if (encoding == null && !checksummedBlocks) {
             return body;
         }
-        Source wire = new Source(body, encoding == null ? Long.MAX_VALUE : MAX_IDLE_BYTES);
-        Source blocks = wire;
+        CountingSource wire = new CountingSource(body, encoding == null ? Long.MAX_VALUE : MAX_IDLE_BYTES);
+        CountingSource blocks = wire;
         if (encoding != null) {
-            InputStream decoded = new Layer(encoding.header(), encoding::decode, wire, wire, new DecoderMemory());
+            InputStream decoded =
+                    new DecodingStream(encoding.header(), encoding::decode, wire, wire, new DecoderMemory());
             if (!checksummedBlocks) {
                 return decoded;
             }
-            blocks = new Source(decoded, Long.MAX_VALUE);
+            blocks = new CountingSource(decoded, Long.MAX_VALUE);
         }
-        return new Layer("decompress=1", ChecksummedBlocks::new, blocks, wire, new DecoderMemory());
+        return new DecodingStream("decompress=1", ChecksummedBlocks::new, blocks, wire, new DecoderMemory());
     }
 
     /**

@@ -1,5 +1,6 @@
 package io.hapax.compress;
 
+import io.hapax.compress.CompressionException.Kind;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.Arrays;
@@ -28,14 +29,16 @@ final class DecoderMemory extends ArrayCache implements AutoCloseable {
         this.totalBytes = totalBytes;
     }
 
-    /** A larger array with the same content, which takes this one's place. */
+    /** Returns a larger copy of the array, and accounts for it in the array's place. */
     byte[] grow(byte[] array, int length) throws IOException {
         if (length > totalBytes - heldBytes) {
-            throw new CompressionException.TooLarge("decoding the body takes more than " + (totalBytes >> 20)
-                    + " MiB, a third of the gateway's heap; compress it with a smaller window or smaller blocks");
+            throw new CompressionException(
+                    Kind.TOO_LARGE,
+                    "decoding the body takes more than " + (totalBytes >> 20)
+                            + " MiB, a third of the gateway's heap; compress it with a smaller window or smaller blocks");
         }
         if (!unused.tryAcquire(length)) {
-            throw new CompressionException.Busy("other bodies take all the memory for decoding; try again later");
+            throw new CompressionException(Kind.BUSY, "other bodies take all the memory for decoding; try again later");
         }
         heldBytes += length;
         var larger = Arrays.copyOf(array, length);

@@ -7,6 +7,7 @@ import com.aayushatharva.brotli4j.encoder.Encoder;
 import com.github.luben.zstd.RecyclingBufferPool;
 import com.github.luben.zstd.ZstdInputStream;
 import com.github.luben.zstd.ZstdOutputStream;
+import io.hapax.compress.CompressionException.Kind;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -50,7 +51,7 @@ enum Encoding {
     }
 
     /** Null if the body is not encoded. */
-    static @Nullable Encoding named(@Nullable String contentEncoding) throws CompressionException.UnknownEncoding {
+    static @Nullable Encoding named(@Nullable String contentEncoding) throws CompressionException {
         return switch (contentEncoding == null ? "" : contentEncoding.toLowerCase(Locale.ROOT)) {
             case "", "none", "auto" -> null;
             case "zstd", "zst" -> ZSTD;
@@ -64,13 +65,14 @@ enum Encoding {
             default -> {
                 List<String> known =
                         Arrays.stream(values()).map(Encoding::header).toList();
-                throw new CompressionException.UnknownEncoding(
+                throw new CompressionException(
+                        Kind.UNKNOWN_ENCODING,
                         "Unknown compression method '" + contentEncoding + "'. Content-Encoding is one of " + known);
             }
         };
     }
 
-    /** Like ClickHouse, heeds a weight only if it is zero. */
+    /** As in ClickHouse, a weight matters only if it is zero. */
     static @Nullable Encoding preferred(String acceptEncoding) {
         Map<String, Boolean> accepted = new HashMap<>();
         for (String item : acceptEncoding.toLowerCase(Locale.ROOT).split(",", -1)) {

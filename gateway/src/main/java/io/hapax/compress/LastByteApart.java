@@ -5,8 +5,8 @@ import java.io.IOException;
 import java.io.InputStream;
 
 /**
- * Hands over the last byte of each read in a read of its own. zstd-jni forgets that it has finished a frame only when
- * it reads again, so it would take a cut frame for a clean end if that came in one read with the frame before it.
+ * Returns the last byte of each read in a read of its own. zstd-jni resets its end-of-frame flag only when it reads
+ * again, so it would take a truncated frame for a clean end if that came in one read with the frame before it.
  */
 final class LastByteApart extends BulkInput {
     private final InputStream in;

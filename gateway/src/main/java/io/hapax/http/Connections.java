@@ -11,13 +11,13 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 
 /**
- * Limits the number of clients' connections, and closes those that have no request in progress for too long. A
- * connection that waits for a long query is not idle. Thread-safe.
+ * Limits the number of client connections, and closes idle ones. A connection that waits for a long query is not idle.
+ * Thread-safe.
  */
 final class Connections implements AutoCloseable {
     private static final long BUSY = Long.MAX_VALUE;
 
-    /** How long a connection past the limit may take to send the request that it is refused on. */
+    /** How long a connection over the limit gets to send its request, which is then refused. */
     private static final Duration SURPLUS_TIMEOUT = Duration.ofSeconds(2);
 
     private final Vertx vertx;

@@ -13,12 +13,13 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import org.apache.commons.io.IOUtils;
+import org.apache.commons.io.function.IORunnable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * ClickHouse cannot read detached parts, so the gateway keeps the hashes of the keys that it has seen detached, in
- * temporary files, to check their ATTACH. They are a cache: without them the ATTACH is refused. Thread-safe.
+ * ClickHouse cannot read detached parts. To check an ATTACH, the gateway keeps the key hashes of the parts that were
+ * detached through it, in temporary files. Without them the ATTACH is refused. Thread-safe.
  */
 final class DetachedKeys {
     private static final Logger LOG = LoggerFactory.getLogger(DetachedKeys.class);
@@ -28,7 +29,7 @@ final class DetachedKeys {
     /** This bounds the number of open files. */
     private static final int MIN_WEIGHT = 8 << 20;
 
-    /** A part's name may be used again, though hardly with the same size in the same second. */
+    /** Part names can repeat, so size and time are part of a part's identity. */
     private static final String IDENTITY = "(name, bytes_on_disk, toUnixTimestamp(modification_time))";
 
     private record Detached(TableName table, List<String> key, Set<String> parts) {}
@@ -40,7 +41,7 @@ final class DetachedKeys {
             .build();
 
     /** Runs a DETACH, and keeps the keys that it takes out of the table if it can. */
-    void remember(TableRows rows, Selector selector, Transfers.Step detach) throws IOException {
+    void remember(TableKeys rows, Selector selector, IORunnable detach) throws IOException {
         var spool = new Spool();
         boolean kept = false;
         try {
@@ -60,14 +61,14 @@ final class DetachedKeys {
     }
 
     /** Returns the parts that are detached already, or nothing if the keys could not be read. */
-    private static Optional<List<String>> read(TableRows rows, Selector selector, Spool into) {
+    private static Optional<List<String>> read(TableKeys rows, Selector selector, Spool into) {
         try {
-            String active = "active AND " + TableRows.where(selector, "name", "partition_id");
+            String active = "active AND " + TableKeys.where(selector, "name", "partition_id");
             if (Long.parseLong(rows.parts("parts", "sum(rows)", active).get(0)) > MAX_ROWS) {
                 return Optional.empty();
             }
-            String sql = rows.hashes(TableRows.where(selector)) + " FORMAT RowBinary";
-            try (Reply reply = rows.clickHouse().send(TableRows.request(sql))) {
+            String sql = rows.hashes(TableKeys.where(selector)) + " FORMAT RowBinary";
+            try (Reply reply = rows.clickHouse().send(TableKeys.request(sql))) {
                 reply.body().transferTo(into);
             }
             return Optional.of(detached(rows, selector));
@@ -77,14 +78,14 @@ final class DetachedKeys {
         }
     }
 
-    /** Those that an ATTACH would take. */
-    private static List<String> detached(TableRows rows, Selector selector) throws IOException {
-        String chosen = TableRows.where(selector, "name", "partition_id");
+    /** The detached parts that an ATTACH would take. */
+    private static List<String> detached(TableKeys rows, Selector selector) throws IOException {
+        String chosen = TableKeys.where(selector, "name", "partition_id");
         return rows.parts("detached_parts", IDENTITY, "ifNull(reason, '') = '' AND " + chosen);
     }
 
-    /** The hashes of the keys in the detached parts, as RowBinary, unless some of them are unknown. */
-    Optional<List<Spool>> of(TableRows rows, Selector selector) throws IOException {
+    /** The hashes of the keys in the detached parts, as RowBinary. Throws if some are unknown. */
+    List<Spool> of(TableKeys rows, Selector selector) throws IOException {
         var unknown = new HashSet<>(detached(rows, selector));
         var found = new ArrayList<Spool>();
         hashes.asMap().forEach((detached, spool) -> {
@@ -95,6 +96,12 @@ final class DetachedKeys {
                 found.add(spool);
             }
         });
-        return unknown.isEmpty() ? Optional.of(found) : Optional.empty();
+        if (!unknown.isEmpty()) {
+            throw BypassCheck.refusal(
+                    rows.table(),
+                    "the keys of these detached parts are unknown, since this gateway did not detach them;"
+                            + " attach them on ClickHouse directly, and run hapax verify");
+        }
+        return found;
     }
 }

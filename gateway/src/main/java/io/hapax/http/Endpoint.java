@@ -10,10 +10,10 @@ import java.util.regex.Pattern;
 
 /** What a request's method and path ask of ClickHouse. */
 sealed interface Endpoint {
-    /** ClickHouse serves it to anyone, and runs no statement for it. */
+    /** A static page or a ping, which needs no login and runs no statement. */
     record Page() implements Endpoint {}
 
-    /** It runs the statement in the request, or is read-only by its method. */
+    /** Runs the statement in the request. GET and HEAD are read-only. */
     record Query() implements Endpoint {}
 
     /**
@@ -23,7 +23,7 @@ sealed interface Endpoint {
      */
     record Upload(List<Destination.Table> tables) implements Endpoint {}
 
-    /** What it does is up to the server's configuration or release. */
+    /** A custom handler, whose effect depends on the server's configuration or release. */
     record Handler() implements Endpoint {}
 
     Pattern PAGE = Pattern.compile("/(ping|replicas_status|play|dashboard|binary|merges|js/[\\w.-]+|favicon\\.ico)");

@@ -11,6 +11,7 @@ import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.UrlParameters;
 import io.hapax.cluster.Peer;
+import io.hapax.cluster.PeerCodec;
 import io.hapax.compress.Compression;
 import io.hapax.compress.CompressionException;
 import io.hapax.streams.BlockingInput;
@@ -26,13 +27,15 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Objects;
 import java.util.Set;
+import java.util.UUID;
 import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * One request and the gateway's own answer to it. It is created on the connection's event loop; from then on one
- * thread at a time works on it.
+ * One HTTP request and its response. It is created on the connection's event loop; from then on one thread at a time
+ * works on it.
  */
 public final class Exchange {
     private static final Logger LOG = LoggerFactory.getLogger(Exchange.class);
@@ -45,6 +48,7 @@ public final class Exchange {
     public UrlParameters parameters = UrlParameters.NONE;
 
     private final ArrayDeque<AutoCloseable> held = new ArrayDeque<>();
+    private @Nullable String queryId;
 
     Exchange(HttpServerRequest request, Duration clientTimeout) {
         this.request = request;
@@ -52,7 +56,7 @@ public final class Exchange {
         this.body = new BlockingInput(request, clientTimeout, 0);
     }
 
-    /** Keeps something until just before the answer ends, so that the client's next request finds it free. */
+    /** Closes the resource just before the response ends, so that the client's next request finds it free. */
     synchronized <T extends AutoCloseable> T hold(T resource) {
         held.push(resource);
         return resource;
@@ -68,22 +72,38 @@ public final class Exchange {
         }
     }
 
+    /** Whether another gateway makes this request in its own name. */
+    boolean isPeerCall() {
+        return request.headers().contains(PeerCodec.CALL);
+    }
+
     String clientAddress() {
         return request.remoteAddress().hostAddress();
     }
 
-    /** What ClickHouse's log and its forwarded-address checks take for the client. */
+    /** The X-Forwarded-For header, by which ClickHouse logs and checks the client's address. */
     public String forwardedFor() {
         var hops = new ArrayList<>(request.headers().getAll("X-Forwarded-For"));
-        // A gateway that passes a request on has added its client.
-        if (!request.headers().contains(Peer.PASS)) {
+        // A forwarding gateway has already added its client.
+        if (!request.headers().contains(Peer.TOKEN)) {
             hops.add(clientAddress());
         }
         return String.join(", ", hops);
     }
 
+    /** The client's, or a new one. */
+    String queryId() {
+        if (queryId == null) {
+            queryId = parameters
+                    .get("query_id")
+                    .filter(id -> !id.isEmpty())
+                    .orElseGet(() -> UUID.randomUUID().toString());
+        }
+        return queryId;
+    }
+
     void succeed(MultiMap headers) {
-        succeed(headers, new byte[0]);
+        succeed(headers.set("X-ClickHouse-Query-Id", headerText(queryId())), new byte[0]);
     }
 
     void succeed(MultiMap headers, byte[] content) {
@@ -114,7 +134,7 @@ public final class Exchange {
         answer(error.status(), headers, Compression.encode(text, encoding, parameters.isOn("compress")));
     }
 
-    /** The rest of the body is read and dropped, since most clients listen only once they have sent it all. */
+    /** The rest of the body is discarded, since most clients read the response only after sending all of it. */
     private void answer(int status, MultiMap headers, byte[] content) {
         release();
         body.close();
@@ -132,7 +152,7 @@ public final class Exchange {
         return new String(CONTROL.matcher(text).replaceAll(" ").strip().getBytes(UTF_8), ISO_8859_1);
     }
 
-    /** Some shippers discard a batch on any 4xx, so nothing that may pass by itself gets one. */
+    /** Some log shippers discard a batch on any 4xx, so a temporary failure never gets one. */
     private static ClickHouseException asError(Throwable failure) {
         String reason = String.valueOf(failure.getMessage()).replaceFirst("\\.$", "");
         if (failure instanceof ClickHouseException error) {
@@ -150,15 +170,13 @@ public final class Exchange {
         if (failure instanceof GuardException) {
             return ErrorCode.NETWORK_ERROR.because(reason);
         }
-        if (failure instanceof CompressionException.UnknownEncoding) {
-            return ErrorCode.NOT_IMPLEMENTED.because(reason);
-        }
-        if (failure instanceof CompressionException.Busy) {
-            return ErrorCode.TOO_MANY_SIMULTANEOUS_QUERIES.because(reason);
-        }
-        if (failure instanceof CompressionException) {
-            boolean tooLarge = failure instanceof CompressionException.TooLarge;
-            return (tooLarge ? ErrorCode.LIMIT_EXCEEDED : ErrorCode.CANNOT_DECOMPRESS).because(reason);
+        if (failure instanceof CompressionException undecodable) {
+            return switch (undecodable.kind) {
+                case UNKNOWN_ENCODING -> ErrorCode.NOT_IMPLEMENTED.because(reason);
+                case CORRUPT -> ErrorCode.CANNOT_DECOMPRESS.because(reason);
+                case BUSY -> ErrorCode.TOO_MANY_SIMULTANEOUS_QUERIES.because(reason);
+                case TOO_LARGE -> ErrorCode.LIMIT_EXCEEDED.because(reason);
+            };
         }
         if (failure instanceof IOException) {
             return ErrorCode.NETWORK_ERROR.because("the request did not get through: " + reason);

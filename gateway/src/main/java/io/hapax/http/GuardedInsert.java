@@ -1,15 +1,11 @@
 package io.hapax.http;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import io.hapax.api.DedupTable;
-import io.hapax.api.GuardStatus;
 import io.hapax.api.InsertResult;
 import io.hapax.audit.AuditTable;
 import io.hapax.auth.Accounts;
 import io.hapax.auth.Caller;
-import io.hapax.clickhouse.ClickHouse;
-import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.auth.ClientContext;
 import io.hapax.ingest.Ingest;
 import io.hapax.ingest.Insert;
 import io.hapax.ingest.InsertSettings;
@@ -17,152 +13,87 @@ import io.hapax.rows.InsertFormat;
 import io.hapax.sql.Sql;
 import io.hapax.sql.Statement;
 import io.hapax.sql.TableName;
-import io.hapax.sql.Tokenizer;
 import io.hapax.types.Column;
 import io.hapax.upsert.PrimaryKeyTable;
 import io.vertx.core.MultiMap;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Collectors;
 
-/** One insert into a guarded table: checked under the client's account, stored by the guard, answered as ClickHouse would. */
+/**
+ * One insert into a guarded table: checked under the client's account, stored by the guard, and answered as ClickHouse
+ * would answer it.
+ *
+ * @param context the client's, under all the statement's settings
+ * @param shardTable the table behind a Distributed one
+ */
 record GuardedInsert(
-        ClickHouse clickHouse,
         Accounts accounts,
         Ingest ingest,
-        Call call,
+        ClientRequest request,
         Statement.Insert statement,
+        ClientContext context,
         DedupTable guard,
         Optional<PrimaryKeyTable> primaryKey,
-        Optional<TableName> onShards) {
+        Optional<TableName> shardTable) {
     private static final int MAX_WARNING_CHARS = 2000;
     private static final String TOKEN = "insert_deduplication_token";
 
-    /** @param standing the client's, under {@link #settingsOf} the statement */
-    void run(Accounts.Standing standing) throws IOException {
+    void run() throws IOException {
         long started = System.nanoTime();
         long arrival = guard.arrive();
-        Caller caller = call.caller().with(statement.settings());
-        String target = guard.table().quoted() + columnList();
-        MultiMap lasting = primaryKey.isPresent()
-                ? accounts.permitView(caller, standing, target)
-                : accounts.permit(caller, standing, target);
-        if (onShards.isPresent()) {
-            accounts.permitIfThere(caller, standing, onShards.get(), columnList());
+        Caller caller = request.caller().with(statement.settings());
+        MultiMap reusable =
+                accounts.checkInsert(caller, context, guard.table().quoted() + columnList(), primaryKey.isPresent());
+        if (shardTable.isPresent()) {
+            accounts.checkShardInsert(caller, context, shardTable.get(), columnList());
         }
         var sender = ClientQueries.of(
-                clickHouse,
-                call,
-                primaryKey.isPresent() ? caller.with(InsertSettings.REFUSING_NULLS) : caller,
-                standing);
+                request, primaryKey.isPresent() ? caller.with(InsertSettings.REFUSING_NULLS) : caller, context);
         var removed = new RemovedRows(guard);
-        InsertSettings settings = ingest.settings(standing.settings());
+        InsertSettings settings = ingest.settings(context.settings());
         var insert = new Insert(
                 removed,
                 arrival,
                 columns(caller, arrival),
-                Bypasses.observes(guard) ? settings.observing() : settings,
+                guard.options().observes() ? settings.observing() : settings,
                 sender);
-        InsertResult receipt;
+
+        InsertResult result;
         try {
-            receipt = store(
-                    insert.into(primaryKey, token(call.caller().with(settingsOf(statement)), standing)), standing);
+            result = store(insert.into(
+                    primaryKey, deduplicationToken(request.caller().with(statement.allSettings()), context)));
         } finally {
-            closeSessionIfAsked(caller);
+            if (caller.inSession() && request.exchange().parameters.isOn("close_session")) {
+                caller.clickHouse().text(caller.request("SELECT 1").with("close_session", "1"));
+            }
         }
-        MultiMap headers = headers(lasting, sender.queryId(), shownTo(caller, receipt), System.nanoTime() - started);
-        if (receipt.removed() > 0) {
-            call.exchange().fail(removed.conflict(clickHouse, receipt), headers);
+        MultiMap headers =
+                summary(visibleTo(caller, result), System.nanoTime() - started).addAll(reusable);
+        if (result.removed() > 0) {
+            request.exchange().fail(removed.conflict(caller.clickHouse(), result), headers);
         } else {
-            call.exchange().succeed(headers);
+            request.exchange().succeed(headers);
         }
     }
 
     /** The count of differing rows would let an account that can only insert guess the stored values. */
-    private InsertResult shownTo(Caller caller, InsertResult receipt) {
-        String check =
-                "CHECK GRANT SELECT ON " + AuditTable.beside(guard.table()).quoted();
+    private InsertResult visibleTo(Caller caller, InsertResult result) {
         try {
-            if (receipt.differing() == 0
-                    || clickHouse
-                            .text(caller.withoutNoise().request(check).header("X-ClickHouse-Format", "TSV"))
-                            .equals("1")) {
-                return receipt;
-            }
+            return result.differing() == 0 || caller.holds("SELECT", AuditTable.beside(guard.table()))
+                    ? result
+                    : result.withDiffering(0);
         } catch (IOException unknown) {
-            // The rows are stored, so the insert must not fail for the sake of a count.
-        }
-        return receipt.withDiffering(0);
-    }
-
-    /**
-     * Whether a guard that only observes would refuse the insert, delay it, or store other rows than ClickHouse would. It is
-     * then relayed, and the guard learns its keys from the table.
-     */
-    static boolean isInTheWayOf(DedupTable observer, Ingest ingest, Caller caller, Accounts.Standing standing)
-            throws IOException {
-        GuardStatus.State state = observer.status().state();
-        if ((state != GuardStatus.State.READY && state != GuardStatus.State.STANDING_BY)
-                || !token(caller, standing).isEmpty()) {
-            return true;
-        }
-        try {
-            ingest.settings(standing.settings());
-            return false;
-        } catch (ClickHouseException refused) {
-            return true;
+            // The rows are stored, so the insert must not fail over a count.
+            return result.withDiffering(0);
         }
     }
 
-    private static String token(Caller caller, Accounts.Standing standing) {
-        return caller.settings().getOrDefault(TOKEN, standing.settings().getOrDefault(TOKEN, ""));
-    }
-
-    /** ClickHouse applies the SETTINGS that end an insert's query to the insert as well. */
-    static Map<String, String> settingsOf(Statement.Insert statement) {
-        if (!(statement.source() instanceof Statement.Select select)) {
-            return statement.settings();
-        }
-        byte[] text = select.text().getBytes(UTF_8);
-        var tokens = new Tokenizer(text, 0, text.length, true);
-        int clause = text.length;
-        tokens.next();
-        for (int depth = 0; tokens.hasToken(); tokens.next()) {
-            depth += tokens.is('(') ? 1 : tokens.is(')') ? -1 : 0;
-            clause = depth == 0 && tokens.is("SETTINGS") ? tokens.start() : clause;
-        }
-        var settings = new LinkedHashMap<String, String>();
-        byte[] alone = ("INSERT INTO t " + new String(text, clause, text.length - clause, UTF_8) + " FORMAT Native")
-                .getBytes(UTF_8);
-        if (Statement.parse(alone, alone.length, true, Map.of()) instanceof Statement.Insert parsed) {
-            settings.putAll(parsed.settings());
-        }
-        settings.putAll(statement.settings());
-        return settings;
-    }
-
-    /** ClickHouse would refuse the gateway's own setting among a query's. */
-    private static String withoutReload(String query) {
-        byte[] text = query.getBytes(UTF_8);
-        var tokens = new Tokenizer(text, 0, text.length, true);
-        for (tokens.next(); tokens.hasToken(); tokens.next()) {
-            Tokenizer name = tokens.peek();
-            if ((tokens.is("SETTINGS") || tokens.is(','))
-                    && name.isName()
-                    && name.text().equals(InsertFormat.RELOAD)
-                    && name.peek().is('=')) {
-                Tokenizer after = name.peek().peek().peek();
-                boolean more = after.is(',');
-                int end = more ? after.end() : after.previousEnd();
-                return new String(text, 0, more ? name.start() : tokens.start(), UTF_8)
-                        + new String(text, end, text.length - end, UTF_8);
-            }
-        }
-        return query;
+    static String deduplicationToken(Caller caller, ClientContext context) {
+        return caller.settings().getOrDefault(TOKEN, context.settings().getOrDefault(TOKEN, ""));
     }
 
     private String columnList() {
@@ -173,7 +104,7 @@ record GuardedInsert(
         return names.isEmpty() ? "" : " (" + Sql.identifiers(names) + ")";
     }
 
-    /** ClickHouse expands matchers over a stand-in for the table, which an account without SELECT may read too. */
+    /** ClickHouse expands matchers such as {@code * EXCEPT a} over a subquery, which needs no SELECT grant. */
     private List<String> columns(Caller caller, long arrival) throws IOException {
         if (!(statement.columns() instanceof Statement.Matched matched)) {
             return ((Statement.Named) statement.columns()).names();
@@ -184,36 +115,31 @@ record GuardedInsert(
                         .filter(Column::insertedByDefault)
                         .map(Column::name)
                         .toList();
-        String standIn =
+        String columns =
                 all.stream().map(column -> "0 AS " + Sql.identifier(column)).collect(Collectors.joining(", "));
         String table = Sql.identifier(guard.table().table());
-        return accounts.columnNames(caller, Map.of(), matched.text() + "\nFROM (SELECT " + standIn + ") AS " + table);
+        return caller.columnNames(matched.text() + "\nFROM (SELECT " + columns + ") AS " + table, Map.of());
     }
 
-    private InsertResult store(Insert insert, Accounts.Standing standing) throws IOException {
-        Payload payload = call.payload();
+    private InsertResult store(Insert insert) throws IOException {
+        RequestBody body = request.body();
         if (statement.source() instanceof Statement.Select select) {
             Statement.Data input = select.input();
-            String query = withoutReload(select.text());
+            String query = select.withoutSetting(InsertFormat.RELOAD).text();
             return input == null
-                    ? ingest.storeResult(insert, query, null, payload.rowsFrom(0))
+                    ? ingest.storeResult(insert, query, null, body.rowsFrom(0))
                     : ingest.storeResult(
-                            insert, query, standing.inputFormat(input.format()), payload.rowsFrom(input.offset()));
+                            insert, query, context.inputFormat(input.format()), body.rowsFrom(input.offset()));
         }
         var data = (Statement.Data) statement.source();
-        return ingest.store(insert, standing.inputFormat(data.format()), payload.rowsFrom(data.offset()));
+        return ingest.store(insert, context.inputFormat(data.format()), body.rowsFrom(data.offset()));
     }
 
-    private void closeSessionIfAsked(Caller caller) throws IOException {
-        if (caller.inSession() && call.exchange().parameters.isOn("close_session")) {
-            clickHouse.text(caller.request("SELECT 1").with("close_session", "1"));
-        }
-    }
-
-    static MultiMap headers(MultiMap lasting, String queryId, InsertResult receipt, long elapsedNanos) {
-        String written = Long.toString(receipt.written());
-        var summary = new JsonObject()
-                .put("read_rows", Long.toString(receipt.received()))
+    /** The headers that tell a client what became of its rows. */
+    static MultiMap summary(InsertResult result, long elapsedNanos) {
+        String written = Long.toString(result.written());
+        var clickHouse = new JsonObject()
+                .put("read_rows", Long.toString(result.received()))
                 .put("read_bytes", "0")
                 .put("written_rows", written)
                 .put("written_bytes", "0")
@@ -221,22 +147,17 @@ record GuardedInsert(
                 .put("result_rows", written)
                 .put("result_bytes", "0")
                 .put("elapsed_ns", Long.toString(elapsedNanos));
-        var own = new JsonObject()
-                .put("received", receipt.received())
-                .put("written", receipt.written())
-                .put("duplicates", receipt.duplicates());
-        if (receipt.differing() > 0) {
-            own.put("differing", receipt.differing());
+        var own = JsonObject.of(
+                "received", result.received(), "written", result.written(), "duplicates", result.duplicates());
+        if (result.differing() > 0) {
+            own.put("differing", result.differing());
         }
         MultiMap headers = MultiMap.caseInsensitiveMultiMap()
-                .addAll(lasting)
-                .add("X-ClickHouse-Query-Id", Exchange.headerText(queryId))
-                .add("X-ClickHouse-Summary", summary.encode())
+                .add("X-ClickHouse-Summary", clickHouse.encode())
                 .add("X-Hapax-Summary", own.encode());
-        for (String warning : receipt.warnings()) {
-            headers.add(
-                    "X-Hapax-Warning",
-                    Exchange.headerText(warning.substring(0, Math.min(warning.length(), MAX_WARNING_CHARS))));
+        for (String warning : result.warnings()) {
+            String start = warning.substring(0, Math.min(warning.length(), MAX_WARNING_CHARS));
+            headers.add("X-Hapax-Warning", Exchange.headerText(start));
         }
         return headers;
     }

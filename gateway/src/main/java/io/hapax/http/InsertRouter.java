@@ -5,7 +5,8 @@ import io.hapax.api.GuardException;
 import io.hapax.api.GuardStatus;
 import io.hapax.auth.Accounts;
 import io.hapax.auth.Caller;
-import io.hapax.clickhouse.ClickHouse;
+import io.hapax.auth.ClientContext;
+import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.ingest.Ingest;
 import io.hapax.sql.Destination;
@@ -13,113 +14,108 @@ import io.hapax.sql.Statement;
 import io.hapax.sql.TableName;
 import io.hapax.tables.Route;
 import io.hapax.tables.Tables;
-import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
 import java.util.Optional;
 import java.util.Set;
 
-/** Finds the table that an insert means, and sends the insert to its owner, through its guard or past it. Thread-safe. */
+/** Finds the table that an insert names, and sends the insert to its owner, through its guard or to ClickHouse. Thread-safe. */
 record InsertRouter(
-        ClickHouse clickHouse,
-        Tables guards,
-        Ingest ingest,
-        Accounts accounts,
-        Bypasses bypasses,
-        Relays relays,
-        Owners owners,
-        SessionLocks claims) {
+        Tables tables, Ingest ingest, Accounts accounts, BypassCheck bypasses, Relays relays, SessionLocks locks) {
     private static final Set<GuardStatus.State> SERVING =
             Set.of(GuardStatus.State.READY, GuardStatus.State.STANDING_BY);
     private static final String PUT_CREATES_TABLE = "http_put_create_table_with_inferred_schema_if_not_exists";
 
-    void insert(Call call, Statement.Insert insert) throws IOException {
-        Exchange exchange = call.exchange();
-        Caller caller = call.caller().with(GuardedInsert.settingsOf(insert));
-        Destination.Table named = insert.table();
-        boolean likelyGuarded = bypasses.mayBeGuarded(named);
-        Accounts.Standing standing = likelyGuarded ? accounts.standing(caller) : accounts.scope(caller);
-        if (standing.hasOtherDialect()) {
-            relays.readOnly(call, Relays.OTHER_DIALECT);
+    void insert(ClientRequest request, Statement.Insert insert) throws IOException {
+        Caller caller = request.caller().with(insert.allSettings());
+        boolean mayBeGuarded = bypasses.mayBeGuarded(insert.table());
+        ClientContext scope = mayBeGuarded ? accounts.context(caller) : accounts.scope(caller);
+        if (scope.hasOtherDialect()) {
+            relays.readOnly(request, Relays.OTHER_DIALECT);
             return;
         }
-        if (named.database() == null && standing.temporaryTables().contains(named.table())) {
-            relays.unchanged(call);
+        if (scope.isTemporary(insert.table())) {
+            relays.unchanged(request);
             return;
         }
-        TableName table = named.resolve(standing.database());
+        TableName table = insert.table().resolve(scope.database());
         try {
-            guards.confirm(table);
-            // A session may be on a replica that the owner does not use, so its rows go there as batches.
-            boolean asBatches =
-                    caller.inSession() && guards.primaryKeyTables().find(table).isEmpty();
-            if (!asBatches && owners.forwardToOwner(call, table)) {
+            tables.confirm(table);
+            // A session may live on a replica that the owner does not use, so its rows are scanned here and sent as
+            // batches.
+            boolean scanHere =
+                    caller.inSession() && tables.primaryKeyTables().find(table).isEmpty();
+            if (!scanHere && relays.toOwner(request, table)) {
                 return;
             }
-        } catch (GuardException unwell) {
-            if (guards.find(table).filter(Bypasses::observes).isEmpty()) {
-                throw unwell;
+        } catch (GuardException unavailable) {
+            if (tables.find(table).filter(guard -> guard.options().observes()).isEmpty()) {
+                throw unavailable;
             }
-            bypasses.refuseIfPassedOn(call, named, standing.database());
-            relays.unchanged(call);
+            bypasses.refuseIfDownstream(caller, insert.table(), scope.database(), true);
+            relays.unchanged(request);
             return;
-        }
-        Route route = exchange.hold(guards.route(table));
-        Optional<TableName> stored = guards.storedIn(table);
-        if (stored.isPresent() && bypasses.enforced().contains(table)) {
-            throw ErrorCode.QUERY_IS_PROHIBITED.because(
-                    "only the gateway writes " + table + "; insert into " + stored.get());
-        }
-        Optional<DedupTable> guard = route.guard();
-        Optional<TableName> onShards = guards.shardTableOf(table);
-        if (onShards.isEmpty()) {
-            bypasses.refuseIfPassedOn(call, named, standing.database());
         }
 
-        if (guard.isEmpty()) {
-            relays.unchanged(call);
+        Route route = request.exchange().hold(tables.route(table));
+        Optional<TableName> storedFor = tables.storedIn(table);
+        if (storedFor.isPresent() && tables.enforced().contains(table)) {
+            throw ErrorCode.QUERY_IS_PROHIBITED.because(
+                    "only the gateway writes " + table + "; insert into " + storedFor.get());
+        }
+        Optional<TableName> shardTable = tables.shardTableOf(table);
+        if (shardTable.isEmpty()) {
+            bypasses.refuseIfDownstream(caller, insert.table(), scope.database(), true);
+        }
+        DedupTable guard = route.guard().orElse(null);
+        ClientContext context = guard == null || mayBeGuarded ? scope : accounts.context(caller);
+        if (guard == null || (guard.options().observes() && !canObserve(guard, caller, context))) {
+            relays.unchanged(request);
             return;
         }
-        Accounts.Standing whole = likelyGuarded ? standing : accounts.standing(caller);
-        if (Bypasses.observes(guard.get())
-                && (!isReady(guard.get()) || GuardedInsert.isInTheWayOf(guard.get(), ingest, caller, whole))) {
-            relays.unchanged(call);
-            return;
-        }
-        if (!exchange.request.method().equals(HttpMethod.POST)) {
+        if (!request.isPost()) {
             throw ErrorCode.READONLY.because("an insert needs the method POST");
         }
-        claims.claimQueryId(exchange, caller.account());
-        new GuardedInsert(clickHouse, accounts, ingest, call, insert, guard.get(), route.primaryKey(), onShards)
-                .run(whole);
+        locks.lockQueryId(request.exchange(), caller.account());
+        new GuardedInsert(accounts, ingest, request, insert, context, guard, route.primaryKey(), shardTable).run();
     }
 
-    /** The status of a shard that another gateway owns comes from a heartbeat, so "not ready" is checked with its owner. */
-    private boolean isReady(DedupTable guard) {
+    /**
+     * False if the guard would refuse the insert, delay it, or store other rows than ClickHouse would. The insert is then
+     * relayed, and the guard learns its keys from the table.
+     */
+    private boolean canObserve(DedupTable guard, Caller caller, ClientContext context) throws IOException {
         if (!SERVING.contains(guard.status().state())) {
-            guards.peers().refreshStates();
+            tables.peers().refreshStates();
         }
-        return SERVING.contains(guard.status().state());
+        if (!SERVING.contains(guard.status().state())
+                || !GuardedInsert.deduplicationToken(caller, context).isEmpty()) {
+            return false;
+        }
+        try {
+            ingest.settings(context.settings());
+            return true;
+        } catch (ClickHouseException refused) {
+            return false;
+        }
     }
 
-    /** A path that names no table is some other handler's. */
-    void upload(Call call, Endpoint.Upload upload) throws IOException {
-        Accounts.Standing standing = accounts.standing(call.caller().keeping("database", "profile", PUT_CREATES_TABLE));
-        boolean namesTable = "1".equals(standing.settings().get(PUT_CREATES_TABLE));
+    /** A PUT whose path names no table belongs to some other handler. */
+    void upload(ClientRequest request, Endpoint.Upload upload) throws IOException {
+        Caller caller = request.caller();
+        ClientContext context = accounts.context(caller.keeping("database", "profile", PUT_CREATES_TABLE));
+        boolean namesTable = "1".equals(context.settings().get(PUT_CREATES_TABLE));
         for (Destination.Table named : upload.tables()) {
-            TableName table = named.resolve(standing.database());
-            guards.confirm(table);
-            call.exchange().hold(guards.route(table));
-            namesTable = namesTable || accounts.sees(call.caller(), table);
+            TableName table = named.resolve(context.database());
+            tables.confirm(table);
+            request.exchange().hold(tables.route(table));
+            namesTable = namesTable || caller.sees(table);
         }
-        bypasses.refuseIfGuarded(
-                call,
-                upload.tables(),
-                standing.database(),
-                "it is sent by PUT; POST the body to /?query=INSERT INTO table FORMAT format");
+        String reason = "it is sent by PUT; POST the body to /?query=INSERT INTO table FORMAT format";
+        bypasses.refuseIfGuarded(caller, upload.tables(), context.database(), reason);
         if (namesTable) {
-            relays.unchanged(call);
+            relays.unchanged(request);
         } else {
-            relays.readOnly(call, Relays.HANDLER);
+            relays.readOnly(request, Relays.HANDLER);
         }
     }
 }

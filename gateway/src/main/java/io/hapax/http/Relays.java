@@ -1,62 +1,85 @@
 package io.hapax.http;
 
 import io.hapax.auth.Accounts;
-import io.hapax.clickhouse.ClickHouse;
-import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
+import io.hapax.cluster.Lease;
+import io.hapax.cluster.Peer;
 import io.hapax.cluster.Peers;
+import io.hapax.cluster.TableShard;
+import io.hapax.sql.TableName;
 import io.hapax.tables.Tables;
 import io.vertx.core.http.HttpMethod;
 import java.io.IOException;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 
-/** The ways in which a request is passed to ClickHouse. As an aftermath, it forgets what is known of tables. Thread-safe. */
-record Relays(ClickHouse clickHouse, Tables guards, Accounts accounts, Bypasses bypasses) implements Relay.Aftermath {
+/** The ways in which a request is passed on, to ClickHouse or to another gateway. Thread-safe. */
+record Relays(Tables tables, Accounts accounts, BypassCheck bypasses) implements Relay.ChangeListener {
     static final String OTHER_DIALECT = "the gateway reads only the dialect clickhouse; write in that";
     static final String HANDLER =
             "the gateway cannot see what the handler of its method and path writes; POST an INSERT to the path /";
 
-    void unchanged(Call call) throws IOException {
-        call.passOn(new Relay(clickHouse, call.exchange(), Relay.Aftermath.NONE));
+    void unchanged(ClientRequest request) throws IOException {
+        request.relay(toClickHouse(request));
     }
 
     /** For a request that may change tables or grants. */
-    void changingTables(Call call) throws IOException {
-        call.passOn(new Relay(clickHouse, call.exchange(), this));
+    void changingTables(ClientRequest request) throws IOException {
+        request.relay(toClickHouse(request).notifying(this));
     }
 
-    /** While any table is guarded, ClickHouse itself keeps such a request from writing. */
-    void readOnly(Call call, String reason) throws IOException {
-        HttpMethod method = call.exchange().request.method();
-        if (method.equals(HttpMethod.GET)
-                || method.equals(HttpMethod.HEAD)
-                || Set.of("1", "2").contains(call.caller().settings().getOrDefault("readonly", ""))) {
-            unchanged(call);
-        } else if (bypasses.confirmed().isEmpty()) {
-            changingTables(call);
-        } else if (accounts.isReadOnly(call.caller())) {
-            unchanged(call);
+    /** For a request whose effect is unknown. While any table is guarded, ClickHouse is told to refuse it if it writes. */
+    void readOnly(ClientRequest request, String reason) throws IOException {
+        if (Set.of(HttpMethod.GET, HttpMethod.HEAD)
+                        .contains(request.exchange().request.method())
+                || Set.of("1", "2").contains(request.caller().settings().getOrDefault("readonly", ""))) {
+            unchanged(request);
+        } else if (!bypasses.isActive()) {
+            changingTables(request);
+        } else if (accounts.isReadOnly(request.caller())) {
+            unchanged(request);
         } else {
-            ClickHouseException refusal = ErrorCode.QUERY_IS_PROHIBITED.because(
-                    "while a table is guarded, this request may only read, because " + reason);
-            call.passOn(new Relay(clickHouse, call.exchange(), Relay.Aftermath.NONE).readOnly(refusal));
+            String refusal = "while a table is guarded, this request may only read, because " + reason;
+            request.relay(toClickHouse(request).readOnly(ErrorCode.QUERY_IS_PROHIBITED.because(refusal)));
         }
     }
 
-    void forgetAnswers() {
-        bypasses.feeds().forget();
-        accounts.forget();
+    private static Relay toClickHouse(ClientRequest request) {
+        return new Relay(request.caller().clickHouse(), request.exchange());
+    }
+
+    /** Returns false if the request is to be served here, as it also is for a table whose shards have separate owners. */
+    boolean toOwner(ClientRequest request, TableName table) throws IOException {
+        for (Lease lease : tables.leasesOf(table)) {
+            if (lease.shard().equals(TableShard.whole(table))) {
+                return toPeer(request, tables.peers().ownerOf(lease, request.exchange().request));
+            }
+        }
+        return false;
+    }
+
+    /** Returns false if there is no peer. */
+    boolean toPeer(ClientRequest request, Optional<Peer> peer) throws IOException {
+        if (peer.isPresent()) {
+            request.relay(new Relay(peer.get(), request.exchange()));
+        }
+        return peer.isPresent();
+    }
+
+    void invalidateCaches() {
+        bypasses.graph().invalidate();
+        accounts.invalidate();
     }
 
     @Override
-    public void inThisGateway() {
-        guards.tablesChanged();
-        forgetAnswers();
+    public void invalidate() {
+        tables.tablesChanged();
+        invalidateCaches();
     }
 
     @Override
-    public CompletableFuture<?> inOthers() {
-        return guards.peers().announce(Peers.Change.TABLES);
+    public CompletableFuture<?> notifyPeers() {
+        return tables.peers().announce(Peers.Change.TABLES);
     }
 }

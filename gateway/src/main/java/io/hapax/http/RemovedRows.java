@@ -17,7 +17,7 @@ import java.io.IOException;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** Passes one request's batches to its guard, and keeps the first key that the guard says was removed from the table. */
+/** Passes one request's batches to its guard, and keeps the first removed key as an example for the error. */
 final class RemovedRows implements BatchSink {
     private static final int MAX_EXAMPLE_CHARS = 200;
 
@@ -32,26 +32,26 @@ final class RemovedRows implements BatchSink {
 
     @Override
     public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
-        return guard.submit(batch, scannedUnder, arrival).whenComplete((receipt, failure) -> {
-            if (failure == null && example == null && !receipt.removedRows().isEmpty()) {
-                byte[] key = batch.keys().get(receipt.removedRows().nextSetBit(0));
+        return guard.submit(batch, scannedUnder, arrival).whenComplete((result, failure) -> {
+            if (failure == null && example == null && !result.removedRows().isEmpty()) {
+                byte[] key = batch.keys().get(result.removedRows().nextSetBit(0));
                 example = new Example(scannedUnder.keyStructure(), Keys.of(key));
             }
         });
     }
 
-    /** The answer to a request that had such rows. Clients do not retry its code. */
-    ClickHouseException conflict(ClickHouse clickHouse, InsertResult receipt) {
-        int first = receipt.removedRows().nextSetBit(0);
+    /** The 409 for a request with removed keys. Its code is one that clients do not retry. */
+    ClickHouseException conflict(ClickHouse clickHouse, InsertResult result) {
+        int first = result.removedRows().nextSetBit(0);
         String example = (first < 0 ? "" : ", such as row " + (first + 1)) + exampleKey(clickHouse);
         ClickHouseException error = ErrorCode.QUERY_IS_PROHIBITED.because(
-                ("%d of %d rows were not stored%s. %s" + " All other rows are stored")
+                "%d of %d rows were not stored%s. %s, or send them with the setting %s=1 to store them again. All other rows are stored"
                         .formatted(
-                                receipt.removed(),
-                                receipt.received(),
+                                result.removed(),
+                                result.received(),
                                 example,
-                                Ingest.removedKeys(table()) + ", or send them with the setting " + InsertFormat.RELOAD
-                                        + "=1 to store them again."));
+                                Ingest.removedKeys(table()),
+                                InsertFormat.RELOAD));
         return new ClickHouseException(error.code(), 409, error.getMessage());
     }
 

@@ -51,17 +51,17 @@ public final class Server implements AutoCloseable {
     private final Connections connections;
     private final ExecutorService workers = Executors.newCachedThreadPool(Server::worker);
     private final Set<HttpServer> listeners = ConcurrentHashMap.newKeySet();
-    private final Statements statements = new Statements();
+    private final ActiveRequests activeRequests = new ActiveRequests();
     private volatile boolean functionsInUse;
     private volatile @Nullable String deployment;
 
-    public Server(Vertx vertx, ClickHouse clickHouse, Tables guards, MeterRegistry meters, ServerOptions options) {
+    public Server(Vertx vertx, ClickHouse clickHouse, Tables tables, MeterRegistry meters, ServerOptions options) {
         var budget = BufferBudget.ofHeap();
         this.vertx = vertx;
         this.options = options;
-        this.logins = new Logins(clickHouse, options.engine(), guards.peers()::authenticate);
-        this.ingest = new Ingest(clickHouse, budget, meters, guards::varyingColumns);
-        this.dispatcher = new Dispatcher(clickHouse, guards, ingest, budget, logins);
+        this.logins = new Logins(clickHouse, options.engine(), tables.peers()::authenticate);
+        this.ingest = new Ingest(clickHouse, budget, meters, tables::varyingColumns);
+        this.dispatcher = new Dispatcher(clickHouse, tables, ingest, budget, logins);
         this.connections = new Connections(vertx, options);
         Gauge.builder("hapax.buffered.bytes", budget, BufferBudget::lentBytes).register(meters);
         Gauge.builder("hapax.connections", connections, Connections::count).register(meters);
@@ -78,7 +78,7 @@ public final class Server implements AutoCloseable {
         return logins;
     }
 
-    /** The way to the guards, for sources other than HTTP. */
+    /** For sources other than HTTP. */
     public Ingest ingest() {
         return ingest;
     }
@@ -115,10 +115,10 @@ public final class Server implements AutoCloseable {
                 .setHttp2ClearTextEnabled(false)
                 .setHandle100ContinueAutomatically(true)
                 .setTcpKeepAlive(true)
-                // Or every chunk passes through a handler for WebSockets.
+                // Otherwise every chunk passes through a WebSocket handler.
                 .setPerFrameWebSocketCompressionSupported(false)
                 .setPerMessageWebSocketCompressionSupported(false)
-                // Fewer hand-offs to the worker. A paused connection queues 16 chunks, which its heap share must hold.
+                // Large chunks mean fewer hand-offs to the worker, but a paused connection queues 16 of them.
                 .setMaxChunkSize(16 << 10)
                 .setMaxInitialLineLength(MAX_URL_BYTES)
                 .setMaxHeaderSize(MAX_HEADER_BYTES);
@@ -145,21 +145,22 @@ public final class Server implements AutoCloseable {
             return;
         }
         var exchange = new Exchange(request, options.clientTimeout());
-        if (!PeerRequests.isOne(exchange) && !statements.admit(exchange)) {
+        if (!exchange.isPeerCall() && !activeRequests.admit(exchange)) {
             return;
         }
-        // After this read, which brings a small body too, so that the worker does not wake only to wait for it.
+        // Deferred until this read is done, so that the worker finds a small body complete when it wakes.
         exchange.context.runOnContext(nothing -> workers.execute(() -> dispatcher.serve(exchange)));
     }
 
     /**
-     * Stops listening, lets the requests in progress end, and cuts those that outlast the grace period. Where ClickHouse calls
-     * the SQL functions here, those requests may need them, so the port stays open until they have ended.
+     * Stops listening, waits for the requests in progress, and aborts those that outlast the grace period. If
+     * ClickHouse calls SQL functions on this gateway, those requests may need them, so the port stays open until they
+     * end.
      */
     public void drain(Duration grace) throws IOException {
         long start = System.nanoTime();
         if (functionsInUse) {
-            statements.finish(grace);
+            activeRequests.finish(grace);
         }
         long leftMillis =
                 Math.max(0, grace.minusNanos(System.nanoTime() - start).toMillis());
@@ -170,7 +171,7 @@ public final class Server implements AutoCloseable {
         Futures.await(Future.join(stopped), grace.plus(START_STOP_TIMEOUT));
     }
 
-    /** Cuts whatever is still connected. */
+    /** Closes the remaining connections. */
     @Override
     public void close() throws IOException {
         drain(Duration.ZERO);

@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 import io.hapax.api.BatchSink;
 import io.hapax.api.InsertResult;
 import io.hapax.auth.Accounts;
+import io.hapax.auth.ClientContext;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Reply;
@@ -12,7 +13,6 @@ import io.hapax.clickhouse.Request;
 import io.hapax.ingest.Ingest;
 import io.hapax.ingest.Insert;
 import io.hapax.ingest.InsertSettings;
-import io.hapax.sql.Destination;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.store.upsert.StorageTable;
@@ -25,14 +25,11 @@ import io.hapax.upsert.merge.Declaration;
 import io.hapax.upsert.merge.Declaration.Field;
 import io.hapax.upsert.merge.UpsertSchema;
 import io.hapax.upsert.merge.Write;
-import io.vertx.core.MultiMap;
-import io.vertx.core.http.HttpMethod;
 import io.vertx.core.json.JsonArray;
 import java.io.IOException;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import java.util.UUID;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 
@@ -44,27 +41,25 @@ record TableStatements(
         ClickHouse clickHouse,
         PrimaryKeyTables tables,
         Ingest ingest,
-        Call call,
-        Accounts.Standing standing,
+        ClientRequest call,
+        ClientContext context,
         TableName name) {
 
     /** Refuses a statement that ClickHouse would accept, and that would do nothing to a primary-key table or break it. */
-    static void refuseIfUnsupported(Call call, PrimaryKeyTables tables, Accounts accounts) throws IOException {
+    static void refuseIfUnsupported(ClientRequest call, PrimaryKeyTables tables, Accounts accounts) throws IOException {
         List<TableName> names = tables.names();
-        List<Use> uses = names.isEmpty() ? List.of() : call.payload().reader().unsupportedUses(call.queryParameters());
+        List<Use> uses = names.isEmpty() ? List.of() : call.body().reader().unsupportedUses(call.queryParameters());
         if (uses.isEmpty()) {
             return;
         }
-        Accounts.Standing standing = accounts.standing(call.caller());
+        ClientContext context = accounts.context(call.caller());
         for (Use use : uses) {
-            if (use.target() instanceof Destination.Table named
-                    && named.database() == null
-                    && standing.temporaryTables().contains(named.table())) {
+            if (context.isTemporary(use.target())) {
                 continue;
             }
             for (TableName name : names) {
-                boolean meant = use.target().mayBe(name, standing.database())
-                        || use.target().mayBe(StorageTable.changelogOf(name), standing.database());
+                boolean meant = use.target().mayBe(name, context.database())
+                        || use.target().mayBe(StorageTable.changelogOf(name), context.database());
                 if (meant && tables.find(name).isPresent()) {
                     throw ErrorCode.NOT_IMPLEMENTED.because("the primary-key table " + name + " " + use.reason());
                 }
@@ -78,7 +73,7 @@ record TableStatements(
             show(table().rules().declaration.sql(name), show.tail());
             return;
         }
-        if (!call.exchange().request.method().equals(HttpMethod.POST) || !isSetTo("readonly", "0")) {
+        if (!call.isPost() || !isSetTo("readonly", "0")) {
             throw ErrorCode.READONLY.because(
                     "the statement needs the method POST and an account that is not read-only");
         }
@@ -90,11 +85,7 @@ record TableStatements(
         } else {
             define(statement);
         }
-        String queryId = call.exchange()
-                .parameters
-                .get("query_id")
-                .orElseGet(() -> UUID.randomUUID().toString());
-        call.exchange().succeed(GuardedInsert.headers(MultiMap.caseInsensitiveMultiMap(), queryId, receipt, 0));
+        call.exchange().succeed(GuardedInsert.summary(receipt, 0));
     }
 
     private void define(TableStatement statement) throws IOException {
@@ -181,16 +172,12 @@ record TableStatements(
                 .mapToObj(i -> valueOf.apply(columns.get(i)) + " AS _hapax_value_" + i)
                 .collect(joining(", ", "SELECT ", " FROM " + name.quoted() + " WHERE (" + where + ")"));
         var sender = new ClientQueries(
-                clickHouse,
-                call.caller(),
-                standing,
-                call.queryParameters(),
-                call.payload().form());
-        InsertSettings settings = ingest.settings(standing.settings()).refusingNulls();
+                call.caller(), context, call.queryParameters(), call.body().form());
+        InsertSettings settings = ingest.settings(context.settings()).refusingNulls();
         return table().exclusively(receivers -> {
             BatchSink receiver = receivers.apply(write);
             var insert = new Insert(receiver, receiver.arrive(), columns, settings, sender);
-            return ingest.storeResult(insert, query, null, call.payload().rowsFrom(0));
+            return ingest.storeResult(insert, query, null, call.body().rowsFrom(0));
         });
     }
 
@@ -202,9 +189,7 @@ record TableStatements(
                 .with(exchange.parameters.matching(Set.of("default_format", "compress", "query_id")::contains));
         String format = exchange.request.getHeader("X-ClickHouse-Format");
         try (Reply reply = clickHouse.send(format == null ? request : request.header("X-ClickHouse-Format", format))) {
-            MultiMap headers = MultiMap.caseInsensitiveMultiMap().addAll(reply.headers());
-            List.of("Transfer-Encoding", "Connection", "Keep-Alive").forEach(headers::remove);
-            exchange.succeed(headers, reply.body().readAllBytes());
+            exchange.succeed(Relay.endToEnd(reply.headers()), reply.body().readAllBytes());
         }
     }
 
@@ -213,7 +198,7 @@ record TableStatements(
     }
 
     private boolean isSetTo(String setting, String byDefault) {
-        return standing.settings().getOrDefault(setting, byDefault).equals(byDefault);
+        return context.settings().getOrDefault(setting, byDefault).equals(byDefault);
     }
 
     private void require(String privilege) throws IOException {

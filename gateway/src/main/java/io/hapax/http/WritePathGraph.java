@@ -22,8 +22,8 @@ import java.util.Optional;
 import java.util.Set;
 
 /**
- * Knows which tables pass their rows on to which: views, their sources, and the engines that stand for another table.
- * It reads {@code system.tables} at most every few seconds. Thread-safe.
+ * The graph of which tables pass their rows on to which, through views and through engines such as Distributed and
+ * Buffer. It is read from {@code system.tables} and cached for a few seconds. Thread-safe.
  */
 final class WritePathGraph {
     /** These keep their rows, or hand them to something other than ClickHouse. Any other engine may name a table. */
@@ -32,7 +32,7 @@ final class WritePathGraph {
             + "|Hudi|Paimon.*|MySQL|.*PostgreSQL|SQLite|MongoDB|Redis|Oracle|MSSQL|BigQuery|Elasticsearch"
             + "|Atomic|Ordinary|Lazy|Replicated|Shared|Filesystem|Backup|DataLakeCatalog)$";
 
-    /** A database that stands for others has a row without a table's name. */
+    /** A database that proxies others gets a row with an empty table name. */
     private static final String QUERY = """
             SELECT database, name, if(NOT match(engine, %1$s) AS forwards, create_table_query, ''),
                 dependencies_database, dependencies_table
@@ -44,9 +44,9 @@ final class WritePathGraph {
             FORMAT JSONCompactEachRow""".formatted(Sql.literal(FINAL_ENGINES));
 
     private final ClickHouse clickHouse;
-    private final TtlCache<String, Graph> graph = new TtlCache<>(Accounts.LIFETIME);
+    private final TtlCache<String, Graph> graph = new TtlCache<>(Accounts.TTL);
 
-    /** @param databases for each that stands for others, as Overlay and Remote do, the names that may be theirs */
+    /** @param databases for each proxy database, such as Overlay or Remote, the databases that it may stand for */
     private record Graph(
             Map<TableName, List<Destination>> tables,
             Map<TableName, List<Destination>> views,
@@ -56,37 +56,33 @@ final class WritePathGraph {
         this.clickHouse = clickHouse;
     }
 
-    /**
-     * A guarded table that rows put into the destination would be passed on to.
-     *
-     * @param inserted whether the rows are inserted; views do not see those that come as whole parts
-     */
-    Optional<TableName> guardedBehind(Destination start, String database, Set<TableName> guarded, boolean inserted)
+    /** A guarded table that the destination passes its rows on to. */
+    Optional<TableName> findDownstream(Destination start, String database, Set<TableName> guarded, boolean throughViews)
             throws IOException {
         if (guarded.isEmpty()) {
             return Optional.empty();
         }
         Graph edges = graph.get(QUERY, this::read);
-        var toVisit = new ArrayDeque<>(next(edges, start, database, inserted));
+        var toVisit = new ArrayDeque<>(next(edges, start, database, throughViews));
         var seen = new HashSet<>(toVisit);
         while (!toVisit.isEmpty()) {
             Destination destination = toVisit.pop();
-            List<TableName> reached = among(guarded, destination, database);
+            List<TableName> reached = destination.among(guarded, database);
             if (!reached.isEmpty()) {
                 return Optional.of(reached.get(0));
             }
-            next(edges, destination, database, inserted).stream()
+            next(edges, destination, database, throughViews).stream()
                     .filter(seen::add)
                     .forEach(toVisit::add);
         }
         return Optional.empty();
     }
 
-    private static List<Destination> next(Graph edges, Destination from, String database, boolean inserted) {
+    private static List<Destination> next(Graph edges, Destination from, String database, boolean throughViews) {
         var next = new ArrayList<Destination>();
-        for (TableName table : among(edges.tables().keySet(), from, database)) {
+        for (TableName table : from.among(edges.tables().keySet(), database)) {
             next.addAll(edges.tables().getOrDefault(table, List.of()));
-            next.addAll(inserted ? edges.views().getOrDefault(table, List.of()) : List.of());
+            next.addAll(throughViews ? edges.views().getOrDefault(table, List.of()) : List.of());
         }
         if (from instanceof Destination.Table one) {
             edges.databases()
@@ -96,26 +92,14 @@ final class WritePathGraph {
         return next;
     }
 
-    /** Those of the tables that the destination may be. */
-    static List<TableName> among(Set<TableName> tables, Destination destination, String database) {
-        if (destination instanceof Destination.Table one) {
-            TableName name = one.resolve(database);
-            return tables.contains(name) ? List.of(name) : List.of();
-        }
-        return tables.stream()
-                .filter(table -> destination.mayBe(table, database))
-                .toList();
-    }
-
-    void forget() {
+    void invalidate() {
         graph.clear();
     }
 
     private Graph read() throws IOException {
         var edges = new Graph(new HashMap<>(), new HashMap<>(), new HashMap<>());
-        for (String line : Ingest.asService(() -> clickHouse.text(Request.of(QUERY)))
-                .lines()
-                .toList()) {
+        String rows = Ingest.asService(() -> clickHouse.text(Request.of(QUERY)));
+        for (String line : rows.lines().toList()) {
             var row = new JsonArray(line);
             String database = row.getString(0);
             if (row.getString(1).isEmpty()) {

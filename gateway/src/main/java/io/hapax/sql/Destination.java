@@ -1,12 +1,22 @@
 package io.hapax.sql;
 
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Where a statement would put rows. */
 public sealed interface Destination {
     /** Whether rows might reach that table, if the statement runs in the given database. */
     boolean mayBe(TableName name, String currentDatabase);
+
+    /** Those of the tables that rows might reach. */
+    default List<TableName> among(Set<TableName> tables, String currentDatabase) {
+        if (this instanceof Table one) {
+            TableName name = one.resolve(currentDatabase);
+            return tables.contains(name) ? List.of(name) : List.of();
+        }
+        return tables.stream().filter(table -> mayBe(table, currentDatabase)).toList();
+    }
 
     /** One table; without a database it is in the current one, or a temporary table. */
     record Table(@Nullable String database, String table) implements Destination {

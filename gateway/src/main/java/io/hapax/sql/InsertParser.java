@@ -16,14 +16,14 @@ import org.jspecify.annotations.Nullable;
 final class InsertParser {
     private static final Columns NO_LIST = new Statement.Named(List.of());
 
-    private final Text text;
+    private final StatementText text;
     private final Tokenizer tokens;
     private String leadingWith = "";
     private boolean readsInput;
     private boolean inSettings;
     private boolean querySetsDatabase;
 
-    InsertParser(Text text) {
+    InsertParser(StatementText text) {
         this.text = text;
         this.tokens = text.tokenize();
     }
@@ -37,16 +37,14 @@ final class InsertParser {
             return null;
         }
         tokens.accept("TABLE");
-        int tableStart = tokens.start();
         Destination destination = tokens.accept("FUNCTION") ? function() : text.table(tokens);
         if (destination == null) {
             String missing = text.missingParameter();
             return missing == null ? null : new Statement.Unresolved(missing);
         }
-        int tableEnd = tokens.previousEnd();
         Columns columns = columns();
         if (tokens.accept("RETURNING")) {
-            text.noteObstacle("RETURNING cannot be answered for rows that share a commit; leave it out");
+            text.markUnfilterable("RETURNING cannot be answered for rows that share a commit; leave it out");
             Expressions.skipGroup(tokens);
         }
         Map<String, String> settings = tokens.accept("SETTINGS") ? new SettingsParser(text, tokens).parse() : Map.of();
@@ -59,15 +57,15 @@ final class InsertParser {
                     "its query has the setting database; write the table as database.table",
                     List.of(new Destination.Matching(null, table.table())));
         }
-        String obstacle = text.obstacle();
-        if (obstacle == null && destination instanceof Destination.Table table) {
-            return new Statement.Insert(table, tableStart, tableEnd, columns, settings, source);
+        String unfilterable = text.unfilterable();
+        if (unfilterable == null && destination instanceof Destination.Table table) {
+            return new Statement.Insert(table, columns, settings, source);
         }
         if (settings.containsKey("database") && destination instanceof Destination.Table table) {
             destination = new Destination.Matching(table.database(), table.table());
         }
         return new Statement.Unfilterable(
-                obstacle == null ? StatementClassifier.INTO_FUNCTION : obstacle, List.of(destination));
+                unfilterable == null ? StatementClassifier.INTO_FUNCTION : unfilterable, List.of(destination));
     }
 
     private boolean readLeadingWith() {
@@ -137,7 +135,7 @@ final class InsertParser {
             return select();
         }
         if (!leadingWith.isEmpty()) {
-            text.noteObstacle("a WITH before an INSERT needs a SELECT after it");
+            text.markUnfilterable("a WITH before an INSERT needs a SELECT after it");
         }
         if (tokens.is("VALUES")) {
             return values();
@@ -225,7 +223,8 @@ final class InsertParser {
         boolean input = (tokens.is("INPUT") || tokens.token() == Token.QUOTED_NAME)
                 && tokens.text().equals("input");
         inSettings |= tokens.is("SETTINGS");
-        querySetsDatabase |= inSettings && SettingsParser.maySetDatabase(tokens);
+        // From 26.8 this setting decides where a table's name is looked up.
+        querySetsDatabase |= inSettings && SettingsParser.precedes(tokens, "database");
         walk.step();
         readsInput |= input && tokens.is('(');
     }

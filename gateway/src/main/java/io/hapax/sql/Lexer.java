@@ -39,7 +39,7 @@ final class Lexer {
         return lookedPastLimit;
     }
 
-    /** Every look at the text goes through here, so no token can depend unnoticed on bytes yet to come. */
+    /** Every read of the text goes through here, so no token can depend unnoticed on bytes yet to come. */
     private int at(int index) {
         if (index < limit) {
             return bytes[index] & 0xFF;
@@ -61,7 +61,7 @@ final class Lexer {
                 end++;
             } else if (c == 0xC2 && (at(end + 1) == 0x85 || at(end + 1) == 0xA0)) {
                 end += 2;
-            } else if (c >= 0xE1 && Characters.isWideSpace(threeBytesAt(end))) {
+            } else if (c >= 0xE1 && isWideSpace(threeBytesAt(end))) {
                 end += 3;
             } else if (((c == '-' || c == '/') && at(end + 1) == c)
                     || (c == '#' && (at(end + 1) == ' ' || at(end + 1) == '!'))) {
@@ -115,11 +115,11 @@ final class Lexer {
             }
             case '!' -> take('=') ? Token.SYMBOL : take('~') ? symbolWithOptional('*') : Token.ERROR;
             case '\\' -> take('G') ? Token.SYMBOL : Token.ERROR;
-            case '.' -> afterOperand || !Characters.isDigit(at(end), false) ? Token.SYMBOL : fraction();
+            case '.' -> afterOperand || !isDigit(at(end), false) ? Token.SYMBOL : fraction();
             case '0', '1', '2', '3', '4', '5', '6', '7', '8', '9' -> number(afterDot);
             case '$' -> dollar();
             case 'x', 'X', 'b', 'B' -> at(end) == '\'' && at(end + 1) != NONE ? digitString(c) : word();
-            default -> Characters.isWord(c) ? word() : beyondAscii(c);
+            default -> isWord(c) ? word() : beyondAscii(c);
         };
     }
 
@@ -141,7 +141,7 @@ final class Lexer {
     }
 
     private Token word() {
-        while (Characters.isWord(at(end)) || at(end) == '$') {
+        while (isWord(at(end)) || at(end) == '$') {
             end++;
         }
         return Token.WORD;
@@ -149,7 +149,7 @@ final class Lexer {
 
     private int wordEnd(int from) {
         int index = from;
-        while (Characters.isWord(at(index))) {
+        while (isWord(at(index))) {
             index++;
         }
         return index;
@@ -169,8 +169,8 @@ final class Lexer {
 
     private Token digitString(int prefix) {
         end++;
-        boolean hex = Characters.lower(prefix) == 'x';
-        while (hex ? Characters.isDigit(at(end), true) : at(end) == '0' || at(end) == '1') {
+        boolean hex = lower(prefix) == 'x';
+        while (hex ? isDigit(at(end), true) : at(end) == '0' || at(end) == '1') {
             end++;
         }
         return take('\'') ? Token.STRING : unclosed();
@@ -213,8 +213,8 @@ final class Lexer {
 
     /** After a dot only digits count, so that {@code t.1.2} is two tuple accesses. */
     private Token number(boolean afterDot) {
-        int base = afterDot || at(start) != '0' ? NONE : Characters.lower(at(end));
-        boolean hex = base == 'x' && Characters.isDigit(at(end + 1), true);
+        int base = afterDot || at(start) != '0' ? NONE : lower(at(end));
+        boolean hex = base == 'x' && isDigit(at(end + 1), true);
         if (hex || (base == 'b' && (at(end + 1) == '0' || at(end + 1) == '1'))) {
             end++;
         }
@@ -225,7 +225,7 @@ final class Lexer {
             }
             skipExponent(hex ? 'p' : 'e');
         }
-        if (!Characters.isWord(at(end))) {
+        if (!isWord(at(end))) {
             return Token.NUMBER;
         }
         end = wordEnd(end);
@@ -239,19 +239,39 @@ final class Lexer {
     }
 
     private void skipDigits(boolean hex) {
-        while (Characters.isDigit(at(end), hex)
-                || (at(end) == '_' && Characters.isDigit(at(end - 1), hex) && Characters.isDigit(at(end + 1), hex))) {
+        while (isDigit(at(end), hex) || (at(end) == '_' && isDigit(at(end - 1), hex) && isDigit(at(end + 1), hex))) {
             end++;
         }
     }
 
     private void skipExponent(int mark) {
-        if (Characters.lower(at(end)) == mark && at(end + 1) != NONE) {
+        if (lower(at(end)) == mark && at(end + 1) != NONE) {
             end++;
             if ((at(end) == '-' || at(end) == '+') && at(end + 1) != NONE) {
                 end++;
             }
             skipDigits(false);
         }
+    }
+
+    /** Lower-cases a letter. A non-letter stays a non-letter. */
+    private static int lower(int c) {
+        return c | 0x20;
+    }
+
+    private static boolean isDigit(int c, boolean hex) {
+        return (c >= '0' && c <= '9') || (hex && lower(c) >= 'a' && lower(c) <= 'f');
+    }
+
+    private static boolean isWord(int c) {
+        return (lower(c) >= 'a' && lower(c) <= 'z') || isDigit(c, false) || c == '_';
+    }
+
+    /** Whether three UTF-8 bytes, the first one highest, are a space, a joiner or the byte order mark. */
+    private static boolean isWideSpace(int utf8) {
+        return switch (utf8) {
+            case 0xE1A08E, 0xE280A8, 0xE280A9, 0xE280AF, 0xE2819F, 0xE281A0, 0xE38080, 0xEFBBBF -> true;
+            default -> utf8 >= 0xE28080 && utf8 <= 0xE2808D;
+        };
     }
 }

@@ -1,5 +1,7 @@
 package io.hapax.sql;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.math.BigDecimal;
 import java.util.Collections;
 import java.util.LinkedHashMap;
@@ -11,21 +13,46 @@ import org.jspecify.annotations.Nullable;
 final class SettingsParser {
     private static final Pattern SCIENTIFIC = Pattern.compile("\\d{1,20}(\\.\\d{0,20})?[eE]\\+?\\d{1,2}");
 
-    private final Text text;
+    private final StatementText text;
     private final Tokenizer tokens;
 
-    SettingsParser(Text text, Tokenizer tokens) {
+    SettingsParser(StatementText text, Tokenizer tokens) {
         this.text = text;
         this.tokens = tokens;
     }
 
-    /** Whether the setting {@code database} may follow the token. From 26.8 it decides where a table's name is looked up. */
-    static boolean maySetDatabase(Tokenizer tokens) {
+    /** The last SETTINGS clause outside parentheses. */
+    static Map<String, String> ofQuery(String query) {
+        byte[] bytes = query.getBytes(UTF_8);
+        var text = new StatementText(bytes, bytes.length, true, Map.of());
+        Map<String, String> settings = null;
+        for (Tokenizer tokens = text.tokenize(); tokens.hasToken(); Expressions.skipGroup(tokens)) {
+            settings = tokens.is("SETTINGS") ? new SettingsParser(text, tokens.peek()).parse() : settings;
+        }
+        return settings == null || text.unfilterable() != null ? Map.of() : settings;
+    }
+
+    /** The query without its first assignment to that setting. */
+    static String remove(String query, String name) {
+        byte[] bytes = query.getBytes(UTF_8);
+        for (Tokenizer tokens = Tokenizer.of(query); tokens.hasToken(); tokens.next()) {
+            if (precedes(tokens, name)) {
+                Tokenizer after = tokens.peek().peek().peek().peek();
+                int start = after.is(',') ? tokens.peek().start() : tokens.start();
+                int end = after.is(',') ? after.end() : after.previousEnd();
+                return new String(bytes, 0, start, UTF_8) + new String(bytes, end, bytes.length - end, UTF_8);
+            }
+        }
+        return query;
+    }
+
+    /** Whether an assignment to that setting may follow the token. */
+    static boolean precedes(Tokenizer tokens, String setting) {
         if (!tokens.is("SETTINGS") && !tokens.is(',')) {
             return false;
         }
         Tokenizer name = tokens.peek();
-        return name.isName() && name.text().equals("database") && name.peek().is('=');
+        return name.isName() && name.text().equals(setting) && name.peek().is('=');
     }
 
     /** Null if the clause is malformed or cut short. */
@@ -70,7 +97,7 @@ final class SettingsParser {
         }
         Expressions.skipGroup(tokens);
         if (value == null) {
-            text.noteObstacle("the setting " + name + " is not given as a plain number or string");
+            text.markUnfilterable("the setting " + name + " is not given as a plain number or string");
             return "";
         }
         return value;

@@ -1,6 +1,7 @@
 package io.hapax.sql;
 
 import java.nio.charset.StandardCharsets;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -26,7 +27,7 @@ public sealed interface Statement {
      */
     static Statement parse(byte[] bytes, int length, boolean complete, Map<String, String> parameters) {
         boolean tooLong = length > MAX_BYTES;
-        Text text = new Text(bytes, Math.min(length, MAX_BYTES), complete && !tooLong, parameters);
+        StatementText text = new StatementText(bytes, Math.min(length, MAX_BYTES), complete && !tooLong, parameters);
         Statement insert = new InsertParser(text).parse();
         if (insert != null) {
             return insert;
@@ -54,22 +55,22 @@ public sealed interface Statement {
     /**
      * One insert into one table.
      *
-     * @param tableStart where the table's name starts, with its database; another name may be spliced in its place
      * @param settings the SETTINGS clause before the source, with values as a URL would carry them
      */
-    record Insert(
-            Destination.Table table,
-            int tableStart,
-            int tableEnd,
-            Columns columns,
-            Map<String, String> settings,
-            Source source)
-            implements Statement {}
+    record Insert(Destination.Table table, Columns columns, Map<String, String> settings, Source source)
+            implements Statement {
+        /** With those of the SETTINGS clause that ends its query, which ClickHouse applies to the insert as well. */
+        public Map<String, String> allSettings() {
+            if (!(source instanceof Select select)) {
+                return settings;
+            }
+            var all = new LinkedHashMap<>(SettingsParser.ofQuery(select.text()));
+            all.putAll(settings);
+            return all;
+        }
+    }
 
-    /**
-     * Holds an insert whose rows the gateway cannot get at, or a malformed one. It may be passed on if none of its
-     * destinations is guarded.
-     */
+    /** An insert whose rows the gateway cannot read, or a malformed one. It is relayed if no destination is guarded. */
     record Unfilterable(String reason, List<Destination> destinations) implements Statement {}
 
     /**
@@ -109,5 +110,10 @@ public sealed interface Statement {
      *
      * @param input the rows that it reads through {@code input()}, if it does
      */
-    record Select(String text, @Nullable Data input) implements Source {}
+    record Select(String text, @Nullable Data input) implements Source {
+        /** For a setting of the gateway's own, which ClickHouse would refuse. */
+        public Select withoutSetting(String name) {
+            return new Select(SettingsParser.remove(text, name), input);
+        }
+    }
 }

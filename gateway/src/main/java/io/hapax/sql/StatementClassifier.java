@@ -6,8 +6,8 @@ import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Classifies a complete request that is not one well-formed insert. It knows no grammar of wrappers: INSERT INTO
- * counts wherever it stands, so a wrapper that a later ClickHouse adds hides nothing. Used once, by one thread.
+ * Classifies a complete request that is not one well-formed insert. INSERT INTO counts wherever it stands, so a wrapper
+ * statement that a later ClickHouse adds cannot hide an insert. Used once, by one thread.
  */
 final class StatementClassifier {
     static final String INTO_FUNCTION = "it inserts through a table function";
@@ -21,9 +21,9 @@ final class StatementClassifier {
                     + " TRUNCATE UNDROP UPDATE USE")
             .split(" ", -1);
 
-    private final Text text;
+    private final StatementText text;
     private final Tokenizer tokens;
-    private final Fills fills;
+    private final FilledTables filledTables;
     private final List<Destination> inserted = new ArrayList<>();
     private final List<Transfer> transfers = new ArrayList<>();
     private boolean parallel;
@@ -31,12 +31,12 @@ final class StatementClassifier {
     private boolean analyzes;
     private boolean fromFile;
     private boolean databaseMayChange;
-    private @Nullable String doubt;
+    private @Nullable String ambiguity;
 
-    StatementClassifier(Text text) {
+    StatementClassifier(StatementText text) {
         this.text = text;
         this.tokens = text.tokenize();
-        this.fills = new Fills(text);
+        this.filledTables = new FilledTables(text);
     }
 
     /**
@@ -51,17 +51,17 @@ final class StatementClassifier {
         Tokenizer first = text.tokenize();
         readTransfer(text.tokenize());
         while (tokens.hasToken()) {
-            look(first);
+            visit(first);
         }
         String missing = text.missingParameter();
         if (missing != null) {
             return new Statement.Unresolved(missing);
         }
-        if (doubt == null && inserted.isEmpty() && first.is("INSERT")) {
-            doubt = "INSERT is not followed by INTO";
+        if (ambiguity == null && inserted.isEmpty() && first.is("INSERT")) {
+            ambiguity = "INSERT is not followed by INTO";
         }
-        if (doubt != null) {
-            return new Statement.Unsure(doubt);
+        if (ambiguity != null) {
+            return new Statement.Unsure(ambiguity);
         }
         if (first.is("EXPLAIN") && !analyzes && !parallel) {
             return new Statement.Read();
@@ -91,7 +91,7 @@ final class StatementClassifier {
     }
 
     private List<Destination> filled() {
-        var filled = new ArrayList<>(fills.found());
+        var filled = new ArrayList<>(filledTables.found());
         transfers.forEach(transfer -> filled.addAll(transfer.destinations()));
         return filled;
     }
@@ -114,14 +114,14 @@ final class StatementClassifier {
         return verb.isAny(OTHERS) || startsRead(verb);
     }
 
-    /** Takes note of the token and moves past it. */
-    private void look(Tokenizer first) {
+    /** Classifies the token and moves past it. */
+    private void visit(Tokenizer first) {
         if (Expressions.isInsertInto(tokens)) {
             readDestination();
             return;
         }
         if (tokens.isHeredoc() && (tokens.token() == Token.ERROR || (first.is("WITH") && mayHideInsert(tokens)))) {
-            doubt = "a $tag$ could be a name or the start of a string; use ordinary quotes";
+            ambiguity = "a $tag$ could be a name or the start of a string; use ordinary quotes";
         }
         if (Expressions.isParallelWith(tokens)) {
             parallel = true;
@@ -132,8 +132,8 @@ final class StatementClassifier {
         fromFile |= tokens.is("INFILE");
         databaseMayChange |= tokens.is("USE")
                 || (tokens.is("EXECUTE") && tokens.peek().is("AS"))
-                || SettingsParser.maySetDatabase(tokens);
-        fills.look(tokens);
+                || SettingsParser.precedes(tokens, "database");
+        filledTables.visit(tokens);
         tokens.next();
     }
 
@@ -143,7 +143,7 @@ final class StatementClassifier {
         tokens.accept("TABLE");
         Destination destination = tokens.accept("FUNCTION") ? TableFunctions.read(text, tokens) : text.table(tokens);
         if (destination == null) {
-            doubt = "INSERT INTO is not followed by a table or a table function";
+            ambiguity = "INSERT INTO is not followed by a table or a table function";
         } else {
             inserted.add(destination);
         }

@@ -15,7 +15,7 @@ final class TableFunctions {
     private TableFunctions() {}
 
     /** Reads {@code name(arguments)}. */
-    static Destination.@Nullable Function read(Text text, Tokenizer tokens) {
+    static Destination.@Nullable Function read(StatementText text, Tokenizer tokens) {
         String name = text.name(tokens);
         if (name == null || !tokens.is('(')) {
             return null;

@@ -16,6 +16,6 @@ public enum Token {
     ERROR,
     /** The end of the whole text. */
     END,
-    /** The end of the bytes at hand: those that follow decide what the next token is. */
+    /** The end of the bytes received so far: those that follow decide what the next token is. */
     CUT
 }

@@ -5,7 +5,7 @@ import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** A statement that gives a table whole parts, or gives its name to another table. */
+/** A statement that moves whole parts into a table, or gives its name to another table. */
 public sealed interface Transfer {
     /** The tables that may gain rows. */
     List<Destination> destinations();
@@ -44,7 +44,7 @@ public sealed interface Transfer {
                     .toList();
         }
 
-        /** The table that is called so afterwards, by its present name. Empty if the name ends up free. */
+        /** The present name of the table that will have this name. Empty if the name ends up unused. */
         public Optional<TableName> origin(TableName name, String database) {
             TableName origin = name;
             for (int index = steps.size() - 1; index >= 0; index--) {
@@ -78,7 +78,7 @@ public sealed interface Transfer {
         }
     }
 
-    /** One of which the gateway cannot tell which rows it brings. */
+    /** A transfer whose rows the gateway cannot identify. */
     record Opaque(List<Destination> destinations, String reason) implements Transfer {}
 
     /** Which parts a command is about. */

@@ -13,10 +13,10 @@ final class TransferParser {
                     + " FREEZE MATERIALIZE MODIFY MOVE REMOVE RENAME RESET REWRITE UNFREEZE UNLOCK UPDATE")
             .split(" ", -1);
 
-    private final Text text;
+    private final StatementText text;
     private final Tokenizer tokens;
 
-    TransferParser(Text text, Tokenizer start) {
+    TransferParser(StatementText text, Tokenizer start) {
         this.text = text;
         this.tokens = start;
     }
@@ -169,10 +169,11 @@ final class TransferParser {
             return null;
         }
         String definition = text.slice(nameEnd, tokens.previousEnd());
-        String obstacle =
-                onCluster ? "it fills the table ON CLUSTER; fill another table, and EXCHANGE the two" : text.obstacle();
-        return obstacle == null
+        String unfilterable = onCluster
+                ? "it fills the table ON CLUSTER; fill another table, and EXCHANGE the two"
+                : text.unfilterable();
+        return unfilterable == null
                 ? new Transfer.Creation(table, mayCreate, mayReplace, definition)
-                : new Transfer.Opaque(List.of(table), obstacle);
+                : new Transfer.Opaque(List.of(table), unfilterable);
     }
 }

@@ -1,4 +1,7 @@
-/** Reads clients' SQL, and quotes text for the gateway's own. */
+/**
+ * Reads as much of a client's SQL as tells which tables it writes, with a lexer that follows ClickHouse's. It also
+ * quotes names and text for the gateway's own SQL.
+ */
 @NullMarked
 package io.hapax.sql;
 

@@ -17,14 +17,14 @@ import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The bytes of an event loop's stream, for one other thread to read. It ends only if the source ended in
- * good order: a source that is cut makes every read throw. The source is paused while the reader is behind.
- * Created on the source's event loop.
+ * The bytes of an event loop's stream, for one other thread to read. It reaches its end only if the source ended
+ * normally; after a broken connection every read throws. The source is paused while the reader is behind. Created on
+ * the source's event loop.
  */
 public final class BlockingInput extends BulkInput {
     private static final int READ_AHEAD_BYTES = 64 << 10;
 
-    /** A sender may make its chunks so small that they cost more than their bytes. */
+    /** Tiny chunks cost more memory than their bytes, so their number is limited too. */
     private static final int READ_AHEAD_CHUNKS = 512;
 
     private static final Duration STALL = Duration.ofSeconds(1);
@@ -39,11 +39,11 @@ public final class BlockingInput extends BulkInput {
     private int queuedBytes;
     private int readAheadBytes = READ_AHEAD_BYTES;
 
-    /** The reader is not woken for fewer. */
+    /** The reader is woken only once this many bytes are queued. */
     private int awaitedBytes;
 
     // Event loop only.
-    private boolean cut;
+    private boolean broken;
     private long receivedBytes;
 
     private boolean paused;
@@ -55,18 +55,16 @@ public final class BlockingInput extends BulkInput {
     /** The rest of the array that {@link #gather} is waiting to have filled. */
     private @Nullable ByteBuffer room;
 
-    /** What to do about a source that has fallen silent. */
-    @FunctionalInterface
     public interface Stall {
         void run() throws IOException;
     }
 
-    /** @param withheldBytes how many of the newest bytes stay unreadable until the source has ended well */
+    /** @param withheldBytes how many of the newest bytes stay unreadable until the source has ended normally */
     public BlockingInput(ReadStream<Buffer> source, Duration idleTimeout, int withheldBytes) {
         this.source = source;
         this.idleTimeout = idleTimeout;
         this.withheldBytes = withheldBytes;
-        source.handler(this::receive).endHandler(nothing -> end()).exceptionHandler(this::cut);
+        source.handler(this::receive).endHandler(nothing -> end()).exceptionHandler(this::abort);
     }
 
     private synchronized void receive(Buffer chunk) {
@@ -81,7 +79,7 @@ public final class BlockingInput extends BulkInput {
         }
         boolean full = queuedBytes > withheldBytes + readAheadBytes
                 || (withheldBytes == 0 && queue.size() > READ_AHEAD_CHUNKS);
-        if (!paused && !cut && full) {
+        if (!paused && !broken && full) {
             paused = true;
             source.pause();
         }
@@ -91,12 +89,12 @@ public final class BlockingInput extends BulkInput {
     }
 
     private synchronized void end() {
-        ended = !cut;
+        ended = !broken;
         notifyAll();
     }
 
-    private void cut(Throwable cause) {
-        cut = true;
+    private void abort(Throwable cause) {
+        broken = true;
         if (source instanceof HttpClientResponse response) {
             Futures.drain(response, () -> receivedBytes).onComplete(drained -> fail(cause));
         } else {
@@ -141,51 +139,37 @@ public final class BlockingInput extends BulkInput {
     @Override
     protected int readSome(byte[] target, int offset, int length) throws IOException {
         awaitEndOrBytes();
-        return take(target, offset, length);
-    }
-
-    private synchronized int take(byte[] target, int offset, int length) throws IOException {
-        if (closed) {
-            throw new IOException("The stream is closed");
-        }
-        var space = ByteBuffer.wrap(target, offset, length);
-        moveInto(space);
-        return space.position() == offset ? -1 : space.position() - offset;
+        return gather(target, offset, length, Duration.ZERO);
     }
 
     /**
      * Reads until the range is full, the source has ended or the time is up, and returns the count, or -1 at the end. The
      * event loop copies straight into the array meanwhile, so a large body wakes the reader once and never pauses.
      */
-    public synchronized int gather(byte[] target, int offset, int length, Duration patience) throws IOException {
+    public synchronized int gather(byte[] target, int offset, int length, Duration timeout) throws IOException {
         var space = ByteBuffer.wrap(target, offset, length);
         room = space;
         try {
-            await(() -> !moveInto(space), patience);
+            await(() -> !moveInto(space), timeout);
         } finally {
             room = null;
-        }
-        if (closed) {
-            throw new IOException("The stream is closed");
         }
         return space.position() == offset && ended ? -1 : space.position() - offset;
     }
 
     /**
-     * Takes all that has arrived, uncopied, once that is so many bytes, the source has ended or the time is up. From now on
-     * twice as many are read ahead, so that the source need not pause between calls. Only where no bytes are withheld.
+     * Takes the queued chunks without copying, once they hold that many bytes, the source has ended or the time is up.
+     * Read-ahead grows to twice that size, so that the source need not pause between calls. Not for streams that
+     * withhold bytes.
      */
-    public synchronized List<Buffer> takeChunks(int bytes, Duration patience) throws IOException {
+    public synchronized List<Buffer> takeChunks(int bytes, Duration timeout) throws IOException {
         readAheadBytes = 2 * bytes;
         awaitedBytes = bytes;
         try {
-            resumeIfHungry();
-            await(() -> queuedBytes >= bytes, patience);
+            resumeIfLow();
+            await(() -> queuedBytes >= bytes, timeout);
         } finally {
             awaitedBytes = 0;
-        }
-        if (closed) {
-            throw new IOException("The stream is closed");
         }
         var chunks = new ArrayList<>(queue);
         if (offsetInFirst > 0) {
@@ -211,23 +195,19 @@ public final class BlockingInput extends BulkInput {
             }
         }
         queuedBytes -= count;
-        resumeIfHungry();
+        resumeIfLow();
         return space.hasRemaining();
     }
 
     /** Waits until a read would not block, and tells whether the source has ended. */
     public boolean awaitEndOrBytes() throws IOException {
-        if (stall != null && !awaitReadable(STALL)) {
+        if (stall != null && !await(() -> available() > 0, STALL)) {
             stall.run();
         }
-        if (!awaitReadable(idleTimeout)) {
+        if (!await(() -> available() > 0, idleTimeout)) {
             throw Futures.timedOut(idleTimeout);
         }
         return ended();
-    }
-
-    private boolean awaitReadable(Duration timeout) throws IOException {
-        return await(() -> available() > 0, timeout);
     }
 
     /** Returns false if the time ran out before the condition held or the stream was over. */
@@ -247,10 +227,13 @@ public final class BlockingInput extends BulkInput {
         if (failure != null) {
             throw Futures.failed(failure);
         }
+        if (closed) {
+            throw new IOException("The stream is closed");
+        }
         return true;
     }
 
-    private void resumeIfHungry() {
+    private void resumeIfLow() {
         if (paused && queuedBytes <= withheldBytes + readAheadBytes / 2) {
             paused = false;
             // On the event loop, so that it cannot overtake a pause.
@@ -279,6 +262,6 @@ public final class BlockingInput extends BulkInput {
         queue.clear();
         offsetInFirst = 0;
         queuedBytes = 0;
-        resumeIfHungry();
+        resumeIfLow();
     }
 }

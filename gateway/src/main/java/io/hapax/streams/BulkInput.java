@@ -4,9 +4,9 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.util.Objects;
 
-/** An input stream with one way of reading, which the others lead to. */
+/** An input stream whose subclasses implement a single read method. */
 public abstract class BulkInput extends InputStream {
-    /** Reads at least one of the bytes asked for, of which there is at least one, or returns -1 at the end. */
+    /** Reads between 1 and {@code length} bytes, or returns -1 at the end. The length is never 0. */
     protected abstract int readSome(byte[] into, int offset, int length) throws IOException;
 
     @Override

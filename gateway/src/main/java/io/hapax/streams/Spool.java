@@ -1,5 +1,9 @@
 package io.hapax.streams;
 
+import static java.nio.file.StandardOpenOption.DELETE_ON_CLOSE;
+import static java.nio.file.StandardOpenOption.READ;
+import static java.nio.file.StandardOpenOption.WRITE;
+
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -7,74 +11,60 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.io.SequenceInputStream;
 import java.nio.ByteBuffer;
+import java.nio.channels.Channels;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
-import java.nio.file.StandardOpenOption;
+import org.apache.commons.io.output.ChunkedOutputStream;
+import org.apache.commons.io.output.ThresholdingOutputStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps bytes for later: a few in memory, and more in a temporary file that goes when the spool is closed or the
- * process ends. For one thread.
+ * Keeps bytes for later: a few in memory, and the rest in a temporary file. The file is unlinked as soon as it is open,
+ * so a crash leaves no rows on disk. One thread writes; any number may then replay.
  */
-public final class Spool extends OutputStream {
+public final class Spool extends ThresholdingOutputStream {
+    /** Also the size of each read and write, since the JDK keeps a direct buffer of the largest size for each thread. */
     private static final int MEMORY_BYTES = 32 << 10;
 
     private final ByteArrayOutputStream memory = new ByteArrayOutputStream();
+    private OutputStream out = memory;
     private @Nullable FileChannel file;
-    private long size;
+
+    public Spool() {
+        super(MEMORY_BYTES);
+    }
 
     public long size() {
-        return size;
+        return getByteCount();
     }
 
     @Override
-    public void write(int value) throws IOException {
-        write(new byte[] {(byte) value}, 0, 1);
+    protected OutputStream getOutputStream() {
+        return out;
     }
 
     @Override
-    public void write(byte[] bytes, int offset, int length) throws IOException {
-        if (file == null && size + length > MEMORY_BYTES) {
-            file = FileChannel.open(
-                    Files.createTempFile("hapax-", ".spool"),
-                    StandardOpenOption.READ,
-                    StandardOpenOption.WRITE,
-                    StandardOpenOption.DELETE_ON_CLOSE);
-        }
-        if (file == null) {
-            memory.write(bytes, offset, length);
-        } else {
-            // In steps, since the JDK keeps a direct buffer of the largest size for each thread.
-            for (int done = 0; done < length; ) {
-                done += file.write(ByteBuffer.wrap(bytes, offset + done, Math.min(length - done, MEMORY_BYTES)));
-            }
-        }
-        size += length;
+    protected void thresholdReached() throws IOException {
+        file = FileChannel.open(Files.createTempFile("hapax-", ".spool"), READ, WRITE, DELETE_ON_CLOSE);
+        OutputStream whole = Channels.newOutputStream(file);
+        out = ChunkedOutputStream.builder()
+                .setOutputStream(whole)
+                .setBufferSize(MEMORY_BYTES)
+                .get();
     }
 
     /** All that was written, from the start. */
     public InputStream replay() {
-        var first = new ByteArrayInputStream(memory.toByteArray());
-        FileChannel rest = file;
-        return rest == null
-                ? first
-                : new SequenceInputStream(first, new BulkInput() {
-                    private long position;
+        return new SequenceInputStream(new ByteArrayInputStream(memory.toByteArray()), new BulkInput() {
+            private long position;
 
-                    @Override
-                    protected int readSome(byte[] target, int offset, int length) throws IOException {
-                        int count =
-                                rest.read(ByteBuffer.wrap(target, offset, Math.min(length, MEMORY_BYTES)), position);
-                        position += Math.max(count, 0);
-                        return count;
-                    }
-                });
-    }
-
-    @Override
-    public void close() throws IOException {
-        if (file != null) {
-            file.close();
-        }
+            @Override
+            protected int readSome(byte[] target, int offset, int length) throws IOException {
+                var space = ByteBuffer.wrap(target, offset, Math.min(length, MEMORY_BYTES));
+                int count = file == null ? -1 : file.read(space, position);
+                position += Math.max(count, 0);
+                return count;
+            }
+        });
     }
 }

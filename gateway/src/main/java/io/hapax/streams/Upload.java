@@ -15,10 +15,10 @@ import org.jspecify.annotations.Nullable;
  * leaves with its headers in a single write. Only {@link #finish} ends the body; closing does not.
  */
 public final class Upload extends OutputStream {
-    /** Small enough for every connection to hold its chunks while a client dawdles. */
+    /** Small enough that every connection can hold its chunks while it waits for a slow client. */
     public static final int STREAM_CHUNK_BYTES = 64 << 10;
 
-    /** For bytes that are all at hand: each chunk costs a hand-off to the event loop and back. */
+    /** For bodies that are already in memory: each chunk costs a hand-off to the event loop and back. */
     public static final int BULK_CHUNK_BYTES = 384 << 10;
 
     private static final int CHUNKS_IN_FLIGHT = 2;
@@ -33,7 +33,7 @@ public final class Upload extends OutputStream {
     private Future<Void> passed = Future.succeededFuture();
     private Buffer chunk = Buffer.buffer(1024);
 
-    /** How much of the chunk is filled. One that is used again keeps its old length. */
+    /** The filled length of the chunk. A reused chunk still has its old length. */
     private int size;
 
     public Upload(Future<HttpClientRequest> request, Duration idleTimeout, int chunkBytes) {
@@ -81,7 +81,7 @@ public final class Upload extends OutputStream {
         size = 0;
     }
 
-    /** Sends the pieces as they are, once those of the last call have left. */
+    /** Sends the buffers without copying, once those of the previous call have been written. */
     public void pass(List<Buffer> pieces) throws IOException {
         flush();
         Futures.await(passed, idleTimeout);

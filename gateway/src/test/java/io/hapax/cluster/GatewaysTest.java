@@ -243,11 +243,11 @@ class GatewaysTest {
         String[] member = engine.query("SELECT id, public_key FROM hapax.gateways FINAL WHERE NOT gone AND url = '%s'"
                         .formatted(gateways.get(1).url()))
                 .split("\t", -1);
-        Http forged = gateways.get(0).http().header(Peer.PASS, member[0] + " " + member[1]);
+        Http forged = gateways.get(0).http().header(Peer.TOKEN, member[0] + " " + member[1]);
 
         for (Reply reply : List.of(
                 forged.post("SELECT 1"),
-                forged.header(Wire.CALL, "1").post("{}"),
+                forged.header(PeerCodec.CALL, "1").post("{}"),
                 forged.path("/admin/tables").get())) {
             assertThat(reply.status()).isEqualTo(503);
             assertThat(reply.text()).contains("is not that of a gateway");

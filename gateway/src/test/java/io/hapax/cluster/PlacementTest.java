@@ -177,7 +177,7 @@ class PlacementTest {
         assertThat(assignment(leaving, other)).isEqualTo(new Assignment("a", "b", HandOver.NOW, false));
         assertThat(assignment(leaving).handOver()).isEqualTo(HandOver.NEVER);
         assertThat(assignment(state("a", lease("1", Phase.HELD, 0, 1)), other))
-                .isEqualTo(new Assignment("a", "b", HandOver.IF_IT_LASTS, false));
+                .isEqualTo(new Assignment("a", "b", HandOver.AFTER_DELAY, false));
     }
 
     private static Assignment assignment(GatewayState... states) {
@@ -188,7 +188,7 @@ class PlacementTest {
         return new GatewayState(gateway, 1, 1, true, false, List.of(leases));
     }
 
-    private static LeaseState lease(String configVersion, Phase phase, int reach, long epoch) {
-        return new LeaseState(UNIT, configVersion, phase, reach, new Standing(epoch, 0, false), null);
+    private static LeaseState lease(String configVersion, Phase phase, int reachableServers, long epoch) {
+        return new LeaseState(UNIT, configVersion, phase, reachableServers, new Standing(epoch, 0, false), null);
     }
 }

@@ -6,8 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.github.luben.zstd.Zstd;
 import com.github.luben.zstd.ZstdOutputStream;
-import io.hapax.compress.CompressionException.Corrupt;
-import io.hapax.compress.CompressionException.TooLarge;
+import io.hapax.compress.CompressionException.Kind;
 import io.hapax.streams.BulkInput;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
@@ -63,10 +62,10 @@ class CompressionTest {
         for (int length = 1; length < two.length; length++) {
             // Snappy has no end mark, so a cut just after its ten-byte signature leaves a whole, empty stream.
             if (length != one.length && !(encoding == Encoding.SNAPPY && length % one.length == 10)) {
-                assertRefused(Corrupt.class, Arrays.copyOf(two, length), encoding.header(), false);
+                assertRefused(Kind.CORRUPT, Arrays.copyOf(two, length), encoding.header(), false);
             }
         }
-        assertRefused(Corrupt.class, ArrayUtils.addAll(one, ROWS), encoding.header(), false);
+        assertRefused(Kind.CORRUPT, ArrayUtils.addAll(one, ROWS), encoding.header(), false);
     }
 
     @ParameterizedTest
@@ -95,8 +94,8 @@ class CompressionTest {
         for (int i = 1; i < block.length; i++) {
             byte[] damaged = block.clone();
             damaged[i] ^= 1;
-            assertRefused(CompressionException.class, damaged, null, true);
-            assertRefused(Corrupt.class, Arrays.copyOf(block, i), null, true);
+            assertThatThrownBy(() -> decode(damaged, null, true)).isInstanceOf(CompressionException.class);
+            assertRefused(Kind.CORRUPT, Arrays.copyOf(block, i), null, true);
         }
     }
 
@@ -104,8 +103,8 @@ class CompressionTest {
     void blocksOfEveryMethodMayBeMixed() throws IOException {
         byte[] body = ArrayUtils.addAll(block(0x02, ROWS, ROWS.length), block(0x90, Zstd.compress(ROWS), ROWS.length));
         assertThat(decode(body, null, true)).isEqualTo(ArrayUtils.addAll(ROWS, ROWS));
-        assertRefused(Corrupt.class, block(0x02, ROWS, ROWS.length - 1), null, true);
-        assertRefused(Corrupt.class, block(0x90, Zstd.compress(ROWS), ROWS.length + 1), null, true);
+        assertRefused(Kind.CORRUPT, block(0x02, ROWS, ROWS.length - 1), null, true);
+        assertRefused(Kind.CORRUPT, block(0x90, Zstd.compress(ROWS), ROWS.length + 1), null, true);
     }
 
     @Test
@@ -121,7 +120,7 @@ class CompressionTest {
         for (int i = 0; i < frame.size(); i++) {
             byte[] damaged = frame.toByteArray();
             damaged[i] ^= 4;
-            assertRefused(Corrupt.class, damaged, "lz4", false);
+            assertRefused(Kind.CORRUPT, damaged, "lz4", false);
         }
     }
 
@@ -132,18 +131,18 @@ class CompressionTest {
 
     @Test
     void aBlockOrWindowPastItsLimitIsRefusedUnread() throws IOException {
-        assertRefused(TooLarge.class, block(0x82, ROWS, Compression.MAX_BLOCK_BYTES + 1), null, true);
+        assertRefused(Kind.TOO_LARGE, block(0x82, ROWS, Compression.MAX_BLOCK_BYTES + 1), null, true);
 
         byte[] zstd = Encoding.ZSTD.encode(ROWS);
         zstd[5] = (byte) ((28 - 10) << 3);
-        assertRefused(TooLarge.class, zstd, "zstd", false);
+        assertRefused(Kind.TOO_LARGE, zstd, "zstd", false);
 
         byte[] xz = Encoding.XZ.encode(ROWS);
         xz[16] = 32;
         CRC32 headerChecksum = new CRC32();
         headerChecksum.update(xz, 12, 8);
         ByteBuffer.wrap(xz).order(ByteOrder.LITTLE_ENDIAN).putInt(20, (int) headerChecksum.getValue());
-        assertRefused(TooLarge.class, xz, "xz", false);
+        assertRefused(Kind.TOO_LARGE, xz, "xz", false);
     }
 
     @Test
@@ -151,13 +150,13 @@ class CompressionTest {
         byte[] body = new byte[Compression.MAX_IDLE_BYTES + (1 << 20)];
         Arrays.fill(body, (byte) 'a');
         System.arraycopy(new byte[] {0x1F, (byte) 0x8B, 8, 8}, 0, body, 0, 4);
-        assertRefused(TooLarge.class, body, "gzip", false);
+        assertRefused(Kind.TOO_LARGE, body, "gzip", false);
     }
 
     @Test
     void onlyImplausibleExpansionIsRefused() throws IOException {
         byte[] chunk = new byte[1 << 20];
-        assertRefused(TooLarge.class, zstdPastTheFreeSize(chunk, 0), "zstd", false);
+        assertRefused(Kind.TOO_LARGE, zstdPastTheFreeSize(chunk, 0), "zstd", false);
         try (InputStream in =
                 Compression.decode(new ByteArrayInputStream(zstdPastTheFreeSize(chunk, 200)), "zstd", false)) {
             assertThat(in.transferTo(OutputStream.nullOutputStream())).isGreaterThan(Compression.FREE_EXPANSION_BYTES);
@@ -167,7 +166,7 @@ class CompressionTest {
     @Test
     void anUnknownEncodingIsNamed() {
         assertThatThrownBy(() -> decode(ROWS, "identity", false))
-                .isInstanceOf(CompressionException.UnknownEncoding.class)
+                .hasFieldOrPropertyWithValue("kind", Kind.UNKNOWN_ENCODING)
                 .hasMessageContaining("identity");
     }
 
@@ -209,7 +208,7 @@ class CompressionTest {
         }
     }
 
-    private static void assertRefused(Class<? extends IOException> kind, byte[] body, String encoding, boolean blocks) {
+    private static void assertRefused(Kind kind, byte[] body, String encoding, boolean blocks) {
         assertThatThrownBy(
                         () -> {
                             try (InputStream in =
@@ -220,6 +219,6 @@ class CompressionTest {
                         "%d bytes of %s",
                         body.length,
                         encoding)
-                .isInstanceOf(kind);
+                .hasFieldOrPropertyWithValue("kind", kind);
     }
 }

@@ -3,6 +3,7 @@ package io.hapax.compress;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.hapax.compress.CompressionException.Kind;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -23,17 +24,17 @@ class DecoderMemoryTest {
         try (var other = new DecoderMemory(unused, TOTAL)) {
             other.getByteArray(TOTAL - 1000, false);
             assertThatThrownBy(() -> decode(encoding, body, new DecoderMemory(unused, TOTAL)))
-                    .isInstanceOf(CompressionException.Busy.class);
+                    .hasFieldOrPropertyWithValue("kind", Kind.BUSY);
         }
         assertThatThrownBy(() -> decode(encoding, body, new DecoderMemory(unused, 1000)))
-                .isInstanceOf(CompressionException.TooLarge.class);
+                .hasFieldOrPropertyWithValue("kind", Kind.TOO_LARGE);
         assertThat(decode(encoding, body, new DecoderMemory(unused, TOTAL))).isEqualTo(rows);
         assertThat(unused.availablePermits()).isEqualTo(TOTAL);
     }
 
     private static byte[] decode(Encoding encoding, byte[] body, DecoderMemory memory) throws IOException {
-        var wire = new Source(new ByteArrayInputStream(body), Long.MAX_VALUE);
-        try (InputStream decoded = new Layer(encoding.header(), encoding::decode, wire, wire, memory)) {
+        var wire = new CountingSource(new ByteArrayInputStream(body), Long.MAX_VALUE);
+        try (InputStream decoded = new DecodingStream(encoding.header(), encoding::decode, wire, wire, memory)) {
             return decoded.readAllBytes();
         }
     }

@@ -35,8 +35,6 @@ class StatementTest {
         assertThat(parse(head + "1,2"))
                 .isEqualTo(new Insert(
                         new Destination.Table("d", "t"),
-                        head.indexOf('"'),
-                        head.indexOf(" (a"),
                         new Named(List.of("a", "b c")),
                         settings,
                         new Data("CSV", head.length())));

@@ -5,7 +5,6 @@ import io.hapax.api.MovedException;
 import io.hapax.api.StoppedException;
 import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.TtlCache;
-import io.hapax.cluster.Peers;
 import io.hapax.concurrent.Scheduler;
 import io.hapax.rows.Keys;
 import io.hapax.sharding.Sharding;
@@ -23,6 +22,7 @@ import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.IntStream;
+import org.apache.commons.io.function.IORunnable;
 import org.apache.commons.io.function.IOSupplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -77,7 +77,7 @@ public final class DistributedTable implements Sharding {
     }
 
     /** Runs the check on another thread, unless the last is still running. Its failure shows in {@link #problem}. */
-    public void checkInBackground(Peers.Listener check) {
+    public void checkInBackground(IORunnable check) {
         if (checking.compareAndSet(false, true)) {
             scheduler.spawn(() -> {
                 try {

@@ -1,7 +1,6 @@
 package io.hapax.compress;
 
-import io.hapax.compress.CompressionException.Corrupt;
-import io.hapax.compress.CompressionException.TooLarge;
+import io.hapax.compress.CompressionException.Kind;
 import io.hapax.streams.BulkInput;
 import java.io.BufferedInputStream;
 import java.io.EOFException;
@@ -12,10 +11,11 @@ import org.jspecify.annotations.Nullable;
 import org.tukaani.xz.MemoryLimitException;
 
 /**
- * One layer of compression, with the same conduct whichever library decodes it: an empty body is empty, the end is
- * the end of the input too, expansion is bounded, and a failure is final and says whose fault it is. One thread.
+ * One layer of compression, which behaves the same whichever library decodes it: an empty body is empty, no bytes may
+ * follow the end, expansion is bounded, and a failure is permanent and tells a bad body from a broken connection. One
+ * thread.
  */
-final class Layer extends BulkInput {
+final class DecodingStream extends BulkInput {
     interface Decoder {
         InputStream open(InputStream compressed, DecoderMemory memory) throws IOException;
     }
@@ -24,8 +24,8 @@ final class Layer extends BulkInput {
 
     private final String name;
     private final Decoder decoder;
-    private final Source source;
-    private final Source wire;
+    private final CountingSource source;
+    private final CountingSource wire;
     private final DecoderMemory memory;
     private final InputStream compressed;
     private @Nullable InputStream decoded;
@@ -33,7 +33,7 @@ final class Layer extends BulkInput {
     private long count;
 
     /** Expansion is measured against {@code wire}, so that two layers do not multiply their allowances. */
-    Layer(String name, Decoder decoder, Source source, Source wire, DecoderMemory memory) {
+    DecodingStream(String name, Decoder decoder, CountingSource source, CountingSource wire, DecoderMemory memory) {
         this.memory = memory;
         this.name = name;
         this.decoder = decoder;
@@ -48,7 +48,7 @@ final class Layer extends BulkInput {
             try {
                 return decode(into, offset, length);
             } catch (IOException | RuntimeException e) {
-                failure = blame(e);
+                failure = classify(e);
             }
         }
         source.rethrowFailure();
@@ -76,22 +76,26 @@ final class Layer extends BulkInput {
         source.yieldedOutput();
         count += read;
         if (count > Compression.FREE_EXPANSION_BYTES && count / Compression.MAX_EXPANSION > wire.count()) {
-            throw new TooLarge("the body decodes to more than " + Compression.MAX_EXPANSION + " times its size");
+            throw new CompressionException(
+                    Kind.TOO_LARGE, "the body decodes to more than " + Compression.MAX_EXPANSION + " times its size");
         }
         return read;
     }
 
-    private IOException blame(Exception e) {
+    private IOException classify(Exception e) {
         Exception reason = e instanceof UncheckedIOException wrapper ? wrapper.getCause() : e;
-        if (reason instanceof TooLarge || reason instanceof CompressionException.Busy) {
-            return (CompressionException) reason;
+        if (reason instanceof CompressionException known && known.kind != Kind.CORRUPT) {
+            return known;
         }
         String cause = e instanceof EOFException || e.getMessage() == null ? "it is cut short" : e.getMessage();
         if (e instanceof MemoryLimitException || cause.contains("too much memory")) {
-            return new TooLarge("the " + name + " body needs a window of more than "
-                    + (Compression.MAX_WINDOW_BYTES >> 20) + " MiB");
+            return new CompressionException(
+                    Kind.TOO_LARGE,
+                    "the " + name + " body needs a window of more than " + (Compression.MAX_WINDOW_BYTES >> 20)
+                            + " MiB");
         }
-        return new Corrupt("cannot decode the " + name + " body: " + cause, e);
+        return (IOException)
+                new CompressionException(Kind.CORRUPT, "cannot decode the " + name + " body: " + cause).initCause(e);
     }
 
     @Override

@@ -3,6 +3,7 @@ package io.hapax.http;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.clickhouse.ErrorCode;
+import io.hapax.clickhouse.Multipart;
 import io.hapax.compress.Compression;
 import io.hapax.ingest.BufferBudget;
 import io.hapax.ingest.InputBuffer;
@@ -22,17 +23,17 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A request's statement and rows, wherever they travel. It reads no more than the statement takes, and can still relay
- * the body as it came. For the request's worker thread.
+ * A request's statement and rows, whether they come in the URL, the body or a form. It reads only as far as the
+ * statement, so the body can still be relayed as it came. For the request's worker thread.
  */
-final class Payload implements Closeable {
+final class RequestBody implements Closeable {
     private static final int FIRST_READ_BYTES = 4 << 10;
 
     /** Compressed bytes that are kept for relaying while the statement in them is read. */
     private static final int MAX_RECORDED_BYTES = 256 << 20;
 
     private final Exchange exchange;
-    private final Form form = new Form();
+    private final MultipartForm form = new MultipartForm();
     private final boolean multipart;
     private final Spool recorded = new Spool();
     private final boolean compressed;
@@ -41,17 +42,17 @@ final class Payload implements Closeable {
     private boolean recording = true;
     private int bodyStart;
 
-    Payload(Exchange exchange, BufferBudget budget) {
+    RequestBody(Exchange exchange, BufferBudget budget) {
         HttpServerRequest request = exchange.request;
         this.exchange = exchange;
-        this.multipart = Form.isSentBy(request);
+        this.multipart = MultipartForm.isSentBy(request);
         this.compressed =
                 !multipart && (request.getHeader("Content-Encoding") != null || exchange.parameters.isOn("decompress"));
         this.decoded = multipart ? InputStream.nullInputStream() : compressed ? new Decoded() : exchange.body;
         this.text = new InputBuffer(budget, decoded, multipart ? null : exchange.body);
     }
 
-    /** Takes in what stands before the body's bytes: the URL's query and a newline, or a whole form. */
+    /** Reads what precedes the body's bytes: the URL's query and a newline, or a whole form. */
     void open() throws IOException {
         byte[] inUrl = exchange.parameters.query();
         byte[] first = inUrl;
@@ -66,7 +67,7 @@ final class Payload implements Closeable {
         bodyStart = first.length;
     }
 
-    Form form() {
+    MultipartForm form() {
         return form;
     }
 
@@ -102,12 +103,11 @@ final class Payload implements Closeable {
     }
 
     private boolean startsWith(String keywords) {
-        var tokens = new Tokenizer(text.bytes(), 0, text.to(), true);
-        tokens.next();
+        Tokenizer tokens = new Tokenizer(text.bytes(), 0, text.to(), true).peek();
         return Arrays.stream(keywords.split(" ", -1)).allMatch(tokens::accept);
     }
 
-    /** A statement that has been read to its end. */
+    /** Only for a statement that has been read to its end. */
     String text() {
         return new String(text.bytes(), 0, text.to(), UTF_8);
     }
@@ -128,14 +128,15 @@ final class Payload implements Closeable {
 
     void relay(Relay relay) throws IOException {
         if (multipart) {
-            relay.headers().set("Content-Type", form.contentType()).remove("Content-Length");
-            relay.send(form::writeTo);
+            Multipart rewritten = form.rewrite(true);
+            relay.headers.set("Content-Type", rewritten.contentType()).remove("Content-Length");
+            relay.send(rewritten::writeTo);
         } else if (compressed) {
             text.close();
             decoded.close();
-            relay.sendOn(out -> recorded.replay().transferTo(out));
+            relay.sendStreaming(out -> recorded.replay().transferTo(out));
         } else {
-            relay.sendOn(out -> {
+            relay.sendStreaming(out -> {
                 out.write(text.bytes(), bodyStart, text.to() - bodyStart);
                 text.close();
             });
@@ -153,7 +154,7 @@ final class Payload implements Closeable {
         }
     }
 
-    /** Decodes on first use, since a statement in the URL may settle that the body is not the gateway's to read. */
+    /** Starts decoding on first use, since a statement in the URL may show that the body need not be read. */
     private final class Decoded extends BulkInput {
         private @Nullable InputStream decoder;
 

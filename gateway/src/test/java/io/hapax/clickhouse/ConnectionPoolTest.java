@@ -18,7 +18,7 @@ import org.junit.jupiter.api.Test;
  * A real server closes an idle connection under a request only within a moment of its time-out. This one widens that moment to
  * the last three eighths, as if the machines were so busy that their timers were that far apart.
  */
-class IdleConnectionsTest {
+class ConnectionPoolTest {
     private static final Duration KEEP_ALIVE = Duration.ofSeconds(4);
     private static final Duration CLOSES_AFTER = Duration.ofMillis(2500);
 

@@ -8,6 +8,7 @@ import io.hapax.clickhouse.Request;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.sql.Transfer.Selector;
+import io.hapax.store.server.TableInfo;
 import io.hapax.types.ColumnType;
 import io.vertx.core.json.JsonArray;
 import java.io.IOException;
@@ -17,11 +18,13 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.stream.IntStream;
 
-/** Asks the service account about the parts and keys of a table that has, or would get, a guard's key. Thread-safe. */
-record TableRows(ClickHouse clickHouse, TableName table, List<String> key) {
+/**
+ * Queries a table's parts and keys under the service account. The table has a guard's key columns, or would get them.
+ */
+record TableKeys(ClickHouse clickHouse, TableName table, List<String> key) {
     private static final Duration TIMEOUT = Duration.ofHours(1);
 
-    /** The account's profile must hide no row. */
+    /** Keeps the account's profile from hiding rows. */
     private static final Map<String, String> ALL_ROWS = Map.of(
             "final", "0",
             "use_query_cache", "0",
@@ -47,10 +50,9 @@ record TableRows(ClickHouse clickHouse, TableName table, List<String> key) {
         return "SELECT " + hash() + " AS _hapax_hash FROM " + table.quoted() + " WHERE " + condition;
     }
 
-    /** Empty if there is no such table. */
-    Optional<String> engine() throws IOException {
-        return strings("SELECT engine FROM system.tables WHERE database = %s AND name = %s"
-                        .formatted(Sql.literal(table.database()), Sql.literal(table.table())))
+    /** An expression's value for the table's row in {@code system.tables}, if it has one. */
+    Optional<String> describe(String expression) throws IOException {
+        return strings("SELECT toString(" + expression + ") FROM system.tables WHERE " + TableInfo.named(table))
                 .stream()
                 .findFirst();
     }
@@ -63,15 +65,13 @@ record TableRows(ClickHouse clickHouse, TableName table, List<String> key) {
     }
 
     /** The selector with a partition's value turned into its id. The client's SQL for it runs under the client's account. */
-    Selector resolve(Selector selector, Call call) throws IOException {
+    Selector resolve(Selector selector, ClientRequest request) throws IOException {
         if (selector.kind() != Selector.Kind.PARTITION) {
             return selector;
         }
-        String partitioned =
-                "SELECT toString(notEmpty(partition_key) AND partition_key != 'tuple()') FROM system.tables"
-                        + " WHERE database = %s AND name = %s"
-                                .formatted(Sql.literal(table.database()), Sql.literal(table.table()));
-        if (!strings(partitioned).equals(List.of("1"))) {
+        if (describe("partition_key")
+                .filter(key -> !key.isEmpty() && !key.equals("tuple()"))
+                .isEmpty()) {
             return new Selector(Selector.Kind.PARTITION_ID, "all");
         }
         String described = clickHouse.text(
@@ -88,7 +88,8 @@ record TableRows(ClickHouse clickHouse, TableName table, List<String> key) {
                         ", ", "WITH " + selector.text() + " AS _hapax_value SELECT partitionId(", ") FORMAT TSVRaw"));
         return new Selector(
                 Selector.Kind.PARTITION_ID,
-                clickHouse.text(call.caller().withoutNoise().request(id).with(call.queryParameters())));
+                clickHouse.text(
+                        request.caller().withoutVolatileSettings().request(id).with(request.queryParameters())));
     }
 
     /** The condition for a resolved selector, given the names of the columns for a part and for its partition. */
@@ -107,8 +108,7 @@ record TableRows(ClickHouse clickHouse, TableName table, List<String> key) {
         String sql = "SELECT formatRowNoNewline('Values', %s) FROM %s WHERE %s = unhex(%s) LIMIT 1 FORMAT TSVRaw"
                 .formatted(Sql.identifiers(key), table.quoted(), hash(), Sql.literal(hexHash));
         try {
-            return Optional.of(clickHouse.text(caller.withoutNoise().request(sql)))
-                    .filter(text -> !text.isEmpty());
+            return Optional.of(caller.query(sql)).filter(text -> !text.isEmpty());
         } catch (IOException mayNotRead) {
             return Optional.empty();
         }

@@ -5,28 +5,28 @@ import io.hapax.auth.Caller;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Request;
-import io.hapax.ingest.Sender;
 import io.hapax.streams.Spool;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
+import org.apache.commons.io.function.IOConsumer;
 
-/** The rows that a statement would bring into a guarded table. It refuses them if they would show a duplicate. For one thread. */
-final class Incoming {
+/** Checks the rows that a statement would move into a guarded table for duplicate keys. For one thread. */
+final class IncomingRows {
 
-    private final TableRows target;
+    private final TableKeys target;
     private final Caller caller;
     private final List<String> queries = new ArrayList<>();
-    private final List<TableRows> sources = new ArrayList<>();
+    private final List<TableKeys> sources = new ArrayList<>();
     private final List<Spool> detached = new ArrayList<>();
 
-    Incoming(TableRows target, Caller caller) {
+    IncomingRows(TableKeys target, Caller caller) {
         this.target = target;
         this.caller = caller;
     }
 
-    void add(TableRows source, String condition) {
+    void add(TableKeys source, String condition) {
         sources.add(source);
         queries.add(source.hashes(condition));
     }
@@ -51,7 +51,7 @@ final class Incoming {
     private String all() {
         var all = new ArrayList<>(queries);
         if (!detached.isEmpty()) {
-            all.add("SELECT _hapax_hash FROM " + Sender.TABLE);
+            all.add("SELECT _hapax_hash FROM " + Request.KEYS);
         }
         return String.join(" UNION ALL ", all);
     }
@@ -64,32 +64,27 @@ final class Incoming {
                     .findFirst()
                     .map(key -> ", such as " + key)
                     .orElse("");
-            throw Bypasses.refusal(
+            throw BypassCheck.refusal(
                     target.table(),
                     reason + example + "; remove the duplicates, or bring the rows in by INSERT ... SELECT");
         }
     }
 
     private String ask(String sql) throws IOException {
-        try (var form = new Form()) {
-            Request request = TableRows.request(sql);
-            if (!detached.isEmpty()) {
-                var data = new Sender.Data("_hapax_hash FixedString(16)", "RowBinary", out -> {
-                    for (Spool hashes : detached) {
-                        hashes.replay().transferTo(out);
-                    }
-                });
-                request = request.header("Content-Type", form.contentType()).body(out -> form.writeTables(data, out));
-            }
-            return target.clickHouse().text(request);
+        Request request = TableKeys.request(sql);
+        Request.Body hashes =
+                out -> IOConsumer.forEach(detached, spool -> spool.replay().transferTo(out));
+        try {
+            return target.clickHouse()
+                    .text(detached.isEmpty() ? request : request.withKeys("_hapax_hash FixedString(16)", hashes));
         } catch (ClickHouseException e) {
             if (e.is(ErrorCode.UNKNOWN_IDENTIFIER)) {
-                throw Bypasses.refusal(
+                throw BypassCheck.refusal(
                         target.table(),
                         "its rows lack a column of the key " + target.key() + "; change or release the guard first");
             }
             if (e.is(ErrorCode.ACCESS_DENIED)) {
-                throw Bypasses.refusal(
+                throw BypassCheck.refusal(
                         target.table(), "the gateway's own account needs SELECT on the table that the rows come from");
             }
             throw new UnavailableException("Could not check the rows for duplicates", e);

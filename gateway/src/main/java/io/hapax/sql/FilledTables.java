@@ -5,10 +5,10 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds the tables that a view or a RESTORE would put rows in. It is shown each token of a request in turn
- * and looks only a few ahead. One thread.
+ * Finds the tables that a view or a RESTORE would put rows in. It visits each token of a request in turn, and looks
+ * only a few ahead. One thread.
  */
-final class Fills {
+final class FilledTables {
     private enum Place {
         ELSEWHERE,
         /** Between MATERIALIZED VIEW or WINDOW VIEW and its query. */
@@ -17,7 +17,7 @@ final class Fills {
         RESTORE
     }
 
-    private final Text text;
+    private final StatementText text;
     private final List<Destination> found = new ArrayList<>();
     private Place place = Place.ELSEWHERE;
     private int depth;
@@ -25,7 +25,7 @@ final class Fills {
     /** Tokens before this offset belong to a name, whatever keywords they look like. */
     private int nameEnd;
 
-    Fills(Text text) {
+    FilledTables(StatementText text) {
         this.text = text;
     }
 
@@ -33,7 +33,7 @@ final class Fills {
         return found;
     }
 
-    void look(Tokenizer tokens) {
+    void visit(Tokenizer tokens) {
         depth += tokens.is('(') || tokens.is('{') ? 1 : tokens.is(')') || tokens.is('}') ? -1 : 0;
         if (depth > 0 || tokens.token() != Token.WORD || tokens.start() < nameEnd) {
             return;
@@ -43,13 +43,13 @@ final class Fills {
             return;
         }
         switch (place) {
-            case ELSEWHERE -> lookForStatement(tokens, tokens.peek());
-            case VIEW -> lookInView(tokens);
-            case RESTORE -> lookInRestore(tokens);
+            case ELSEWHERE -> visitStatement(tokens, tokens.peek());
+            case VIEW -> visitView(tokens);
+            case RESTORE -> visitRestore(tokens);
         }
     }
 
-    private void lookForStatement(Tokenizer tokens, Tokenizer next) {
+    private void visitStatement(Tokenizer tokens, Tokenizer next) {
         if (tokens.isAny("MATERIALIZED", "WINDOW") && next.is("VIEW")) {
             place = Place.VIEW;
             skipName(next.peek());
@@ -58,7 +58,7 @@ final class Fills {
         }
     }
 
-    private void lookInView(Tokenizer tokens) {
+    private void visitView(Tokenizer tokens) {
         Tokenizer next = tokens.peek();
         if (tokens.is("TO") && !(next.is("INNER") && next.peek().is("UUID"))) {
             add(text.table(next));
@@ -68,7 +68,7 @@ final class Fills {
     }
 
     /** Tables left out by EXCEPT are counted too. */
-    private void lookInRestore(Tokenizer tokens) {
+    private void visitRestore(Tokenizer tokens) {
         Tokenizer next = tokens.peek();
         if (tokens.is("FROM")) {
             place = Place.ELSEWHERE;
@@ -84,12 +84,8 @@ final class Fills {
         }
     }
 
-    private static boolean isIfNotExists(Tokenizer tokens) {
-        return tokens.is("IF") && tokens.peek().is("NOT");
-    }
-
     private void skipName(Tokenizer name) {
-        if (isIfNotExists(name)) {
+        if (name.is("IF") && name.peek().is("NOT")) {
             name.accept("IF");
             name.accept("NOT");
             name.accept("EXISTS");

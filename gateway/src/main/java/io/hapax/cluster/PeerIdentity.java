@@ -12,16 +12,16 @@ import org.apache.commons.codec.digest.HmacAlgorithms;
 import org.apache.commons.codec.digest.HmacUtils;
 
 /**
- * A key pair for one run of a gateway. Any two gateways derive the same secret from it and the other's public key. So
- * whoever can only read the registry cannot pass for a gateway, and neither can a program that has taken over a port.
+ * A key pair for one run of a gateway. Two gateways derive a shared secret from their keys (Diffie-Hellman). Neither a
+ * reader of the registry nor a program that took over a port can therefore impersonate a gateway.
  */
-final class Identity {
+final class PeerIdentity {
     private static final String CURVE = "X25519";
 
     final String id = UUID.randomUUID().toString();
     private final KeyPair pair;
 
-    Identity() {
+    PeerIdentity() {
         try {
             pair = KeyPairGenerator.getInstance(CURVE).generateKeyPair();
         } catch (GeneralSecurityException missing) {
@@ -33,12 +33,12 @@ final class Identity {
         return Base64.getEncoder().encodeToString(pair.getPublic().getEncoded());
     }
 
-    /** What the speaker, which is this gateway or that one, shows the other. */
-    String passOf(String speaker, Registry.Member other) throws GeneralSecurityException {
+    /** The token that the sender, which is either this gateway or the other, presents. */
+    String tokenOf(String sender, Registry.Member other) throws GeneralSecurityException {
         KeyAgreement agreement = KeyAgreement.getInstance(CURVE);
         agreement.init(pair.getPrivate());
         var encoded = new X509EncodedKeySpec(Base64.getDecoder().decode(other.publicKey()));
         agreement.doPhase(KeyFactory.getInstance(CURVE).generatePublic(encoded), true);
-        return speaker + " " + new HmacUtils(HmacAlgorithms.HMAC_SHA_256, agreement.generateSecret()).hmacHex(speaker);
+        return sender + " " + new HmacUtils(HmacAlgorithms.HMAC_SHA_256, agreement.generateSecret()).hmacHex(sender);
     }
 }

@@ -15,7 +15,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Statements that bring in whole parts or tables run only if they show no duplicate. */
-class TransfersTest {
+class TransferCheckTest {
     private static final TestGateway GATEWAY = TestGateway.shared();
     private static final String DEFINITION = "ENGINE = MergeTree PARTITION BY toYYYYMM(day) ORDER BY k";
     private String database;

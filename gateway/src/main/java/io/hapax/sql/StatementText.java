@@ -6,16 +6,18 @@ import java.util.Map;
 import java.util.StringJoiner;
 import org.jspecify.annotations.Nullable;
 
-/** The start of one request with its query parameters. Reads names and text, noting what it cannot. One thread. */
-final class Text {
+/**
+ * The start of one request, with its query parameters. It reads names and text, and records what it cannot. One thread.
+ */
+final class StatementText {
     private final byte[] bytes;
     private final int length;
     private final boolean complete;
     private final Map<String, String> parameters;
     private @Nullable String missingParameter;
-    private @Nullable String obstacle;
+    private @Nullable String unfilterable;
 
-    Text(byte[] bytes, int length, boolean complete, Map<String, String> parameters) {
+    StatementText(byte[] bytes, int length, boolean complete, Map<String, String> parameters) {
         this.bytes = bytes;
         this.length = length;
         this.complete = complete;
@@ -24,9 +26,7 @@ final class Text {
 
     /** A tokenizer that stands on the first token. */
     Tokenizer tokenize() {
-        Tokenizer tokens = new Tokenizer(bytes, 0, length, complete);
-        tokens.next();
-        return tokens;
+        return new Tokenizer(bytes, 0, length, complete).peek();
     }
 
     String slice(int from, int to) {
@@ -37,19 +37,19 @@ final class Text {
     String exact(byte[] utf8) {
         String decoded = new String(utf8, StandardCharsets.UTF_8);
         if (decoded.indexOf('\uFFFD') >= 0 && !Arrays.equals(utf8, decoded.getBytes(StandardCharsets.UTF_8))) {
-            obstacle = "the statement is not valid UTF-8; in a query, write such bytes as \\xNN";
+            unfilterable = "the statement is not valid UTF-8; in a query, write such bytes as \\xNN";
         }
         return decoded;
     }
 
-    void noteObstacle(String reason) {
-        obstacle = reason;
+    void markUnfilterable(String reason) {
+        unfilterable = reason;
     }
 
     /** Why an insert cannot be filtered although it is well formed. */
     @Nullable
-    String obstacle() {
-        return obstacle;
+    String unfilterable() {
+        return unfilterable;
     }
 
     /** The byte, or -1 past the end. */

@@ -1,22 +1,23 @@
 package io.hapax.compress;
 
+import io.hapax.compress.CompressionException.Kind;
 import io.hapax.streams.BulkInput;
 import java.io.IOException;
 import java.io.InputStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a decoder reads from. It counts the bytes, and remembers its own failure, which a library may wrap or swallow
- * and which must not be blamed on the body. One thread.
+ * The input of a decoder. It counts the bytes and remembers its own failure, which a library may wrap or swallow and
+ * which must not be reported as a corrupt body. One thread.
  */
-final class Source extends BulkInput {
+final class CountingSource extends BulkInput {
     private final InputStream in;
     private final long maxIdleBytes;
     private long count;
     private long countAtOutput;
     private @Nullable Exception failure;
 
-    Source(InputStream in, long maxIdleBytes) {
+    CountingSource(InputStream in, long maxIdleBytes) {
         this.in = in;
         this.maxIdleBytes = maxIdleBytes;
     }
@@ -42,7 +43,8 @@ final class Source extends BulkInput {
     protected int readSome(byte[] into, int offset, int length) throws IOException {
         try {
             if (count - countAtOutput > maxIdleBytes) {
-                throw new CompressionException.TooLarge(
+                throw new CompressionException(
+                        Kind.TOO_LARGE,
                         "more than " + (maxIdleBytes >> 20) + " MiB of the compressed body decode to nothing");
             }
             int read = in.read(into, offset, length);

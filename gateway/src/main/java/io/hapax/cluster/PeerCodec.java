@@ -30,14 +30,14 @@ import java.util.Map;
 import org.apache.commons.io.IOUtils;
 
 /**
- * How gateways talk. A request is a {@link Message} as JSON after its length, and then any keys or rows. An answer is
- * JSON with a value or a guard's error. Nothing here is stored.
+ * Encodes the calls between gateways. A request is the length of a {@link Message}, its JSON, and then any keys or
+ * rows. A response is JSON with a value or a guard's error. Nothing here is stored.
  */
-public final class Wire {
-    /** Marks a request as a gateway's own, and not a client's that it passes on. */
+public final class PeerCodec {
+    /** Marks a request as a gateway's own call, as opposed to a client's request that it forwards. */
     public static final String CALL = "X-Hapax-Call";
 
-    /** A newer release may say more during a rolling upgrade. */
+    /** Ignores unknown fields, which a newer release may send during a rolling upgrade. */
     private static final JsonMapper MAPPER = JsonMapper.builder()
             .disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES)
             .addModule(new SimpleModule()
@@ -97,7 +97,7 @@ public final class Wire {
         }
     }
 
-    private Wire() {}
+    private PeerCodec() {}
 
     static void write(Message message, OutputStream out) throws IOException {
         byte[] json = MAPPER.writeValueAsBytes(message);

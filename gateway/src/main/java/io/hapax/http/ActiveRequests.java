@@ -5,8 +5,8 @@ import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 
-/** Counts the clients' statements in progress, so that a gateway that stops can see them to their end. Thread-safe. */
-final class Statements {
+/** Counts the client requests in progress, so that a stopping gateway can wait for them. Thread-safe. */
+final class ActiveRequests {
     private final CompletableFuture<Void> ended = new CompletableFuture<>();
     private int running;
     private boolean stopping;
@@ -29,14 +29,14 @@ final class Statements {
         }
     }
 
-    /** Refuses all further ones, and returns when those in progress have ended or the time is up. */
-    void finish(Duration patience) {
+    /** Refuses new requests, and returns when those in progress have ended or the time is up. */
+    void finish(Duration timeout) {
         synchronized (this) {
             stopping = true;
             if (running == 0) {
                 return;
             }
         }
-        ended.completeOnTimeout(null, patience.toNanos(), TimeUnit.NANOSECONDS).join();
+        ended.completeOnTimeout(null, timeout.toNanos(), TimeUnit.NANOSECONDS).join();
     }
 }

@@ -4,9 +4,8 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.clickhouse.ErrorCode;
-import io.hapax.clickhouse.Request;
+import io.hapax.clickhouse.Multipart;
 import io.hapax.clickhouse.UrlParameters;
-import io.hapax.ingest.Sender;
 import io.hapax.streams.Spool;
 import io.vertx.core.buffer.Buffer;
 import io.vertx.core.http.HttpServerRequest;
@@ -19,8 +18,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.UUID;
-import java.util.function.Predicate;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.commons.fileupload.FileUploadBase.FileUploadIOException;
@@ -29,14 +26,13 @@ import org.apache.commons.fileupload.ParameterParser;
 import org.apache.commons.io.IOUtils;
 import org.apache.commons.io.output.CloseShieldOutputStream;
 import org.apache.commons.io.output.ThresholdingOutputStream;
-import org.jspecify.annotations.Nullable;
 
 /**
- * A multipart body: fields, which may hold the statement, and files, which are external tables. ClickHouse reads all of
- * it before it runs anything, and so does the gateway. What is relayed is written afresh, so that ClickHouse cannot
- * find a field that the gateway did not. For one thread.
+ * A multipart body: fields, which may hold the statement, and files, which are external tables. Like ClickHouse, the
+ * gateway reads all of it before it runs anything. It relays a rewritten form, so that ClickHouse cannot find a field
+ * that the gateway missed. For one thread.
  */
-public final class Form implements Closeable {
+public final class MultipartForm implements Closeable {
     static final String CONTENT_TYPE = "multipart/form-data";
 
     /** Each is at least ClickHouse's default. */
@@ -48,7 +44,6 @@ public final class Form implements Closeable {
 
     private static final Pattern DISPOSITION = Pattern.compile("(?im)^Content-Disposition:(.*)$");
 
-    private final String boundary = UUID.randomUUID().toString();
     private final List<Field> fields = new ArrayList<>();
     private final List<File> files = new ArrayList<>();
 
@@ -82,7 +77,7 @@ public final class Form implements Closeable {
             } while (parts.readBoundary());
             body.transferTo(OutputStream.nullOutputStream());
         } catch (MultipartStream.MalformedStreamException | FileUploadIOException | IllegalArgumentException e) {
-            // The parser reports a broken connection in the same way, which this read brings out.
+            // The parser reports a broken connection in the same way; this read throws the real cause.
             body.transferTo(OutputStream.nullOutputStream());
             throw ErrorCode.BAD_ARGUMENTS.because("the multipart body is malformed: " + e.getMessage());
         }
@@ -130,7 +125,7 @@ public final class Form implements Closeable {
         var text = new ByteArrayOutputStream();
         text.writeBytes(inUrl);
         fields.stream()
-                .filter(Form::isQuery)
+                .filter(MultipartForm::isQuery)
                 .forEach(field -> text.writeBytes(field.value().getBytes()));
         return text.toByteArray();
     }
@@ -151,55 +146,15 @@ public final class Form implements Closeable {
         return !files.isEmpty();
     }
 
-    String contentType() {
-        return CONTENT_TYPE + "; boundary=" + boundary;
-    }
-
-    void writeTo(OutputStream out) throws IOException {
-        writeParts(field -> true, out);
-        end(out);
-    }
-
-    /** Writes the external tables without the statement, and one more if it is given. */
-    void writeTables(Sender.@Nullable Data further, OutputStream out) throws IOException {
-        writeParts(field -> !isQuery(field), out);
-        if (further != null) {
-            writePart(
-                    Sender.TABLE + "_structure",
-                    false,
-                    part -> part.write(further.structure().getBytes(UTF_8)),
-                    out);
-            writePart(
-                    Sender.TABLE + "_format",
-                    false,
-                    part -> part.write(further.format().getBytes(UTF_8)),
-                    out);
-            writePart(Sender.TABLE, true, further.rows(), out);
-        }
-        end(out);
-    }
-
-    private void writeParts(Predicate<Field> chosen, OutputStream out) throws IOException {
-        for (Field field : fields) {
-            if (chosen.test(field)) {
-                writePart(field.name(), false, part -> part.write(field.value().getBytes()), out);
-            }
-        }
+    /** The form as a new body, which may be written once. */
+    Multipart rewrite(boolean withStatement) {
+        var form = new Multipart();
+        fields.stream()
+                .filter(field -> withStatement || !isQuery(field))
+                .forEach(field -> form.field(field.name(), field.value().getBytes()));
         InputStream all = contents.replay();
-        for (File file : files) {
-            writePart(file.name(), true, part -> IOUtils.copyLarge(all, part, 0, file.size()), out);
-        }
-    }
-
-    private void writePart(String name, boolean file, Request.Body content, OutputStream out) throws IOException {
-        String disposition = "form-data; name=\"" + name + "\"" + (file ? "; filename=\"data\"" : "");
-        out.write(("--" + boundary + "\r\nContent-Disposition: " + disposition + "\r\n\r\n").getBytes(UTF_8));
-        content.writeTo(out);
-        out.write("\r\n".getBytes(UTF_8));
-    }
-
-    private void end(OutputStream out) throws IOException {
-        out.write(("--" + boundary + "--\r\n").getBytes(UTF_8));
+        files.forEach(file -> form.file(file.name(), out -> IOUtils.copyLarge(all, out, 0, file.size())));
+        return form;
     }
 
     @Override
