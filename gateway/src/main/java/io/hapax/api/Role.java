@@ -5,7 +5,7 @@ public enum Role {
     /** Takes the table over and writes it. */
     OWNER,
     /** Follows the owner's dictionary. */
-    HEIR,
+    STANDBY,
     /** Holds nothing in memory. */
-    BYSTANDER
+    IDLE
 }

@@ -49,7 +49,7 @@ public final class Lease {
     private volatile boolean inherited;
 
     // The leases' thread only.
-    private Role role = Role.BYSTANDER;
+    private Role role = Role.IDLE;
     private boolean contested;
     private long followed;
     private long eligibleNanos;
@@ -58,7 +58,7 @@ public final class Lease {
         this.leases = leases;
         this.spec = spec;
         this.inherited = inherited;
-        var unused = assume(Role.BYSTANDER);
+        var unused = assume(Role.IDLE);
     }
 
     /** To be called once no insert that bypassed the guard is still running. Until then no gateway takes the shard. */
@@ -144,7 +144,7 @@ public final class Lease {
             var unused = assume(Role.OWNER);
             phase = Phase.HELD;
         } else if (phase == Phase.FREE && assignment.owner() != null) {
-            standBy(leases.self.equals(assignment.standby()) ? Role.HEIR : Role.BYSTANDER, ownersCheckpoint);
+            standBy(leases.self.equals(assignment.standby()) ? Role.STANDBY : Role.IDLE, ownersCheckpoint);
         }
     }
 
@@ -152,7 +152,7 @@ public final class Lease {
         if (role != wanted) {
             var unused = assume(wanted);
         }
-        if (wanted == Role.HEIR && followed != ownersCheckpoint) {
+        if (wanted == Role.STANDBY && followed != ownersCheckpoint) {
             followed = ownersCheckpoint;
             spec.guards.forEach(TableWriter::follow);
         }
@@ -164,7 +164,7 @@ public final class Lease {
         scheduler.spawn(() -> {
             scheduler.await(
                     CompletableFuture.allOf(requests.values().toArray(CompletableFuture[]::new)), DRAIN_TIMEOUT);
-            scheduler.await(assume(Role.BYSTANDER), STEP_DOWN_TIMEOUT);
+            scheduler.await(assume(Role.IDLE), STEP_DOWN_TIMEOUT);
             phase = Phase.FREE;
             leases.wakeUp();
         });

@@ -90,9 +90,9 @@ final class TableCoordinator<S extends TableState> {
 
     private void step() throws IOException {
         Role now = applyRole();
-        if (now == Role.HEIR) {
-            standby.follow((keys, expected) -> requireOpen(), () -> closing || role != Role.HEIR);
-        } else if (now == Role.BYSTANDER) {
+        if (now == Role.STANDBY) {
+            standby.follow((keys, expected) -> requireOpen(), () -> closing || role != Role.STANDBY);
+        } else if (now == Role.IDLE) {
             recovery.dictionaries.close();
         } else if (state.phase() == Phase.SERVING) {
             serve(requireNonNull(recovery.serving));
@@ -106,7 +106,7 @@ final class TableCoordinator<S extends TableState> {
                 Stream.generate(roleChanges::poll).takeWhile(Objects::nonNull).toList();
         Role now = role;
         try {
-            if (now != Role.HEIR) {
+            if (now != Role.STANDBY) {
                 standby.stop();
             }
             if (now != Role.OWNER) {

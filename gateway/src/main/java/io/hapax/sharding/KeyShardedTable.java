@@ -28,16 +28,16 @@ public final class KeyShardedTable extends ShardedTable<DedupTable> {
 
     private BitSet withMisplacedKeys() throws GuardException {
         try {
-            return sharding.withStrays();
+            return sharding.withMisplacedKeys();
         } catch (UnavailableException notScanned) {
             // A shard is scanned during a snapshot, and a fenced owner takes one only when a request asks for it.
             var unused = shards.askAll((shard, index) -> shard.schemaAfter(arrive()));
-            return sharding.withStrays();
+            return sharding.withMisplacedKeys();
         }
     }
 
     @Override
     boolean mayOverlap() throws GuardException {
-        return !sharding.withStrays().isEmpty();
+        return !sharding.withMisplacedKeys().isEmpty();
     }
 }

@@ -22,7 +22,7 @@ public interface Sharding {
      *
      * @throws UnavailableException unless every shard has been scanned since the writers of earlier topologies were fenced
      */
-    BitSet withStrays() throws GuardException;
+    BitSet withMisplacedKeys() throws GuardException;
 
     /** Why the table cannot take rows as it is now defined, as of a second ago. Never blocks. */
     Optional<GuardException> problem();

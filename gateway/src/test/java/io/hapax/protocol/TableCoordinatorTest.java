@@ -183,7 +183,7 @@ class TableCoordinatorTest {
 
     @Test
     void losingTheLeaseReleasesTheTableAndDiscardsTheState() throws GuardException {
-        coordinator.assume(Role.BYSTANDER).join();
+        coordinator.assume(Role.IDLE).join();
 
         assertThat(coordinator.state.phase()).isEqualTo(Phase.STANDBY);
         assertThat(server.active()).isEmpty();

@@ -70,7 +70,7 @@ final class ModelSharding implements Sharding {
     }
 
     @Override
-    public BitSet withStrays() throws GuardException {
+    public BitSet withMisplacedKeys() throws GuardException {
         var strays = new BitSet();
         if (layout == 1 || !world.keeps(Safeguard.SURVEYS)) {
             return strays;

@@ -157,7 +157,7 @@ public final class DistributedTable implements Sharding {
     }
 
     @Override
-    public BitSet withStrays() throws GuardException {
+    public BitSet withMisplacedKeys() throws GuardException {
         var misplaced = new BitSet();
         int shards = sharding.shards().size();
         long start = scheduler.nanos();
