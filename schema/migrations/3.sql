@@ -9,3 +9,17 @@ ENGINE = MergeTree
 PARTITION BY guard
 ORDER BY (doubt, key)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;
+
+-- Keys whose rows were erased on request. The table's guard drops them until it is released.
+CREATE TABLE IF NOT EXISTS hapax.erased
+(
+    database    String,
+    table       String,
+    key_columns Array(String),
+    key_types   Array(String),
+    key         String COMMENT 'The key columns in RowBinary'
+)
+ENGINE = ReplacingMergeTree
+PARTITION BY (database, table)
+ORDER BY (key_columns, key_types, key)
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;

@@ -18,7 +18,7 @@ class ArchitectureTest {
                     "scan dictionary parts upsert.merge upsert.ddl",
                     "api protocol dedup upsert sharding cluster ingest",
                     "store.server store.state store.table store.upsert store.distributed",
-                    "audit auth tables doctor",
+                    "audit auth tables cleanup doctor",
                     "http kafka udf admin",
                     "embedded server cli")
             .flatMap(line -> Stream.of(line.split(" ")))

@@ -79,6 +79,7 @@ public final class AdminApi implements Handler<HttpServerRequest> {
         var forwarding = new Forwarding(tables, sources);
         new SourceCalls(sources).addTo(routes.around(forwarding::toOwnerOfSource));
         Routes atOwner = routes.around(forwarding::toOwnerOfPrimaryKeyTable);
+        new CleanupCalls(tables).addTo(routes.around(forwarding::toOwnerOfTable));
         var readers = new Readers(tables);
         new LookupCalls(readers).addTo(atOwner);
         new ChangelogCalls(readers).addTo(atOwner);

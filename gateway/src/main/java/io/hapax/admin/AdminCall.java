@@ -40,6 +40,11 @@ record AdminCall(RoutingContext context, ClickHouse clickHouse, Logins logins, T
         return context.queryParams().get(name);
     }
 
+    /** Whether the call is only to be checked. */
+    boolean isDryRun() throws AdminException {
+        return number("dryRun", 0, 0, 1) == 1;
+    }
+
     long number(String name, long byDefault, long min, long max) throws AdminException {
         String text = queryParam(name);
         return text == null ? byDefault : parseNumber(name, text, min, max);

@@ -25,6 +25,10 @@ record Forwarding(Tables tables, Sources sources) {
     /** Long, because a call may wait on a changelog. A dead owner is detected through its lease. */
     private static final Duration TIMEOUT = Duration.ofHours(1);
 
+    Routes.Action toOwnerOfTable(Routes.Action action) {
+        return call -> atOwner(Optional.of(call.table()), call, action);
+    }
+
     /** Only the owner has a primary-key table's rows in memory. Guarded tables answer from any gateway. */
     Routes.Action toOwnerOfPrimaryKeyTable(Routes.Action action) {
         return call -> {

@@ -107,6 +107,10 @@ record SourceCalls(Sources sources) {
         tryEmptyInsert(caller, definition);
         String name = call.pathParam("name");
         var taken = new AdminException(403, "The name " + name + " is taken by a source that this account cannot see");
+        if (call.isDryRun()) {
+            sources.check(name, definition, permit(caller, taken));
+            return Response.ok(Map.of("valid", true));
+        }
         return Response.ok(SourceResponse.of(sources.put(name, definition, permit(caller, taken))));
     }
 

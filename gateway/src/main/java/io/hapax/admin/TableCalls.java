@@ -10,8 +10,6 @@ import io.hapax.api.GuardStatus.State;
 import io.hapax.api.Remember;
 import io.hapax.api.StoppedException;
 import io.hapax.audit.AuditTable;
-import io.hapax.clickhouse.ClickHouseException;
-import io.hapax.clickhouse.ErrorCode;
 import io.hapax.sql.TableName;
 import io.hapax.tables.Tables;
 import java.io.IOException;
@@ -112,6 +110,9 @@ record TableCalls(Tables tables) {
         call.caller().requireToChange("ALTER TABLE", table);
         call.refusePrimaryKeyTable();
         change(call, call.body(GuardRequest.class, EXAMPLE));
+        if (call.isDryRun()) {
+            return Response.ok(Map.of("valid", true));
+        }
         DedupTable guard = call.guard();
         guard.refresh(GUARD_TIMEOUT);
         TableResponse response = TableResponse.of(tables, guard);
@@ -128,37 +129,18 @@ record TableCalls(Tables tables) {
             // The audit creates a table on the caller's behalf, and reveals how duplicates differ from stored rows.
             call.caller().require("SELECT", table);
             call.caller().require("CREATE TABLE", AuditTable.beside(table));
-            requirePolicyOnAudit(table);
+            RowPolicies.requireOnCopy(tables, table, AuditTable.beside(table));
         }
 
         try {
-            tables.guard(table, wanted);
+            if (call.isDryRun()) {
+                tables.check(table, wanted);
+            } else {
+                tables.guard(table, wanted);
+            }
         } catch (StoppedException unsupported) {
             throw new AdminException(
                     call.caller().visibleTables().contains(table) ? 400 : 404, unsupported.getMessage());
-        }
-    }
-
-    /** Without a policy of its own, the audit table would show every tenant's rows to anyone with a grant on the database. */
-    private void requirePolicyOnAudit(TableName table) throws IOException {
-        TableName audit = AuditTable.beside(table);
-        if (hasVisiblePolicy(table) && !hasVisiblePolicy(audit)) {
-            throw new AdminException(
-                    409,
-                    "Table %s has a row policy, which would not cover its duplicates in %s. First create a row policy on that table, as in: CREATE ROW POLICY hidden ON %s USING 0 TO ALL EXCEPT auditor"
-                            .formatted(table, audit, audit.quoted()));
-        }
-    }
-
-    /** ClickHouse's default account may not list row policies. That must not prevent an audit. */
-    private boolean hasVisiblePolicy(TableName table) throws IOException {
-        try {
-            return tables.primaryKeyTables().hasRowPolicy(table);
-        } catch (ClickHouseException failure) {
-            if (failure.is(ErrorCode.ACCESS_DENIED)) {
-                return false;
-            }
-            throw failure;
         }
     }
 

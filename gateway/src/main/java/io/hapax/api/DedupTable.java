@@ -39,6 +39,12 @@ public interface DedupTable extends BatchSink {
     /** Forgets those of the keys that no row has, and returns how many. Without keys, it reads the whole table again. */
     int forget(Keys keys) throws GuardException;
 
+    /** Drops the keys from now on, and returns once none is being written. They must be in {@code hapax.erased} already. */
+    void markErased(Keys keys, TableSchema encodedUnder) throws GuardException;
+
+    /** Puts the views of a shard, counted from 0, in doubt over that many more duplicate rows that have been removed. */
+    void reportCountedDuplicates(int shard, long rows) throws GuardException;
+
     VerifyReport verify() throws GuardException;
 
     /** Ends a doubt, after a repair if one is given. Returns false if there is no such doubt. */

@@ -32,7 +32,9 @@ public record Doubt(
         /** It is known to have none of the rows. */
         LACKS_ROWS,
         MAY_LACK_ROWS,
-        MAY_HOLD_LOST_ROWS
+        MAY_HOLD_LOST_ROWS,
+        /** It has counted rows that a deduplication has since removed. */
+        MAY_HOLD_DUPLICATES
     }
 
     public enum Repair {
@@ -68,6 +70,8 @@ public record Doubt(
         return switch (kind) {
             case LACKS_ROWS -> "View %s lacks %d rows that the table holds (doubt %s)".formatted(view, rows, id);
             case MAY_LACK_ROWS -> "View %s may lack %d rows that the table holds (doubt %s)".formatted(view, rows, id);
+            case MAY_HOLD_DUPLICATES ->
+                "View %s may count %d duplicates that were removed (doubt %s)".formatted(view, rows, id);
             case MAY_HOLD_LOST_ROWS ->
                 "View %s may hold %d rows that the table lost (doubt %s)".formatted(view, rows, id);
         };

@@ -31,7 +31,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class AuditTable implements AuditQueue.Recorder {
     /** Distinguishes the audit table from a user's table of the same name. */
-    private static final String COMMENT = "Rows whose key Hapax already knew";
+    public static final String COMMENT = "Rows whose key Hapax already knew";
 
     private static final Map<String, String> COMPARING = Map.of(
             "transform_null_in", "1",

@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 import io.hapax.rows.InsertFormat;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
+import io.hapax.store.state.ErasedKeys;
 import io.hapax.store.table.StagingTable;
 import io.hapax.store.table.Volatility;
 import io.hapax.types.Column;
@@ -75,7 +76,7 @@ final class ComparisonSql {
         List<String> names = sent.stream().map(Column::name).toList();
         return """
                 CREATE TEMPORARY TABLE %1$s ENGINE = Memory AS
-                SELECT _hapax_position, _hapax_key, _hapax_row, arrayFilter((name, i) -> _hapax_counts[i]
+                SELECT _hapax_position, _hapax_id, _hapax_key, _hapax_row, arrayFilter((name, i) -> _hapax_counts[i]
                     AND arrayExists(other -> other[i] != _hapax_values[i], _hapax_stored), %2$s, arrayEnumerate(%2$s)) AS _hapax_differing
                 FROM (SELECT rowNumberInAllBlocks() AS _hapax_position, %3$s AS _hapax_id,
                     formatRowNoNewline('JSONEachRow', %4$s) AS _hapax_key, formatRowNoNewline('JSONEachRow', %5$s) AS _hapax_row,
@@ -92,11 +93,13 @@ final class ComparisonSql {
                         FOUND);
     }
 
+    /** Leaves out the rows of erased keys, which a replay must not bring back. */
     String insertInto(TableName audit, int days) {
         return """
                 INSERT INTO %s (recorded_at, key, row, differs, differing_columns, expires_at)
                 SELECT now(), _hapax_key, _hapax_row, notEmpty(_hapax_differing), _hapax_differing, now() + INTERVAL %d DAY
-                FROM %s""".formatted(audit.quoted(), days, COMPARED);
+                FROM %s WHERE _hapax_id NOT IN (%s)""".formatted(
+                audit.quoted(), days, COMPARED, ErasedKeys.among(table, schema, "SELECT _hapax_id FROM " + COMPARED));
     }
 
     private List<String> lookup(Set<String> indexed) {

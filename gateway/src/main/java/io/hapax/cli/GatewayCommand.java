@@ -42,7 +42,7 @@ abstract class GatewayCommand implements Subcommand {
 
     private Optional<Upstream> target = Optional.empty();
 
-    abstract void checkOwnOptions(Problems problems) throws IOException;
+    void checkOwnOptions(Problems problems) {}
 
     abstract int run(AdminClient admin, Terminal terminal) throws IOException, InterruptedException;
 

@@ -30,6 +30,9 @@ import picocli.CommandLine.ScopeType;
             LoadCommand.class,
             StatusCommand.class,
             VerifyCommand.class,
+            DeduplicateCommand.class,
+            ExportCommand.class,
+            ApplyCommand.class,
             UdfCommand.class
         })
 public final class Main {

@@ -71,7 +71,8 @@ final class StatusCommand extends GatewayCommand {
         status.path("attention").forEach(line -> concerns.add(name + line.asText()));
         long duplicates = status.path("storedDuplicates").asLong();
         if (duplicates > 0 && status.path("mode").asText().equals("enforce")) {
-            concerns.add(name + "duplicate rows already in the table: " + count(duplicates));
+            concerns.add(name + "duplicate rows already in the table: " + count(duplicates)
+                    + "; hapax deduplicate removes them");
         }
         if (status.path("unfinishedCommits").asLong() > 0) {
             concerns.add(name + "a view is failing and lacks rows; they are sent again once it works");

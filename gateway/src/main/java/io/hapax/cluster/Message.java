@@ -62,6 +62,11 @@ sealed interface Message {
 
     record Forget() implements Task {}
 
+    /** The keys follow. */
+    record MarkErased(TableSchema encodedUnder) implements Task {}
+
+    record ReportDuplicates(int shard, long rows) implements Task {}
+
     record Verify() implements Task {}
 
     record Settle(String doubt, Doubt.@Nullable Repair repair) implements Task {}

@@ -84,6 +84,14 @@ public record PeerCalls(Peers peers, RowReader rows) {
         if (task instanceof Message.Settle settle) {
             return guard.settleDoubt(settle.doubt(), Optional.ofNullable(settle.repair()));
         }
+        if (task instanceof Message.MarkErased erased) {
+            guard.markErased(PeerCodec.readKeys(rest), erased.encodedUnder());
+            return true;
+        }
+        if (task instanceof Message.ReportDuplicates report) {
+            guard.reportCountedDuplicates(report.shard(), report.rows());
+            return true;
+        }
         return task instanceof Message.Forget ? guard.forget(PeerCodec.readKeys(rest)) : guard.verify();
     }
 

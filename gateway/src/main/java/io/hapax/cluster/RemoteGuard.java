@@ -129,6 +129,16 @@ record RemoteGuard(Optional<Peer> peer, Lease.Spec spec, Scheduler scheduler) im
     }
 
     @Override
+    public void markErased(Keys keys, TableSchema encodedUnder) throws GuardException {
+        call(new Message.MarkErased(encodedUnder), out -> PeerCodec.write(keys, out), Boolean.class);
+    }
+
+    @Override
+    public void reportCountedDuplicates(int shard, long rows) throws GuardException {
+        call(new Message.ReportDuplicates(shard, rows), Boolean.class);
+    }
+
+    @Override
     public VerifyReport verify() throws GuardException {
         return call(new Message.Verify(), VerifyReport.class);
     }

@@ -166,6 +166,22 @@ record RoutedGuard(Leases leases, Lease lease) implements DedupTable {
     }
 
     @Override
+    public void markErased(Keys keys, TableSchema encodedUnder) throws GuardException {
+        atOwner(owner -> {
+            owner.markErased(keys, encodedUnder);
+            return true;
+        });
+    }
+
+    @Override
+    public void reportCountedDuplicates(int shard, long rows) throws GuardException {
+        atOwner(owner -> {
+            owner.reportCountedDuplicates(shard, rows);
+            return true;
+        });
+    }
+
+    @Override
     public VerifyReport verify() throws GuardException {
         return atOwner(DedupTable::verify);
     }

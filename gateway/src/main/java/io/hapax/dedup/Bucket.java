@@ -46,6 +46,9 @@ final class Bucket {
     /** Unverified ids that the running rescan has not found yet. */
     final RoaringBitmap unscanned = new RoaringBitmap();
 
+    /** Ids that are duplicates for good, whatever the other bitmaps say. They come from {@code hapax.erased}, not from checkpoints. */
+    final RoaringBitmap erased = new RoaringBitmap();
+
     /** No id in a bitmap is greater. New keys have the highest ids, so they need no bitmap lookup. */
     private int highest = -1;
 
@@ -65,7 +68,12 @@ final class Bucket {
     }
 
     boolean knows(int id) {
-        return id <= highest && (stored.contains(id) || pending.contains(id));
+        return id <= highest && (stored.contains(id) || pending.contains(id) || erased.contains(id));
+    }
+
+    void erase(int id) {
+        highest = Math.max(highest, id);
+        erased.add(id);
     }
 
     /** Notes that the ids' rows have landed. Returns those that were not stored before. */

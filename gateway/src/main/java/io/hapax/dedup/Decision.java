@@ -8,7 +8,7 @@ final class Decision {
     /** New keys. They are pending until the caller confirms or releases {@link #claimedIds}. */
     final BitSet claimed = new BitSet();
 
-    /** Keys whose row was in the table at the last snapshot. */
+    /** Keys whose row was in the table at the last snapshot, or was erased. */
     final BitSet verified = new BitSet();
 
     /** Keys whose row must be looked for. They are reserved until the caller releases {@link #reservedIds}. */
@@ -37,11 +37,14 @@ final class Decision {
         RoaringBitmap claims = claimedIds.in(bucket);
         RoaringBitmap reservations = reservedIds.in(bucket);
         boolean contended = !bucket.pending.isEmpty() || !bucket.reserved.isEmpty();
+        boolean hasErased = !bucket.erased.isEmpty();
         return new Segment.Visitor() {
             @Override
             public void visit(int row, int id) {
                 if (bucket.isFirstSeen(id)) {
                     claim(row, id);
+                } else if (hasErased && bucket.erased.contains(id)) {
+                    verified.set(row);
                 } else if (contended && (bucket.pending.contains(id) || bucket.reserved.contains(id))) {
                     deferred.set(row);
                 } else if (!bucket.stored.contains(id)) {

@@ -25,6 +25,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
+import org.roaringbitmap.RoaringBitmap;
 
 /**
  * All that a gateway knows of a guarded table while it owns it: the keys, and the work that keeps them and the views
@@ -55,16 +56,20 @@ public final class DedupState implements TableState {
     volatile boolean adopted;
 
     private final Server server;
+    private final DedupWriter.ErasedKeySource erasedKeys;
+    private boolean knowsErasedKeys;
 
     /** Lets background work wait until the table is served, under a snapshot that began after a stamp. */
     interface Server {
         Serving<DedupState> servingAfter(long stamp) throws GuardException;
     }
 
-    DedupState(TableContext context, Restored restored, Server server) throws IOException {
+    DedupState(TableContext context, Restored restored, Server server, DedupWriter.ErasedKeySource erasedKeys)
+            throws IOException {
         Optional<SyncedParts> saved = restored.checkpoint().map(Checkpoint::synced);
         this.context = context;
         this.server = server;
+        this.erasedKeys = erasedKeys;
         this.keys = new KeySet(
                 restored.dictionaries(),
                 restored.checkpoint().map(Checkpoint::segments).orElse(List.of()));
@@ -84,7 +89,12 @@ public final class DedupState implements TableState {
 
     @Override
     public TableSnapshot recover(Session session, Progress progress) throws IOException {
-        return sync.recover(session, progress);
+        TableSnapshot now = sync.recover(session, progress);
+        if (!knowsErasedKeys) {
+            erasedKeys.read(now.definition().schema(), keys::markErased);
+            knowsErasedKeys = true;
+        }
+        return now;
     }
 
     @Override
@@ -109,7 +119,9 @@ public final class DedupState implements TableState {
 
     @Override
     public GuardStatus.Contents contents() {
-        long absent = context.options.forever() ? 0 : keys.count(bucket -> bucket.absent);
+        long absent = keys.count(bucket -> RoaringBitmap.or(
+                context.options.forever() ? new RoaringBitmap() : bucket.absent,
+                RoaringBitmap.and(bucket.erased, bucket.stored)));
         return new GuardStatus.Contents(
                 keys.count(bucket -> bucket.stored) - absent,
                 keys.indexBytes(),

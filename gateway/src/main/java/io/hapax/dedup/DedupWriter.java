@@ -13,6 +13,7 @@ import io.hapax.api.Verdicts;
 import io.hapax.api.VerifyReport;
 import io.hapax.parts.Mutation;
 import io.hapax.protocol.Backoff;
+import io.hapax.protocol.CheckpointStore;
 import io.hapax.protocol.Serving;
 import io.hapax.protocol.TableContext;
 import io.hapax.protocol.TableState;
@@ -20,6 +21,7 @@ import io.hapax.protocol.TableWriter;
 import io.hapax.rows.Batch;
 import io.hapax.rows.Keys;
 import io.hapax.rows.RowSets;
+import io.hapax.sql.TableName;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -39,6 +41,12 @@ public final class DedupWriter extends TableWriter<DedupState> {
     private static final Duration READ_TIMEOUT = Duration.ofHours(6);
 
     private volatile Optional<AuditTrail> trail = Optional.empty();
+    private volatile ErasedKeySource erasedKeys = (schema, sink) -> {};
+
+    /** Reads the keys that have been erased from the table, encoded under the schema. */
+    public interface ErasedKeySource {
+        void read(TableSchema schema, CheckpointStore.KeySink sink) throws IOException;
+    }
 
     /** @param directory for the dictionaries' files, which are only a cache */
     public DedupWriter(TableContext context, Path directory) {
@@ -47,7 +55,12 @@ public final class DedupWriter extends TableWriter<DedupState> {
 
     @Override
     protected DedupState open(TableState.Restored restored) throws IOException {
-        return new DedupState(context, restored, this::servingAfter);
+        return new DedupState(context, restored, this::servingAfter, erasedKeys);
+    }
+
+    /** To be called before {@link #start}. */
+    public void loadErasedKeysFrom(ErasedKeySource source) {
+        erasedKeys = source;
     }
 
     /** Reports duplicates to the trail from now on. */
@@ -97,7 +110,9 @@ public final class DedupWriter extends TableWriter<DedupState> {
         var held = new BitSet();
         var unverified = new BitSet();
         BitSet unknown = state.keys.visit(keys, RowSets.all(keys), false, bucket -> (row, id) -> {
-            if (bucket.stored.contains(id) && !bucket.pending.contains(id)) {
+            if (bucket.erased.contains(id)) {
+                held.set(row);
+            } else if (bucket.stored.contains(id) && !bucket.pending.contains(id)) {
                 (forever || !bucket.unverified.contains(id) || bucket.recent.contains(id) ? held : unverified).set(row);
             }
         });
@@ -240,6 +255,44 @@ public final class DedupWriter extends TableWriter<DedupState> {
         awaitCheckpoint();
         state.requireOpen();
         return (int) forgotten;
+    }
+
+    @Override
+    public void markErased(Keys keys, TableSchema encodedUnder) throws GuardException {
+        Serving<DedupState> serving = servingAfter(arrive());
+        if (!serving.snapshot().definition().findsSameKeysAs(encodedUnder)) {
+            throw new StaleSchemaException();
+        }
+        // That snapshot was fenced, so any later owner finds the keys in hapax.erased.
+        KeySet known = serving.state().keys;
+        known.markErased(keys);
+        long began = context.scheduler.nanos();
+        while (!known.select(keys, RowSets.all(keys), (bucket, id) -> bucket.pending.contains(id))
+                .isEmpty()) {
+            if (context.scheduler.hasPassed(TableContext.TIMEOUT, began)) {
+                throw new UnavailableException("Some of the keys are being inserted; try again");
+            }
+            context.scheduler.sleep(SYNC_POLL);
+        }
+        serving.state().requireOpen();
+    }
+
+    @Override
+    public void reportCountedDuplicates(int shard, long rows) throws GuardException {
+        Serving<DedupState> serving = serving();
+        List<TableName> views = serving.snapshot().definition().viewNames();
+        if (!views.isEmpty()) {
+            serving.state()
+                    .doubts
+                    .aboutMissingRows(
+                            serving.snapshot(),
+                            views,
+                            Doubt.Kind.MAY_HOLD_DUPLICATES,
+                            rows,
+                            "Duplicates that it may have counted were removed from the table");
+            awaitCheckpoint();
+            serving.state().requireOpen();
+        }
     }
 
     @Override

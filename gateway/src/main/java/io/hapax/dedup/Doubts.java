@@ -60,10 +60,15 @@ final class Doubts {
     }
 
     void aboutLostRows(TableSnapshot now, List<TableName> views, long rows, String reason) {
-        for (TableName view : rows == 0 ? List.<TableName>of() : views) {
-            Kind kind = Kind.MAY_HOLD_LOST_ROWS;
-            add(Doubt.of(idFor(view, kind), view, kind, rows, null, now.clock().time(), reason));
+        if (rows > 0) {
+            aboutMissingRows(now, views, Kind.MAY_HOLD_LOST_ROWS, rows, reason);
         }
+    }
+
+    /** For rows that have left the table, so that no condition can select them. */
+    void aboutMissingRows(TableSnapshot now, List<TableName> views, Kind kind, long rows, String reason) {
+        views.forEach(view -> add(
+                Doubt.of(idFor(view, kind), view, kind, rows, null, now.clock().time(), reason)));
     }
 
     private synchronized String idFor(TableName view, Kind kind) {

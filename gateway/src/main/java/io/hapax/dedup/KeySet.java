@@ -11,6 +11,7 @@ import io.hapax.protocol.CheckpointStore;
 import io.hapax.protocol.Dictionaries;
 import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
+import io.hapax.rows.RowSets;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -283,12 +284,30 @@ final class KeySet {
         if (!next.equals(segments)) {
             lock.writeLock().lock();
             try {
+                carryErasedKeysTo(next);
                 segments = List.copyOf(next);
             } finally {
                 lock.writeLock().unlock();
             }
             changed();
         }
+    }
+
+    /** Erased keys outlast the window, so they move from the segments that are dropped to the newest. */
+    private void carryErasedKeysTo(List<Segment> next) throws IOException {
+        var erased = new Ids();
+        segments.stream()
+                .filter(segment -> !next.contains(segment))
+                .flatMap(segment -> segment.buckets.stream())
+                .forEach(bucket -> erased.in(bucket).or(bucket.erased));
+        keysOf(
+                erased,
+                some -> next.get(next.size() - 1)
+                        .visit(some, RowSets.all(some), true, true, bucket -> (row, id) -> bucket.erase(id)));
+    }
+
+    void markErased(Keys keys) throws UnavailableException {
+        visit(keys, RowSets.all(keys), true, bucket -> (row, id) -> bucket.erase(id));
     }
 
     /** Selects all parts that can hold a row of a known key. Without a window, that is every part. */

@@ -113,7 +113,7 @@ final class Rescan {
                 bucket.absent.or(RoaringBitmap.and(bucket.unscanned, bucket.unverified));
                 // Where rows expire, only a row's own values tell whether it was lost.
                 RoaringBitmap gone = expires ? new RoaringBitmap() : RoaringBitmap.and(bucket.lost, bucket.absent);
-                lost[0] += gone.getLongCardinality();
+                lost[0] += RoaringBitmap.andNotCardinality(gone, bucket.erased);
                 bucket.forget(gone);
             }
             bucket.unscanned.clear();

@@ -40,6 +40,7 @@ final class Verification {
             throw new UnavailableException("Rows were removed while the table was being verified; try again");
         }
         expected.removeAll(seen);
+        expected.removeAll(keys.collect(bucket -> bucket.erased));
         long duplicates = rows - unknown - seen.size();
         state.counts.recounted(duplicates);
         // Under a window, old rows outlast their keys.

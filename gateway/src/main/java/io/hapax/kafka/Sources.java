@@ -110,6 +110,24 @@ public final class Sources implements AutoCloseable {
 
     /** Creates the source from a checked definition, or changes it. A paused one stays paused. */
     public synchronized SourceStatus put(String name, SourceDefinition definition, Permit permit) throws IOException {
+        SourceSpec spec = validate(name, definition, permit);
+        var unused = services.insertInto(definition.table(), definition.columns(), definition.settings());
+        new DeadLetters(services, name, definition.deadLetterTable()).prepare();
+        if (Optional.ofNullable(specs.get(name))
+                .filter(SourceSpec::exists)
+                .filter(same -> same.definition().equals(definition))
+                .isEmpty()) {
+            replace(spec);
+        }
+        return runningAs(name).status();
+    }
+
+    /** Makes the checks of {@link #put} that need no guard on the table, and changes nothing. */
+    public synchronized void check(String name, SourceDefinition definition, Permit permit) throws IOException {
+        var unused = validate(name, definition, permit);
+    }
+
+    private SourceSpec validate(String name, SourceDefinition definition, Permit permit) throws IOException {
         if (!NAME.matcher(name).matches()) {
             throw SourceException.invalid("A source's name has up to 64 letters, digits, '_', '.' and '-'");
         }
@@ -123,16 +141,12 @@ public final class Sources implements AutoCloseable {
         }
         SourceSpec spec = SourceSpec.define(name, definition, last);
         check(spec);
-        if (current.filter(same -> same.definition().equals(definition)).isEmpty()) {
-            replace(spec);
-        }
-        return runningAs(name).status();
+        return spec;
     }
 
     private void check(SourceSpec spec) throws IOException {
         SourceDefinition definition = spec.definition();
         var unusedProperties = new ClientProperties(spec, services.options());
-        var unusedInsert = services.insertInto(definition.table(), definition.columns(), definition.settings());
         String known = "SELECT count() FROM system.formats WHERE is_input AND lower(name) = lower(%s) FORMAT TSV";
         if (!services.clickHouse()
                 .text(Request.of(known.formatted(Sql.literal(definition.format()))))
@@ -147,7 +161,6 @@ public final class Sources implements AutoCloseable {
                         + " belongs to another source or table, and this one would miss the records read there");
             }
         }
-        new DeadLetters(services, spec.name(), definition.deadLetterTable()).prepare();
     }
 
     public synchronized SourceStatus setPaused(String name, boolean paused, Permit permit) throws IOException {

@@ -12,7 +12,7 @@ public record Mutation(String id, Map<String, Long> blocks, Effect effect, boole
     /** What it can do to the table's keys. */
     public enum Effect {
         NONE,
-        /** It applies the table's TTL. */
+        /** It removes rows whose keys stay duplicates: it applies the table's TTL, or is a cleanup by Hapax. */
         EXPIRES,
         DELETES,
         /** It writes a key column, or is not understood. */

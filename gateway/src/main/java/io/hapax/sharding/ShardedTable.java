@@ -221,6 +221,19 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
     }
 
     @Override
+    public void markErased(Keys keys, TableSchema encodedUnder) throws GuardException {
+        shards.askAll((shard, index) -> {
+            shard.markErased(keys, encodedUnder);
+            return true;
+        });
+    }
+
+    @Override
+    public void reportCountedDuplicates(int shard, long rows) throws GuardException {
+        shards.all().get(shard).reportCountedDuplicates(0, rows);
+    }
+
+    @Override
     public VerifyReport verify() throws GuardException {
         List<VerifyReport> reports = shards.askAll((shard, index) -> shard.verify());
         ToLongFunction<ToLongFunction<VerifyReport>> sum =

@@ -15,6 +15,7 @@ import io.hapax.store.table.Eligibility;
 import io.hapax.store.table.Inspection;
 import io.hapax.store.table.TtlRules;
 import io.hapax.store.table.ViewEdge;
+import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.net.URI;
 import java.util.ArrayList;
@@ -27,16 +28,21 @@ public final class Diagnostics {
     public record View(TableName name, TableName target) {}
 
     /**
-     * A table that can be guarded. For a Distributed one, the views and the TTL are those of its first shard.
+     * A table that can be guarded. For a Distributed one, the details are those of its first shard.
      *
      * @param shards the replicas of each; empty unless the table is Distributed
      */
-    public record TableReport(List<View> views, boolean hasTtl, List<List<URI>> shards) {}
+    public record TableReport(
+            TableSchema schema, List<View> views, boolean hasTtl, boolean replicated, List<List<URI>> shards) {}
 
     private final ServerConnection server;
 
     public Diagnostics(ClickHouse http, Catalog catalog) {
-        server = new ReplicaSet(http, catalog, List.of(http.url()), new ThreadScheduler()).shared;
+        this(new ReplicaSet(http, catalog, List.of(http.url()), new ThreadScheduler()).shared);
+    }
+
+    Diagnostics(ServerConnection server) {
+        this.server = server;
     }
 
     /** Throws {@link StoppedException} if a proxy drops parameters, or spreads requests over several servers. */
@@ -81,6 +87,11 @@ public final class Diagnostics {
         List<View> views = inspection.edges().stream()
                 .map(edge -> new View(edge.view().name(), edge.view().target()))
                 .toList();
-        return new TableReport(views, TtlRules.deletesRows(inspection.table()), shards);
+        return new TableReport(
+                inspection.schema(),
+                views,
+                TtlRules.deletesRows(inspection.table()),
+                inspection.table().isReplicated(),
+                shards);
     }
 }

@@ -23,6 +23,7 @@ import io.hapax.store.distributed.ShardTopology;
 import io.hapax.store.server.ReplicaSet;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.state.CheckpointTables;
+import io.hapax.store.state.ErasedKeys;
 import io.hapax.store.state.GuardSpec;
 import io.hapax.store.state.ReplicaSessions;
 import io.hapax.store.table.TableStore;
@@ -175,6 +176,7 @@ final class TableFactory {
 
         private DedupWriter dedupWriter(TableContext context, Path directory) {
             var writer = new DedupWriter(context, directory);
+            writer.loadErasedKeysFrom(new ErasedKeys(home.shared, spec.table())::read);
             audit.ifPresent(writer::auditTo);
             return writer;
         }

@@ -13,6 +13,7 @@ import io.hapax.store.distributed.TopologyStore;
 import io.hapax.store.server.Catalog;
 import io.hapax.store.server.ReplicaSet;
 import io.hapax.store.server.TableInfo;
+import io.hapax.store.state.ErasedKeys;
 import io.hapax.store.state.GuardSpec;
 import io.hapax.store.state.SessionStore;
 import io.hapax.store.table.Preparation;
@@ -45,10 +46,17 @@ final class TableRegistry {
         this.shardPollers = new ShardPollers(running, scheduler);
     }
 
-    /** See {@link Tables#guard}. */
-    synchronized void guard(TableName table, GuardOptions wanted) throws IOException {
-        Catalog catalog = home.shared.catalog();
-        Optional<GuardSpec> last = Optional.ofNullable(load().get(table));
+    /** Refuses a change that the present guards rule out. Returns whether the table must be inspected for it. */
+    synchronized boolean check(TableName table, GuardOptions wanted) throws IOException {
+        Optional<GuardOptions> current = requireChangeable(table, Optional.ofNullable(load().get(table)), wanted);
+        return current.isEmpty()
+                || startsEnforcing(current, wanted)
+                || !current.get().key().equals(wanted.key());
+    }
+
+    /** Returns the present options. */
+    private Optional<GuardOptions> requireChangeable(TableName table, Optional<GuardSpec> last, GuardOptions wanted)
+            throws StoppedException {
         Optional<GuardOptions> current = last.filter(spec -> !spec.released()).map(GuardSpec::options);
         TableName writer = running.writerOf(table).orElse(table);
         if (!writer.equals(table)) {
@@ -58,15 +66,26 @@ final class TableRegistry {
             throw new StoppedException(
                     "Table " + table + " remembers its keys forever; release it before changing its key or buckets");
         }
+        return current;
+    }
+
+    private static boolean startsEnforcing(Optional<GuardOptions> current, GuardOptions wanted) {
+        return !wanted.observes()
+                && current.filter(old -> !old.observes() && old.hasSameKeysAs(wanted))
+                        .isEmpty();
+    }
+
+    /** See {@link Tables#guard}. */
+    synchronized void guard(TableName table, GuardOptions wanted) throws IOException {
+        Catalog catalog = home.shared.catalog();
+        Optional<GuardSpec> last = Optional.ofNullable(load().get(table));
+        boolean startsEnforcing = startsEnforcing(requireChangeable(table, last, wanted), wanted);
         boolean distributed =
                 TableInfo.read(catalog, table).filter(TableInfo::isDistributed).isPresent();
         if (!distributed && running.find(table).flatMap(GuardedTable::topology).isPresent()) {
             throw new StoppedException("Table " + table + " is no longer a Distributed table; release it first");
         }
         GuardSpec spec = next(table, last, wanted);
-        boolean startsEnforcing = !wanted.observes()
-                && current.filter(old -> !old.observes() && old.hasSameKeysAs(wanted))
-                        .isEmpty();
         if (distributed) {
             topologies.update(table, spec.id(), wanted.key(), startsEnforcing);
         } else {
@@ -110,6 +129,7 @@ final class TableRegistry {
         }
         new GuardSpec(table, spec.revision() + 1, spec.id(), spec.options(), true).save(home.shared);
         load();
+        new ErasedKeys(home.shared, table).clear();
         new SessionStore(home.shared, table).release();
         return true;
     }

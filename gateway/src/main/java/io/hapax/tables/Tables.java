@@ -50,6 +50,14 @@ public final class Tables implements AutoCloseable {
      */
     public record Options(List<URI> replicas, Path directory, Duration commitTimeout) {}
 
+    /**
+     * Where a guarded table's rows lie.
+     *
+     * @param home the {@code --clickhouse} server
+     * @param local the table itself, or the one that a Distributed table has on each shard
+     */
+    public record Location(ServerConnection home, TableName local, List<ReplicaSet> shards) {}
+
     private final Scheduler scheduler = new ThreadScheduler();
     private final TtlCache<ReplicaSet, Volatility> volatility = new TtlCache<>(Duration.ofSeconds(10));
     private final RunningTables running = new RunningTables();
@@ -156,6 +164,27 @@ public final class Tables implements AutoCloseable {
 
     Optional<GuardedTable> entry(TableName table) throws UnavailableException {
         return loaded().find(table);
+    }
+
+    public Location locate(TableName table) throws UnavailableException {
+        List<GuardedTable.Shard> shards = entry(table).map(GuardedTable::shards).orElse(List.of());
+        return shards.isEmpty()
+                ? new Location(home.shared, table, List.of(home))
+                : new Location(
+                        home.shared,
+                        shards.get(0).table(),
+                        shards.stream().map(GuardedTable.Shard::servers).toList());
+    }
+
+    public Diagnostics diagnostics() throws UnavailableException {
+        return new Diagnostics(connected());
+    }
+
+    /** Throws what {@link #guard} would for an unsupported table or change, and changes nothing. */
+    public void check(TableName table, GuardOptions wanted) throws IOException {
+        if (registry.check(table, wanted)) {
+            diagnostics().inspect(table, wanted.key());
+        }
     }
 
     public SourceRows sourceRows() {

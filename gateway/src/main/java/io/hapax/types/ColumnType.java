@@ -104,6 +104,11 @@ public record ColumnType(
         return kind == Kind.NULLABLE || kind == Kind.LOW_CARDINALITY ? element().plain() : this;
     }
 
+    /** The name without LowCardinality, which RowBinary does not show. */
+    public String withoutLowCardinality() {
+        return nullable() ? "Nullable(" + plain() + ")" : plain().name();
+    }
+
     public boolean nullable() {
         return kind == Kind.NULLABLE
                 || (kind == Kind.LOW_CARDINALITY && element().nullable());

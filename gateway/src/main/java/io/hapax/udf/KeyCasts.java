@@ -60,7 +60,8 @@ public final class KeyCasts {
         if (columns(key).allMatch(i -> isSame(given.get(i), key.get(i)))) {
             return arguments;
         }
-        IntFunction<String> cast = i -> "accurateCast(k" + i + ", " + Sql.literal(bare(key.get(i))) + ")";
+        IntFunction<String> cast =
+                i -> "accurateCast(k" + i + ", " + Sql.literal(key.get(i).withoutLowCardinality()) + ")";
         String exact = columns(key)
                 .mapToObj(i -> "(isNull(k%1$d) OR ifNull(accurateCast(%2$s, %3$s) = k%1$d, 0))"
                         .formatted(
@@ -111,18 +112,14 @@ public final class KeyCasts {
     }
 
     private static boolean isSame(ColumnType given, ColumnType key) {
-        return !key.nullable() && bare(given).equals(bare(key));
-    }
-
-    /** The name without LowCardinality, which RowBinary does not show. */
-    private static String bare(ColumnType type) {
-        return type.nullable() ? "Nullable(" + type.plain() + ")" : type.plain().name();
+        return !key.nullable() && given.withoutLowCardinality().equals(key.withoutLowCardinality());
     }
 
     private Keys select(String selected, String condition, Keys rows, List<ColumnType> given, List<ColumnType> result)
             throws IOException {
-        String structure =
-                columns(given).mapToObj(i -> "k" + i + " " + bare(given.get(i))).collect(joining(", "));
+        String structure = columns(given)
+                .mapToObj(i -> "k" + i + " " + given.get(i).withoutLowCardinality())
+                .collect(joining(", "));
         Request request = Request.of(
                         "SELECT %s FROM %s WHERE %s FORMAT RowBinary".formatted(selected, Request.KEYS, condition))
                 .with("max_threads", "1")

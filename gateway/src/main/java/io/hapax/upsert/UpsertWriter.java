@@ -126,6 +126,16 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
     }
 
     @Override
+    public void markErased(Keys keys, TableSchema encodedUnder) throws GuardException {
+        throw onlyForGuardedTables();
+    }
+
+    @Override
+    public void reportCountedDuplicates(int shard, long rows) throws GuardException {
+        throw onlyForGuardedTables();
+    }
+
+    @Override
     public int forget(Keys keys) throws GuardException {
         throw onlyForGuardedTables();
     }

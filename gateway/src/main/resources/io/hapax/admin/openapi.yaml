@@ -41,12 +41,17 @@ paths:
     put:
       operationId: guardTable
       summary: Guard a table, or change its guard
+      parameters: [{$ref: '#/components/parameters/dryRun'}]
       description: Needs ALTER TABLE. To start or lengthen an audit, also SELECT, and CREATE TABLE on the audit table.
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: '#/components/schemas/Guard'}}}
       responses:
-        '200': {$ref: '#/components/responses/Table'}
+        '200':
+          description: The table as it is now, or the result of a dry run.
+          content:
+            application/json:
+              schema: {oneOf: [{$ref: '#/components/schemas/Table'}, {$ref: '#/components/schemas/Valid'}]}
         '202': {$ref: '#/components/responses/Table', description: Its keys are still being read.}
         '409': {$ref: '#/components/responses/TableOrError'}
         '503': {$ref: '#/components/responses/TableOrError'}
@@ -134,6 +139,55 @@ paths:
         '200':
           description: What became of the keys.
           content: {application/json: {schema: {$ref: '#/components/schemas/Forgotten'}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/tables/{table}/deduplicate:
+    parameters: [{$ref: '#/components/parameters/table'}]
+    post:
+      operationId: deduplicate
+      summary: Remove the stored duplicates, or preview that
+      description: >-
+        A dry run needs SELECT, and reads under the caller's account. A real run also needs ALTER DELETE, and CREATE
+        TABLE on the side table. It goes on in the background; a second call joins it.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                dryRun: {type: boolean}
+                key: {type: array, items: {type: string}, description: For a dry run on a table that is not guarded.}
+      responses:
+        '200':
+          description: The dry run's report, or the finished run.
+          content:
+            application/json:
+              schema:
+                oneOf: [{$ref: '#/components/schemas/DuplicateReport'}, {$ref: '#/components/schemas/Deduplication'}]
+        '202': {$ref: '#/components/responses/Deduplication', description: It is still running.}
+        default: {$ref: '#/components/responses/Error'}
+    get:
+      operationId: inspectDeduplication
+      summary: The progress or result of the last run
+      description: Needs SELECT. Gives 404 if none has run since the table's owner started.
+      responses:
+        '200': {$ref: '#/components/responses/Deduplication'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/tables/{table}/erase:
+    parameters: [{$ref: '#/components/parameters/table'}]
+    post:
+      operationId: eraseKeys
+      summary: Physically delete the rows of up to 10,000 keys, and drop those keys from then on
+      description: Needs SELECT and ALTER DELETE. Answers once no SELECT sees the rows. Safe to repeat.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Keys'}}}
+      responses:
+        '200':
+          description: What was erased, and what remains.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Erasure'}}}
         default: {$ref: '#/components/responses/Error'}
 
   /admin/tables/{table}/doubts/{id}:
@@ -273,12 +327,17 @@ paths:
     put:
       operationId: putSource
       summary: Create or change a source
+      parameters: [{$ref: '#/components/parameters/dryRun'}]
       description: Needs INSERT on its table.
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: '#/components/schemas/SourceDefinition'}}}
       responses:
-        '200': {$ref: '#/components/responses/Source'}
+        '200':
+          description: The source as it is now, or the result of a dry run.
+          content:
+            application/json:
+              schema: {oneOf: [{$ref: '#/components/schemas/Source'}, {$ref: '#/components/schemas/Valid'}]}
         default: {$ref: '#/components/responses/Error'}
     delete:
       operationId: deleteSource
@@ -428,6 +487,7 @@ components:
       schema: {type: string}
     id: {name: id, in: path, required: true, description: A doubt's id., schema: {type: string}}
     name: {name: name, in: path, required: true, description: A source's name., schema: {type: string}}
+    dryRun: {name: dryRun, in: query, description: 1 only checks the call., schema: {enum: [0, 1]}}
     file: {name: file, in: path, required: true, schema: {type: string}}
 
   responses:
@@ -437,6 +497,9 @@ components:
     Source:
       description: The source as it is now.
       content: {application/json: {schema: {$ref: '#/components/schemas/Source'}}}
+    Deduplication:
+      description: How far the run has come.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Deduplication'}}}
     TableOrError:
       description: The guard is stopped or unavailable, or the call failed.
       content:
@@ -449,6 +512,68 @@ components:
       content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
 
   schemas:
+    Valid:
+      type: object
+      additionalProperties: false
+      required: [valid]
+      properties: {valid: {const: true}}
+    DuplicateReport:
+      type: object
+      additionalProperties: false
+      required: [table, key, rows, duplicateRows, duplicateKeys, differingRows, differingColumns, sumChanges, examples, views]
+      properties:
+        table: {type: string}
+        key: {type: array, items: {type: string}}
+        rows: {type: integer}
+        duplicateRows: {type: integer, description: The rows that would be removed.}
+        duplicateKeys: {type: integer}
+        differingRows: {type: integer, description: Those of them that differ from the kept row.}
+        differingColumns:
+          type: object
+          description: For each column, the number of keys whose copies differ in it.
+          additionalProperties: {type: integer}
+        sumChanges:
+          type: object
+          description: What would be added to each numeric column's sum, as a decimal number or nan.
+          additionalProperties: {type: string}
+        examples:
+          type: array
+          maxItems: 5
+          items:
+            type: object
+            additionalProperties: false
+            properties: {key: {type: object}, copies: {type: integer}, kept: {type: object}, removed: {type: object}}
+        views: {type: array, items: {type: string}}
+    Deduplication:
+      type: object
+      additionalProperties: false
+      required: [table, state, progress, removedRows, sideTable, servers, views]
+      properties:
+        table: {type: string}
+        state: {enum: [searching, removing, verifying, done, failed]}
+        progress:
+          type: object
+          description: In passes while searching, and in rows while removing.
+          properties: {done: {type: integer}, total: {type: integer}}
+        removedRows: {type: integer}
+        sideTable: {type: string, description: Keeps the removed rows.}
+        servers: {type: array, items: {type: string}, description: Those that hold the side table.}
+        message: {type: string, description: Why it failed.}
+        views:
+          type: array
+          description: Those that still count removed rows, with the path of their repair.
+          items:
+            type: object
+            additionalProperties: false
+            properties: {view: {type: string}, repair: {type: string}}
+    Erasure:
+      type: object
+      additionalProperties: false
+      required: [keys, erased, remains]
+      properties:
+        keys: {type: integer}
+        erased: {type: object, description: The rows by table., additionalProperties: {type: integer}}
+        remains: {type: array, items: {type: string}}
     Error:
       type: object
       additionalProperties: false
@@ -559,7 +684,7 @@ components:
       properties:
         id: {type: string}
         view: {type: string}
-        kind: {enum: [lacks_rows, may_lack_rows, may_hold_lost_rows]}
+        kind: {enum: [lacks_rows, may_lack_rows, may_hold_lost_rows, may_hold_duplicates]}
         rows: {type: integer, format: int64}
         where: {type: string, description: A condition that selects those rows from the table.}
         since: {type: string, format: date-time}

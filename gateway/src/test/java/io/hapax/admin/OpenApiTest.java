@@ -7,6 +7,7 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.fasterxml.jackson.dataformat.yaml.YAMLMapper;
 import com.networknt.schema.JsonSchemaFactory;
 import com.networknt.schema.SpecVersion;
+import io.hapax.cleanup.Cleanups;
 import io.hapax.store.server.Json;
 import io.hapax.testing.Account;
 import io.hapax.testing.Http;
@@ -88,6 +89,10 @@ class OpenApiTest {
         segments.put("id", table.raiseDoubt());
         table.mendView();
         call(200, "POST /admin/tables/{table}/doubts/{id}/repair", "{\"how\": \"rebuild\"}");
+        call(200, "POST /admin/tables/{table}/deduplicate", "{\"dryRun\": true}");
+        Cleanups.deduplicate(GATEWAY::admin, table.name);
+        call(200, "GET /admin/tables/{table}/deduplicate", "");
+        call(200, "POST /admin/tables/{table}/erase", keys);
         call(200, "GET /admin/tables/{table}/history", "");
     }
 

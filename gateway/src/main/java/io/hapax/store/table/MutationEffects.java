@@ -13,6 +13,7 @@ import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.regex.Pattern;
 
 /**
  * Tells what a mutation can do to a table's keys. One that it does not understand may do anything.
@@ -20,6 +21,11 @@ import java.util.Set;
  * @param keyInputs the key's columns, and those that ClickHouse computes any of them from
  */
 public record MutationEffects(Set<String> keyInputs) {
+    /** Begins the condition of a DELETE that leaves each key with a row or erased, so that the guard need not look again. */
+    public static final String KEEPS_KEYS = "notEmpty('Hapax keeps the keys')";
+
+    private static final Pattern CLEANUP =
+            Pattern.compile("\\(?(DELETE|UPDATE _row_exists = 0) WHERE " + Pattern.quote(KEEPS_KEYS) + " AND ");
     private static final String ROW_EXISTS = "_row_exists";
 
     public static MutationEffects of(TableSchema schema) {
@@ -37,6 +43,9 @@ public record MutationEffects(Set<String> keyInputs) {
 
     /** @param command as {@code system.mutations} spells it, perhaps cut short */
     Effect ofCommand(String command) {
+        if (CLEANUP.matcher(command).lookingAt()) {
+            return Effect.EXPIRES;
+        }
         byte[] text = command.getBytes(UTF_8);
         var tokens = new Tokenizer(text, 0, text.length, true);
         tokens.next();

@@ -20,7 +20,7 @@ public final class StagingTable implements AutoCloseable {
     public static final String NAME = "_hapax_rows";
 
     /** The real table already has these types. */
-    private static final Map<String, String> ANY_TYPE = Map.of(
+    public static final Map<String, String> ANY_TYPE = Map.of(
             "allow_suspicious_low_cardinality_types", "1",
             "allow_suspicious_fixed_string_types", "1",
             "allow_suspicious_variant_types", "1");
