@@ -51,4 +51,10 @@ public record InsertFormat(
         known.remove(RELOAD);
         return known;
     }
+
+    public byte[] headerBytes() {
+        var bytes = new byte[header.remaining()];
+        header.duplicate().get(bytes);
+        return bytes;
+    }
 }

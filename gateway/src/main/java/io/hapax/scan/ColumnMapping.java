@@ -26,11 +26,22 @@ final class ColumnMapping {
     final ValueReader[] keys;
     final NameIndex names;
 
-    private final List<String> listed;
+    private final boolean capturesAll;
+private final List<String> listed;
     private final List<String> fieldNames;
 
     /** Throws StopScan if no row of such an insert can be scanned. */
-    ColumnMapping(Format format, TableSchema schema, List<String> listed, ParseSettings settings) {
+    static ColumnMapping ofKey(Format format, TableSchema schema, List<String> listed, ParseSettings settings) {
+        return new ColumnMapping(format, schema, listed, settings, false);
+    }
+
+    /** Captures every field of rows that a scanner or ClickHouse has passed already. Any may be left out. */
+    static ColumnMapping ofAllFields(Format format, TableSchema schema, List<String> listed, ParseSettings settings) {
+        return new ColumnMapping(format, schema, listed, settings, true);
+    }
+
+    private ColumnMapping(Format format, TableSchema schema, List<String> listed, ParseSettings settings, boolean capturesAll) {
+        this.capturesAll = capturesAll;
         this.format = format;
         this.settings = settings;
         this.listed = listed;
@@ -42,17 +53,26 @@ final class ColumnMapping {
                 : listed;
         StopScan.require(new HashSet<>(fieldNames).size() == fieldNames.size(), FallbackReason.COLUMNS);
         StopScan.require(fieldNames.containsAll(schema.key()), FallbackReason.KEY_MISSING);
-        fields = fieldNames.stream().map(name -> field(schema, name)).toArray(Field[]::new);
+        fields = fieldNames.stream().map(name -> field(schema, name, capturesAll ? fieldNames : schema.key())).toArray(Field[]::new);
         names = new NameIndex(fieldNames);
         keys = schema.keyColumns().stream()
-                .map(column -> ValueReader.of(column, format.family(), schema.serverZone(), settings))
-                .toArray(ValueReader[]::new);
+.filter(column -> !capturesAll)
+.map(column -> ValueReader.of(ColumnType.parse(column.type()), format.family() == Format.Family.ROW_BINARY, schema.serverZone(), settings))
+.toArray(ValueReader[]::new);
     }
 
-    private static Field field(TableSchema schema, String name) {
+    int captures() {
+return capturesAll ? fields.length : keys.length;
+}
+
+boolean mayOmit(int capture) {
+return capturesAll || keys[capture].nullIfOmitted;
+}
+
+private Field field(TableSchema schema, String name, List<String> captured) {
         Column column = schema.column(name).orElseThrow(() -> StopScan.declining(FallbackReason.COLUMNS));
-        StopScan.require(column.insertedByDefault() || column.kind() == Column.Kind.EPHEMERAL, FallbackReason.COLUMNS);
-        return new Field(name, ColumnType.parse(column.type()), schema.key().indexOf(name));
+        StopScan.require(capturesAll || column.insertedByDefault() || column.kind() == Column.Kind.EPHEMERAL, FallbackReason.COLUMNS);
+        return new Field(name, ColumnType.parse(column.type()), captured.indexOf(name));
     }
 
     /** The place of the field that ClickHouse fills from this name, or {@link NameIndex#ABSENT} if it skips the value. */
@@ -78,7 +98,7 @@ final class ColumnMapping {
         }
         for (int i = 0; i < fields.length; i++) {
             StopScan.require(
-                    seen.contains(i) || !fields[i].isKey() || keys[fields[i].key()].nullIfOmitted,
+                    seen.contains(i) || !fields[i].isCaptured() || mayOmit(fields[i].capture()),
                     FallbackReason.KEY_MISSING);
         }
         return named;
@@ -104,16 +124,17 @@ final class ColumnMapping {
 
     /** The format of rows that name their fields, or whose header does. */
     InsertFormat named(Format as, byte[] header, Map<String, String> pins) {
-        return shape(listed, as, header, pins);
+        return pinned(listed, as, header, pins);
     }
 
     /** The format of rows that rely on order. It lists the columns, so that a change to the table cannot shift them. */
     InsertFormat positional(Map<String, String> pins) {
-        return shape(fieldNames, format, NO_HEADER, pins);
+        return pinned(fieldNames, format, NO_HEADER, pins);
     }
 
-    private InsertFormat shape(List<String> columns, Format as, byte[] header, Map<String, String> pins) {
+    private InsertFormat pinned(List<String> columns, Format as, byte[] header, Map<String, String> pins) {
         var pinned = new HashMap<>(pins);
+pinned.putAll(settings.ofValues());
         if (!as.family().binary()) {
             // The keys depend on these, and the account that commits may have other defaults than the sender.
             pinned.put("date_time_input_format", settings.dateTimeFormat());

@@ -33,25 +33,25 @@ final class CsvScanner extends DelimitedScanner {
      *
      * @param text whether ClickHouse reads the field as a string, in which a single quote means nothing
      */
-    private record Step(Kind kind, boolean text, boolean checked, Place place, int key) {
+    private record Step(Kind kind, boolean text, boolean checked, Place place, int capture) {
         static Step[] of(Field[] fields, ParseSettings settings) {
             var steps = new ArrayList<Step>();
             for (Field field : fields) {
-                add(field.type(), field.key(), Place.COLUMN, settings, steps);
+                add(field.type(), field.capture(), Place.COLUMN, settings, steps);
             }
             return steps.toArray(Step[]::new);
         }
 
-        private static void add(ColumnType type, int key, Place place, ParseSettings settings, List<Step> to) {
+        private static void add(ColumnType type, int capture, Place place, ParseSettings settings, List<Step> to) {
             Kind kind = type.plain().kind();
             StopScan.require(kind != Kind.OPAQUE && (kind != Kind.TUPLE || !type.nullable()), FallbackReason.TYPE);
             if (kind == Kind.TUPLE) {
                 for (int i = 0; i < type.elements().size(); i++) {
-                    add(type.elements().get(i), key, i == 0 ? Place.FIRST_ELEMENT : Place.LATER_ELEMENT, settings, to);
+                    add(type.elements().get(i), capture, i == 0 ? Place.FIRST_ELEMENT : Place.LATER_ELEMENT, settings, to);
                 }
             } else {
-                boolean checked = key == Field.NO_KEY && DateTimes.mayOverrun(kind, settings.bestEffort());
-                to.add(new Step(kind, kind == Kind.STRING || kind == Kind.FIXED_STRING, checked, place, key));
+                boolean checked = capture == Field.NOT_CAPTURED && DateTimes.mayOverrun(kind, settings.bestEffort());
+                to.add(new Step(kind, kind == Kind.STRING || kind == Kind.FIXED_STRING, checked, place, capture));
             }
         }
     }
@@ -61,13 +61,13 @@ final class CsvScanner extends DelimitedScanner {
         this.steps = steps;
     }
 
-    static Supplier<RowScanner> prepare(ColumnMapping mapping) {
-        InsertFormat shape = shapeOf(mapping, namesOf(mapping.fields));
+    static Supplier<SpanScanner> prepare(ColumnMapping mapping) {
+        InsertFormat insertFormat = formatOf(mapping, namesOf(mapping.fields));
         Step[] steps = Step.of(mapping.fields, mapping.settings);
-        return () -> new CsvScanner(mapping, shape, steps);
+        return () -> new CsvScanner(mapping, insertFormat, steps);
     }
 
-    private static InsertFormat shapeOf(ColumnMapping mapping, List<byte[]> names) {
+    private static InsertFormat formatOf(ColumnMapping mapping, List<byte[]> names) {
         String delimiter = String.valueOf(mapping.settings.csvDelimiter());
         // A lone \n would take a \r that follows it for its own.
         String header = names.stream()
@@ -81,7 +81,7 @@ final class CsvScanner extends DelimitedScanner {
     @Override
     InsertFormat reorder(Field[] fields, List<byte[]> names) {
         steps = Step.of(fields, mapping.settings);
-        return shapeOf(mapping, names);
+        return formatOf(mapping, names);
     }
 
     @Override
@@ -103,8 +103,8 @@ final class CsvScanner extends DelimitedScanner {
                 check(step, in, start, end);
             }
             StopScan.require(start == end || in.bytes[start] != '\'' || step.text, FallbackReason.SYNTAX);
-            if (step.key != Field.NO_KEY) {
-                found(step.key, start, end);
+            if (step.capture != Field.NOT_CAPTURED) {
+                found(step.capture, start, end);
             }
             if (i + 1 == steps.length) {
                 return skipBlanks(in, end);

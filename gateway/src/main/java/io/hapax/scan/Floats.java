@@ -1,49 +1,70 @@
 package io.hapax.scan;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import io.hapax.rows.BinaryBuffer;
-import java.util.regex.Pattern;
+import com.fasterxml.jackson.core.io.NumberInput;
+import java.nio.charset.StandardCharsets;
 
-/** Reads a plain decimal number as the nearest floating-point one, or throws StopScan. */
+/** Reads a plain decimal number as the floating-point one that ClickHouse would store, or throws StopScan. */
 final class Floats {
-    private static final Pattern PLAIN = Pattern.compile("-?\\d{1,40}(\\.\\d{1,40})?([eE][-+]?\\d{1,3})?");
+    private static final int MAX_LENGTH = 80;
 
     /** With no more digits than these, the number and its power of ten are exact, and so one division rounds correctly. */
     private static final int EXACT_FLOAT_DIGITS = 7;
 
     private static final int EXACT_DOUBLE_DIGITS = 15;
 
+    /** In units of the last place. ClickHouse's error is under a thousandth, so it rounds all nearer values as Java does. */
+    private static final double CERTAIN_ROUNDING = 0.499;
+
     private Floats() {}
 
-    static void put(int width, byte[] text, int from, int to, BinaryBuffer out) {
+    /**
+     * @param precise whether to give the nearest number. Otherwise the whole part and the fraction are rounded apart
+     *     and added, as ClickHouse does before 26.7, which makes 1.118 into 1.1179999999999999.
+     */
+    static void put(int width, boolean precise, byte[] text, int from, int to, BinaryBuffer out) {
         boolean single = width == Float.BYTES;
         int start = from < to && text[from] == '-' ? from + 1 : from;
-        long digits = 0;
-        long divisor = 0;
-        boolean quick = start < to && to - start <= (single ? EXACT_FLOAT_DIGITS : EXACT_DOUBLE_DIGITS);
-        for (int at = start; quick && at < to; at++) {
-            if (Input.isDigit(text[at])) {
-                digits = 10 * digits + text[at] - '0';
-                divisor *= 10;
-            } else {
-                quick = text[at] == '.' && divisor == 0 && at > start && at < to - 1;
-                divisor = 1;
-            }
+        int point = Numbers.digitsEnd(text, start, to);
+        int end = point < to && text[point] == '.' ? Numbers.digitsEnd(text, point + 1, to) : point;
+        int decimals = Math.max(0, end - point - 1);
+        require(point > start && end != point + 1 && to - from <= MAX_LENGTH);
+
+        double value;
+        if (!precise) {
+            require(end == to && point - start <= EXACT_DOUBLE_DIGITS && decimals <= EXACT_DOUBLE_DIGITS);
+            long whole = Numbers.magnitude(text, start, point, 0);
+            double fraction = fraction(Numbers.magnitude(text, point, end, 0), Numbers.powerOfTen(decimals));
+            value = single ? (float) whole + (float) fraction : (double) whole + fraction;
+        } else if (end == to && point - start + decimals <= (single ? EXACT_FLOAT_DIGITS : EXACT_DOUBLE_DIGITS)) {
+            long digits = Numbers.magnitude(text, start, end, 0);
+            long divisor = Numbers.powerOfTen(decimals);
+            value = single ? (float) digits / (float) divisor : (double) digits / (double) divisor;
+        } else {
+            require(end == to || isExponent(text, end, to));
+            var number = new String(text, start, to - start, StandardCharsets.ISO_8859_1);
+            value = single ? NumberInput.parseFloat(number, true) : NumberInput.parseDouble(number, true);
+            // Releases disagree on what is out of range.
+            require(Double.isFinite(value) && (value >= (single ? Float.MIN_NORMAL : Double.MIN_NORMAL) || (value == 0 && end == to && !single)));
         }
-        double value = quick
-                ? (start > from ? -1.0 : 1.0)
-                        * (single
-                                ? (float) digits / (float) Math.max(divisor, 1)
-                                : (double) digits / (double) Math.max(divisor, 1))
-                : parse(single, new String(text, from, to - from, UTF_8));
-        out.putNumber(single ? Float.floatToIntBits((float) value) : Double.doubleToLongBits(value), width);
+        value = start > from ? -value : value;
+        out.putNumber(single ? Float.floatToRawIntBits((float) value) : Double.doubleToRawLongBits(value), width);
     }
 
-    private static double parse(boolean single, String text) {
-        StopScan.require(PLAIN.matcher(text).matches(), FallbackReason.KEY_SPELLING);
-        double value = single ? Float.parseFloat(text) : Double.parseDouble(text);
-        StopScan.require(Double.isFinite(value), FallbackReason.KEY_SPELLING);
-        return value;
+    /** ClickHouse multiplies by a rounded power of ten, in a wider type that differs from one processor to the next. */
+    private static double fraction(long digits, long divisor) {
+        double quotient = (double) digits / (double) divisor;
+        double remainder = Math.fma(quotient, (double) divisor, (double) -digits);
+        require(Math.abs(remainder) <= CERTAIN_ROUNDING * Math.ulp(quotient) * (double) divisor);
+        return quotient;
+    }
+
+    private static boolean isExponent(byte[] text, int at, int to) {
+        int digits = at + 1 < to && (text[at + 1] == '-' || text[at + 1] == '+') ? at + 2 : at + 1;
+        return (text[at] | 0x20) == 'e' && digits < to && to - digits <= 3 && Numbers.digitsEnd(text, digits, to) == to;
+    }
+
+    private static void require(boolean condition) {
+        StopScan.require(condition, FallbackReason.KEY_SPELLING);
     }
 }

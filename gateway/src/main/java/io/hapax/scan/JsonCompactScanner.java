@@ -14,10 +14,10 @@ final class JsonCompactScanner extends SpanScanner {
     private Step[] steps;
 
     /** How to pass one field, worked out once. */
-    private record Step(@Nullable JsonTimes times, int key) {
+    private record Step(@Nullable JsonTimes times, int capture) {
         static Step[] of(Field[] fields, ParseSettings settings) {
             return Arrays.stream(fields)
-                    .map(field -> new Step(JsonTimes.in(field.type(), settings), field.key()))
+                    .map(field -> new Step(JsonTimes.in(field.type(), settings), field.capture()))
                     .toArray(Step[]::new);
         }
     }
@@ -28,7 +28,7 @@ final class JsonCompactScanner extends SpanScanner {
         this.steps = steps;
     }
 
-    static Supplier<RowScanner> prepare(ColumnMapping mapping) {
+    static Supplier<SpanScanner> prepare(ColumnMapping mapping) {
         InsertFormat positional = mapping.positional(Map.of());
         Step[] steps = Step.of(mapping.fields, mapping.settings);
         return () -> new JsonCompactScanner(mapping, positional, steps);
@@ -72,8 +72,8 @@ final class JsonCompactScanner extends SpanScanner {
         for (Step step : steps) {
             int value = in.skipWhitespace(in.expect(at, before));
             int end = JsonValues.skip(in, value, step.times);
-            if (step.key != Field.NO_KEY) {
-                found(step.key, value, end);
+            if (step.capture != Field.NOT_CAPTURED) {
+                found(step.capture, value, end);
             }
             at = in.skipWhitespace(end);
             before = ',';

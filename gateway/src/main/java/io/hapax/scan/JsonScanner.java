@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  * first compared with the one that came in that place before. For one thread at a time.
  */
 final class JsonScanner extends SpanScanner {
-    private final InsertFormat shape;
+    private final InsertFormat insertFormat;
     private final Member[] members;
 
     /** The names under which a value must not merely be skipped. */
@@ -26,8 +26,8 @@ final class JsonScanner extends SpanScanner {
     /** The member that last followed each member. */
     private final int[] successors;
 
-    /** The last row, by {@link #rowsBegun}, that gave each key column. */
-    private final long[] keyRows;
+    /** The last row, by {@link #rowsBegun}, that gave each captured field. */
+    private final long[] capturedIn;
 
     private long rowsBegun;
 
@@ -37,7 +37,7 @@ final class JsonScanner extends SpanScanner {
     private static final class Member {
         private static final int HEAD_BYTES = 2 * Long.BYTES;
 
-        final int key;
+        final int capture;
         final @Nullable JsonTimes times;
         final int length;
 
@@ -48,7 +48,7 @@ final class JsonScanner extends SpanScanner {
         private final long secondMask;
 
         Member(Field field, ParseSettings settings) {
-            key = field.key();
+            capture = field.capture();
             times = JsonTimes.in(field.type(), settings);
             label = ('"' + field.name().replace("\\", "\\\\").replace("\"", "\\\"") + "\":").getBytes(UTF_8);
             length = label.length;
@@ -69,18 +69,18 @@ final class JsonScanner extends SpanScanner {
         }
     }
 
-    private JsonScanner(ColumnMapping mapping, InsertFormat shape, Member[] members, NameIndex watched) {
+    private JsonScanner(ColumnMapping mapping, InsertFormat insertFormat, Member[] members, NameIndex watched) {
         super(mapping, ValueSyntax.JSON, NEWLINE);
-        this.shape = shape;
+        this.insertFormat = insertFormat;
         this.members = members;
         this.watched = watched;
         none = members.length;
         successors = new int[members.length + 1];
         Arrays.setAll(successors, i -> i + 1 < none ? i + 1 : 0);
-        keyRows = new long[mapping.keys.length];
+        capturedIn = new long[mapping.captures()];
     }
 
-    static Supplier<RowScanner> prepare(ColumnMapping mapping) {
+    static Supplier<SpanScanner> prepare(ColumnMapping mapping) {
         Member[] members = Arrays.stream(mapping.fields)
                 .map(field -> new Member(field, mapping.settings))
                 .toArray(Member[]::new);
@@ -88,7 +88,7 @@ final class JsonScanner extends SpanScanner {
         for (int i = 0; i < members.length; i++) {
             String name = mapping.fields[i].name();
 
-            if (members[i].times != null || mapping.fields[i].isKey()) {
+            if (members[i].times != null || mapping.fields[i].isCaptured()) {
                 watched.add(name);
                 // Under input_format_import_nested_json, an object can fill the columns that begin with its name.
                 for (int dot = name.indexOf('.'); dot >= 0; dot = name.indexOf('.', dot + 1)) {
@@ -97,15 +97,15 @@ final class JsonScanner extends SpanScanner {
             }
         }
         var watchedNames = new NameIndex(watched);
-        InsertFormat shape = mapping.named(mapping.format, ColumnMapping.NO_HEADER, Map.of());
-        return () -> new JsonScanner(mapping, shape, members, watchedNames);
+        InsertFormat insertFormat = mapping.named(mapping.format, ColumnMapping.NO_HEADER, Map.of());
+        return () -> new JsonScanner(mapping, insertFormat, members, watchedNames);
     }
 
     @Override
     Opening open(Input in, int from) {
         int at = in.skipWhitespace(in.skipBom(from));
         inArray = !in.endsAt(at) && in.bytes[at] == '[';
-        return new Opening(shape, rowOrEnd(in, inArray ? in.skipWhitespace(at + 1) : at));
+        return new Opening(insertFormat, rowOrEnd(in, inArray ? in.skipWhitespace(at + 1) : at));
     }
 
     @Override
@@ -116,7 +116,7 @@ final class JsonScanner extends SpanScanner {
     @Override
     int row(Input in, int from) {
         rowsBegun++;
-        int keysFound = 0;
+        int captures = 0;
         int previous = none;
         int at = from;
         do {
@@ -140,20 +140,20 @@ final class JsonScanner extends SpanScanner {
             previous = index;
             Member member = members[index];
             at = JsonValues.skip(in, value, member.times);
-            if (member.key != Field.NO_KEY) {
-                StopScan.require(keyRows[member.key] != rowsBegun, FallbackReason.SYNTAX);
-                keyRows[member.key] = rowsBegun;
-                keysFound++;
-                found(member.key, value, at);
+            if (member.capture != Field.NOT_CAPTURED) {
+                StopScan.require(capturedIn[member.capture] != rowsBegun, FallbackReason.SYNTAX);
+                capturedIn[member.capture] = rowsBegun;
+                captures++;
+                found(member.capture, value, at);
             }
             at = in.skipWhitespace(at);
         } while (in.at(at) == ',');
         int end = in.expect(at, '}');
-        for (int key = 0; keysFound < keyRows.length; key++) {
-            if (keyRows[key] != rowsBegun) {
-                StopScan.require(mapping.keys[key].nullIfOmitted, FallbackReason.KEY_MISSING);
-                found(key, OMITTED, OMITTED);
-                keysFound++;
+        for (int capture = 0; captures < capturedIn.length; capture++) {
+            if (capturedIn[capture] != rowsBegun) {
+                StopScan.require(mapping.mayOmit(capture), FallbackReason.KEY_MISSING);
+                found(capture, OMITTED, OMITTED);
+                captures++;
             }
         }
         return end;

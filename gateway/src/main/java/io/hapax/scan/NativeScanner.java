@@ -116,7 +116,7 @@ final class NativeScanner implements RowScanner {
             Field[] fields = mapping.fieldsNamed(names);
             for (int i = 0; i < fields.length; i++) {
                 StopScan.require(
-                        !fields[i].isKey()
+                        !fields[i].isCaptured()
                                 || storesAlike(
                                         types.get(i).plain(), fields[i].type().plain()),
                         FallbackReason.TYPE);
@@ -143,8 +143,8 @@ final class NativeScanner implements RowScanner {
     private boolean putKeys(Input in, Block block, List<Field> fields, KeysBuilder keys, int maxHeapBytes) {
         var sources = new Scalar[mapping.keys.length];
         for (int i = 0; i < block.parts().size(); i++) {
-            if (fields.get(i).isKey()) {
-                sources[fields.get(i).key()] = (Scalar) block.parts().get(i).column();
+            if (fields.get(i).isCaptured()) {
+                sources[fields.get(i).capture()] = (Scalar) block.parts().get(i).column();
             }
         }
         long most =

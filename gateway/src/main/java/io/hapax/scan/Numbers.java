@@ -1,19 +1,22 @@
 package io.hapax.scan;
 
+import java.util.stream.LongStream;
 import io.hapax.rows.BinaryBuffer;
 import io.hapax.types.ColumnType;
 import io.hapax.types.ColumnType.Kind;
 import java.math.BigInteger;
 import java.nio.charset.StandardCharsets;
 
-/** Reads integer and Decimal keys in plain notation. What ClickHouse would wrap around or cut off is declined. */
+/** Reads integer and Decimal values in plain notation. What ClickHouse would wrap around or cut off is declined. */
 final class Numbers {
     private static final int MAX_DIGITS = 78;
     private static final int DIGITS_IN_LONG = 18;
     private static final long ZEROS = 0x3030303030303030L;
     private static final long UNSIGNED_TENTH = Long.divideUnsigned(-1, 10);
 
-    private Numbers() {}
+    private static final long[] POWERS_OF_TEN = LongStream.iterate(1, power -> 10 * power).limit(DIGITS_IN_LONG + 1).toArray();
+
+private Numbers() {}
 
     static void put(ColumnType type, byte[] text, int from, int to, BinaryBuffer out) {
         boolean negative = from < to && text[from] == '-';
@@ -61,7 +64,7 @@ final class Numbers {
     }
 
     /** The digits, without any point and followed by zeros, as an unsigned number. */
-    private static long magnitude(byte[] text, int from, int to, int zeros) {
+    static long magnitude(byte[] text, int from, int to, int zeros) {
         long value = 0;
         int at = from;
         // Two words of digits cannot overflow.
@@ -77,11 +80,12 @@ final class Numbers {
                 value = value * 10 + digit;
             }
         }
-        for (int i = 0; i < zeros; i++) {
-            value *= 10;
-        }
-        return value;
-    }
+        return value * powerOfTen(zeros);
+}
+
+static long powerOfTen(int exponent) {
+return POWERS_OF_TEN[exponent];
+}
 
     /** Joins neighbours into twos, fours and then all eight. */
     private static long eightDigits(long word) {

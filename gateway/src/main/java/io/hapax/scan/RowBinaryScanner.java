@@ -20,14 +20,14 @@ final class RowBinaryScanner extends SpanScanner {
     private Step[] steps;
 
     /** How to pass one field, worked out once. */
-    private record Step(ColumnType plain, int width, boolean string, boolean nullable, int key) {
+    private record Step(ColumnType plain, int width, boolean string, boolean nullable, int capture) {
         static Step[] of(Field[] fields) {
             var steps = new Step[fields.length];
             for (int i = 0; i < steps.length; i++) {
                 ColumnType type = fields[i].type();
                 ColumnType plain = type.plain();
                 steps[i] =
-                        new Step(plain, plain.width(), plain.kind() == Kind.STRING, type.nullable(), fields[i].key());
+                        new Step(plain, plain.width(), plain.kind() == Kind.STRING, type.nullable(), fields[i].capture());
             }
             return steps;
         }
@@ -41,7 +41,7 @@ final class RowBinaryScanner extends SpanScanner {
         withDefaults = mapping.format.variant() == Format.Variant.DEFAULTS;
     }
 
-    static Supplier<RowScanner> prepare(ColumnMapping mapping) {
+    static Supplier<SpanScanner> prepare(ColumnMapping mapping) {
         InsertFormat positional = mapping.positional(Map.of());
         Step[] steps = Step.of(mapping.fields);
         return () -> new RowBinaryScanner(mapping, positional, steps);
@@ -67,7 +67,7 @@ final class RowBinaryScanner extends SpanScanner {
         for (int i = 0; i < count; i++) {
             if (fields[i].isUnknown()) {
                 StopScan.require(!types.isEmpty(), FallbackReason.COLUMNS);
-                fields[i] = new Field("", ColumnType.parse(new String(types.get(i), UTF_8)), Field.NO_KEY);
+                fields[i] = new Field("", ColumnType.parse(new String(types.get(i), UTF_8)), Field.NOT_CAPTURED);
             }
         }
         steps = Step.of(fields);
@@ -90,7 +90,7 @@ final class RowBinaryScanner extends SpanScanner {
         int at = from;
         for (Step step : steps) {
             if (withDefaults && flag(in, at++)) {
-                StopScan.require(step.key == Field.NO_KEY, FallbackReason.KEY_MISSING);
+                StopScan.require(step.capture == Field.NOT_CAPTURED, FallbackReason.KEY_MISSING);
                 continue;
             }
             boolean isNull = step.nullable && flag(in, at++);
@@ -98,8 +98,8 @@ final class RowBinaryScanner extends SpanScanner {
             if (!isNull) {
                 at = skip(step, in, at);
             }
-            if (step.key != Field.NO_KEY) {
-                found(step.key, start, at);
+            if (step.capture != Field.NOT_CAPTURED) {
+                found(step.capture, start, at);
             }
         }
         return at;

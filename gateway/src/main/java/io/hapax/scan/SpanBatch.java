@@ -9,7 +9,7 @@ import java.util.BitSet;
 
 /** Rows that lie one after another in their sender's bytes. What lies between two of them is a checked separator. */
 final class SpanBatch implements Batch {
-    private final InsertFormat shape;
+    private final InsertFormat insertFormat;
     private final Keys keys;
     private final byte[] bytes;
     private final int[] spans;
@@ -17,8 +17,8 @@ final class SpanBatch implements Batch {
     private final BoolDigits respellings;
 
     /** {@code spans} holds each row's start and end; {@code terminator} lets any other row follow. */
-    SpanBatch(InsertFormat shape, Keys keys, byte[] bytes, int[] spans, byte[] terminator, BoolDigits respellings) {
-        this.shape = shape;
+    SpanBatch(InsertFormat insertFormat, Keys keys, byte[] bytes, int[] spans, byte[] terminator, BoolDigits respellings) {
+        this.insertFormat = insertFormat;
         this.keys = keys;
         this.bytes = bytes;
         this.spans = spans;
@@ -28,7 +28,7 @@ final class SpanBatch implements Batch {
 
     @Override
     public InsertFormat format() {
-        return shape;
+        return insertFormat;
     }
 
     @Override

@@ -1,5 +1,6 @@
 package io.hapax.scan;
 
+import java.util.function.BiConsumer;
 import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
@@ -23,9 +24,9 @@ abstract class SpanScanner implements RowScanner {
     final ValueSyntax syntax;
 
     private final byte[] terminator;
-    private final int[] keySpans;
+    private final int[] captured;
     private BoolDigits respellings = new BoolDigits();
-    private @Nullable InsertFormat shape;
+    private @Nullable InsertFormat insertFormat;
 
     /**
      * What precedes the rows.
@@ -38,14 +39,14 @@ abstract class SpanScanner implements RowScanner {
         this.syntax = syntax;
         this.mapping = mapping;
         this.terminator = terminator;
-        keySpans = new int[2 * mapping.keys.length];
-        Arrays.fill(keySpans, OMITTED);
+        captured = new int[2 * mapping.captures()];
+        Arrays.fill(captured, OMITTED);
     }
 
     /** Reads what precedes the first row. If the bytes run out, it is called again from the start. */
     abstract Opening open(Input in, int from);
 
-    /** Returns the end of the row at {@code from}, having called {@link #found} for each key column. */
+    /** Returns the end of the row at {@code from}, having called {@link #found} for each captured field. */
     abstract int row(Input in, int from);
 
     /** Returns the start of the next row, or the end of the input. */
@@ -56,9 +57,9 @@ abstract class SpanScanner implements RowScanner {
         return ofRows;
     }
 
-    final void found(int key, int from, int to) {
-        keySpans[2 * key] = from;
-        keySpans[2 * key + 1] = to;
+    final void found(int capture, int from, int to) {
+        captured[2 * capture] = from;
+        captured[2 * capture + 1] = to;
     }
 
     final void foundBoolAsDigit(int at) {
@@ -67,7 +68,7 @@ abstract class SpanScanner implements RowScanner {
 
     @Override
     public final InsertFormat remainder() {
-        return shape == null ? mapping.asSent() : remainder(shape);
+        return insertFormat == null ? mapping.asSent() : remainder(insertFormat);
     }
 
     @Override
@@ -76,13 +77,13 @@ abstract class SpanScanner implements RowScanner {
         if (from == to) {
             return new Scan(null, to, null);
         }
-        if (shape != null) {
-            return scanRows(in, from, shape, maxHeapBytes);
+        if (insertFormat != null) {
+            return scanRows(in, from, insertFormat, maxHeapBytes);
         }
         try {
             Opening opening = open(in, from);
-            shape = opening.format();
-            return scanRows(in, opening.firstRow(), shape, maxHeapBytes);
+            insertFormat = opening.format();
+            return scanRows(in, opening.firstRow(), insertFormat, maxHeapBytes);
         } catch (StopScan stop) {
             return new Scan(null, from, stop.reason(endOfInput));
         }
@@ -124,8 +125,8 @@ abstract class SpanScanner implements RowScanner {
     private void putKeys(Input in, KeysBuilder keys) {
         for (int key = 0; key < mapping.keys.length; key++) {
             ValueReader reader = mapping.keys[key];
-            int from = keySpans[2 * key];
-            int to = keySpans[2 * key + 1];
+            int from = captured[2 * key];
+            int to = captured[2 * key + 1];
             if (from == OMITTED || syntax.isNull(in, from, to)) {
                 reader.putNull(keys);
             } else {
@@ -133,5 +134,33 @@ abstract class SpanScanner implements RowScanner {
             }
         }
         keys.endKey();
+    }
+
+    /**
+     * Hands each whole row to the sink, with the start and end of each captured value. Returns where the next call must
+     * begin, or throws StopScan if the input is not all rows.
+     */
+    final int forEachRow(Input in, BiConsumer<Input, int[]> sink) {
+        int at = 0;
+        boolean inSink = false;
+        try {
+            if (insertFormat == null) {
+                Opening opening = open(in, 0);
+                insertFormat = opening.format();
+                at = opening.firstRow();
+            }
+            while (at < in.limit) {
+                int next = nextRow(in, row(in, at));
+                inSink = true;
+                sink.accept(in, captured);
+                inSink = false;
+                at = next;
+            }
+        } catch (StopScan stop) {
+            if (inSink || stop.reason(in.ended) != null) {
+                throw stop;
+            }
+        }
+        return at;
     }
 }

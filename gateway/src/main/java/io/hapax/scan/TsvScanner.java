@@ -20,7 +20,7 @@ final class TsvScanner extends DelimitedScanner {
 
     /** How to pass one field, worked out once. */
     private record Step(
-            Kind kind, boolean checked, @Nullable Literal literal, int key) {
+            Kind kind, boolean checked, @Nullable Literal literal, int capture) {
         static Step[] of(Field[] fields, ParseSettings settings) {
             return Arrays.stream(fields).map(field -> of(field, settings)).toArray(Step[]::new);
         }
@@ -29,8 +29,8 @@ final class TsvScanner extends DelimitedScanner {
             Kind kind = field.type().plain().kind();
             StopScan.require(kind != Kind.OPAQUE, FallbackReason.TYPE);
             boolean nested = kind == Kind.ARRAY || kind == Kind.MAP || kind == Kind.TUPLE;
-            boolean checked = nested || (!field.isKey() && DateTimes.mayOverrun(kind, settings.bestEffort()));
-            return new Step(kind, checked, nested ? new Literal(field.type(), settings) : null, field.key());
+            boolean checked = nested || (!field.isCaptured() && DateTimes.mayOverrun(kind, settings.bestEffort()));
+            return new Step(kind, checked, nested ? new Literal(field.type(), settings) : null, field.capture());
         }
     }
 
@@ -39,13 +39,13 @@ final class TsvScanner extends DelimitedScanner {
         this.steps = steps;
     }
 
-    static Supplier<RowScanner> prepare(ColumnMapping mapping) {
-        InsertFormat shape = shapeOf(mapping, namesOf(mapping.fields));
+    static Supplier<SpanScanner> prepare(ColumnMapping mapping) {
+        InsertFormat insertFormat = formatOf(mapping, namesOf(mapping.fields));
         Step[] steps = Step.of(mapping.fields, mapping.settings);
-        return () -> new TsvScanner(mapping, shape, steps);
+        return () -> new TsvScanner(mapping, insertFormat, steps);
     }
 
-    private static InsertFormat shapeOf(ColumnMapping mapping, List<byte[]> names) {
+    private static InsertFormat formatOf(ColumnMapping mapping, List<byte[]> names) {
         String header = names.stream()
                 .map(name -> new String(name, ISO_8859_1)
                         .replace("\\", "\\\\")
@@ -60,7 +60,7 @@ final class TsvScanner extends DelimitedScanner {
     @Override
     InsertFormat reorder(Field[] fields, List<byte[]> names) {
         steps = Step.of(fields, mapping.settings);
-        return shapeOf(mapping, names);
+        return formatOf(mapping, names);
     }
 
     @Override
@@ -90,8 +90,8 @@ final class TsvScanner extends DelimitedScanner {
             if (step.checked && !syntax.isNull(in, at, end)) {
                 check(step, in, at, end);
             }
-            if (step.key != Field.NO_KEY) {
-                found(step.key, at, end);
+            if (step.capture != Field.NOT_CAPTURED) {
+                found(step.capture, at, end);
             }
         }
         return end;

@@ -11,8 +11,8 @@ import java.util.UUID;
 
 /** Turns one column's values into the bytes that ClickHouse stores, or throws StopScan. Immutable. */
 final class ValueReader {
-    /** Padding makes a key larger than its text, so it is bounded. */
-    private static final int MAX_PADDING_BYTES = 256;
+    /** Padding makes a value larger than its text, so it is bounded. */
+    static final int MAX_PADDING_BYTES = 256;
 
     /** The type inside any Nullable and LowCardinality. */
     final ColumnType type;
@@ -20,26 +20,27 @@ final class ValueReader {
     final boolean nullIfOmitted;
 
     private final boolean nullable;
-    private final DateTimes moments;
+private final boolean preciseFloats;
+    private final DateTimes dateTimes;
     private final NameIndex enumNames;
     private final int[] enumValues;
 
-    private ValueReader(ColumnType declared, boolean omittedIsNull, DateTimes moments) {
-        this.nullIfOmitted = declared.nullable() && omittedIsNull;
+    private ValueReader(ColumnType declared, ParseSettings settings, DateTimes dateTimes) {
+this.preciseFloats = settings.preciseFloats();
+        this.nullIfOmitted = declared.nullable() && settings.omittedIsNull();
         this.type = declared.plain();
         this.nullable = declared.nullable();
-        this.moments = moments;
+        this.dateTimes = dateTimes;
         Map<String, Integer> values = type.parameters().enumValues();
         enumNames = new NameIndex(List.copyOf(values.keySet()));
         enumValues = values.values().stream().mapToInt(Integer::intValue).toArray();
     }
 
     /** A primary-key table has whole rows found as keys, so some types that no key may have are taken too. */
-    static ValueReader of(Column column, Format.Family family, ZoneId serverZone, ParseSettings settings) {
-        ColumnType declared = ColumnType.parse(column.type());
+    static ValueReader of(ColumnType declared, boolean copiesAnyType, ZoneId serverZone, ParseSettings settings) {
         boolean floating =
                 declared.plain().kind() == Kind.FLOAT && declared.plain().width() >= Float.BYTES;
-        boolean copied = family == Format.Family.ROW_BINARY
+        boolean copied = copiesAnyType
                 && !declared.contains(type -> type.kind() == Kind.JSON || type.kind() == Kind.DYNAMIC);
         StopScan.require(declared.keyProblem().isEmpty() || floating || copied, FallbackReason.TYPE);
         String zone = declared.plain().parameters().zone();
@@ -47,7 +48,7 @@ final class ValueReader {
             zone = settings.sessionZone().isEmpty() ? serverZone.getId() : settings.sessionZone();
         }
         return new ValueReader(
-                declared, settings.omittedIsNull(), new DateTimes(TimeZoneOffsets.of(zone), settings.bestEffort()));
+                declared, settings, new DateTimes(TimeZoneOffsets.of(zone), settings.bestEffort()));
     }
 
     /** In any other column than a Nullable one, NULL stands for the default. */
@@ -74,7 +75,7 @@ final class ValueReader {
             case STRING -> out.putString(text, from, to);
             case FIXED_STRING -> putPadded(text, from, to, out);
             case SIGNED, UNSIGNED, DECIMAL -> Numbers.put(type, text, from, to, out);
-            case FLOAT -> Floats.put(type.width(), text, from, to, out);
+            case FLOAT -> Floats.put(type.width(), preciseFloats, text, from, to, out);
             case BOOL -> out.putNumber(bool(new Input(text, to, true), from, to), 1);
             case ENUM -> {
                 int index = enumNames.find(text, from, to);
@@ -84,7 +85,7 @@ final class ValueReader {
             case UUID -> UuidAndIp.putUuid(text, from, to, out);
             case IPV4 -> out.putNumber(UuidAndIp.ipv4(text, from, to), 4);
             case IPV6 -> UuidAndIp.putIpv6(text, from, to, out);
-            default -> out.putNumber(moments.read(type, text, from, to), type.width());
+            default -> out.putNumber(dateTimes.read(type, text, from, to), type.width());
         }
     }
 

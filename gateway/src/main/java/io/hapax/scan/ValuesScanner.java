@@ -16,26 +16,26 @@ final class ValuesScanner extends SpanScanner {
             "input_format_values_interpret_expressions", "0",
             "input_format_values_deduce_templates_of_expressions", "0");
 
-    private final InsertFormat shape;
+    private final InsertFormat insertFormat;
     private final Literal[] literals;
 
-    private ValuesScanner(ColumnMapping mapping, InsertFormat shape, Literal[] literals) {
+    private ValuesScanner(ColumnMapping mapping, InsertFormat insertFormat, Literal[] literals) {
         super(mapping, ValueSyntax.SQL, COMMA);
-        this.shape = shape;
+        this.insertFormat = insertFormat;
         this.literals = literals;
     }
 
-    static Supplier<RowScanner> prepare(ColumnMapping mapping) {
-        InsertFormat shape = mapping.positional(NO_EXPRESSIONS);
+    static Supplier<SpanScanner> prepare(ColumnMapping mapping) {
+        InsertFormat insertFormat = mapping.positional(NO_EXPRESSIONS);
         Literal[] literals = Arrays.stream(mapping.fields)
                 .map(field -> new Literal(field.type(), mapping.settings))
                 .toArray(Literal[]::new);
-        return () -> new ValuesScanner(mapping, shape, literals);
+        return () -> new ValuesScanner(mapping, insertFormat, literals);
     }
 
     @Override
     Opening open(Input in, int from) {
-        return new Opening(shape, rowOrEnd(in, in.skipWhitespace(in.skipBom(from))));
+        return new Opening(insertFormat, rowOrEnd(in, in.skipWhitespace(in.skipBom(from))));
     }
 
     @Override
@@ -53,8 +53,8 @@ final class ValuesScanner extends SpanScanner {
             if (end == Literal.NO_MATCH) {
                 end = skipStandIn(field, in, value);
             }
-            if (field.isKey()) {
-                found(field.key(), value, end);
+            if (field.isCaptured()) {
+                found(field.capture(), value, end);
             }
             at = in.skipWhitespace(end);
             StopScan.require(in.at(at++) == (i + 1 < literals.length ? ',' : ')'), FallbackReason.EXPRESSION);
@@ -70,7 +70,7 @@ final class ValuesScanner extends SpanScanner {
         }
         int end = Math.max(Literal.keyword(in, at, "null"), Literal.keyword(in, at, "default"));
         StopScan.require(end != Literal.NO_MATCH, FallbackReason.EXPRESSION);
-        StopScan.require(!field.isKey(), FallbackReason.KEY_MISSING);
+        StopScan.require(!field.isCaptured(), FallbackReason.KEY_MISSING);
         return end;
     }
 

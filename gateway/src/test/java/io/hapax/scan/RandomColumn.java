@@ -120,13 +120,7 @@ record RandomColumn(String type, String expression) {
                 yield new RandomColumn(
                         type.formatted(first.type, second.type), "(" + first.of("#") + ", " + second.of("#") + ")");
             }
-            default -> {
-                RandomColumn value = any(random, depth - 1);
-                yield new RandomColumn(
-                        "Map(String, " + value.type + ")",
-                        "mapFromArrays(" + KEYS.get(0).array(depth).of("#") + ", "
-                                + value.array(depth).of("#") + ")");
-            }
+            default -> map(KEYS.get(0), any(random, depth - 1), depth);
         };
     }
 
@@ -143,7 +137,11 @@ record RandomColumn(String type, String expression) {
         return dictionary ? new RandomColumn("LowCardinality(" + column.type + ")", column.of("#")) : column;
     }
 
-    private RandomColumn array(int depth) {
+    static RandomColumn map(RandomColumn key, RandomColumn value, int depth) {
+return new RandomColumn("Map(" + key.type + ", " + value.type + ")", "mapFromArrays(" + key.array(depth).of("#") + ", " + value.array(depth).of("#") + ")");
+}
+
+RandomColumn array(int depth) {
         String item = "x" + depth;
         return new RandomColumn(
                 "Array(" + type + ")",

@@ -1,5 +1,8 @@
 package io.hapax.scan;
 
+import java.util.Map;
+import java.util.Optional;
+import io.hapax.types.TableSchema;
 import io.hapax.rows.Batch;
 import io.hapax.rows.InsertFormat;
 import java.io.ByteArrayOutputStream;
@@ -43,7 +46,23 @@ record Scanned(List<Batch> batches, int consumed, FallbackReason declined, Inser
         return insert(batches.get(0).format().under(original.settings()), out.toByteArray(), 0);
     }
 
-    /** The insert of what was declined. */
+    /** The insert of all scanned rows as a Native block, unless the encoder declines them. */
+Optional<Insert> encoded(Insert original, TableSchema schema, boolean preciseFloats) {
+if (batches.isEmpty()) { return Optional.empty(); }
+InsertFormat format = batches.get(0).format().under(original.settings());
+return NativeEncoder.open(format, schema, all().cardinality(), preciseFloats).flatMap(encoder -> {
+try {
+for (Batch batch : batches) { batch.writeAll(encoder); }
+List<String> columns = encoder.finish().orElse(null);
+if (columns == null) { return Optional.empty(); }
+var block = new ByteArrayOutputStream();
+encoder.writeBlock(block);
+return Optional.of(new Insert("Native", columns, Map.of("input_format_native_allow_types_conversion", "0"), block.toByteArray()));
+} catch (IOException e) { throw new UncheckedIOException(e); }
+});
+}
+
+/** The insert of what was declined. */
     Insert rest(Insert original) {
         return insert(remainder.under(original.settings()), original.body(), consumed);
     }

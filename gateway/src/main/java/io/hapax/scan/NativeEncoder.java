@@ -1,0 +1,207 @@
+package io.hapax.scan;
+
+import io.hapax.rows.BinaryBuffer;
+import io.hapax.rows.InsertFormat;
+import io.hapax.types.TableSchema;
+import io.hapax.types.Column;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+
+/**
+ * Turns the rows of one commit into a Native block, which ClickHouse reads many times faster than it parses text. The
+ * rows are written to it as they would be sent. It gives up at the first value that it is not certain ClickHouse would
+ * read the same way, and the rows are then sent as they are.
+ *
+ * <p>It runs after deduplication, so a duplicate costs it nothing, and many small requests make one block. For one
+ * thread.
+ */
+public final class NativeEncoder extends OutputStream {
+    /** The rows pass through a buffer that stays in the processor's cache. */
+    private static final int BUFFER_BYTES = 64 << 10;
+
+    /** Short text can stand for wide values, so the size of the rows does not bound that of the block. */
+    public static final int MAX_BLOCK_BYTES = 24 << 20;
+
+    private final SpanScanner scanner;
+    private final Target[] targets;
+    private final int expectedRows;
+    private byte[] buffer = new byte[BUFFER_BYTES];
+    private int buffered;
+    private int rows;
+    private boolean sized;
+    private boolean declined;
+
+    /** One column of the insert. */
+    private static final class Target {
+        final Column column;
+        final List<BinaryBuffer> streams = new ArrayList<>();
+        final ColumnWriter writer;
+
+        /** It lags behind the encoder's count while rows leave the column out. */
+        int rows;
+
+        Target(Column column, Field field, TableSchema schema, ParseSettings settings) {
+            this.column = column;
+            this.writer = ColumnWriter.of(field.type(), schema.serverZone(), settings, streams);
+        }
+
+        /** ClickHouse computes a DEFAULT only for a column that the whole block leaves out. */
+        void fillUpTo(int row) {
+            StopScan.require(column.expression().isEmpty(), FallbackReason.COLUMNS);
+            for (; rows < row; rows++) {
+                writer.addDefault();
+            }
+        }
+    }
+
+    private NativeEncoder(ColumnMapping mapping, TableSchema schema, int expectedRows) {
+        this.scanner = Scanners.ofSpans(mapping).get();
+        this.expectedRows = expectedRows;
+        this.targets = Arrays.stream(mapping.fields)
+                .map(field -> new Target(schema.column(field.name()).orElseThrow(), field, schema, mapping.settings))
+                .toArray(Target[]::new);
+        long rowBytes = Arrays.stream(mapping.fields)
+                .mapToLong(field -> field.type().plain().width())
+                .sum();
+        StopScan.require(rowBytes * expectedRows <= MAX_BLOCK_BYTES, FallbackReason.LIMIT);
+    }
+
+    /**
+     * An encoder for that many rows, or empty if the format, a setting or a column's type rules it out.
+     *
+     * @param preciseFloats whether the server reads text as the nearest floating-point number, as it does from 26.7
+     */
+    public static Optional<NativeEncoder> open(
+            InsertFormat format, TableSchema schema, int rows, boolean preciseFloats) {
+        Format known = Format.named(format.name());
+        if (known == null || known.family() == Format.Family.NATIVE) {
+            return Optional.empty();
+        }
+        try {
+            var settings = ParseSettings.forEncoder(known.family(), format.clickHouseSettings(), preciseFloats);
+            var encoder = new NativeEncoder(
+                    ColumnMapping.ofAllFields(known, schema, format.columns(), settings), schema, rows);
+            byte[] header = format.headerBytes();
+            encoder.write(header, 0, header.length);
+            return Optional.of(encoder);
+        } catch (StopScan stop) {
+            return Optional.empty();
+        }
+    }
+
+    @Override
+    public void write(int b) {
+        write(new byte[] {(byte) b}, 0, 1);
+    }
+
+    @Override
+    public void write(byte[] bytes, int offset, int length) {
+        for (int done = 0; done < length && !declined; ) {
+            int step = Math.min(length - done, buffer.length - buffered);
+            System.arraycopy(bytes, offset + done, buffer, buffered, step);
+            buffered += step;
+            done += step;
+            if (buffered == buffer.length) {
+                encodeBuffered(false);
+            }
+        }
+    }
+
+    private void encodeBuffered(boolean ended) {
+        try {
+            int consumed = scanner.forEachRow(new Input(buffer, buffered, ended), this::addRow);
+            buffered -= consumed;
+            byte[] next = buffered > buffer.length / 2 ? new byte[2 * buffer.length] : buffer;
+            System.arraycopy(buffer, consumed, next, 0, buffered);
+            buffer = next;
+            List<BinaryBuffer> streams = streams();
+            long bytes = streams.stream().mapToLong(BinaryBuffer::sizeBytes).sum();
+            StopScan.require(bytes + buffer.length <= MAX_BLOCK_BYTES, FallbackReason.LIMIT);
+            if (!sized && !ended && rows > 0) {
+                // Sizing the buffers from the first rows spares copying them as they grow.
+                double rest = Math.min(1.05 * expectedRows / rows, (double) MAX_BLOCK_BYTES / (double) bytes) - 1;
+                streams.forEach(stream -> stream.reserve((int) (rest * stream.sizeBytes())));
+                sized = true;
+            }
+        } catch (StopScan stop) {
+            declined = true;
+        }
+    }
+
+    private List<BinaryBuffer> streams() {
+        return Arrays.stream(targets).flatMap(target -> target.streams.stream()).toList();
+    }
+
+    private void addRow(Input in, int[] captured) {
+        ValueSyntax syntax = scanner.syntax;
+        for (int i = 0; i < targets.length; i++) {
+            Target target = targets[i];
+            int from = captured[2 * i];
+            int to = captured[2 * i + 1];
+            if (from == SpanScanner.OMITTED || (from == to && syntax == ValueSyntax.CSV)) {
+                continue;
+            }
+            boolean isNull = syntax.isNull(in, from, to);
+            if (isNull && !target.writer.isNullable()) {
+                // It stands for the column's default.
+                continue;
+            }
+            if (target.rows < rows) {
+                target.fillUpTo(rows);
+            }
+            if (isNull) {
+                target.writer.addDefault();
+            } else {
+                target.writer.add(syntax, in, from, to);
+            }
+            target.rows++;
+        }
+        rows++;
+    }
+
+    /** Ends the rows. Returns the columns that the block holds, or empty if the rows must be sent as they are. */
+    public Optional<List<String>> finish() {
+        if (!declined) {
+            encodeBuffered(true);
+        }
+        try {
+            for (Target target : targets) {
+                // Were an array of a Nested column left out, ClickHouse would size it like the others.
+                if (!declined && target.rows < rows && (target.rows > 0 || target.column.expression().isEmpty())) {
+                    target.fillUpTo(rows);
+                }
+            }
+        } catch (StopScan stop) {
+            declined = true;
+        }
+        return declined || rows != expectedRows
+                ? Optional.empty()
+                : Optional.of(given().stream().map(target -> target.column.name()).toList());
+    }
+
+    private List<Target> given() {
+        return Arrays.stream(targets).filter(target -> target.rows > 0).toList();
+    }
+
+    /** Writes the block, once {@link #finish} has succeeded. */
+    public void writeBlock(OutputStream out) throws IOException {
+        List<Target> given = given();
+        var counts = new BinaryBuffer();
+        counts.putVarint(given.size());
+        counts.putVarint(rows);
+        counts.writeTo(out);
+        for (Target target : given) {
+            var head = new BinaryBuffer();
+            head.putString(target.column.name());
+            head.putString(target.writer.typeName);
+            head.writeTo(out);
+            for (BinaryBuffer stream : target.streams) {
+                stream.writeTo(out);
+            }
+        }
+    }
+}
