@@ -14,7 +14,7 @@ public class BinaryBuffer {
     private static final VarHandle LONGS = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
 
     byte[] bytes = new byte[64];
-    private int size;
+    int size;
 
     public final void put(byte[] source, int from, int to) {
         reserve(to - from);

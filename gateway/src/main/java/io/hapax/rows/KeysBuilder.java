@@ -19,24 +19,40 @@ public final class KeysBuilder extends BinaryBuffer {
         if (count == ends.length) {
             ends = Arrays.copyOf(ends, 2 * count);
         }
-        ends[count++] = sizeBytes();
+        ends[count++] = size;
     }
 
     /** Makes room at once for this many keys in all, of the average size so far, but for no more bytes than given. */
     public void expect(int keys, int mostBytes) {
         if (count > 0 && keys > ends.length) {
             ends = Arrays.copyOf(ends, keys);
-            reserve((int) Math.min((long) sizeBytes() * (keys - count) / count, mostBytes));
+            reserve((int) Math.min((long) size * (keys - count) / count, mostBytes));
         }
     }
 
-    public int count() {
+    /** A quick hash of the key being built, from its last 32 bytes. */
+public int hashOfOpenKey() {
+int hash = 0;
+for (int at = Math.max(start(count), size - 32); at < size; at++) { hash = 31 * hash + bytes[at]; }
+return (hash * 0x9E3779B9) >>> 16;
+}
+
+/** Takes the key being built out again if it equals that earlier one. */
+public boolean dropOpenKeyIfEqualTo(int index) {
+boolean equal = Arrays.equals(bytes, start(index), ends[index], bytes, start(count), size);
+size = equal ? start(count) : size;
+return equal;
+}
+
+private int start(int index) { return index == 0 ? 0 : ends[index - 1]; }
+
+public int count() {
         return count;
     }
 
     /** See {@link Keys#heapBytes}. */
     public long heapBytes() {
-        return Keys.heapBytes(count, sizeBytes());
+        return Keys.heapBytes(count, size);
     }
 
     /** The keys so far. The builder must not be used afterwards. */

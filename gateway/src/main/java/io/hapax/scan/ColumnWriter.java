@@ -1,5 +1,8 @@
 package io.hapax.scan;
 
+import java.util.Arrays;
+import java.io.IOException;
+import java.io.OutputStream;
 import io.hapax.rows.BinaryBuffer;
 import org.jspecify.annotations.Nullable;
 import io.hapax.types.ColumnType;
@@ -9,24 +12,27 @@ import java.util.Collections;
 import java.util.List;
 
 /**
- * Collects the values of one type as Native lays them out, or throws StopScan. LowCardinality is left out, since
- * ClickHouse adds it to a plain column by itself. For one thread.
+ * Collects the values of one type as Native lays them out, or throws StopScan. For one thread.
  */
 abstract sealed class ColumnWriter {
-    /** The type as the block declares it. */
-    final String typeName;
+final ColumnType type;
+final boolean nullable;
 
-    /** Finds the end of an element in the text of an array or a map. */
-    private final Literal literal;
+/** Finds the end of an element in the text of an array or a map. */
+private final Literal literal;
 
-    private ColumnWriter(String typeName, ColumnType type, ParseSettings settings) {
-        this.typeName = typeName;
-        this.literal = new Literal(type, settings);
+private ColumnWriter(ColumnType type, ParseSettings settings) {
+this.type = type;
+this.nullable = type.nullable();
+this.literal = new Literal(type, settings);
     }
 
-    /** @param streams gets the writer's buffers, in the order in which Native sends them */
+    /** @param streams gets the writer's buffers, so that the caller can size and bound them */
     static ColumnWriter of(ColumnType type, ZoneId serverZone, ParseSettings settings, List<BinaryBuffer> streams) {
-        if (type.kind() != Kind.ARRAY && type.kind() != Kind.MAP) {
+        if (type.kind() == Kind.LOW_CARDINALITY) {
+return new Dictionary(type, serverZone, settings, streams);
+}
+if (type.kind() != Kind.ARRAY && type.kind() != Kind.MAP) {
             return new Scalars(type, serverZone, settings, streams);
         }
         BinaryBuffer offsets = newStream(streams);
@@ -48,11 +54,14 @@ abstract sealed class ColumnWriter {
     /** Adds NULL, or else the type's zero. */
     abstract void addDefault();
 
-    abstract boolean isNullable();
+    /** Writes what Native sends once for a column, before any of its values. */
+void writePrefix(OutputStream out) throws IOException {}
+
+abstract void writeValues(OutputStream out) throws IOException;
 
     /** Adds the element of an array or a map that starts at {@code from}, and returns its end. */
-    private int addElement(ValueSyntax syntax, Input in, int from, ColumnType type) {
-        int start = syntax == ValueSyntax.BINARY && isNullable() ? from + 1 : from;
+    private int addElement(ValueSyntax syntax, Input in, int from) {
+        int start = syntax == ValueSyntax.BINARY && nullable ? from + 1 : from;
         int end = switch (syntax) {
             case JSON -> JsonValues.skip(in, from, null);
             case BINARY -> Input.checked(type.skipBinary(in.bytes, from, in.limit));
@@ -60,7 +69,7 @@ abstract sealed class ColumnWriter {
         };
         StopScan.require(end != Literal.NO_MATCH, FallbackReason.SYNTAX);
         if (syntax.isNull(in, start, end)) {
-            StopScan.require(isNullable(), FallbackReason.SYNTAX);
+            StopScan.require(nullable, FallbackReason.SYNTAX);
             addDefault();
         } else {
             add(syntax, in, start, end);
@@ -68,14 +77,29 @@ abstract sealed class ColumnWriter {
         return end;
     }
 
-    /** A flag for each value if the type is Nullable, then the values. */
+    /** The zero of these types depends on the release and on the format. */
+final void requireCertainDefault() {
+Kind kind = type.plain().kind();
+StopScan.require(nullable || (kind != Kind.ENUM && kind != Kind.DATE32), FallbackReason.TYPE);
+}
+
+private static void putZero(ColumnType plain, BinaryBuffer out) {
+StopScan.require(plain.width() <= ValueReader.MAX_PADDING_BYTES, FallbackReason.LIMIT);
+if (plain.kind() == Kind.ENUM) {
+out.putNumber(Collections.min(plain.parameters().enumValues().values()), plain.width());
+} else {
+out.putZeros(Math.max(1, plain.width()));
+}
+}
+
+/** A flag for each value if the type is Nullable, then the values. */
     private static final class Scalars extends ColumnWriter {
         private final ValueReader reader;
         private final @Nullable BinaryBuffer nulls;
         private final BinaryBuffer values;
 
         Scalars(ColumnType type, ZoneId serverZone, ParseSettings settings, List<BinaryBuffer> streams) {
-            super(type.nullable() ? "Nullable(" + type.plain() + ")" : type.plain().name(), type, settings);
+            super(type, settings);
             reader = ValueReader.of(type.plain(), false, serverZone, settings);
             nulls = type.nullable() ? newStream(streams) : null;
             values = newStream(streams);
@@ -91,42 +115,80 @@ abstract sealed class ColumnWriter {
 
         @Override
         void addDefault() {
-            ColumnType type = reader.type;
-            if (nulls != null) {
-                nulls.putNumber(1, 1);
-            } else {
-                // The zero of these depends on the release and on the format.
-                StopScan.require(type.kind() != Kind.ENUM && type.kind() != Kind.DATE32, FallbackReason.TYPE);
-            }
-            if (type.kind() == Kind.ENUM) {
-                values.putNumber(Collections.min(type.parameters().enumValues().values()), type.width());
-            } else {
-                StopScan.require(type.width() <= ValueReader.MAX_PADDING_BYTES, FallbackReason.LIMIT);
-                values.putZeros(Math.max(1, type.width()));
-            }
+            requireCertainDefault();
+if (nulls != null) { nulls.putNumber(1, 1); }
+putZero(reader.type, values);
         }
 
         @Override
-        boolean isNullable() {
-            return nulls != null;
-        }
-    }
+        void writeValues(OutputStream out) throws IOException {
+if (nulls != null) { nulls.writeTo(out); }
+values.writeTo(out);
+}
+}
+
+/** LowCardinality: the distinct values, then an index for each row. The first entry stands for NULL, or for zero. */
+private static final class Dictionary extends ColumnWriter {
+private static final int VERSION = 1;
+
+/** The indexes have four bytes, and the block brings its own dictionary. */
+private static final int FLAGS = 0x602;
+
+private final ValueReader reader;
+private final ValueDictionary dictionary = new ValueDictionary();
+private final BinaryBuffer indexes;
+
+Dictionary(ColumnType type, ZoneId serverZone, ParseSettings settings, List<BinaryBuffer> streams) {
+super(type, settings);
+reader = ValueReader.of(type.plain(), false, serverZone, settings);
+indexes = newStream(streams);
+streams.add(dictionary.values);
+putZero(reader.type, dictionary.values);
+dictionary.values.endKey();
+}
+
+@Override
+void add(ValueSyntax syntax, Input in, int from, int to) {
+syntax.put(reader, in, from, to, dictionary.values);
+indexes.putNumber(dictionary.intern(), Integer.BYTES);
+}
+
+@Override
+void addDefault() {
+requireCertainDefault();
+indexes.putNumber(0, Integer.BYTES);
+}
+
+@Override
+void writePrefix(OutputStream out) throws IOException { writeLongs(out, VERSION); }
+
+@Override
+void writeValues(OutputStream out) throws IOException {
+if (indexes.sizeBytes() > 0) {
+writeLongs(out, FLAGS, dictionary.values.count());
+dictionary.values.writeTo(out);
+writeLongs(out, indexes.sizeBytes() / Integer.BYTES);
+indexes.writeTo(out);
+}
+}
+
+private static void writeLongs(OutputStream out, long... numbers) throws IOException {
+var bytes = new BinaryBuffer();
+Arrays.stream(numbers).forEach(number -> bytes.putNumber(number, Long.BYTES));
+bytes.writeTo(out);
+}
+}
 
     /** Where each array or map ends, then the elements; for a map, all keys and then all values. */
     private static final class Lists extends ColumnWriter {
-        private final List<ColumnType> types;
+        
         private final BinaryBuffer offsets;
         private final ColumnWriter[] elements;
         private long entries;
 
         Lists(ColumnType type, ParseSettings settings, BinaryBuffer offsets, ColumnWriter[] elements) {
-            super(
-                    elements.length == 1
-                            ? "Array(" + elements[0].typeName + ")"
-                            : "Map(" + elements[0].typeName + ", " + elements[1].typeName + ")",
-                    type,
-                    settings);
-            this.types = type.elements();
+            super(type, settings);
+            
             this.offsets = offsets;
             this.elements = elements;
         }
@@ -149,7 +211,7 @@ abstract sealed class ColumnWriter {
             int at = in.varintEnd(from);
             for (int left = in.varint(from); left > 0; left--, entries++) {
                 for (int i = 0; i < elements.length; i++) {
-                    at = elements[i].addElement(ValueSyntax.BINARY, in, at, types.get(i));
+                    at = elements[i].addElement(ValueSyntax.BINARY, in, at);
                 }
             }
         }
@@ -163,7 +225,7 @@ abstract sealed class ColumnWriter {
                     if (i > 0 || entries > first) {
                         at = in.skipWhitespace(in.expect(at, i > 0 ? ':' : ','));
                     }
-                    at = in.skipWhitespace(elements[i].addElement(syntax, in, at, types.get(i)));
+                    at = in.skipWhitespace(elements[i].addElement(syntax, in, at));
                 }
             }
             StopScan.require(at + 1 == to, FallbackReason.SYNTAX);
@@ -175,8 +237,14 @@ abstract sealed class ColumnWriter {
         }
 
         @Override
-        boolean isNullable() {
-            return false;
-        }
+        void writePrefix(OutputStream out) throws IOException {
+for (ColumnWriter element : elements) { element.writePrefix(out); }
+}
+
+@Override
+void writeValues(OutputStream out) throws IOException {
+offsets.writeTo(out);
+for (ColumnWriter element : elements) { element.writeValues(out); }
+}
     }
 }

@@ -33,6 +33,8 @@ final class Floats {
         double value;
         if (!precise) {
             require(end == to && point - start <= EXACT_DOUBLE_DIGITS && decimals <= EXACT_DOUBLE_DIGITS);
+// Its constant for the tenth decimal is less exact than the others.
+require(decimals != 10);
             long whole = Numbers.magnitude(text, start, point, 0);
             double fraction = fraction(Numbers.magnitude(text, point, end, 0), Numbers.powerOfTen(decimals));
             value = single ? (float) whole + (float) fraction : (double) whole + fraction;

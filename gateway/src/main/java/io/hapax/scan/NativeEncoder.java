@@ -28,7 +28,8 @@ public final class NativeEncoder extends OutputStream {
 
     private final SpanScanner scanner;
     private final Target[] targets;
-    private final int expectedRows;
+    private final List<BinaryBuffer> streams = new ArrayList<>();
+private final int expectedRows;
     private byte[] buffer = new byte[BUFFER_BYTES];
     private int buffered;
     private int rows;
@@ -38,15 +39,15 @@ public final class NativeEncoder extends OutputStream {
     /** One column of the insert. */
     private static final class Target {
         final Column column;
-        final List<BinaryBuffer> streams = new ArrayList<>();
+        
         final ColumnWriter writer;
 
         /** It lags behind the encoder's count while rows leave the column out. */
         int rows;
 
-        Target(Column column, Field field, TableSchema schema, ParseSettings settings) {
-            this.column = column;
-            this.writer = ColumnWriter.of(field.type(), schema.serverZone(), settings, streams);
+        Target(Column column, ColumnWriter writer) {
+this.column = column;
+this.writer = writer;
         }
 
         /** ClickHouse computes a DEFAULT only for a column that the whole block leaves out. */
@@ -62,7 +63,7 @@ public final class NativeEncoder extends OutputStream {
         this.scanner = Scanners.ofSpans(mapping).get();
         this.expectedRows = expectedRows;
         this.targets = Arrays.stream(mapping.fields)
-                .map(field -> new Target(schema.column(field.name()).orElseThrow(), field, schema, mapping.settings))
+                .map(field -> new Target(schema.column(field.name()).orElseThrow(), ColumnWriter.of(field.type(), schema.serverZone(), mapping.settings, streams)))
                 .toArray(Target[]::new);
         long rowBytes = Arrays.stream(mapping.fields)
                 .mapToLong(field -> field.type().plain().width())
@@ -118,7 +119,7 @@ public final class NativeEncoder extends OutputStream {
             byte[] next = buffered > buffer.length / 2 ? new byte[2 * buffer.length] : buffer;
             System.arraycopy(buffer, consumed, next, 0, buffered);
             buffer = next;
-            List<BinaryBuffer> streams = streams();
+            
             long bytes = streams.stream().mapToLong(BinaryBuffer::sizeBytes).sum();
             StopScan.require(bytes + buffer.length <= MAX_BLOCK_BYTES, FallbackReason.LIMIT);
             if (!sized && !ended && rows > 0) {
@@ -132,9 +133,6 @@ public final class NativeEncoder extends OutputStream {
         }
     }
 
-    private List<BinaryBuffer> streams() {
-        return Arrays.stream(targets).flatMap(target -> target.streams.stream()).toList();
-    }
 
     private void addRow(Input in, int[] captured) {
         ValueSyntax syntax = scanner.syntax;
@@ -146,7 +144,7 @@ public final class NativeEncoder extends OutputStream {
                 continue;
             }
             boolean isNull = syntax.isNull(in, from, to);
-            if (isNull && !target.writer.isNullable()) {
+            if (isNull && !target.writer.nullable) {
                 // It stands for the column's default.
                 continue;
             }
@@ -197,11 +195,10 @@ public final class NativeEncoder extends OutputStream {
         for (Target target : given) {
             var head = new BinaryBuffer();
             head.putString(target.column.name());
-            head.putString(target.writer.typeName);
+            head.putString(target.column.type());
             head.writeTo(out);
-            for (BinaryBuffer stream : target.streams) {
-                stream.writeTo(out);
-            }
+            target.writer.writePrefix(out);
+target.writer.writeValues(out);
         }
     }
 }

@@ -83,7 +83,7 @@ class NativeEncoderTest {
                 declined++;
             }
         }
-        assertThat(declined).isLessThan(count / 100);
+        assertThat(declined).isLessThan(Oracle.PRECISE_FLOATS ? count / 100 : count / 10);
         try (var oracle = new Oracle(schema)) {
             oracle.encodes(Insert.of("CSV", certain.toString()));
             oracle.encodes(Insert.of("JSONEachRow", certain.toString().replaceAll("1,(.*)", "{\"k\":1,\"v\":$1}")));
