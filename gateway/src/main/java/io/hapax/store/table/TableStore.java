@@ -54,8 +54,7 @@ public class TableStore implements TableBackend {
     private final TableName table;
 
     private final GuardOptions options;
-    private final Duration commitTimeout;
-    private final Timer commitTimer;
+    private final CommitSender commits;
     private volatile @Nullable Inspected inspected;
 
     /** @param patches by partition id, which has a hash of the patch's columns in it */
@@ -76,8 +75,7 @@ public class TableStore implements TableBackend {
         this.server = server;
         this.table = table;
         this.options = options;
-        this.commitTimeout = commitTimeout;
-        this.commitTimer = commitTimer;
+        this.commits = new CommitSender(server, this.table, commitTimeout, commitTimer);
     }
 
     @Override
@@ -210,56 +208,9 @@ public class TableStore implements TableBackend {
 
     @Override
     public Outcome insert(Session session, Commit commit) {
-        InsertFormat shape = commit.format();
-        Optional<TypedInsert> typed = Optional.empty();
-        try {
-            if (commit.scannedUnder().isPresent()) {
-                typed = TypedInsert.of(shape, commit.scannedUnder().get());
-                if (typed.isEmpty()) {
-                    requireKeyColumns(commit.scannedUnder().get());
-                }
-            }
-        } catch (ClickHouseException error) {
-            return new Outcome.Refused(RefusedException.of(error));
-        } catch (IOException unsent) {
-            return new Outcome.Fenced();
-        }
-        TypedInsert form = typed.orElseGet(() -> TypedInsert.asSent(shape));
-        Request request = server.insert(table.quoted(), shape, form.format())
-                .with(form.settings())
-                .with(shape.ignoresViewErrors() ? Map.of(InsertFormat.IGNORE_VIEW_ERRORS, "1") : Map.of())
-                .with("insert_deduplication_token", commit.token())
-                .timeout(commitTimeout)
-                .bulkBody(out -> {
-                    out.write(form.prefix());
-                    commit.payload().writeTo(out);
-                    out.write(form.suffix());
-                });
-        Timer.Sample timing = Timer.start();
-        try {
-            server.execute(ServerConnection.fenced(request, session));
-            return new Outcome.Stored();
-        } catch (IOException failure) {
-            return outcomeOf(table, failure);
-        } finally {
-            timing.stop(commitTimer);
-        }
+        return commits.send(session, commit);
     }
 
-    /** For the formats in which an INSERT cannot name types. */
-    private void requireKeyColumns(TableSchema scannedUnder) throws IOException {
-        Request describing = server.read("DESCRIBE TABLE " + table.quoted() + " FORMAT JSONCompactEachRow")
-                .with("print_pretty_type_names", "0");
-        Map<String, String> types = server.http()
-                .text(describing)
-                .lines()
-                .map(JsonArray::new)
-                .collect(Collectors.toMap(
-                        column -> column.getString(0), column -> column.getString(1), (one, same) -> one));
-        if (!scannedUnder.keyColumns().stream().allMatch(column -> column.type().equals(types.get(column.name())))) {
-            throw ErrorCode.BAD_ARGUMENTS.because("a key column of " + table + " has just been altered");
-        }
-    }
 
     static Outcome outcomeOf(TableName table, IOException failure) {
         if (failure instanceof UnsentException) {

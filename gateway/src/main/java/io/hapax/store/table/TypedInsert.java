@@ -42,9 +42,7 @@ record TypedInsert(String format, byte[] prefix, byte[] suffix, Map<String, Stri
 
     /** The rows as their sender wrote them. */
     static TypedInsert asSent(InsertFormat shape) {
-        var header = new byte[shape.header().remaining()];
-        shape.header().duplicate().get(header);
-        return new TypedInsert(shape.name(), header, NOTHING, Map.of());
+        return new TypedInsert(shape.name(), shape.headerBytes(), NOTHING, Map.of());
     }
 
     /** Empty for rows under a header that is not just the columns in order, and for Values and Native, which have no such format. */

@@ -1,0 +1,137 @@
+package io.hapax.store.table;
+
+import java.nio.ByteBuffer;
+import io.hapax.clickhouse.ClickHouseException;
+import java.util.stream.Collectors;
+import io.hapax.types.Column;
+import io.hapax.protocol.Commit;
+import java.time.Duration;
+import io.hapax.clickhouse.ErrorCode;
+import java.util.HashSet;
+import java.io.IOException;
+import io.hapax.rows.InsertFormat;
+import io.vertx.core.json.JsonArray;
+import java.util.List;
+import java.util.Map;
+import io.hapax.scan.NativeEncoder;
+import java.util.Optional;
+import io.hapax.protocol.Outcome;
+import io.hapax.api.RefusedException;
+import io.hapax.clickhouse.Request;
+import io.hapax.store.server.ServerConnection;
+import io.hapax.protocol.Session;
+import java.util.Set;
+import io.hapax.sql.TableName;
+import io.hapax.types.TableSchema;
+import io.micrometer.core.instrument.Timer;
+import java.util.concurrent.Semaphore;
+
+/**
+ * Sends a commit as one INSERT: as a Native block if it is large and the {@link NativeEncoder} is certain of it, and
+ * otherwise in its senders' format. Either way it stores nothing if a key column has been altered since the keys were
+ * found. Thread-safe.
+ */
+record CommitSender(ServerConnection server, TableName table, Duration timeout, Timer timer) {
+    /** With fewer values, checking the columns takes ClickHouse longer than parsing them. */
+    private static final long MIN_ENCODED_VALUES = 8_000;
+
+    /** Blocks take at most a fifth of the heap. A commit that finds no room for one does not wait. */
+    private static final Semaphore BLOCKS =
+            new Semaphore((int) Math.max(1, Runtime.getRuntime().maxMemory() / 5 / NativeEncoder.MAX_BLOCK_BYTES));
+
+    private static final String PRECISE_FLOATS = "precise_float_parsing";
+
+private static final Map<String, String> NATIVE_SETTINGS = Map.of(
+            "input_format_native_allow_types_conversion", "0",
+            "input_format_native_decode_types_in_binary_format", "0",
+            "input_format_skip_unknown_fields", "0");
+
+    Outcome send(Session session, Commit commit) {
+        boolean encoding = commit.scannedUnder()
+                        .filter(schema -> (long) commit.rowCount() * schema.columns().size() >= MIN_ENCODED_VALUES)
+                        .isPresent()
+                && BLOCKS.tryAcquire();
+        try {
+            Optional<Request> block = encoding ? asNative(commit, commit.scannedUnder().orElseThrow()) : Optional.empty();
+            return execute(session, commit, block.isPresent() ? block.get() : asSent(commit));
+        } catch (ClickHouseException error) {
+            return new Outcome.Refused(RefusedException.of(error));
+        } catch (IOException unsent) {
+            return new Outcome.Fenced();
+        } finally {
+            BLOCKS.release(encoding ? 1 : 0);
+        }
+    }
+
+    private Optional<Request> asNative(Commit commit, TableSchema schema) throws IOException {
+        InsertFormat format = commit.format();
+        NativeEncoder encoder = NativeEncoder.open(format, schema, commit.rowCount(), readsFloatsPrecisely(format, schema)).orElse(null);
+        if (encoder == null) {
+            return Optional.empty();
+        }
+        commit.payload().writeTo(encoder);
+        List<String> columns = encoder.finish().orElse(null);
+        // ClickHouse would refuse a block for another type, but not for another time zone or a new default.
+        if (columns == null || !areUnaltered(schema, columns, true)) {
+            return Optional.empty();
+        }
+        var block = new InsertFormat(columns, "Native", ByteBuffer.allocate(0), format.settings());
+        return Optional.of(server.insert(table.quoted(), block, block.name()).with(NATIVE_SETTINGS).bulkBody(encoder::writeBlock));
+    }
+
+    /** That depends on the release as well as on a setting, so the server is asked to read a number that tells. */
+    private boolean readsFloatsPrecisely(InsertFormat format, TableSchema schema) throws IOException {
+        if (format.name().startsWith("RowBinary") || schema.columns().stream().noneMatch(column -> column.type().contains("Float"))) {
+            return true;
+        }
+        String precise = format.settings().get(PRECISE_FLOATS);
+Request probe = server.read("SELECT x FROM format(TSV, 'x Float64', '1.118') FORMAT TSV")
+.with(precise == null ? Map.of() : Map.of(PRECISE_FLOATS, precise));
+return server.http().text(probe).equals("1.118");
+    }
+
+    private Request asSent(Commit commit) throws IOException {
+        InsertFormat format = commit.format();
+        Optional<TableSchema> schema = commit.scannedUnder();
+        Optional<TypedInsert> typed = schema.flatMap(known -> TypedInsert.of(format, known));
+        if (typed.isEmpty() && schema.isPresent() && !areUnaltered(schema.get(), schema.get().key(), false)) {
+            throw ErrorCode.BAD_ARGUMENTS.because("a key column of " + table + " has just been altered");
+        }
+        TypedInsert form = typed.orElseGet(() -> TypedInsert.asSent(format));
+        return server.insert(table.quoted(), format, form.format()).with(form.settings()).bulkBody(out -> {
+            out.write(form.prefix());
+            commit.payload().writeTo(out);
+            out.write(form.suffix());
+        });
+    }
+
+    /** Whether the named columns still have the schema's types, and if asked, its kinds of default. */
+    private boolean areUnaltered(TableSchema schema, List<String> names, boolean withDefaults) throws IOException {
+        Request describing = server.read("DESCRIBE TABLE " + table.quoted() + " FORMAT JSONCompactEachRow")
+                .with(Map.of("print_pretty_type_names", "0", "describe_compact_output", "0"));
+        Set<List<String>> described = server.http().text(describing).lines()
+                .map(JsonArray::new)
+                .map(row -> List.of(row.getString(0), row.getString(1), withDefaults ? row.getString(2) : ""))
+                .collect(Collectors.toSet());
+        var wanted = new HashSet<>(names);
+        return schema.columns().stream()
+                .filter(column -> wanted.contains(column.name()))
+                .map(column -> List.of(column.name(), column.type(), withDefaults && column.kind() != Column.Kind.ORDINARY ? column.kind().name() : ""))
+                .allMatch(described::contains);
+    }
+
+    private Outcome execute(Session session, Commit commit, Request insert) {
+        Request request = insert.with(commit.format().ignoresViewErrors() ? Map.of(InsertFormat.IGNORE_VIEW_ERRORS, "1") : Map.of())
+                .with("insert_deduplication_token", commit.token())
+                .timeout(timeout);
+        Timer.Sample timing = Timer.start();
+        try {
+            server.execute(ServerConnection.fenced(request, session));
+            return new Outcome.Stored();
+        } catch (IOException failure) {
+            return TableStore.outcomeOf(table, failure);
+        } finally {
+            timing.stop(timer);
+        }
+    }
+}
