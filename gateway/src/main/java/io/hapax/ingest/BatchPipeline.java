@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
  * back until {@link #finish}. Nothing is in flight once a method has returned. For one thread.
  */
 final class BatchPipeline implements AutoCloseable {
-    /** About 130,000 rows with short keys. */
+    /** About 130,000 rows with short keys. A bulk batch may take twice its own size. */
     private static final int BATCH_HEAP_BYTES = 8 << 20;
 
     /** What scanned rows may cost for each byte of input. Narrower rows make several batches. */
@@ -115,7 +115,7 @@ final class BatchPipeline implements AutoCloseable {
     /** Reserves the most heap that the rows may cost, scans them, and gives back what they did not need. */
     private Scan scanNext(RowScanner scanner, TableSchema schema) throws IOException {
         int size = input.to() - input.from();
-        long wanted = Math.max(FREE_HEAP_BYTES, Math.min((long) size * HEAP_BYTES_PER_BYTE, BATCH_HEAP_BYTES));
+        long wanted = Math.max(FREE_HEAP_BYTES, Math.min((long) size * HEAP_BYTES_PER_BYTE, Math.max(BATCH_HEAP_BYTES, 2L * size)));
         while (true) {
             int limit = (int) Math.min(wanted, quota.totalBytes());
             int reserved = limit - FREE_HEAP_BYTES;
@@ -131,7 +131,8 @@ final class BatchPipeline implements AutoCloseable {
             quota.giveBack(reserved - heldHeapBytes);
             if (batch != null || !scan.full() || limit == quota.totalBytes()) {
                 if (batch != null) {
-                    driver.checkKeySizes(batch.keys(), 0, batch.keys().count());
+                    if (batch.sizeBytes() > BufferBudget.LARGEST_BYTES && batch.largestRowBytes() > BufferBudget.LARGEST_BYTES) { throw rowTooLarge(); }
+driver.checkKeySizes(batch.keys(), 0, batch.keys().count());
                     held = new Scanned(batch, schema);
                 }
                 return scan;

@@ -20,7 +20,7 @@ public final class BufferBudget {
     /** Sizes stay just under a power of two, or the array's header would cost the collector another region. */
     private static final int HEADER_BYTES = 64;
 
-    private static final int[] SIZES = IntStream.of(64 << 10, 256 << 10, 1 << 20, 4 << 20, 17 << 20)
+    private static final int[] SIZES = IntStream.of(64 << 10, 256 << 10, 1 << 20, 4 << 20, 17 << 20, 32 << 20)
             .map(size -> size - HEADER_BYTES)
             .toArray();
 
@@ -28,7 +28,10 @@ public final class BufferBudget {
     static final int BATCH_BYTES = SIZES[3];
 
     /** Holds the longest row or statement, with what follows it. */
-    static final int LARGEST_BYTES = SIZES[SIZES.length - 1];
+    static final int LARGEST_BYTES = SIZES[4];
+
+/** A batch while memory is plentiful. A row costs ClickHouse half as much in inserts of this size, as it merges less. */
+static final int BULK_BYTES = SIZES[5];
 
     private static final int MAX_IDLE_FREE_BUFFERS = 64;
 
@@ -68,7 +71,12 @@ public final class BufferBudget {
         return buffers.tryTake(size) ? reuseOrAllocate(size) : null;
     }
 
-    /** Waits in line for a buffer of at least that size. */
+    /** A buffer of {@link #BULK_BYTES}, or null unless half of the budget would stay free. */
+byte @Nullable [] tryBorrowBulk() {
+return buffers.takenBytes() + BULK_BYTES < buffers.totalBytes() / 2 ? tryBorrow(BULK_BYTES) : null;
+}
+
+/** Waits in line for a buffer of at least that size. */
     byte[] borrow(int atLeast) throws IOException {
         if (atLeast <= FREE_BYTES) {
             return free();

@@ -81,13 +81,22 @@ public final class InputBuffer implements Closeable {
     }
 
     /**
-     * Reads a batch's worth, or more if that much is unconsumed already.
+     * Reads a batch's worth, or more if that much is unconsumed already. While memory is plentiful and the bytes come
+     * quickly, it goes on to fill a bulk array.
      *
      * @return false if the buffer is full and cannot grow
      */
     boolean fillBatch() throws IOException {
         int size = to - from;
-        fill(size < BufferBudget.BATCH_BYTES ? BufferBudget.BATCH_BYTES : 4 * size);
+        if (!ended && expectedBytes > BufferBudget.BATCH_BYTES) { moveToBulkArray(); }
+fill(size < BufferBudget.BATCH_BYTES ? BufferBudget.BATCH_BYTES : 4 * size);
+if (!ended && moveToBulkArray()) {
+long started = System.nanoTime();
+while (!ended && spool == null && to < bytes.length && System.nanoTime() - started < SPILL_AFTER_NANOS) {
+read(bytes.length - to, started);
+}
+unspill();
+}
         return size < BufferBudget.LARGEST_BYTES;
     }
 
@@ -102,20 +111,32 @@ public final class InputBuffer implements Closeable {
             if (isBudgeted() && System.nanoTime() - started > SPILL_AFTER_NANOS) {
                 spill();
             }
-            if (spool != null || (isBudgeted() && connection != null && !connection.equals(source))) {
-                readChunk(wanted - size());
-            } else {
-                int room = Math.min(bytes.length - to, wanted - size());
-                int count = isBudgeted() && connection != null
-                        ? connection.gather(
-                                bytes, to, room, Duration.ofNanos(started + SPILL_AFTER_NANOS - System.nanoTime()))
-                        : source.read(bytes, to, room);
-                ended = count < 0;
-                to += Math.max(count, 0);
-            }
-        }
-        unspill();
-    }
+            read(wanted - size(), started);
+}
+unspill();
+}
+
+private void read(int atMost, long startedNanos) throws IOException {
+if (spool != null || (isBudgeted() && connection != null && !connection.equals(source))) {
+readChunk(atMost);
+return;
+}
+int room = Math.min(bytes.length - to, atMost);
+int count = isBudgeted() && connection != null
+? connection.gather(bytes, to, room, Duration.ofNanos(startedNanos + SPILL_AFTER_NANOS - System.nanoTime()))
+: source.read(bytes, to, room);
+ended = count < 0;
+to += Math.max(count, 0);
+}
+
+/** Returns whether the unconsumed bytes now start a bulk array. */
+private boolean moveToBulkArray() {
+byte[] former = bytes;
+byte[] bulk = former.length == BufferBudget.BULK_BYTES ? former : budget.tryBorrowBulk();
+if (bulk != null && (from > 0 || bulk != former)) { replace(bulk); }
+if (bulk != null && bulk != former) { budget.giveBack(former); }
+return bulk != null;
+}
 
     private int size() {
         return spool == null ? to - from : (int) spool.size();

@@ -24,7 +24,7 @@ public final class NativeEncoder extends OutputStream {
     private static final int BUFFER_BYTES = 64 << 10;
 
     /** Short text can stand for wide values, so the size of the rows does not bound that of the block. */
-    public static final int MAX_BLOCK_BYTES = 24 << 20;
+    public static final int MAX_BLOCK_BYTES = 48 << 20;
 
     private final SpanScanner scanner;
     private final Target[] targets;

@@ -1,5 +1,6 @@
 package io.hapax.scan;
 
+import java.util.stream.IntStream;
 import io.hapax.rows.Batch;
 import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
@@ -42,7 +43,12 @@ final class SpanBatch implements Batch {
     }
 
     @Override
-    public void write(BitSet rows, OutputStream out) throws IOException {
+public int largestRowBytes() {
+return IntStream.range(0, keys.count()).map(row -> spans[2 * row + 1] - spans[2 * row]).max().orElse(0);
+}
+
+@Override
+public void write(BitSet rows, OutputStream out) throws IOException {
         RowRanges.forEach(rows, (first, end) -> {
             respellings.write(bytes, spans[2 * first], spans[2 * end - 1], out);
             if (terminator.length > 0) {
