@@ -115,7 +115,8 @@ final class BatchPipeline implements AutoCloseable {
     /** Reserves the most heap that the rows may cost, scans them, and gives back what they did not need. */
     private Scan scanNext(RowScanner scanner, TableSchema schema) throws IOException {
         int size = input.to() - input.from();
-        long wanted = Math.max(FREE_HEAP_BYTES, Math.min((long) size * HEAP_BYTES_PER_BYTE, Math.max(BATCH_HEAP_BYTES, 2L * size)));
+        long wanted = Math.max(
+                FREE_HEAP_BYTES, Math.min((long) size * HEAP_BYTES_PER_BYTE, Math.max(BATCH_HEAP_BYTES, 2L * size)));
         while (true) {
             int limit = (int) Math.min(wanted, quota.totalBytes());
             int reserved = limit - FREE_HEAP_BYTES;
@@ -131,8 +132,11 @@ final class BatchPipeline implements AutoCloseable {
             quota.giveBack(reserved - heldHeapBytes);
             if (batch != null || !scan.full() || limit == quota.totalBytes()) {
                 if (batch != null) {
-                    if (batch.sizeBytes() > BufferBudget.LARGEST_BYTES && batch.largestRowBytes() > BufferBudget.LARGEST_BYTES) { throw rowTooLarge(); }
-driver.checkKeySizes(batch.keys(), 0, batch.keys().count());
+                    if (batch.sizeBytes() > BufferBudget.LARGEST_BYTES
+                            && batch.largestRowBytes() > BufferBudget.LARGEST_BYTES) {
+                        throw rowTooLarge();
+                    }
+                    driver.checkKeySizes(batch.keys(), 0, batch.keys().count());
                     held = new Scanned(batch, schema);
                 }
                 return scan;

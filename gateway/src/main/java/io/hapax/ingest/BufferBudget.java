@@ -30,8 +30,8 @@ public final class BufferBudget {
     /** Holds the longest row or statement, with what follows it. */
     static final int LARGEST_BYTES = SIZES[4];
 
-/** A batch while memory is plentiful. A row costs ClickHouse half as much in inserts of this size, as it merges less. */
-static final int BULK_BYTES = SIZES[5];
+    /** A batch while memory is plentiful. A row costs ClickHouse half as much in inserts of this size, as it merges less. */
+    static final int BULK_BYTES = SIZES[5];
 
     private static final int MAX_IDLE_FREE_BUFFERS = 64;
 
@@ -72,11 +72,11 @@ static final int BULK_BYTES = SIZES[5];
     }
 
     /** A buffer of {@link #BULK_BYTES}, or null unless half of the budget would stay free. */
-byte @Nullable [] tryBorrowBulk() {
-return buffers.takenBytes() + BULK_BYTES < buffers.totalBytes() / 2 ? tryBorrow(BULK_BYTES) : null;
-}
+    byte @Nullable [] tryBorrowBulk() {
+        return buffers.takenBytes() + BULK_BYTES < buffers.totalBytes() / 2 ? tryBorrow(BULK_BYTES) : null;
+    }
 
-/** Waits in line for a buffer of at least that size. */
+    /** Waits in line for a buffer of at least that size. */
     byte[] borrow(int atLeast) throws IOException {
         if (atLeast <= FREE_BYTES) {
             return free();

@@ -67,12 +67,15 @@ record ConvertedRows(InsertFormat remainder) implements RowScanner {
         }
 
         @Override
-public int largestRowBytes() {
-return IntStream.range(0, keys.count()).map(row -> spans[2 * row + 1] - spans[2 * row]).max().orElse(0);
-}
+        public int largestRowBytes() {
+            return IntStream.range(0, keys.count())
+                    .map(row -> spans[2 * row + 1] - spans[2 * row])
+                    .max()
+                    .orElse(0);
+        }
 
-@Override
-public void write(BitSet rows, OutputStream out) throws IOException {
+        @Override
+        public void write(BitSet rows, OutputStream out) throws IOException {
             for (int row = rows.nextSetBit(0); row >= 0; row = rows.nextSetBit(row + 1)) {
                 out.write(bytes, spans[2 * row], spans[2 * row + 1] - spans[2 * row]);
             }

@@ -88,15 +88,17 @@ public final class InputBuffer implements Closeable {
      */
     boolean fillBatch() throws IOException {
         int size = to - from;
-        if (!ended && expectedBytes > BufferBudget.BATCH_BYTES) { moveToBulkArray(); }
-fill(size < BufferBudget.BATCH_BYTES ? BufferBudget.BATCH_BYTES : 4 * size);
-if (!ended && moveToBulkArray()) {
-long started = System.nanoTime();
-while (!ended && spool == null && to < bytes.length && System.nanoTime() - started < SPILL_AFTER_NANOS) {
-read(bytes.length - to, started);
-}
-unspill();
-}
+        if (!ended && expectedBytes > BufferBudget.BATCH_BYTES) {
+            moveToBulkArray();
+        }
+        fill(size < BufferBudget.BATCH_BYTES ? BufferBudget.BATCH_BYTES : 4 * size);
+        if (!ended && moveToBulkArray()) {
+            long started = System.nanoTime();
+            while (!ended && spool == null && to < bytes.length && System.nanoTime() - started < SPILL_AFTER_NANOS) {
+                read(bytes.length - to, started);
+            }
+            unspill();
+        }
         return size < BufferBudget.LARGEST_BYTES;
     }
 
@@ -112,31 +114,36 @@ unspill();
                 spill();
             }
             read(wanted - size(), started);
-}
-unspill();
-}
+        }
+        unspill();
+    }
 
-private void read(int atMost, long startedNanos) throws IOException {
-if (spool != null || (isBudgeted() && connection != null && !connection.equals(source))) {
-readChunk(atMost);
-return;
-}
-int room = Math.min(bytes.length - to, atMost);
-int count = isBudgeted() && connection != null
-? connection.gather(bytes, to, room, Duration.ofNanos(startedNanos + SPILL_AFTER_NANOS - System.nanoTime()))
-: source.read(bytes, to, room);
-ended = count < 0;
-to += Math.max(count, 0);
-}
+    private void read(int atMost, long startedNanos) throws IOException {
+        if (spool != null || (isBudgeted() && connection != null && !connection.equals(source))) {
+            readChunk(atMost);
+            return;
+        }
+        int room = Math.min(bytes.length - to, atMost);
+        int count = isBudgeted() && connection != null
+                ? connection.gather(
+                        bytes, to, room, Duration.ofNanos(startedNanos + SPILL_AFTER_NANOS - System.nanoTime()))
+                : source.read(bytes, to, room);
+        ended = count < 0;
+        to += Math.max(count, 0);
+    }
 
-/** Returns whether the unconsumed bytes now start a bulk array. */
-private boolean moveToBulkArray() {
-byte[] former = bytes;
-byte[] bulk = former.length == BufferBudget.BULK_BYTES ? former : budget.tryBorrowBulk();
-if (bulk != null && (from > 0 || bulk != former)) { replace(bulk); }
-if (bulk != null && bulk != former) { budget.giveBack(former); }
-return bulk != null;
-}
+    /** Returns whether the unconsumed bytes now start a bulk array. */
+    private boolean moveToBulkArray() {
+        byte[] former = bytes;
+        byte[] bulk = former.length == BufferBudget.BULK_BYTES ? former : budget.tryBorrowBulk();
+        if (bulk != null && (from > 0 || bulk != former)) {
+            replace(bulk);
+        }
+        if (bulk != null && bulk != former) {
+            budget.giveBack(former);
+        }
+        return bulk != null;
+    }
 
     private int size() {
         return spool == null ? to - from : (int) spool.size();

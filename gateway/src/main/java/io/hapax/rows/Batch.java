@@ -14,8 +14,10 @@ public interface Batch {
     /** The size of all rows together. */
     int sizeBytes();
 
-/** The size of the longest row, or 0 in a format that has no rows to measure. */
-default int largestRowBytes() { return 0; }
+    /** The size of the longest row, or 0 in a format that has no rows to measure. */
+    default int largestRowBytes() {
+        return 0;
+    }
 
     /**
      * Writes the chosen rows, in order and without the format's header, so that the rows of any batch of

@@ -31,22 +31,26 @@ public final class KeysBuilder extends BinaryBuffer {
     }
 
     /** A quick hash of the key being built, from its last 32 bytes. */
-public int hashOfOpenKey() {
-int hash = 0;
-for (int at = Math.max(start(count), size - 32); at < size; at++) { hash = 31 * hash + bytes[at]; }
-return (hash * 0x9E3779B9) >>> 16;
-}
+    public int hashOfOpenKey() {
+        int hash = 0;
+        for (int at = Math.max(start(count), size - 32); at < size; at++) {
+            hash = 31 * hash + bytes[at];
+        }
+        return (hash * 0x9E3779B9) >>> 16;
+    }
 
-/** Takes the key being built out again if it equals that earlier one. */
-public boolean dropOpenKeyIfEqualTo(int index) {
-boolean equal = Arrays.equals(bytes, start(index), ends[index], bytes, start(count), size);
-size = equal ? start(count) : size;
-return equal;
-}
+    /** Takes the key being built out again if it equals that earlier one. */
+    public boolean dropOpenKeyIfEqualTo(int index) {
+        boolean equal = Arrays.equals(bytes, start(index), ends[index], bytes, start(count), size);
+        size = equal ? start(count) : size;
+        return equal;
+    }
 
-private int start(int index) { return index == 0 ? 0 : ends[index - 1]; }
+    private int start(int index) {
+        return index == 0 ? 0 : ends[index - 1];
+    }
 
-public int count() {
+    public int count() {
         return count;
     }
 

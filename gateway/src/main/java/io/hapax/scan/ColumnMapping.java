@@ -27,7 +27,7 @@ final class ColumnMapping {
     final NameIndex names;
 
     private final boolean capturesAll;
-private final List<String> listed;
+    private final List<String> listed;
     private final List<String> fieldNames;
 
     /** Throws StopScan if no row of such an insert can be scanned. */
@@ -40,7 +40,8 @@ private final List<String> listed;
         return new ColumnMapping(format, schema, listed, settings, true);
     }
 
-    private ColumnMapping(Format format, TableSchema schema, List<String> listed, ParseSettings settings, boolean capturesAll) {
+    private ColumnMapping(
+            Format format, TableSchema schema, List<String> listed, ParseSettings settings, boolean capturesAll) {
         this.capturesAll = capturesAll;
         this.format = format;
         this.settings = settings;
@@ -53,25 +54,33 @@ private final List<String> listed;
                 : listed;
         StopScan.require(new HashSet<>(fieldNames).size() == fieldNames.size(), FallbackReason.COLUMNS);
         StopScan.require(fieldNames.containsAll(schema.key()), FallbackReason.KEY_MISSING);
-        fields = fieldNames.stream().map(name -> field(schema, name, capturesAll ? fieldNames : schema.key())).toArray(Field[]::new);
+        fields = fieldNames.stream()
+                .map(name -> field(schema, name, capturesAll ? fieldNames : schema.key()))
+                .toArray(Field[]::new);
         names = new NameIndex(fieldNames);
         keys = schema.keyColumns().stream()
-.filter(column -> !capturesAll)
-.map(column -> ValueReader.of(ColumnType.parse(column.type()), format.family() == Format.Family.ROW_BINARY, schema.serverZone(), settings))
-.toArray(ValueReader[]::new);
+                .filter(column -> !capturesAll)
+                .map(column -> ValueReader.of(
+                        ColumnType.parse(column.type()),
+                        format.family() == Format.Family.ROW_BINARY,
+                        schema.serverZone(),
+                        settings))
+                .toArray(ValueReader[]::new);
     }
 
     int captures() {
-return capturesAll ? fields.length : keys.length;
-}
+        return capturesAll ? fields.length : keys.length;
+    }
 
-boolean mayOmit(int capture) {
-return capturesAll || keys[capture].nullIfOmitted;
-}
+    boolean mayOmit(int capture) {
+        return capturesAll || keys[capture].nullIfOmitted;
+    }
 
-private Field field(TableSchema schema, String name, List<String> captured) {
+    private Field field(TableSchema schema, String name, List<String> captured) {
         Column column = schema.column(name).orElseThrow(() -> StopScan.declining(FallbackReason.COLUMNS));
-        StopScan.require(capturesAll || column.insertedByDefault() || column.kind() == Column.Kind.EPHEMERAL, FallbackReason.COLUMNS);
+        StopScan.require(
+                capturesAll || column.insertedByDefault() || column.kind() == Column.Kind.EPHEMERAL,
+                FallbackReason.COLUMNS);
         return new Field(name, ColumnType.parse(column.type()), captured.indexOf(name));
     }
 
@@ -134,7 +143,7 @@ private Field field(TableSchema schema, String name, List<String> captured) {
 
     private InsertFormat pinned(List<String> columns, Format as, byte[] header, Map<String, String> pins) {
         var pinned = new HashMap<>(pins);
-pinned.putAll(settings.ofValues());
+        pinned.putAll(settings.ofValues());
         if (!as.family().binary()) {
             // The keys depend on these, and the account that commits may have other defaults than the sender.
             pinned.put("date_time_input_format", settings.dateTimeFormat());

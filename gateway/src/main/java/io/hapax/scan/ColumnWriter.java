@@ -1,38 +1,38 @@
 package io.hapax.scan;
 
-import java.util.Arrays;
-import java.io.IOException;
-import java.io.OutputStream;
 import io.hapax.rows.BinaryBuffer;
-import org.jspecify.annotations.Nullable;
 import io.hapax.types.ColumnType;
 import io.hapax.types.ColumnType.Kind;
+import java.io.IOException;
+import java.io.OutputStream;
 import java.time.ZoneId;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Collects the values of one type as Native lays them out, or throws StopScan. For one thread.
  */
 abstract sealed class ColumnWriter {
-final ColumnType type;
-final boolean nullable;
+    final ColumnType type;
+    final boolean nullable;
 
-/** Finds the end of an element in the text of an array or a map. */
-private final Literal literal;
+    /** Finds the end of an element in the text of an array or a map. */
+    private final Literal literal;
 
-private ColumnWriter(ColumnType type, ParseSettings settings) {
-this.type = type;
-this.nullable = type.nullable();
-this.literal = new Literal(type, settings);
+    private ColumnWriter(ColumnType type, ParseSettings settings) {
+        this.type = type;
+        this.nullable = type.nullable();
+        this.literal = new Literal(type, settings);
     }
 
     /** @param streams gets the writer's buffers, so that the caller can size and bound them */
     static ColumnWriter of(ColumnType type, ZoneId serverZone, ParseSettings settings, List<BinaryBuffer> streams) {
         if (type.kind() == Kind.LOW_CARDINALITY) {
-return new Dictionary(type, serverZone, settings, streams);
-}
-if (type.kind() != Kind.ARRAY && type.kind() != Kind.MAP) {
+            return new Dictionary(type, serverZone, settings, streams);
+        }
+        if (type.kind() != Kind.ARRAY && type.kind() != Kind.MAP) {
             return new Scalars(type, serverZone, settings, streams);
         }
         BinaryBuffer offsets = newStream(streams);
@@ -55,9 +55,9 @@ if (type.kind() != Kind.ARRAY && type.kind() != Kind.MAP) {
     abstract void addDefault();
 
     /** Writes what Native sends once for a column, before any of its values. */
-void writePrefix(OutputStream out) throws IOException {}
+    void writePrefix(OutputStream out) throws IOException {}
 
-abstract void writeValues(OutputStream out) throws IOException;
+    abstract void writeValues(OutputStream out) throws IOException;
 
     /** Adds the element of an array or a map that starts at {@code from}, and returns its end. */
     private int addElement(ValueSyntax syntax, Input in, int from) {
@@ -78,21 +78,21 @@ abstract void writeValues(OutputStream out) throws IOException;
     }
 
     /** The zero of these types depends on the release and on the format. */
-final void requireCertainDefault() {
-Kind kind = type.plain().kind();
-StopScan.require(nullable || (kind != Kind.ENUM && kind != Kind.DATE32), FallbackReason.TYPE);
-}
+    final void requireCertainDefault() {
+        Kind kind = type.plain().kind();
+        StopScan.require(nullable || (kind != Kind.ENUM && kind != Kind.DATE32), FallbackReason.TYPE);
+    }
 
-private static void putZero(ColumnType plain, BinaryBuffer out) {
-StopScan.require(plain.width() <= ValueReader.MAX_PADDING_BYTES, FallbackReason.LIMIT);
-if (plain.kind() == Kind.ENUM) {
-out.putNumber(Collections.min(plain.parameters().enumValues().values()), plain.width());
-} else {
-out.putZeros(Math.max(1, plain.width()));
-}
-}
+    private static void putZero(ColumnType plain, BinaryBuffer out) {
+        StopScan.require(plain.width() <= ValueReader.MAX_PADDING_BYTES, FallbackReason.LIMIT);
+        if (plain.kind() == Kind.ENUM) {
+            out.putNumber(Collections.min(plain.parameters().enumValues().values()), plain.width());
+        } else {
+            out.putZeros(Math.max(1, plain.width()));
+        }
+    }
 
-/** A flag for each value if the type is Nullable, then the values. */
+    /** A flag for each value if the type is Nullable, then the values. */
     private static final class Scalars extends ColumnWriter {
         private final ValueReader reader;
         private final @Nullable BinaryBuffer nulls;
@@ -116,79 +116,85 @@ out.putZeros(Math.max(1, plain.width()));
         @Override
         void addDefault() {
             requireCertainDefault();
-if (nulls != null) { nulls.putNumber(1, 1); }
-putZero(reader.type, values);
+            if (nulls != null) {
+                nulls.putNumber(1, 1);
+            }
+            putZero(reader.type, values);
         }
 
         @Override
         void writeValues(OutputStream out) throws IOException {
-if (nulls != null) { nulls.writeTo(out); }
-values.writeTo(out);
-}
-}
+            if (nulls != null) {
+                nulls.writeTo(out);
+            }
+            values.writeTo(out);
+        }
+    }
 
-/** LowCardinality: the distinct values, then an index for each row. The first entry stands for NULL, or for zero. */
-private static final class Dictionary extends ColumnWriter {
-private static final int VERSION = 1;
+    /** LowCardinality: the distinct values, then an index for each row. The first entry stands for NULL, or for zero. */
+    private static final class Dictionary extends ColumnWriter {
+        private static final int VERSION = 1;
 
-/** The indexes have four bytes, and the block brings its own dictionary. */
-private static final int FLAGS = 0x602;
+        /** The indexes have four bytes, and the block brings its own dictionary. */
+        private static final int FLAGS = 0x602;
 
-private final ValueReader reader;
-private final ValueDictionary dictionary = new ValueDictionary();
-private final BinaryBuffer indexes;
+        private final ValueReader reader;
+        private final ValueDictionary dictionary = new ValueDictionary();
+        private final BinaryBuffer indexes;
 
-Dictionary(ColumnType type, ZoneId serverZone, ParseSettings settings, List<BinaryBuffer> streams) {
-super(type, settings);
-reader = ValueReader.of(type.plain(), false, serverZone, settings);
-indexes = newStream(streams);
-streams.add(dictionary.values);
-putZero(reader.type, dictionary.values);
-dictionary.values.endKey();
-}
+        Dictionary(ColumnType type, ZoneId serverZone, ParseSettings settings, List<BinaryBuffer> streams) {
+            super(type, settings);
+            reader = ValueReader.of(type.plain(), false, serverZone, settings);
+            indexes = newStream(streams);
+            streams.add(dictionary.values);
+            putZero(reader.type, dictionary.values);
+            dictionary.values.endKey();
+        }
 
-@Override
-void add(ValueSyntax syntax, Input in, int from, int to) {
-syntax.put(reader, in, from, to, dictionary.values);
-indexes.putNumber(dictionary.intern(), Integer.BYTES);
-}
+        @Override
+        void add(ValueSyntax syntax, Input in, int from, int to) {
+            syntax.put(reader, in, from, to, dictionary.values);
+            indexes.putNumber(dictionary.intern(), Integer.BYTES);
+        }
 
-@Override
-void addDefault() {
-requireCertainDefault();
-indexes.putNumber(0, Integer.BYTES);
-}
+        @Override
+        void addDefault() {
+            requireCertainDefault();
+            indexes.putNumber(0, Integer.BYTES);
+        }
 
-@Override
-void writePrefix(OutputStream out) throws IOException { writeLongs(out, VERSION); }
+        @Override
+        void writePrefix(OutputStream out) throws IOException {
+            writeLongs(out, VERSION);
+        }
 
-@Override
-void writeValues(OutputStream out) throws IOException {
-if (indexes.sizeBytes() > 0) {
-writeLongs(out, FLAGS, dictionary.values.count());
-dictionary.values.writeTo(out);
-writeLongs(out, indexes.sizeBytes() / Integer.BYTES);
-indexes.writeTo(out);
-}
-}
+        @Override
+        void writeValues(OutputStream out) throws IOException {
+            if (indexes.sizeBytes() > 0) {
+                writeLongs(out, FLAGS, dictionary.values.count());
+                dictionary.values.writeTo(out);
+                writeLongs(out, indexes.sizeBytes() / Integer.BYTES);
+                indexes.writeTo(out);
+            }
+        }
 
-private static void writeLongs(OutputStream out, long... numbers) throws IOException {
-var bytes = new BinaryBuffer();
-Arrays.stream(numbers).forEach(number -> bytes.putNumber(number, Long.BYTES));
-bytes.writeTo(out);
-}
-}
+        private static void writeLongs(OutputStream out, long... numbers) throws IOException {
+            var bytes = new BinaryBuffer();
+            Arrays.stream(numbers).forEach(number -> bytes.putNumber(number, Long.BYTES));
+            bytes.writeTo(out);
+        }
+    }
 
     /** Where each array or map ends, then the elements; for a map, all keys and then all values. */
     private static final class Lists extends ColumnWriter {
-        
+
         private final BinaryBuffer offsets;
         private final ColumnWriter[] elements;
         private long entries;
 
         Lists(ColumnType type, ParseSettings settings, BinaryBuffer offsets, ColumnWriter[] elements) {
             super(type, settings);
-            
+
             this.offsets = offsets;
             this.elements = elements;
         }
@@ -238,13 +244,17 @@ bytes.writeTo(out);
 
         @Override
         void writePrefix(OutputStream out) throws IOException {
-for (ColumnWriter element : elements) { element.writePrefix(out); }
-}
+            for (ColumnWriter element : elements) {
+                element.writePrefix(out);
+            }
+        }
 
-@Override
-void writeValues(OutputStream out) throws IOException {
-offsets.writeTo(out);
-for (ColumnWriter element : elements) { element.writeValues(out); }
-}
+        @Override
+        void writeValues(OutputStream out) throws IOException {
+            offsets.writeTo(out);
+            for (ColumnWriter element : elements) {
+                element.writeValues(out);
+            }
+        }
     }
 }

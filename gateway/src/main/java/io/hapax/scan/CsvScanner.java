@@ -47,7 +47,12 @@ final class CsvScanner extends DelimitedScanner {
             StopScan.require(kind != Kind.OPAQUE && (kind != Kind.TUPLE || !type.nullable()), FallbackReason.TYPE);
             if (kind == Kind.TUPLE) {
                 for (int i = 0; i < type.elements().size(); i++) {
-                    add(type.elements().get(i), capture, i == 0 ? Place.FIRST_ELEMENT : Place.LATER_ELEMENT, settings, to);
+                    add(
+                            type.elements().get(i),
+                            capture,
+                            i == 0 ? Place.FIRST_ELEMENT : Place.LATER_ELEMENT,
+                            settings,
+                            to);
                 }
             } else {
                 boolean checked = capture == Field.NOT_CAPTURED && DateTimes.mayOverrun(kind, settings.bestEffort());

@@ -1,7 +1,7 @@
 package io.hapax.scan;
 
-import io.hapax.rows.BinaryBuffer;
 import com.fasterxml.jackson.core.io.NumberInput;
+import io.hapax.rows.BinaryBuffer;
 import java.nio.charset.StandardCharsets;
 
 /** Reads a plain decimal number as the floating-point one that ClickHouse would store, or throws StopScan. */
@@ -33,8 +33,8 @@ final class Floats {
         double value;
         if (!precise) {
             require(end == to && point - start <= EXACT_DOUBLE_DIGITS && decimals <= EXACT_DOUBLE_DIGITS);
-// Its constant for the tenth decimal is less exact than the others.
-require(decimals != 10);
+            // Its constant for the tenth decimal is less exact than the others.
+            require(decimals != 10);
             long whole = Numbers.magnitude(text, start, point, 0);
             double fraction = fraction(Numbers.magnitude(text, point, end, 0), Numbers.powerOfTen(decimals));
             value = single ? (float) whole + (float) fraction : (double) whole + fraction;
@@ -47,7 +47,9 @@ require(decimals != 10);
             var number = new String(text, start, to - start, StandardCharsets.ISO_8859_1);
             value = single ? NumberInput.parseFloat(number, true) : NumberInput.parseDouble(number, true);
             // Releases disagree on what is out of range.
-            require(Double.isFinite(value) && (value >= (single ? Float.MIN_NORMAL : Double.MIN_NORMAL) || (value == 0 && end == to && !single)));
+            require(Double.isFinite(value)
+                    && (value >= (single ? Float.MIN_NORMAL : Double.MIN_NORMAL)
+                            || (value == 0 && end == to && !single)));
         }
         value = start > from ? -value : value;
         out.putNumber(single ? Float.floatToRawIntBits((float) value) : Double.doubleToRawLongBits(value), width);

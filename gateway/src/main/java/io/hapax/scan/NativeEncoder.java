@@ -2,8 +2,8 @@ package io.hapax.scan;
 
 import io.hapax.rows.BinaryBuffer;
 import io.hapax.rows.InsertFormat;
-import io.hapax.types.TableSchema;
 import io.hapax.types.Column;
+import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.ArrayList;
@@ -29,7 +29,7 @@ public final class NativeEncoder extends OutputStream {
     private final SpanScanner scanner;
     private final Target[] targets;
     private final List<BinaryBuffer> streams = new ArrayList<>();
-private final int expectedRows;
+    private final int expectedRows;
     private byte[] buffer = new byte[BUFFER_BYTES];
     private int buffered;
     private int rows;
@@ -39,15 +39,15 @@ private final int expectedRows;
     /** One column of the insert. */
     private static final class Target {
         final Column column;
-        
+
         final ColumnWriter writer;
 
         /** It lags behind the encoder's count while rows leave the column out. */
         int rows;
 
         Target(Column column, ColumnWriter writer) {
-this.column = column;
-this.writer = writer;
+            this.column = column;
+            this.writer = writer;
         }
 
         /** ClickHouse computes a DEFAULT only for a column that the whole block leaves out. */
@@ -63,7 +63,9 @@ this.writer = writer;
         this.scanner = Scanners.ofSpans(mapping).get();
         this.expectedRows = expectedRows;
         this.targets = Arrays.stream(mapping.fields)
-                .map(field -> new Target(schema.column(field.name()).orElseThrow(), ColumnWriter.of(field.type(), schema.serverZone(), mapping.settings, streams)))
+                .map(field -> new Target(
+                        schema.column(field.name()).orElseThrow(),
+                        ColumnWriter.of(field.type(), schema.serverZone(), mapping.settings, streams)))
                 .toArray(Target[]::new);
         long rowBytes = Arrays.stream(mapping.fields)
                 .mapToLong(field -> field.type().plain().width())
@@ -119,7 +121,7 @@ this.writer = writer;
             byte[] next = buffered > buffer.length / 2 ? new byte[2 * buffer.length] : buffer;
             System.arraycopy(buffer, consumed, next, 0, buffered);
             buffer = next;
-            
+
             long bytes = streams.stream().mapToLong(BinaryBuffer::sizeBytes).sum();
             StopScan.require(bytes + buffer.length <= MAX_BLOCK_BYTES, FallbackReason.LIMIT);
             if (!sized && !ended && rows > 0) {
@@ -132,7 +134,6 @@ this.writer = writer;
             declined = true;
         }
     }
-
 
     private void addRow(Input in, int[] captured) {
         ValueSyntax syntax = scanner.syntax;
@@ -169,7 +170,9 @@ this.writer = writer;
         try {
             for (Target target : targets) {
                 // Were an array of a Nested column left out, ClickHouse would size it like the others.
-                if (!declined && target.rows < rows && (target.rows > 0 || target.column.expression().isEmpty())) {
+                if (!declined
+                        && target.rows < rows
+                        && (target.rows > 0 || target.column.expression().isEmpty())) {
                     target.fillUpTo(rows);
                 }
             }
@@ -178,7 +181,8 @@ this.writer = writer;
         }
         return declined || rows != expectedRows
                 ? Optional.empty()
-                : Optional.of(given().stream().map(target -> target.column.name()).toList());
+                : Optional.of(
+                        given().stream().map(target -> target.column.name()).toList());
     }
 
     private List<Target> given() {
@@ -198,7 +202,7 @@ this.writer = writer;
             head.putString(target.column.type());
             head.writeTo(out);
             target.writer.writePrefix(out);
-target.writer.writeValues(out);
+            target.writer.writeValues(out);
         }
     }
 }

@@ -1,11 +1,11 @@
 package io.hapax.scan;
 
-import java.util.stream.LongStream;
 import io.hapax.rows.BinaryBuffer;
 import io.hapax.types.ColumnType;
 import io.hapax.types.ColumnType.Kind;
 import java.math.BigInteger;
 import java.nio.charset.StandardCharsets;
+import java.util.stream.LongStream;
 
 /** Reads integer and Decimal values in plain notation. What ClickHouse would wrap around or cut off is declined. */
 final class Numbers {
@@ -14,9 +14,10 @@ final class Numbers {
     private static final long ZEROS = 0x3030303030303030L;
     private static final long UNSIGNED_TENTH = Long.divideUnsigned(-1, 10);
 
-    private static final long[] POWERS_OF_TEN = LongStream.iterate(1, power -> 10 * power).limit(DIGITS_IN_LONG + 1).toArray();
+    private static final long[] POWERS_OF_TEN =
+            LongStream.iterate(1, power -> 10 * power).limit(DIGITS_IN_LONG + 1).toArray();
 
-private Numbers() {}
+    private Numbers() {}
 
     static void put(ColumnType type, byte[] text, int from, int to, BinaryBuffer out) {
         boolean negative = from < to && text[from] == '-';
@@ -81,11 +82,11 @@ private Numbers() {}
             }
         }
         return value * powerOfTen(zeros);
-}
+    }
 
-static long powerOfTen(int exponent) {
-return POWERS_OF_TEN[exponent];
-}
+    static long powerOfTen(int exponent) {
+        return POWERS_OF_TEN[exponent];
+    }
 
     /** Joins neighbours into twos, fours and then all eight. */
     private static long eightDigits(long word) {

@@ -1,12 +1,12 @@
 package io.hapax.scan;
 
-import java.util.stream.Collectors;
-import java.util.HashMap;
 import io.hapax.scan.Format.Family;
 import io.hapax.sql.KnownSettings;
+import java.util.HashMap;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
 
 /**
  * The sender's settings that a scanner follows. Any other that might change a span or a key is declined, including
@@ -23,7 +23,9 @@ record ParseSettings(
         boolean detectHeader,
         boolean skipUnknownFields,
         boolean jsonAsString,
-        boolean omittedIsNull, boolean preciseFloats, Map<String, String> ofValues) {
+        boolean omittedIsNull,
+        boolean preciseFloats,
+        Map<String, String> ofValues) {
     /** No reader of numbers or dates takes one of these for part of its value. */
     private static final String CSV_DELIMITERS = ",;|^~\u0001\u001f";
 
@@ -59,12 +61,25 @@ record ParseSettings(
             input_format_csv_detect_header input_format_tsv_detect_header input_format_force_null_for_omitted_fields""");
 
     /** Those of the harmless settings that a {@link NativeEncoder} does not follow, with their defaults. */
-private static final Map<String, String> OF_VALUES = Map.of(
-"input_format_defaults_for_omitted_fields", "1", "input_format_null_as_default", "1", "input_format_force_null_for_omitted_fields", "0",
-"input_format_json_read_numbers_as_strings", "1", "input_format_json_max_depth", "1000", "input_format_json_max_object_size", "536870912",
-"format_binary_max_string_size", "1073741824", "format_binary_max_array_size", "1073741824");
+    private static final Map<String, String> OF_VALUES = Map.of(
+            "input_format_defaults_for_omitted_fields",
+            "1",
+            "input_format_null_as_default",
+            "1",
+            "input_format_force_null_for_omitted_fields",
+            "0",
+            "input_format_json_read_numbers_as_strings",
+            "1",
+            "input_format_json_max_depth",
+            "1000",
+            "input_format_json_max_object_size",
+            "536870912",
+            "format_binary_max_string_size",
+            "1073741824",
+            "format_binary_max_array_size",
+            "1073741824");
 
-/** Settings that bear on parsing although their names do not say so. */
+    /** Settings that bear on parsing although their names do not say so. */
     private static final Set<String> UNPREFIXED = words("""
             insert_allow_materialized_columns bool_true_representation bool_false_representation
             aggregate_function_input_format""");
@@ -110,19 +125,32 @@ private static final Map<String, String> OF_VALUES = Map.of(
                         true),
                 flag(changed, "input_format_skip_unknown_fields", true),
                 flag(changed, "input_format_binary_read_json_as_string", false),
-                flag(changed, "input_format_force_null_for_omitted_fields", false), true,
-changed.keySet().stream().filter(OF_VALUES::containsKey).collect(Collectors.toMap(name -> name, changed::get)));
-}
+                flag(changed, "input_format_force_null_for_omitted_fields", false),
+                true,
+                changed.keySet().stream()
+                        .filter(OF_VALUES::containsKey)
+                        .collect(Collectors.toMap(name -> name, changed::get)));
+    }
 
-/** For the settings of a commit. Throws StopScan unless all its values are read as by default. */
-static ParseSettings forEncoder(Family family, Map<String, String> settings, boolean preciseFloats) {
-// The rows name their columns by now, so this only permits them.
-var ofParser = new HashMap<>(settings);
-ofParser.remove("insert_allow_materialized_columns");
-ParseSettings read = of(family, ofParser);
-read.ofValues.forEach((name, value) -> StopScan.require(normal(value).equals(OF_VALUES.get(name)), FallbackReason.SETTING));
-return new ParseSettings(read.dateTimeFormat, read.sessionZone, read.csvDelimiter, false, false, false, false, preciseFloats, Map.of());
-}
+    /** For the settings of a commit. Throws StopScan unless all its values are read as by default. */
+    static ParseSettings forEncoder(Family family, Map<String, String> settings, boolean preciseFloats) {
+        // The rows name their columns by now, so this only permits them.
+        var ofParser = new HashMap<>(settings);
+        ofParser.remove("insert_allow_materialized_columns");
+        ParseSettings read = of(family, ofParser);
+        read.ofValues.forEach(
+                (name, value) -> StopScan.require(normal(value).equals(OF_VALUES.get(name)), FallbackReason.SETTING));
+        return new ParseSettings(
+                read.dateTimeFormat,
+                read.sessionZone,
+                read.csvDelimiter,
+                false,
+                false,
+                false,
+                false,
+                preciseFloats,
+                Map.of());
+    }
 
     /** Whether DateTime is read by the parser that knows offsets and checks each byte. */
     boolean bestEffort() {

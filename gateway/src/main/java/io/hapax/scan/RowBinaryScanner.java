@@ -26,8 +26,8 @@ final class RowBinaryScanner extends SpanScanner {
             for (int i = 0; i < steps.length; i++) {
                 ColumnType type = fields[i].type();
                 ColumnType plain = type.plain();
-                steps[i] =
-                        new Step(plain, plain.width(), plain.kind() == Kind.STRING, type.nullable(), fields[i].capture());
+                steps[i] = new Step(
+                        plain, plain.width(), plain.kind() == Kind.STRING, type.nullable(), fields[i].capture());
             }
             return steps;
         }

@@ -59,19 +59,21 @@ public final class Scanners {
     }
 
     private static Supplier<RowScanner> prepare(Insert insert) {
-var mapping = ColumnMapping.ofKey(insert.format(), insert.schema(), insert.columns(), insert.settings());
-return insert.format().family() == Format.Family.NATIVE ? () -> new NativeScanner(mapping) : ofSpans(mapping)::get;
-}
+        var mapping = ColumnMapping.ofKey(insert.format(), insert.schema(), insert.columns(), insert.settings());
+        return insert.format().family() == Format.Family.NATIVE
+                ? () -> new NativeScanner(mapping)
+                : ofSpans(mapping)::get;
+    }
 
-static Supplier<SpanScanner> ofSpans(ColumnMapping mapping) {
-return switch (mapping.format.family()) {
-case JSON -> JsonScanner.prepare(mapping);
-case JSON_COMPACT -> JsonCompactScanner.prepare(mapping);
-case CSV -> CsvScanner.prepare(mapping);
-case TSV -> TsvScanner.prepare(mapping);
-case VALUES -> ValuesScanner.prepare(mapping);
-case ROW_BINARY -> RowBinaryScanner.prepare(mapping);
-case NATIVE -> throw new IllegalArgumentException("Native has no rows to scan one by one");
-};
-}
+    static Supplier<SpanScanner> ofSpans(ColumnMapping mapping) {
+        return switch (mapping.format.family()) {
+            case JSON -> JsonScanner.prepare(mapping);
+            case JSON_COMPACT -> JsonCompactScanner.prepare(mapping);
+            case CSV -> CsvScanner.prepare(mapping);
+            case TSV -> TsvScanner.prepare(mapping);
+            case VALUES -> ValuesScanner.prepare(mapping);
+            case ROW_BINARY -> RowBinaryScanner.prepare(mapping);
+            case NATIVE -> throw new IllegalArgumentException("Native has no rows to scan one by one");
+        };
+    }
 }

@@ -1,12 +1,12 @@
 package io.hapax.scan;
 
-import java.util.stream.IntStream;
 import io.hapax.rows.Batch;
 import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.BitSet;
+import java.util.stream.IntStream;
 
 /** Rows that lie one after another in their sender's bytes. What lies between two of them is a checked separator. */
 final class SpanBatch implements Batch {
@@ -18,7 +18,13 @@ final class SpanBatch implements Batch {
     private final BoolDigits respellings;
 
     /** {@code spans} holds each row's start and end; {@code terminator} lets any other row follow. */
-    SpanBatch(InsertFormat insertFormat, Keys keys, byte[] bytes, int[] spans, byte[] terminator, BoolDigits respellings) {
+    SpanBatch(
+            InsertFormat insertFormat,
+            Keys keys,
+            byte[] bytes,
+            int[] spans,
+            byte[] terminator,
+            BoolDigits respellings) {
         this.insertFormat = insertFormat;
         this.keys = keys;
         this.bytes = bytes;
@@ -43,12 +49,15 @@ final class SpanBatch implements Batch {
     }
 
     @Override
-public int largestRowBytes() {
-return IntStream.range(0, keys.count()).map(row -> spans[2 * row + 1] - spans[2 * row]).max().orElse(0);
-}
+    public int largestRowBytes() {
+        return IntStream.range(0, keys.count())
+                .map(row -> spans[2 * row + 1] - spans[2 * row])
+                .max()
+                .orElse(0);
+    }
 
-@Override
-public void write(BitSet rows, OutputStream out) throws IOException {
+    @Override
+    public void write(BitSet rows, OutputStream out) throws IOException {
         RowRanges.forEach(rows, (first, end) -> {
             respellings.write(bytes, spans[2 * first], spans[2 * end - 1], out);
             if (terminator.length > 0) {

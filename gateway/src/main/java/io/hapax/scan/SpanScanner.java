@@ -1,10 +1,10 @@
 package io.hapax.scan;
 
-import java.util.function.BiConsumer;
 import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
 import java.util.Arrays;
+import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**

@@ -1,9 +1,6 @@
 package io.hapax.scan;
 
 import io.hapax.rows.KeysBuilder;
-import java.io.IOException;
-import java.io.OutputStream;
-import java.util.Arrays;
 
 /** Numbers the distinct values of a LowCardinality column in one block. For one thread. */
 final class ValueDictionary {

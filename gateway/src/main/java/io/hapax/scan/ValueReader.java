@@ -1,7 +1,6 @@
 package io.hapax.scan;
 
 import io.hapax.rows.BinaryBuffer;
-import io.hapax.types.Column;
 import io.hapax.types.ColumnType;
 import io.hapax.types.ColumnType.Kind;
 import java.time.ZoneId;
@@ -20,13 +19,13 @@ final class ValueReader {
     final boolean nullIfOmitted;
 
     private final boolean nullable;
-private final boolean preciseFloats;
+    private final boolean preciseFloats;
     private final DateTimes dateTimes;
     private final NameIndex enumNames;
     private final int[] enumValues;
 
     private ValueReader(ColumnType declared, ParseSettings settings, DateTimes dateTimes) {
-this.preciseFloats = settings.preciseFloats();
+        this.preciseFloats = settings.preciseFloats();
         this.nullIfOmitted = declared.nullable() && settings.omittedIsNull();
         this.type = declared.plain();
         this.nullable = declared.nullable();
@@ -40,15 +39,14 @@ this.preciseFloats = settings.preciseFloats();
     static ValueReader of(ColumnType declared, boolean copiesAnyType, ZoneId serverZone, ParseSettings settings) {
         boolean floating =
                 declared.plain().kind() == Kind.FLOAT && declared.plain().width() >= Float.BYTES;
-        boolean copied = copiesAnyType
-                && !declared.contains(type -> type.kind() == Kind.JSON || type.kind() == Kind.DYNAMIC);
+        boolean copied =
+                copiesAnyType && !declared.contains(type -> type.kind() == Kind.JSON || type.kind() == Kind.DYNAMIC);
         StopScan.require(declared.keyProblem().isEmpty() || floating || copied, FallbackReason.TYPE);
         String zone = declared.plain().parameters().zone();
         if (zone.isEmpty()) {
             zone = settings.sessionZone().isEmpty() ? serverZone.getId() : settings.sessionZone();
         }
-        return new ValueReader(
-                declared, settings, new DateTimes(TimeZoneOffsets.of(zone), settings.bestEffort()));
+        return new ValueReader(declared, settings, new DateTimes(TimeZoneOffsets.of(zone), settings.bestEffort()));
     }
 
     /** In any other column than a Nullable one, NULL stands for the default. */

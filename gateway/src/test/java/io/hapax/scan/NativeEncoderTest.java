@@ -1,8 +1,9 @@
 package io.hapax.scan;
 
-import io.hapax.types.TableSchema;
 import static org.assertj.core.api.Assertions.assertThat;
+
 import io.hapax.types.Column;
+import io.hapax.types.TableSchema;
 import java.time.ZoneId;
 import java.util.ArrayList;
 import java.util.List;
@@ -50,10 +51,16 @@ class NativeEncoderTest {
             values.add(columns.get(i).of("cityHash64(number, %d, %d)".formatted(seed, i)) + " AS v" + i);
         }
         String source = "encoded" + seed;
-        Oracle.ENGINE.query("CREATE TABLE %s ENGINE = Memory AS SELECT %s FROM numbers(20)".formatted(source, String.join(", ", values)));
+        Oracle.ENGINE.query("CREATE TABLE %s ENGINE = Memory AS SELECT %s FROM numbers(20)"
+                .formatted(source, String.join(", ", values)));
         try (var oracle = new Oracle(Insert.schema(KEY, declared.toArray(String[]::new)))) {
             for (String format : FORMATS) {
-                var insert = Insert.of(format, Oracle.ENGINE.post("SELECT * FROM " + source + " FORMAT " + format).orFail().body());
+                var insert = Insert.of(
+                        format,
+                        Oracle.ENGINE
+                                .post("SELECT * FROM " + source + " FORMAT " + format)
+                                .orFail()
+                                .body());
                 if (isAlwaysEncoded(scalar) || format.equals("RowBinary")) {
                     oracle.encodes(insert);
                 } else {
@@ -87,7 +94,8 @@ class NativeEncoderTest {
         try (var oracle = new Oracle(schema)) {
             oracle.encodes(Insert.of("CSV", certain.toString()));
             oracle.encodes(Insert.of("JSONEachRow", certain.toString().replaceAll("1,(.*)", "{\"k\":1,\"v\":$1}")));
-            for (String odd : List.of("1e999", "1e-999", "1e-40", "-0", "-0.0", "0e0", "1.", ".5", "+1", "00.1", "nan", "1e", "1e+5")) {
+            for (String odd : List.of(
+                    "1e999", "1e-999", "1e-40", "-0", "-0.0", "0e0", "1.", ".5", "+1", "00.1", "nan", "1e", "1e+5")) {
                 oracle.agreesOrDeclines(Insert.of("CSV", "1," + odd + "\n"));
                 oracle.agreesOrDeclines(Insert.of("JSONEachRow", "{\"k\":1,\"v\":" + odd + "}"));
             }
@@ -108,8 +116,12 @@ class NativeEncoderTest {
                 KEY,
                 ZoneId.of("UTC"));
         try (var oracle = new Oracle(schema)) {
-            oracle.encodes(Insert.of("JSONEachRow", "{\"k\":1} {\"maybe\":\"c\",\"k\":2,\"text\":\"a\"} {\"k\":3,\"text\":null,\"list\":null,\"six\":null}"));
-            oracle.encodes(Insert.of("JSONEachRow", "{\"k\":1,\"five\":null,\"six\":1} {\"k\":2,\"five\":1,\"six\":2}"));
+            oracle.encodes(
+                    Insert.of(
+                            "JSONEachRow",
+                            "{\"k\":1} {\"maybe\":\"c\",\"k\":2,\"text\":\"a\"} {\"k\":3,\"text\":null,\"list\":null,\"six\":null}"));
+            oracle.encodes(
+                    Insert.of("JSONEachRow", "{\"k\":1,\"five\":null,\"six\":1} {\"k\":2,\"five\":1,\"six\":2}"));
             oracle.encodes(Insert.of("CSV", "1,,,,,\n2,\"\",\\N,\"[]\",,\\N\n3,\\N,c,,,\n"));
             oracle.encodes(Insert.of("CSVWithNames", "maybe,k\nb,1\n"));
             oracle.encodes(Insert.of("TSV", "1\t\n2\t\\N\n").into("k", "text"));
@@ -121,7 +133,8 @@ class NativeEncoderTest {
                     Insert.of("JSONEachRow", "{\"k\":1,\"text\":\"a\",\"text\":\"b\"}"),
                     Insert.of("JSONEachRow", "{\"k\":1}").under("input_format_defaults_for_omitted_fields", "0"),
                     Insert.of("JSONEachRow", "{\"k\":1,\"text\":null}").under("input_format_null_as_default", "0"),
-                    Insert.of("JSONEachRow", "{\"k\":1,\"text\":1}").under(Map.of("input_format_json_read_numbers_as_strings", "0")))) {
+                    Insert.of("JSONEachRow", "{\"k\":1,\"text\":1}")
+                            .under(Map.of("input_format_json_read_numbers_as_strings", "0")))) {
                 assertThat(isEncoded(uncertain, schema)).as("%s", uncertain).isFalse();
                 oracle.scansIfAccepted(uncertain);
             }
@@ -129,7 +142,25 @@ class NativeEncoderTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"[1,]", "[,1]", "[1 2]", "[ 1 , 2 ]", "[1]x", "[[1]]", "[null]", "[NULL]", "[\"1\"]", "['1']", "[256]", "[-1]", "[1.0]", "1", "[]", "{}"})
+    @ValueSource(
+            strings = {
+                "[1,]",
+                "[,1]",
+                "[1 2]",
+                "[ 1 , 2 ]",
+                "[1]x",
+                "[[1]]",
+                "[null]",
+                "[NULL]",
+                "[\"1\"]",
+                "['1']",
+                "[256]",
+                "[-1]",
+                "[1.0]",
+                "1",
+                "[]",
+                "{}"
+            })
     void oddArraysAreReadAsClickHouseReadsThemOrDeclined(String array) {
         for (String type : List.of("Array(UInt8)", "Array(Nullable(UInt8))", "Array(String)")) {
             try (var oracle = new Oracle(Insert.schema(KEY, "k UInt8", "v " + type))) {
@@ -156,6 +187,8 @@ class NativeEncoderTest {
     }
 
     private static boolean isEncoded(Insert insert, TableSchema schema) {
-        return insert.scan(schema).encoded(insert, schema, Oracle.PRECISE_FLOATS).isPresent();
+        return insert.scan(schema)
+                .encoded(insert, schema, Oracle.PRECISE_FLOATS)
+                .isPresent();
     }
 }

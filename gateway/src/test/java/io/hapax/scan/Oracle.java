@@ -35,7 +35,7 @@ final class Oracle implements AutoCloseable {
 
     static final boolean PRECISE_FLOATS = TestEngine.shared().isAtLeast(26, 7);
 
-private static int tables;
+    private static int tables;
 
     private final TableSchema schema;
     private final String table = "t" + tables++;
@@ -118,27 +118,32 @@ private static int tables;
                     .as(what)
                     .isEqualTo(rows(all).stream().map(Row::key).toList()));
             compareSubset(insert, scanned, all, what);
-}
-if (all != null) {
-compareEncoded(insert, scanned, all, what);
-}
+        }
+        if (all != null) {
+            compareEncoded(insert, scanned, all, what);
+        }
         return direct;
     }
 
     /** Whatever the encoder takes, ClickHouse must take too, and store the same values. */
-private void compareEncoded(Insert insert, Scanned scanned, Sent all, String what) {
-scanned.encoded(insert, schema, PRECISE_FLOATS).map(this::send).ifPresent(block -> {
-softly.assertThat(block.accepted()).as("%s: as sent %s, encoded %s", what, all, block).isEqualTo(all.accepted());
-comparisons.add(() -> softly.assertThat(rows(block)).as("encoded %s", what).isEqualTo(rows(all)));
-});
-}
+    private void compareEncoded(Insert insert, Scanned scanned, Sent all, String what) {
+        scanned.encoded(insert, schema, PRECISE_FLOATS).map(this::send).ifPresent(block -> {
+            softly.assertThat(block.accepted())
+                    .as("%s: as sent %s, encoded %s", what, all, block)
+                    .isEqualTo(all.accepted());
+            comparisons.add(
+                    () -> softly.assertThat(rows(block)).as("encoded %s", what).isEqualTo(rows(all)));
+        });
+    }
 
-/** The encoder must take all of this insert too. */
-void encodes(Insert insert) {
-softly.assertThat(scans(insert).encoded(insert, schema, PRECISE_FLOATS)).as("encoded %s in %s", insert, schema).isPresent();
-}
+    /** The encoder must take all of this insert too. */
+    void encodes(Insert insert) {
+        softly.assertThat(scans(insert).encoded(insert, schema, PRECISE_FLOATS))
+                .as("encoded %s in %s", insert, schema)
+                .isPresent();
+    }
 
-private void compareSubset(Insert insert, Scanned scanned, Sent all, String what) {
+    private void compareSubset(Insert insert, Scanned scanned, Sent all, String what) {
         int count = scanned.keys().size();
         var chosen = new BitSet();
         random.ints(count, 0, count).forEach(chosen::set);

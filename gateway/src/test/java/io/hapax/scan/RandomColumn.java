@@ -138,10 +138,13 @@ record RandomColumn(String type, String expression) {
     }
 
     static RandomColumn map(RandomColumn key, RandomColumn value, int depth) {
-return new RandomColumn("Map(" + key.type + ", " + value.type + ")", "mapFromArrays(" + key.array(depth).of("#") + ", " + value.array(depth).of("#") + ")");
-}
+        return new RandomColumn(
+                "Map(" + key.type + ", " + value.type + ")",
+                "mapFromArrays(" + key.array(depth).of("#") + ", "
+                        + value.array(depth).of("#") + ")");
+    }
 
-RandomColumn array(int depth) {
+    RandomColumn array(int depth) {
         String item = "x" + depth;
         return new RandomColumn(
                 "Array(" + type + ")",

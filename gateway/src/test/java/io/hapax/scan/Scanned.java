@@ -1,10 +1,8 @@
 package io.hapax.scan;
 
-import java.util.Map;
-import java.util.Optional;
-import io.hapax.types.TableSchema;
 import io.hapax.rows.Batch;
 import io.hapax.rows.InsertFormat;
+import io.hapax.types.TableSchema;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -12,6 +10,8 @@ import java.nio.ByteBuffer;
 import java.util.BitSet;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import java.util.stream.IntStream;
 
 /** All that a scanner made of one body. */
@@ -47,22 +47,35 @@ record Scanned(List<Batch> batches, int consumed, FallbackReason declined, Inser
     }
 
     /** The insert of all scanned rows as a Native block, unless the encoder declines them. */
-Optional<Insert> encoded(Insert original, TableSchema schema, boolean preciseFloats) {
-if (batches.isEmpty()) { return Optional.empty(); }
-InsertFormat format = batches.get(0).format().under(original.settings());
-return NativeEncoder.open(format, schema, all().cardinality(), preciseFloats).flatMap(encoder -> {
-try {
-for (Batch batch : batches) { batch.writeAll(encoder); }
-List<String> columns = encoder.finish().orElse(null);
-if (columns == null) { return Optional.empty(); }
-var block = new ByteArrayOutputStream();
-encoder.writeBlock(block);
-return Optional.of(new Insert("Native", columns, Map.of("input_format_native_allow_types_conversion", "0"), block.toByteArray()));
-} catch (IOException e) { throw new UncheckedIOException(e); }
-});
-}
+    Optional<Insert> encoded(Insert original, TableSchema schema, boolean preciseFloats) {
+        if (batches.isEmpty()) {
+            return Optional.empty();
+        }
+        InsertFormat format = batches.get(0).format().under(original.settings());
+        return NativeEncoder.open(format, schema, all().cardinality(), preciseFloats)
+                .flatMap(encoder -> {
+                    try {
+                        for (Batch batch : batches) {
+                            batch.writeAll(encoder);
+                        }
+                        List<String> columns = encoder.finish().orElse(null);
+                        if (columns == null) {
+                            return Optional.empty();
+                        }
+                        var block = new ByteArrayOutputStream();
+                        encoder.writeBlock(block);
+                        return Optional.of(new Insert(
+                                "Native",
+                                columns,
+                                Map.of("input_format_native_allow_types_conversion", "0"),
+                                block.toByteArray()));
+                    } catch (IOException e) {
+                        throw new UncheckedIOException(e);
+                    }
+                });
+    }
 
-/** The insert of what was declined. */
+    /** The insert of what was declined. */
     Insert rest(Insert original) {
         return insert(remainder.under(original.settings()), original.body(), consumed);
     }

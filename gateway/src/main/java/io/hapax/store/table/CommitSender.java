@@ -1,30 +1,30 @@
 package io.hapax.store.table;
 
-import java.nio.ByteBuffer;
-import io.hapax.clickhouse.ClickHouseException;
-import java.util.stream.Collectors;
-import io.hapax.types.Column;
-import io.hapax.protocol.Commit;
-import java.time.Duration;
-import io.hapax.clickhouse.ErrorCode;
-import java.util.HashSet;
-import java.io.IOException;
-import io.hapax.rows.InsertFormat;
-import io.vertx.core.json.JsonArray;
-import java.util.List;
-import java.util.Map;
-import io.hapax.scan.NativeEncoder;
-import java.util.Optional;
-import io.hapax.protocol.Outcome;
 import io.hapax.api.RefusedException;
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Request;
-import io.hapax.store.server.ServerConnection;
+import io.hapax.protocol.Commit;
+import io.hapax.protocol.Outcome;
 import io.hapax.protocol.Session;
-import java.util.Set;
+import io.hapax.rows.InsertFormat;
+import io.hapax.scan.NativeEncoder;
 import io.hapax.sql.TableName;
+import io.hapax.store.server.ServerConnection;
+import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
 import io.micrometer.core.instrument.Timer;
+import io.vertx.core.json.JsonArray;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.Semaphore;
+import java.util.stream.Collectors;
 
 /**
  * Sends a commit as one INSERT: as a Native block if it is large and the {@link NativeEncoder} is certain of it, and
@@ -41,18 +41,20 @@ record CommitSender(ServerConnection server, TableName table, Duration timeout, 
 
     private static final String PRECISE_FLOATS = "precise_float_parsing";
 
-private static final Map<String, String> NATIVE_SETTINGS = Map.of(
+    private static final Map<String, String> NATIVE_SETTINGS = Map.of(
             "input_format_native_allow_types_conversion", "0",
             "input_format_native_decode_types_in_binary_format", "0",
             "input_format_skip_unknown_fields", "0");
 
     Outcome send(Session session, Commit commit) {
         boolean encoding = commit.scannedUnder()
-                        .filter(schema -> (long) commit.rowCount() * schema.columns().size() >= MIN_ENCODED_VALUES)
+                        .filter(schema ->
+                                (long) commit.rowCount() * schema.columns().size() >= MIN_ENCODED_VALUES)
                         .isPresent()
                 && BLOCKS.tryAcquire();
         try {
-            Optional<Request> block = encoding ? asNative(commit, commit.scannedUnder().orElseThrow()) : Optional.empty();
+            Optional<Request> block =
+                    encoding ? asNative(commit, commit.scannedUnder().orElseThrow()) : Optional.empty();
             return execute(session, commit, block.isPresent() ? block.get() : asSent(commit));
         } catch (ClickHouseException error) {
             return new Outcome.Refused(RefusedException.of(error));
@@ -65,7 +67,9 @@ private static final Map<String, String> NATIVE_SETTINGS = Map.of(
 
     private Optional<Request> asNative(Commit commit, TableSchema schema) throws IOException {
         InsertFormat format = commit.format();
-        NativeEncoder encoder = NativeEncoder.open(format, schema, commit.rowCount(), readsFloatsPrecisely(format, schema)).orElse(null);
+        NativeEncoder encoder = NativeEncoder.open(
+                        format, schema, commit.rowCount(), readsFloatsPrecisely(format, schema))
+                .orElse(null);
         if (encoder == null) {
             return Optional.empty();
         }
@@ -76,52 +80,67 @@ private static final Map<String, String> NATIVE_SETTINGS = Map.of(
             return Optional.empty();
         }
         var block = new InsertFormat(columns, "Native", ByteBuffer.allocate(0), format.settings());
-        return Optional.of(server.insert(table.quoted(), block, block.name()).with(NATIVE_SETTINGS).bulkBody(encoder::writeBlock));
+        return Optional.of(server.insert(table.quoted(), block, block.name())
+                .with(NATIVE_SETTINGS)
+                .bulkBody(encoder::writeBlock));
     }
 
     /** That depends on the release as well as on a setting, so the server is asked to read a number that tells. */
     private boolean readsFloatsPrecisely(InsertFormat format, TableSchema schema) throws IOException {
-        if (format.name().startsWith("RowBinary") || schema.columns().stream().noneMatch(column -> column.type().contains("Float"))) {
+        if (format.name().startsWith("RowBinary")
+                || schema.columns().stream().noneMatch(column -> column.type().contains("Float"))) {
             return true;
         }
         String precise = format.settings().get(PRECISE_FLOATS);
-Request probe = server.read("SELECT x FROM format(TSV, 'x Float64', '1.118') FORMAT TSV")
-.with(precise == null ? Map.of() : Map.of(PRECISE_FLOATS, precise));
-return server.http().text(probe).equals("1.118");
+        Request probe = server.read("SELECT x FROM format(TSV, 'x Float64', '1.118') FORMAT TSV")
+                .with(precise == null ? Map.of() : Map.of(PRECISE_FLOATS, precise));
+        return server.http().text(probe).equals("1.118");
     }
 
     private Request asSent(Commit commit) throws IOException {
         InsertFormat format = commit.format();
         Optional<TableSchema> schema = commit.scannedUnder();
         Optional<TypedInsert> typed = schema.flatMap(known -> TypedInsert.of(format, known));
-        if (typed.isEmpty() && schema.isPresent() && !areUnaltered(schema.get(), schema.get().key(), false)) {
+        if (typed.isEmpty()
+                && schema.isPresent()
+                && !areUnaltered(schema.get(), schema.get().key(), false)) {
             throw ErrorCode.BAD_ARGUMENTS.because("a key column of " + table + " has just been altered");
         }
         TypedInsert form = typed.orElseGet(() -> TypedInsert.asSent(format));
-        return server.insert(table.quoted(), format, form.format()).with(form.settings()).bulkBody(out -> {
-            out.write(form.prefix());
-            commit.payload().writeTo(out);
-            out.write(form.suffix());
-        });
+        return server.insert(table.quoted(), format, form.format())
+                .with(form.settings())
+                .bulkBody(out -> {
+                    out.write(form.prefix());
+                    commit.payload().writeTo(out);
+                    out.write(form.suffix());
+                });
     }
 
     /** Whether the named columns still have the schema's types, and if asked, its kinds of default. */
     private boolean areUnaltered(TableSchema schema, List<String> names, boolean withDefaults) throws IOException {
         Request describing = server.read("DESCRIBE TABLE " + table.quoted() + " FORMAT JSONCompactEachRow")
                 .with(Map.of("print_pretty_type_names", "0", "describe_compact_output", "0"));
-        Set<List<String>> described = server.http().text(describing).lines()
+        Set<List<String>> described = server.http()
+                .text(describing)
+                .lines()
                 .map(JsonArray::new)
                 .map(row -> List.of(row.getString(0), row.getString(1), withDefaults ? row.getString(2) : ""))
                 .collect(Collectors.toSet());
         var wanted = new HashSet<>(names);
         return schema.columns().stream()
                 .filter(column -> wanted.contains(column.name()))
-                .map(column -> List.of(column.name(), column.type(), withDefaults && column.kind() != Column.Kind.ORDINARY ? column.kind().name() : ""))
+                .map(column -> List.of(
+                        column.name(),
+                        column.type(),
+                        withDefaults && column.kind() != Column.Kind.ORDINARY
+                                ? column.kind().name()
+                                : ""))
                 .allMatch(described::contains);
     }
 
     private Outcome execute(Session session, Commit commit, Request insert) {
-        Request request = insert.with(commit.format().ignoresViewErrors() ? Map.of(InsertFormat.IGNORE_VIEW_ERRORS, "1") : Map.of())
+        Request request = insert.with(
+                        commit.format().ignoresViewErrors() ? Map.of(InsertFormat.IGNORE_VIEW_ERRORS, "1") : Map.of())
                 .with("insert_deduplication_token", commit.token())
                 .timeout(timeout);
         Timer.Sample timing = Timer.start();

@@ -22,7 +22,6 @@ import io.hapax.protocol.Outcome;
 import io.hapax.protocol.Session;
 import io.hapax.protocol.TableBackend;
 import io.hapax.rows.Batch;
-import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
@@ -31,7 +30,6 @@ import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.TableInfo;
 import io.hapax.types.TableSchema;
 import io.micrometer.core.instrument.Timer;
-import io.vertx.core.json.JsonArray;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -39,10 +37,8 @@ import java.util.BitSet;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** The SQL behind a table's snapshots, commits and key queries. Thread-safe. */
@@ -210,7 +206,6 @@ public class TableStore implements TableBackend {
     public Outcome insert(Session session, Commit commit) {
         return commits.send(session, commit);
     }
-
 
     static Outcome outcomeOf(TableName table, IOException failure) {
         if (failure instanceof UnsentException) {

@@ -1,0 +1,129 @@
+package io.hapax.faults;
+
+import static io.hapax.testing.GatewayCalls.patiently;
+import static java.util.stream.Collectors.joining;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.hapax.testing.Fault;
+import io.hapax.testing.FaultyLink.Trap;
+import io.hapax.testing.Reply;
+import java.util.List;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+
+/** A large commit goes out as a Native block, and stores what a direct insert into a twin table does. */
+class LargeCommitsTest {
+    private static final int ROWS = 3000;
+
+    @RegisterExtension
+    static final Rig rig = new Rig();
+
+    private String guarded;
+    private String twin;
+
+    @BeforeAll
+    static void start() {
+        rig.start();
+    }
+
+    @BeforeEach
+    void createTables() {
+        String database = rig.engine().newDatabase();
+        guarded = database + ".guarded";
+        twin = database + ".twin";
+        for (String table : List.of(guarded, twin)) {
+            rig.engine()
+                    .query("CREATE TABLE " + table + " (id UInt32, at DateTime('UTC'), price Float64, note String,"
+                            + " tags Map(LowCardinality(String), UInt8)) ENGINE = MergeTree ORDER BY at");
+        }
+        rig.guard(guarded, "id");
+    }
+
+    private static String row(int id) {
+        return "{\"id\":%d,\"at\":\"2026-07-01 12:00:00\",\"price\":%d.118,\"tags\":{\"t%d\":1}}\n"
+                .formatted(id, id % 9, id % 3);
+    }
+
+    /** Sends the rows to both tables, and tells whether the gateway sent them on as Native. */
+    private boolean isEncoded(int first, IntFunction<String> row) {
+        String rows = IntStream.range(first, first + ROWS).mapToObj(row).collect(joining());
+        Trap block = rig.link()
+                .once(
+                        message -> message.line().contains("`guarded`")
+                                && message.line().contains("FORMAT Native"),
+                        Fault.none());
+        rig.http()
+                .parameter("query", "INSERT INTO " + guarded + " FORMAT JSONEachRow")
+                .post(rows + rows)
+                .orFail();
+        rig.engine()
+                .http()
+                .parameter("query", "INSERT INTO " + twin + " FORMAT JSONEachRow")
+                .parameter("async_insert", 0)
+                .post(rows)
+                .orFail();
+        String all = "SELECT *, toUInt32(at) FROM %s ORDER BY id";
+        assertThat(rig.engine().query(all.formatted(guarded)))
+                .isEqualTo(rig.engine().query(all.formatted(twin)));
+        boolean encoded = block.isSprung();
+        rig.link().heal();
+        return encoded;
+    }
+
+    private void alterBoth(String change) {
+        List.of(guarded, twin).forEach(table -> rig.engine().query("ALTER TABLE " + table + " " + change));
+    }
+
+    @Test
+    void oneUncertainValueLeavesTheWholeCommitToClickHouse() {
+        assertThat(isEncoded(0, LargeCommitsTest::row)).isTrue();
+        assertThat(isEncoded(ROWS, id -> id == 2 * ROWS - 1 ? row(id).replace("2026-07-01", "1 July 2026") : row(id)))
+                .isFalse();
+    }
+
+    @Test
+    void aColumnThatWasJustAlteredIsReadAsItNowIs() {
+        assertThat(isEncoded(0, LargeCommitsTest::row)).isTrue();
+        alterBoth("MODIFY COLUMN note String DEFAULT 'none'");
+        isEncoded(ROWS, LargeCommitsTest::row);
+        alterBoth("MODIFY COLUMN price Float32");
+        isEncoded(2 * ROWS, LargeCommitsTest::row);
+        alterBoth("ADD COLUMN until DateTime('UTC')");
+        IntFunction<String> withUntil = id -> row(id).replace("{\"id", "{\"until\":\"2026-08-01 00:00:00\",\"id");
+        rig.admin(guarded + "/verify").post("").orFail();
+        assertThat(isEncoded(3 * ROWS, withUntil)).isTrue();
+        alterBoth("MODIFY COLUMN until DateTime('Asia/Tokyo')");
+        isEncoded(4 * ROWS, withUntil);
+    }
+
+    @Test
+    void aBodyOfSeveralBuffersBecomesOnePartAsADirectInsertDoes() {
+        rig.engine().query("SYSTEM STOP MERGES " + guarded);
+        String note = "x".repeat(3000);
+        String rows = IntStream.range(0, ROWS)
+                .mapToObj(id -> "{\"id\":" + id + ",\"note\":\"" + note + "\"}\n")
+                .collect(joining());
+        // A sender that takes over a second is committed in several pieces, and a busy machine can be one.
+        patiently().until(() -> {
+            rig.engine().query("TRUNCATE TABLE " + guarded);
+            rig.http()
+                    .parameter("query", "INSERT INTO " + guarded + " FORMAT JSONEachRow")
+                    .post(rows)
+                    .orFail();
+            return rig.engine()
+                    .query("SELECT count(), uniqExact(_part) FROM " + guarded)
+                    .equals(ROWS + "\t1");
+        });
+    }
+
+    @Test
+    void aRowPastTheLimitIsRefusedThoughItFitsTheBuffer() {
+        Reply reply = rig.insert(guarded, "JSONEachRow", "{\"id\":1,\"note\":\"" + "x".repeat(18 << 20) + "\"}\n");
+        assertThat(reply.text()).contains("a row is larger than the limit of 16 MiB");
+        assertThat(rig.engine().query("SELECT count() FROM " + guarded)).isEqualTo("0");
+    }
+}
