@@ -63,9 +63,17 @@ public final class Keys {
 
     /** A copy of the chosen keys. */
     public Keys only(BitSet chosen) {
-        var some = new KeysBuilder();
-        chosen.stream().forEach(index -> some.add(bytes, start(index), end(index)));
-        return some.build();
+        int size = 0;
+        for (int index = chosen.nextSetBit(0); index >= 0; index = chosen.nextSetBit(index + 1)) {
+            size += end(index) - start(index);
+        }
+        var some = new Keys(new byte[size], new int[chosen.cardinality()], chosen.cardinality());
+        for (int at = 0, index = chosen.nextSetBit(0); index >= 0; at++, index = chosen.nextSetBit(index + 1)) {
+            int length = end(index) - start(index);
+            System.arraycopy(bytes, start(index), some.bytes, some.start(at), length);
+            some.ends[at] = some.start(at) + length;
+        }
+        return some;
     }
 
     /** A copy of one key. */

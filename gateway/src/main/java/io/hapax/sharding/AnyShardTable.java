@@ -5,14 +5,11 @@ import io.hapax.api.InsertResult;
 import io.hapax.api.Verdicts;
 import io.hapax.concurrent.Scheduler;
 import io.hapax.dedup.DedupWriter;
-import io.hapax.rows.Keys;
-import java.nio.ByteBuffer;
-import java.util.HashMap;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 
 /**
@@ -23,8 +20,8 @@ import java.util.concurrent.CompletableFuture;
  * A competing gateway must take over every shard for its own check, so of two writers one always sees the other's rows.
  */
 public final class AnyShardTable extends ShardedTable<DedupWriter> {
-    /** Each locked key, and a future that completes when its batch ends. Guarded by itself. */
-    private final Map<ByteBuffer, CompletableFuture<Void>> locks = new HashMap<>();
+    /** The keys of each running batch, and a future that completes when it ends. Guarded by itself. */
+    private final Map<KeyIndex, CompletableFuture<Void>> locks = new LinkedHashMap<>();
 
     public AnyShardTable(List<DedupWriter> shards, Sharding sharding, Scheduler scheduler) {
         super(shards, sharding, scheduler);
@@ -42,7 +39,9 @@ public final class AnyShardTable extends ShardedTable<DedupWriter> {
 
     @Override
     InsertResult store(RoutedBatch rows) throws GuardException {
-        Set<ByteBuffer> keys = routeRepeatsTogether(rows);
+        var keys = new KeyIndex(rows.keys());
+        // A key's later rows go to the shard of its first, whose writer drops them.
+        Arrays.setAll(rows.shardOfRow(), row -> rows.shardOfRow()[keys.firstRowLike(row)]);
         var ended = new CompletableFuture<Void>();
         lock(keys, ended);
         try {
@@ -54,31 +53,23 @@ public final class AnyShardTable extends ShardedTable<DedupWriter> {
             return scatter(rows, elsewhere, (shard, own) -> shard.submit(own, rows.schema(), rows.arrival(), required));
         } finally {
             synchronized (locks) {
-                keys.forEach(locks::remove);
+                locks.remove(keys);
             }
             ended.complete(null);
         }
     }
 
-    /** Sends a key's later rows to the shard of its first row, whose writer drops them. Returns the distinct keys. */
-    private static Set<ByteBuffer> routeRepeatsTogether(RoutedBatch rows) {
-        Keys keys = rows.keys();
-        int[] shardOfRow = rows.shardOfRow();
-        var firstShard = new HashMap<ByteBuffer, Integer>(2 * keys.count());
-        for (int row = 0; row < keys.count(); row++) {
-            shardOfRow[row] = firstShard.merge(keys.wrap(row), shardOfRow[row], (first, later) -> first);
-        }
-        return firstShard.keySet();
-    }
-
     /** Locks all keys at once or none, so batches cannot deadlock. */
-    private void lock(Set<ByteBuffer> keys, CompletableFuture<Void> ended) {
+    private void lock(KeyIndex keys, CompletableFuture<Void> ended) {
         while (true) {
             Optional<CompletableFuture<Void>> holder;
             synchronized (locks) {
-                holder = keys.stream().map(locks::get).filter(Objects::nonNull).findFirst();
+                holder = locks.keySet().stream()
+                        .filter(keys::sharesKeyWith)
+                        .findFirst()
+                        .map(locks::get);
                 if (holder.isEmpty()) {
-                    keys.forEach(key -> locks.put(key, ended));
+                    locks.put(keys, ended);
                     return;
                 }
             }

@@ -13,17 +13,20 @@ import java.util.BitSet;
  */
 @SuppressWarnings("ArrayRecordComponent") // Never compared.
 record RoutedBatch(Batch batch, Keys keys, int[] shardOfRow, TableSchema schema, long arrival) {
+    /** It has no branch for each row, since the shards of successive rows are unpredictable. */
     BitSet rowsFor(int shard) {
-        var rows = new BitSet(shardOfRow.length);
+        var words = new long[shardOfRow.length / Long.SIZE + 1];
         for (int row = 0; row < shardOfRow.length; row++) {
-            rows.set(row, shardOfRow[row] == shard);
+            words[row / Long.SIZE] |= (shardOfRow[row] == shard ? 1L : 0L) << row;
         }
-        return rows;
+        return BitSet.valueOf(words);
     }
 
     BitSet shardsOf(BitSet rows) {
         var shards = new BitSet();
-        rows.stream().forEach(row -> shards.set(shardOfRow[row]));
+        for (int row = rows.nextSetBit(0); row >= 0; row = rows.nextSetBit(row + 1)) {
+            shards.set(shardOfRow[row]);
+        }
         return shards;
     }
 

@@ -10,13 +10,16 @@ import java.util.BitSet;
 /** Some rows of a batch. Their keys may have fewer columns than the batch's own. */
 final class RowSubset implements Batch {
     private final Batch whole;
-    private final int[] rows;
+    private final BitSet rows;
     private final Keys keys;
 
-    /** @param keys one for each row of the whole batch */
+    /**
+     * @param keys one for each row of the whole batch
+     * @param chosen must not change afterwards
+     */
     RowSubset(Batch whole, Keys keys, BitSet chosen) {
         this.whole = whole;
-        this.rows = chosen.stream().toArray();
+        this.rows = chosen;
         this.keys = keys.only(chosen);
     }
 
@@ -32,7 +35,7 @@ final class RowSubset implements Batch {
 
     @Override
     public int sizeBytes() {
-        return (int) ((long) whole.sizeBytes() * rows.length / whole.keys().count());
+        return (int) ((long) whole.sizeBytes() * keys.count() / whole.keys().count());
     }
 
     @Override
@@ -42,8 +45,15 @@ final class RowSubset implements Batch {
 
     /** Translates row numbers of this subset to those of the whole batch. */
     BitSet inWhole(BitSet chosen) {
+        if (chosen.cardinality() == keys.count()) {
+            return (BitSet) rows.clone();
+        }
         var ofWhole = new BitSet();
-        chosen.stream().forEach(row -> ofWhole.set(rows[row]));
+        for (int index = 0, row = rows.nextSetBit(0);
+                index < chosen.length();
+                index++, row = rows.nextSetBit(row + 1)) {
+            ofWhole.set(row, chosen.get(index));
+        }
         return ofWhole;
     }
 }
