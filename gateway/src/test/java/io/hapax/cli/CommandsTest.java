@@ -73,6 +73,25 @@ class CommandsTest {
     }
 
     @Test
+    void storedDuplicatesArePreviewedAndThenRemoved() {
+        Usage usage = Usage.create(ENGINE);
+        usage.storeDirectly(List.of(1, 20, 20, 300, 300));
+
+        assertThat(hapax("deduplicate", usage.table()).err()).contains("is not guarded", "--dry-run --key");
+        assertThat(hapax("deduplicate", usage.table(), "--dry-run", "--key=id").out())
+                .containsPattern("Duplicate rows +2\n")
+                .containsPattern("amount +-320\n")
+                .contains("{\"id\":\"m-20\"} has 2 copies", usage.view());
+        hapax("guard", usage.table(), "--key=id");
+        assertThat(hapax("status", usage.table()).out()).contains("hapax deduplicate");
+
+        assertThat(hapax("deduplicate", usage.table()).out()).contains("Removed 2 duplicate rows", usage.table() + "_removed", "/repair");
+        assertThat(usage.stored()).containsExactly(1, 20, 300);
+        assertThat(hapax("verify", usage.table()).status()).isEqualTo(Main.OK);
+        GATEWAY.release(usage.table());
+    }
+
+    @Test
     void aLoadSaysHowManyDuplicatesDiffered() throws IOException {
         Usage usage = Usage.create(ENGINE);
         usage.storeDirectly(List.of(1, 2, 3));

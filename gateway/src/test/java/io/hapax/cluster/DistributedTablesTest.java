@@ -1,5 +1,6 @@
 package io.hapax.cluster;
 
+import io.hapax.cleanup.Cleanups;
 import static io.hapax.testing.GatewayCalls.patiently;
 import static io.hapax.testing.GatewayCalls.summary;
 import static io.hapax.testing.Usage.range;
@@ -99,6 +100,26 @@ class DistributedTablesTest {
     private void distribute(String name, String cluster, String shardingKey) {
         one.query("CREATE OR REPLACE TABLE %s AS %s ENGINE = Distributed(%s, %s, local, %s)"
                 .formatted(name, local, cluster, database, shardingKey));
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"cityHash64(id)", "rand()"})
+    void deduplicatingKeepsTheFirstShardsCopyAndLetsNoKeyInAgain(String shardingKey) {
+        create(COLUMNS, "both", shardingKey);
+        shards.onBoth("CREATE MATERIALIZED VIEW %s ENGINE = SummingMergeTree ORDER BY part AS SELECT part, amount FROM %s".formatted(usage.view(), local));
+        shards.first().query("INSERT INTO " + local + " FORMAT JSONEachRow\n" + Usage.rows(range(0, 8)));
+        shards.second().query("INSERT INTO " + local + " FORMAT JSONEachRow\n" + Usage.rows(List.of(2, 3, 4, 5, 6, 7, 8, 8, 9)));
+        one.guard(usage.table(), "id");
+
+        assertThat(other.admin(usage.table() + "/deduplicate").post("{\"dryRun\": true}").text()).contains("\"duplicateRows\" : 7", "\"-35\"");
+        assertThat(Cleanups.deduplicate(other::admin, usage.table()).getInteger("removedRows")).isEqualTo(7);
+        Cleanups.erase(one::admin, usage.table(), "m-2", "m-9");
+
+        assertThat(usage.store(one, range(0, 10))).isZero();
+        assertThat(amountsOnEachShard()).containsExactly("[0,1,3,4,5,6,7]", "[8]");
+        assertThat(one.status(usage.table()).getJsonArray("doubts")).hasSize(1);
+        assertThat(one.status(usage.table()).getJsonArray("attention")).isEmpty();
+        assertThat(one.admin(usage.table() + "/verify").post("").text()).contains("\"ok\" : true");
     }
 
     private List<String> amountsOnEachShard() {

@@ -1,0 +1,105 @@
+package io.hapax.cluster;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import org.junit.jupiter.api.AfterEach;
+import java.util.ArrayList;
+import org.junit.jupiter.api.BeforeEach;
+import io.hapax.cleanup.Cleanups;
+import java.util.function.Function;
+import io.hapax.server.Gateway;
+import io.hapax.testing.Http;
+import java.io.IOException;
+import java.util.List;
+import java.nio.file.Path;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.api.Test;
+import io.hapax.replicas.TestCluster;
+import java.net.URI;
+import io.vertx.core.json.JsonObject;
+
+/** Deduplicating and erasing on two shards of two replicas, through two gateways. */
+@Tag("long")
+class ReplicatedCleanupTest {
+    @RegisterExtension
+    static final TestCluster CLUSTER = TestCluster.ofTwoShards();
+
+    private final List<URI> home = CLUSTER.shard(0);
+    private final List<URI> second = CLUSTER.shard(1);
+    private final List<URI> all = Stream.concat(home.stream(), second.stream()).toList();
+    private final String database = TestCluster.newDatabaseName();
+    private final String local = database + ".local";
+    private final List<Gateway> running = new ArrayList<>();
+    private String table = local;
+
+    @TempDir
+    Path directory;
+
+    @BeforeEach
+    void start() throws IOException {
+        CLUSTER.onAll(all, "CREATE DATABASE " + database + " ENGINE = Atomic");
+        CLUSTER.onAll(all, """
+                CREATE TABLE %s (id String, part UInt8, amount UInt64)
+                ENGINE = ReplicatedMergeTree('/clickhouse/tables/%1$s/{shard}', '{replica}') PARTITION BY part ORDER BY amount""".formatted(local));
+        running.add(CLUSTER.gateway(directory, home, 0));
+        running.add(CLUSTER.gateway(directory, home, 1));
+    }
+
+    @AfterEach
+    void cleanUp() {
+        try {
+            CLUSTER.release(running.get(running.size() - 1), table);
+        } finally {
+            running.forEach(Gateway::close);
+            CLUSTER.onAll(all, "DROP DATABASE IF EXISTS " + database + " SYNC");
+        }
+    }
+
+    private Function<String, Http> admin(int gateway) {
+        return path -> CLUSTER.admin(running.get(gateway), path);
+    }
+
+    private void insert(URI server, String values) {
+        CLUSTER.at(server).query("INSERT INTO " + local + " VALUES " + values);
+    }
+
+    private List<String> amountsOnEachServer() {
+        return all.stream().map(url -> CLUSTER.at(url).query("SELECT groupArraySorted(99)(amount) FROM " + local)).toList();
+    }
+
+    @Test
+    void everyReplicaLosesTheSameRowsAndTheNextOwnerKnowsTheErasedKeys() {
+        insert(home.get(0), "('a', 1, 5), ('b', 1, 2), ('b', 1, 2), ('c', 0, 3)");
+        insert(home.get(1), "('a', 1, 1), ('c', 1, 4)");
+        CLUSTER.guard(running.get(0), table, "stored");
+
+        assertThat(Cleanups.deduplicate(admin(0), table).getInteger("removedRows")).isEqualTo(3);
+        assertThat(Cleanups.awaitEnd(admin(1), table).getInteger("removedRows")).isEqualTo(3);
+        assertThat(amountsOnEachServer()).startsWith("[2,3,5]", "[2,3,5]");
+
+        assertThat(Cleanups.erase(admin(1), table, "b").getJsonObject("erased")).isEqualTo(JsonObject.of(table, 1, table + "_removed", 1));
+        assertThat(amountsOnEachServer()).startsWith("[3,5]", "[3,5]");
+        boolean firstOwns = admin(0).apply(table).get().text().contains("\"owner\" : \"" + running.get(0).url());
+        running.remove(firstOwns ? 0 : 1).close();
+        assertThat(CLUSTER.deliver(running.get(0), table, "{\"id\":\"a\"}{\"id\":\"b\"}{\"id\":\"c\"}{\"id\":\"d\"}")).isEqualTo(1);
+    }
+
+    @Test
+    void copiesOnOtherShardsAreRemovedThoughTheirPartsHaveTheSameNames() {
+        table = database + ".usage";
+        CLUSTER.onAll(all, "CREATE TABLE %s AS %s ENGINE = Distributed('%s', %s, local, cityHash64(id))".formatted(table, local, CLUSTER.name(), database));
+        insert(home.get(0), "('a', 0, 1), ('b', 0, 2), ('c', 0, 3)");
+        insert(second.get(1), "('a', 0, 11), ('d', 0, 14), ('d', 0, 14), ('b', 0, 15)");
+        CLUSTER.onAll(all, "SYSTEM SYNC REPLICA " + local);
+        CLUSTER.guard(running.get(0), table, "stored");
+
+        Cleanups.deduplicate(admin(1), table);
+        assertThat(amountsOnEachServer()).containsExactly("[1,2,3]", "[1,2,3]", "[14]", "[14]");
+        Cleanups.erase(admin(0), table, "a", "d");
+
+        assertThat(CLUSTER.deliver(running.get(0), table, "{\"id\":\"a\"}{\"id\":\"b\"}{\"id\":\"c\"}{\"id\":\"d\"}")).isZero();
+        assertThat(amountsOnEachServer()).containsExactly("[2,3]", "[2,3]", "[]", "[]");
+    }
+}
