@@ -2,10 +2,12 @@ package io.hapax.cleanup;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
 import io.hapax.api.DedupTable;
+import io.hapax.api.GuardFutures;
 import io.hapax.api.StoppedException;
 import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.Reply;
 import io.hapax.cluster.Lease;
+import io.hapax.rows.Keys;
 import io.hapax.store.server.BinaryRows;
 import io.hapax.store.server.ReplicaSet;
 import io.hapax.store.server.ServerConnection;
@@ -35,7 +37,7 @@ import org.slf4j.LoggerFactory;
 public final class Deduplication {
     private static final Logger LOG = LoggerFactory.getLogger(Deduplication.class);
     private static final int MAX_FRUITLESS_ROUNDS = 10;
-    private static final int VERIFY_ATTEMPTS = 3;
+    private static final int ATTEMPTS = 5;
     private static final Duration PAUSE = Duration.ofMillis(500);
 
     public enum State {
@@ -108,7 +110,9 @@ public final class Deduplication {
             for (int fruitless = 0; fruitless < MAX_FRUITLESS_ROUNDS; ) {
                 long before = status().removedRows;
                 if (round(shards)) {
-                    verify();
+                    enter(State.VERIFYING, 0, 0);
+                    // The guard counts the duplicates anew, so that its status no longer reports them.
+                    retrying(guard::verify);
                     enter(State.DONE, 0, 0);
                     return;
                 }
@@ -135,8 +139,7 @@ public final class Deduplication {
                 all.add(new ShardCleaner(
                         TableReplica.of(server, location.local(), guard.table()),
                         guard.options().key(),
-                        location.shards().size() == 1,
-                        rows -> noteRemoved(index, url, rows)));
+                        new GuardUpdates(index, url)));
                 if (inUse.size() == index) {
                     inUse.add(all.get(all.size() - 1));
                 }
@@ -178,8 +181,8 @@ public final class Deduplication {
                     }
                 }
                 ShardPlan.Batch batch = plans.get(i).nextBatch(shards.get(i).batchRows);
-                if (batch.rows() > 0 && shards.get(i).remove(batch)) {
-                    plans.get(i).noteOwnRemoval();
+                if (batch.rows() > 0) {
+                    shards.get(i).remove(batch);
                 }
             }
         }
@@ -206,27 +209,46 @@ public final class Deduplication {
         }
     }
 
-    /** The guard counts the table's duplicates anew, so that its status no longer reports them. */
-    private void verify() throws IOException {
-        enter(State.VERIFYING, 0, 0);
+    /** Repeats a call of the guard that an insert or someone's deletion may disturb. */
+    private static void retrying(GuardFutures.Task<?> call) throws IOException {
         for (int attempt = 1; ; attempt++) {
             try {
-                guard.verify();
+                call.run();
                 return;
-            } catch (UnavailableException interrupted) {
-                if (attempt == VERIFY_ATTEMPTS) {
-                    throw interrupted;
+            } catch (UnavailableException disturbed) {
+                if (attempt == ATTEMPTS) {
+                    throw disturbed;
                 }
             }
         }
     }
 
-    private void noteRemoved(int shard, URI server, long rows) throws IOException {
-        synchronized (this) {
-            removedRows += rows;
-            servers.add(server);
+    private final class GuardUpdates implements ShardCleaner.Listener {
+        private final int shard;
+        private final URI server;
+
+        GuardUpdates(int shard, URI server) {
+            this.shard = shard;
+            this.server = server;
         }
-        guard.reportCountedDuplicates(shard, rows);
+
+        @Override
+        public void beforeDeletion() throws IOException {
+            guard.reportCountedDuplicates(shard, 0);
+        }
+
+        @Override
+        public void removed(long rows, GuardFutures.Task<Keys> keys) throws IOException {
+            synchronized (Deduplication.this) {
+                removedRows += rows;
+                servers.add(server);
+            }
+            if (location.shards().size() > 1) {
+                // A key whose kept row is on another shard has left this one. Given no keys, the guard reads all again.
+                retrying(() -> guard.forget(keys.run()));
+            }
+            guard.reportCountedDuplicates(shard, rows);
+        }
     }
 
     /** Stops the run once the guard has changed or moved, so that it cannot overlap with one in another gateway. */

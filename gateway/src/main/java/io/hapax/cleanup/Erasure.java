@@ -5,12 +5,10 @@ import static java.util.stream.Collectors.joining;
 import io.hapax.api.DedupTable;
 import io.hapax.api.UnavailableException;
 import io.hapax.audit.AuditTable;
-import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
 import io.hapax.rows.Keys;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
-import io.hapax.store.server.BinaryRows;
 import io.hapax.store.server.ReplicaSet;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.TableInfo;
@@ -161,13 +159,9 @@ public final class Erasure {
         long unmatched = 0;
         for (TableReplica replica : replicasOf(location.home().replicaSet(), letters.table)) {
             if (replica.info().isPresent()) {
-                String sql = "SELECT toUInt64(0), formatRow('RowBinary', %s) FROM %s WHERE %s FORMAT RowBinary"
+                String sql = "SELECT formatRow('RowBinary', %s) FROM %s WHERE %s"
                         .formatted(Sql.identifiers(letterSchema.key()), letters.table.quoted(), matched);
-                try (Reply reply = replica.server()
-                        .http()
-                        .send(withKeys(replica.server().read(sql)).timeout(DuplicateQuery.TIMEOUT))) {
-                    BinaryRows.ofEncodedKeys().read(reply.body(), (some, numbers) -> found.add(some));
-                }
+                found.add(replica.keys(sql, this::withKeys));
                 String count = "SELECT count() FROM %s WHERE notEmpty(value) AND NOT (%s)"
                         .formatted(letters.table.quoted(), readable);
                 unmatched =

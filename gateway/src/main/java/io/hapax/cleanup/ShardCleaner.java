@@ -1,8 +1,10 @@
 package io.hapax.cleanup;
 
+import io.hapax.api.GuardFutures;
 import io.hapax.api.StoppedException;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
+import io.hapax.rows.Keys;
 import io.hapax.sql.Sql;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.TableInfo;
@@ -26,20 +28,19 @@ final class ShardCleaner {
     final long batchRows;
     private final SideTable side;
     private final Optional<Long> unconfirmed;
-    private final boolean keysStayOnShard;
     private final Listener listener;
     private boolean rewritesParts;
 
+    /** Hears of each deletion before and after it, so that a crash cannot hide one. */
     interface Listener {
-        /** Called with 0 before a deletion, and with its number of rows after it. */
-        void removed(long rows) throws IOException;
+        void beforeDeletion() throws IOException;
+
+        /** The task reads the rows' keys. After an interruption it gives none, since the kept rows may have gone too. */
+        void removed(long rows, GuardFutures.Task<Keys> keys) throws IOException;
     }
 
-    /** @param keysStayOnShard whether each key's kept copy is on this shard, so that its guard need not read the table again */
-    ShardCleaner(TableReplica replica, List<String> key, boolean keysStayOnShard, Listener listener)
-            throws IOException {
+    ShardCleaner(TableReplica replica, List<String> key, Listener listener) throws IOException {
         this.replica = replica;
-        this.keysStayOnShard = keysStayOnShard;
         this.listener = listener;
         info = Inspection.of(replica.server().catalog(), replica.table(), key).table();
         Eligibility.checkForNewGuard(info);
@@ -75,7 +76,7 @@ final class ShardCleaner {
         if (unconfirmed.isPresent()) {
             awaitMutations();
             side.prepare();
-            finish(unconfirmed.get());
+            finish(unconfirmed.get(), Keys::of);
         }
     }
 
@@ -84,18 +85,15 @@ final class ShardCleaner {
         replica.alter("DELETE WHERE " + MutationEffects.KEEPS_KEYS + " AND _part = ''");
     }
 
-    /** Returns whether it ran a mutation that the guard counts as a removal. */
-    boolean remove(ShardPlan.Batch batch) throws IOException {
+    void remove(ShardPlan.Batch batch) throws IOException {
         side.prepare();
         long id = ThreadLocalRandom.current().nextLong(Long.MAX_VALUE);
         // If a part was merged during the copy, nothing is deleted, and the next search finds the rows again.
-        boolean saved = side.save(id, batch.condition()) == batch.rows();
-        if (saved) {
-            listener.removed(0);
-            delete((keysStayOnShard ? MutationEffects.KEEPS_KEYS + " AND " : "") + batch.condition());
+        if (side.save(id, batch.condition()) == batch.rows()) {
+            listener.beforeDeletion();
+            delete(MutationEffects.KEEPS_KEYS + " AND " + batch.condition());
         }
-        finish(id);
-        return saved && !keysStayOnShard;
+        finish(id, () -> side.keysOf(id));
     }
 
     /** A lightweight DELETE writes only a mask. ClickHouse refuses it on tables with projections. */
@@ -112,10 +110,10 @@ final class ShardCleaner {
         }
     }
 
-    private void finish(long batch) throws IOException {
+    private void finish(long batch, GuardFutures.Task<Keys> keys) throws IOException {
         long removed = side.reconcile(batch);
         if (removed > 0) {
-            listener.removed(removed);
+            listener.removed(removed, keys);
         }
         side.confirm();
     }

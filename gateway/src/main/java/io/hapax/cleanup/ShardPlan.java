@@ -35,7 +35,6 @@ final class ShardPlan {
     private final Map<String, Part> listed = new HashMap<>();
     private final Deque<Remaining> remaining = new ArrayDeque<>();
     private SnapshotQuery now;
-    private int ownRemovals;
 
     private record Remaining(Part part, PeekableLongIterator offsets) {}
 
@@ -81,21 +80,12 @@ final class ShardPlan {
                 .sum();
     }
 
-    /** Notes a deletion of this run that the guard counts as a removal. */
-    void noteOwnRemoval() {
-        ownRemovals++;
-    }
-
     /** Looks at the table again. Returns false if anyone else may have removed a copy that is to be kept. */
     boolean refresh() throws IOException {
         now = snapshot();
         Set<String> known = before.mutations().stream().map(Mutation::id).collect(Collectors.toSet());
-        long removals = now.mutations().stream()
-                .filter(mutation -> mutation.effect().removesKeys() && !known.contains(mutation.id()))
-                .map(Mutation::id)
-                .distinct()
-                .count();
-        return removals <= ownRemovals
+        return now.mutations().stream()
+                        .noneMatch(mutation -> mutation.effect().removesKeys() && !known.contains(mutation.id()))
                 && now.digests().equals(before.digests())
                 && !now.clock().restartedSince(before.clock())
                 && newestPatch(now) <= newestPatch(before)

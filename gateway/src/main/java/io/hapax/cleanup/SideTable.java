@@ -3,6 +3,7 @@ package io.hapax.cleanup;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.api.StoppedException;
+import io.hapax.rows.Keys;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.store.server.ServerConnection;
@@ -32,12 +33,14 @@ public final class SideTable {
     private final TableReplica side;
     private final List<Column> columns;
     private final String names;
+    private final List<String> key;
 
     /** Columns that identical rows share, and that let ClickHouse find them through the source's indexes. */
     private final String indexed;
 
     SideTable(TableReplica source, TableInfo info, List<String> key) throws IOException {
         this.source = source;
+        this.key = key;
         side = source.beside(nameFor(source.table()));
         columns = source.storedColumns();
         names = Sql.identifiers(columns.stream().map(Column::name).toList());
@@ -136,6 +139,12 @@ public final class SideTable {
             side.alter("DELETE WHERE _hapax_batch = " + batch + " AND " + notRemoved.contain("_hapax_row"));
         }
         return count(batch);
+    }
+
+    Keys keysOf(long batch) throws IOException {
+        String sql = "SELECT DISTINCT formatRow('RowBinary', %s) FROM %s WHERE _hapax_batch = %d"
+                .formatted(Sql.identifiers(key), side.table().quoted(), batch);
+        return side.keys(sql, request -> request);
     }
 
     void confirm() throws IOException {

@@ -4,19 +4,24 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
+import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
+import io.hapax.rows.Keys;
 import io.hapax.sql.TableName;
+import io.hapax.store.server.BinaryRows;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.TableInfo;
 import io.hapax.types.Column;
 import io.vertx.core.json.JsonArray;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.UnaryOperator;
 
 /**
  * One server's copy of a table, for the statements of a cleanup. They all run in one ClickHouse session named after the
@@ -67,6 +72,16 @@ record TableReplica(ServerConnection server, TableName table, String session) {
     /** The lines of a query's result, unescaped. */
     List<String> select(String sql) throws IOException {
         return run(server.read(sql + " FORMAT TSVRaw")).lines().toList();
+    }
+
+    /** For a query whose one column is keys in RowBinary. */
+    Keys keys(String sql, UnaryOperator<Request> adjustment) throws IOException {
+        var pieces = new ArrayList<Keys>();
+        Request request = server.read("SELECT toUInt64(0), * FROM (" + sql + ") FORMAT RowBinary");
+        try (Reply reply = server.http().send(adjustment.apply(request).timeout(DuplicateQuery.TIMEOUT))) {
+            BinaryRows.ofEncodedKeys().read(reply.body(), (some, numbers) -> pieces.add(some));
+        }
+        return Keys.concat(pieces);
     }
 
     void alter(String commands) throws IOException {

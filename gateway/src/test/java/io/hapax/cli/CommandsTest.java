@@ -85,7 +85,8 @@ class CommandsTest {
         hapax("guard", usage.table(), "--key=id");
         assertThat(hapax("status", usage.table()).out()).contains("hapax deduplicate");
 
-        assertThat(hapax("deduplicate", usage.table()).out()).contains("Removed 2 duplicate rows", usage.table() + "_removed", "/repair");
+        assertThat(hapax("deduplicate", usage.table()).out())
+                .contains("Removed 2 duplicate rows", usage.table() + "_removed", "/repair");
         assertThat(usage.stored()).containsExactly(1, 20, 300);
         assertThat(hapax("verify", usage.table()).status()).isEqualTo(Main.OK);
         GATEWAY.release(usage.table());

@@ -1,12 +1,12 @@
 package io.hapax.cluster;
 
-import io.hapax.cleanup.Cleanups;
 import static io.hapax.testing.GatewayCalls.patiently;
 import static io.hapax.testing.GatewayCalls.summary;
 import static io.hapax.testing.Usage.range;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.InstanceOfAssertFactories.STRING;
 
+import io.hapax.cleanup.Cleanups;
 import io.hapax.server.GatewayOptions;
 import io.hapax.testing.Account;
 import io.hapax.testing.Capability;
@@ -106,13 +106,21 @@ class DistributedTablesTest {
     @ValueSource(strings = {"cityHash64(id)", "rand()"})
     void deduplicatingKeepsTheFirstShardsCopyAndLetsNoKeyInAgain(String shardingKey) {
         create(COLUMNS, "both", shardingKey);
-        shards.onBoth("CREATE MATERIALIZED VIEW %s ENGINE = SummingMergeTree ORDER BY part AS SELECT part, amount FROM %s".formatted(usage.view(), local));
+        shards.onBoth(
+                "CREATE MATERIALIZED VIEW %s ENGINE = SummingMergeTree ORDER BY part AS SELECT part, amount FROM %s"
+                        .formatted(usage.view(), local));
         shards.first().query("INSERT INTO " + local + " FORMAT JSONEachRow\n" + Usage.rows(range(0, 8)));
-        shards.second().query("INSERT INTO " + local + " FORMAT JSONEachRow\n" + Usage.rows(List.of(2, 3, 4, 5, 6, 7, 8, 8, 9)));
+        shards.second()
+                .query("INSERT INTO " + local + " FORMAT JSONEachRow\n"
+                        + Usage.rows(List.of(2, 3, 4, 5, 6, 7, 8, 8, 9)));
         one.guard(usage.table(), "id");
 
-        assertThat(other.admin(usage.table() + "/deduplicate").post("{\"dryRun\": true}").text()).contains("\"duplicateRows\" : 7", "\"-35\"");
-        assertThat(Cleanups.deduplicate(other::admin, usage.table()).getInteger("removedRows")).isEqualTo(7);
+        assertThat(other.admin(usage.table() + "/deduplicate")
+                        .post("{\"dryRun\": true}")
+                        .text())
+                .contains("\"duplicateRows\" : 7", "\"-35\"");
+        assertThat(Cleanups.deduplicate(other::admin, usage.table()).getInteger("removedRows"))
+                .isEqualTo(7);
         Cleanups.erase(one::admin, usage.table(), "m-2", "m-9");
 
         assertThat(usage.store(one, range(0, 10))).isZero();

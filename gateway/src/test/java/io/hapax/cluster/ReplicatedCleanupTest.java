@@ -1,24 +1,25 @@
 package io.hapax.cluster;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import org.junit.jupiter.api.AfterEach;
-import java.util.ArrayList;
-import org.junit.jupiter.api.BeforeEach;
+
 import io.hapax.cleanup.Cleanups;
-import java.util.function.Function;
+import io.hapax.replicas.TestCluster;
 import io.hapax.server.Gateway;
 import io.hapax.testing.Http;
-import java.io.IOException;
-import java.util.List;
-import java.nio.file.Path;
-import org.junit.jupiter.api.extension.RegisterExtension;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.Tag;
-import org.junit.jupiter.api.io.TempDir;
-import org.junit.jupiter.api.Test;
-import io.hapax.replicas.TestCluster;
-import java.net.URI;
 import io.vertx.core.json.JsonObject;
+import java.io.IOException;
+import java.net.URI;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.api.io.TempDir;
 
 /** Deduplicating and erasing on two shards of two replicas, through two gateways. */
 @Tag("long")
@@ -66,7 +67,9 @@ class ReplicatedCleanupTest {
     }
 
     private List<String> amountsOnEachServer() {
-        return all.stream().map(url -> CLUSTER.at(url).query("SELECT groupArraySorted(99)(amount) FROM " + local)).toList();
+        return all.stream()
+                .map(url -> CLUSTER.at(url).query("SELECT groupArraySorted(99)(amount) FROM " + local))
+                .toList();
     }
 
     @Test
@@ -75,21 +78,30 @@ class ReplicatedCleanupTest {
         insert(home.get(1), "('a', 1, 1), ('c', 1, 4)");
         CLUSTER.guard(running.get(0), table, "stored");
 
-        assertThat(Cleanups.deduplicate(admin(0), table).getInteger("removedRows")).isEqualTo(3);
+        assertThat(Cleanups.deduplicate(admin(0), table).getInteger("removedRows"))
+                .isEqualTo(3);
         assertThat(Cleanups.awaitEnd(admin(1), table).getInteger("removedRows")).isEqualTo(3);
         assertThat(amountsOnEachServer()).startsWith("[2,3,5]", "[2,3,5]");
 
-        assertThat(Cleanups.erase(admin(1), table, "b").getJsonObject("erased")).isEqualTo(JsonObject.of(table, 1, table + "_removed", 1));
+        assertThat(Cleanups.erase(admin(1), table, "b").getJsonObject("erased"))
+                .isEqualTo(JsonObject.of(table, 1, table + "_removed", 1));
         assertThat(amountsOnEachServer()).startsWith("[3,5]", "[3,5]");
-        boolean firstOwns = admin(0).apply(table).get().text().contains("\"owner\" : \"" + running.get(0).url());
+        boolean firstOwns = admin(0).apply(table)
+                .get()
+                .text()
+                .contains("\"owner\" : \"" + running.get(0).url());
         running.remove(firstOwns ? 0 : 1).close();
-        assertThat(CLUSTER.deliver(running.get(0), table, "{\"id\":\"a\"}{\"id\":\"b\"}{\"id\":\"c\"}{\"id\":\"d\"}")).isEqualTo(1);
+        assertThat(CLUSTER.deliver(running.get(0), table, "{\"id\":\"a\"}{\"id\":\"b\"}{\"id\":\"c\"}{\"id\":\"d\"}"))
+                .isEqualTo(1);
     }
 
     @Test
     void copiesOnOtherShardsAreRemovedThoughTheirPartsHaveTheSameNames() {
         table = database + ".usage";
-        CLUSTER.onAll(all, "CREATE TABLE %s AS %s ENGINE = Distributed('%s', %s, local, cityHash64(id))".formatted(table, local, CLUSTER.name(), database));
+        CLUSTER.onAll(
+                all,
+                "CREATE TABLE %s AS %s ENGINE = Distributed('%s', %s, local, cityHash64(id))"
+                        .formatted(table, local, CLUSTER.name(), database));
         insert(home.get(0), "('a', 0, 1), ('b', 0, 2), ('c', 0, 3)");
         insert(second.get(1), "('a', 0, 11), ('d', 0, 14), ('d', 0, 14), ('b', 0, 15)");
         CLUSTER.onAll(all, "SYSTEM SYNC REPLICA " + local);
@@ -99,7 +111,8 @@ class ReplicatedCleanupTest {
         assertThat(amountsOnEachServer()).containsExactly("[1,2,3]", "[1,2,3]", "[14]", "[14]");
         Cleanups.erase(admin(0), table, "a", "d");
 
-        assertThat(CLUSTER.deliver(running.get(0), table, "{\"id\":\"a\"}{\"id\":\"b\"}{\"id\":\"c\"}{\"id\":\"d\"}")).isZero();
+        assertThat(CLUSTER.deliver(running.get(0), table, "{\"id\":\"a\"}{\"id\":\"b\"}{\"id\":\"c\"}{\"id\":\"d\"}"))
+                .isZero();
         assertThat(amountsOnEachServer()).containsExactly("[2,3]", "[2,3]", "[]", "[]");
     }
 }
