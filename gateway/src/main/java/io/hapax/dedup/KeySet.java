@@ -222,19 +222,16 @@ final class KeySet {
         }
     }
 
-    /** Takes the ids that commits have stored since the last call. */
-    Ids takeRecent() {
-        return collect(bucket -> {
-            RoaringBitmap recent = bucket.recent.clone();
-            bucket.recent.clear();
-            return recent;
-        });
+    /** Leaves the recent ids to a read, since no count will verify them. */
+    void clearRecent() {
+        forEachBucket(bucket -> bucket.recent.clear());
     }
 
-    /** For ids from {@link #takeRecent}, whose rows a count has just accounted for. */
+    /** For recent ids, whose rows a count has just accounted for. */
     void verify(Ids counted) {
         counted.forEach((bucket, ids) -> {
-            Stream.of(bucket.unverified, bucket.absent, bucket.lost).forEach(bitmap -> bitmap.andNot(ids));
+            Stream.of(bucket.unverified, bucket.absent, bucket.lost, bucket.recent)
+                    .forEach(bitmap -> bitmap.andNot(ids));
             changed();
         });
     }

@@ -19,7 +19,7 @@ final class RowCounts {
     private long rowsAtSync;
     private long keysAtSync;
 
-    /** Whether no commit was in flight at the last sync, so that no row can be counted on both sides of it. */
+    /** Whether no commit in flight had rows in the table at the last sync, so that none is counted on both sides of it. */
     private boolean cleanStart = true;
 
     /** Rows that have come, less the keys that have. It is negative while keys are known whose rows have yet to be counted. */
@@ -43,6 +43,11 @@ final class RowCounts {
         return cleanStart && parts.isExact() && parts.addedRows() == own.rows - rowsAtSync;
     }
 
+    /** Whether the rows of those commits have come, and at most those of the commits in flight. */
+    synchronized boolean mayExplainLater(PartTracker parts, Totals own) {
+        return cleanStart && parts.isExact() && !areMissing(parts, own) && !areExceeded(parts);
+    }
+
     /** Whether fewer rows have come than commits had stored before the snapshot. */
     synchronized boolean areMissing(PartTracker parts, Totals before) {
         return cleanStart && parts.isExact() && parts.addedRows() < before.rows - rowsAtSync;
@@ -62,11 +67,11 @@ final class RowCounts {
     }
 
     /** Starts the counts anew. Call it before {@link PartTracker#markSynced}. */
-    synchronized void synced(PartTracker parts, Totals own, boolean drained) {
+    synchronized void synced(PartTracker parts, Totals own, boolean clean) {
         surplus += parts.addedRows() - (own.keys - keysAtSync);
         rowsAtSync = own.rows;
         keysAtSync = own.keys;
-        cleanStart = drained;
+        cleanStart = clean;
     }
 
     /** Makes the next sync read. */

@@ -38,8 +38,8 @@ import org.roaringbitmap.RoaringBitmap;
  *
  * <ul>
  *   <li>Every snapshot is compared with the one before. A removal makes all keys unverified, and starts a {@link Rescan}.
- *   <li>About once a second, a sync accounts for the new rows. It holds new commits back for a moment. If those in flight
- *       end, and exactly their rows have come, their keys are verified unread. Otherwise the new parts are read.
+ *   <li>About once a second, a sync accounts for the new rows. It holds new commits back for a moment. If exactly the rows
+ *       of the commits that have ended have come, their keys are verified unread. Otherwise the new parts are read.
  * </ul>
  *
  * For the coordinator's thread, but for the methods from {@link #attention} on.
@@ -50,6 +50,9 @@ final class TableSync {
 
     /** The poll asks for a sync every second while parts change. After its last, this timer syncs what is left. */
     private static final Duration SYNC_INTERVAL = Duration.ofMillis(1400);
+
+    /** With the second until the poll, this leaves time to learn of direct rows within two. */
+    private static final Duration MAX_POSTPONEMENT = Duration.ofMillis(400);
 
     private final DedupState state;
     private final TableContext context;
@@ -70,6 +73,7 @@ final class TableSync {
     private Set<String> knownMutations = Set.of();
     private String tableUuid;
     private String keyTypes;
+    private @Nullable Postponement postponed;
     private @Nullable Sync reading;
     private Runnable abandonRead = () -> {};
     private CompletableFuture<KeyReader> read = new CompletableFuture<>();
@@ -91,6 +95,8 @@ final class TableSync {
      */
     private record Sync(
             long stamp, TableSnapshot snapshot, PartFilter parts, boolean settled, boolean exact, boolean foreign) {}
+
+    private record Postponement(long sinceNanos, CompletableFuture<Void> commitEnded) {}
 
     TableSync(DedupState state, TableState.Restored restored) {
         Optional<SyncedParts> saved = restored.checkpoint().map(Checkpoint::synced);
@@ -149,8 +155,8 @@ final class TableSync {
         if (keys.count(bucket -> RoaringBitmap.andNot(bucket.lost, bucket.absent)) > 0 && !rescan.isPending()) {
             rescan.request();
         }
-        var unused = keys.takeRecent();
-        finish(begin(stamp, now, counts.totals(), true), reader);
+        keys.clearRecent();
+        finish(begin(stamp, now, counts.totals(), true, false), reader);
         if (whole && !reader.metMixedPart) {
             counts.recounted(reader.duplicateRows());
         }
@@ -213,39 +219,55 @@ final class TableSync {
         try {
             long stamp = LogicalClock.next();
             RowCounts.Totals own = counts.totals();
+            // A commit stores its keys before it counts its rows, so these include the keys of all those rows.
+            Ids recent = syncing ? keys.collect(bucket -> bucket.recent) : new Ids();
+            CompletableFuture<Void> commitEnded = keys.nextRelease();
             TableSnapshot now = context.store.table().snapshot(session);
             if (!now.definition().encodesKeysAs(keyTypes)) {
                 commits.abort(false);
                 return now;
             }
-            Ids recent = syncing ? keys.takeRecent() : new Ids();
+
             if (!looksEmpty(now)) {
                 commits.release();
             }
             // A replica need not list the empty part that shows a drop, so there a count proves nothing.
-            boolean counting = drained && !now.parts().replicated();
+            boolean counting = syncing && !now.parts().replicated();
             compare(now, own, counting);
             // The statement may have attached rows, unless a count shows otherwise.
             foreign |= reason == Reason.STATEMENT;
-            if (syncing) {
-                sync(
-                        stamp,
-                        now,
-                        own,
-                        drained,
-                        Optional.of(recent).filter(any -> counting && counts.explain(parts, own)));
+            boolean counted = counting && counts.explain(parts, own);
+            if (syncing && (counted || drained || !counting || !postpone(own, commitEnded))) {
+                sync(stamp, now, own, drained, Optional.of(recent).filter(any -> counted));
             }
             if (drained) {
                 forgetAllIfEmptied(now);
             }
             return publish(now);
         } catch (IOException | RuntimeException failure) {
-            // The recent keys may have been taken, and only a read would now verify them.
+            // The parts may have moved on without the counts.
             counts.distrust();
             throw failure;
         } finally {
             commits.release();
         }
+    }
+
+    /**
+     * Puts the sync off until the next commit ends, if the rows that the count cannot explain may be those of the commits in
+     * flight. Reading the keys instead would slow the commits down, and so make the next count fail too.
+     */
+    private boolean postpone(RowCounts.Totals own, CompletableFuture<Void> commitEnded) {
+        long since = postponed == null ? context.scheduler.nanos() : postponed.sinceNanos;
+        if (foreign
+                || rescan.isWaiting()
+                || !counts.mayExplainLater(parts, own)
+                || context.scheduler.hasPassed(MAX_POSTPONEMENT, since)) {
+            return false;
+        }
+        postponed = new Postponement(since, commitEnded);
+        var unused = commitEnded.thenRun(context.coordinator::ring);
+        return true;
     }
 
     private void collectBackgroundWork() throws GuardException {
@@ -314,9 +336,9 @@ final class TableSync {
     /** @param counted the keys of the commits since the last sync, if just their rows have come */
     private void sync(long stamp, TableSnapshot now, RowCounts.Totals own, boolean drained, Optional<Ids> counted) {
         boolean mustRead = counted.isEmpty() && parts.hasUnsynced();
-        Sync sync = begin(stamp, now, own, drained);
+        Sync sync = begin(stamp, now, own, drained, counted.isPresent());
         var reader = new KeyReader(context, keys, now, (rows, expected) -> state.requireOpen());
-        counted.ifPresent(keys::verify);
+        counted.ifPresentOrElse(keys::verify, keys::clearRecent);
         if (!mustRead) {
             finish(sync, reader);
             return;
@@ -332,7 +354,8 @@ final class TableSync {
     }
 
     /** From here on, new parts belong to the next sync. */
-    private Sync begin(long stamp, TableSnapshot now, RowCounts.Totals own, boolean drained) {
+    private Sync begin(long stamp, TableSnapshot now, RowCounts.Totals own, boolean drained, boolean counted) {
+        postponed = null;
         var sync = new Sync(
                 stamp, now, parts.unsynced(), drained && state.failedCommits.get() == 0, parts.isExact(), foreign);
         if (parts.hasUnsynced()) {
@@ -342,7 +365,7 @@ final class TableSync {
             viewsCompleteAt = now.clock().time();
         }
         keys.widenHorizon(sync.parts);
-        counts.synced(parts, own, drained);
+        counts.synced(parts, own, drained || counted);
         parts.markSynced();
         foreign = false;
         syncedNanos = context.scheduler.nanos();
@@ -399,6 +422,10 @@ final class TableSync {
 
     private boolean isSyncDue() {
         boolean work = foreign || counts.hasUnsynced() || parts.hasUnsynced() || rescan.isWaiting();
+        if (postponed != null) {
+            return postponed.commitEnded.isDone()
+                    || context.scheduler.hasPassed(MAX_POSTPONEMENT, postponed.sinceNanos);
+        }
         return rereadWanted || (work && context.scheduler.hasPassed(SYNC_INTERVAL, syncedNanos));
     }
 
