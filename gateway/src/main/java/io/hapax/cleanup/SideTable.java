@@ -3,13 +3,13 @@ package io.hapax.cleanup;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.api.StoppedException;
+import io.hapax.clickhouse.TemporarySession;
 import io.hapax.rows.Keys;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.SqlIdentifiers;
 import io.hapax.store.server.TableInfo;
-import io.hapax.store.table.StagingTable;
 import io.hapax.types.Column;
 import io.hapax.types.ColumnType;
 import java.io.IOException;
@@ -74,7 +74,7 @@ public final class SideTable {
                                     side.table().quoted(),
                                     columns.stream().map(SideTable::declaration).collect(joining(", ")),
                                     COMMENT))
-                    .with(StagingTable.ANY_TYPE));
+                    .with(TemporarySession.ANY_COLUMN));
         }
         if (!exists(side)) {
             throw new StoppedException(
@@ -86,7 +86,7 @@ public final class SideTable {
                 side.execute(side.server()
                         .ddl("ALTER TABLE " + side.table().quoted() + " ADD COLUMN IF NOT EXISTS "
                                 + declaration(column))
-                        .with(StagingTable.ANY_TYPE));
+                        .with(TemporarySession.ANY_COLUMN));
             } else if (!column.type().equals(types.get(column.name()))) {
                 throw new StoppedException(
                         "The column '%s' has changed its type since %s was made; rename or drop that table"

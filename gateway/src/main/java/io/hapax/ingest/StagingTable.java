@@ -7,6 +7,7 @@ import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
+import io.hapax.clickhouse.TemporarySession;
 import io.hapax.rows.InsertFormat;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
@@ -17,18 +18,14 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.channels.Channels;
-import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.OptionalLong;
-import java.util.UUID;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * A temporary copy of a table's structure, in which ClickHouse parses rows and computes their defaults. It lives in a
@@ -36,18 +33,8 @@ import org.slf4j.LoggerFactory;
  * thread.
  */
 final class StagingTable implements Closeable {
-    private static final Logger LOG = LoggerFactory.getLogger(StagingTable.class);
     private static final Pattern TEMPORARY_NAME =
             Pattern.compile("_temporary_and_external_tables\\.\\S+( \\([0-9a-f-]{36}\\))?");
-    private static final Duration TIMEOUT = Duration.ofMinutes(10);
-
-    /** The real table exists, so its columns need none of these checks. */
-    private static final Map<String, String> ANY_COLUMN = Map.of(
-            "allow_suspicious_low_cardinality_types", "1",
-            "allow_suspicious_fixed_string_types", "1",
-            "allow_suspicious_variant_types", "1",
-            "allow_suspicious_codecs", "1",
-            "enable_time_time64_type", "1");
 
     private static final Map<String, String> ALL_ROWS_IN_ORDER = Map.of(
             "async_insert", "0",
@@ -59,12 +46,13 @@ final class StagingTable implements Closeable {
 
     private final ClickHouse clickHouse;
     private final TableName like;
-    private final String session;
+    private final TemporarySession session;
     private final String table;
     private final boolean inMemory;
     private @Nullable Reply reading;
 
-    private StagingTable(ClickHouse clickHouse, TableName like, String session, String table, boolean inMemory) {
+    private StagingTable(
+            ClickHouse clickHouse, TableName like, TemporarySession session, String table, boolean inMemory) {
         this.clickHouse = clickHouse;
         this.like = like;
         this.session = session;
@@ -76,7 +64,7 @@ final class StagingTable implements Closeable {
     static StagingTable like(ClickHouse clickHouse, Insert insert, TableSchema schema, boolean small)
             throws IOException {
         TableName like = insert.sink().table();
-        var staging = new StagingTable(clickHouse, like, "hapax-staging-" + UUID.randomUUID(), "_hapax_staging", small);
+        var staging = new StagingTable(clickHouse, like, new TemporarySession(clickHouse), "_hapax_staging", small);
         staging.create(insert.isUpsert() ? "(" + Insert.structure(schema.columns()) + ")" : "AS " + like.quoted());
         return staging;
     }
@@ -117,17 +105,16 @@ final class StagingTable implements Closeable {
     }
 
     private void create(String structure) throws IOException {
-        String sql = "CREATE TEMPORARY TABLE " + table + " " + structure + " ENGINE = ";
+        String sql = table + " " + structure + " ENGINE = ";
         Ingest.asService(() -> {
             try {
-                return clickHouse.text(
-                        inSession(sql + (inMemory ? "Memory" : "StripeLog")).with(ANY_COLUMN));
+                return session.createTable(sql + (inMemory ? "Memory" : "StripeLog"));
             } catch (ClickHouseException e) {
                 // StripeLog cannot hold a JSON or Dynamic column, and needs a grant of its own.
                 if (inMemory || !e.is(ErrorCode.ILLEGAL_COLUMN, ErrorCode.ACCESS_DENIED)) {
                     throw e;
                 }
-                return clickHouse.text(inSession(sql + "Memory").with(ANY_COLUMN));
+                return session.createTable(sql + "Memory");
             }
         });
     }
@@ -177,22 +164,15 @@ final class StagingTable implements Closeable {
     }
 
     private Request inSession(String sql) {
-        return Request.of(sql)
-                .with("session_id", session)
-                .with("session_timeout", "60")
-                .timeout(TIMEOUT);
+        return session.bind(Request.of(sql));
     }
 
     @Override
     public void close() {
         if (reading != null) {
             reading.close();
-            return;
-        }
-        try {
-            clickHouse.text(inSession("SELECT 1").with("close_session", "1").timeout(Duration.ofSeconds(5)));
-        } catch (IOException e) {
-            LOG.debug("Left the session {} to expire: {}", session, e.getMessage());
+        } else {
+            session.close();
         }
     }
 }
