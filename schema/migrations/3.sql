@@ -23,3 +23,19 @@ ENGINE = ReplacingMergeTree
 PARTITION BY (database, table)
 ORDER BY (key_columns, key_types, key)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;
+
+-- What each gateway did for each table in each five seconds, for the console's charts.
+CREATE TABLE IF NOT EXISTS hapax.history
+(
+    database       LowCardinality(String),
+    table          LowCardinality(String),
+    time           DateTime('UTC') CODEC(Delta, ZSTD),
+    received       UInt64 CODEC(T64, ZSTD),
+    duplicates     UInt64 CODEC(T64, ZSTD),
+    failed_inserts UInt64 CODEC(T64, ZSTD)
+)
+ENGINE = MergeTree
+PARTITION BY toDate(time)
+ORDER BY (toStartOfHour(time), database, table, time)
+TTL time + INTERVAL 7 DAY
+SETTINGS ttl_only_drop_parts = 1;

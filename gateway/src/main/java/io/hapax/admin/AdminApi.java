@@ -32,11 +32,6 @@ public final class AdminApi implements Handler<HttpServerRequest> {
     private static final Logger LOG = LoggerFactory.getLogger(AdminApi.class);
     private static final int MAX_BODY_BYTES = 4 << 20;
 
-    /** Allows only the page's own scripts and styles, and forbids building markup from strings and framing the page. */
-    private static final String CONTENT_SECURITY_POLICY = "default-src 'none'; script-src 'self'; style-src 'self';"
-            + " img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none';"
-            + " require-trusted-types-for 'script'";
-
     private final Router router;
 
     public AdminApi(
@@ -67,13 +62,12 @@ public final class AdminApi implements Handler<HttpServerRequest> {
                 action -> context -> workers.execute(
                         () -> send(context, run(action, new AdminCall(context, clickHouse, logins, tables)))));
 
-        var history = new History(tables);
-        vertx.setPeriodic(History.INTERVAL.toMillis(), timer -> history.sample());
-        history.addTo(routes);
         PageCalls.addTo(routes);
         KeyCalls.addTo(routes);
         new HealthCalls(tables, meters).addTo(routes);
         new TableCalls(tables).addTo(routes);
+        new CatalogCalls(tables).addTo(routes);
+        new HistoryCalls(tables).addTo(routes);
         new MaintenanceCalls(tables).addTo(routes);
 
         var forwarding = new Forwarding(tables, sources);
@@ -81,6 +75,7 @@ public final class AdminApi implements Handler<HttpServerRequest> {
         Routes atOwner = routes.around(forwarding::toOwnerOfPrimaryKeyTable);
         new CleanupCalls(tables).addTo(routes.around(forwarding::toOwnerOfTable));
         var readers = new Readers(tables);
+        new RowCalls(readers).addTo(routes);
         new LookupCalls(readers).addTo(atOwner);
         new ChangelogCalls(readers).addTo(atOwner);
         new FunctionCalls(tables, readers, new KeyCasts(clickHouse)).addTo(atOwner);
@@ -164,7 +159,7 @@ public final class AdminApi implements Handler<HttpServerRequest> {
                 .putHeader(HttpHeaders.CONTENT_TYPE, response.contentType())
                 .putHeader(HttpHeaders.CACHE_CONTROL, "no-store")
                 .putHeader("X-Content-Type-Options", "nosniff")
-                .putHeader("Content-Security-Policy", CONTENT_SECURITY_POLICY)
+                .putHeader("Content-Security-Policy", PageCalls.CONTENT_SECURITY_POLICY)
                 .putHeader("Cross-Origin-Opener-Policy", "same-origin")
                 .putHeader("Cross-Origin-Resource-Policy", "same-origin")
                 .end(response.body());

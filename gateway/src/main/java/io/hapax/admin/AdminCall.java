@@ -7,6 +7,7 @@ import com.fasterxml.jackson.databind.JsonMappingException;
 import com.fasterxml.jackson.databind.exc.InvalidFormatException;
 import com.fasterxml.jackson.databind.exc.UnrecognizedPropertyException;
 import io.hapax.api.DedupTable;
+import io.hapax.api.GuardStatus;
 import io.hapax.auth.Logins;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.sql.TableName;
@@ -17,8 +18,12 @@ import io.vertx.core.http.HttpServerRequest;
 import io.vertx.ext.web.RoutingContext;
 import java.io.IOException;
 import java.net.URLDecoder;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Locale;
+import java.util.Objects;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** One admin request. Check the caller's grants before looking up its table, or errors would reveal which tables exist. */
@@ -42,7 +47,15 @@ record AdminCall(RoutingContext context, ClickHouse clickHouse, Logins logins, T
 
     /** Whether the call is only to be checked. */
     boolean isDryRun() throws AdminException {
-        return number("dryRun", 0, 0, 1) == 1;
+        return flag("dryRun");
+    }
+
+    boolean flag(String name) throws AdminException {
+        String text = Objects.requireNonNullElse(queryParam(name), "false");
+        if (!text.matches("true|false|1|0")) {
+            throw new AdminException(400, "Parameter '" + name + "' must be true or false");
+        }
+        return text.matches("true|1");
     }
 
     long number(String name, long byDefault, long min, long max) throws AdminException {
@@ -62,6 +75,22 @@ record AdminCall(RoutingContext context, ClickHouse clickHouse, Logins logins, T
     /** The guard of the table in the path, which may be a primary-key table. */
     DedupTable guard() throws IOException {
         return tables.find(table()).orElseThrow(this::notGuarded);
+    }
+
+    /** The guards of the tables on which the caller has SHOW TABLES. */
+    List<DedupTable> visibleGuards() throws IOException {
+        AdminCaller caller = caller();
+        Set<TableName> listed = caller.visibleTables();
+        var visible = new ArrayList<DedupTable>();
+        for (DedupTable guard : tables.all()) {
+            // ClickHouse does not list a table that has been dropped, whose guard is then not ready.
+            if (listed.contains(guard.table())
+                    || (guard.status().state() != GuardStatus.State.READY
+                            && caller.holds("SHOW TABLES", guard.table()))) {
+                visible.add(guard);
+            }
+        }
+        return visible;
     }
 
     AdminException notGuarded() {

@@ -9,6 +9,7 @@ import io.vertx.core.json.JsonArray;
 import java.io.IOException;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** The ClickHouse account behind a call. ClickHouse alone decides what it may do. */
 record AdminCaller(ClickHouse clickHouse, Credentials account) {
@@ -18,6 +19,10 @@ record AdminCaller(ClickHouse clickHouse, Credentials account) {
 
     String query(Request request) throws IOException {
         return clickHouse.text(request.as(account).header("X-ClickHouse-Format", "JSONCompactEachRow"));
+    }
+
+    Stream<JsonArray> rows(String sql) throws IOException {
+        return query(sql).lines().map(JsonArray::new);
     }
 
     boolean holds(String privilege, TableName table) throws IOException {
@@ -40,9 +45,7 @@ record AdminCaller(ClickHouse clickHouse, Credentials account) {
 
     /** The tables that exist and that the account may know of. */
     Set<TableName> visibleTables() throws IOException {
-        return query("SELECT database, name FROM system.tables")
-                .lines()
-                .map(JsonArray::new)
+        return rows("SELECT database, name FROM system.tables")
                 .map(row -> new TableName(row.getString(0), row.getString(1)))
                 .collect(Collectors.toSet());
     }

@@ -23,7 +23,6 @@ import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
@@ -92,9 +91,7 @@ final class CleanupCalls {
     }
 
     private DuplicateReport dryRun(AdminCall call, List<String> key) throws IOException {
-        if (key.isEmpty() || Set.copyOf(key).size() < key.size()) {
-            throw new AdminException(400, "Field 'key' must list one or more different columns");
-        }
+        TableCalls.checkKey(key);
         try {
             return DuplicateReport.of(
                     call.table(), tables.diagnostics().inspect(call.table(), key), call.caller()::query);

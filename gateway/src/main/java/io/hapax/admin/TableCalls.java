@@ -19,12 +19,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Lists, inspects, guards and releases tables. */
 record TableCalls(Tables tables) {
-    private static final String EXAMPLE = "{\"key\": [\"metric_id\"]}";
+    static final String EXAMPLE = "{\"key\": [\"metric_id\"]}";
 
     /** How long guarding waits for the table to be read, before it answers 202. */
     private static final Duration GUARD_TIMEOUT = Duration.ofSeconds(15);
@@ -42,12 +41,7 @@ record TableCalls(Tables tables) {
             @Nullable Boolean rekey) {
 
         GuardOptions applyTo(GuardOptions current) throws AdminException {
-            List<String> columns = key == null
-                    ? current.key()
-                    : key.stream().filter(Objects::nonNull).distinct().toList();
-            if (columns.isEmpty() || (key != null && columns.size() < key.size())) {
-                throw new AdminException(400, "Field 'key' must list one or more different columns, as in " + EXAMPLE);
-            }
+            List<String> columns = checkKey(key == null ? current.key() : key);
             if (!current.key().isEmpty() && !columns.equals(current.key()) && !Boolean.TRUE.equals(rekey)) {
                 throw new AdminException(
                         409,
@@ -79,6 +73,15 @@ record TableCalls(Tables tables) {
         }
     }
 
+    static List<String> checkKey(@Nullable List<? extends @Nullable String> key) throws AdminException {
+        if (key == null
+                || key.isEmpty()
+                || key.stream().filter(Objects::nonNull).distinct().count() < key.size()) {
+            throw new AdminException(400, "Field 'key' must list one or more different columns, as in " + EXAMPLE);
+        }
+        return List.copyOf(key);
+    }
+
     void addTo(Routes routes) {
         routes.get("/admin/tables", this::list);
         routes.get("/admin/tables/:table", this::inspect);
@@ -87,13 +90,9 @@ record TableCalls(Tables tables) {
     }
 
     private Response list(AdminCall call) throws IOException {
-        AdminCaller caller = call.caller();
-        Set<TableName> visible = caller.visibleTables();
         var listed = new ArrayList<TableResponse>();
-        for (DedupTable guard : tables.all()) {
-            if (visible.contains(guard.table()) || caller.holds("SHOW TABLES", guard.table())) {
-                listed.add(TableResponse.of(tables, guard));
-            }
+        for (DedupTable guard : call.visibleGuards()) {
+            listed.add(TableResponse.of(call, guard));
         }
         return Response.ok(Map.of("tables", listed));
     }
@@ -102,7 +101,7 @@ record TableCalls(Tables tables) {
         call.caller().require("SHOW TABLES", call.table());
         DedupTable guard = call.guard();
         guard.refresh(REFRESH_TIMEOUT);
-        return Response.ok(TableResponse.of(tables, guard));
+        return Response.ok(TableResponse.of(call, guard));
     }
 
     private Response guard(AdminCall call) throws IOException {
@@ -115,7 +114,7 @@ record TableCalls(Tables tables) {
         }
         DedupTable guard = call.guard();
         guard.refresh(GUARD_TIMEOUT);
-        TableResponse response = TableResponse.of(tables, guard);
+        TableResponse response = TableResponse.of(call, guard);
         return Response.json(statusOf(response.state()), response);
     }
 

@@ -7,13 +7,17 @@ import io.hapax.api.DedupTable;
 import io.hapax.api.Doubt;
 import io.hapax.api.GuardOptions;
 import io.hapax.api.GuardStatus;
-import io.hapax.api.UnavailableException;
+import io.hapax.api.InsertFailures;
 import io.hapax.cluster.Lease;
 import io.hapax.cluster.Peers;
+import io.hapax.sql.TableName;
 import io.hapax.tables.Tables;
+import java.io.IOException;
 import java.net.URI;
 import java.time.Instant;
 import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -36,6 +40,7 @@ record TableResponse(
         int unfinishedCommits,
         List<DoubtView> doubts,
         List<String> attention,
+        @Nullable FailuresResponse failures,
         GuardStatus.Activity activity,
         AuditTrail.@Nullable Status audit) {
 
@@ -76,9 +81,35 @@ record TableResponse(
         }
     }
 
-    static TableResponse of(Tables tables, DedupTable guard) throws UnavailableException {
+    /** @param message the last error, or only its name */
+    record FailuresResponse(long inserts, boolean all, String since, String message) {
+        private static final Pattern ERROR_NAME = Pattern.compile("\\(([A-Z_]+)\\)(?: \\(version .*)?\\s*$");
+
+        /** An error may quote any client's rows, so only the table's administrators see all of it. */
+        static FailuresResponse of(InsertFailures.Recent recent, AdminCaller caller, TableName table)
+                throws IOException {
+            Matcher name = ERROR_NAME.matcher(recent.message());
+            String message = caller.holds("SELECT, ALTER TABLE", table)
+                    ? recent.message()
+                    : (name.find() ? name.group(1) + ". " : "")
+                            + "Seeing the whole error takes SELECT and ALTER TABLE.";
+            return new FailuresResponse(
+                    recent.inserts(),
+                    recent.all(),
+                    Instant.ofEpochMilli(recent.since()).toString(),
+                    message);
+        }
+    }
+
+    static TableResponse of(AdminCall call, DedupTable guard) throws IOException {
+        Tables tables = call.tables();
         GuardStatus status = guard.status();
         GuardStatus.Contents contents = status.contents();
+        // A gateway takes inserts for a Distributed table even if it owns no shard, and then no owner knows of its
+        // failures.
+        InsertFailures.Recent failures = status.failures() != null
+                ? status.failures()
+                : tables.failuresOf(guard.table()).map(InsertFailures::recent).orElse(null);
         return new TableResponse(
                 guard.table().toString(),
                 AdminApi.pathOf(guard.table()),
@@ -95,6 +126,7 @@ record TableResponse(
                 contents.unfinishedCommits(),
                 contents.doubts().stream().map(DoubtView::of).toList(),
                 contents.attention(),
+                failures == null ? null : FailuresResponse.of(failures, call.caller(), guard.table()),
                 status.activity(),
                 status.audit());
     }

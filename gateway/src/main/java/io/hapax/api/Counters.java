@@ -1,5 +1,6 @@
 package io.hapax.api;
 
+import java.time.InstantSource;
 import java.util.concurrent.atomic.LongAdder;
 
 /** What a guard has done since the gateway started. Thread-safe. */
@@ -12,6 +13,7 @@ public final class Counters {
     public final LongAdder fences = new LongAdder();
     public final LongAdder catchUps = new LongAdder();
     public final LongAdder rebuilds = new LongAdder();
+    public final InsertFailures failures = new InsertFailures(InstantSource.system());
 
     public void add(InsertResult result) {
         received.add(result.received());
@@ -26,6 +28,7 @@ public final class Counters {
                 written.sum(),
                 duplicates.sum(),
                 removed.sum(),
+                failures.total(),
                 queuedBytes.sum(),
                 fences.sum(),
                 catchUps.sum(),

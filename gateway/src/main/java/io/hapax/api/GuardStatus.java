@@ -8,6 +8,7 @@ import org.jspecify.annotations.Nullable;
  * A guard, as an operator sees it.
  *
  * @param message why inserts are not being served
+ * @param failures null unless inserts have failed of late
  * @param audit null without one
  */
 public record GuardStatus(
@@ -16,6 +17,7 @@ public record GuardStatus(
         @Nullable Progress progress,
         Contents contents,
         Activity activity,
+        InsertFailures.@Nullable Recent failures,
         AuditTrail.@Nullable Status audit) {
 
     private static final List<State> SEVERITY =
@@ -23,13 +25,13 @@ public record GuardStatus(
 
     /** A status without figures. */
     public static GuardStatus of(State state, @Nullable String message) {
-        return new GuardStatus(state, message, null, Contents.NONE, new Counters().snapshot(), null);
+        return new GuardStatus(state, message, null, Contents.NONE, new Counters().snapshot(), null, null);
     }
 
     /** This status, with the name of a shard before its message. */
     public GuardStatus forShard(String shard) {
         return new GuardStatus(
-                state, message == null ? null : shard + ": " + message, progress, contents, activity, audit);
+                state, message == null ? null : shard + ": " + message, progress, contents, activity, failures, audit);
     }
 
     /** Combines two shards: the worse state, and the sums of the figures. */
@@ -41,6 +43,7 @@ public record GuardStatus(
                 worse.progress,
                 contents.plus(other.contents),
                 activity.plus(other.activity),
+                failures == null ? other.failures : failures,
                 audit);
     }
 
@@ -101,6 +104,7 @@ public record GuardStatus(
             long written,
             long duplicates,
             long removed,
+            long failedInserts,
             long queuedBytes,
             long fences,
             long catchUps,
@@ -112,6 +116,7 @@ public record GuardStatus(
                     written + other.written,
                     duplicates + other.duplicates,
                     removed + other.removed,
+                    failedInserts + other.failedInserts,
                     queuedBytes + other.queuedBytes,
                     fences + other.fences,
                     catchUps + other.catchUps,

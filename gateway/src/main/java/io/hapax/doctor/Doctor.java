@@ -20,6 +20,9 @@ public final class Doctor {
     /** A table that someone means to guard, and the columns of its key. */
     public record Candidate(TableName table, List<String> key) {}
 
+    /** The findings on one table, which is not guardable if it, its key or the server is unsupported. */
+    public record TableFindings(boolean guardable, List<Finding> findings) {}
+
     /** Adds its findings to the list. */
     private interface Check {
         void run() throws IOException;
@@ -31,7 +34,13 @@ public final class Doctor {
     private final List<Finding> findings = new ArrayList<>();
     private final Set<TableName> written = new LinkedHashSet<>();
 
-    private Doctor(ClickHouse http, Catalog catalog) {
+    /** False to leave out the tables that have nothing to do with the candidate. */
+    private final boolean allTables;
+
+    private boolean guardable;
+
+    private Doctor(ClickHouse http, Catalog catalog, boolean allTables) {
+        this.allTables = allTables;
         server = new ExaminedServer(http);
         diagnostics = new Diagnostics(http, catalog);
         grants = new GrantChecks(server);
@@ -45,9 +54,17 @@ public final class Doctor {
      */
     public static List<Finding> examine(
             ClickHouse http, Catalog catalog, boolean replicated, Optional<Candidate> candidate) throws IOException {
-        var doctor = new Doctor(http, catalog);
+        var doctor = new Doctor(http, catalog, true);
         doctor.run(replicated, candidate);
         return List.copyOf(doctor.findings);
+    }
+
+    /** As {@link #examine}, but the findings name no table other than the candidate, its views and their targets. */
+    public static TableFindings examineTable(ClickHouse http, Catalog catalog, boolean replicated, Candidate candidate)
+            throws IOException {
+        var doctor = new Doctor(http, catalog, false);
+        doctor.run(replicated, Optional.of(candidate));
+        return new TableFindings(doctor.guardable, List.copyOf(doctor.findings));
     }
 
     private void run(boolean replicated, Optional<Candidate> candidate) throws IOException {
@@ -63,7 +80,7 @@ public final class Doctor {
         check("the clock", () -> findings.add(basics.clock()));
         check("grants", () -> findings.add(grants.gateway()));
         check("the guarded tables", () -> checkTableGrants(replicated, candidate));
-        var tables = new TableChecks(server, written);
+        var tables = new TableChecks(server, written, allTables);
         check("row policies", () -> findings.addAll(tables.rowPolicies()));
         check("async_insert", () -> tables.asyncInserts().ifPresent(findings::add));
         check("deduplication windows", () -> tables.deduplicationWindows().ifPresent(findings::add));
@@ -89,7 +106,7 @@ public final class Doctor {
     }
 
     private void checkTableGrants(boolean replicated, Optional<Candidate> candidate) throws IOException {
-        var roots = new ArrayList<>(guardedTables());
+        var roots = new ArrayList<>(allTables ? guardedTables() : List.of());
         candidate.ifPresent(wanted -> roots.add(wanted.table()));
         List<TableName> withViews =
                 server.tables("SELECT database, name FROM system.tables WHERE notEmpty(dependencies_table)");
@@ -134,6 +151,7 @@ public final class Doctor {
         } catch (IOException failure) {
             return List.of(Finding.warning("Could not check table " + table + ": " + failure.getMessage()));
         }
+        guardable = true;
         var found = new ArrayList<Finding>();
         found.add(Finding.ok("Table " + table + " can be guarded on " + String.join(", ", candidate.key()) + "."));
         for (Diagnostics.View view : report.views()) {

@@ -12,8 +12,9 @@ import java.util.stream.Stream;
  * Finds row policies and table settings that affect a guard, among the tables that the account sees.
  *
  * @param written the guarded tables and their views' targets, with those of a table that is to be guarded
+ * @param allTables false to report only on the written ones
  */
-record TableChecks(ExaminedServer server, Set<TableName> written) {
+record TableChecks(ExaminedServer server, Set<TableName> written, boolean allTables) {
     private static final String WINDOW = "non_replicated_deduplication_window";
     private static final String BLOCK_NUMBERS = "enable_block_number_column";
 
@@ -31,7 +32,7 @@ record TableChecks(ExaminedServer server, Set<TableName> written) {
         if (unchecked.isPresent()) {
             return List.of(unchecked.get());
         }
-        List<TableName> policed = server.tables(HIDDEN_ROWS);
+        List<TableName> policed = reported(server.tables(HIDDEN_ROWS));
         if (policed.isEmpty()) {
             return List.of(Finding.ok("No row policy hides rows from the account."));
         }
@@ -91,6 +92,10 @@ record TableChecks(ExaminedServer server, Set<TableName> written) {
                 .ifAny(resets(BLOCK_NUMBERS, condition));
     }
 
+    private List<TableName> reported(List<TableName> tables) {
+        return tables.stream().filter(table -> allTables || isWritten(table)).toList();
+    }
+
     /** An empty name stands for a whole database. */
     private boolean isWritten(TableName table) {
         return table.database().equals("hapax")
@@ -109,7 +114,7 @@ record TableChecks(ExaminedServer server, Set<TableName> written) {
     }
 
     private List<String> resets(String setting, String condition) throws IOException {
-        return tablesWhere(condition + " AND database != 'hapax'").stream()
+        return reported(tablesWhere(condition + " AND database != 'hapax'")).stream()
                 .map(table -> "ALTER TABLE " + table.quoted() + " RESET SETTING " + setting + ";")
                 .toList();
     }

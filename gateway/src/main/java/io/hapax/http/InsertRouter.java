@@ -3,6 +3,7 @@ package io.hapax.http;
 import io.hapax.api.DedupTable;
 import io.hapax.api.GuardException;
 import io.hapax.api.GuardStatus;
+import io.hapax.api.InsertFailures;
 import io.hapax.auth.Accounts;
 import io.hapax.auth.Caller;
 import io.hapax.auth.ClientContext;
@@ -76,7 +77,22 @@ record InsertRouter(
             throw ErrorCode.READONLY.because("an insert needs the method POST");
         }
         locks.lockQueryId(request.exchange(), caller.account());
-        new GuardedInsert(accounts, ingest, request, insert, context, guard, route.primaryKey(), shardTable).run();
+        runTracked(
+                new GuardedInsert(accounts, ingest, request, insert, context, guard, route.primaryKey(), shardTable));
+    }
+
+    /** Records how the insert ends, for the table's status. A client that lacks the grant says nothing about the table. */
+    private void runTracked(GuardedInsert insert) throws IOException {
+        Optional<InsertFailures> failures = tables.failuresOf(insert.guard().table());
+        try {
+            insert.run();
+            failures.ifPresent(InsertFailures::succeeded);
+        } catch (IOException failure) {
+            if (!(failure instanceof ClickHouseException refusal && refusal.is(ErrorCode.ACCESS_DENIED))) {
+                failures.ifPresent(recent -> recent.failed(String.valueOf(failure.getMessage())));
+            }
+            throw failure;
+        }
     }
 
     /**

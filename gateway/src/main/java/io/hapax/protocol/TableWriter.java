@@ -6,6 +6,7 @@ import io.hapax.api.GuardException;
 import io.hapax.api.GuardFutures;
 import io.hapax.api.GuardOptions;
 import io.hapax.api.GuardStatus;
+import io.hapax.api.InsertFailures;
 import io.hapax.api.InsertResult;
 import io.hapax.api.Role;
 import io.hapax.api.UnavailableException;
@@ -221,7 +222,13 @@ public abstract class TableWriter<S extends TableState> implements DedupTable, A
                 status.progress(),
                 lastServed().map(last -> last.state().contents()).orElse(GuardStatus.Contents.NONE),
                 context.counters.snapshot(),
+                context.counters.failures.recent(),
                 auditStatus());
+    }
+
+    /** For the front end, which alone sees every way in which an insert can fail. */
+    public final InsertFailures failures() {
+        return context.counters.failures;
     }
 
     /** Lets the commits in flight end, saves a checkpoint and gives the table up. */

@@ -63,6 +63,7 @@ final class GuardMeters implements AutoCloseable {
         activity("rows.written", "Rows stored", Activity::written);
         activity("rows.duplicate", "Rows whose key was known", Activity::duplicates);
         activity("rows.removed", "Rows refused because a view may still count their deleted row", Activity::removed);
+        activity("inserts.failed", "HTTP inserts that ended in an error", Activity::failedInserts);
         activity("recoveries", "Fences: one for each take-over, and one after each unknown outcome", Activity::fences);
         activity("catch.ups", "Reads of the table's new parts", Activity::catchUps);
         activity("rebuilds", "Rescans of the whole table", Activity::rebuilds);

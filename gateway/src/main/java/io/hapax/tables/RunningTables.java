@@ -10,6 +10,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
 
 /**
  * The guarded tables that are running, and the inserts in progress into unguarded tables. A new guard starts only after those
@@ -26,6 +27,13 @@ final class RunningTables {
     private volatile Set<TableName> enforced = Set.of();
 
     private volatile long lastNewGuardNanos = System.nanoTime();
+
+    private final Consumer<GuardedTable> onAdd;
+
+    /** @param onAdd must not block */
+    RunningTables(Consumer<GuardedTable> onAdd) {
+        this.onAdd = onAdd;
+    }
 
     Duration timeSinceNewGuard() {
         return Duration.ofNanos(System.nanoTime() - lastNewGuardNanos);
@@ -53,6 +61,7 @@ final class RunningTables {
             lastNewGuardNanos = System.nanoTime();
         }
         index();
+        onAdd.accept(table);
         var unused = CompletableFuture.allOf(unguardedInserts.stream()
                         .filter(insert -> table.names().anyMatch(insert.table::equals))
                         .map(UnguardedInsert::ended)

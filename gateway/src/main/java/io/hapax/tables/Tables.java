@@ -2,6 +2,7 @@ package io.hapax.tables;
 
 import io.hapax.api.DedupTable;
 import io.hapax.api.GuardOptions;
+import io.hapax.api.InsertFailures;
 import io.hapax.api.StoppedException;
 import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouse;
@@ -17,6 +18,7 @@ import io.hapax.store.server.ReplicaSet;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.TableInfo;
 import io.hapax.store.state.GuardSpec;
+import io.hapax.store.state.HistoryTable;
 import io.hapax.store.state.SourceRows;
 import io.hapax.store.table.TtlRules;
 import io.hapax.store.table.Volatility;
@@ -60,16 +62,20 @@ public final class Tables implements AutoCloseable {
 
     private final Scheduler scheduler = new ThreadScheduler();
     private final TtlCache<ReplicaSet, Volatility> volatility = new TtlCache<>(Duration.ofSeconds(10));
-    private final RunningTables running = new RunningTables();
+    private final RunningTables running;
     private final PrimaryKeyTables primaryKeyTables = new PrimaryKeyTables(this, scheduler);
     private final ReplicaSet home;
     private final Peers peers;
     private final TableRegistry registry;
     private final HomePoller poller;
+    private final TrafficRecorder traffic;
 
     /** @param http is pointed at another replica when its current one fails */
     public Tables(Vertx vertx, ClickHouse http, Catalog catalog, MeterRegistry meters, Options options) {
         this.home = new ReplicaSet(http, catalog, options.replicas, scheduler);
+        this.traffic = new TrafficRecorder(
+                new HistoryTable(home.shared), () -> problem().isEmpty(), this::isRunning);
+        this.running = new RunningTables(traffic::track);
         this.peers = new Peers(vertx, scheduler, this::isUpToDate);
         var factory = new TableFactory(home, peers, meters, options, scheduler);
         this.registry = new TableRegistry(home, running, peers, factory, scheduler);
@@ -86,6 +92,11 @@ public final class Tables implements AutoCloseable {
      */
     public void start(Peers.Address address) throws StoppedException {
         poller.start(address);
+        traffic.start(scheduler);
+    }
+
+    private boolean isRunning(GuardedTable table) {
+        return running.find(table.name()).filter(table::equals).isPresent();
     }
 
     private boolean isUpToDate() {
@@ -221,6 +232,11 @@ public final class Tables implements AutoCloseable {
                 .toList();
     }
 
+    /** Where this gateway records how the table's inserts end. The status of the table's first writer carries it. */
+    public Optional<InsertFailures> failuresOf(TableName name) {
+        return running.find(name).map(table -> table.writers().get(0).failures());
+    }
+
     /** Why the last poll of ClickHouse failed. */
     public Optional<String> problem() {
         return poller.problem();
@@ -267,7 +283,8 @@ public final class Tables implements AutoCloseable {
         return released;
     }
 
-    ServerConnection connected() throws UnavailableException {
+    /** The gateway's own connection to the {@code --clickhouse} server. */
+    public ServerConnection connected() throws UnavailableException {
         loaded();
         return home.shared;
     }
@@ -284,6 +301,7 @@ public final class Tables implements AutoCloseable {
     @Override
     public void close() {
         poller.close();
+        traffic.close();
         registry.close();
         peers.close();
     }

@@ -77,8 +77,9 @@ paths:
     parameters: [{$ref: '#/components/parameters/table'}]
     get:
       operationId: getHistory
-      summary: Counts of the last 15 minutes, every two seconds
+      summary: A table's traffic, summed over all gateways
       description: Needs SHOW TABLES.
+      parameters: [{$ref: '#/components/parameters/range'}]
       responses:
         '200':
           description: Oldest first.
@@ -92,12 +93,141 @@ paths:
                   samples: {type: array, items: {$ref: '#/components/schemas/Sample'}}
         default: {$ref: '#/components/responses/Error'}
 
+  /admin/history:
+    get:
+      operationId: getTotalHistory
+      summary: The traffic of all tables
+      description: Of those on which the account has SHOW TABLES.
+      parameters: [{$ref: '#/components/parameters/range'}]
+      responses:
+        '200':
+          description: Their sum, oldest first, and the total of each table that had any.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [samples, tables]
+                properties:
+                  samples: {type: array, items: {$ref: '#/components/schemas/Sample'}}
+                  tables: {type: array, items: {$ref: '#/components/schemas/Total'}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/catalog:
+    get:
+      operationId: listCatalog
+      summary: List the server's MergeTree and Distributed tables, guarded or not
+      description: Those on which the account has SHOW TABLES.
+      responses:
+        '200':
+          description: The tables.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [tables]
+                properties:
+                  tables: {type: array, items: {$ref: '#/components/schemas/CatalogTable'}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/tables/{table}/columns:
+    parameters: [{$ref: '#/components/parameters/table'}]
+    get:
+      operationId: listColumns
+      summary: List the columns of a table, guarded or not
+      description: Needs SHOW TABLES, and lists those on which the account has SHOW COLUMNS.
+      responses:
+        '200':
+          description: In the table's order.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [columns]
+                properties:
+                  columns: {type: array, items: {$ref: '#/components/schemas/Column'}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/tables/{table}/doctor:
+    parameters: [{$ref: '#/components/parameters/table'}]
+    post:
+      operationId: runDoctor
+      summary: Check the server, the gateway's account, and whether the table can be guarded on a key
+      description: Needs ALTER TABLE. Changes nothing.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [key]
+              properties:
+                key: {type: array, minItems: 1, uniqueItems: true, items: {type: string}}
+      responses:
+        '200':
+          description: The findings, good or bad.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [guardable, findings]
+                properties:
+                  guardable: {type: boolean}
+                  findings: {type: array, items: {$ref: '#/components/schemas/DoctorFinding'}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/tables/{table}/duplicates:
+    parameters: [{$ref: '#/components/parameters/table'}]
+    get:
+      operationId: listDuplicates
+      summary: The latest duplicates in the audit table, each with the stored rows of its key
+      description: Needs SELECT on the table and on its audit table. Answers 409 if the guard has no audit.
+      parameters:
+        - {$ref: '#/components/parameters/limit'}
+        - {name: differing, in: query, description: Only those that differ from a stored row., schema: {type: boolean, default: false}}
+      responses:
+        '200':
+          description: Newest first. Those recorded under an earlier key are left out.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [duplicates]
+                properties:
+                  duplicates: {type: array, items: {$ref: '#/components/schemas/Duplicate'}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/tables/{table}/rows:
+    parameters: [{$ref: '#/components/parameters/table'}]
+    get:
+      operationId: sampleRows
+      summary: Some current rows of a primary-key table
+      description: Needs SELECT.
+      parameters: [{$ref: '#/components/parameters/limit'}]
+      responses:
+        '200':
+          description: In no particular order.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [rows]
+                properties:
+                  rows: {type: array, items: {type: object}}
+        default: {$ref: '#/components/responses/Error'}
+
   /admin/tables/{table}/keys:
     parameters: [{$ref: '#/components/parameters/table'}]
     post:
       operationId: explainKeys
       summary: Tell whether keys are known, and show their rows
-      description: Needs SELECT. Takes 1 to 100 keys.
+      description: Needs SELECT. Takes 1 to 100 keys. A value that its column cannot hold is a 400.
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: '#/components/schemas/Keys'}}}
@@ -441,7 +571,7 @@ paths:
   /admin/:
     get:
       operationId: getPage
-      summary: The status page
+      summary: The console
       security: []
       responses:
         '200':
@@ -452,7 +582,7 @@ paths:
   /admin:
     get:
       operationId: getPageWithoutSlash
-      summary: The status page
+      summary: The console
       security: []
       responses:
         '200':
@@ -464,7 +594,7 @@ paths:
     parameters: [{$ref: '#/components/parameters/file'}]
     get:
       operationId: getPageFile
-      summary: A part of the status page
+      summary: A part of the console
       security: []
       responses:
         '200':
@@ -488,6 +618,12 @@ components:
     id: {name: id, in: path, required: true, description: A doubt's id., schema: {type: string}}
     name: {name: name, in: path, required: true, description: A source's name., schema: {type: string}}
     dryRun: {name: dryRun, in: query, description: 1 only checks the call., schema: {enum: [0, 1]}}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 20}}
+    range:
+      name: range
+      in: query
+      description: Samples are 5 seconds, 30 seconds, 10 minutes or an hour apart.
+      schema: {enum: [15m, 1h, 24h, 7d], default: 15m}
     file: {name: file, in: path, required: true, schema: {type: string}}
 
   responses:
@@ -629,6 +765,7 @@ components:
         unfinishedCommits: {type: integer, description: Requests whose rows the table has taken and a view has not.}
         doubts: {type: array, items: {$ref: '#/components/schemas/Doubt'}}
         activity: {$ref: '#/components/schemas/Activity'}
+        failures: {$ref: '#/components/schemas/Failures'}
         audit: {$ref: '#/components/schemas/Audit'}
         attention: {type: array, items: {type: string}, description: What a person should look into.}
 
@@ -653,11 +790,12 @@ components:
       description: Since the guard started.
       type: object
       additionalProperties: false
-      required: [received, written, duplicates, removed, queuedBytes, fences, catchUps, rebuilds]
+      required: [received, written, duplicates, removed, failedInserts, queuedBytes, fences, catchUps, rebuilds]
       properties:
         received: {type: integer, format: int64}
         written: {type: integer, format: int64}
         duplicates: {type: integer, format: int64}
+        failedInserts: {type: integer, format: int64, description: HTTP inserts that ended in an error.}
         queuedBytes: {type: integer, format: int64, description: Rows that await an answer now.}
         fences: {type: integer, format: int64, description: Take-overs of the table.}
         catchUps: {type: integer, format: int64, description: Reads of the table's changed parts.}
@@ -697,13 +835,76 @@ components:
         how: {enum: [fill, rebuild], description: For a doubt of the kind lacks_rows the default is fill.}
 
     Sample:
+      description: Counts from the start of the range.
       type: object
       additionalProperties: false
-      required: [time, received, duplicates]
+      required: [time, received, duplicates, failedInserts]
       properties:
         time: {type: integer, format: int64, description: Milliseconds since 1970.}
         received: {type: integer, format: int64}
         duplicates: {type: integer, format: int64}
+        failedInserts: {type: integer, format: int64}
+
+    Total:
+      type: object
+      additionalProperties: false
+      required: [path, received, duplicates, failedInserts]
+      properties:
+        path: {type: string}
+        received: {type: integer, format: int64}
+        duplicates: {type: integer, format: int64}
+        failedInserts: {type: integer, format: int64}
+
+    Failures:
+      description: HTTP inserts that failed of late. Shown for 30 minutes after the last, or for one once an insert has succeeded.
+      type: object
+      additionalProperties: false
+      required: [inserts, all, since, message]
+      properties:
+        inserts: {type: integer, format: int64}
+        all: {type: boolean, description: Three or more have failed and none has succeeded since.}
+        since: {type: string, format: date-time}
+        message: {type: string, description: The last error. Without SELECT and ALTER TABLE only its name.}
+
+    CatalogTable:
+      type: object
+      additionalProperties: false
+      required: [table, path, engine]
+      properties:
+        table: {type: string}
+        path: {type: string}
+        engine: {type: string}
+        rows: {type: integer, format: int64, description: Absent for a Distributed table.}
+
+    Column:
+      type: object
+      additionalProperties: false
+      required: [name, type]
+      properties:
+        name: {type: string}
+        type: {type: string}
+        default: {type: string, examples: [DEFAULT now()]}
+        keyProblem: {type: string, description: Why it cannot be part of a key.}
+
+    DoctorFinding:
+      type: object
+      additionalProperties: false
+      required: [severity, text, statements]
+      properties:
+        severity: {enum: [ok, note, warning, error]}
+        text: {type: string}
+        statements: {type: array, items: {type: string}, description: SQL that applies the remedy.}
+
+    Duplicate:
+      type: object
+      additionalProperties: false
+      required: [recordedAt, key, row, differingColumns, stored]
+      properties:
+        recordedAt: {type: string, format: date-time}
+        key: {type: object}
+        row: {type: object}
+        differingColumns: {type: array, items: {type: string}}
+        stored: {type: array, maxItems: 10, items: {type: object}}
 
     Keys:
       type: object

@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assumptions.abort;
 
 import io.hapax.testing.GatewayCalls;
 import java.io.File;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -15,27 +16,31 @@ import java.util.logging.Level;
 import java.util.logging.Logger;
 import java.util.stream.Stream;
 import org.assertj.core.api.Assertions;
+import org.awaitility.core.ThrowingRunnable;
 import org.openqa.selenium.By;
+import org.openqa.selenium.Keys;
+import org.openqa.selenium.WebDriverException;
 import org.openqa.selenium.WebElement;
 import org.openqa.selenium.chrome.ChromeDriver;
 import org.openqa.selenium.chrome.ChromeDriverService;
 import org.openqa.selenium.chrome.ChromeOptions;
+import org.openqa.selenium.interactions.Actions;
 import org.openqa.selenium.logging.LogEntry;
 import org.openqa.selenium.logging.LogType;
 
 /** Headless Chromium. The variables CHROMIUM and CHROMEDRIVER name the programs if they are not on the PATH. */
-final class Browser implements AutoCloseable {
+public final class Browser implements AutoCloseable {
     /** Selenium warns that it has no typed DevTools classes for this browser, which the tests do not use. */
     private static final Logger DEVTOOLS_LOG = Logger.getLogger("org.openqa.selenium.devtools");
 
     final ChromeDriver driver;
 
     /** Skips the test where there is no browser, except in CI. */
-    Browser() {
+    public Browser() {
         Optional<File> chromium = find("CHROMIUM", "chromium");
         Optional<File> chromedriver = find("CHROMEDRIVER", "chromedriver");
         if (chromium.isEmpty() || chromedriver.isEmpty()) {
-            String remedy = "The status page is not tested without Chromium. Install it (apt-get install chromium"
+            String remedy = "The console is not tested without Chromium. Install it (apt-get install chromium"
                     + " chromium-driver), or name the programs in CHROMIUM and CHROMEDRIVER.";
             if (System.getenv("CI") != null) {
                 throw new AssertionError(remedy);
@@ -65,6 +70,7 @@ final class Browser implements AutoCloseable {
                         .withTimeout(GatewayCalls.PATIENCE)
                         .build(),
                 options);
+        resize(1280);
     }
 
     private static Optional<File> find(String variable, String program) {
@@ -79,28 +85,77 @@ final class Browser implements AutoCloseable {
         return driver.findElement(By.cssSelector(selector));
     }
 
+    /** Opens the console at an address such as {@code tables/a.b}, and signs in. */
+    public void signIn(URI gateway, String address, String user, String password) {
+        driver.get("about:blank");
+        driver.get(gateway + "/admin/#/" + address);
+        // The console asks for a login by itself only where ClickHouse wants one.
+        eventually(() -> {
+            driver.findElements(By.id("account")).forEach(WebElement::click);
+            find("#login");
+        });
+        type("user", user);
+        type("password", password + Keys.ENTER);
+    }
+
     /** Waits until the element shows all these texts. */
-    void see(String selector, String... texts) {
+    public void see(String selector, String... texts) {
+        eventually(() -> Assertions.assertThat(find(selector).getText()).contains(texts));
+    }
+
+    /** Clicks the first link, button or label whose text starts so, within the open dialog if there is one. */
+    public void click(String text) {
+        eventually(() -> {
+            Object target = driver.executeScript("""
+                    const scope = document.querySelector('dialog[open]') ?? document.querySelector('main');
+                    const target = [...scope.querySelectorAll('a, button:enabled, label, summary')]
+                      .find((element) => element.textContent.trim().startsWith(arguments[0]));
+                    target?.scrollIntoView({ block: 'center' });
+                    return target;""", text);
+            Assertions.assertThat(target)
+                    .as("'%s' in:%n%s", text, find("body").getText())
+                    .isNotNull();
+            ((WebElement) target).click();
+        });
+    }
+
+    /** Clicks a button that opens a dialog, waits for the texts in it, and presses its main button. */
+    public void confirm(String button, String... consequences) {
+        click(button);
+        see("dialog[open]", consequences);
+        eventually(() -> find("dialog[open] [type=submit]:enabled").click());
+    }
+
+    /** Replaces the text of the field of that name. */
+    public void type(String name, String text) {
+        eventually(() -> driver.findElement(By.name(name)).sendKeys(Keys.chord(Keys.CONTROL, "a"), Keys.DELETE, text));
+    }
+
+    /** Sends keys to whatever has the focus. */
+    void press(CharSequence... keys) {
+        new Actions(driver).sendKeys(keys).perform();
+    }
+
+    void resize(int width) {
+        driver.executeCdpCommand(
+                "Emulation.setDeviceMetricsOverride",
+                Map.of("width", width, "height", 800, "deviceScaleFactor", 1, "mobile", false));
+    }
+
+    private static void eventually(ThrowingRunnable step) {
         await().atMost(GatewayCalls.PATIENCE)
-                .pollInterval(Duration.ofMillis(300))
-                .untilAsserted(
-                        () -> Assertions.assertThat(find(selector).getText()).contains(texts));
+                .pollInSameThread()
+                .pollDelay(Duration.ZERO)
+                .pollInterval(Duration.ofMillis(100))
+                .ignoreExceptionsInstanceOf(WebDriverException.class)
+                .untilAsserted(step);
     }
 
-    /** Types into the form's inputs, in order, and presses its button. */
-    void submit(String form, String... values) {
-        List<WebElement> inputs = driver.findElements(By.cssSelector(form + " input"));
-        for (int i = 0; i < values.length; i++) {
-            inputs.get(i).clear();
-            inputs.get(i).sendKeys(values[i]);
-        }
-        find(form + " button").click();
-    }
-
-    /** What the console has shown since the last call. */
-    List<String> console() {
+    /** What the browser has logged since the last call, other than calls that the gateway refused. */
+    public List<String> errors() {
         return driver.manage().logs().get(LogType.BROWSER).getAll().stream()
                 .map(LogEntry::getMessage)
+                .filter(line -> !line.matches("\\S+/admin/(?!page/).*Failed to load resource.*"))
                 .toList();
     }
 

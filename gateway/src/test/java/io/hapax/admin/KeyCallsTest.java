@@ -8,9 +8,12 @@ import io.hapax.testing.Reply;
 import io.hapax.testing.TestGateway;
 import io.vertx.core.json.JsonObject;
 import java.util.Collections;
+import java.util.function.Function;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class KeyCallsTest {
     private static final TestGateway GATEWAY = TestGateway.shared();
@@ -58,6 +61,37 @@ class KeyCallsTest {
         assertRefused("{\"keys\": " + Collections.nCopies(101, key) + "}", "1 to 100 keys");
         assertRefused("{\"keys\": [{\"n\": 1}]}", "exactly the fields");
         assertRefused("{\"keys\": [" + key.replace("1", "\"one\"") + "]}", "Cannot parse");
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            UInt8                      | 44                  | 300, -212, "300", null, "", " "
+            Nullable(Int8)             | -128                | 128, ""
+            UInt64                     | 0                   | 18446744073709551616, "-"
+            Int256                     | -5                  | null
+            LowCardinality(String)     | ""                  | null
+            Decimal(9, 2)              | 1.50                | 1.501, ""
+            UUID                       | "00000000-0000-0000-0000-000000000000" | null, ""
+            Date                       | "2149-06-06"        | "2200-01-01", "1969-12-31", "2026-02-30", ""
+            Date32                     | "1950-01-01"        | "1950-02-30"
+            DateTime('Asia/Tokyo')     | "2026-01-01 01:00:00" | "2200-01-01 00:00:00", "1960-01-01 00:00:00", 9999999999
+            DateTime64(3, 'UTC')       | "1960-05-06 07:08:09.123" | "2026-04-31 00:00:00", null
+            """, quoteCharacter = '~')
+    void aValueThatItsColumnCannotHoldIsRefusedAndNotTakenForAnotherKey(String type, String stored, String unfit) {
+        String table = GATEWAY.engine().newDatabase() + ".t";
+        GATEWAY.query("CREATE TABLE " + table + " (k " + type + ") ENGINE = MergeTree ORDER BY tuple()");
+        GATEWAY.guard(table, "k");
+        GATEWAY.insert(table, "JSONEachRow", "{\"k\": " + stored + "}").orFail();
+        Function<String, Reply> search =
+                value -> GATEWAY.admin(table + "/keys").post("{\"keys\": [{\"k\": " + value + "}]}");
+
+        assertThat(findings(search.apply(stored).orFail().text())).containsExactly("true 1");
+        for (String value : unfit.split(", ", -1)) {
+            Reply reply = search.apply(value);
+            assertThat(reply.status()).as("%s: %s", value, reply).isEqualTo(400);
+            assertThat(reply.text()).as(value).containsAnyOf("Key column 'k'", "key k");
+        }
+        GATEWAY.release(table);
     }
 
     private static void assertRefused(String body, String cause) {

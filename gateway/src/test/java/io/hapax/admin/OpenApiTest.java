@@ -94,6 +94,12 @@ class OpenApiTest {
         call(200, "GET /admin/tables/{table}/deduplicate", "");
         call(200, "POST /admin/tables/{table}/erase", keys);
         call(200, "GET /admin/tables/{table}/history", "");
+        call(200, "GET /admin/history", "");
+        call(200, "GET /admin/catalog", "");
+        call(200, "GET /admin/tables/{table}/columns", "");
+        call(200, "POST /admin/tables/{table}/doctor", "{\"key\": [\"id\"]}");
+        GATEWAY.insert(table.name, "CSV", "twice\ntwice\n").orFail();
+        call(200, "GET /admin/tables/{table}/duplicates", "");
     }
 
     private void callPrimaryKeyTable() throws IOException {
@@ -104,6 +110,7 @@ class OpenApiTest {
         call(200, "GET /admin/tables/{table}", "");
         call(200, "POST /admin/tables/{table}/lookup", "{\"keys\": [{\"id\": \"a\"}, {\"id\": \"b\"}]}");
         call(200, "GET /admin/tables/{table}/changelog", "");
+        call(200, "GET /admin/tables/{table}/rows", "");
         segments.put("function", "hapax_key");
         call(200, "POST /admin/tables/{table}/functions/{function}", "");
         GATEWAY.query("DROP TABLE " + table);

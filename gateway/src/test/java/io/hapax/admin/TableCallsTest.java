@@ -63,6 +63,32 @@ class TableCallsTest {
     }
 
     @Test
+    void aTableThatRefusesEveryInsertSaysSoAndQuotesRowsOnlyToItsAdministrators() {
+        String table = "access.refusing";
+        ENGINE.query("CREATE TABLE " + table
+                + " (k String, CONSTRAINT short CHECK length(k) < 3) ENGINE = MergeTree ORDER BY k");
+        GATEWAY.guard(table, "k");
+        Http insert = GATEWAY.http().parameter("query", "INSERT INTO " + table + " FORMAT CSV");
+        insert.as(Account.SELECTOR).post("a");
+        assertThat(GATEWAY.status(table).getJsonObject("failures")).isNull();
+
+        for (int i = 0; i < 3; i++) {
+            insert.post("private");
+        }
+
+        JsonObject failures = GATEWAY.status(table).getJsonObject("failures");
+        assertThat(failures.getBoolean("all")).isTrue();
+        assertThat(failures.getString("message")).contains("private");
+        assertThat(GATEWAY.admin(table).as(Account.SELECTOR).get().text())
+                .contains("VIOLATED_CONSTRAINT")
+                .doesNotContain("private");
+        insert.post("a").orFail();
+        assertThat(GATEWAY.status(table).getJsonObject("failures").getBoolean("all"))
+                .isFalse();
+        GATEWAY.release(table);
+    }
+
+    @Test
     void anotherKeyNeedsRekey() {
         String table = ENGINE.newDatabase() + ".events";
         ENGINE.query("CREATE TABLE " + table + " (tenant String, id UInt32) ENGINE = MergeTree ORDER BY tenant");

@@ -25,7 +25,7 @@ public record ReplicatedState(ServerConnection server) {
     private static final Pattern ENGINE = Pattern.compile(" ENGINE = (\\w*MergeTree)(?:\\((\\w+)\\))?");
     private static final String OWN_TABLES = """
             FROM system.tables WHERE database = 'hapax' AND engine NOT LIKE 'Replicated%'
-            AND name IN ('guards', 'owners', 'dictionary', 'checkpoints', 'sources', 'gateways', 'layouts', 'surveys', 'doubts', 'erased')""";
+            AND name IN ('guards', 'owners', 'dictionary', 'checkpoints', 'sources', 'gateways', 'layouts', 'surveys', 'doubts', 'erased', 'history')""";
 
     /** Counts the rows that replacing a table would lose. The other tables only refer to these. */
     private static final Map<String, String> IN_USE = Map.of(

@@ -1,139 +1,151 @@
-import { call, exactNumbers, logIn, logOut, Refusal } from './api.js';
-import { charts } from './charts.js';
-import { badge, html, notice, show } from './dom.js';
-import { facts, finding, linkTo, sourceList, summary, tableList } from './views.js';
+// The console's frame: signing in, navigation, the connection to the gateway, and the page for each address.
+import { html } from 'htm/preact';
+import { render } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
+import { ApiError, call, isLoginRefused, logIn } from './api.js';
+import { urgentProblems } from './attention.js';
+import { count, plainError } from './format.js';
+import { GuardPage } from './guard.js';
+import { AppContext, useAction, useQuery, useRoute } from './hooks.js';
+import { Icon } from './icons.js';
+import { decode, findTable } from './names.js';
+import { OverviewPage } from './overview.js';
+import { NewSourcePage } from './source-form.js';
+import { SourcePage } from './source.js';
+import { SourcesPage } from './sources.js';
+import { TablePage } from './table.js';
+import { TablesPage } from './tables.js';
+import { Button, closeDialog, Failure, Field, Form, Notice, PageHeader, Spinner } from './ui.js';
 
-const REFRESH_MILLIS = 2000;
+const POLL_MILLIS = 2000;
+const TOAST_MILLIS = 6000;
 
-const $ = (selector) => document.querySelector(selector);
-const isLoginRefused = (error) => error instanceof Refusal && [401, 403].includes(error.status);
+const Brand = () => html`<a class="brand" href="#/"><img src="/admin/page/icon.svg" alt="" width="26" height="26" />Hapax</a>`;
 
-let selected;
-let timer;
-
-/** Counts refreshes, so that a slow one cannot paint over a later one, or over the login. */
-let turn = 0;
-
-async function refresh() {
-  clearTimeout(timer);
-  const own = ++turn;
-  try {
-    const [{ tables }, { sources }] = await Promise.all([call('GET', '/admin/tables'), call('GET', '/admin/sources')]);
-    const table = tables.find((any) => linkTo(any) === location.hash) ?? tables[0];
-    const history = table && (await call('GET', `${table.path}/history`));
-    if (own === turn) {
-      paint(tables, sources, table, history);
-    }
-  } catch (error) {
-    if (own === turn && isLoginRefused(error)) {
-      askForLogin();
-    } else if (own === turn) {
-      paintOutage(error);
-    }
-  }
-  if (own === turn && !document.hidden) {
-    timer = setTimeout(refresh, REFRESH_MILLIS);
-  }
-}
-
-function reveal(stale) {
-  $('#login').hidden = true;
-  $('main').hidden = false;
-  $('main').classList.toggle('stale', stale);
-}
-
-function paint(tables, sources, table, history) {
-  reveal(false);
-  show($('#outage'));
-  show($('#summary'), summary(tables, sources));
-  show($('#tables'), tableList(tables, table));
-  show($('#sources'), sourceList(sources));
-  $('#sources-card').hidden = sources.length === 0;
-  $('#detail').hidden = !table;
-  if (table) {
-    show($('#facts'), facts(table));
-    show($('#charts'), charts(history.samples));
-    show($('#key-fields'), table.key.map((column) => html('label', {}, column, html('input', { autocapitalize: 'none' }))));
-    $('#lookup').hidden = Boolean(table.primaryKey);
-  }
-  if (table?.path !== selected?.path) {
-    show($('#lookup .outcome'));
-  }
-  selected = table;
-}
-
-function paintOutage(error) {
-  reveal(true);
-  const reason = error instanceof Refusal ? error.message : 'The gateway does not answer';
-  show($('#summary'), badge('bad', 'No current figures'));
-  show($('#outage'), notice('bad', html('strong', {}, reason), html('p', {}, 'What is shown may be old. The page keeps trying.')));
-}
-
-function askForLogin() {
-  turn++;
-  clearTimeout(timer);
-  logOut();
-  $('main').hidden = true;
-  $('#login').hidden = false;
-  show($('#summary'));
-  show($('#account'), 'Sign in');
-  $('#login input').focus();
-}
-
-/** Runs a form's action, and shows under the form what it returns or why it failed. */
-function onSubmit(form, action) {
-  form.addEventListener('submit', async (event) => {
-    event.preventDefault();
-    const button = form.querySelector('button');
-    const outcome = form.querySelector('.outcome');
-    button.disabled = true;
-    show(outcome);
-    try {
-      show(outcome, await action(Object.fromEntries(new FormData(form))));
-    } catch (error) {
-      show(outcome, notice('bad', error.message));
-    } finally {
-      button.disabled = false;
-    }
+function SignIn({ onSignedIn }) {
+  const [user, setUser] = useState('');
+  const [password, setPassword] = useState('');
+  const { run, busy, error } = useAction(async () => {
+    logIn(user, password);
+    await call('GET', '/admin/tables').catch((failure) => {
+      throw isLoginRefused(failure) ? new Error('That user and password were not accepted.') : failure;
+    });
+    onSignedIn(user);
   });
+  useEffect(() => document.querySelector('[name=user]').focus(), []);
+  return html`
+    <main class="sign-in">
+      <${Brand} />
+      <${Form} id="login" class="card stack" onSubmit=${run}>
+        <div><h1>Sign in</h1><p class="hint">Use your ClickHouse account. You can see and change what its grants allow.</p></div>
+        <${Field} label="User" name="user" autocomplete="username" required value=${user} onInput=${setUser} />
+        <${Field} label="Password" name="password" type="password" autocomplete="current-password" value=${password} onInput=${setPassword} />
+        <${Failure} error=${error} />
+        <${Button} type="submit" kind="primary" busy=${busy}>Sign in<//>
+      <//>
+    </main>`;
 }
 
-onSubmit($('#login'), async ({ user, password }) => {
-  logIn(user, password);
-  try {
-    await call('GET', '/admin/tables');
-  } catch (error) {
-    logOut();
-    throw isLoginRefused(error) ? new Error('That user and password were not accepted.') : error;
+function Page({ route: [section, name, tab], tables, sources }) {
+  const missing = (parent, text) => html`<${PageHeader} title="Not found" parent=${parent}>${text}, or this account cannot see it.<//>`;
+  if (section === 'tables' && name) {
+    const table = findTable(tables, name);
+    return table ? html`<${TablePage} key=${table.path} table=${table} tab=${tab} />` : missing('Tables', `${decode(name)} is not guarded`);
   }
-  $('#login').reset();
-  show($('#account'), `Sign out ${user}`);
-  await refresh();
-});
+  if (section === 'sources' && name) {
+    const source = sources.find((any) => any.name === decode(name));
+    return source ? html`<${SourcePage} key=${source.name} source=${source} tab=${tab} />` : missing('Sources', `There is no source ${decode(name)}`);
+  }
+  const page = new Map([['tables', TablesPage], ['guard', GuardPage], ['sources', SourcesPage], ['new-source', NewSourcePage]]).get(section);
+  return html`<${page ?? OverviewPage} key=${name} segment=${name} />`;
+}
 
-onSubmit($('#lookup'), async () => {
-  const table = selected;
-  const inputs = $('#key-fields').querySelectorAll('input');
-  const key = Object.fromEntries(table.key.map((column, i) => [column, inputs[i].value]));
-  const { keys } = await call('POST', `${table.path}/keys`, { keys: [key] }, exactNumbers);
-  return table.path === selected?.path && finding(keys[0], table);
-});
+function Navigation({ section, tables, sources }) {
+  const problems = urgentProblems([...tables, ...sources]);
+  const current = { tables: 'tables', guard: 'tables', sources: 'sources', 'new-source': 'sources' }[section] ?? '';
+  const item = (target, icon, label, number, tone = '') => html`
+    <a href="#/${target}" aria-current=${target === current ? 'page' : null}>
+      <${Icon} name=${icon} />${label}${number > 0 && html`<span class="count ${tone}">${count(number)}</span>`}
+    </a>`;
+  return html`
+    <nav aria-label="Main">
+      ${item('', 'overview', 'Overview', problems.length, problems[0]?.tone)}
+      ${item('tables', 'table', 'Tables', tables.length)}
+      ${item('sources', 'source', 'Sources', sources.length)}
+    </nav>`;
+}
 
-onSubmit($('#guard'), async ({ table, key, mode, auditDays }) => {
-  const guarded = await call('PUT', `/admin/tables/${encodeURIComponent(table.trim())}`, {
-    key: key.split(',').map((column) => column.trim()),
-    mode,
-    auditDays: auditDays === '' ? undefined : Number(auditDays),
-  });
-  $('#guard').reset();
-  location.hash = linkTo(guarded);
-  return notice('good', `${guarded.table} is guarded.`);
-});
+function Console({ user, onSignIn }) {
+  const route = useRoute();
+  const [dialog, openDialog] = useState(null);
+  const [toast, setToast] = useState(null);
+  const [range, setRange] = useState('15m');
+  // The health call asks ClickHouse nothing, so it can be frequent and have a short timeout.
+  const health = useQuery('/admin/health', { every: 1000, timeout: 3000 });
+  const tableList = useQuery('/admin/tables', { every: POLL_MILLIS, timeout: 20_000 });
+  const sourceList = useQuery('/admin/sources', { every: POLL_MILLIS, timeout: 20_000 });
 
-// Signing out reloads the page, which leaves nothing of the account's behind.
-$('#account').addEventListener('click', ({ target }) => (target.textContent === 'Sign in' ? askForLogin() : location.reload()));
+  const loginRefused = isLoginRefused(tableList.error);
+  useEffect(() => void (loginRefused && onSignIn()), [loginRefused]);
+  useEffect(closeDialog, [route.join('/')]);
+  useEffect(() => {
+    const timer = setTimeout(setToast, TOAST_MILLIS, null);
+    return () => clearTimeout(timer);
+  }, [toast]);
 
-const refreshUnlessSigningIn = () => $('#login').hidden && refresh();
-addEventListener('hashchange', refreshUnlessSigningIn);
-document.addEventListener('visibilitychange', refreshUnlessSigningIn);
-refresh();
+  const app = {
+    tables: tableList.data?.tables ?? [],
+    sources: sourceList.data?.sources ?? [],
+    range,
+    setRange,
+    openDialog,
+    notify: (text, tone = 'good') => setToast({ text, tone }),
+    refresh: () => Promise.all([tableList.reload(), sourceList.reload()]),
+  };
+  const listError = !loginRefused && (tableList.error ?? sourceList.error);
+  const outage = health.error ?? listError;
+  // A gateway that is still reading keys is unhealthy, but its figures are current.
+  const stale = Boolean(listError || (health.error && !(health.error instanceof ApiError)));
+  const loaded = tableList.data && sourceList.data;
+
+  return html`
+    <${AppContext.Provider} value=${{ ...app, unhealthy: Boolean(outage) }}>
+      <div class="frame">
+        <aside>
+          <${Brand} />
+          <${Navigation} section=${route[0]} ...${app} />
+          <footer>
+            <span class="connection ${outage ? 'bad' : 'good'}">${stale ? 'No current figures' : location.host}</span>
+            <a href="/metrics" target="_blank">Metrics</a>
+            <a href="/admin/openapi.yaml" target="_blank">API description</a>
+            <${Button} id="account" kind="quiet" onClick=${user ? () => location.reload() : onSignIn}>${user ? `Sign out ${user}` : 'Sign in'}<//>
+          </footer>
+        </aside>
+        <div class="content">
+          <div id="outage" role="alert">
+            ${outage && html`
+              <${Notice} tone=${stale ? 'bad' : 'warn'} title=${plainError(outage.message)}>
+                ${stale && loaded && 'What is shown may be old. '}The console keeps trying.
+              <//>`}
+          </div>
+          <main class=${stale ? 'stale' : ''}>
+            ${loaded ? html`<${Page} route=${route} ...${app} />` : !outage && html`<${Spinner} />`}
+          </main>
+        </div>
+      </div>
+      ${dialog}
+      <div id="toast" role="status">${toast && html`<${Notice} tone=${toast.tone}>${toast.text}<//>`}</div>
+    <//>`;
+}
+
+function App() {
+  const [user, setUser] = useState(null);
+  const [signingIn, setSigningIn] = useState(false);
+  function signedIn(name) {
+    setUser(name);
+    setSigningIn(false);
+  }
+  return signingIn ? html`<${SignIn} onSignedIn=${signedIn} />` : html`<${Console} user=${user} onSignIn=${() => setSigningIn(true)} />`;
+}
+
+render(html`<${App} />`, document.getElementById('app'));
