@@ -36,6 +36,9 @@ final class HealthCalls {
     }
 
     private Response health() throws IOException {
+        if (tables.peers().leases().isLeaving()) {
+            throw new UnavailableException("The gateway is stopping");
+        }
         if (tables.problem().isPresent()) {
             throw new UnavailableException("ClickHouse cannot be reached");
         }
@@ -43,6 +46,10 @@ final class HealthCalls {
                 && tables.all().stream()
                         .anyMatch(guard -> WARMING_UP.contains(guard.status().state()))) {
             throw new UnavailableException("The guards are still starting");
+        }
+        // Otherwise the next gateway of a rolling restart would hand over tables whose keys are not loaded here.
+        if (!warm && tables.peers().leases().isLoadingStandby()) {
+            throw new UnavailableException("The gateway is still loading the keys of the tables that it stands by for");
         }
         warm = true;
         return Response.ok(Map.of("status", "ok"));

@@ -10,16 +10,22 @@ import io.hapax.concurrent.Scheduler;
 import io.hapax.protocol.TableWriter;
 import java.time.Duration;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.IntSupplier;
 
 /** This gateway's lease on one table shard, held or not. It sets the role of the shard's writers. Thread-safe. */
 public final class Lease {
-    /** How long a hand-over waits for requests that cannot follow the shard to its next owner. */
+    /** How long a forced hand-over waits for requests that cannot follow the shard to its next owner. */
     private static final Duration DRAIN_TIMEOUT = Duration.ofMillis(500);
+
+    /** A planned hand-over is put off for this long while such a request is slow, and then waits as long for it. */
+    private static final Duration PLANNED_DRAIN_TIMEOUT = Duration.ofSeconds(5);
+
+    private static final Duration SLOW_REQUEST = Duration.ofMillis(250);
+
     /** An owner that takes longer to step down is fenced by its successor. */
     private static final Duration STEP_DOWN_TIMEOUT = Duration.ofSeconds(3);
     /** Time for every gateway to poll a server, and for its heartbeat to arrive. */
@@ -39,17 +45,21 @@ public final class Lease {
             List<? extends TableWriter<?>> guards,
             IntSupplier reachableServers) {}
 
+    private record TrackedRequest(long startNanos, CompletableFuture<Void> ended) {}
+
     final Spec spec;
     private final Leases leases;
-    private final Map<Object, CompletableFuture<Void>> requests = new ConcurrentHashMap<>();
+    private final Set<TrackedRequest> requests = ConcurrentHashMap.newKeySet();
     private volatile Phase phase = Phase.FREE;
     private volatile boolean started;
     private volatile boolean closed;
     /** Whether this gateway still has the key files from owning an earlier config version. */
     private volatile boolean inherited;
 
+    private volatile Role role = Role.IDLE;
+    private volatile boolean placed;
+
     // The leases' thread only.
-    private Role role = Role.IDLE;
     private boolean contested;
     private long followed;
     private long eligibleNanos;
@@ -82,15 +92,24 @@ public final class Lease {
         return phase == Phase.HELD && leases.membership.isCurrent();
     }
 
-    /** Delays a hand-over until the returned action is run, or for half a second at most. */
+    /** Delays a hand-over, for some seconds at most, until the returned action is run. */
     public Runnable trackRequest() {
-        var trackRequest = new CompletableFuture<Void>();
-        var ticket = new Object();
-        requests.put(ticket, trackRequest);
+        var request = new TrackedRequest(leases.scheduler.nanos(), new CompletableFuture<>());
+        requests.add(request);
         return () -> {
-            requests.remove(ticket);
-            trackRequest.complete(null);
+            requests.remove(request);
+            request.ended.complete(null);
         };
+    }
+
+    /** As {@link #trackRequest}, but empty if a hand-over has begun, which would not wait for the request. */
+    public Optional<Runnable> trackIfHeld() {
+        Runnable end = trackRequest();
+        if (isHeld() || closed) {
+            return Optional.of(end);
+        }
+        end.run();
+        return Optional.empty();
     }
 
     /** Gives the lease up for good. The caller then closes the writers. */
@@ -101,6 +120,14 @@ public final class Lease {
 
     boolean isClosed() {
         return closed;
+    }
+
+    /** True also until the first placement, which may make it the standby. */
+    boolean isColdStandby() {
+        return !placed
+                || (role == Role.STANDBY
+                        && !spec.guards.stream()
+                                .allMatch(guard -> guard.standing().warm()));
     }
 
     boolean isClaimed() {
@@ -127,14 +154,20 @@ public final class Lease {
     void actOn(Placement.Assignment assignment, long ownersCheckpoint) {
         boolean mine = leases.self.equals(assignment.owner());
         inherited &= assignment.owner() == null;
-        if (phase != Phase.HELD || assignment.handOver() != HandOver.AFTER_DELAY) {
+        if (phase != Phase.HELD || assignment.handOver() == HandOver.NEVER) {
             eligibleNanos = leases.scheduler.nanos();
         }
         if (phase == Phase.HELD) {
-            if (!mine
-                    || assignment.handOver() == HandOver.NOW
-                    || leases.scheduler.hasPassed(HAND_OVER_DELAY, eligibleNanos)) {
-                release();
+            Scheduler scheduler = leases.scheduler;
+            if (mine && assignment.handOver() == HandOver.NOW) {
+                // New requests wait during the drain, so it starts when it is likely to be short.
+                if (scheduler.hasPassed(PLANNED_DRAIN_TIMEOUT, eligibleNanos)
+                        || requests.stream()
+                                .noneMatch(request -> scheduler.hasPassed(SLOW_REQUEST, request.startNanos))) {
+                    release(PLANNED_DRAIN_TIMEOUT);
+                }
+            } else if (!mine || scheduler.hasPassed(HAND_OVER_DELAY, eligibleNanos)) {
+                release(DRAIN_TIMEOUT);
             } else if (contested && !assignment.contested()) {
                 // The competing owner may have fenced this gateway before it stepped down.
                 var unused = assume(Role.OWNER);
@@ -146,6 +179,7 @@ public final class Lease {
         } else if (phase == Phase.FREE && assignment.owner() != null) {
             standBy(leases.self.equals(assignment.standby()) ? Role.STANDBY : Role.IDLE, ownersCheckpoint);
         }
+        placed |= assignment.owner() != null;
     }
 
     private void standBy(Role wanted, long ownersCheckpoint) {
@@ -158,12 +192,14 @@ public final class Lease {
         }
     }
 
-    private void release() {
+    private void release(Duration drainTimeout) {
         phase = Phase.RELEASING;
         Scheduler scheduler = leases.scheduler;
         scheduler.spawn(() -> {
             scheduler.await(
-                    CompletableFuture.allOf(requests.values().toArray(CompletableFuture[]::new)), DRAIN_TIMEOUT);
+                    CompletableFuture.allOf(
+                            requests.stream().map(TrackedRequest::ended).toArray(CompletableFuture[]::new)),
+                    drainTimeout);
             scheduler.await(assume(Role.IDLE), STEP_DOWN_TIMEOUT);
             phase = Phase.FREE;
             leases.wakeUp();

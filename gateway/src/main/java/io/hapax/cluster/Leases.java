@@ -1,6 +1,7 @@
 package io.hapax.cluster;
 
 import io.hapax.api.DedupTable;
+import io.hapax.api.GuardStatus;
 import io.hapax.api.MovedException;
 import io.hapax.api.UnavailableException;
 import io.hapax.cluster.GatewayState.LeaseState;
@@ -37,7 +38,7 @@ public final class Leases implements AutoCloseable {
     static final Duration OWNER_TIMEOUT = Duration.ofSeconds(20);
 
     private static final Duration TICK = Duration.ofMillis(250);
-    private static final Duration LEAVE_TIMEOUT = Duration.ofSeconds(5);
+    private static final Duration LEAVE_TIMEOUT = Duration.ofSeconds(12);
 
     final String self;
     final Membership membership;
@@ -209,12 +210,28 @@ public final class Leases implements AutoCloseable {
 
     /** Hands every shard over to a gateway that stays, if there is one, and takes no more. */
     public void leave() {
+        List<Lease> claimed = leases.values().stream().filter(Lease::isClaimed).toList();
         leaving = true;
         wakeUp();
+        // Until the next owner is known, peers would forward requests to this gateway.
         await(
-                () -> leases.values().stream().noneMatch(Lease::isClaimed)
+                () -> (leases.values().stream().noneMatch(Lease::isClaimed)
+                                && claimed.stream()
+                                        .allMatch(lease -> lease.isClosed()
+                                                || otherHolderOf(lease.shard()).isPresent()))
                         || membership.states().stream().allMatch(GatewayState::leaving),
                 LEAVE_TIMEOUT);
+    }
+
+    public boolean isLeaving() {
+        return leaving;
+    }
+
+    /** Whether taking over a shard that another gateway serves would first have to load its keys. Never blocks. */
+    public boolean isLoadingStandby() {
+        return leases.values().stream()
+                .anyMatch(
+                        lease -> lease.isColdStandby() && lease.guard().status().state() == GuardStatus.State.READY);
     }
 
     @Override

@@ -16,6 +16,8 @@ import java.io.IOException;
 import java.security.GeneralSecurityException;
 import java.security.MessageDigest;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -53,6 +55,10 @@ public final class Peer {
     private final Runnable onChange;
     private final WakeUp wakeUp = new WakeUp();
 
+    /** Clients for earlier certificates, which may still have requests in progress. */
+    private final List<ClickHouse> retired = new ArrayList<>();
+
+    private volatile String certificates;
     private volatile ClickHouse client;
     private volatile @Nullable GatewayState state;
     private volatile boolean probed;
@@ -67,7 +73,8 @@ public final class Peer {
         this.onChange = onChange;
         this.ownToken = self.tokenOf(self.id, member);
         this.peerToken = self.tokenOf(member.id(), member);
-        this.client = ClickHouse.gateway(vertx, member.url(), member.certificate());
+        this.certificates = member.certificate();
+        this.client = ClickHouse.gateway(vertx, member.url(), certificates);
         this.lastHeardNanos = scheduler.nanos();
     }
 
@@ -84,6 +91,15 @@ public final class Peer {
     /** The {@link #TOKEN} that this gateway presents to the peer. */
     public String token() {
         return ownToken;
+    }
+
+    /** Pins these certificates for all further requests. */
+    synchronized void trust(String pem) {
+        if (!pem.equals(certificates)) {
+            retired.add(client);
+            certificates = pem;
+            client = ClickHouse.gateway(vertx, member.url(), pem);
+        }
     }
 
     boolean hasToken(String token) {
@@ -150,14 +166,14 @@ public final class Peer {
         probed = true;
     }
 
-    private void expire(Exception failure) {
+    private synchronized void expire(Exception failure) {
         GatewayState last = state;
         if (!closed && (last == null ? !probed : !last.leaving())) {
             LOG.warn("The gateway at {} does not answer: {}", member.url(), failure.getMessage());
         }
         if (last != null) {
             disconnect();
-            client = ClickHouse.gateway(vertx, member.url(), member.certificate());
+            client = ClickHouse.gateway(vertx, member.url(), certificates);
         }
         probed = true;
         onChange.run();
@@ -167,7 +183,9 @@ public final class Peer {
     private synchronized void disconnect() {
         GatewayState last = state;
         state = null;
-        client.close(last != null && last.leaving() ? LEAVING_GRACE : Duration.ZERO);
+        retired.add(client);
+        retired.forEach(old -> old.close(last != null && last.leaving() ? LEAVING_GRACE : Duration.ZERO));
+        retired.clear();
     }
 
     /** @throws GuardException if the peer's guard threw it; any other exception leaves the outcome unknown */

@@ -18,6 +18,7 @@ import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
@@ -45,7 +46,9 @@ public final class Peers implements Membership, AutoCloseable {
         GUARDS,
         SOURCES,
         /** A shard has been found to hold keys that belong on another. */
-        MISPLACED_KEYS
+        MISPLACED_KEYS,
+        /** A gateway has a new certificate. */
+        GATEWAYS
     }
 
     private record Registration(Registry registry, Registry.Member self) {}
@@ -57,6 +60,7 @@ public final class Peers implements Membership, AutoCloseable {
     private final Map<String, Peer> peers = new ConcurrentHashMap<>();
     private final List<Map.Entry<Change, IORunnable>> listeners = new CopyOnWriteArrayList<>();
     private volatile @Nullable Registration registration;
+    private volatile @Nullable String renewedCertificates;
     private volatile boolean joined;
     private volatile boolean closed;
 
@@ -65,6 +69,7 @@ public final class Peers implements Membership, AutoCloseable {
         this.vertx = vertx;
         this.scheduler = scheduler;
         this.leases = new Leases(identity.id, this, scheduler, knowsGuards);
+        on(Change.GATEWAYS, this::reload);
     }
 
     public Leases leases() {
@@ -81,7 +86,11 @@ public final class Peers implements Membership, AutoCloseable {
 
     /** No lease is taken before this has returned. Of two gateways that join at once, at least one sees the other. */
     public void join(Registry registry, Address address) throws IOException {
-        var self = new Registry.Member(identity.id, address.url, identity.publicKey(), address.certificate);
+        var self = new Registry.Member(
+                identity.id,
+                address.url,
+                identity.publicKey(),
+                Objects.requireNonNullElse(renewedCertificates, address.certificate));
         Optional<String> predecessor = Files.exists(address.idFile)
                 ? Optional.of(Files.readString(address.idFile, ISO_8859_1)).filter(id -> !id.equals(identity.id))
                 : Optional.empty();
@@ -98,6 +107,18 @@ public final class Peers implements Membership, AutoCloseable {
         }
     }
 
+    /** Has the peers accept these certificates, as PEM, from this gateway. One that misses the news finds it by polling. */
+    public void publishCertificates(String certificates) throws IOException {
+        renewedCertificates = certificates;
+        Registration own = registration;
+        if (own != null && !closed) {
+            var self = new Registry.Member(identity.id, own.self.url(), own.self.publicKey(), certificates);
+            own.registry.register(self);
+            registration = new Registration(own.registry, self);
+            announce(Change.GATEWAYS).join();
+        }
+    }
+
     /** Makes the peers match the registry. */
     public synchronized void reload() throws IOException {
         Registration own = registration;
@@ -110,8 +131,11 @@ public final class Peers implements Membership, AutoCloseable {
             own.registry.register(own.self);
         }
         for (Peer peer : List.copyOf(peers.values())) {
-            // A peer that still answers may be missing only because this replica lags.
-            if (listed.remove(peer.member.id()) == null && peer.state().isEmpty()) {
+            Registry.Member member = listed.remove(peer.member.id());
+            if (member != null) {
+                peer.trust(member.certificate());
+            } else if (peer.state().isEmpty()) {
+                // A peer that still answers may be missing only because this replica lags.
                 peers.remove(peer.member.id());
                 peer.close();
             }

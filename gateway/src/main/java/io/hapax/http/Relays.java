@@ -1,5 +1,6 @@
 package io.hapax.http;
 
+import io.hapax.api.GuardOptions;
 import io.hapax.auth.Accounts;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.cluster.Lease;
@@ -51,12 +52,24 @@ record Relays(Tables tables, Accounts accounts, BypassCheck bypasses) implements
 
     /** Returns false if the request is to be served here, as it also is for a table whose shards have separate owners. */
     boolean toOwner(ClientRequest request, TableName table) throws IOException {
-        for (Lease lease : tables.leasesOf(table)) {
-            if (lease.shard().equals(TableShard.whole(table))) {
-                return toPeer(request, tables.peers().ownerOf(lease, request.exchange().request));
+        Lease lease = tables.leasesOf(table).stream()
+                .filter(any -> any.shard().equals(TableShard.whole(table)))
+                .findAny()
+                .orElse(null);
+        if (lease == null) {
+            return false;
+        }
+        GuardOptions options = lease.guard().options();
+        while (!toPeer(request, tables.peers().ownerOf(lease, request.exchange().request))) {
+            // Upserts and observed rows cannot be sent again to the next owner, so they delay a hand-over.
+            Optional<Runnable> end =
+                    options.observes() || options.primaryKey() != null ? lease.trackIfHeld() : Optional.of(() -> {});
+            if (end.isPresent()) {
+                request.exchange().<AutoCloseable>hold(end.get()::run);
+                return false;
             }
         }
-        return false;
+        return true;
     }
 
     /** Returns false if there is no peer. */

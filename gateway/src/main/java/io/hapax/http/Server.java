@@ -2,6 +2,9 @@ package io.hapax.http;
 
 import io.hapax.auth.Logins;
 import io.hapax.clickhouse.ClickHouse;
+import io.hapax.cluster.Peer;
+import io.hapax.cluster.PeerCodec;
+import io.hapax.cluster.Peers;
 import io.hapax.ingest.BufferBudget;
 import io.hapax.ingest.Ingest;
 import io.hapax.streams.Futures;
@@ -16,7 +19,6 @@ import io.vertx.core.Vertx;
 import io.vertx.core.http.HttpServer;
 import io.vertx.core.http.HttpServerOptions;
 import io.vertx.core.http.HttpServerRequest;
-import io.vertx.core.net.PemKeyCertOptions;
 import io.vertx.core.net.SocketAddress;
 import java.io.IOException;
 import java.time.Duration;
@@ -40,6 +42,8 @@ public final class Server implements AutoCloseable {
     private static final Duration START_STOP_TIMEOUT = Duration.ofSeconds(30);
     private static final Pattern ADMIN_PATH = Pattern.compile("/(admin(/.*)?|metrics)");
 
+    private static final long CERTIFICATE_CHECK_MILLIS = 1000;
+
     /** Vert.x lets servers share a free port if they ask for it under the same number. */
     private static final AtomicInteger FREE_PORTS = new AtomicInteger();
 
@@ -52,13 +56,20 @@ public final class Server implements AutoCloseable {
     private final ExecutorService workers = Executors.newCachedThreadPool(Server::worker);
     private final Set<HttpServer> listeners = ConcurrentHashMap.newKeySet();
     private final ActiveRequests activeRequests = new ActiveRequests();
+    private final LoadBalancer balancer = new LoadBalancer();
+    private final Peers peers;
+    private final @Nullable CertificateReloader certificates;
+    private volatile long reloadTimer = -1;
     private volatile boolean functionsInUse;
     private volatile @Nullable String deployment;
 
-    public Server(Vertx vertx, ClickHouse clickHouse, Tables tables, MeterRegistry meters, ServerOptions options) {
+    public Server(Vertx vertx, ClickHouse clickHouse, Tables tables, MeterRegistry meters, ServerOptions options)
+            throws IOException {
         var budget = BufferBudget.ofHeap();
         this.vertx = vertx;
         this.options = options;
+        this.peers = tables.peers();
+        this.certificates = options.tls() == null ? null : new CertificateReloader(vertx, options.tls(), peers);
         this.logins = new Logins(clickHouse, options.engine(), tables.peers()::authenticate);
         this.ingest = new Ingest(clickHouse, budget, meters, tables::varyingColumns);
         this.dispatcher = new Dispatcher(clickHouse, tables, ingest, budget, logins);
@@ -107,10 +118,20 @@ public final class Server implements AutoCloseable {
             throw new IOException(
                     "Cannot listen on " + options.host() + ":" + options.port() + ": " + e.getMessage(), e);
         }
+        if (certificates != null) {
+            reloadTimer = vertx.setPeriodic(
+                    CERTIFICATE_CHECK_MILLIS,
+                    timer -> vertx.executeBlocking(Executors.callable(() -> certificates.reloadIfChanged(listeners))));
+        }
         return listeners.iterator().next().actualPort();
     }
 
-    private HttpServerOptions httpOptions() {
+    /** The certificate that it serves, as PEM; empty without TLS. */
+    public String certificate() {
+        return certificates == null ? "" : certificates.served().leaf();
+    }
+
+    private HttpServerOptions httpOptions() throws IOException {
         var http = new HttpServerOptions()
                 .setHttp2ClearTextEnabled(false)
                 .setHandle100ContinueAutomatically(true)
@@ -122,13 +143,10 @@ public final class Server implements AutoCloseable {
                 .setMaxChunkSize(16 << 10)
                 .setMaxInitialLineLength(MAX_URL_BYTES)
                 .setMaxHeaderSize(MAX_HEADER_BYTES);
-        ServerOptions.Tls tls = options.tls();
-        if (tls != null) {
+        if (certificates != null) {
             http.setSsl(true)
                     .setUseAlpn(false)
-                    .setKeyCertOptions(new PemKeyCertOptions()
-                            .setCertPath(tls.certificate().toString())
-                            .setKeyPath(tls.key().toString()));
+                    .setKeyCertOptions(certificates.served().checked(vertx));
         }
         return http;
     }
@@ -136,6 +154,15 @@ public final class Server implements AutoCloseable {
     private void accept(HttpServerRequest request, Handler<HttpServerRequest> admin) {
         if (!connections.admit(request)) {
             return;
+        }
+        if (peers.leases().isLeaving() && !request.headers().contains(Peer.TOKEN)) {
+            // The client's next request then opens a connection, which its load balancer sends elsewhere.
+            request.response().putHeader("Connection", "close");
+        }
+        if (request.path().equals("/admin/health")) {
+            balancer.healthChecked();
+        } else if (!request.headers().contains(PeerCodec.CALL)) {
+            balancer.requestArrived();
         }
         if (ADMIN_PATH.matcher(request.path()).matches()) {
             if (request.path().contains("/functions/")) {
@@ -150,6 +177,13 @@ public final class Server implements AutoCloseable {
         }
         // Deferred until this read is done, so that the worker finds a small body complete when it wakes.
         exchange.context.runOnContext(nothing -> workers.execute(() -> dispatcher.serve(exchange)));
+    }
+
+    /** Serves on, after the leases were given up, until the load balancer sends its requests to the other gateways. */
+    public void awaitLoadBalancer() {
+        if (peers.states().stream().anyMatch(peer -> !peer.leaving())) {
+            balancer.awaitRemoval();
+        }
     }
 
     /**
@@ -175,6 +209,7 @@ public final class Server implements AutoCloseable {
     @Override
     public void close() throws IOException {
         drain(Duration.ZERO);
+        vertx.cancelTimer(reloadTimer);
         connections.close();
         workers.shutdown();
         String id = deployment;

@@ -17,7 +17,6 @@ import io.vertx.core.file.FileSystemOptions;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.channels.FileChannel;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
@@ -28,16 +27,12 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedDeque;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
-import java.util.regex.MatchResult;
-import java.util.regex.Pattern;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** A running gateway. Closing it hands its tables to other gateways, finishes the requests in progress and saves checkpoints. */
 public final class Gateway implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Gateway.class);
-    private static final Pattern CERTIFICATE =
-            Pattern.compile("-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----");
     private static final Duration DRAIN_GRACE = Duration.ofSeconds(20);
 
     private final Deque<AutoCloseable> closeables = new ConcurrentLinkedDeque<>();
@@ -89,6 +84,7 @@ public final class Gateway implements AutoCloseable {
         ExecutorService adminWorkers = Executors.newCachedThreadPool();
         closeLater(adminWorkers::shutdown);
         closeLater(() -> server.drain(DRAIN_GRACE));
+        closeLater(server::awaitLoadBalancer);
         // Sources stop before the port closes, since their last commits may call the SQL functions.
         closeLater(sources);
         closeLater(tables.peers().leases()::leave);
@@ -98,7 +94,7 @@ public final class Gateway implements AutoCloseable {
         }
         // Listening comes first, so that a gateway started twice by mistake takes no table over.
         int port = server.listen(admin);
-        tables.start(addressOf(options, port));
+        tables.start(addressOf(options, port, server.certificate()));
         sources.start();
         return urlOf(options, options.host(), port);
     }
@@ -109,17 +105,8 @@ public final class Gateway implements AutoCloseable {
     }
 
     /** Other gateways pin this one's certificate, so its host name need not match the address. */
-    private static Peers.Address addressOf(GatewayOptions options, int port) throws IOException {
+    private static Peers.Address addressOf(GatewayOptions options, int port, String certificate) {
         String host = Set.of("0.0.0.0", "::").contains(options.host()) ? "127.0.0.1" : options.host();
-        ServerOptions.Tls tls = options.tls();
-        String pem = tls == null ? "" : Files.readString(tls.certificate(), StandardCharsets.ISO_8859_1);
-        // The file may hold the private key too.
-        String certificate = CERTIFICATE
-                .matcher(pem)
-                .results()
-                .map(MatchResult::group)
-                .findFirst()
-                .orElse("");
         return new Peers.Address(
                 Objects.requireNonNullElse(options.advertised(), urlOf(options, host, port)),
                 certificate,

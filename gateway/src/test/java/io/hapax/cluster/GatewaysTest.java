@@ -20,17 +20,28 @@ import io.hapax.testing.Reply;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.TestGateway;
 import io.hapax.testing.Usage;
+import io.netty.handler.ssl.util.InsecureTrustManagerFactory;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
+import java.io.InputStream;
 import java.io.PipedInputStream;
 import java.io.PipedOutputStream;
 import java.net.URI;
 import java.net.http.HttpRequest.BodyPublishers;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.security.cert.Certificate;
+import java.security.cert.CertificateFactory;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
+import javax.net.ssl.SSLContext;
+import javax.net.ssl.SSLSocket;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
@@ -303,6 +314,34 @@ class GatewaysTest {
     }
 
     @Test
+    void anOwnerThatStopsFailsItsHealthCheckAndFinishesASlowUpsert() throws Exception {
+        String table = engine.newDatabase() + ".totals";
+        gateways.get(0).query("CREATE TABLE " + table + " (id String, n Int64, PRIMARY KEY (id) NOT ENFORCED)");
+        int leaving = ownerOf(table);
+        Http owner = gateways.get(leaving).http();
+        var body = new PipedOutputStream();
+        var wire = new PipedInputStream(body, 1 << 20);
+        Http insert = owner.parameter("query", "INSERT INTO " + table + " FORMAT JSONEachRow");
+        var reply = CompletableFuture.supplyAsync(
+                () -> insert.send("POST", BodyPublishers.ofInputStream(() -> wire)), task -> new Thread(task).start());
+        body.write(("{\"id\": \"a\", \"n\": 1}" + " ".repeat(100_000)).getBytes(UTF_8));
+        patiently().until(() -> !owner.path("/metrics").get().text().contains("hapax_buffered_bytes 0.0"));
+
+        var stopped = CompletableFuture.runAsync(gateways.get(leaving)::close, task -> new Thread(task).start());
+        // Longer than a forced hand-over waits.
+        patiently()
+                .during(Duration.ofMillis(700))
+                .until(() -> owner.path("/admin/health").get().status() == 503);
+        body.write("{\"id\": \"b\", \"n\": 2}".getBytes(UTF_8));
+        body.close();
+
+        assertThat(summary(reply.join()).getInteger("written")).isEqualTo(2);
+        stopped.join();
+        gateways.set(leaving, launch(leaving));
+        gateways.get(0).query("DROP TABLE " + table);
+    }
+
+    @Test
     void anOwnerThatIsCutOffFromClickHouseGivesWay() {
         Usage usage = newGuardedTable("cut");
         int owner = ownerOf(usage.table());
@@ -322,7 +361,7 @@ class GatewaysTest {
     }
 
     @Test
-    void aGatewayIsReachedUnderItsOwnCertificateByAnyName() throws Exception {
+    void aGatewayIsReachedUnderItsOwnCertificateByAnyNameAndAfterItsRenewal() throws Exception {
         Usage one = newGuardedTable("secure_1");
         List<Usage> tables = List.of(one, newGuardedTable("secure_2"), newGuardedTable("secure_3"));
         ServerOptions.Tls tls = Certificates.selfSigned(directory);
@@ -342,6 +381,41 @@ class GatewaysTest {
 
             assertThat(secure.url().toString()).startsWith("https://127.0.0.1:");
             assertThat(moved.store(gateways.get(0), List.of(1, 1))).isEqualTo(1);
+
+            ServerOptions.Tls renewed = Certificates.selfSigned(Files.createDirectory(directory.resolve("renewed")));
+            assertThat(servedCertificate(secure)).isEqualTo(certificateIn(tls));
+            Files.copy(renewed.certificate(), tls.certificate(), StandardCopyOption.REPLACE_EXISTING);
+            Files.copy(renewed.key(), tls.key(), StandardCopyOption.REPLACE_EXISTING);
+            var next = new AtomicInteger(2);
+            patiently().until(() -> {
+                assertThat(moved.store(gateways.get(0), List.of(next.getAndIncrement())))
+                        .isEqualTo(1);
+                return servedCertificate(secure).equals(certificateIn(renewed));
+            });
+            // So many at once need new connections.
+            IntStream.range(100, 108)
+                    .mapToObj(metric -> CompletableFuture.supplyAsync(
+                            () -> moved.store(gateways.get(0), List.of(metric)), task -> new Thread(task).start()))
+                    .toList()
+                    .forEach(written -> assertThat(written.join()).isEqualTo(1));
+            assertThat(gateways.get(0).lease(moved.table()).getString("owner"))
+                    .isEqualTo(secure.url().toString());
+        }
+    }
+
+    private static Certificate certificateIn(ServerOptions.Tls tls) throws Exception {
+        try (InputStream pem = Files.newInputStream(tls.certificate())) {
+            return CertificateFactory.getInstance("X.509").generateCertificate(pem);
+        }
+    }
+
+    private static Certificate servedCertificate(TestGateway gateway) throws Exception {
+        SSLContext anyServer = SSLContext.getInstance("TLS");
+        anyServer.init(null, InsecureTrustManagerFactory.INSTANCE.getTrustManagers(), null);
+        try (var socket = (SSLSocket) anyServer
+                .getSocketFactory()
+                .createSocket(gateway.url().getHost(), gateway.url().getPort())) {
+            return socket.getSession().getPeerCertificates()[0];
         }
     }
 }
