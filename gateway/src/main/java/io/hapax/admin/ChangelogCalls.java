@@ -4,7 +4,7 @@ import static java.util.stream.Collectors.joining;
 
 import io.hapax.clickhouse.Request;
 import io.hapax.sql.TableName;
-import io.hapax.store.upsert.StorageTable;
+import io.hapax.store.upsert.StorageNames;
 import io.hapax.upsert.PrimaryKeyTable;
 import io.hapax.upsert.merge.UpsertSchema;
 import io.vertx.core.json.JsonArray;
@@ -35,7 +35,7 @@ record ChangelogCalls(Readers readers) {
 
     private Response follow(AdminCall call) throws IOException {
         TableName name = call.table();
-        TableName log = StorageTable.changelogOf(name);
+        TableName log = StorageNames.changelogOf(name);
         AdminCaller caller = call.caller();
         readers.require(caller, "SELECT", log);
         PrimaryKeyTable table = readers.table(name);

@@ -24,7 +24,7 @@ record GrantChecks(ExaminedServer server) {
             SELECT ON system.clusters system.macros
             READ ON REMOTE""";
     private static final String FEATURES = """
-            ALTER SETTINGS ON hapax.*
+            DROP TABLE, TRUNCATE, ALTER TABLE, OPTIMIZE ON hapax.*
             SELECT ON system.detached_tables system.detached_parts system.parts_columns""";
     private static final String ROW_POLICIES = """
             SHOW ROW POLICIES ON *.*

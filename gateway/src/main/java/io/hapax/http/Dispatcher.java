@@ -172,7 +172,7 @@ final class Dispatcher {
             relays.unchanged(request);
             return;
         }
-        TableStatements.refuseIfUnsupported(request, tables.primaryKeyTables(), accounts);
+        new UnsupportedUses(request, tables.primaryKeyTables(), accounts).check();
         if (statement instanceof Statement.Unknown) {
             relays.readOnly(request, "it holds no statement that the gateway knows");
         } else if (statement instanceof Statement.Unfilterable hidden) {

@@ -18,6 +18,7 @@ import io.hapax.upsert.PrimaryKeyTable;
 import io.vertx.core.MultiMap;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -64,8 +65,7 @@ record GuardedInsert(
 
         InsertResult result;
         try {
-            result = store(insert.into(
-                    primaryKey, deduplicationToken(request.caller().with(statement.allSettings()), context)));
+            result = store(primaryKey.isPresent() ? upsert(insert, primaryKey.get(), caller) : insert);
         } finally {
             if (caller.inSession() && request.exchange().parameters.isOn("close_session")) {
                 caller.clickHouse().text(caller.request("SELECT 1").with("close_session", "1"));
@@ -78,6 +78,18 @@ record GuardedInsert(
         } else {
             request.exchange().succeed(headers);
         }
+    }
+
+    private Insert upsert(Insert insert, PrimaryKeyTable table, Caller caller) throws IOException {
+        String format = statement.source() instanceof Statement.Data data ? context.inputFormat(data.format()) : "";
+        String token = deduplicationToken(request.caller().with(statement.allSettings()), context);
+        PrimaryKeyTable.DeleteCheck check = () -> caller.require("ALTER DELETE", guard.table());
+        if (insert.columns().contains(table.rules().deleteFlag())) {
+            // Later on, the client's session may be busy with the query of INSERT ... SELECT.
+            check.require();
+            return insert.upsertInto(table, format, token, () -> {});
+        }
+        return insert.upsertInto(table, format, token, check);
     }
 
     /** The count of differing rows would let an account that can only insert guess the stored values. */
@@ -100,7 +112,8 @@ record GuardedInsert(
         if (statement.columns() instanceof Statement.Matched matched) {
             return " (" + matched.text() + "\n)";
         }
-        List<String> names = ((Statement.Named) statement.columns()).names();
+        var names = new ArrayList<>(((Statement.Named) statement.columns()).names());
+        primaryKey.ifPresent(table -> names.remove(table.rules().deleteFlag()));
         return names.isEmpty() ? "" : " (" + Sql.identifiers(names) + ")";
     }
 

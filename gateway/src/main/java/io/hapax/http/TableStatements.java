@@ -4,9 +4,9 @@ import static java.util.stream.Collectors.joining;
 
 import io.hapax.api.BatchSink;
 import io.hapax.api.InsertResult;
-import io.hapax.auth.Accounts;
 import io.hapax.auth.ClientContext;
 import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
@@ -15,26 +15,26 @@ import io.hapax.ingest.Insert;
 import io.hapax.ingest.InsertSettings;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
-import io.hapax.store.upsert.StorageTable;
 import io.hapax.tables.PrimaryKeyTables;
 import io.hapax.types.ColumnType;
 import io.hapax.upsert.PrimaryKeyTable;
 import io.hapax.upsert.ddl.TableStatement;
-import io.hapax.upsert.ddl.UnsupportedStatements.Use;
 import io.hapax.upsert.merge.Declaration;
 import io.hapax.upsert.merge.Declaration.Field;
+import io.hapax.upsert.merge.StorageOptions;
 import io.hapax.upsert.merge.UpsertSchema;
 import io.hapax.upsert.merge.Write;
 import io.vertx.core.json.JsonArray;
 import java.io.IOException;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 
 /**
- * Carries out one statement, other than INSERT, about a primary-key table. The client's account must hold the grant that
+ * Runs one statement, other than INSERT, about a primary-key table. The client's account must hold the grant that
  * ClickHouse would ask for, and is the only one under which the client's SQL runs.
  */
 record TableStatements(
@@ -45,53 +45,44 @@ record TableStatements(
         ClientContext context,
         TableName name) {
 
-    /** Refuses a statement that ClickHouse would accept, and that would do nothing to a primary-key table or break it. */
-    static void refuseIfUnsupported(ClientRequest call, PrimaryKeyTables tables, Accounts accounts) throws IOException {
-        List<TableName> names = tables.names();
-        List<Use> uses = names.isEmpty() ? List.of() : call.body().reader().unsupportedUses(call.queryParameters());
-        if (uses.isEmpty()) {
-            return;
-        }
-        ClientContext context = accounts.context(call.caller());
-        for (Use use : uses) {
-            if (context.isTemporary(use.target())) {
-                continue;
-            }
-            for (TableName name : names) {
-                boolean meant = use.target().mayBe(name, context.database())
-                        || use.target().mayBe(StorageTable.changelogOf(name), context.database());
-                if (meant && tables.find(name).isPresent()) {
-                    throw ErrorCode.NOT_IMPLEMENTED.because("the primary-key table " + name + " " + use.reason());
-                }
-            }
-        }
-    }
-
     void run(TableStatement statement) throws IOException {
         if (statement instanceof TableStatement.ShowCreate show) {
             require("SHOW COLUMNS");
-            show(table().rules().declaration.sql(name), show.tail());
+            show(Sql.literal(table().rules().declaration.sql(name)) + " AS statement", show.tail());
             return;
         }
-        if (!call.isPost() || !isSetTo("readonly", "0")) {
+        if (statement instanceof TableStatement.ShowPartitions show) {
+            showPartitions(show);
+            return;
+        }
+        requireWrites(call, context);
+        InsertResult result = InsertResult.NONE;
+        if (statement instanceof TableStatement.Update update) {
+            result = update(update);
+        } else if (statement instanceof TableStatement.Delete delete) {
+            result = delete(delete);
+        } else {
+            requireDdl(call, context);
+            define(statement);
+        }
+        call.exchange().succeed(GuardedInsert.summary(result, 0));
+    }
+
+    private static void requireWrites(ClientRequest call, ClientContext context) throws ClickHouseException {
+        if (!call.isPost() || !context.settings().getOrDefault("readonly", "0").equals("0")) {
             throw ErrorCode.READONLY.because(
                     "the statement needs the method POST and an account that is not read-only");
         }
-        InsertResult receipt = InsertResult.NONE;
-        if (statement instanceof TableStatement.Update update) {
-            receipt = update(update);
-        } else if (statement instanceof TableStatement.Delete delete) {
-            receipt = delete(delete);
-        } else {
-            define(statement);
+    }
+
+    static void requireDdl(ClientRequest call, ClientContext context) throws ClickHouseException {
+        requireWrites(call, context);
+        if (!context.settings().getOrDefault("allow_ddl", "1").equals("1")) {
+            throw ErrorCode.QUERY_IS_PROHIBITED.because("DDL is prohibited for this account");
         }
-        call.exchange().succeed(GuardedInsert.summary(receipt, 0));
     }
 
     private void define(TableStatement statement) throws IOException {
-        if (!isSetTo("allow_ddl", "1")) {
-            throw ErrorCode.QUERY_IS_PROHIBITED.because("DDL is prohibited for this account");
-        }
         if (statement instanceof TableStatement.Create create) {
             require("CREATE TABLE");
             create(create);
@@ -100,12 +91,42 @@ record TableStatements(
             Field column = spelled(List.of(add.column())).get(0);
             tables.alter(
                     name,
-                    rules -> add.ifNotExists() && rules.declaration.names().contains(column.name())
-                            ? rules
-                            : rules.withColumn(column, add.options()));
+                    schema -> add.ifNotExists() && schema.declaration.names().contains(column.name())
+                            ? schema
+                            : schema.withColumn(column, add.options()));
         } else if (statement instanceof TableStatement.ChangeOptions change) {
             require("ALTER SETTINGS, ALTER TTL");
-            tables.alter(name, rules -> rules.withOptions(change.set(), change.reset()));
+            tables.alter(name, schema -> schema.withOptions(change.set(), change.reset()));
+        } else if (statement instanceof TableStatement.AddElement add) {
+            require("ALTER ADD " + kindOf(add.option()));
+            tables.alter(
+                    name,
+                    schema -> isDone(
+                                    schema.declaration.options().containsKey(add.option()),
+                                    add.ifNotExists(),
+                                    add.option() + " exists")
+                            ? schema
+                            : schema.withOptions(Map.of(add.option(), add.definition()), List.of()));
+        } else if (statement instanceof TableStatement.DropElement drop) {
+            require("ALTER DROP " + kindOf(drop.option()));
+            tables.alter(
+                    name,
+                    schema -> isDone(
+                                    !schema.declaration.options().containsKey(drop.option()),
+                                    drop.ifExists(),
+                                    drop.option() + " does not exist")
+                            ? schema
+                            : schema.withOptions(Map.of(), List.of(drop.option())));
+        } else if (statement instanceof TableStatement.AddPartition add) {
+            require("INSERT");
+            var unused = isDone(
+                    !table().addPartition(partition(add.values(), true)), add.ifNotExists(), "the partition exists");
+        } else if (statement instanceof TableStatement.DropPartition drop) {
+            require("ALTER DELETE");
+            var unused = isDone(
+                    !table().dropPartition(partition(drop.values(), true)),
+                    drop.ifExists(),
+                    "the partition does not exist");
         } else if (statement instanceof TableStatement.Truncate) {
             require("TRUNCATE");
             table().truncate();
@@ -118,10 +139,47 @@ record TableStatements(
         }
     }
 
+    private static String kindOf(String option) {
+        return option.startsWith(StorageOptions.INDEX) ? "INDEX" : "PROJECTION";
+    }
+
+    /** Returns whether the statement finds its work done, which is an error unless it has IF EXISTS or IF NOT EXISTS. */
+    private static boolean isDone(boolean done, boolean conditional, String problem) throws ClickHouseException {
+        if (done && !conditional) {
+            throw ErrorCode.BAD_ARGUMENTS.because(problem);
+        }
+        return done;
+    }
+
+    /** @param whole whether every partition column needs a value */
+    private Map<String, String> partition(Map<String, String> values, boolean whole) throws IOException {
+        List<String> columns = table().rules().declaration.partitionedBy();
+        if (columns.isEmpty()) {
+            throw ErrorCode.BAD_ARGUMENTS.because("table " + name + " is not partitioned");
+        }
+        if (!columns.containsAll(values.keySet()) || (whole && values.size() < columns.size())) {
+            throw ErrorCode.BAD_ARGUMENTS.because(
+                    "a partition of " + name + " is named by the columns " + columns + ", not " + values.keySet());
+        }
+        return values;
+    }
+
+    /** Names each partition as Flink does: {@code dt=20250305/nation=US}. */
+    private void showPartitions(TableStatement.ShowPartitions show) throws IOException {
+        List<String> columns = table().rules().declaration.partitionedBy();
+        require(columns.isEmpty() ? "SELECT" : "SELECT(" + Sql.identifiers(columns) + ")");
+        List<String> names = table().partitions(partition(show.values(), false)).stream()
+                .map(partition -> IntStream.range(0, columns.size())
+                        .mapToObj(i -> columns.get(i) + "=" + partition.values().get(i))
+                        .collect(joining("/")))
+                .toList();
+        show("arrayJoin(CAST(" + Sql.literals(names) + ", 'Array(String)')) AS `partition name`", show.tail());
+    }
+
     private void create(TableStatement.Create create) throws IOException {
         Declaration declared = create.declaration();
-        var rules = new UpsertSchema(declared.with(spelled(declared.columns()), declared.options()));
-        if (!tables.create(name, rules) && !create.ifNotExists()) {
+        var schema = new UpsertSchema(declared.with(spelled(declared.columns()), declared.options()));
+        if (!tables.create(name, schema) && !create.ifNotExists()) {
             throw ErrorCode.TABLE_ALREADY_EXISTS.because("table " + name + " already exists");
         }
     }
@@ -145,11 +203,11 @@ record TableStatements(
 
     private InsertResult update(TableStatement.Update update) throws IOException {
         require("ALTER UPDATE(" + Sql.identifiers(update.assignments().keySet()) + ")");
-        UpsertSchema rules = table().rules();
-        Write write = Write.update(rules, List.copyOf(update.assignments().keySet()));
+        UpsertSchema schema = table().rules();
+        Write write = Write.update(schema, List.copyOf(update.assignments().keySet()));
         return change(write, update.where(), column -> {
             String expression = update.assignments().get(column);
-            ColumnType type = rules.typeOf(column);
+            ColumnType type = schema.typeOf(column);
             // A plain cast would wrap a result that is out of range.
             return expression == null
                     ? Sql.identifier(column)
@@ -174,18 +232,18 @@ record TableStatements(
         var sender = new ClientQueries(
                 call.caller(), context, call.queryParameters(), call.body().form());
         InsertSettings settings = ingest.settings(context.settings()).refusingNulls();
-        return table().exclusively(receivers -> {
-            BatchSink receiver = receivers.apply(write);
-            var insert = new Insert(receiver, receiver.arrive(), columns, settings, sender);
+        return table().exclusively(sinks -> {
+            BatchSink sink = sinks.apply(write);
+            var insert = new Insert(sink, sink.arrive(), columns, settings, sender);
             return ingest.storeResult(insert, query, null, call.body().rowsFrom(0));
         });
     }
 
     /** ClickHouse writes the answer, in whatever form the client asks for. */
-    private void show(String text, String tail) throws IOException {
+    private void show(String column, String tail) throws IOException {
         Exchange exchange = call.exchange();
         Request request = call.caller()
-                .request("SELECT " + Sql.literal(text) + " AS statement " + tail)
+                .request("SELECT " + column + " " + tail)
                 .with(exchange.parameters.matching(Set.of("default_format", "compress", "query_id")::contains));
         String format = exchange.request.getHeader("X-ClickHouse-Format");
         try (Reply reply = clickHouse.send(format == null ? request : request.header("X-ClickHouse-Format", format))) {
@@ -195,10 +253,6 @@ record TableStatements(
 
     private PrimaryKeyTable table() throws IOException {
         return tables.existing(name);
-    }
-
-    private boolean isSetTo(String setting, String byDefault) {
-        return context.settings().getOrDefault(setting, byDefault).equals(byDefault);
     }
 
     private void require(String privilege) throws IOException {

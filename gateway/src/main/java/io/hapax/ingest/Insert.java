@@ -12,6 +12,7 @@ import io.hapax.upsert.merge.Write;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -29,19 +30,37 @@ public record Insert(
         List<String> columns,
         InsertSettings settings,
         @Nullable Sender sender) {
+    /** The formats in which ClickHouse matches values to columns by name, and lets columns be missing. */
+    private static final Pattern BY_NAME = Pattern.compile(
+            "(?i).*WithNames(AndTypes)?|JSON(EachRow|StringsEachRow|ObjectEachRow|Columns|Lines|L)?|NDJSON|BSONEachRow|TSKV|Native|Parquet|ORC|Arrow(Stream)?");
+
+    /** This insert as it is for a guarded table, or as an upsert if its table has a primary key. */
+    public Insert into(Optional<PrimaryKeyTable> primaryKey) throws ClickHouseException {
+        return primaryKey.isEmpty() ? this : upsertInto(primaryKey.get(), "", "", () -> {});
+    }
+
     /**
-     * This insert as it is for a guarded table, or as an upsert if its table has a primary key.
+     * This insert as an upsert. Without a column list, rows that name their fields may mark deletes.
      *
+     * @param format that of the rows; empty if they mark no deletes unless the column list says so
      * @param token the sender's {@code insert_deduplication_token}; empty for none
      */
-    public Insert into(Optional<PrimaryKeyTable> primaryKey, String token) throws ClickHouseException {
-        if (primaryKey.isEmpty()) {
-            return this;
+    public Insert upsertInto(PrimaryKeyTable table, String format, String token, PrimaryKeyTable.DeleteCheck deletes)
+            throws ClickHouseException {
+        var supplied = new ArrayList<>(columns.isEmpty() ? table.rules().writable() : columns);
+        if (columns.isEmpty() && mayOmitColumns(format)) {
+            supplied.add(table.rules().deleteFlag());
         }
-        PrimaryKeyTable table = primaryKey.get();
-        List<String> supplied = columns.isEmpty() ? table.rules().writable() : columns;
-        BatchSink upserts = table.sink(Write.upsert(table.rules(), supplied), token);
-        return new Insert(upserts, arrival, supplied, settings.refusingNulls(), sender);
+        BatchSink upserts = table.sink(Write.upsert(table.rules(), supplied), token, deletes);
+        return new Insert(upserts, arrival, List.copyOf(supplied), settings.refusingNulls(), sender);
+    }
+
+    private boolean mayOmitColumns(String format) {
+        return BY_NAME.matcher(format).matches()
+                && settings.changed().entrySet().stream()
+                        .noneMatch(setting -> setting.getValue().equals("0")
+                                && setting.getKey()
+                                        .matches("input_format_(with_names_use_header|.*_allow_missing_columns)"));
     }
 
     /** A primary-key table has its whole rows scanned as keys. */

@@ -43,6 +43,6 @@ record Services(ClickHouse clickHouse, Tables tables, Ingest ingest, SourceOptio
             throw SourceException.conflict("Table " + table
                     + " aggregates without an 'event-id.field', so a record that is read again would count twice");
         }
-        return new Insert(guard, guard.arrive(), columns, ingest.settings(changedSettings), null).into(primaryKey, "");
+        return new Insert(guard, guard.arrive(), columns, ingest.settings(changedSettings), null).into(primaryKey);
     }
 }

@@ -34,6 +34,7 @@ public final class CommitQueue {
     private final Deque<Entry<?>> waiting = new ArrayDeque<>();
     private final List<Object> groupsInFlight = new ArrayList<>();
     private CompletableFuture<Void> drained = CompletableFuture.completedFuture(null);
+    private int busyLanes;
     private boolean held;
     private boolean exclusive;
     private volatile boolean closed;
@@ -52,6 +53,7 @@ public final class CommitQueue {
     private static final class Entry<T> {
         final T item;
         final Object group;
+        final int lanes;
         final long bytes;
         final boolean exclusive;
 
@@ -62,7 +64,8 @@ public final class CommitQueue {
         int session;
         boolean written;
 
-        Entry(T item, Object group, long bytes, boolean exclusive) {
+        Entry(T item, Object group, int lanes, long bytes, boolean exclusive) {
+            this.lanes = lanes;
             this.item = item;
             this.group = group;
             this.bytes = bytes;
@@ -83,7 +86,13 @@ public final class CommitQueue {
      * @return false if the queue was closed first, so that the item must be decided again
      */
     public <T> boolean write(T item, Object group, long bytes, Writer<T> writer) throws UnavailableException {
-        return submit(new Entry<>(item, group, bytes, false), writer);
+        return write(item, group, 0, bytes, writer);
+    }
+
+    /** The same, for commits of which those that share a bit of their lanes must not overlap. A group's lanes are all equal. */
+    public <T> boolean write(T item, Object group, int lanes, long bytes, Writer<T> writer)
+            throws UnavailableException {
+        return submit(new Entry<>(item, group, lanes, bytes, false), writer);
     }
 
     /** Runs a write other than a commit in one of the sessions. Any failure but a refusal leads to a fence. */
@@ -108,7 +117,7 @@ public final class CommitQueue {
                 result.completeExceptionally(context.explain(failure));
             }
         };
-        if (!submit(new Entry<>(task, new Object(), 0, alone), runner)) {
+        if (!submit(new Entry<>(task, new Object(), 0, 0, alone), runner)) {
             throw new UnavailableException("The gateway is recovering " + context.table + "; try again");
         }
         return GuardFutures.get(context.scheduler, result);
@@ -134,6 +143,7 @@ public final class CommitQueue {
             update(() -> {
                 freeSessions.add(entry.session);
                 groupsInFlight.remove(entry.group);
+                busyLanes &= ~entry.lanes;
                 exclusive = false;
             });
             entry.members.forEach(member -> member.turn.complete(null));
@@ -240,9 +250,15 @@ public final class CommitQueue {
         }
         var leaders = new HashMap<Object, Entry<?>>();
         var backlogs = new HashMap<Object, Long>();
+        int blockedLanes = busyLanes;
         for (Entry<?> entry : waiting) {
             if (entry.exclusive) {
                 return freeSessions.size() == sessions ? Optional.of(entry) : Optional.empty();
+            }
+            if ((entry.lanes & blockedLanes) != 0) {
+                // Later entries must not take its other lanes, or it might never get them all.
+                blockedLanes |= entry.lanes;
+                continue;
             }
             Entry<?> leader = leaders.computeIfAbsent(entry.group, group -> entry);
             if (!groupsInFlight.contains(entry.group)
@@ -268,6 +284,7 @@ public final class CommitQueue {
         }
         leader.session = freeSessions.remove();
         groupsInFlight.add(leader.group);
+        busyLanes |= leader.lanes;
         exclusive = leader.exclusive;
         return leader;
     }

@@ -10,7 +10,7 @@ import io.hapax.store.distributed.DistributedTable;
 import io.hapax.store.distributed.ShardTopology;
 import io.hapax.store.server.ReplicaSet;
 import io.hapax.store.state.GuardSpec;
-import io.hapax.store.upsert.StorageTable;
+import io.hapax.store.upsert.StorageNames;
 import io.hapax.upsert.PrimaryKeyTable;
 import java.util.List;
 import java.util.Optional;
@@ -53,10 +53,10 @@ record GuardedTable(
         return leases.get(0);
     }
 
-    /** The table's name, and that of the table which stores its rows: {@code t$storage}, or the shards' local table. */
+    /** The table's name, and that of the table which stores its rows: a primary-key table's storage, or the shards' local table. */
     Stream<TableName> names() {
         Optional<TableName> storage = primaryKey
-                .map(any -> StorageTable.storageOf(name()))
+                .map(any -> StorageNames.storageOf(name()))
                 .or(() -> shards.stream().findAny().map(Shard::table));
         return Stream.concat(Stream.of(name()), storage.stream());
     }

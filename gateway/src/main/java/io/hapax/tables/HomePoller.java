@@ -162,7 +162,7 @@ final class HomePoller extends Poller {
                     // The table's status shows this, and the other tables still need their update.
                 }
             }
-            primaryKeyTables.expireIfDue(table.primaryKey().get());
+            primaryKeyTables.maintain(table.primaryKey().get());
         }
     }
 

@@ -1,5 +1,6 @@
 package io.hapax.tables;
 
+import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
 import io.hapax.api.GuardOptions;
@@ -14,14 +15,17 @@ import io.hapax.sql.TableName;
 import io.hapax.store.server.Catalog;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.TableInfo;
-import io.hapax.store.state.GuardSpec;
 import io.hapax.store.state.ReplicaSessions;
 import io.hapax.store.upsert.Retention;
+import io.hapax.store.upsert.StorageDdl;
+import io.hapax.store.upsert.StorageNames;
 import io.hapax.store.upsert.StorageTable;
+import io.hapax.store.upsert.StorageViews;
 import io.hapax.upsert.PrimaryKeyTable;
 import io.hapax.upsert.ddl.UnsupportedStatements;
 import io.hapax.upsert.merge.UpsertSchema;
 import java.io.IOException;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
@@ -30,9 +34,13 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Creates, changes and drops primary-key tables, under the service account. Callers check the client's rights first. Thread-safe. */
 public final class PrimaryKeyTables {
+
+    private static final Logger LOG = LoggerFactory.getLogger(PrimaryKeyTables.class);
 
     private final Tables tables;
     private final Scheduler scheduler;
@@ -41,6 +49,12 @@ public final class PrimaryKeyTables {
     /** Serializes the DDL statements about each table. */
     private final LoadingCache<TableName, Object> locks =
             Caffeine.newBuilder().weakValues().build(table -> new Object());
+
+    /** The tables whose replicas have been checked lately. */
+    private final Cache<PrimaryKeyTable, Boolean> replicasChecked = Caffeine.newBuilder()
+            .weakKeys()
+            .expireAfterWrite(Duration.ofSeconds(30))
+            .build();
 
     /** Counts the statements that may have dropped a table. */
     private final AtomicLong changes = new AtomicLong();
@@ -89,45 +103,64 @@ public final class PrimaryKeyTables {
 
     /** A table that was dropped directly in ClickHouse leaves its storage behind, since it may only have been renamed. */
     void forgetIfGone(TableName table) throws IOException {
-        Optional<GuardSpec> spec = tables.entry(table)
-                .filter(entry -> entry.primaryKey().isPresent())
-                .map(GuardedTable::spec);
+        GuardedTable entry =
+                tables.entry(table).filter(any -> any.primaryKey().isPresent()).orElse(null);
         // Another gateway may be making a new table of the name.
-        if (spec.isPresent() && isGone(table)) {
-            tables.release(table, spec.get()::equals);
+        if (entry != null
+                && isGone(ddlOf(entry.primaryKey().orElseThrow()))
+                && tables.release(table, entry.spec()::equals)) {
+            LOG.warn(
+                    "{} is gone, and its rows stay until someone runs: DROP TABLE {}",
+                    table,
+                    StorageNames.storageOf(table).quoted());
         }
     }
 
-    private boolean isGone(TableName table) throws IOException {
-        Catalog catalog = serverOf(table).catalog();
-        return StorageTable.view(catalog, table).isEmpty()
-                && catalog.number("SELECT count() FROM system.detached_tables WHERE " + ServerConnection.about(table))
-                        == 0;
+    /** A replicated table that one replica lacks is repaired there. */
+    private boolean isGone(StorageDdl ddl) throws IOException {
+        String detached = "SELECT count() FROM system.detached_tables WHERE " + ServerConnection.about(ddl.table());
+        for (ServerConnection server : ddl.servers()) {
+            if (StorageViews.find(server.catalog(), ddl.table()).isPresent()
+                    || server.catalog().number(detached) > 0) {
+                return false;
+            }
+        }
+        return true;
     }
 
-    /** A primary-key table is not replicated, so among replicas only the one that its owners have used has it. */
-    private ServerConnection serverOf(TableName table) throws IOException {
+    /** Connects to a replica that has the table. For one that is not replicated, that is the replica of its last owner. */
+    private StorageDdl ddlOf(PrimaryKeyTable table) throws IOException {
+        TableName name = table.guard().table();
         ServerConnection server = tables.connected().replicaSet().pinned();
-        new ReplicaSessions(server, table, scheduler).chooseServer();
-        return server;
+        new ReplicaSessions(server, name, StorageNames.storageOf(name), scheduler).chooseServer();
+        return new StorageDdl(server, name, table.rules());
     }
 
-    /** Returns false if a table of that name exists. */
-    public boolean create(TableName table, UpsertSchema schema) throws IOException {
+    public boolean isReplicated(TableName table) throws IOException {
+        return new StorageDdl(tables.connected(), table, existing(table).rules()).replicates();
+    }
+
+    /** Returns false if a table of that name exists. Where there are replicas, the table is replicated. */
+    public boolean create(TableName table, UpsertSchema declared) throws IOException {
         ServerConnection server = tables.connected().replicaSet().pinned();
+        int replicas = server.replicaSet().replicas.size();
+        UpsertSchema schema = declared.replicationFactor == UpsertSchema.UNREPLICATED && replicas > 1
+                ? declared.withOptions(Map.of(UpsertSchema.REPLICATION_FACTOR, String.valueOf(replicas)), List.of())
+                : declared;
+        var ddl = new StorageDdl(server, table, schema);
         synchronized (locks.get(table)) {
             if (TableInfo.read(server.catalog(), table).isPresent()) {
                 return false;
             }
-            requireLocalDatabase(server.catalog(), table);
+            if (!ddl.replicates()) {
+                requireLocalDatabase(server.catalog(), table);
+            }
             tables.release(table);
-            var storage = new StorageTable(server, table, schema);
-            storage.create();
-            storage.createViews(false);
+            ddl.create();
             // Views outlive their source, and ClickHouse lists them only once a table has its name again.
-            List<TableName> views = storage.idleViews();
+            List<TableName> views = ddl.viewsOn(server).dependents();
             if (!views.isEmpty()) {
-                storage.drop();
+                ddl.drop();
                 throw ErrorCode.NOT_IMPLEMENTED.because("%s reads %s, but a primary-key table %s"
                         .formatted(views.get(0), table, UnsupportedStatements.FEEDS_NO_VIEW));
             }
@@ -141,8 +174,7 @@ public final class PrimaryKeyTables {
         String sql = "SELECT count() FROM system.databases WHERE engine = 'Replicated' AND name = ";
         if (catalog.number(sql + Sql.literal(table.database())) > 0) {
             throw ErrorCode.NOT_IMPLEMENTED.because(
-                    "a primary-key table is not replicated, so in a Replicated database it"
-                            + " would be empty on the other replicas; create it in an Atomic database");
+                    "the gateway knows one replica, so a primary-key table in a Replicated database would be empty on the other replicas; name them all in --clickhouse");
         }
     }
 
@@ -156,11 +188,12 @@ public final class PrimaryKeyTables {
             UpsertSchema current = existing(table).rules();
             UpsertSchema next = alteration.of(current);
             if (!next.declaration.equals(current.declaration)) {
-                new StorageTable(serverOf(table), table, next).alterFrom(current);
+                new StorageDdl(ddlOf(existing(table)).server(), table, next).alterFrom(current);
                 tables.define(table, GuardOptions.of(next));
             }
         }
         awaitReady(table);
+        repairReplicas(existing(table));
         try {
             existing(table).expire(Instant.now());
         } catch (MovedException elsewhere) {
@@ -170,9 +203,10 @@ public final class PrimaryKeyTables {
 
     public void drop(TableName table) throws IOException {
         synchronized (locks.get(table)) {
-            StorageTable storage = storageOf(existing(table));
+            StorageDdl ddl = ddlOf(existing(table));
+            ddl.requireAllReplicas();
             tables.release(table);
-            storage.drop();
+            ddl.drop();
         }
     }
 
@@ -181,8 +215,8 @@ public final class PrimaryKeyTables {
     }
 
     private StorageTable storageOf(PrimaryKeyTable table) throws IOException {
-        TableName name = table.guard().table();
-        return new StorageTable(serverOf(name), name, table.rules());
+        StorageDdl ddl = ddlOf(table);
+        return new StorageTable(ddl.server(), ddl.table(), ddl.schema());
     }
 
     private void awaitReady(TableName table) throws IOException {
@@ -197,9 +231,28 @@ public final class PrimaryKeyTables {
         return running(table).orElseThrow(() -> dropped(table));
     }
 
-    void expireIfDue(PrimaryKeyTable table) {
+    /** Starts the owner's background work on the table, if any is due. Never blocks. */
+    void maintain(PrimaryKeyTable table) {
         if (table.guard().status().state() == GuardStatus.State.READY) {
             retention.startIfDue(table, () -> storageOf(table).purge());
+        }
+        if (table.rules().replicationFactor != UpsertSchema.UNREPLICATED
+                && replicasChecked.asMap().putIfAbsent(table, true) == null) {
+            scheduler.spawn(() -> repairReplicas(table));
+        }
+    }
+
+    private void repairReplicas(PrimaryKeyTable table) {
+        TableName name = table.guard().table();
+        synchronized (locks.get(name)) {
+            try {
+                // The table may have been altered or dropped meanwhile.
+                if (running(name).equals(Optional.of(table)) && isReplicated(name)) {
+                    ddlOf(table).repairReplicas();
+                }
+            } catch (IOException failure) {
+                LOG.warn("{}", failure.getMessage());
+            }
         }
     }
 

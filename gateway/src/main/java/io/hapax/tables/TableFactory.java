@@ -28,6 +28,7 @@ import io.hapax.store.state.GuardSpec;
 import io.hapax.store.state.ReplicaSessions;
 import io.hapax.store.table.TableStore;
 import io.hapax.store.table.ViewStore;
+import io.hapax.store.upsert.StorageNames;
 import io.hapax.store.upsert.StorageStore;
 import io.hapax.store.upsert.StorageTable;
 import io.hapax.upsert.PrimaryKeyTable;
@@ -188,9 +189,10 @@ final class TableFactory {
 
         /** @param fenced the name under which {@code hapax.owners} lists the table's writers */
         private TableContext context(ServerConnection server, TableName fenced, TableStore table) {
+            TableName storage = spec.options().primaryKey() == null ? fenced : StorageNames.storageOf(fenced);
             var views = new ViewStore(server, table, spec.id(), spec.options().forever());
-            var store =
-                    new Store(new ReplicaSessions(server, fenced, scheduler), table, views, checkpoints(server, spec));
+            var store = new Store(
+                    new ReplicaSessions(server, fenced, storage, scheduler), table, views, checkpoints(server, spec));
             return new TableContext(spec.table(), spec.options(), store, scheduler, starts);
         }
 

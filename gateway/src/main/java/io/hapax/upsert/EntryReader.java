@@ -7,15 +7,14 @@ import io.hapax.dictionary.KeyIdSet;
 import io.hapax.dictionary.KeyIds;
 import io.hapax.protocol.TableState;
 import io.hapax.rows.Keys;
-import io.hapax.upsert.UpsertBackend.Change;
 import io.hapax.upsert.UpsertBackend.Entry;
 import io.hapax.upsert.UpsertBackend.Kind;
+import io.hapax.upsert.merge.Change;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Loads entries of a primary-key table's storage into its cache. They come in the order of their auto-increment ids, and
@@ -26,7 +25,7 @@ final class EntryReader implements UpsertBackend.Sink<Entry> {
 
     private final UpsertCache cache;
     private final TableState.Progress progress;
-    private final @Nullable UpsertBatch inDoubt;
+    private final List<UpsertBatch> inDoubt;
     private final KeyIdSet seen;
     private final List<Entry> chunk = new ArrayList<>();
 
@@ -40,14 +39,14 @@ final class EntryReader implements UpsertBackend.Sink<Entry> {
 
     /**
      * @param rebuilding whether the dictionary is empty, and all entries follow
-     * @param inDoubt a commit that is to be told which of its rows have landed
+     * @param inDoubt the commits that are to be told which of their rows have landed
      */
     EntryReader(
             UpsertCache cache,
             boolean rebuilding,
             long expectedEntries,
             TableState.Progress progress,
-            @Nullable UpsertBatch inDoubt)
+            List<UpsertBatch> inDoubt)
             throws UnavailableException {
         this.cache = cache;
         this.rebuilding = rebuilding;
@@ -96,7 +95,7 @@ final class EntryReader implements UpsertBackend.Sink<Entry> {
         }
         while (cache.idsBefore[bucket] + counts[bucket] < rank) {
             byte[] filler = cache.schema.fillerKey((int) counts[bucket]++);
-            enqueue(new Entry(Kind.ROW, Change.DELETE, bucket, -1, 0, filler));
+            enqueue(new Entry(Kind.ROW, Change.DELETE, bucket, -1, 0, false, filler));
         }
     }
 
@@ -131,8 +130,9 @@ final class EntryReader implements UpsertBackend.Sink<Entry> {
         seen.add(keyId);
         var unused = row.change() == Change.DELETE ? cache.live.remove(keyId) : cache.live.add(keyId);
         cache.offsets[row.bucket()] = Math.max(cache.offsets[row.bucket()], row.offset() + 1);
-        if (inDoubt != null) {
-            inDoubt.found(row.bucket(), row.offset());
+        inDoubt.forEach(batch -> batch.found(row.bucket(), row.offset()));
+        if (row.versioned()) {
+            cache.versioned.add(keyId);
         }
     }
 

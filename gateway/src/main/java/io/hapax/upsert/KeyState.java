@@ -1,11 +1,12 @@
 package io.hapax.upsert;
 
 import io.hapax.dictionary.KeyIds;
-import io.hapax.upsert.UpsertBackend.Change;
+import io.hapax.upsert.merge.Change;
+import io.hapax.upsert.merge.KeyRow;
 import org.jspecify.annotations.Nullable;
 
-/** One key of an {@link UpsertBatch}: its row before the commit, and after the rows applied so far. */
-final class KeyState {
+/** One key of an {@link UpsertBatch}: what the table holds for it, and what the commit makes of that. */
+final class KeyState extends KeyRow {
     private static final long UNCHANGED = -1;
 
     final long keyId;
@@ -14,12 +15,14 @@ final class KeyState {
     /** The row before the commit; null if there was none, or if no write needs it. */
     byte @Nullable [] stored;
 
-    /** Whether a write needs the stored row, and it has not been read. */
+    byte[] storedVersion = NO_VERSION;
+
+    /** Whether a write needs the stored row or version, and they have not been read. */
     boolean unread;
 
-    boolean exists;
-    byte @Nullable [] row;
+    /** The type and offset of the key's last change in this commit. */
     Change change = Change.INSERT;
+
     long offset = UNCHANGED;
 
     KeyState(long keyId, boolean existed) {
@@ -36,8 +39,7 @@ final class KeyState {
     }
 
     void reset() {
-        exists = existed;
-        row = stored;
+        restore(existed, stored, storedVersion);
         offset = UNCHANGED;
     }
 }

@@ -2,21 +2,32 @@ package io.hapax.upsert;
 
 import io.hapax.api.GuardException;
 import io.hapax.api.RefusedException;
+import io.hapax.rows.Keys;
 import io.hapax.upsert.merge.Changes;
+import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Optional;
 import java.util.function.IntPredicate;
 import org.jspecify.annotations.Nullable;
 
-/** One sender's rows on their way into a primary-key table. While it is queued, the thread that commits it owns it. */
+/**
+ * Some of one sender's rows on their way into a primary-key table. Its arrays and sets are indexed by the place among those
+ * rows. While it is queued, the thread that commits it owns it.
+ */
 final class PendingUpsert {
     final Changes changes;
+
+    /** Which of the changes' rows these are, in order. */
+    final int[] rows;
+
+    final Keys keys;
+    final int[] buckets;
 
     /** The rows that no stored commit has applied yet. */
     final BitSet undecided = new BitSet();
 
     /** The key of each row in the latest {@link UpsertBatch}. */
-    final KeyState[] keys;
+    final KeyState[] states;
 
     /** The dictionary id of each row's event id; empty if the rows have none. */
     long[] events = {};
@@ -27,7 +38,8 @@ final class PendingUpsert {
     final BitSet changed = new BitSet();
     final BitSet repeated = new BitSet();
 
-    long written;
+    /** The rows that have changed the table. */
+    final BitSet written = new BitSet();
 
     /** Why the merge refused its rows, as for an overflow. */
     @Nullable
@@ -43,22 +55,33 @@ final class PendingUpsert {
      */
     record Failure(GuardException error, Optional<UpsertBatch> batch, boolean shared) {}
 
-    PendingUpsert(Changes changes) {
+    /** Takes the rows of the chosen buckets. Rows with event ids must all be chosen. */
+    PendingUpsert(Changes changes, IntPredicate chosenBuckets) {
+        var chosen = new BitSet();
+        for (int row = 0; row < changes.buckets.length; row++) {
+            chosen.set(row, chosenBuckets.test(changes.buckets[row]));
+        }
         this.changes = changes;
-        keys = new KeyState[changes.rows.count()];
-        undecided.set(0, keys.length);
+        rows = chosen.stream().toArray();
+        keys = rows.length == changes.buckets.length ? changes.keys : changes.keys.only(chosen);
+        buckets = new int[rows.length];
+        Arrays.setAll(buckets, i -> changes.buckets[rows[i]]);
+        states = new KeyState[rows.length];
+        undecided.set(0, rows.length);
     }
 
     /** An estimate, which takes all rows to be of equal size. */
     long sizeBytes() {
-        return (long) changes.rows.start(keys.length) * undecided.cardinality() / keys.length;
+        return (long) changes.rows.start(changes.rows.count()) * undecided.cardinality() / changes.rows.count();
     }
 
     /** Counts the rows of the latest batch as applied, if the table has them. */
     void settle(IntPredicate landed) {
-        taken.stream().filter(landed).forEach(row -> {
-            undecided.clear(row);
-            written += changed.get(row) ? 1 : 0;
-        });
+        for (int i = taken.nextSetBit(0); i >= 0; i = taken.nextSetBit(i + 1)) {
+            if (landed.test(i)) {
+                undecided.clear(i);
+                written.set(i, changed.get(i));
+            }
+        }
     }
 }

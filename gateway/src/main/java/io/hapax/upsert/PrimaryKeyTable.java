@@ -3,6 +3,7 @@ package io.hapax.upsert;
 import io.hapax.api.BatchSink;
 import io.hapax.api.GuardException;
 import io.hapax.api.InsertResult;
+import io.hapax.api.RefusedException;
 import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
@@ -27,6 +28,7 @@ import java.util.Optional;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -48,6 +50,11 @@ public final class PrimaryKeyTable implements AutoCloseable {
     /** Work during which nobody else writes. */
     public interface Work<T> {
         T run(Function<Write, BatchSink> sinks) throws IOException;
+    }
+
+    /** Throws unless the sender may delete rows. */
+    public interface DeleteCheck {
+        void require() throws IOException;
     }
 
     private interface Reading<T> {
@@ -73,7 +80,23 @@ public final class PrimaryKeyTable implements AutoCloseable {
 
     /** Takes one request's rows. The token is the sender's {@code insert_deduplication_token}, or empty. */
     public BatchSink sink(Write write, String token) {
-        return new UpsertSink(writer, write, token, this::write);
+        return sink(write, token, () -> {});
+    }
+
+    /** The same, for a sender whose right to delete is checked only if a row needs it. */
+    public BatchSink sink(Write write, String token, DeleteCheck check) {
+        return new UpsertSink(writer, write, token, (changes, arrival) -> {
+            if (changes.hasDeletes()) {
+                try {
+                    check.require();
+                } catch (ClickHouseException denied) {
+                    throw RefusedException.of(denied);
+                } catch (IOException failure) {
+                    throw new UnavailableException("Cannot check the right to delete from " + writer.table(), failure);
+                }
+            }
+            return write(changes, arrival);
+        });
     }
 
     private InsertResult write(Changes changes, long arrival) throws GuardException {
@@ -119,8 +142,10 @@ public final class PrimaryKeyTable implements AutoCloseable {
         byte[][] rows = read(cache -> {
             long[] keyIds = liveIds(cache, keys);
             byte[][] cached = cache.rows.get(keyIds);
-            IntStream.range(0, keyIds.length)
-                    .forEach(i -> uncached.set(i, keyIds[i] != KeyIds.NONE && cached[i] == null));
+            for (int i = 0; i < cached.length; i++) {
+                uncached.set(i, keyIds[i] != KeyIds.NONE && cached[i] == null);
+                cached[i] = cached[i] == null ? null : cache.rowIn(keyIds[i], cached[i]);
+            }
             return cached;
         });
         if (!uncached.isEmpty()) {
@@ -207,23 +232,70 @@ public final class PrimaryKeyTable implements AutoCloseable {
         remove(UpsertState::truncate);
     }
 
-    /** Drops the automatic partitions that have expired by then, and frees their keys. */
+    /** Drops the automatic partitions that have expired by then. */
     public void expire(Instant now) throws IOException {
-        AutoPartitions partitions = schema.autoPartitions.orElse(null);
-        if (partitions != null && !expired(partitions, now).isEmpty()) {
-            remove((state, session, commits) -> {
-                for (String id : expired(partitions, now)) {
-                    state.drop(id, session, commits);
-                }
-            });
+        AutoPartitions automatic = schema.autoPartitions.orElse(null);
+        if (automatic != null) {
+            int column = schema.declaration.partitionedBy().indexOf(automatic.column);
+            var unused = drop(
+                    Map.of(),
+                    partition -> automatic.isExpired(partition.values().get(column), now));
         }
     }
 
-    private List<String> expired(AutoPartitions partitions, Instant now) throws IOException {
-        return storage.partitions(partitions.column).entrySet().stream()
-                .filter(partition -> partitions.isExpired(partition.getValue(), now))
-                .map(Map.Entry::getKey)
-                .toList();
+    /** Drops the partition that has those values, with its changes and event ids. Returns false if there is none. */
+    public boolean dropPartition(Map<String, String> values) throws IOException {
+        return drop(values, partition -> true);
+    }
+
+    private boolean drop(Map<String, String> values, Predicate<UpsertBackend.Partition> chosen) throws IOException {
+        boolean any = partitions(values).stream().anyMatch(chosen);
+        if (any) {
+            remove((state, session, commits) -> {
+                for (UpsertBackend.Partition partition :
+                        storage.partitions(values).stream().filter(chosen).toList()) {
+                    state.drop(partition.id(), session, commits);
+                }
+            });
+        }
+        return any;
+    }
+
+    /** The partitions that have those values in those of their columns. */
+    public List<UpsertBackend.Partition> partitions(Map<String, String> values) throws IOException {
+        writer.serving();
+        return storage.partitions(values);
+    }
+
+    /** Returns false if the partition exists. */
+    public boolean addPartition(Map<String, String> values) throws IOException {
+        AutoPartitions automatic = schema.autoPartitions.orElse(null);
+        if (automatic != null) {
+            automatic.check(values.getOrDefault(automatic.column, ""), Instant.now());
+        }
+        return partitions(values).isEmpty()
+                && writer.serving().commits().inSession(session -> {
+                    storage.addPartition(session, values);
+                    return true;
+                });
+    }
+
+    /**
+     * Deletes the keys' rows whatever the table's delete behavior, and removes their values from the storage and the
+     * changelog. Later writes of these keys are dropped. Safe to repeat.
+     *
+     * @return how many of the keys had a row
+     */
+    public long erase(Keys keys) throws IOException {
+        var changes = new Changes(Write.erase(schema), keys, Changes.Token.NONE, Instant.now());
+        long erased = write(changes, writer.arrive()).written();
+        writer.serving().state().purgeErased(keys);
+        return erased;
+    }
+
+    /** How many rows the table has. It costs no query. */
+    public long rowCount() throws IOException {
+        return read(UpsertCache::rowCount);
     }
 
     private interface Removal {
@@ -234,7 +306,7 @@ public final class PrimaryKeyTable implements AutoCloseable {
     private void remove(Removal removal) throws IOException {
         var unused = exclusively(sinks -> {
             Serving<UpsertState> serving = writer.checkpointAll();
-            serving.commits().inSession(session -> {
+            serving.commits().exclusively(session -> {
                 removal.run(serving.state(), session, serving.commits());
                 return true;
             });

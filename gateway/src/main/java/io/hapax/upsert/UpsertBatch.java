@@ -9,11 +9,10 @@ import io.hapax.dictionary.KeyIdSet;
 import io.hapax.dictionary.KeyIds;
 import io.hapax.rows.Keys;
 import io.hapax.rows.KeysBuilder;
-import io.hapax.upsert.UpsertBackend.Change;
-import io.hapax.upsert.UpsertBackend.Kind;
+import io.hapax.upsert.UpsertBackend.StoredRow;
 import io.hapax.upsert.merge.Changes;
+import io.hapax.upsert.merge.RowMerger;
 import io.hapax.upsert.merge.UpsertSchema;
-import io.hapax.upsert.merge.Write;
 import io.netty.buffer.ByteBuf;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -21,16 +20,14 @@ import java.util.Arrays;
 import java.util.BitSet;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
 
 /**
- * One commit to a primary-key table: it applies its senders' rows one by one to the current rows, and encodes the result.
+ * One commit to a primary-key table: it finds its keys' current rows, and has its senders' rows merged into them in order.
  * A key's new row, its changes and their event ids share a partition, so they land together or not at all. The cache
- * changes only in {@link #publish}. For one thread at a time.
+ * changes only in {@link #publish}. No other commit to its buckets runs meanwhile. For one thread at a time.
  */
 final class UpsertBatch {
     /** Bounds both the rows read for a commit and the commit itself. Further rows wait for the next commit. */
@@ -42,26 +39,21 @@ final class UpsertBatch {
     private final UpsertCache cache;
     private final UpsertSchema schema;
     private final List<PendingUpsert> group;
-    private final Map<Long, KeyState> states;
+    private final KeyStates states;
+    private final StorageRows out;
     private final Set<ByteBuffer> partitions = new HashSet<>();
     private final Set<Long> landed = new HashSet<>();
-    private final ByteBuf out;
     private final KeyIdSet events;
-    private final long[] firstOffsets;
-    private final long[] offsets;
-    private int rowCount;
 
-    /** @param out receives the commit's rows */
-    UpsertBatch(UpsertCache cache, List<PendingUpsert> group, ByteBuf out) {
+    /** @param buffer receives the commit's rows */
+    UpsertBatch(UpsertCache cache, List<PendingUpsert> group, ByteBuf buffer) {
         this.cache = cache;
         this.schema = cache.schema;
         this.group = group;
-        this.out = out;
-        states = new LinkedHashMap<>(
-                2 * group.stream().mapToInt(upsert -> upsert.keys.length).sum());
+        states = new KeyStates(
+                cache, group.stream().mapToInt(upsert -> upsert.rows.length).sum());
+        out = new StorageRows(cache, buffer);
         events = cache.newSet();
-        firstOffsets = cache.offsets.clone();
-        offsets = firstOffsets.clone();
     }
 
     /** Returns the number of rows to insert. */
@@ -69,66 +61,64 @@ final class UpsertBatch {
         var uncached = new KeysBuilder();
         for (PendingUpsert upsert : group) {
             resolve(upsert, uncached);
+            if (upsert.events.length > 0 && cache.nextEventNumber < 0) {
+                cache.nextEventNumber = storage.nextEventNumber();
+            }
         }
         int count = uncached.count();
         while (count > 0 && !read(uncached.buildFirst(count), storage)) {
             count = (count + 1) / 2;
         }
         applyAll();
-        for (KeyState state : states.values()) {
+        for (KeyState state : states.all) {
             if (state.isChanged()) {
-                byte[] row = requireNonNull(state.row);
-                head(Kind.ROW, state.change, state.bucket(), state.offset)
-                        .writeByte(0)
-                        .writeBytes(state.exists ? row : schema.tombstoneOf(row));
+                out.addRow(state);
             }
         }
-        return rowCount;
+        return out.count();
     }
 
     /** Finds the upsert's keys and their cached rows, and collects the keys whose rows must be read from ClickHouse. */
     private void resolve(PendingUpsert upsert, KeysBuilder uncached) throws UnavailableException {
         Changes changes = upsert.changes;
         upsert.events = cache.eventIds(changes.events);
-        long[] keyIds = cache.keyIds(changes.keys, changes.buckets, changes.write.mayInsert());
-        boolean reads = changes.write.readsStoredRow();
+        long[] keyIds = cache.keyIds(upsert.keys, upsert.buckets, changes.write.mayAddKeys());
         var needed = new long[keyIds.length];
         Arrays.fill(needed, KeyIds.NONE);
-        upsert.undecided.stream().forEach(row -> {
-            KeyState state = stateOf(keyIds[row]);
-            upsert.keys[row] = state;
-            if (reads && state.existed && state.stored == null && !state.unread && !isRepeat(upsert, row)) {
+        for (int i = upsert.undecided.nextSetBit(0); i >= 0; i = upsert.undecided.nextSetBit(i + 1)) {
+            KeyState state = states.of(keyIds[i]);
+            upsert.states[i] = state;
+            boolean reads =
+                    (state.existed && changes.readsStoredRow(upsert.rows[i])) || cache.versioned.contains(state.keyId);
+            if (reads && state.stored == null && !state.unread && !isRepeat(upsert, i)) {
                 state.unread = true;
-                needed[row] = state.keyId;
+                needed[i] = state.keyId;
             }
-        });
+        }
         byte[][] cached = cache.rows.get(needed);
-        for (int row = 0; row < needed.length; row++) {
-            if (cached[row] != null) {
-                upsert.keys[row].stored = cached[row];
-                upsert.keys[row].unread = false;
-            } else if (needed[row] != KeyIds.NONE) {
-                uncached.add(changes.keys.bytes(), changes.keys.start(row), changes.keys.end(row));
+        for (int i = 0; i < needed.length; i++) {
+            if (cached[i] != null) {
+                KeyState state = upsert.states[i];
+                state.stored = cache.rowIn(state.keyId, cached[i]);
+                state.storedVersion = cache.versionIn(cached[i], state.stored);
+                state.unread = false;
+            } else if (needed[i] != KeyIds.NONE) {
+                uncached.add(upsert.keys.bytes(), upsert.keys.start(i), upsert.keys.end(i));
             }
         }
     }
 
-    private KeyState stateOf(long keyId) {
-        return states.computeIfAbsent(keyId * RowCache.SPREAD, any -> new KeyState(keyId, cache.live.contains(keyId)));
-    }
-
-    private boolean isRepeat(PendingUpsert upsert, int row) {
-        return upsert.events.length > 0
-                && (cache.live.contains(upsert.events[row]) || events.contains(upsert.events[row]));
+    private boolean isRepeat(PendingUpsert upsert, int i) {
+        return upsert.events.length > 0 && (cache.live.contains(upsert.events[i]) || events.contains(upsert.events[i]));
     }
 
     /** Returns false if the rows are too large to hold together. */
     private boolean read(Keys keys, UpsertBackend storage) throws IOException {
-        var rows = new HashMap<ByteBuffer, byte[]>();
+        var rows = new HashMap<ByteBuffer, StoredRow>();
         long[] bytes = {0};
-        storage.readRows(keys, row -> {
-            rows.put(ByteBuffer.wrap(schema.keyOf(row)), row);
-            bytes[0] += row.length;
+        storage.readRows(keys, found -> {
+            rows.put(ByteBuffer.wrap(schema.keyOf(found.row())), found);
+            bytes[0] += found.row().length;
             return bytes[0] <= MAX_BYTES;
         });
         if (bytes[0] > MAX_BYTES && keys.count() > 1) {
@@ -136,13 +126,14 @@ final class UpsertBatch {
         }
         long[] keyIds = cache.keyIds(keys, Changes.bucketsOf(schema, keys), false);
         for (int i = 0; i < keyIds.length; i++) {
-            KeyState state = stateOf(keyIds[i]);
-            byte[] stored = rows.get(keys.wrap(i));
-            state.stored = stored;
-            state.existed = stored != null;
+            KeyState state = states.of(keyIds[i]);
+            StoredRow found = rows.get(keys.wrap(i));
+            state.existed = found != null && found.exists();
             state.unread = false;
-            if (stored != null) {
-                cache.change(() -> cache.rows.put(state.keyId, stored));
+            if (found != null) {
+                state.stored = found.row();
+                state.storedVersion = found.version();
+                cache.change(() -> cache.putRow(state.keyId, found.row(), found.version()));
             }
         }
         return true;
@@ -152,7 +143,10 @@ final class UpsertBatch {
     private void applyAll() {
         for (int next = 0; next < group.size(); next++) {
             if (next == 0) {
-                reset();
+                out.clear();
+                partitions.clear();
+                events.clear();
+                states.all.forEach(KeyState::reset);
             }
             PendingUpsert upsert = group.get(next);
             Stream.of(upsert.taken, upsert.changed, upsert.repeated).forEach(BitSet::clear);
@@ -167,94 +161,52 @@ final class UpsertBatch {
         }
     }
 
-    private void reset() {
-        out.clear();
-        rowCount = 0;
-        partitions.clear();
-        events.clear();
-        states.values().forEach(KeyState::reset);
-        System.arraycopy(firstOffsets, 0, offsets, 0, offsets.length);
-    }
-
     private void apply(PendingUpsert upsert) throws ClickHouseException {
         Changes changes = upsert.changes;
-        for (int row = upsert.undecided.nextSetBit(0); row >= 0; row = upsert.undecided.nextSetBit(row + 1)) {
-            KeyState state = upsert.keys[row];
-            if (state.unread || out.writerIndex() > MAX_BYTES / 2 || partitions.size() == MAX_PARTITIONS) {
-                return;
+        var merger = new RowMerger<>(changes, out);
+        for (int i = upsert.undecided.nextSetBit(0); i >= 0; i = upsert.undecided.nextSetBit(i + 1)) {
+            KeyState state = upsert.states[i];
+            int row = upsert.rows[i];
+            if (state.unread
+                    || out.sizeBytes() + merger.unloggedBytes() > MAX_BYTES / 2
+                    || partitions.size() == MAX_PARTITIONS) {
+                break;
             }
-            upsert.taken.set(row);
-            if (isRepeat(upsert, row)) {
-                upsert.repeated.set(row);
+            upsert.taken.set(i);
+            if (isRepeat(upsert, i)) {
+                upsert.repeated.set(i);
                 continue;
             }
-            int rowsBefore = rowCount;
             if (upsert.events.length > 0) {
-                events.add(upsert.events[row]);
-                changes.writeEvent(row, head(Kind.EVENT, Change.INSERT, state.bucket(), offsets[state.bucket()]));
+                events.add(upsert.events[i]);
+                merger.writeKeyAlone(
+                        row, out.startEvent(state.bucket(), cache.nextEventNumber++, changes.events.get(row)));
             }
-            upsert.changed.set(row, apply(changes, row, state));
-            if (rowCount > rowsBefore) {
+            boolean changed = merger.apply(row, state);
+            upsert.changed.set(i, changed);
+            if (changes.partitions.count() > 0 && (changed || state.isChanged() || upsert.events.length > 0)) {
                 partitions.add(changes.partitions.wrap(row));
             }
         }
-    }
-
-    /** Returns whether the row changed anything. */
-    private boolean apply(Changes changes, int row, KeyState state) throws ClickHouseException {
-        Write write = changes.write;
-        if (write.operation == Write.Operation.LOOKUP) {
-            changes.found[row] = state.exists ? state.row : null;
-            return false;
-        }
-        if (write.replaces() || (!state.exists && write.mayInsert())) {
-            Change change = write.replaces() ? Change.UPDATE_AFTER : Change.INSERT;
-            return log(state, change, write.create(changes.rows, row, cache.autoId(state.keyId)));
-        }
-        if (!state.exists || !write.readsStoredRow()) {
-            return false;
-        }
-        byte[] before = requireNonNull(state.row);
-        Write.Effect effect = write.change(before, changes.rows, row);
-        if (effect == Write.Effect.UPDATED && schema.logsRowsBeforeUpdates) {
-            log(state, Change.UPDATE_BEFORE, before);
-        }
-        return switch (effect) {
-            case NONE -> false;
-            case UPDATED -> log(state, Change.UPDATE_AFTER, write.result());
-            case DELETED -> log(state, Change.DELETE, before);
-        };
-    }
-
-    private boolean log(KeyState state, Change change, byte[] row) {
-        state.exists = change != Change.DELETE;
-        state.row = row;
-        state.change = change;
-        state.offset = offsets[state.bucket()]++;
-        head(Kind.CHANGE, change, state.bucket(), state.offset).writeByte(0).writeBytes(row);
-        return true;
-    }
-
-    /** Starts a row with {@link UpsertBackend#HEAD}, up to the event id. */
-    @SuppressWarnings("EnumOrdinal") // The ordinals are the stored format.
-    private ByteBuf head(Kind kind, Change change, int bucket, long offset) {
-        rowCount++;
-        return out.writeByte(kind.ordinal())
-                .writeByte(change.ordinal())
-                .writeShortLE(bucket)
-                .writeLongLE(offset);
+        merger.finish();
     }
 
     /** Updates the cache and the senders, once the commit is stored. */
     void publish() {
-        group.forEach(upsert -> upsert.settle(row -> true));
-        if (rowCount > 0) {
+        group.forEach(upsert -> upsert.settle(i -> true));
+        if (out.count() > 0) {
             cache.change(() -> {
-                states.values().stream().filter(KeyState::isChanged).forEach(this::publish);
-                cache.live.addAll(events);
-                cache.recent.addAll(events);
+                for (KeyState state : states.all) {
+                    if (state.isChanged()) {
+                        publish(state);
+                    }
+                }
+                if (!events.isEmpty()) {
+                    cache.live.addAll(events);
+                    cache.recent.addAll(events);
+                }
                 cache.revision.incrementAndGet();
-                System.arraycopy(offsets, 0, cache.offsets, 0, offsets.length);
+                Arrays.setAll(cache.offsets, bucket -> Math.max(cache.offsets[bucket], out.offsets[bucket]));
             });
         }
     }
@@ -265,8 +217,9 @@ final class UpsertBatch {
         }
         cache.recent.add(state.keyId);
         var unused = state.exists ? cache.live.add(state.keyId) : cache.live.remove(state.keyId);
-        if (state.exists && schema.writesReadRows()) {
-            cache.rows.put(state.keyId, requireNonNull(state.row));
+        byte[] row = requireNonNull(state.row);
+        if (state.version.length > 0 || (state.exists && schema.writesReadRows())) {
+            cache.putRow(state.keyId, state.exists ? row : schema.tombstoneOf(row), state.version);
         } else if (state.existed) {
             cache.rows.remove(state.keyId);
         }
@@ -274,16 +227,16 @@ final class UpsertBatch {
 
     /** Notes a row that the recovery after this batch's failed commit has found in the table. */
     void found(int bucket, long offset) {
-        if (offset < offsets[bucket] && offset >= firstOffsets[bucket]) {
-            landed.add(offset * offsets.length + bucket);
+        if (offset < out.offsets[bucket] && offset >= out.firstOffsets[bucket]) {
+            landed.add(offset * schema.buckets + bucket);
         }
     }
 
     /** Whether the failed commit stored this row. If no row changed its key, it is harmless to apply it again. */
-    boolean hasLanded(PendingUpsert upsert, int row) {
-        KeyState state = upsert.keys[row];
+    boolean hasLanded(PendingUpsert upsert, int i) {
+        KeyState state = upsert.states[i];
         return state.isChanged()
-                && !upsert.repeated.get(row)
-                && landed.contains(state.offset * offsets.length + state.bucket());
+                && !upsert.repeated.get(i)
+                && landed.contains(state.offset * schema.buckets + state.bucket());
     }
 }

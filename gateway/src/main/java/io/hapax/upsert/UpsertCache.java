@@ -9,6 +9,7 @@ import io.hapax.protocol.SyncedParts.BucketPosition;
 import io.hapax.protocol.TableState;
 import io.hapax.rows.Keys;
 import io.hapax.upsert.merge.Changes;
+import io.hapax.upsert.merge.KeyRow;
 import io.hapax.upsert.merge.UpsertSchema;
 import java.io.IOException;
 import java.util.Arrays;
@@ -16,6 +17,7 @@ import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -23,7 +25,8 @@ import org.jspecify.annotations.Nullable;
  * The dictionary has one bucket for each of the table's, so a key's ordinal there gives its auto-increment id. Event ids
  * have as many buckets again.
  *
- * <p>Only the committing thread or the coordinator changes it, through {@link #change}. Other threads use {@link #read}.
+ * <p>Commits and the coordinator change it through {@link #change}. A commit reads its own buckets without a lock, and other
+ * threads use {@link #read}.
  */
 final class UpsertCache {
     final UpsertSchema schema;
@@ -35,9 +38,13 @@ final class UpsertCache {
     /** The keys and event ids that commits have written since the last sync. */
     final KeyIdSet recent;
 
+    /** The keys that have a version, whether or not they have a row. Every write must read it first. */
+    final KeyIdSet versioned;
+
     /** Counts changes, so that an idle table writes no checkpoints. */
     final AtomicLong revision = new AtomicLong();
 
+    /** Each entry is a row or tombstone, followed by the key's version. */
     final RowCache.Section rows;
 
     /** The offset of each bucket's next change. */
@@ -48,6 +55,9 @@ final class UpsertCache {
 
     /** How many of each bucket's ids a user may have seen. */
     final long[] idsUsed;
+
+    /** Negative until the first event id is written. Commits with event ids never overlap. */
+    long nextEventNumber = -1;
 
     /** Whether it agrees with the table: false during a catch-up, and after one that failed. */
     volatile boolean trusted;
@@ -68,6 +78,7 @@ final class UpsertCache {
         dictionary = dictionaries.of(0);
         live = newSet();
         recent = newSet();
+        versioned = newSet();
         offsets = earlier == null ? new long[schema.buckets] : earlier.offsets.clone();
         idsUsed = earlier == null ? new long[schema.buckets] : earlier.idsUsed.clone();
         idsBefore = new long[schema.buckets];
@@ -97,6 +108,32 @@ final class UpsertCache {
         } finally {
             lock.readLock().unlock();
         }
+    }
+
+    /** To be called within {@link #change}. */
+    void putRow(long keyId, byte[] row, byte[] version) {
+        byte[] entry = row;
+        if (version.length > 0) {
+            versioned.add(keyId);
+            entry = Arrays.copyOf(row, row.length + version.length);
+            System.arraycopy(version, 0, entry, row.length, version.length);
+        }
+        rows.put(keyId, entry);
+    }
+
+    byte[] rowIn(long keyId, byte[] entry) {
+        return versioned.contains(keyId) ? Arrays.copyOf(entry, schema.layout.skipRow(entry, 0, entry.length)) : entry;
+    }
+
+    byte[] versionIn(byte[] entry, byte[] row) {
+        return entry.length == row.length ? KeyRow.NO_VERSION : Arrays.copyOfRange(entry, row.length, entry.length);
+    }
+
+    /** How many keys have a row. */
+    long rowCount() {
+        return read(() -> IntStream.range(0, schema.buckets)
+                .mapToLong(bucket -> live.of(bucket).getLongCardinality())
+                .sum());
     }
 
     KeyIdSet newSet() {

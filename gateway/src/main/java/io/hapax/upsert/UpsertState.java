@@ -39,9 +39,13 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
+import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -60,7 +64,13 @@ public final class UpsertState implements TableState {
     /** The dictionary is rebuilt once it holds more keys of dropped partitions than this, and than live ones. */
     private static final long MAX_DEAD_KEYS = 1_000_000;
 
+    /** The names of the checkpoint's further bitmaps. */
     private static final String RECENT = "recent";
+
+    private static final String VERSIONED = "versioned";
+
+    /** Starts the names under which erasures stand in {@link #dropping}, for any partition. No partition id has a space. */
+    private static final String ERASURE = "erasure ";
 
     final UpsertCache cache;
 
@@ -79,9 +89,10 @@ public final class UpsertState implements TableState {
     private @Nullable Definition table;
     private List<Long> syncedOffsets;
 
-    // Used by the thread that holds the commit queue's only session, or that has drained the queue.
-    private ByteBuf buffer = Unpooled.buffer();
-    private @Nullable UpsertBatch inDoubt;
+    private final Queue<ByteBuf> idleBuffers = new ConcurrentLinkedQueue<>();
+
+    /** The commits that have failed since the last recovery. */
+    private final List<UpsertBatch> inDoubt = new CopyOnWriteArrayList<>();
 
     UpsertState(TableContext context, UpsertCache cache, UpsertBackend storage, Restored restored) {
         this.context = context;
@@ -96,21 +107,22 @@ public final class UpsertState implements TableState {
                 .orElse(Collections.nCopies(cache.schema.buckets, 0L));
         List<String> columns = Stream.concat(UpsertBackend.HEAD.stream(), cache.schema.declaration.names().stream())
                 .toList();
-        this.format = new InsertFormat(columns, "RowBinary", ByteBuffer.allocate(0), Map.of());
+        this.format = new InsertFormat(columns, "RowBinary", ByteBuffer.allocate(0), storage.commitSettings());
         restored.checkpoint().map(last -> last.segments().get(0).ids()).ifPresent(ids -> {
             cache.live.addAll(requireNonNull(ids.get(Checkpoint.Segment.STORED)));
             cache.recent.addAll(ids.getOrDefault(RECENT, cache.newSet()));
+            cache.versioned.addAll(ids.getOrDefault(VERSIONED, cache.newSet()));
         });
     }
 
     @Override
     public int parallelCommits() {
-        return 1;
+        return Math.min(cache.schema.buckets, UpsertWriter.LANES);
     }
 
     /** Merges and inserts the group. It never throws, and records the outcome in each upsert. */
     void commit(List<PendingUpsert> group, Session session, CommitQueue commits) {
-        ByteBuf rows = buffer;
+        ByteBuf rows = Objects.requireNonNullElseGet(idleBuffers.poll(), Unpooled::buffer);
         Optional<UpsertBatch> sent = Optional.empty();
         Optional<GuardException> error;
         try {
@@ -127,7 +139,9 @@ public final class UpsertState implements TableState {
             if (outcome instanceof Outcome.Stored) {
                 batch.publish();
                 unsyncedRows.addAndGet(rowCount);
-                buffer = rows.capacity() > MAX_IDLE_BUFFER_BYTES ? Unpooled.buffer() : rows;
+                if (rows.capacity() <= MAX_IDLE_BUFFER_BYTES / parallelCommits()) {
+                    idleBuffers.add(rows);
+                }
                 return;
             }
             error = outcome.failure();
@@ -137,8 +151,7 @@ public final class UpsertState implements TableState {
             error = Optional.of(new UnavailableException("Cannot merge rows into " + context.table, failure));
             sent.ifPresent(any -> commits.abort(true));
         }
-        buffer = Unpooled.buffer();
-        inDoubt = sent.orElse(null);
+        sent.ifPresent(inDoubt::add);
         var failure = new PendingUpsert.Failure(
                 error.orElseGet(() -> new UnavailableException("ClickHouse keeps losing the gateway's sessions")),
                 sent,
@@ -164,7 +177,7 @@ public final class UpsertState implements TableState {
         } else {
             catchUp(now, stamp, progress);
         }
-        inDoubt = null;
+        inDoubt.clear();
         return markSynced(now);
     }
 
@@ -231,8 +244,9 @@ public final class UpsertState implements TableState {
         }
         PartList before = parts.parts();
         PartChanges changes = parts.advance(now, context.store.table()::inactiveSince, counting);
-        boolean expected =
-                dropping.keySet().containsAll(changes.partitionsWithRemovals()) && !changes.haveKeysChanged();
+        boolean erasing = dropping.keySet().stream().anyMatch(name -> name.startsWith(ERASURE));
+        boolean expected = (erasing || dropping.keySet().containsAll(changes.partitionsWithRemovals()))
+                && !changes.haveKeysChanged();
         if (dropping.values().removeIf(ended -> ended < stamp) || !before.equals(now.parts())) {
             cache.revision.incrementAndGet();
         }
@@ -287,7 +301,7 @@ public final class UpsertState implements TableState {
         return now;
     }
 
-    /** Removes all rows, and has the dictionary rebuilt. The caller has the commit queue's session. */
+    /** Removes all rows, and has the dictionary rebuilt. The caller has the commit queue to itself. */
     void truncate(Session session, CommitQueue commits) throws IOException {
         var unused = outdated();
         try {
@@ -300,7 +314,7 @@ public final class UpsertState implements TableState {
 
     /**
      * Drops a partition, and takes its keys out of the live ones. They stay in the dictionary until they outnumber those.
-     * The caller has the commit queue's session, and no commit has come since the last sync.
+     * The caller has the commit queue to itself, and no commit has come since the last sync.
      */
     void drop(String partition, Session session, CommitQueue commits) throws IOException {
         KeyIdSet gone = cache.newSet();
@@ -320,6 +334,7 @@ public final class UpsertState implements TableState {
             storage.dropPartition(session, partition);
             cache.change(() -> {
                 cache.live.removeAll(gone);
+                cache.versioned.removeAll(gone);
                 gone.forEach(cache.rows::remove);
             });
             dropping.put(partition, LogicalClock.next());
@@ -330,6 +345,17 @@ public final class UpsertState implements TableState {
                 var unused = outdated();
                 commits.abort(false);
             }
+        }
+    }
+
+    /** Deletes the history of erased keys, while commits go on. It leaves their tombstones, so no key needs reloading. */
+    void purgeErased(Keys keys) throws IOException {
+        String name = ERASURE + LogicalClock.next();
+        dropping.put(name, Long.MAX_VALUE);
+        try {
+            storage.purgeErased(keys);
+        } finally {
+            dropping.put(name, LogicalClock.next());
         }
     }
 
@@ -366,7 +392,13 @@ public final class UpsertState implements TableState {
                     false,
                     last,
                     positions);
-            var ids = Map.of(Checkpoint.Segment.STORED, cache.live.copy(), RECENT, cache.recent.copy());
+            var ids = Map.of(
+                    Checkpoint.Segment.STORED,
+                    cache.live.copy(),
+                    RECENT,
+                    cache.recent.copy(),
+                    VERSIONED,
+                    cache.versioned.copy());
             return new Checkpoint(
                     0,
                     List.of(new Checkpoint.Segment(0, DictionaryManifest.NONE, 0, 0, PartFilter.ALL, ids)),
@@ -377,8 +409,7 @@ public final class UpsertState implements TableState {
 
     @Override
     public GuardStatus.Contents contents() {
-        return new GuardStatus.Contents(
-                cache.read(cache.live::size), cache.dictionary.indexBytes(), 0, 0, List.of(), attention);
+        return new GuardStatus.Contents(cache.rowCount(), cache.dictionary.indexBytes(), 0, 0, List.of(), attention);
     }
 
     @Override

@@ -21,17 +21,25 @@ import io.hapax.upsert.merge.Changes;
 import io.hapax.upsert.merge.UpsertSchema;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Writes a primary-key table. One commit is in flight at a time, which keeps the offsets in order and lets each row see all
- * earlier ones. Thread-safe.
+ * Writes a primary-key table. Each bucket has one commit in flight at a time, which keeps its offsets in order and lets each
+ * row see all earlier ones. A large batch is split by bucket into commits that overlap. Thread-safe.
  */
 public final class UpsertWriter extends TableWriter<UpsertState> {
+
+    /** How many commits may overlap. Each bucket belongs to the lane of its number modulo this. */
+    static final int LANES = 4;
+
+    /** Fewer rows than these are not worth a part of their own. */
+    private static final int MIN_SPLIT_ROWS = 4096;
 
     private final UpsertSchema schema;
     private final UpsertBackend storage;
@@ -63,7 +71,33 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
 
     /** @param stamp a merge cannot be undone, so it waits for a snapshot that began after this; 0 accepts the last one */
     InsertResult write(Changes changes, long stamp) throws GuardException {
-        var upsert = new PendingUpsert(changes);
+        int rows = changes.rows.count();
+        int most = changes.mayBeSplit() ? Math.min(Math.min(schema.buckets, LANES), rows / MIN_SPLIT_ROWS) : 1;
+        int pieces = Math.max(1, Integer.highestOneBit(most));
+        var others = new ArrayList<CompletableFuture<Integer>>();
+        for (int piece = 1; piece < pieces; piece++) {
+            int number = piece;
+            others.add(GuardFutures.spawn(context.scheduler, () -> write(changes, number, pieces, stamp)));
+        }
+        long written;
+        try {
+            written = write(changes, 0, pieces, stamp);
+        } finally {
+            others.forEach(context.scheduler::await);
+        }
+        for (CompletableFuture<Integer> other : others) {
+            written += GuardFutures.get(context.scheduler, other);
+        }
+        return new InsertResult(rows, written, rows - written, List.of());
+    }
+
+    /** Writes the rows of one of so many sets of buckets, and returns how many of them changed the table. */
+    private int write(Changes changes, int piece, int pieces, long stamp) throws GuardException {
+        var upsert = new PendingUpsert(changes, bucket -> bucket % pieces == piece);
+        int lanes = IntStream.range(0, LANES)
+                .filter(lane -> lane % pieces == piece)
+                .map(lane -> 1 << lane)
+                .sum();
         var retries = new Retries();
         while (!upsert.undecided.isEmpty()) {
             Serving<UpsertState> serving = servingAfter(stamp);
@@ -72,7 +106,8 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
             upsert.refusal = null;
             commits.write(
                     upsert,
-                    retries.alone() ? upsert : this,
+                    retries.alone() ? upsert : lanes,
+                    lanes,
                     upsert.sizeBytes(),
                     (group, session) -> serving.state().commit(group, session, commits));
             PendingUpsert.Failure failure = upsert.failure.orElse(null);
@@ -83,7 +118,7 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
                 retries.allowAfter(failure.error(), failure.shared());
             }
         }
-        return new InsertResult(upsert.keys.length, upsert.written, upsert.keys.length - upsert.written, List.of());
+        return upsert.written.cardinality();
     }
 
     /** Waits for the recovery, settles the rows that it found in the table, and returns whether those are all. */

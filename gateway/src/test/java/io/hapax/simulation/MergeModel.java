@@ -1,8 +1,8 @@
 package io.hapax.simulation;
 
 import io.hapax.simulation.ModelStorage.Stored;
-import io.hapax.upsert.UpsertBackend.Change;
 import io.hapax.upsert.UpsertBackend.Kind;
+import io.hapax.upsert.merge.Change;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;

@@ -12,8 +12,8 @@ import io.hapax.protocol.Outcome;
 import io.hapax.protocol.Session;
 import io.hapax.rows.Keys;
 import io.hapax.upsert.UpsertBackend;
-import io.hapax.upsert.UpsertBackend.Change;
 import io.hapax.upsert.UpsertBackend.Kind;
+import io.hapax.upsert.merge.Change;
 import io.hapax.upsert.merge.UpsertSchema;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -34,13 +34,12 @@ import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
-import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /** A primary-key table's storage inside ClickHouse. A commit lands one partition at a time, and merges replace rows. */
 final class ModelStorage {
     /** A row of the storage. The table's own columns are all 64-bit numbers. */
-    record Stored(Kind kind, Change change, int bucket, long offset, String event, List<Long> values) {
+    record Stored(Kind kind, Change change, int bucket, long offset, long position, String event, List<Long> values) {
         long key() {
             return values.get(0);
         }
@@ -110,9 +109,7 @@ final class ModelStorage {
     static List<Stored> latest(List<Stored> rows) {
         var latest = new LinkedHashMap<List<Object>, Stored>();
         rows.forEach(row -> latest.merge(
-                List.of(row.kind, row.kind == Kind.CHANGE ? row.offset : 0, row.event, row.key()),
-                row,
-                (one, other) -> one.offset > other.offset ? one : other));
+                List.of(row.position, row.key()), row, (one, other) -> one.offset > other.offset ? one : other));
         return List.copyOf(latest.values());
     }
 
@@ -163,6 +160,7 @@ final class ModelStorage {
                     Kind.values()[in.get()],
                     Change.values()[in.get()],
                     in.getShort(),
+                    in.getLong(),
                     in.getLong(),
                     hex(in),
                     decode(in, rules.layout.size()));
@@ -224,7 +222,7 @@ final class ModelStorage {
         }
 
         @Override
-        public void readRows(Keys keys, Sink<byte[]> sink) throws IOException {
+        public void readRows(Keys keys, Sink<StoredRow> sink) throws IOException {
             List<Long> wanted = IntStream.range(0, keys.count())
                     .mapToObj(i -> decode(ByteBuffer.wrap(keys.get(i)), 1).get(0))
                     .toList();
@@ -232,10 +230,11 @@ final class ModelStorage {
                     link.call(
                             "read rows",
                             server -> latest(all()).stream()
-                                    .filter(row -> row.kind == Kind.ROW
-                                            && row.change != Change.DELETE
-                                            && wanted.contains(row.key()))
-                                    .map(row -> encode(row.values, 2))
+                                    .filter(row -> row.kind == Kind.ROW && wanted.contains(row.key()))
+                                    .map(row -> new StoredRow(
+                                            row.change != Change.DELETE,
+                                            HexFormat.of().parseHex(row.event),
+                                            encode(row.values, 2)))
                                     .toList()),
                     sink);
         }
@@ -285,7 +284,7 @@ final class ModelStorage {
             boolean isEvent = row.kind == Kind.EVENT;
             long id = isEvent || rules.idColumn == UpsertSchema.NO_COLUMN ? 0 : row.values.get(rules.idColumn);
             byte[] key = isEvent ? HexFormat.of().parseHex(row.event) : encode(row.values.subList(0, 2), 2);
-            return new Entry(row.kind, row.change, row.bucket, row.offset, id, key);
+            return new Entry(row.kind, row.change, row.bucket, row.offset, id, !isEvent && !row.event.isEmpty(), key);
         }
 
         private <T> void stream(List<T> answer, Sink<T> sink) throws IOException {
@@ -297,13 +296,40 @@ final class ModelStorage {
         }
 
         @Override
-        public Map<String, String> partitions(String column) throws IOException {
+        public Map<String, String> commitSettings() {
+            return Map.of();
+        }
+
+        @Override
+        public long nextEventNumber() throws IOException {
+            return link.call(
+                    "next event number",
+                    server -> all().stream()
+                            .filter(row -> row.kind == Kind.EVENT)
+                            .mapToLong(row -> row.position - EVENTS_POSITION + 1)
+                            .max()
+                            .orElse(0));
+        }
+
+        @Override
+        public List<Partition> partitions(Map<String, String> values) throws IOException {
             return link.call(
                     "partitions",
                     server -> pieces.stream()
                             .map(Piece::partition)
                             .distinct()
-                            .collect(Collectors.toMap(id -> id, id -> id)));
+                            .map(id -> new Partition(id, List.of(id)))
+                            .toList());
+        }
+
+        @Override
+        public void addPartition(Session session, Map<String, String> values) {
+            throw new UnsupportedOperationException("The simulation adds no partitions");
+        }
+
+        @Override
+        public void purgeErased(Keys keys) {
+            throw new UnsupportedOperationException("The simulation erases no keys");
         }
 
         @Override

@@ -78,9 +78,10 @@ class DeletedRowsTest {
     @Test
     void tombstonesOfEarlierReleasesLoseTheirValues() {
         Table table = Table.unborn();
+        String former = table.database() + ".`" + table.table() + "$storage`";
         table.gateway().query("SELECT 1");
         table.directly("""
-                CREATE TABLE @$storage (
+                CREATE TABLE %s (
                     _kind Enum8('row' = 0, 'change' = 1, 'event' = 2),
                     _change_type Enum8('+I' = 0, '-U' = 1, '+U' = 2, '-D' = 3),
                     _bucket UInt16, _log_offset UInt64 CODEC(Delta, LZ4), _event String,
@@ -90,14 +91,14 @@ class DeletedRowsTest {
                 ENGINE = ReplacingMergeTree(_log_offset) PARTITION BY () ORDER BY (_kind, _position, _event, id)
                 TTL toDateTime(_commit_timestamp) + 604800 WHERE _kind = 'change'
                 SETTINGS non_replicated_deduplication_window = 100, enable_block_number_column = 1
-                COMMENT 'Part of a Hapax primary-key table'""");
+                COMMENT 'Part of a Hapax primary-key table'""".formatted(former));
         table.directly("""
-                CREATE VIEW @ AS SELECT id, uid, email, seen FROM @$storage FINAL
-                WHERE _kind = 'row' AND _position = 0 AND _event = '' AND _change_type != '-D'""");
+                CREATE VIEW @ AS SELECT id, uid, email, seen FROM %s FINAL
+                WHERE _kind = 'row' AND _position = 0 AND _event = '' AND _change_type != '-D'""".formatted(former));
         table.directly("""
-                INSERT INTO @$storage SETTINGS async_insert = 0 VALUES
+                INSERT INTO %s SETTINGS async_insert = 0 VALUES
                 ('row', '+I', 0, 1, '', 'kept', 2, 'open', bitmapBuild([1]::Array(UInt32))),
-                ('row', '-D', 0, 2, '', 'gone', 1, 'secret', bitmapBuild([2]::Array(UInt32)))""");
+                ('row', '-D', 0, 2, '', 'gone', 1, 'secret', bitmapBuild([2]::Array(UInt32)))""".formatted(former));
         table.directly("""
                 INSERT INTO hapax.guards (database, table, revision, id, options, released) VALUES ('%s', '%s', 1, '%s', '{
                   "key": ["id"], "buckets": 1, "remember": "stored", "mode": "enforce", "auditDays": 0, "primaryKey": {
@@ -107,7 +108,7 @@ class DeletedRowsTest {
                       {"name": "seen", "type": "AggregateFunction(groupBitmap, UInt32)", "comment": ""}],
                     "key": ["id"], "partitionedBy": [], "options": {"auto-increment.fields": "uid"}, "comment": ""}}', false)""".formatted(table.database(), table.table(), UUID.randomUUID()));
 
-        patiently().until(() -> !everything(table).contains("secret"));
+        patiently().until(() -> table.directly("EXISTS TABLE " + former).equals("0"));
 
         assertThat(table.directly(
                         "SELECT id, uid, email, bitmapToArray(seen) FROM @$storage ORDER BY id FORMAT Values"))

@@ -99,7 +99,7 @@ class RandomOperationsTest {
     }
 
     private static String commitTo(Table table) {
-        return "%60" + table.table() + "%24storage%60+%28%60_kind";
+        return "." + table.table() + "%24storage%60+%28%60_kind";
     }
 
     private boolean play(int client) {

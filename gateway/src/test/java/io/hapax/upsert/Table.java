@@ -46,7 +46,9 @@ record Table(GatewayCalls gateway, String database, String table) {
     }
 
     String sql(String statement) {
-        return statement.replaceAll("@(\\$\\w+)?", database + ".`" + table + "$1`");
+        return statement
+                .replace("@$storage", "hapax.`" + database + "." + table + "$storage`")
+                .replaceAll("@(\\$\\w+)?", database + ".`" + table + "$1`");
     }
 
     String query(String statement) {

@@ -31,6 +31,7 @@ public final class ReplicaSessions extends SessionStore {
     private static final Duration BLOCK_TIMEOUT = Duration.ofSeconds(5);
     private static final Duration BLOCK_INTERVAL = Duration.ofMillis(50);
 
+    private final TableName storage;
     private final ReplicaSet replicaSet;
     private final Scheduler scheduler;
 
@@ -40,9 +41,15 @@ public final class ReplicaSessions extends SessionStore {
     /** Null while the database is not replicated. */
     private @Nullable Replica chosen;
 
-    /** @param connection the table's own, since this moves it among the replicas */
-    public ReplicaSessions(ServerConnection connection, TableName table, Scheduler scheduler) {
+    /**
+     * Fences the table under its own name.
+     *
+     * @param connection the table's own, since this moves it among the replicas
+     * @param storage the table that holds its rows, which is another for a primary-key table
+     */
+    public ReplicaSessions(ServerConnection connection, TableName table, TableName storage, Scheduler scheduler) {
         super(connection, table);
+        this.storage = storage;
         this.replicaSet = connection.replicaSet();
         this.scheduler = scheduler;
     }
@@ -91,7 +98,7 @@ public final class ReplicaSessions extends SessionStore {
     private record Candidate(Replica replica, Optional<String> lastServer, boolean hasTable) {}
 
     private Candidate examine(ServerConnection server) throws IOException {
-        Replica replica = replicaSet.inspect(server, table);
+        Replica replica = replicaSet.inspect(server, storage);
         return new Candidate(
                 replica,
                 serverOfLast(ownersOn(server, Long.MAX_VALUE)),
@@ -248,7 +255,7 @@ public final class ReplicaSessions extends SessionStore {
      */
     private void requirePartsCommitted(ServerConnection server, KeeperNodes nodes, String name) throws IOException {
         List<String> inserted = server.strings(
-                "SELECT name FROM system.parts WHERE " + ServerConnection.about(table)
+                "SELECT name FROM system.parts WHERE " + ServerConnection.about(storage)
                         + " AND active AND level = 0 AND rows > 0",
                 KeeperNodes.TIMEOUT);
         Set<String> listed = nodes.partsOf(name);

@@ -80,7 +80,7 @@ public final class Eligibility {
 
     private static Optional<String> engineProblem(TableInfo table, List<String> key) {
         String engine = table.engine().replaceFirst("^Replicated", "");
-        if (table.name().database().equals("hapax")) {
+        if (table.name().database().equals("hapax") && !table.name().table().endsWith("$storage")) {
             return Optional.of("it holds the gateway's own state");
         }
         if (table.isDistributed()) {

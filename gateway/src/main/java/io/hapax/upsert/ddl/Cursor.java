@@ -8,7 +8,9 @@ import io.hapax.sql.Token;
 import io.hapax.sql.Tokenizer;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Predicate;
 
 /** Steps through a statement's tokens, and says what it expected where they do not fit. For one thread. */
@@ -67,6 +69,17 @@ final class Cursor {
                 take(tokens.token() == Token.NUMBER && tokens.text().matches("\\d{1,9}|2147483647"), "a number"));
     }
 
+    /** A string, a number or a Boolean, as text. */
+    String constant() throws ClickHouseException {
+        String sign = tokens.accept('-') ? "-" : "";
+        return sign
+                + take(
+                        tokens.token() == Token.STRING
+                                || tokens.token() == Token.NUMBER
+                                || tokens.isAny("TRUE", "FALSE"),
+                        "a constant");
+    }
+
     private String take(boolean fits, String expected) throws ClickHouseException {
         require(fits, expected);
         String text = tokens.text();
@@ -87,6 +100,37 @@ final class Cursor {
         List<T> items = list(item);
         expect(')');
         return items;
+    }
+
+    /** Reads {@code name = value} pairs, with commas between. */
+    Map<String, String> pairs(Item<String> name, Item<String> value) throws ClickHouseException {
+        var pairs = new LinkedHashMap<String, String>();
+        do {
+            String named = name.read();
+            expect('=');
+            putOnce(pairs, named, value.read());
+        } while (tokens.accept(','));
+        return pairs;
+    }
+
+    Map<String, String> pairsInParentheses(Item<String> name, Item<String> value) throws ClickHouseException {
+        expect('(');
+        Map<String, String> pairs = tokens.is(')') ? Map.of() : pairs(name, value);
+        expect(')');
+        return pairs;
+    }
+
+    static void putOnce(Map<String, String> pairs, String name, String value) throws ClickHouseException {
+        if (pairs.put(name, value) != null) {
+            throw ErrorCode.BAD_ARGUMENTS.because("'" + name + "' is set twice");
+        }
+    }
+
+    String textInParentheses() throws ClickHouseException {
+        expect('(');
+        String text = textUntil(at -> at.is(')'));
+        expect(')');
+        return text;
     }
 
     /** The text up to the end, or to a token outside all brackets that passes the test. Its brackets are balanced. */

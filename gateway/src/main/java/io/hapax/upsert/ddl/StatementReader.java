@@ -4,12 +4,7 @@ import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.sql.Destination;
 import io.hapax.sql.Tokenizer;
-import io.hapax.upsert.merge.Aggregation;
-import io.hapax.upsert.merge.Bitmaps;
-import io.hapax.upsert.merge.Declaration;
-import io.hapax.upsert.merge.Declaration.Field;
-import java.util.ArrayList;
-import java.util.LinkedHashMap;
+import io.hapax.upsert.merge.StorageOptions;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -19,13 +14,9 @@ import java.util.Optional;
  * tables pass untouched. Used once, by one thread.
  */
 public final class StatementReader {
-    private static final int MAX_COLUMNS = 1000;
-
-    private record ColumnDefinition(String name, TypeReader.Type type, String comment) {}
 
     private final Cursor in;
     private final Tokenizer tokens;
-    private final List<String> key = new ArrayList<>();
 
     /** Parses what follows the table's name. */
     private Cursor.Item<TableStatement> rest = TableStatement.Drop::new;
@@ -79,7 +70,9 @@ public final class StatementReader {
         } else if (in.accept("TRUNCATE", "TABLE") || in.accept("TRUNCATE")) {
             rest = () -> synchronous(new TableStatement.Truncate());
         } else if (in.accept("SHOW", "CREATE", "TABLE") || in.accept("SHOW", "CREATE")) {
-            rest = () -> new TableStatement.ShowCreate(in.isAtEnd() ? "" : showTail());
+            rest = () -> new TableStatement.ShowCreate(showTail());
+        } else if (in.accept("SHOW", "PARTITIONS")) {
+            rest = () -> new TableStatement.ShowPartitions(tokens.is("PARTITION") ? partition() : Map.of(), showTail());
         } else if (in.accept("ALTER", "TABLE")) {
             rest = this::alter;
         } else if (in.accept("UPDATE")) {
@@ -127,8 +120,8 @@ public final class StatementReader {
     }
 
     private String showTail() throws ClickHouseException {
-        in.require(tokens.isAny("FORMAT", "SETTINGS"), "FORMAT");
-        return in.textUntil(any -> false);
+        in.require(in.isAtEnd() || tokens.isAny("FORMAT", "SETTINGS"), "FORMAT");
+        return in.isAtEnd() ? "" : in.textUntil(any -> false);
     }
 
     private TableStatement synchronous(TableStatement statement) {
@@ -140,81 +133,12 @@ public final class StatementReader {
         if (replaces) {
             throw ErrorCode.NOT_IMPLEMENTED.because("a primary-key table cannot replace another; drop that first");
         }
-        var columns = new ArrayList<ColumnDefinition>();
-        in.expect('(');
-        do {
-            in.require(columns.size() <= MAX_COLUMNS, "at most " + MAX_COLUMNS + " columns");
-            if (in.accept("CONSTRAINT")) {
-                in.name();
-                in.require(tokens.is("PRIMARY"), "PRIMARY KEY");
-            }
-            if (!primaryKey(() -> in.listInParentheses(in::name))) {
-                columns.add(column());
-            }
-        } while (tokens.accept(','));
-        in.require(tokens.accept(')'), "',' or ')'; a column has only a type, NOT NULL and a COMMENT,");
-        String comment = comment();
-        List<String> partitionedBy = in.accept("PARTITIONED", "BY") ? in.listInParentheses(in::name) : List.of();
-        Map<String, String> options = in.accept("WITH") ? options() : Map.of();
-        List<Field> fields =
-                columns.stream().map(column -> field(column, options)).toList();
-        return new TableStatement.Create(new Declaration(fields, key, partitionedBy, options, comment), conditional);
-    }
-
-    private boolean primaryKey(Cursor.Item<List<String>> names) throws ClickHouseException {
-        in.require(key.isEmpty() || !(tokens.is("PRIMARY") && tokens.peek().is("KEY")), "only one PRIMARY KEY");
-        if (!in.accept("PRIMARY", "KEY")) {
-            return false;
-        }
-        key.addAll(names.read());
-        in.expect("NOT", "ENFORCED");
-        return true;
-    }
-
-    private ColumnDefinition column() throws ClickHouseException {
-        String name = in.name();
-        TypeReader.Type type = new TypeReader(in).read(0);
-        primaryKey(() -> List.of(name));
-        return new ColumnDefinition(name, type, comment());
-    }
-
-    /** Flink declares a bitmap as BYTES, which ClickHouse's bitmap functions could not read. */
-    private Field field(ColumnDefinition column, Map<String, String> options) {
-        String function =
-                options.getOrDefault(Aggregation.optionOf(column.name), "").strip();
-        String type = key.contains(column.name) ? column.type.name() : column.type.spelled();
-        if (column.type.name().equals("String") && function.matches("(?i)rbm(32|64)")) {
-            type = Bitmaps.type(function.endsWith("32") ? Integer.BYTES : Long.BYTES);
-        }
-        return new Field(column.name, type, column.comment);
-    }
-
-    private String comment() throws ClickHouseException {
-        return in.accept("COMMENT") ? in.string() : "";
-    }
-
-    private Map<String, String> options() throws ClickHouseException {
-        in.expect('(');
-        Map<String, String> options = tokens.is(')') ? Map.of() : pairs(in::string, in::string);
-        in.expect(')');
-        return options;
-    }
-
-    private Map<String, String> pairs(Cursor.Item<String> name, Cursor.Item<String> value) throws ClickHouseException {
-        var pairs = new LinkedHashMap<String, String>();
-        do {
-            String named = name.read();
-            in.expect('=');
-            if (pairs.put(named, value.read()) != null) {
-                throw ErrorCode.BAD_ARGUMENTS.because("'" + named + "' is set twice");
-            }
-        } while (tokens.accept(','));
-        return pairs;
+        return new TableStatement.Create(new DefinitionReader(in).table(), conditional);
     }
 
     private TableStatement alter() throws ClickHouseException {
         if (in.accept("SET")) {
-            return new TableStatement.ChangeOptions(options(), List.of());
+            return new TableStatement.ChangeOptions(in.pairsInParentheses(in::string, in::string), List.of());
         }
         if (in.accept("RESET")) {
             return new TableStatement.ChangeOptions(Map.of(), in.listInParentheses(in::string));
@@ -225,16 +149,57 @@ public final class StatementReader {
         if (in.accept("DELETE")) {
             return new TableStatement.Delete(List.of(), where());
         }
-        in.require(in.accept("ADD", "COLUMN") || in.accept("ADD"), "ADD COLUMN, SET, RESET, UPDATE or DELETE");
+        if (in.accept("MODIFY", "COLUMN")) {
+            return modifyCodec(StorageOptions.codecOf(in.name()));
+        }
+        if (in.accept("DROP")) {
+            return alterDrop();
+        }
+        in.require(in.accept("ADD"), "ADD, DROP, MODIFY COLUMN, SET, RESET, UPDATE or DELETE");
+        return alterAdd();
+    }
+
+    private TableStatement modifyCodec(String option) throws ClickHouseException {
+        if (in.accept("REMOVE", "CODEC")) {
+            return new TableStatement.ChangeOptions(Map.of(), List.of(option));
+        }
+        in.require(in.accept("CODEC"), "CODEC or REMOVE CODEC, since a column keeps its type,");
+        return new TableStatement.ChangeOptions(Map.of(option, in.textInParentheses()), List.of());
+    }
+
+    private TableStatement alterAdd() throws ClickHouseException {
+        var definition = new DefinitionReader(in);
+        if (DefinitionReader.startsElement(tokens)) {
+            String kind = definition.elementKind();
+            boolean ifNotExists = in.accept("IF", "NOT", "EXISTS");
+            return new TableStatement.AddElement(kind + in.name(), definition.elementDefinition(), ifNotExists);
+        }
+        boolean column = in.accept("COLUMN");
         boolean ifNotExists = in.accept("IF", "NOT", "EXISTS");
-        var column = new ColumnDefinition(in.name(), new TypeReader(in).read(0), comment());
-        Map<String, String> options = in.accept("WITH") ? options() : Map.of();
-        return new TableStatement.AddColumn(field(column, options), options, ifNotExists);
+        return !column && tokens.is("PARTITION") && tokens.peek().is('(')
+                ? new TableStatement.AddPartition(partition(), ifNotExists)
+                : definition.addColumn(ifNotExists);
+    }
+
+    private TableStatement alterDrop() throws ClickHouseException {
+        if (tokens.isAny("INDEX", "PROJECTION")) {
+            String kind = new DefinitionReader(in).elementKind();
+            boolean ifExists = in.accept("IF", "EXISTS");
+            return new TableStatement.DropElement(kind + in.name(), ifExists);
+        }
+        boolean ifExists = in.accept("IF", "EXISTS");
+        in.require(tokens.is("PARTITION") && tokens.peek().is('('), "INDEX, PROJECTION or PARTITION (column = value)");
+        return new TableStatement.DropPartition(partition(), ifExists);
+    }
+
+    private Map<String, String> partition() throws ClickHouseException {
+        in.expect("PARTITION");
+        return in.pairsInParentheses(in::name, in::constant);
     }
 
     private TableStatement update() throws ClickHouseException {
         return new TableStatement.Update(
-                pairs(in::name, () -> in.textUntil(at -> at.is(',') || at.is("WHERE"))), where());
+                in.pairs(in::name, () -> in.textUntil(at -> at.is(',') || at.is("WHERE"))), where());
     }
 
     /** SETTINGS such as {@code mutations_sync} say how to wait for a mutation, and there is none. */

@@ -4,7 +4,7 @@ import io.hapax.upsert.merge.Declaration;
 import java.util.List;
 import java.util.Map;
 
-/** A statement that the gateway carries out itself if its table is a primary-key table. */
+/** A statement that the gateway runs itself if its table is a primary-key table. */
 public sealed interface TableStatement {
     /** The types are not yet in ClickHouse's own spelling. */
     record Create(Declaration declaration, boolean ifNotExists) implements TableStatement {}
@@ -18,11 +18,23 @@ public sealed interface TableStatement {
     /** The tail is what follows the table's name, such as a FORMAT clause. */
     record ShowCreate(String tail) implements TableStatement {}
 
+    /** Lists the partitions that have these values. */
+    record ShowPartitions(Map<String, String> values, String tail) implements TableStatement {}
+
+    record AddPartition(Map<String, String> values, boolean ifNotExists) implements TableStatement {}
+
+    record DropPartition(Map<String, String> values, boolean ifExists) implements TableStatement {}
+
     /** The options are those of the new column. */
     record AddColumn(Declaration.Field column, Map<String, String> options, boolean ifNotExists)
             implements TableStatement {}
 
     record ChangeOptions(Map<String, String> set, List<String> reset) implements TableStatement {}
+
+    /** Adds the skip index or projection that is stored as that option. */
+    record AddElement(String option, String definition, boolean ifNotExists) implements TableStatement {}
+
+    record DropElement(String option, boolean ifExists) implements TableStatement {}
 
     /** The expressions and the condition are the client's SQL. */
     record Update(Map<String, String> assignments, String where) implements TableStatement {}

@@ -26,18 +26,10 @@ record TypeReader(Cursor in) {
         Optional<String> flink = OF_CLICKHOUSE.contains(word) && !in.tokens.is('<')
                 ? Optional.empty()
                 : flink(word.toUpperCase(Locale.ROOT), depth + 1);
-        String name = flink.isPresent() ? flink.get() : word + arguments();
+        String name =
+                flink.isPresent() ? flink.get() : word + (in.tokens.is('(') ? "(" + in.textInParentheses() + ")" : "");
         boolean nullable = !in.accept("NOT", "NULL") && (in.accept("NULL") || flink.isPresent());
         return new Type(name, nullable && !name.matches("(?s)(Array|Map|Tuple|Nullable)\\(.*"));
-    }
-
-    private String arguments() throws ClickHouseException {
-        if (!in.tokens.accept('(')) {
-            return "";
-        }
-        String text = in.textUntil(tokens -> tokens.is(')'));
-        in.expect(')');
-        return "(" + text + ")";
     }
 
     private Optional<String> flink(String name, int depth) throws ClickHouseException {

@@ -14,17 +14,26 @@ import java.util.Optional;
  * ClickHouse itself refuses for a view is not listed. Used once, by one thread.
  */
 public final class UnsupportedStatements {
-    /** The reason is worded to follow "the primary-key table T". */
-    public record Use(Destination target, String reason) {}
+    /**
+     * One table or database that the statement uses so.
+     *
+     * @param reason worded to follow "the primary-key table T"
+     * @param dropsDatabase whether the whole statement is a plain DROP DATABASE, which is fine once the table is dropped
+     */
+    public record Use(Destination target, String reason, boolean dropsDatabase) {
+        Use(Destination target, String reason) {
+            this(target, reason, false);
+        }
+    }
 
     private static final String RENAMED = "cannot be renamed or exchanged";
     private static final String DATABASE_RENAMED = "cannot move to another database, so its database cannot be renamed";
     private static final String DROPPED = "must be dropped by a plain DROP TABLE that names it alone";
     private static final String REPLACED = "cannot be replaced; drop it first";
-    private static final String MERGES =
-            "has its parts in the table of the same name with $storage appended; name that";
-    private static final String BACKED_UP = "has its rows in the table of the same name with $storage appended;"
-            + " back that up with it, or the whole database";
+    private static final String OUTSIDE = "has its rows in the hapax database, in the table `DATABASE.TABLE$storage`";
+    private static final String MERGES = OUTSIDE + "; name that";
+    private static final String BACKED_UP = OUTSIDE + "; add DATABASE hapax to the backup";
+    private static final String LEFT_BEHIND = OUTSIDE + "; drop or truncate the table by itself first";
 
     /** Why no materialized view may wait for a primary-key table's inserts. */
     public static final String FEEDS_NO_VIEW =
@@ -45,11 +54,12 @@ public final class UnsupportedStatements {
     }
 
     List<Use> find() {
-        if (in.accept("EXECUTE", "AS")) {
+        boolean first = !in.accept("EXECUTE", "AS");
+        if (!first) {
             tokens.next();
         }
-        while (tokens.hasToken()) {
-            readStatement();
+        for (; tokens.hasToken(); first = false) {
+            readStatement(first);
             while (isInStatement()) {
                 tokens.next();
             }
@@ -62,10 +72,17 @@ public final class UnsupportedStatements {
         return tokens.hasToken() && !(tokens.is("PARALLEL") && tokens.peek().is("WITH"));
     }
 
-    private void readStatement() {
+    /** @param first whether nothing comes before it */
+    private void readStatement(boolean first) {
         if (in.accept("RENAME", "DATABASE")) {
             in.accept("IF", "EXISTS");
             name(tokens).ifPresent(name -> found.add(new Use(new Destination.Matching(name, null), DATABASE_RENAMED)));
+        } else if (in.accept("DROP", "DATABASE")) {
+            readDatabaseRemoval(first);
+        } else if (in.accept("TRUNCATE", "DATABASE")
+                || in.accept("TRUNCATE", "ALL", "TABLES", "FROM")
+                || in.accept("TRUNCATE", "TABLES", "FROM")) {
+            readDatabaseRemoval(false);
         } else if (in.accept("RENAME") || in.accept("EXCHANGE")) {
             var unused = in.accept("TABLE") || in.accept("TABLES");
             readList(RENAMED);
@@ -82,6 +99,15 @@ public final class UnsupportedStatements {
         } else if (in.accept("BACKUP")) {
             readBackup();
         }
+    }
+
+    private void readDatabaseRemoval(boolean mayBePlain) {
+        in.accept("IF", "EXISTS");
+        Optional<String> database = name(tokens);
+        var unused = in.accept("SYNC") || in.accept("NO", "DELAY");
+        boolean plain = mayBePlain
+                && (!tokens.hasToken() || (tokens.is(';') && !tokens.peek().hasToken()));
+        database.ifPresent(name -> found.add(new Use(new Destination.Matching(name, null), LEFT_BEHIND, plain)));
     }
 
     private void readList(String reason) {
@@ -133,16 +159,24 @@ public final class UnsupportedStatements {
     }
 
     private void readBackup() {
-        var tables = new ArrayList<Destination.Table>();
+        var items = new ArrayList<Destination>();
+        boolean hasStorage = false;
         boolean startsItem = true;
         for (; isInStatement() && !tokens.is("TO"); skip(tokens)) {
             if (startsItem && tokens.isAny("TABLE", "VIEW")) {
-                table(tokens.peek()).ifPresent(tables::add);
+                Optional<Destination.Table> table = table(tokens.peek());
+                table.ifPresent(items::add);
+                hasStorage |= table.filter(named -> named.table().endsWith("$storage"))
+                        .isPresent();
+            } else if (startsItem && tokens.is("DATABASE")) {
+                Optional<String> database = name(tokens.peek());
+                database.ifPresent(name -> items.add(new Destination.Matching(name, null)));
+                hasStorage |= database.equals(Optional.of("hapax"));
             }
             startsItem = tokens.is(',');
         }
-        if (tables.stream().noneMatch(table -> table.table().endsWith("$storage"))) {
-            tables.forEach(table -> found.add(new Use(table, BACKED_UP)));
+        if (!hasStorage) {
+            items.forEach(item -> found.add(new Use(item, BACKED_UP)));
         }
     }
 

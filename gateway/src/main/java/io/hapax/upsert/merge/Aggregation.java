@@ -62,6 +62,10 @@ public final class Aggregation implements Merger {
         }
     }
 
+    public boolean unites(int column) {
+        return functions[column] == Aggregate.RBM32 || functions[column] == Aggregate.RBM64;
+    }
+
     public static String optionOf(String column) {
         return "fields." + column + ".agg";
     }
@@ -86,8 +90,9 @@ public final class Aggregation implements Merger {
                 yield onlyIf(
                         type.kind() == Kind.BOOL, greatest(function == Aggregate.BOOL_OR ? order : order.reversed()));
             }
-            case RBM32 -> onlyIf(Bitmaps.idBytes(type) == Integer.BYTES, Bitmaps.union(Integer.BYTES));
-            case RBM64 -> onlyIf(Bitmaps.idBytes(type) == Long.BYTES, Bitmaps.union(Long.BYTES));
+            // BitmapUnions keeps the stored value empty, and takes the members that come in its place.
+            case RBM32 -> onlyIf(Bitmaps.idBytes(type) == Integer.BYTES, GIVEN);
+            case RBM64 -> onlyIf(Bitmaps.idBytes(type) == Long.BYTES, GIVEN);
         };
     }
 

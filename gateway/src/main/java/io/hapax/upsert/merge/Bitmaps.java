@@ -50,37 +50,37 @@ public final class Bitmaps {
         return end > to ? BinaryValues.CUT_SHORT : (int) end;
     }
 
-    static Fold union(int idBytes) {
-        return (stored, given, out) -> {
-            try {
-                Roaring64NavigableMap union = read(idBytes, stored);
-                union.or(read(idBytes, given));
-                union.runOptimize();
-                var portable = new ByteArrayOutputStream();
-                union.serializePortable(new DataOutputStream(portable));
-                int start = idBytes == Long.BYTES ? 0 : ONE_NARROW_BITMAP.length;
-                Scalars.writeVarint(portable.size() - start, out.writeByte(ROARING));
-                out.writeBytes(portable.toByteArray(), start, portable.size() - start);
-            } catch (IOException malformed) {
-                throw new UncheckedIOException(malformed);
-            }
-        };
+    static void write(int idBytes, Roaring64NavigableMap ids, ByteBuf out) {
+        ids.runOptimize();
+        var portable = new ByteArrayOutputStream();
+        try {
+            ids.serializePortable(new DataOutputStream(portable));
+        } catch (IOException impossible) {
+            throw new UncheckedIOException(impossible);
+        }
+        int start = idBytes == Long.BYTES ? 0 : ONE_NARROW_BITMAP.length;
+        Scalars.writeVarint(portable.size() - start, out.writeByte(ROARING));
+        out.writeBytes(portable.toByteArray(), start, portable.size() - start);
     }
 
-    private static Roaring64NavigableMap read(int idBytes, Value state) throws IOException {
-        var ids = new Roaring64NavigableMap();
+    static void addAll(int idBytes, Value state, Roaring64NavigableMap ids) {
         byte[] bytes = state.bytes();
         int start = BinaryValues.varintEnd(bytes, state.from() + 1);
         if (bytes[state.from()] == LIST) {
             for (int at = start; at < state.to(); at += idBytes) {
                 ids.addLong(Scalars.bits(new Value(bytes, at, at + idBytes)));
             }
-        } else {
-            var header = new ByteArrayInputStream(
-                    ONE_NARROW_BITMAP, 0, idBytes == Long.BYTES ? 0 : ONE_NARROW_BITMAP.length);
-            var body = new ByteArrayInputStream(bytes, start, state.to() - start);
-            ids.deserializePortable(new DataInputStream(new SequenceInputStream(header, body)));
+            return;
         }
-        return ids;
+        var header =
+                new ByteArrayInputStream(ONE_NARROW_BITMAP, 0, idBytes == Long.BYTES ? 0 : ONE_NARROW_BITMAP.length);
+        var body = new ByteArrayInputStream(bytes, start, state.to() - start);
+        var read = new Roaring64NavigableMap();
+        try {
+            read.deserializePortable(new DataInputStream(new SequenceInputStream(header, body)));
+        } catch (IOException malformed) {
+            throw new UncheckedIOException(malformed);
+        }
+        ids.or(read);
     }
 }

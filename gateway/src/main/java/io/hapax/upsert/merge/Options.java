@@ -35,6 +35,11 @@ final class Options {
         return Optional.ofNullable(given.get(name));
     }
 
+    /** The names of all given options. */
+    Set<String> all() {
+        return given.keySet();
+    }
+
     List<String> names(String name) {
         return text(name).stream()
                 .flatMap(list -> Arrays.stream(list.split(",", -1)))

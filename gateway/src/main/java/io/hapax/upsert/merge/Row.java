@@ -15,6 +15,7 @@ final class Row {
     private final int[] starts;
     private final int[] ends;
     private byte[] bytes = {};
+    private int end;
 
     /** @param columns those that each row holds, in that order */
     Row(RowLayout layout, int[] columns) {
@@ -41,10 +42,21 @@ final class Row {
             at = layout.skip(columns[i], source, at, to);
             ends[columns[i]] = at;
         }
-        if (at != to) {
-            throw new IllegalArgumentException("A row does not consist of its columns");
+        if (at < 0) {
+            throw new IllegalArgumentException("A row ends inside its columns");
         }
+        end = at;
         return this;
+    }
+
+    /** Where the last column ends. Control columns may follow. */
+    int end() {
+        return end;
+    }
+
+    /** Treats the column as absent until the next row is read. */
+    void omit(int column) {
+        starts[column] = ABSENT;
     }
 
     int width() {

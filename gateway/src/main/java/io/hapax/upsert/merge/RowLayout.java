@@ -61,6 +61,10 @@ public final class RowLayout {
         return types[column];
     }
 
+    int idBytes(int column) {
+        return idBytes[column];
+    }
+
     boolean isNullable(int column) {
         return nullable[column];
     }

@@ -32,6 +32,9 @@ import java.util.stream.Stream;
 public final class UpsertSchema {
     public static final int MAX_BUCKETS = 128;
     public static final int NO_COLUMN = -1;
+    public static final String REPLICATION_FACTOR = "table.replication.factor";
+    public static final int UNREPLICATED = 0;
+    private static final int MAX_REPLICAS = 100;
     private static final String LOG_TTL = "table.log.ttl";
     static final String ENGINE = "table.merge-engine";
     static final String DELETE_BEHAVIOR = "table.delete.behavior";
@@ -39,7 +42,7 @@ public final class UpsertSchema {
 
     /** The options that ALTER TABLE may change. */
     private static final List<String> ALTERABLE =
-            List.of(LOG_TTL, DELETE_BEHAVIOR, AutoPartitions.RETENTION, AutoPartitions.PRECREATE);
+            List.of(LOG_TTL, DELETE_BEHAVIOR, REPLICATION_FACTOR, AutoPartitions.RETENTION, AutoPartitions.PRECREATE);
 
     /** The storage table's own columns, and those of ClickHouse that the gateway reads. */
     private static final Pattern RESERVED = Pattern.compile("_(kind|position|event|change_type|bucket|log_offset"
@@ -69,6 +72,11 @@ public final class UpsertSchema {
     public final Duration logTtl;
     public final int idColumn;
     public final int idRangeSize;
+
+    /** On how many replicas the rows are to be kept, or {@link #UNREPLICATED}. */
+    public final int replicationFactor;
+
+    public final StorageOptions storageOptions;
     public final Optional<AutoPartitions> autoPartitions;
 
     /** Whether the changelog holds a row as it was before each update. */
@@ -83,6 +91,9 @@ public final class UpsertSchema {
     final Deletes deletes;
 
     final Merger merger;
+
+    /** The columns under {@code rbm32} or {@code rbm64}. */
+    final BitSet unitedColumns = new BitSet();
 
     /** @throws ClickHouseException naming every broken rule and unknown option */
     public UpsertSchema(Declaration declaration) throws ClickHouseException {
@@ -117,6 +128,12 @@ public final class UpsertSchema {
             case VERSIONED -> readVersioned(options);
             case AGGREGATION -> new Aggregation(options, layout, this::isValue);
         };
+        if (merger instanceof Aggregation aggregation) {
+            IntStream.range(0, layout.size()).filter(aggregation::unites).forEach(unitedColumns::set);
+        }
+        replicationFactor = options.number(REPLICATION_FACTOR, UNREPLICATED, 1, MAX_REPLICAS);
+        storageOptions = new StorageOptions(options, declaration);
+        ForeignOptions.read(options);
         options.finish();
     }
 
@@ -225,8 +242,10 @@ public final class UpsertSchema {
     }
 
     public UpsertSchema withOptions(Map<String, String> set, List<String> reset) throws ClickHouseException {
-        requireAlterable(set.keySet(), ALTERABLE::contains);
-        requireAlterable(reset, ALTERABLE::contains);
+        Predicate<String> alterable =
+                option -> ALTERABLE.contains(option) || StorageOptions.isOne(option) || ForeignOptions.isOne(option);
+        requireAlterable(set.keySet(), alterable);
+        requireAlterable(reset, alterable.and(option -> !option.equals(REPLICATION_FACTOR)));
         var options = new HashMap<>(declaration.options());
         options.putAll(set);
         reset.forEach(options::remove);
@@ -252,6 +271,11 @@ public final class UpsertSchema {
         return columns.stream()
                 .map(column -> Sql.identifier(column) + " " + typeOf(column))
                 .collect(joining(", "));
+    }
+
+    /** The column in which an insert marks its deletes. */
+    public String deleteFlag() {
+        return declaration.names().contains("_deleted") ? Write.DELETED : "_deleted";
     }
 
     /** The columns that an insert without a list supplies. */

@@ -4,25 +4,34 @@ import com.dynatrace.hash4j.hashing.Hasher64;
 import com.dynatrace.hash4j.hashing.Hashing;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
-import io.hapax.rows.Keys;
-import io.hapax.types.ColumnType;
+import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
 import io.hapax.upsert.merge.UpsertSchema.Deletes;
 import io.hapax.upsert.merge.UpsertSchema.Engine;
-import io.netty.buffer.ByteBuf;
-import io.netty.buffer.ByteBufUtil;
-import io.netty.buffer.Unpooled;
 import java.time.ZoneId;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Optional;
-import java.util.stream.IntStream;
+import java.util.function.BiPredicate;
+import java.util.stream.Stream;
 
-/** An operation on some columns of a table, validated once and then applied to each row. For one thread at a time. */
+/**
+ * An operation on some columns of a table, validated once for all its rows. An upsert's rows may end in control columns,
+ * which say how a row is applied and are not stored. Immutable.
+ */
 public final class Write {
+    /** A control column: 1 deletes the key's row. Clients write it as {@link UpsertSchema#deleteFlag}. */
+    public static final String DELETED = "_hapax_deleted";
+
+    /** A control column: the row applies only if this supersedes the version stored with its key. Empty always applies. */
+    public static final String VERSION = "_hapax_version";
+
+    /** A control column: the positions in the table, with commas between, of the columns that keep their stored value. */
+    public static final String UNCHANGED = "_hapax_unchanged";
+
     static final Hasher64 HASHER = Hashing.xxh3_64();
-    private static final int MAX_ROW_BYTES = 16 << 20;
 
     public enum Operation {
         /** Merges by the table's engine. */
@@ -30,51 +39,97 @@ public final class Write {
         /** Sets columns of a row that exists, whatever the engine. */
         UPDATE,
         DELETE,
+        /** Deletes a key's row for good, and logs none of its values. */
+        ERASE,
         INSERT_IF_ABSENT,
         LOOKUP
     }
 
-    /** What became of a row that existed. */
-    public enum Effect {
-        NONE,
-        UPDATED,
-        DELETED
+    /**
+     * The control columns of an upsert. Those that it has follow the table's columns in this order.
+     *
+     * @param deleteFlag the name under which it has {@link #DELETED}
+     * @param order present if it has {@link #VERSION} and {@link #UNCHANGED}
+     * @param deletesOnly why the write's columns do for deletes alone, if so
+     */
+    record Controls(
+            Optional<String> deleteFlag, Optional<BiPredicate<byte[], byte[]>> order, Optional<String> deletesOnly) {
+        static final Controls NONE = new Controls(Optional.empty(), Optional.empty(), Optional.empty());
+
+        List<Column> columns() {
+            var columns = new ArrayList<Column>();
+            deleteFlag.ifPresent(name -> columns.add(Column.ordinary(name, "Nullable(UInt8)")));
+            order.ifPresent(any ->
+                    columns.addAll(List.of(Column.ordinary(VERSION, "String"), Column.ordinary(UNCHANGED, "String"))));
+            return columns;
+        }
     }
 
-    final UpsertSchema schema;
     public final Operation operation;
-    private final int[] columns;
+    final UpsertSchema schema;
+    final int[] columns;
+    final Controls controls;
 
     /** The columns that a delete blanks; none for one that takes the whole row. */
-    private final BitSet targets;
+    final BitSet targets;
 
-    private final boolean whole;
-    private final Row given;
-    private final Row stored;
-    private final ByteBuf out = Unpooled.buffer();
+    /** Whether each row has all of the table's columns. */
+    final boolean whole;
 
-    private Write(UpsertSchema schema, Operation operation, int[] columns, BitSet targets) {
+    private Write(UpsertSchema schema, Operation operation, int[] columns, BitSet targets, Controls controls) {
         this.schema = schema;
         this.operation = operation;
         this.columns = columns;
         this.targets = targets;
+        this.controls = controls;
         whole = operation == Operation.UPSERT && columns.length == schema.layout.size();
-        given = new Row(schema.layout, columns);
-        stored = schema.layout.newRow();
     }
 
+    private static Write ofKeys(UpsertSchema schema, Operation operation) {
+        return new Write(schema, operation, schema.key, new BitSet(), Controls.NONE);
+    }
+
+    /** An upsert of those columns, among which may be {@link UpsertSchema#deleteFlag}. */
     public static Write upsert(UpsertSchema schema, List<String> names) throws ClickHouseException {
-        BitSet named = positions(schema, names);
+        return upsert(schema, names, schema.deleteFlag(), Optional.empty());
+    }
+
+    /**
+     * An upsert of captured changes. Its columns include {@link #VERSION} and {@link #UNCHANGED}, and may include {@link
+     * #DELETED}.
+     *
+     * @param order tells whether a row's version, the first argument, supersedes the stored one
+     */
+    public static Write changes(UpsertSchema schema, List<String> names, BiPredicate<byte[], byte[]> order)
+            throws ClickHouseException {
+        require(schema.engine == Engine.LAST_ROW, engineOf(schema) + " takes no captured changes");
+        var own = new ArrayList<>(names);
+        require(own.remove(VERSION) && own.remove(UNCHANGED), "captured changes need " + VERSION + " and " + UNCHANGED);
+        return upsert(schema, own, DELETED, Optional.of(order));
+    }
+
+    private static Write upsert(
+            UpsertSchema schema, List<String> names, String deleteFlag, Optional<BiPredicate<byte[], byte[]>> order)
+            throws ClickHouseException {
+        var own = new ArrayList<>(names);
+        boolean deletes = own.remove(deleteFlag);
+        BitSet named = positions(schema, own);
+        Optional<String> problem = Optional.empty();
         for (int column = 0; column < schema.layout.size(); column++) {
             if (!named.get(column) && column != schema.idColumn) {
                 String omitted = "the insert leaves out column '" + schema.layout.name(column) + "'";
                 require(!schema.isKey(column), omitted + ", which is part of the primary key");
                 require(column != schema.eventColumn, omitted + ", which is the event id");
-                require(schema.mergesColumns(), omitted + ", and " + engineOf(schema) + " takes only whole rows");
-                require(schema.layout.mayBeBlank(column), omitted + ", which is not nullable");
+                if (problem.isEmpty() && !schema.mergesColumns()) {
+                    problem = Optional.of(omitted + ", and " + engineOf(schema) + " takes only whole rows");
+                } else if (problem.isEmpty() && !schema.layout.mayBeBlank(column)) {
+                    problem = Optional.of(omitted + ", which is not nullable");
+                }
             }
         }
-        return new Write(schema, Operation.UPSERT, named.stream().toArray(), new BitSet());
+        require(deletes || problem.isEmpty(), problem.orElse(""));
+        var controls = new Controls(Optional.of(deleteFlag).filter(any -> deletes), order, problem);
+        return new Write(schema, Operation.UPSERT, named.stream().toArray(), new BitSet(), controls);
     }
 
     public static Write update(UpsertSchema schema, List<String> assigned) throws ClickHouseException {
@@ -84,7 +139,7 @@ public final class Write {
             require(!named.get(column), "key column '" + schema.layout.name(column) + "' cannot be updated");
             named.set(column);
         }
-        return new Write(schema, Operation.UPDATE, named.stream().toArray(), new BitSet());
+        return new Write(schema, Operation.UPDATE, named.stream().toArray(), new BitSet(), Controls.NONE);
     }
 
     /**
@@ -93,11 +148,7 @@ public final class Write {
      * @param names the columns to blank; none for whole rows
      */
     public static Optional<Write> delete(UpsertSchema schema, List<String> names) throws ClickHouseException {
-        require(
-                schema.deletes != Deletes.DISABLE,
-                ("the table takes no deletes, since its option '%1$s' is 'disable', as it is by default under a merge engine;"
-                                + " change that with ALTER TABLE ... SET ('%1$s' = 'allow')")
-                        .formatted(UpsertSchema.DELETE_BEHAVIOR));
+        requireDeletes(schema);
         require(
                 names.isEmpty() || schema.mergesColumns() || schema.deletes == Deletes.IGNORE,
                 engineOf(schema) + " deletes only whole rows");
@@ -107,8 +158,16 @@ public final class Write {
         for (int column : targets.stream().toArray()) {
             require(schema.layout.mayBeBlank(column), "column '" + schema.layout.name(column) + "' is not nullable");
         }
-        return Optional.of(new Write(schema, Operation.DELETE, schema.key, targets))
+        return Optional.of(new Write(schema, Operation.DELETE, schema.key, targets, Controls.NONE))
                 .filter(any -> schema.deletes == Deletes.ALLOW);
+    }
+
+    static void requireDeletes(UpsertSchema schema) throws ClickHouseException {
+        require(
+                schema.deletes != Deletes.DISABLE,
+                ("the table takes no deletes, since its option '%1$s' is 'disable', as it is by default under a merge engine;"
+                                + " change that with ALTER TABLE ... SET ('%1$s' = 'allow')")
+                        .formatted(UpsertSchema.DELETE_BEHAVIOR));
     }
 
     public static Write insertIfAbsent(UpsertSchema schema) throws ClickHouseException {
@@ -118,11 +177,15 @@ public final class Write {
                     "a key cannot be inserted alone, since column '" + schema.layout.name(column)
                             + "' is not nullable");
         }
-        return new Write(schema, Operation.INSERT_IF_ABSENT, schema.key, new BitSet());
+        return ofKeys(schema, Operation.INSERT_IF_ABSENT);
+    }
+
+    public static Write erase(UpsertSchema schema) {
+        return ofKeys(schema, Operation.ERASE);
     }
 
     public static Write lookup(UpsertSchema schema) {
-        return new Write(schema, Operation.LOOKUP, schema.key, new BitSet());
+        return ofKeys(schema, Operation.LOOKUP);
     }
 
     private static BitSet positions(UpsertSchema schema, List<String> names) throws ClickHouseException {
@@ -142,7 +205,7 @@ public final class Write {
         return "the merge engine " + Options.spell(schema.engine);
     }
 
-    private static void require(boolean rule, String problem) throws ClickHouseException {
+    static void require(boolean rule, String problem) throws ClickHouseException {
         if (!rule) {
             throw ErrorCode.BAD_ARGUMENTS.because(problem);
         }
@@ -150,101 +213,30 @@ public final class Write {
 
     /** The columns that each row must hold, in that order. */
     public List<String> columns() {
-        return Arrays.stream(columns).mapToObj(schema.layout::name).toList();
+        return Stream.concat(
+                        Arrays.stream(columns).mapToObj(schema.layout::name),
+                        controls.columns().stream().map(Column::name))
+                .toList();
     }
 
-    /** The table, with all of {@link #columns} as its key. */
+    /** The table and the control columns, with all of {@link #columns} as the key. */
     public TableSchema schema(ZoneId serverZone) {
-        return schema.schema(columns(), serverZone);
+        List<Column> own = schema.schema(List.of(), serverZone).columns();
+        return new TableSchema(
+                Stream.concat(own.stream(), controls.columns().stream()).toList(), columns(), serverZone);
     }
 
     Row newRow() {
         return new Row(schema.layout, columns);
     }
 
-    public boolean mayInsert() {
-        return operation == Operation.UPSERT || operation == Operation.INSERT_IF_ABSENT;
-    }
-
-    /** Whether it needs the stored row. If not, it {@link #replaces} the row or leaves it alone. */
-    public boolean readsStoredRow() {
-        return switch (operation) {
-            case UPSERT -> schema.engine != Engine.FIRST_ROW && !replaces();
-            case UPDATE, DELETE, LOOKUP -> true;
-            case INSERT_IF_ABSENT -> false;
-        };
+    /** Whether it may store a key that the table has never had. */
+    public boolean mayAddKeys() {
+        return operation == Operation.UPSERT || operation == Operation.INSERT_IF_ABSENT || operation == Operation.ERASE;
     }
 
     /** Whether neither the new row nor the changelog depends on what is stored. */
-    public boolean replaces() {
+    boolean replaces() {
         return whole && schema.engine == Engine.LAST_ROW && !schema.logsRowsBeforeUpdates;
-    }
-
-    /** The first row of a key. The id counts only if the table has an auto-increment column. */
-    public byte[] create(Keys rows, int row, long id) throws ClickHouseException {
-        if (whole) {
-            return rows.get(row);
-        }
-        given.read(rows, row);
-        out.clear();
-        for (int column = 0; column < schema.layout.size(); column++) {
-            if (column == schema.idColumn) {
-                writeId(id);
-            } else if (given.has(column)) {
-                given.copy(column, out);
-            } else {
-                out.writeBytes(schema.layout.blank(column));
-            }
-        }
-        return result();
-    }
-
-    private void writeId(long id) throws ClickHouseException {
-        ColumnType type = schema.layout.type(schema.idColumn).plain();
-        int bits = type.width() * Byte.SIZE - (type.kind() == ColumnType.Kind.SIGNED ? 1 : 0);
-        if (id < 1 || Long.SIZE - Long.numberOfLeadingZeros(id) > bits) {
-            throw ErrorCode.VALUE_IS_OUT_OF_RANGE_OF_DATA_TYPE.because(
-                    "auto-increment column '%s' has run out of ids of its type %s"
-                            .formatted(schema.layout.name(schema.idColumn), type));
-        }
-        Scalars.write(id, type.width(), schema.layout.isNullable(schema.idColumn) ? out.writeByte(0) : out);
-    }
-
-    /** Applies a row to the current one. After {@link Effect#UPDATED}, {@link #result} is the new row. */
-    public Effect change(byte[] current, Keys rows, int row) throws ClickHouseException {
-        out.clear();
-        if (whole && schema.engine == Engine.LAST_ROW) {
-            out.writeBytes(rows.bytes(), rows.start(row), rows.end(row) - rows.start(row));
-            return Effect.UPDATED;
-        }
-        stored.read(current);
-        return switch (operation) {
-            case UPSERT ->
-                schema.engine == Engine.LAST_ROW && columns.length == schema.key.length
-                        ? Effect.NONE
-                        : merge(schema.merger, rows, row);
-            case UPDATE -> merge(Merger.LAST_ROW, rows, row);
-            case DELETE -> targets.isEmpty() ? Effect.DELETED : blankTargets();
-            case INSERT_IF_ABSENT, LOOKUP -> Effect.NONE;
-        };
-    }
-
-    private Effect merge(Merger merger, Keys rows, int row) throws ClickHouseException {
-        boolean changed = merger.merge(stored, given.read(rows, row), out);
-        if (out.writerIndex() > MAX_ROW_BYTES) {
-            throw ErrorCode.LIMIT_EXCEEDED.because("a merged row would be larger than the limit of 16 MiB");
-        }
-        return changed ? Effect.UPDATED : Effect.NONE;
-    }
-
-    private Effect blankTargets() {
-        stored.copyOnly(column -> !targets.get(column), out);
-        boolean anyLeft = IntStream.range(0, schema.layout.size())
-                .anyMatch(column -> schema.isValue(column) && !targets.get(column) && !stored.isBlank(column));
-        return anyLeft ? Effect.UPDATED : Effect.DELETED;
-    }
-
-    public byte[] result() {
-        return ByteBufUtil.getBytes(out);
     }
 }
