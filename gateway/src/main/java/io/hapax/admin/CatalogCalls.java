@@ -18,7 +18,7 @@ record CatalogCalls(Tables tables) {
     private static final String TABLES = """
             SELECT database, name, engine, toString(total_rows) FROM system.tables
             WHERE (engine LIKE '%MergeTree' OR engine = 'Distributed') AND database NOT IN ('system', 'hapax')
-            AND NOT is_temporary AND NOT startsWith(name, '.inner') AND NOT endsWith(name, '$storage')
+            AND NOT is_temporary AND NOT startsWith(name, '.inner')
             ORDER BY database, name""";
 
     @JsonInclude(JsonInclude.Include.NON_NULL)

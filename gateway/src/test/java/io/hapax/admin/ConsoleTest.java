@@ -223,6 +223,54 @@ class ConsoleTest {
     }
 
     @Test
+    @Tag("long")
+    void deletedRowsThatAreSentAgainADoubtAndAStoppedGuardEachHaveTheirRemedy() throws IOException {
+        try (var table = new TroubledTable(GATEWAY)) {
+            GATEWAY.guard(table.name, "id");
+            GATEWAY.insert(table.name, "CSV", "a\nb\n").orFail();
+            table.raiseDoubt();
+            GATEWAY.query("DELETE FROM " + table.name + " WHERE id = 'a'");
+            assertThat(GATEWAY.insert(table.name, "CSV", "a\n").status()).isEqualTo(409);
+            open("tables/" + table.name);
+
+            browser.confirm("Dismiss…", "changes no data");
+            browser.see("#toast", "dismissed");
+            browser.confirm("Remember forever…", "dropped as a duplicate");
+            browser.see(".page-header", "Enforcing");
+            GATEWAY.insert(table.name, "CSV", "a\n").orFail();
+            browser.click("Recent duplicates");
+            browser.confirm("Keep them for 7 days…", table.name + "_duplicates");
+            browser.see("#duplicates", "No duplicates are recorded");
+            browser.click("Settings");
+            browser.click("Run doctor");
+            browser.see("dialog", table.name + "_view fills", "checks passed");
+            browser.press(Keys.ESCAPE);
+
+            GATEWAY.engine().query("DROP TABLE " + table.name);
+            browser.see("#attention", "The guard has stopped", "does not exist");
+            browser.click("Guard again");
+            browser.see("#toast", "does not exist");
+            GATEWAY.engine().query("CREATE TABLE " + table.name + " (id String) ENGINE = MergeTree ORDER BY id");
+            browser.see(".page-header", "Enforcing");
+        }
+    }
+
+    @Test
+    @Tag("long")
+    void aPrimaryKeyTableIsSearchedByPrefix() {
+        String table = newTable("(tenant STRING, id INT, PRIMARY KEY (tenant, id) NOT ENFORCED) WITH ('bucket.key' = 'tenant')");
+        GATEWAY.insert(table, "CSV", "a,1\na,2\nb,3\n").orFail();
+        open("tables/" + table + "/keys");
+
+        browser.click("Prefix");
+        browser.type("tenant", "a" + Keys.ENTER);
+
+        browser.see(".outcome tbody", "a 1", "a 2");
+        assertThat(browser.find(".outcome tbody").getText()).doesNotContain("b 3");
+        GATEWAY.query("DROP TABLE " + table);
+    }
+
+    @Test
     void aPrimaryKeyTableShowsItsRowsAndFollowsItsChangelog() {
         String table = newTable("(id STRING, plan STRING, PRIMARY KEY (id) NOT ENFORCED)");
         GATEWAY.insert(table, "CSV", "a,free\n").orFail();
