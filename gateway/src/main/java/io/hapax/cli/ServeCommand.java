@@ -174,7 +174,7 @@ final class ServeCommand implements Subcommand {
         try (var gateway = new Gateway(options())) {
             Runtime.getRuntime().addShutdownHook(new Thread(gateway::close, "hapax-stop"));
             terminal.say("Hapax is listening on " + gateway.url());
-            terminal.say("Its status page is " + gateway.url() + "/admin/");
+            terminal.say("Its console is " + gateway.url() + "/admin/");
             while (!unexamined.isEmpty()) {
                 Thread.sleep(EXAMINATION_PAUSE.toMillis());
                 unexamined = examine(unexamined, terminal);

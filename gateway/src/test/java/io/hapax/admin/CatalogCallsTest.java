@@ -3,7 +3,9 @@ package io.hapax.admin;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.hapax.testing.Account;
+import io.hapax.testing.Capability;
 import io.hapax.testing.Http;
+import io.hapax.testing.Needs;
 import io.hapax.testing.TestGateway;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
@@ -11,6 +13,7 @@ import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 
+@Needs(Capability.ACCOUNTS)
 class CatalogCallsTest {
     private static final TestGateway GATEWAY = TestGateway.shared();
     private static final String TABLE = "access.catalogued";

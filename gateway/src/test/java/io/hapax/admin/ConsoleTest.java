@@ -7,9 +7,11 @@ import com.sun.net.httpserver.HttpServer;
 import io.hapax.server.Gateway;
 import io.hapax.server.GatewayOptions;
 import io.hapax.testing.Account;
+import io.hapax.testing.Capability;
 import io.hapax.testing.Fault;
 import io.hapax.testing.FaultyLink;
 import io.hapax.testing.Http;
+import io.hapax.testing.Needs;
 import io.hapax.testing.TestGateway;
 import io.hapax.testing.Usage;
 import io.vertx.core.json.JsonObject;
@@ -55,6 +57,7 @@ class ConsoleTest {
     }
 
     @Test
+    @Needs(Capability.ACCOUNTS)
     void anOwnerObservesEnforcesAndReleasesATableWhoseNamesStayText() {
         String name = "access.a.b, '`" + MARKUP;
         String quoted = "`access`.`a.b, '\\`" + MARKUP + "`";
@@ -258,7 +261,8 @@ class ConsoleTest {
     @Test
     @Tag("long")
     void aPrimaryKeyTableIsSearchedByPrefix() {
-        String table = newTable("(tenant STRING, id INT, PRIMARY KEY (tenant, id) NOT ENFORCED) WITH ('bucket.key' = 'tenant')");
+        String table = newTable(
+                "(tenant STRING, id INT, PRIMARY KEY (tenant, id) NOT ENFORCED) WITH ('bucket.key' = 'tenant')");
         GATEWAY.insert(table, "CSV", "a,1\na,2\nb,3\n").orFail();
         open("tables/" + table + "/keys");
 

@@ -4,7 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import io.hapax.testing.Account;
+import io.hapax.testing.Capability;
 import io.hapax.testing.GatewayCalls;
+import io.hapax.testing.Needs;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.TestGateway;
 import io.vertx.core.json.JsonArray;
@@ -14,6 +16,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
+@Needs(Capability.ACCOUNTS)
 class HistoryTest {
     @Test
     void countsOutliveARestartAndAreShownOnlyToThoseWhoSeeTheTable(@TempDir Path directory) {

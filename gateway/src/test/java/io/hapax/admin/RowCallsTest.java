@@ -3,13 +3,16 @@ package io.hapax.admin;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.hapax.testing.Account;
+import io.hapax.testing.Capability;
 import io.hapax.testing.Http;
+import io.hapax.testing.Needs;
 import io.hapax.testing.TestGateway;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
+@Needs(Capability.ACCOUNTS)
 class RowCallsTest {
     private static final TestGateway GATEWAY = TestGateway.shared();
 

@@ -3,8 +3,10 @@ package io.hapax.admin;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.hapax.testing.Account;
+import io.hapax.testing.Capability;
 import io.hapax.testing.GatewayCalls;
 import io.hapax.testing.Http;
+import io.hapax.testing.Needs;
 import io.hapax.testing.Reply;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.TestGateway;
@@ -63,6 +65,7 @@ class TableCallsTest {
     }
 
     @Test
+    @Needs(Capability.ACCOUNTS)
     void aTableThatRefusesEveryInsertSaysSoAndQuotesRowsOnlyToItsAdministrators() {
         String table = "access.refusing";
         ENGINE.query("CREATE TABLE " + table

@@ -5,6 +5,7 @@ import static io.hapax.testing.GatewayCalls.summary;
 import static io.hapax.testing.Usage.range;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
 
 import io.hapax.http.ServerOptions;
 import io.hapax.server.GatewayOptions;
@@ -14,6 +15,7 @@ import io.hapax.testing.Certificates;
 import io.hapax.testing.Fault;
 import io.hapax.testing.FaultyLink;
 import io.hapax.testing.FaultyLink.Trap;
+import io.hapax.testing.GatewayCalls;
 import io.hapax.testing.Http;
 import io.hapax.testing.Needs;
 import io.hapax.testing.Reply;
@@ -124,6 +126,8 @@ class GatewaysTest {
         assertThat(insert.as(Account.INSERTER.user(), "wrong").post("m-4,0,4").exceptionCode())
                 .isEqualTo(516);
         assertThat(insert.as(Account.INSERTER).post("m-4,0,four").status()).isEqualTo(400);
+        await().atMost(GatewayCalls.PATIENCE)
+                .until(() -> other.status(usage.table()).containsKey("failures"));
 
         assertThat(usage.stored()).containsExactly(1, 2, 3);
         assertThat(other.status(usage.table()).getJsonObject("activity").getInteger("fences"))
