@@ -11,9 +11,11 @@ import java.util.Arrays;
 
 /** A growing array of values in ClickHouse's binary encoding, which RowBinary and Native share. For one thread. */
 public class BinaryBuffer {
-    private static final VarHandle LONGS = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
+    static final VarHandle LONGS = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
 
-    byte[] bytes = new byte[64];
+    private static final int SHORT_BYTES = 2 * Long.BYTES;
+
+byte[] bytes = new byte[64];
     int size;
 
     public final void put(byte[] source, int from, int to) {
@@ -45,8 +47,18 @@ public class BinaryBuffer {
 
     /** Appends a String: its length, then its bytes. */
     public final void putString(byte[] source, int from, int to) {
-        putVarint(to - from);
-        put(source, from, to);
+        int length = to - from;
+        if (length <= SHORT_BYTES && from <= source.length - SHORT_BYTES) {
+            // Two words are quicker than a call to copy a few bytes. What lies past the end is overwritten later.
+            reserve(1 + SHORT_BYTES);
+            bytes[size] = (byte) length;
+            LONGS.set(bytes, size + 1, (long) LONGS.get(source, from));
+            LONGS.set(bytes, size + 1 + Long.BYTES, (long) LONGS.get(source, from + Long.BYTES));
+            size += 1 + length;
+        } else {
+            putVarint(length);
+            put(source, from, to);
+        }
     }
 
     public final void putString(String text) {
@@ -69,7 +81,11 @@ public class BinaryBuffer {
     /** Makes room for that many more bytes. */
     public final void reserve(int length) {
         if (length > bytes.length - size) {
-            bytes = Arrays.copyOf(bytes, Math.max(Math.addExact(size, length), 2 * bytes.length));
-        }
-    }
+            grow(length);
+}
+}
+
+private void grow(int length) {
+bytes = Arrays.copyOf(bytes, Math.max(Math.addExact(size, length), 2 * bytes.length));
+}
 }

@@ -30,13 +30,15 @@ public final class KeysBuilder extends BinaryBuffer {
         }
     }
 
-    /** A quick hash of the key being built, from its last 32 bytes. */
+    /** A quick hash of the key being built, from its first and last eight bytes. */
     public int hashOfOpenKey() {
-        int hash = 0;
-        for (int at = Math.max(start(count), size - 32); at < size; at++) {
-            hash = 31 * hash + bytes[at];
-        }
-        return (hash * 0x9E3779B9) >>> 16;
+        int start = start(count);
+        reserve(Long.BYTES);
+        long first = (long) LONGS.get(bytes, start);
+        long bits = size - start < Long.BYTES
+                ? first & ~(-1L << Byte.SIZE * (size - start))
+                : 31 * first + (long) LONGS.get(bytes, size - Long.BYTES);
+        return (int) (((bits ^ bits >>> 32) * 0x9E37_79B9_7F4A_7C15L) >>> 48);
     }
 
     /** Takes the key being built out again if it equals that earlier one. */

@@ -126,7 +126,8 @@ final class CsvScanner extends DelimitedScanner {
         if (in.bytes[start] == '"') {
             int end = afterQuote(in, start + 1);
             while (!in.endsAt(end) && in.bytes[end] == '"') {
-                end = afterQuote(in, end + 1);
+                in.hasEscapes = true;
+end = afterQuote(in, end + 1);
             }
             return end;
         }

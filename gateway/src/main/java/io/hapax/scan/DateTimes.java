@@ -47,14 +47,15 @@ record DateTimes(TimeZoneOffsets clock, boolean bestEffort) {
 
     /** The number that ClickHouse stores. */
     long read(ColumnType type, byte[] text, int from, int to) {
-        require(wellFormed(type.kind(), bestEffort, text, from, to));
+        boolean plain = to - from == DATE_TIME_LENGTH && type.kind() == Kind.DATE_TIME && secondsEnd(text, from, to) == to;
+require(plain || wellFormed(type.kind(), bestEffort, text, from, to));
         if (type.kind() == Kind.DATE || type.kind() == Kind.DATE32) {
             long day = epochDay(text, from);
             require(type.kind() == Kind.DATE32 || day >>> Short.SIZE == 0);
             return day;
         }
-        int secondsEnd = secondsEnd(text, from, to);
-        int fractionEnd = fractionEnd(text, secondsEnd, to);
+        int secondsEnd = plain ? to : secondsEnd(text, from, to);
+int fractionEnd = fractionEnd(text, secondsEnd, to);
         long ticks = epochSecond(text, from, secondsEnd, fractionEnd, to);
         // Releases disagree on whether a fraction counts forwards or backwards before 1970.
         require(ticks >= 0 || fractionEnd == secondsEnd);
@@ -68,11 +69,11 @@ record DateTimes(TimeZoneOffsets clock, boolean bestEffort) {
 
     private long epochSecond(byte[] text, int from, int secondsEnd, int offset, int to) {
         if (text[from + 4] != '-') {
-            return number(text, from, 5) * 100_000L + number(text, from + 5, 5);
+            return Numbers.magnitude(text, from, from + UNIX_TIME_LENGTH, 0);
         }
         long local = epochDay(text, from) * SECONDS_PER_DAY;
         if (secondsEnd > from + DATE_LENGTH) {
-            int second = number(text, from + 17, 2);
+            int second = pair(text, from + 17);
             require(second < 60);
             local += hoursAndMinutes(text, from + 11, from + 14) + second;
         }
@@ -84,16 +85,16 @@ record DateTimes(TimeZoneOffsets clock, boolean bestEffort) {
     }
 
     private static int hoursAndMinutes(byte[] text, int hourAt, int minuteAt) {
-        int hour = number(text, hourAt, 2);
-        int minute = number(text, minuteAt, 2);
+        int hour = pair(text, hourAt);
+        int minute = pair(text, minuteAt);
         require(hour < 24 && minute < 60);
         return hour * 3600 + minute * 60;
     }
 
     private static long epochDay(byte[] text, int at) {
-        int year = number(text, at, 4);
-        int month = number(text, at + 5, 2);
-        int day = number(text, at + 8, 2);
+        int year = 100 * pair(text, at) + pair(text, at + 2);
+        int month = pair(text, at + 5);
+        int day = pair(text, at + 8);
         require(year >= FIRST_YEAR && year <= LAST_YEAR && month >= 1 && month <= 12);
         require(day >= 1 && (day <= 28 || day <= Month.of(month).length(Year.isLeap(year))));
         // Counting years from March puts the leap day last.
@@ -154,12 +155,9 @@ record DateTimes(TimeZoneOffsets clock, boolean bestEffort) {
         return Input.isDigit(text[at]) && Input.isDigit(text[at + 1]);
     }
 
-    private static int number(byte[] text, int from, int digits) {
-        int value = 0;
-        for (int at = from; at < from + digits; at++) {
-            value = value * 10 + text[at] - '0';
-        }
-        return value;
+    /** The two digits at that place. */
+    private static int pair(byte[] text, int at) {
+        return 10 * text[at] + text[at + 1] - 11 * '0';
     }
 
     private static void require(boolean condition) {

@@ -23,6 +23,7 @@ enum Escapes {
 
     /** The end of the backslash escape at {@code at} in TSV or SQL. ClickHouse takes any two bytes after an x. */
     static int skipBackslash(Input in, int at) {
+in.hasEscapes = true;
         if (in.at(at + 1) != 'x') {
             return at + 2;
         }
@@ -33,7 +34,7 @@ enum Escapes {
 
     /** Puts the value that is written, without its quotes, at {@code [from, to)}. */
     void put(ValueReader reader, Input in, int from, int to, BinaryBuffer out) {
-        if (reader.takesEscapes() && occurIn(in, from, to)) {
+        if (in.hasEscapes && reader.takesEscapes() && occurIn(in, from, to)) {
             byte[] text = decode(in, from, to);
             reader.putText(text, 0, text.length, out);
         } else {
@@ -51,7 +52,7 @@ enum Escapes {
     }
 
     boolean occurIn(Input in, int from, int to) {
-        return in.holds(from, to, mark, this == CSV ? mark : '\\');
+        return in.hasEscapes && in.holds(from, to, mark, this == CSV ? mark : '\\');
     }
 
     /** The bytes that a string stands for. Its escapes are known to be whole. */

@@ -89,7 +89,8 @@ final class Literal {
     private int skipQuoted(Input in, int open) {
         int at = in.find(open + 1, '\'', '\\');
         while (in.at(at) != '\'' || (doubledQuotes && in.at(at + 1) == '\'')) {
-            at = in.find(in.bytes[at] == '\'' ? at + 2 : Escapes.skipBackslash(in, at), '\'', '\\');
+            in.hasEscapes = true;
+at = in.find(in.bytes[at] == '\'' ? at + 2 : Escapes.skipBackslash(in, at), '\'', '\\');
         }
         return at + 1;
     }

@@ -16,6 +16,8 @@ final class ValueReader {
     /** The type inside any Nullable and LowCardinality. */
     final ColumnType type;
 
+final Kind kind;
+
     final boolean nullIfOmitted;
 
     private final boolean nullable;
@@ -28,6 +30,7 @@ final class ValueReader {
         this.preciseFloats = settings.preciseFloats();
         this.nullIfOmitted = declared.nullable() && settings.omittedIsNull();
         this.type = declared.plain();
+this.kind = type.kind();
         this.nullable = declared.nullable();
         this.dateTimes = dateTimes;
         Map<String, Integer> values = type.parameters().enumValues();
@@ -58,10 +61,10 @@ final class ValueReader {
     /** Puts the RowBinary value {@code [from, to)} of the plain type. */
     void putBinary(Input in, int from, int to, BinaryBuffer out) {
         markPresent(out);
-        if (type.kind() == Kind.STRING) {
+        if (kind == Kind.STRING) {
             out.putString(in.bytes, in.varintEnd(from), to);
         } else {
-            StopScan.require(type.kind() != Kind.BOOL || (in.bytes[from] & 0xFE) == 0, FallbackReason.KEY_SPELLING);
+            StopScan.require(kind != Kind.BOOL || (in.bytes[from] & 0xFE) == 0, FallbackReason.KEY_SPELLING);
             out.put(in.bytes, from, to);
         }
     }
@@ -69,7 +72,7 @@ final class ValueReader {
     /** Puts the value that {@code text[from, to)} spells, its quotes and escapes already removed. */
     void putText(byte[] text, int from, int to, BinaryBuffer out) {
         markPresent(out);
-        switch (type.kind()) {
+        switch (kind) {
             case STRING -> out.putString(text, from, to);
             case FIXED_STRING -> putPadded(text, from, to, out);
             case SIGNED, UNSIGNED, DECIMAL -> Numbers.put(type, text, from, to, out);
@@ -89,7 +92,7 @@ final class ValueReader {
 
     /** Whether the type's values are text in which escapes have a meaning. Others are read as they stand. */
     boolean takesEscapes() {
-        return type.kind() == Kind.STRING || type.kind() == Kind.FIXED_STRING || type.kind() == Kind.ENUM;
+        return type.kind() == Kind.STRING || kind == Kind.FIXED_STRING || kind == Kind.ENUM;
     }
 
     private void markPresent(BinaryBuffer out) {

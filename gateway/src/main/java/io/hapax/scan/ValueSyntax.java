@@ -14,7 +14,7 @@ enum ValueSyntax {
 
     boolean isNull(Input in, int from, int to) {
         if (this == JSON) {
-            return in.spells(from, to, "null");
+            return in.bytes[from] == 'n' && in.spells(from, to, "null");
         }
         if (this == SQL) {
             return Literal.keyword(in, from, "null") == to;
@@ -30,12 +30,12 @@ enum ValueSyntax {
         } else if (this == TSV) {
             Escapes.TSV.put(reader, in, from, to, out);
         } else if (from < to && in.bytes[from] == (this == SQL ? '\'' : '"')) {
-            StopScan.require(reader.type.kind() != Kind.BOOL, FallbackReason.KEY_SPELLING);
+            StopScan.require(reader.kind != Kind.BOOL, FallbackReason.KEY_SPELLING);
             (this == JSON ? Escapes.JSON : this == CSV ? Escapes.CSV : Escapes.SQL)
                     .put(reader, in, from + 1, to - 1, out);
         } else {
             StopScan.require(from < to, FallbackReason.KEY_MISSING);
-            StopScan.require(takesUnquoted(reader.type.kind(), in, from, to), FallbackReason.KEY_SPELLING);
+            StopScan.require(takesUnquoted(reader.kind, in, from, to), FallbackReason.KEY_SPELLING);
             reader.putText(in.bytes, from, to, out);
         }
     }
