@@ -22,10 +22,10 @@ import java.util.stream.IntStream;
  */
 public final class CommitQueue {
     /** ClickHouse holds a commit in memory as one block. */
-    private static final long MAX_COMMIT_BYTES = 8 << 20;
+    private static final long MAX_COMMIT_BYTES = 32 << 20;
 
-    /** A backlog of this size gets its own session. */
-    private static final long PARALLEL_BYTES = 256 << 10;
+    /** A backlog of this size gets its own session. A smaller one waits, since fewer parts cost ClickHouse fewer merges. */
+    private static final long PARALLEL_BYTES = 4 << 20;
 
     private final TableContext context;
     private final WriterEpoch epoch;
