@@ -1,5 +1,9 @@
 package io.hapax.dedup;
 
+import java.util.Collections;
+import java.util.IdentityHashMap;
+import java.util.Set;
+import io.hapax.api.UnavailableException;
 import io.hapax.api.GuardException;
 import io.hapax.dedup.KeyLookups.Scope;
 import io.hapax.parts.PartFilter;
@@ -17,9 +21,16 @@ record Presence(DedupState state, SyncStatus status, Keys keys, boolean afterMut
         this(state, status, keys, !status.snapshot().pendingRemovals().isEmpty());
     }
 
-    /** Starts with the parts that have not been synced, where the keys of recent commits are. */
-    KeyLookups.Answer begin(BitSet rows) {
-        return find(rows, Scope.UNSYNCED, status.unsynced());
+    /**
+     * Starts with the parts that have not been synced, where the keys of recent commits are. A retry's keys are mostly
+     * younger still, and then only the parts that came after them are read.
+     */
+    KeyLookups.Answer begin(BitSet rows) throws UnavailableException {
+        Set<PartFilter> likely = Collections.newSetFromMap(new IdentityHashMap<>());
+        BitSet unknown = state.keys.visit(
+                keys, rows, false, bucket -> (row, id) -> likely.add(bucket.likelyPartsOf(id).orElse(status.unsynced())));
+        PartFilter parts = likely.stream().filter(any -> unknown.isEmpty()).reduce(PartFilter::or).orElse(status.unsynced());
+        return find(rows, Scope.UNSYNCED, parts);
     }
 
     /** Goes on with ever more parts, and returns the rows whose key is in none. */
