@@ -1,11 +1,11 @@
 package io.hapax.dedup;
 
-import java.util.NavigableMap;
-import java.util.Optional;
 import io.hapax.parts.PartFilter;
-import java.util.TreeMap;
 import io.hapax.protocol.Checkpoint;
 import java.util.Map;
+import java.util.NavigableMap;
+import java.util.Optional;
+import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.roaringbitmap.IntConsumer;
 import org.roaringbitmap.RoaringBitmap;
@@ -20,7 +20,7 @@ final class Bucket {
     /** So many ids are cheaper added one by one, since a union rewrites each array container that it meets. */
     private static final int FEW = 32;
 
-private static final int SNAPSHOTS_KEPT = 32;
+    private static final int SNAPSHOTS_KEPT = 32;
 
     /** Ids whose row is, or once was, in the table. */
     final RoaringBitmap stored = new RoaringBitmap();
@@ -59,9 +59,9 @@ private static final int SNAPSHOTS_KEPT = 32;
     private int highest = -1;
 
     /** By the highest id at each recent snapshot: the parts that came after it, where the rows of higher ids must be. */
-private final NavigableMap<Integer, PartFilter> partsAbove = new TreeMap<>();
+    private final NavigableMap<Integer, PartFilter> partsAbove = new TreeMap<>();
 
-static void addAll(RoaringBitmap to, RoaringBitmap more) {
+    static void addAll(RoaringBitmap to, RoaringBitmap more) {
         if (more.cardinalityExceeds(FEW)) {
             to.or(more);
         } else {
@@ -77,17 +77,20 @@ static void addAll(RoaringBitmap to, RoaringBitmap more) {
     }
 
     /** Records that ids which are given out from now on get their rows in these parts. */
-void expectNewIdsIn(PartFilter later) {
-partsAbove.put(highest, later);
-if (partsAbove.size() > SNAPSHOTS_KEPT) { partsAbove.pollFirstEntry(); }
-}
+    void expectNewIdsIn(PartFilter later) {
+        partsAbove.put(highest, later);
+        if (partsAbove.size() > SNAPSHOTS_KEPT) {
+            partsAbove.pollFirstEntry();
+        }
+    }
 
-/** The parts in which a recent id's row probably is; empty for any other id. */
-Optional<PartFilter> likelyPartsOf(int id) {
-return Optional.ofNullable(recent.contains(id) ? partsAbove.lowerEntry(id) : null).map(Map.Entry::getValue);
-}
+    /** The parts in which a recent id's row probably is; empty for any other id. */
+    Optional<PartFilter> likelyPartsOf(int id) {
+        return Optional.ofNullable(recent.contains(id) ? partsAbove.lowerEntry(id) : null)
+                .map(Map.Entry::getValue);
+    }
 
-boolean knows(int id) {
+    boolean knows(int id) {
         return id <= highest && (stored.contains(id) || pending.contains(id) || erased.contains(id));
     }
 

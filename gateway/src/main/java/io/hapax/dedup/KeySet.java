@@ -308,11 +308,15 @@ final class KeySet {
     }
 
     /** As {@link Bucket#expectNewIdsIn}. */
-void expectNewIdsIn(PartFilter later) {
-for (Bucket bucket : segments.get(segments.size() - 1).buckets) { synchronized (bucket) { bucket.expectNewIdsIn(later); } }
-}
+    void expectNewIdsIn(PartFilter later) {
+        for (Bucket bucket : segments.get(segments.size() - 1).buckets) {
+            synchronized (bucket) {
+                bucket.expectNewIdsIn(later);
+            }
+        }
+    }
 
-/** Selects all parts that can hold a row of a known key. Without a window, that is every part. */
+    /** Selects all parts that can hold a row of a known key. Without a window, that is every part. */
     PartFilter horizon() {
         return segments.stream()
                 .map(segment -> segment.parts)

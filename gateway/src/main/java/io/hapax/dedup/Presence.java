@@ -1,15 +1,15 @@
 package io.hapax.dedup;
 
-import java.util.Collections;
-import java.util.IdentityHashMap;
-import java.util.Set;
-import io.hapax.api.UnavailableException;
 import io.hapax.api.GuardException;
+import io.hapax.api.UnavailableException;
 import io.hapax.dedup.KeyLookups.Scope;
 import io.hapax.parts.PartFilter;
 import io.hapax.rows.Keys;
 import io.hapax.rows.RowSets;
 import java.util.BitSet;
+import java.util.Collections;
+import java.util.IdentityHashMap;
+import java.util.Set;
 
 /**
  * Finds out whether the table holds the rows of stored keys that are not verified. The keys must be reserved.
@@ -28,8 +28,14 @@ record Presence(DedupState state, SyncStatus status, Keys keys, boolean afterMut
     KeyLookups.Answer begin(BitSet rows) throws UnavailableException {
         Set<PartFilter> likely = Collections.newSetFromMap(new IdentityHashMap<>());
         BitSet unknown = state.keys.visit(
-                keys, rows, false, bucket -> (row, id) -> likely.add(bucket.likelyPartsOf(id).orElse(status.unsynced())));
-        PartFilter parts = likely.stream().filter(any -> unknown.isEmpty()).reduce(PartFilter::or).orElse(status.unsynced());
+                keys,
+                rows,
+                false,
+                bucket -> (row, id) -> likely.add(bucket.likelyPartsOf(id).orElse(status.unsynced())));
+        PartFilter parts = likely.stream()
+                .filter(any -> unknown.isEmpty())
+                .reduce(PartFilter::or)
+                .orElse(status.unsynced());
         return find(rows, Scope.UNSYNCED, parts);
     }
 

@@ -416,7 +416,7 @@ final class TableSync {
     private TableSnapshot publish(TableSnapshot now) throws IOException {
         keys.rotate(context.options.remember().window(), now.clock().time(), unsynced());
         keys.expectNewIdsIn(now.parts().later());
-status = new SyncStatus(now, unsynced(), foreign || (reading != null && reading.foreign), epoch);
+        status = new SyncStatus(now, unsynced(), foreign || (reading != null && reading.foreign), epoch);
         followedNanos = context.scheduler.nanos();
         return now;
     }

@@ -2,6 +2,9 @@ package io.hapax.ingest;
 
 import io.hapax.clickhouse.Request;
 import io.hapax.rows.InsertFormat;
+import io.hapax.types.Column;
+import io.hapax.types.ColumnType;
+import io.hapax.types.ColumnType.Kind;
 import io.hapax.types.TableSchema;
 import java.io.Closeable;
 import java.io.IOException;
@@ -17,11 +20,15 @@ import java.util.OptionalLong;
  * with {@link #findMissingKeys}, and {@link #read} them. For one thread.
  */
 final class Conversion implements Closeable {
+    /** A Native commit takes one more query, which fewer rows do not make up for. */
+    private static final int MIN_NATIVE_ROWS = 2000;
+
     private final InsertDriver driver;
     private final TableSchema schema;
     private final MissingKeys missingKeys;
     private final StagingTable staging;
     private final List<Map.Entry<InsertFormat, Request.Body>> added = new ArrayList<>();
+    private long stagedRows;
 
     /** @param small whether the rows are few enough for ClickHouse's memory */
     Conversion(InsertDriver driver, TableSchema schema, List<String> columns, boolean small) throws IOException {
@@ -44,6 +51,7 @@ final class Conversion implements Closeable {
     OptionalLong add(InsertFormat format, Request.Body body, Request.Body again) throws IOException {
         InsertFormat asMeant = driver.withSettings(format);
         OptionalLong rows = staging.insert(asMeant, missingKeys.pins(), body);
+        stagedRows += rows.orElse(0);
         added.add(Map.entry(asMeant, again));
         return rows;
     }
@@ -62,6 +70,24 @@ final class Conversion implements Closeable {
     /** All rows in their order, for {@link ConvertedRows}. */
     InputStream read() throws IOException {
         return staging.read(schema);
+    }
+
+    /** Whether the rows are many, and the Native scanner takes all their columns. */
+    boolean suitsNative() {
+        return stagedRows >= MIN_NATIVE_ROWS
+                && !driver.insert().isUpsert()
+                && schema.columns().stream()
+                        .filter(Column::stored)
+                        .allMatch(column -> column.insertedByDefault()
+                                && !ColumnType.parse(column.type())
+                                        .contains(type -> type.kind() == Kind.OPAQUE
+                                                || type.kind() == Kind.DYNAMIC
+                                                || type.kind() == Kind.JSON));
+    }
+
+    /** All rows in their order, with all stored columns. */
+    InputStream readNative() throws IOException {
+        return staging.readNative(schema);
     }
 
     @Override

@@ -37,12 +37,23 @@ final class StagingTable implements Closeable {
             Pattern.compile("_temporary_and_external_tables\\.\\S+( \\([0-9a-f-]{36}\\))?");
 
     private static final Map<String, String> ALL_ROWS_IN_ORDER = Map.of(
-            "async_insert", "0",
-            "max_insert_threads", "1",
-            "input_format_allow_errors_num", "0",
-            "input_format_allow_errors_ratio", "0",
-            "input_format_values_interpret_expressions", "0",
-            "input_format_values_deduce_templates_of_expressions", "0");
+            "async_insert",
+            "0",
+            "max_insert_threads",
+            "1",
+            // The blocks come back as they were stored, and each should fit a buffer.
+            "max_insert_block_size",
+            "65536",
+            "min_insert_block_size_rows",
+            "8192",
+            "input_format_allow_errors_num",
+            "0",
+            "input_format_allow_errors_ratio",
+            "0",
+            "input_format_values_interpret_expressions",
+            "0",
+            "input_format_values_deduce_templates_of_expressions",
+            "0");
 
     private final ClickHouse clickHouse;
     private final TableName like;
@@ -150,10 +161,24 @@ final class StagingTable implements Closeable {
 
     /** The rows in their order, for {@link ConvertedRows}. */
     InputStream read(TableSchema schema) throws IOException {
-        String sql = "SELECT " + encoded(schema.key()) + ", " + encoded(ConvertedRows.columns(schema)) + " FROM "
-                + table + " FORMAT RowBinary";
-        Reply reply = Ingest.asService(
-                () -> clickHouse.send(inSession(sql).with("max_threads", "1").with("close_session", "1")));
+        return select(encoded(schema.key()) + ", " + encoded(ConvertedRows.columns(schema)), "RowBinary");
+    }
+
+    /** The same as Native blocks, which ClickHouse writes many times faster. */
+    InputStream readNative(TableSchema schema) throws IOException {
+        return select(Sql.identifiers(ConvertedRows.columns(schema)), "Native");
+    }
+
+    private InputStream select(String columns, String format) throws IOException {
+        String sql = "SELECT " + columns + " FROM " + table + " FORMAT " + format;
+        Reply reply = Ingest.asService(() -> clickHouse.send(inSession(sql)
+                .with(Map.of(
+                        "max_threads",
+                        "1",
+                        "close_session",
+                        "1",
+                        "output_format_native_encode_types_in_binary_format",
+                        "0"))));
         reading = reply;
         return reply.body();
     }

@@ -4,6 +4,7 @@ import io.hapax.api.InsertResult;
 import io.hapax.api.StaleSchemaException;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Reply;
+import io.hapax.clickhouse.Request;
 import io.hapax.rows.InsertFormat;
 import io.hapax.scan.FallbackReason;
 import io.hapax.scan.RowScanner;
@@ -68,6 +69,12 @@ record StreamInserter(InsertDriver driver, String format, InputBuffer rows) {
         try (var conversion = new Conversion(driver, schema, remainder.columns(), rows.ended())) {
             numberedAfter(pipeline.scannedRows(), () -> stage(remainder, conversion));
             InsertResult scanned = pipeline.finish();
+            // A block that the scanner declines comes here again, and is then read row by row.
+            if (conversion.suitsNative() && !format.equalsIgnoreCase("Native")) {
+                Insert blocks = driver.insert().withBinaryRows(ConvertedRows.columns(schema));
+                return scanned.plus(driver.ingest()
+                        .store(blocks, "Native", new InputBuffer(driver.ingest().budget, conversion.readNative())));
+            }
             try (var converted = new InputBuffer(driver.ingest().budget, conversion.read());
                     var rest = new BatchPipeline(driver.forConvertedRows(), converted)) {
                 converted.fillBatch();
@@ -79,8 +86,13 @@ record StreamInserter(InsertDriver driver, String format, InputBuffer rows) {
 
     private Conversion stage(InsertFormat remainder, Conversion conversion) throws IOException {
         try (var copy = new Spool()) {
-            InputStream rest = conversion.mayReadTwice() ? new TeeInputStream(rows.rest(), copy) : rows.rest();
-            conversion.add(remainder, rest::transferTo, out -> copy.replay().transferTo(out));
+            if (rows.ended()) {
+                Request.Body whole = out -> out.write(rows.bytes(), rows.from(), rows.to() - rows.from());
+                conversion.add(remainder, whole, whole);
+            } else {
+                InputStream rest = conversion.mayReadTwice() ? new TeeInputStream(rows.rest(), copy) : rows.rest();
+                conversion.add(remainder, rest::transferTo, out -> copy.replay().transferTo(out));
+            }
             conversion.findMissingKeys().check(0, Long.MAX_VALUE);
         }
         return conversion;

@@ -15,7 +15,7 @@ public class BinaryBuffer {
 
     private static final int SHORT_BYTES = 2 * Long.BYTES;
 
-byte[] bytes = new byte[64];
+    byte[] bytes = new byte[64];
     int size;
 
     public final void put(byte[] source, int from, int to) {
@@ -82,10 +82,10 @@ byte[] bytes = new byte[64];
     public final void reserve(int length) {
         if (length > bytes.length - size) {
             grow(length);
-}
-}
+        }
+    }
 
-private void grow(int length) {
-bytes = Arrays.copyOf(bytes, Math.max(Math.addExact(size, length), 2 * bytes.length));
-}
+    private void grow(int length) {
+        bytes = Arrays.copyOf(bytes, Math.max(Math.addExact(size, length), 2 * bytes.length));
+    }
 }

@@ -36,7 +36,7 @@ public final class KeysBuilder extends BinaryBuffer {
         reserve(Long.BYTES);
         long first = (long) LONGS.get(bytes, start);
         long bits = size - start < Long.BYTES
-                ? first & ~(-1L << Byte.SIZE * (size - start))
+                ? first & ~(-1L << (Byte.SIZE * (size - start)))
                 : 31 * first + (long) LONGS.get(bytes, size - Long.BYTES);
         return (int) (((bits ^ bits >>> 32) * 0x9E37_79B9_7F4A_7C15L) >>> 48);
     }

@@ -127,7 +127,7 @@ final class CsvScanner extends DelimitedScanner {
             int end = afterQuote(in, start + 1);
             while (!in.endsAt(end) && in.bytes[end] == '"') {
                 in.hasEscapes = true;
-end = afterQuote(in, end + 1);
+                end = afterQuote(in, end + 1);
             }
             return end;
         }

@@ -47,15 +47,16 @@ record DateTimes(TimeZoneOffsets clock, boolean bestEffort) {
 
     /** The number that ClickHouse stores. */
     long read(ColumnType type, byte[] text, int from, int to) {
-        boolean plain = to - from == DATE_TIME_LENGTH && type.kind() == Kind.DATE_TIME && secondsEnd(text, from, to) == to;
-require(plain || wellFormed(type.kind(), bestEffort, text, from, to));
+        boolean plain =
+                to - from == DATE_TIME_LENGTH && type.kind() == Kind.DATE_TIME && secondsEnd(text, from, to) == to;
+        require(plain || wellFormed(type.kind(), bestEffort, text, from, to));
         if (type.kind() == Kind.DATE || type.kind() == Kind.DATE32) {
             long day = epochDay(text, from);
             require(type.kind() == Kind.DATE32 || day >>> Short.SIZE == 0);
             return day;
         }
         int secondsEnd = plain ? to : secondsEnd(text, from, to);
-int fractionEnd = fractionEnd(text, secondsEnd, to);
+        int fractionEnd = fractionEnd(text, secondsEnd, to);
         long ticks = epochSecond(text, from, secondsEnd, fractionEnd, to);
         // Releases disagree on whether a fraction counts forwards or backwards before 1970.
         require(ticks >= 0 || fractionEnd == secondsEnd);

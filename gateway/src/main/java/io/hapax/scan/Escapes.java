@@ -23,7 +23,7 @@ enum Escapes {
 
     /** The end of the backslash escape at {@code at} in TSV or SQL. ClickHouse takes any two bytes after an x. */
     static int skipBackslash(Input in, int at) {
-in.hasEscapes = true;
+        in.hasEscapes = true;
         if (in.at(at + 1) != 'x') {
             return at + 2;
         }

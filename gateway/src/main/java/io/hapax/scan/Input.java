@@ -16,8 +16,8 @@ final class Input {
     final int limit;
     final boolean ended;
 
-/** Set by whoever skips over an escape. Until then, no string needs to be searched for one. */
-boolean hasEscapes;
+    /** Set by whoever skips over an escape. Until then, no string needs to be searched for one. */
+    boolean hasEscapes;
 
     Input(byte[] bytes, int limit, boolean ended) {
         this.bytes = bytes;

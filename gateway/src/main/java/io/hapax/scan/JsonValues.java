@@ -49,7 +49,7 @@ final class JsonValues {
     }
 
     private static int skipEscape(Input in, int at) {
-in.hasEscapes = true;
+        in.hasEscapes = true;
         if (in.at(at + 1) != 'u') {
             return at + 2;
         }

@@ -90,7 +90,7 @@ final class Literal {
         int at = in.find(open + 1, '\'', '\\');
         while (in.at(at) != '\'' || (doubledQuotes && in.at(at + 1) == '\'')) {
             in.hasEscapes = true;
-at = in.find(in.bytes[at] == '\'' ? at + 2 : Escapes.skipBackslash(in, at), '\'', '\\');
+            at = in.find(in.bytes[at] == '\'' ? at + 2 : Escapes.skipBackslash(in, at), '\'', '\\');
         }
         return at + 1;
     }

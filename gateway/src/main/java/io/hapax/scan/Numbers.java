@@ -20,39 +20,39 @@ final class Numbers {
     private Numbers() {}
 
     static void put(ColumnType type, byte[] text, int from, int to, BinaryBuffer out) {
-if (to - from > Long.BYTES || from > text.length - Long.BYTES || !putShort(type, text, from, to, out)) {
-putAny(type, text, from, to, out);
-}
-}
+        if (to - from > Long.BYTES || from > text.length - Long.BYTES || !putShort(type, text, from, to, out)) {
+            putAny(type, text, from, to, out);
+        }
+    }
 
-/** Reads up to eight digits and a point at once. Returns false for a sign, and for whatever needs a closer look. */
-private static boolean putShort(ColumnType type, byte[] text, int from, int to, BinaryBuffer out) {
-int length = to - from;
-long word = Input.word(text, from);
-int whole = Math.min(length, Input.firstMarked(nonDigits(word)));
-int scale = type.parameters().scale();
-int fraction = Math.max(0, length - whole - 1);
-if (whole == 0 || (whole > 1 && text[from] == '0') || type.width() > Long.BYTES || fraction > scale) {
-return false;
-}
-if (whole < length) {
-long beforePoint = ~(-1L << Byte.SIZE * whole);
-word = (word & beforePoint) | (word >>> Byte.SIZE & ~beforePoint);
-if (text[from + whole] != '.' || fraction == 0 || Input.firstMarked(nonDigits(word)) < whole + fraction) {
-return false;
-}
-}
-long value = eightDigits((word ^ ZEROS) << Byte.SIZE * (Long.BYTES - whole - fraction) ^ ZEROS);
-if (type.kind() == Kind.DECIMAL
-? whole > type.parameters().precision() - scale
-: value >>> valueBits(type, Math.min(type.width(), Integer.BYTES)) != 0) {
-return false;
-}
-out.putNumber(value * powerOfTen(scale - fraction), type.width());
-return true;
-}
+    /** Reads up to eight digits and a point at once. Returns false for a sign, and for whatever needs a closer look. */
+    private static boolean putShort(ColumnType type, byte[] text, int from, int to, BinaryBuffer out) {
+        int length = to - from;
+        long word = Input.word(text, from);
+        int whole = Math.min(length, Input.firstMarked(nonDigits(word)));
+        int scale = type.parameters().scale();
+        int fraction = Math.max(0, length - whole - 1);
+        if (whole == 0 || (whole > 1 && text[from] == '0') || type.width() > Long.BYTES || fraction > scale) {
+            return false;
+        }
+        if (whole < length) {
+            long beforePoint = ~(-1L << (Byte.SIZE * whole));
+            word = (word & beforePoint) | (word >>> Byte.SIZE & ~beforePoint);
+            if (text[from + whole] != '.' || fraction == 0 || Input.firstMarked(nonDigits(word)) < whole + fraction) {
+                return false;
+            }
+        }
+        long value = eightDigits(((word ^ ZEROS) << (Byte.SIZE * (Long.BYTES - whole - fraction))) ^ ZEROS);
+        if (type.kind() == Kind.DECIMAL
+                ? whole > type.parameters().precision() - scale
+                : value >>> valueBits(type, Math.min(type.width(), Integer.BYTES)) != 0) {
+            return false;
+        }
+        out.putNumber(value * powerOfTen(scale - fraction), type.width());
+        return true;
+    }
 
-private static void putAny(ColumnType type, byte[] text, int from, int to, BinaryBuffer out) {
+    private static void putAny(ColumnType type, byte[] text, int from, int to, BinaryBuffer out) {
         boolean negative = from < to && text[from] == '-';
         int start = negative ? from + 1 : from;
         int point = digitsEnd(text, start, to);

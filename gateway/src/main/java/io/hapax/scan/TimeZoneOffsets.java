@@ -70,8 +70,10 @@ final class TimeZoneOffsets {
 
     /** The instant of a local time, both in seconds since 1970. Throws StopScan if it is not certain. */
     long epochSecond(long local) {
-        if (offsets.length == 1 && offsets[0] == 0 && local >= 0) { return local; }
-int found = Arrays.binarySearch(bounds, local);
+        if (offsets.length == 1 && offsets[0] == 0 && local >= 0) {
+            return local;
+        }
+        int found = Arrays.binarySearch(bounds, local);
         int bound = found >= 0 ? found : -found - 2;
         StopScan.require((bound & 1) == 0, FallbackReason.KEY_SPELLING);
         return local - offsets[bound / 2];

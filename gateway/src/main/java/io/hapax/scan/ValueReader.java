@@ -16,7 +16,7 @@ final class ValueReader {
     /** The type inside any Nullable and LowCardinality. */
     final ColumnType type;
 
-final Kind kind;
+    final Kind kind;
 
     final boolean nullIfOmitted;
 
@@ -30,7 +30,7 @@ final Kind kind;
         this.preciseFloats = settings.preciseFloats();
         this.nullIfOmitted = declared.nullable() && settings.omittedIsNull();
         this.type = declared.plain();
-this.kind = type.kind();
+        this.kind = type.kind();
         this.nullable = declared.nullable();
         this.dateTimes = dateTimes;
         Map<String, Integer> values = type.parameters().enumValues();

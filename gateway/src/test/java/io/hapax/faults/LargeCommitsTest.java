@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.hapax.testing.Fault;
 import io.hapax.testing.FaultyLink.Trap;
+import io.hapax.testing.GatewayCalls;
 import io.hapax.testing.Reply;
 import java.util.List;
 import java.util.function.IntFunction;
@@ -125,5 +126,27 @@ class LargeCommitsTest {
         Reply reply = rig.insert(guarded, "JSONEachRow", "{\"id\":1,\"note\":\"" + "x".repeat(18 << 20) + "\"}\n");
         assertThat(reply.text()).contains("a row is larger than the limit of 16 MiB");
         assertThat(rig.engine().query("SELECT count() FROM " + guarded)).isEqualTo("0");
+    }
+
+    @Test
+    void aLargeParquetFileComesBackFromClickHouseAsNativeBlocks() {
+        isEncoded(0, LargeCommitsTest::row);
+        byte[] file = rig.engine()
+                .http()
+                .post("SELECT * REPLACE (toUInt32(id + %d) AS id) FROM %s FORMAT Parquet".formatted(ROWS / 2, twin))
+                .orFail()
+                .body();
+        Trap reading =
+                rig.link().once(message -> message.text().endsWith("_hapax_staging FORMAT Native"), Fault.none());
+
+        Reply reply = rig.http()
+                .parameter("query", "INSERT INTO " + guarded + " FORMAT Parquet")
+                .post(file);
+
+        assertThat(reading.isSprung()).isTrue();
+        assertThat(GatewayCalls.summary(reply).getInteger("duplicates")).isEqualTo(ROWS / 2);
+        assertThat(rig.engine().query("SELECT * EXCEPT id FROM %s WHERE id >= %d ORDER BY id".formatted(guarded, ROWS)))
+                .isEqualTo(rig.engine()
+                        .query("SELECT * EXCEPT id FROM %s WHERE id >= %d ORDER BY id".formatted(twin, ROWS / 2)));
     }
 }

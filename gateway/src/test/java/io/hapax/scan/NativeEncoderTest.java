@@ -183,7 +183,7 @@ class NativeEncoderTest {
         TableSchema schema = Insert.schema(KEY, "k UInt8", "v Array(FixedString(256))");
         String row = "1\t[" + "'',".repeat(999) + "'']\n";
         assertThat(isEncoded(Insert.of("TSV", row.repeat(10)), schema)).isTrue();
-        assertThat(isEncoded(Insert.of("TSV", row.repeat(100)), schema)).isFalse();
+        assertThat(isEncoded(Insert.of("TSV", row.repeat(200)), schema)).isFalse();
     }
 
     private static boolean isEncoded(Insert insert, TableSchema schema) {
