@@ -64,6 +64,7 @@ public final class Tables implements AutoCloseable {
     private final TtlCache<ReplicaSet, Volatility> volatility = new TtlCache<>(Duration.ofSeconds(10));
     private final RunningTables running;
     private final PrimaryKeyTables primaryKeyTables = new PrimaryKeyTables(this, scheduler);
+    private final List<URI> replicas;
     private final ReplicaSet home;
     private final Peers peers;
     private final TableRegistry registry;
@@ -72,6 +73,7 @@ public final class Tables implements AutoCloseable {
 
     /** @param http is pointed at another replica when its current one fails */
     public Tables(Vertx vertx, ClickHouse http, Catalog catalog, MeterRegistry meters, Options options) {
+        this.replicas = options.replicas;
         this.home = new ReplicaSet(http, catalog, options.replicas, scheduler);
         this.traffic = new TrafficRecorder(
                 new HistoryTable(home.shared), () -> problem().isEmpty(), this::isRunning);
@@ -101,6 +103,11 @@ public final class Tables implements AutoCloseable {
 
     private boolean isUpToDate() {
         return poller.hasLoaded() && home.isWithinReach();
+    }
+
+    /** The addresses of the replicas that {@code --clickhouse} lists. */
+    public List<URI> replicas() {
+        return replicas;
     }
 
     public Peers peers() {
