@@ -19,7 +19,7 @@ class ArchitectureTest {
                     "api protocol dedup upsert sharding cluster ingest",
                     "store.server store.state store.table store.upsert store.distributed",
                     "audit auth tables cleanup doctor",
-                    "http kafka udf admin",
+                    "http kafka.decode kafka udf admin",
                     "embedded server cli")
             .flatMap(line -> Stream.of(line.split(" ")))
             .map(name -> "io.hapax." + name)

@@ -7,6 +7,7 @@ import com.fasterxml.jackson.annotation.Nulls;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Request;
+import io.hapax.kafka.Position;
 import io.hapax.kafka.SourceDefinition;
 import io.hapax.kafka.SourceException;
 import io.hapax.kafka.SourceStatus;
@@ -14,13 +15,9 @@ import io.hapax.kafka.Sources;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import java.io.IOException;
-import java.time.Instant;
-import java.time.OffsetDateTime;
-import java.time.format.DateTimeParseException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** Creates, inspects, pauses, rewinds and deletes Kafka sources. */
@@ -32,8 +29,12 @@ record SourceCalls(Sources sources) {
     record SourceRequest(
             @Nullable String table,
             @JsonSetter(contentNulls = Nulls.FAIL) @Nullable List<String> topics,
+            @Nullable String topicPattern,
+            @Nullable String start,
             @Nullable String format,
+            @Nullable String envelope,
             @JsonSetter(contentNulls = Nulls.FAIL) @Nullable List<String> columns,
+            @JsonSetter(contentNulls = Nulls.FAIL) @Nullable Map<String, String> fields,
             @JsonSetter(contentNulls = Nulls.FAIL) @Nullable Map<String, String> settings,
             @JsonSetter(contentNulls = Nulls.FAIL) @Nullable Map<String, String> properties) {
 
@@ -41,31 +42,21 @@ record SourceCalls(Sources sources) {
             return new SourceDefinition(
                     AdminCall.table(requireNonNullElse(table, "")),
                     requireNonNullElse(topics, List.of()),
+                    topicPattern,
+                    start,
                     requireNonNullElse(format, "JSONEachRow"),
+                    envelope,
                     requireNonNullElse(columns, List.of()),
+                    fields == null || fields.isEmpty() ? null : fields,
                     requireNonNullElse(settings, Map.of()),
                     requireNonNullElse(properties, Map.of()));
         }
     }
 
-    record RewindRequest(@Nullable String to, @Nullable Boolean reload) {
-        /** Empty for the start. */
-        Optional<Instant> time() throws AdminException {
-            if ("start".equals(to)) {
-                return Optional.empty();
-            }
-            try {
-                OffsetDateTime time = OffsetDateTime.parse(requireNonNullElse(to, ""));
-                // Kafka reads negative timestamps as "earliest" and "latest".
-                if (time.toEpochSecond() >= 0 && time.getYear() <= 9999) {
-                    return Optional.of(time.toInstant());
-                }
-                throw new AdminException(400, "Field 'to' must be a time from 1970 to 9999");
-            } catch (DateTimeParseException malformed) {
-                throw new AdminException(400, "Field 'to' is missing or malformed. Send " + REWIND_EXAMPLE);
-            }
-        }
-    }
+    record RewindRequest(
+            @Nullable String to,
+            @Nullable Boolean reload,
+            @Nullable Boolean dryRun) {}
 
     void addTo(Routes routes) {
         routes.get("/admin/sources", this::list);
@@ -75,6 +66,8 @@ record SourceCalls(Sources sources) {
         routes.post("/admin/sources/:name/pause", call -> setPaused(call, true));
         routes.post("/admin/sources/:name/resume", call -> setPaused(call, false));
         routes.post("/admin/sources/:name/rewind", this::rewind);
+        routes.get("/admin/sources/:name/dead-letters", this::listDeadLetters);
+        routes.post("/admin/sources/:name/dead-letters/retry", this::retryDeadLetters);
     }
 
     private Response list(AdminCall call) throws IOException {
@@ -82,18 +75,26 @@ record SourceCalls(Sources sources) {
         var listed = new ArrayList<SourceResponse>();
         for (SourceStatus source : sources.all()) {
             if (maySee(caller, source.definition().table())) {
-                listed.add(SourceResponse.of(source));
+                listed.add(describe(source));
             }
         }
         return Response.ok(Map.of("sources", listed));
     }
 
+    private SourceResponse describe(SourceStatus source) throws IOException {
+        return SourceResponse.of(source, sources.countDeadLetters(source));
+    }
+
     private Response inspect(AdminCall call) throws IOException {
+        return Response.ok(describe(visibleSource(call)));
+    }
+
+    private SourceStatus visibleSource(AdminCall call) throws IOException {
         AdminCaller caller = loggedIn(call);
         String name = call.pathParam("name");
         for (SourceStatus source : sources.all()) {
             if (source.name().equals(name) && maySee(caller, source.definition().table())) {
-                return Response.ok(SourceResponse.of(source));
+                return source;
             }
         }
         throw SourceException.unknown(name);
@@ -105,13 +106,16 @@ record SourceCalls(Sources sources) {
         caller.requireToChange("INSERT", definition.table());
         definition.check();
         tryEmptyInsert(caller, definition);
+        if (sources.deletesRows(definition)) {
+            caller.require("ALTER DELETE", definition.table());
+        }
         String name = call.pathParam("name");
         var taken = new AdminException(403, "The name " + name + " is taken by a source that this account cannot see");
         if (call.isDryRun()) {
             sources.check(name, definition, permit(caller, taken));
             return Response.ok(Map.of("valid", true));
         }
-        return Response.ok(SourceResponse.of(sources.put(name, definition, permit(caller, taken))));
+        return Response.ok(describe(sources.put(name, definition, permit(caller, taken))));
     }
 
     /** Finds what a grant check misses: unknown columns and settings, constraints on settings, and missing grants for views. */
@@ -137,15 +141,31 @@ record SourceCalls(Sources sources) {
     }
 
     private Response setPaused(AdminCall call, boolean paused) throws IOException {
-        return Response.ok(SourceResponse.of(sources.setPaused(call.pathParam("name"), paused, permit(call))));
+        return Response.ok(describe(sources.setPaused(call.pathParam("name"), paused, permit(call))));
     }
 
     private Response rewind(AdminCall call) throws IOException {
         Sources.Permit permit = permit(call);
         RewindRequest request = call.body(RewindRequest.class, REWIND_EXAMPLE);
-        boolean reload = requireNonNullElse(request.reload(), false);
+        Position to = Position.ofRewind(requireNonNullElse(request.to(), ""));
+        String name = call.pathParam("name");
+        List<SourceStatus.Move> moves = call.isDryRun() || requireNonNullElse(request.dryRun(), false)
+                ? sources.planRewind(name, to, permit)
+                : sources.rewind(name, to, requireNonNullElse(request.reload(), false), permit);
+        return Response.ok(Map.of("partitions", moves));
+    }
+
+    /** They are read under the caller's own account. */
+    private Response listDeadLetters(AdminCall call) throws IOException {
+        SourceStatus source = visibleSource(call);
+        TableName table = source.definition().deadLetterTable();
+        call.caller().require("SELECT", table);
         return Response.ok(
-                Map.of("partitions", sources.rewind(call.pathParam("name"), request.time(), reload, permit)));
+                DeadLettersResponse.read(call.caller(), table, source.name(), call.number("limit", 100, 0, 1000)));
+    }
+
+    private Response retryDeadLetters(AdminCall call) throws IOException {
+        return Response.ok(sources.retryDeadLetters(call.pathParam("name"), permit(call)));
     }
 
     /** Checks the password first, so that errors do not reveal which source names exist. */

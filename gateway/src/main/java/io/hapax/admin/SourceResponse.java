@@ -5,6 +5,7 @@ import io.hapax.kafka.SourceDefinition;
 import io.hapax.kafka.SourceStatus;
 import java.util.List;
 import java.util.Map;
+import java.util.OptionalLong;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
@@ -14,8 +15,12 @@ record SourceResponse(
         String name,
         String table,
         List<String> topics,
+        @Nullable String topicPattern,
+        @Nullable String start,
         String format,
+        @Nullable String envelope,
         List<String> columns,
+        @Nullable Map<String, String> fields,
         Map<String, String> settings,
         Map<String, String> properties,
         String group,
@@ -23,17 +28,23 @@ record SourceResponse(
         SourceStatus.State state,
         @Nullable String message,
         @Nullable Long lag,
+        @Nullable Long lagSeconds,
+        @Nullable Long deadLetters,
         List<SourceStatus.Partition> partitions,
         SourceStatus.Activity activity) {
 
-    static SourceResponse of(SourceStatus status) {
+    static SourceResponse of(SourceStatus status, OptionalLong deadLetters) {
         SourceDefinition definition = status.definition();
         return new SourceResponse(
                 status.name(),
                 definition.table().toString(),
                 definition.topics(),
+                definition.topicPattern(),
+                definition.start(),
                 definition.format(),
+                definition.envelope(),
                 definition.columns(),
+                definition.fields() == null ? null : new TreeMap<>(definition.fields()),
                 new TreeMap<>(definition.settings()),
                 new TreeMap<>(definition.properties()),
                 status.group(),
@@ -41,6 +52,8 @@ record SourceResponse(
                 status.state(),
                 status.message(),
                 status.lag(),
+                status.lagSeconds(),
+                deadLetters.isPresent() ? Long.valueOf(deadLetters.getAsLong()) : null,
                 status.partitions(),
                 status.activity());
     }

@@ -14,7 +14,19 @@ import java.util.List;
 /** The two sections of the file of {@code hapax export} and {@code hapax apply}. Their fields are those of the admin calls. */
 enum Section {
     GUARDS("guard", List.of("key", "mode", "remember", "auditDays", "buckets")),
-    SOURCES("source", List.of("table", "topics", "format", "envelope", "columns", "fields", "settings", "properties"));
+    SOURCES(
+            "source",
+            List.of(
+                    "table",
+                    "topics",
+                    "topicPattern",
+                    "start",
+                    "format",
+                    "envelope",
+                    "columns",
+                    "fields",
+                    "settings",
+                    "properties"));
 
     final String noun;
 

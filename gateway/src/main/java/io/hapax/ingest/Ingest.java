@@ -15,6 +15,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import org.apache.commons.io.function.IORunnable;
 import org.apache.commons.io.function.IOSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -123,10 +124,14 @@ public final class Ingest {
     }
 
     /**
-     * Stores the first records of the list, as many as fit in one step. A record whose own rows are at fault is rejected;
-     * any other error fails the call.
+     * Stores the first of the records {@code [from, to)}, as many as fit in one step. A record whose own rows are at fault is
+     * rejected; any other error fails the call.
+     *
+     * @param beforeCommit can fail the call just before each commit
      */
-    public RecordsResult storeRecords(Insert insert, String format, List<byte[]> records) throws IOException {
-        return new RecordInserter(new InsertDriver(this, insert), format, records).store();
+    public RecordsResult storeRecords(
+            Insert insert, String format, Records records, int from, int to, IORunnable beforeCommit)
+            throws IOException {
+        return new RecordInserter(new InsertDriver(this, insert), format, records, beforeCommit).store(from, to);
     }
 }

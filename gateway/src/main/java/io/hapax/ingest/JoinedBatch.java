@@ -9,31 +9,33 @@ import java.io.OutputStream;
 import java.util.BitSet;
 import java.util.List;
 
-/** The rows of several records as one batch, in the format of the first. Each record's own batch writes its rows. */
-record JoinedBatch(List<RecordRows> records, Keys keys) implements Batch {
-    JoinedBatch(List<RecordRows> records) {
-        this(records, keysOf(records));
-    }
-
-    private static Keys keysOf(List<RecordRows> records) {
+/** Ranges of rows from several batches as one batch, in the format of the first. Each batch writes its own rows. */
+record JoinedBatch(List<RecordRows> ranges, Keys keys) implements Batch {
+    /** The rows of the records. If they are exactly the rows of one batch, that batch is returned. */
+    static Batch of(List<RecordRows> records) {
+        List<RecordRows> ranges = RecordRows.merged(records);
+        RecordRows first = ranges.get(0);
+        if (ranges.size() == 1 && first.count() == first.batch().keys().count()) {
+            return first.batch();
+        }
         var joined = new KeysBuilder();
-        for (RecordRows record : records) {
-            Keys own = record.batch().keys();
-            for (int row = record.from(); row < record.to(); row++) {
+        for (RecordRows range : ranges) {
+            Keys own = range.batch().keys();
+            for (int row = range.from(); row < range.to(); row++) {
                 joined.add(own.bytes(), own.start(row), own.end(row));
             }
         }
-        return joined.build();
+        return new JoinedBatch(ranges, joined.build());
     }
 
     @Override
     public InsertFormat format() {
-        return records.get(0).batch().format();
+        return ranges.get(0).batch().format();
     }
 
     @Override
     public int sizeBytes() {
-        return Math.toIntExact(records.stream()
+        return Math.toIntExact(ranges.stream()
                 .mapToLong(rows -> (long) rows.batch().sizeBytes()
                         * rows.count()
                         / rows.batch().keys().count())
@@ -44,13 +46,13 @@ record JoinedBatch(List<RecordRows> records, Keys keys) implements Batch {
     public void write(BitSet rows, OutputStream out) throws IOException {
         var chosen = new BitSet();
         int joinedRow = 0;
-        for (RecordRows record : records) {
+        for (RecordRows range : ranges) {
             chosen.clear();
-            for (int row = record.from(); row < record.to(); row++) {
+            for (int row = range.from(); row < range.to(); row++) {
                 chosen.set(row, rows.get(joinedRow++));
             }
             if (!chosen.isEmpty()) {
-                record.batch().write(chosen, out);
+                range.batch().write(chosen, out);
             }
         }
     }

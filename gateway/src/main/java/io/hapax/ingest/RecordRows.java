@@ -13,15 +13,35 @@ import java.util.stream.IntStream;
  * The rows of one record, which are the rows {@code [from, to)} of a batch.
  *
  * @param index the record's place in its list
+ * @param converted whether ClickHouse converted the rows
  */
-record RecordRows(int index, Batch batch, int from, int to) {
+record RecordRows(int index, Batch batch, int from, int to, boolean converted) {
     int count() {
         return to - from;
     }
 
+    /** Joins neighbours that lie next to each other in one batch. */
+    @SuppressWarnings("ReferenceEquality")
+    static List<RecordRows> merged(List<RecordRows> records) {
+        var ranges = new ArrayList<RecordRows>();
+        for (int first = 0, next = 1; first < records.size(); next++) {
+            RecordRows last = records.get(next - 1);
+            if (next == records.size() || records.get(next).batch != last.batch || records.get(next).from != last.to) {
+                RecordRows start = records.get(first);
+                ranges.add(new RecordRows(start.index, start.batch, start.from, last.to, start.converted));
+                first = next;
+            }
+        }
+        return ranges;
+    }
+
     /** Few groups of one format each. Stored one after another, they keep the rows of each key in their order. */
     static List<List<RecordRows>> byFormat(List<RecordRows> records) {
-        if (records.stream().map(record -> record.batch.format()).distinct().count() == 1) {
+        if (merged(records).stream()
+                        .map(record -> record.batch.format())
+                        .distinct()
+                        .count()
+                == 1) {
             return List.of(records);
         }
         var groups = new ArrayList<List<RecordRows>>();

@@ -5,12 +5,12 @@ import java.util.Map;
 import java.util.Set;
 
 /**
- * The outcome for the first records of a list. Each of them is stored, empty or rejected.
+ * The outcome for the first records of a range. Each of them is stored, rejected, or holds no row.
  *
- * @param taken how many records this covers; at least one
- * @param empty how many of them held no row
- * @param rejected the reasons, by index in the list
+ * @param end the index after the last record that this covers; it covers at least one
+ * @param stored how many records are stored, duplicates included
+ * @param rejected the reasons, by index
  * @param removed those of the rejected that hold a key which was removed from the table; their other rows are stored
  */
 public record RecordsResult(
-        int taken, InsertResult rows, int empty, Map<Integer, String> rejected, Set<Integer> removed) {}
+        int end, int stored, InsertResult rows, Map<Integer, String> rejected, Set<Integer> removed) {}

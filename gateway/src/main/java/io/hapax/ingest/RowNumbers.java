@@ -1,7 +1,10 @@
 package io.hapax.ingest;
 
 import io.hapax.clickhouse.ClickHouseException;
+import java.util.List;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /** Corrects the row numbers in ClickHouse's errors, which count the rows that it got and not those that the client sent. */
 final class RowNumbers {
@@ -23,5 +26,23 @@ final class RowNumbers {
     /** For an error whose rows cannot be traced back. */
     static String unknown(String message) {
         return NUMBER.matcher(message).replaceAll("$1?");
+    }
+
+    /**
+     * Splits two or more items of a row each into smaller pieces, in their order. The one that the error names gets a piece of
+     * its own, and those after it are halved, so that many bad rows cost few and small statements.
+     */
+    static <T> List<List<T>> splitAt(String message, List<T> items) {
+        Matcher found = NUMBER.matcher(message);
+        long named = found.find() ? Long.parseLong(found.group(2)) - 1 : -1;
+        int suspect = named >= 0 && named < items.size() ? (int) named : items.size() / 2;
+        int middle = (suspect + 1 + items.size()) / 2;
+        return Stream.of(
+                        items.subList(0, suspect),
+                        items.subList(suspect, suspect + 1),
+                        items.subList(suspect + 1, middle),
+                        items.subList(middle, items.size()))
+                .filter(piece -> !piece.isEmpty())
+                .toList();
     }
 }

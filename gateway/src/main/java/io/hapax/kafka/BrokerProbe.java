@@ -2,14 +2,16 @@ package io.hapax.kafka;
 
 import java.io.DataInputStream;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.Socket;
+import java.net.UnknownHostException;
 import java.util.HexFormat;
+import java.util.List;
 import java.util.StringJoiner;
 import javax.net.ssl.SSLContext;
-import org.apache.kafka.common.KafkaException;
-import org.apache.kafka.common.security.ssl.DefaultSslEngineFactory;
+import org.apache.commons.io.function.IOFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,20 +29,32 @@ final class BrokerProbe {
 
     private BrokerProbe() {}
 
-    /** Passes if one address answers as a broker and none as something else. */
-    static void check(ClientProperties properties) throws IOException {
-        SSLContext tls = properties.usesTls() ? tlsOf(properties) : null;
+    /**
+     * Passes if one address answers as a broker and none as something else. A name may have several addresses, and the
+     * client may try any of them.
+     */
+    static void check(
+            List<InetSocketAddress> brokers, @Nullable SSLContext tls, IOFunction<String, InetAddress[]> resolver)
+            throws IOException {
         var silent = new StringJoiner("; ", "No broker answers: ", "");
         boolean answered = false;
-        for (InetSocketAddress broker : properties.brokers()) {
-            String address = broker.getHostString() + ":" + broker.getPort();
+        for (InetSocketAddress broker : brokers) {
+            String name = broker.getHostString() + ":" + broker.getPort();
+            InetAddress[] addresses = {};
             try {
-                ask(broker, tls);
-                answered = true;
-            } catch (ProtocolException wrongProtocol) {
-                throw new IOException(address + " " + wrongProtocol.getMessage(), wrongProtocol);
-            } catch (IOException failure) {
-                silent.add(address + " (" + failure + ")");
+                addresses = resolver.apply(broker.getHostString());
+            } catch (UnknownHostException unknown) {
+                silent.add(name + " (" + unknown + ")");
+            }
+            for (InetAddress address : addresses) {
+                try {
+                    ask(broker, address, tls);
+                    answered = true;
+                } catch (ProtocolException wrongProtocol) {
+                    throw new IOException(name + " " + wrongProtocol.getMessage(), wrongProtocol);
+                } catch (IOException failure) {
+                    silent.add(name + " (" + failure + ")");
+                }
             }
         }
         if (!answered) {
@@ -48,18 +62,10 @@ final class BrokerProbe {
         }
     }
 
-    private static SSLContext tlsOf(ClientProperties properties) throws IOException {
-        try (var factory = new DefaultSslEngineFactory()) {
-            factory.configure(properties.parsed().values());
-            return factory.sslContext();
-        } catch (KafkaException unusable) {
-            throw new IOException("The ssl.* properties cannot be used: " + unusable.getMessage(), unusable);
-        }
-    }
-
-    private static void ask(InetSocketAddress broker, @Nullable SSLContext tls) throws IOException {
+    private static void ask(InetSocketAddress broker, InetAddress address, @Nullable SSLContext tls)
+            throws IOException {
         try (var plain = new Socket()) {
-            plain.connect(new InetSocketAddress(broker.getHostString(), broker.getPort()), TIMEOUT_MILLIS);
+            plain.connect(new InetSocketAddress(address, broker.getPort()), TIMEOUT_MILLIS);
             plain.setSoTimeout(TIMEOUT_MILLIS);
             Socket socket = tls == null
                     ? plain

@@ -1,15 +1,24 @@
 package io.hapax.kafka;
 
+import static java.util.Objects.requireNonNull;
+
+import io.hapax.kafka.decode.SourceRecord;
+import io.hapax.kafka.decode.TooEarlyException;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
+import java.util.function.BiConsumer;
+import java.util.function.BooleanSupplier;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
@@ -19,7 +28,8 @@ import org.slf4j.LoggerFactory;
 
 /**
  * Writes the records of some partitions in their order: a worker writes one batch while the next fills. An offset is
- * returned only once every record before it is written. For the polling thread, except {@link #problem}.
+ * returned only once every record before it is written. No record of a revoked partition is submitted to the table, where
+ * it could overwrite what the partition's next consumer has written. For the polling thread, except {@link #problem}.
  */
 final class PartitionBatcher {
     static final int FULL_RECORDS = 16_000;
@@ -36,54 +46,69 @@ final class PartitionBatcher {
     private final RecordWriter writer;
     private final Executor workers;
     private final StopSignal stop;
+    private final BooleanSupplier isInGroup;
+    private final Deferrals deferrals;
 
-    private List<ConsumerRecord<byte[], byte[]>> gathered = new ArrayList<>();
+    private FetchedBatch filling = new FetchedBatch();
+
+    /** The last batch that was written, kept for its arrays while records keep coming. */
+    private @Nullable FetchedBatch spare;
+
     private final Map<TopicPartition, OffsetAndMetadata> reached = new HashMap<>();
-    private long gatheredBytes;
-    private long gatheringSinceNanos;
-    private @Nullable CompletableFuture<Map<TopicPartition, OffsetAndMetadata>> inFlight;
+    private long fillingSinceNanos;
+    private @Nullable BatchWrite inFlight;
     private volatile @Nullable String problem;
 
-    PartitionBatcher(RecordWriter writer, Executor workers, StopSignal stop) {
+    /** @param isInGroup false if the consumer may have been expelled from its group without knowing */
+    PartitionBatcher(
+            RecordWriter writer, Executor workers, StopSignal stop, BooleanSupplier isInGroup, Deferrals deferrals) {
+        this.deferrals = deferrals;
         this.writer = writer;
         this.workers = workers;
         this.stop = stop;
+        this.isInGroup = isInGroup;
     }
 
     /** @param next may lie past transaction markers and aborted records, which come with no record */
-    void add(TopicPartition partition, List<ConsumerRecord<byte[], byte[]>> records, OffsetAndMetadata next) {
+    void add(TopicPartition partition, List<ConsumerRecord<ByteBuffer, ByteBuffer>> records, OffsetAndMetadata next) {
+        reach(partition, next);
+        records.forEach(record -> filling.add(partition, record));
+    }
+
+    /** Adds a record that cannot be fetched, which becomes a dead letter. */
+    void addDefect(TopicPartition partition, long offset, String reason) {
+        reach(partition, new OffsetAndMetadata(offset + 1));
+        filling.addDefect(partition, offset, 0, reason);
+    }
+
+    private void reach(TopicPartition partition, OffsetAndMetadata next) {
         if (reached.isEmpty()) {
-            gatheringSinceNanos = System.nanoTime();
+            fillingSinceNanos = System.nanoTime();
         }
-        gathered.addAll(records);
-        gatheredBytes += sizeOf(records);
         reached.put(partition, next);
     }
 
-    private static long sizeOf(List<ConsumerRecord<byte[], byte[]>> records) {
-        return records.stream()
-                .mapToLong(record -> (long) record.serializedKeySize() + record.serializedValueSize())
-                .sum();
-    }
-
-    /** Forgets what has gathered from partitions that are no longer this consumer's. */
-    void drop(Collection<TopicPartition> partitions) {
+    /** Drops the records of partitions that are no longer this consumer's, also from the batch in flight. */
+    void revoke(Collection<TopicPartition> partitions) {
         if (reached.keySet().removeAll(partitions)) {
-            gathered.removeIf(record -> !reached.containsKey(new TopicPartition(record.topic(), record.partition())));
-            gatheredBytes = sizeOf(gathered);
+            filling = filling.without(Set.copyOf(partitions), 0);
+        }
+        if (inFlight != null) {
+            inFlight.revoked.addAll(partitions);
         }
     }
 
     boolean isFull() {
-        return gatheredBytes >= FULL_BYTES || gathered.size() >= FULL_RECORDS;
+        return filling.sizeBytes() >= FULL_BYTES || filling.count() >= FULL_RECORDS;
     }
 
     boolean isIdle() {
         return inFlight == null && reached.isEmpty();
     }
 
-    boolean isWriting() {
-        return inFlight != null;
+    /** Completes when the batch in flight is written or given up. */
+    CompletableFuture<?> writing() {
+        return inFlight == null ? CompletableFuture.completedFuture(true) : inFlight.succeeded;
     }
 
     /** Why the batch in flight failed last time. */
@@ -91,42 +116,97 @@ final class PartitionBatcher {
         return Optional.ofNullable(problem);
     }
 
-    /** Sends the next batch if it is due, and returns the offsets that have become safe to commit. */
-    Map<TopicPartition, OffsetAndMetadata> advance() {
+    /**
+     * Sends the next batch if it is due, and returns the offsets that have become safe to commit.
+     *
+     * @param seek is told where a partition must be read again from, because its next record was put off
+     */
+    Map<TopicPartition, OffsetAndMetadata> advance(BiConsumer<TopicPartition, Long> seek) {
         Map<TopicPartition, OffsetAndMetadata> written = Map.of();
-        if (inFlight != null && inFlight.isDone()) {
-            written = inFlight.join();
+        if (inFlight != null && inFlight.succeeded.isDone()) {
+            inFlight.offsets.keySet().removeAll(inFlight.revoked);
+            written = inFlight.succeeded.join() ? inFlight.offsets : Map.of();
+            BatchWrite ended = inFlight;
+            spare = ended.batch;
             inFlight = null;
+            ended.deferred.removeAll(ended.revoked);
+            revoke(ended.deferred);
+            ended.deferred.forEach(partition -> seek.accept(
+                    partition, requireNonNull(ended.offsets.get(partition)).offset()));
         }
-        boolean due = isFull() || System.nanoTime() - gatheringSinceNanos >= LINGER_NANOS;
+        boolean due = isFull() || System.nanoTime() - fillingSinceNanos >= LINGER_NANOS;
         if (inFlight == null && !reached.isEmpty() && due && !stop.isRaised()) {
-            List<ConsumerRecord<byte[], byte[]>> batch = gathered;
-            Map<TopicPartition, OffsetAndMetadata> offsets = Map.copyOf(reached);
-            inFlight = CompletableFuture.supplyAsync(() -> write(batch) ? offsets : Map.of(), workers);
-            gathered = new ArrayList<>();
-            gatheredBytes = 0;
+            inFlight = new BatchWrite(filling, new HashMap<>(reached));
+            filling = spare == null ? new FetchedBatch() : spare;
+            filling.clear();
+            spare = null;
             reached.clear();
+        } else if (isIdle() && spare != null) {
+            spare = null;
+            filling = new FetchedBatch();
         }
         return written;
     }
 
-    /** Tries until all is written, or returns false because the source is stopping. */
-    private boolean write(List<ConsumerRecord<byte[], byte[]>> batch) {
-        int done = 0;
-        int failures = 0;
-        while (done < batch.size() && !stop.isRaised()) {
-            try {
-                done += writer.write(batch.subList(done, batch.size()));
-                failures = 0;
-                problem = null;
-            } catch (IOException | RuntimeException failure) {
-                if (failure instanceof RuntimeException && failures == 0) {
-                    LOG.error("Unexpected failure while storing Kafka records", failure);
+    /** The writing of one batch, on a worker. */
+    private final class BatchWrite {
+        final FetchedBatch batch;
+        final Map<TopicPartition, OffsetAndMetadata> offsets;
+        final Set<TopicPartition> revoked = ConcurrentHashMap.newKeySet();
+        final Set<TopicPartition> deferred = new HashSet<>();
+        final CompletableFuture<Boolean> succeeded;
+
+        BatchWrite(FetchedBatch batch, Map<TopicPartition, OffsetAndMetadata> offsets) {
+            this.batch = batch;
+            this.offsets = offsets;
+            this.succeeded = CompletableFuture.supplyAsync(this::run, workers);
+        }
+
+        /** Tries until all is written, or returns false because the source is stopping. */
+        private boolean run() {
+            FetchedBatch rest = batch;
+            Set<TopicPartition> dropped = Set.of();
+            int done = 0;
+            int failures = 0;
+            while (done < rest.count() && !stop.isRaised()) {
+                if (!revoked.equals(dropped)) {
+                    dropped = Set.copyOf(revoked);
+                    rest = rest.without(dropped, done);
+                    done = 0;
+                    continue;
                 }
-                problem = failure instanceof IOException ? failure.getMessage() : failure.toString();
-                stop.await(FIRST_RETRY.multipliedBy(1L << Math.min(failures++, MAX_DOUBLINGS)));
+                SourceRecord first = rest.records.get(done);
+                try {
+                    Set<TopicPartition> known = dropped;
+                    done = writer.write(rest, done, deferrals.mayWait(first), () -> requireAssigned(known))
+                            .end();
+                    deferrals.noteProgress();
+                    failures = 0;
+                    problem = null;
+                } catch (TooEarlyException early) {
+                    deferrals.add(first);
+                    deferred.add(first.partition());
+                    offsets.put(first.partition(), new OffsetAndMetadata(first.offset()));
+                    rest = rest.without(deferred, done);
+                    done = 0;
+                } catch (IOException | RuntimeException failure) {
+                    if (failure instanceof RuntimeException && failures == 0) {
+                        LOG.error("Unexpected failure while storing Kafka records", failure);
+                    }
+                    if (revoked.equals(dropped)) {
+                        problem = failure instanceof IOException ? failure.getMessage() : failure.toString();
+                        stop.await(FIRST_RETRY.multipliedBy(1L << Math.min(failures++, MAX_DOUBLINGS)));
+                    }
+                }
+            }
+            problem = null;
+            return done == rest.count();
+        }
+
+        private void requireAssigned(Set<TopicPartition> dropped) throws IOException {
+            if (!revoked.equals(dropped) || !isInGroup.getAsBoolean()) {
+                throw new IOException("The consumer may have lost its partitions");
             }
         }
-        return done == batch.size();
     }
 }

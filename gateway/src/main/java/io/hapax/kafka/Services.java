@@ -33,16 +33,22 @@ record Services(ClickHouse clickHouse, Tables tables, Ingest ingest, SourceOptio
         return tables.leasesOf(table).stream().limit(1).anyMatch(Lease::isHeld);
     }
 
-    /** One attempt at storing rows, which are pure data. */
-    Insert insertInto(TableName table, List<String> columns, Map<String, String> changedSettings) throws IOException {
-        DedupTable guard = guardOf(table);
-        Optional<PrimaryKeyTable> primaryKey = guard.options().primaryKey() == null
-                ? Optional.empty()
-                : Optional.of(tables.primaryKeyTables().existing(table));
-        if (primaryKey.filter(keyed -> keyed.rules().foldsReplaysAgain()).isPresent()) {
+    /** Empty for a guarded table. */
+    Optional<PrimaryKeyTable> primaryKeyOf(TableName table) throws IOException {
+        if (guardOf(table).options().primaryKey() == null) {
+            return Optional.empty();
+        }
+        PrimaryKeyTable keyed = tables.primaryKeyTables().existing(table);
+        if (keyed.rules().foldsReplaysAgain()) {
             throw SourceException.conflict("Table " + table
                     + " aggregates without an 'event-id.field', so a record that is read again would count twice");
         }
-        return new Insert(guard, guard.arrive(), columns, ingest.settings(changedSettings), null).into(primaryKey);
+        return Optional.of(keyed);
+    }
+
+    /** One attempt at storing rows, which are pure data. */
+    Insert insertInto(TableName table, List<String> columns, Map<String, String> changedSettings) throws IOException {
+        DedupTable guard = guardOf(table);
+        return new Insert(guard, guard.arrive(), columns, ingest.settings(changedSettings), null);
     }
 }

@@ -2,7 +2,6 @@ package io.hapax.kafka;
 
 import io.hapax.api.GuardStatus;
 import io.hapax.kafka.SourceStatus.Activity;
-import io.hapax.kafka.SourceStatus.Partition;
 import io.hapax.kafka.SourceStatus.State;
 import io.hapax.sql.TableName;
 import java.io.IOException;
@@ -27,21 +26,21 @@ final class Source implements AutoCloseable {
     private final Services services;
     private final SourceSpec spec;
     private final AtomicReference<Activity> activity;
+    private final ConsumerLoop.History history;
     private final StopSignal stop = new StopSignal();
 
     /** Changed only under the lock, so that none starts after {@link #close}. */
     private volatile @Nullable ConsumerLoop loop;
 
-    private volatile LagSnapshot lag = new LagSnapshot(List.of(), null);
+    private volatile KafkaAdmin.Lag lag = KafkaAdmin.Lag.UNKNOWN;
     private @Nullable KafkaAdmin admin;
-
-    private record LagSnapshot(
-            List<Partition> partitions, @Nullable String problem) {}
+    private @Nullable RecordAges ages;
 
     private record Health(State state, @Nullable String message) {}
 
-    /** @param activity outlives the revision */
-    Source(Services services, SourceSpec spec, AtomicReference<Activity> activity) {
+    /** The activity and the history outlive the revision. */
+    Source(Services services, SourceSpec spec, AtomicReference<Activity> activity, ConsumerLoop.History history) {
+        this.history = history;
         this.services = services;
         this.spec = spec;
         this.activity = activity;
@@ -56,7 +55,7 @@ final class Source implements AutoCloseable {
                 spec.group(),
                 now.state,
                 now.message,
-                lag.partitions,
+                lag.partitions(),
                 Objects.requireNonNull(activity.get()));
     }
 
@@ -65,7 +64,7 @@ final class Source implements AutoCloseable {
         return reasonToStayOut()
                 .or(() -> current.flatMap(ConsumerLoop::gap).map(gap -> new Health(State.STOPPED, gap)))
                 .or(() -> current.flatMap(ConsumerLoop::problem)
-                        .or(() -> Optional.ofNullable(lag.problem))
+                        .or(() -> Optional.ofNullable(lag.problem()))
                         .map(problem -> new Health(State.RETRYING, problem)))
                 .orElse(new Health(
                         current.filter(ConsumerLoop::hasJoined).isPresent() ? State.RUNNING : State.STARTING, null));
@@ -74,7 +73,7 @@ final class Source implements AutoCloseable {
     /** Why the source must not be in its group now. */
     private Optional<Health> reasonToStayOut() {
         if (spec.wanted() == SourceSpec.Wanted.PAUSED) {
-            return Optional.of(new Health(State.PAUSED, lag.problem));
+            return Optional.of(new Health(State.PAUSED, lag.problem()));
         }
         try {
             TableName table = spec.definition().table();
@@ -101,8 +100,8 @@ final class Source implements AutoCloseable {
                 }
                 measureLagAndJoin();
             } catch (IOException | RuntimeException failure) {
-                lag = new LagSnapshot(
-                        List.of(), failure instanceof IOException ? failure.getMessage() : failure.toString());
+                lag = new KafkaAdmin.Lag(
+                        List.of(), null, failure instanceof IOException ? failure.getMessage() : failure.toString());
                 disconnect();
             }
             Health now = health();
@@ -112,20 +111,27 @@ final class Source implements AutoCloseable {
         disconnect();
     }
 
+    /** A topic that is missing, or a partition without a leader, does not keep the source from the others. */
     private void measureLagAndJoin() throws IOException {
-        if (admin == null) {
-            admin = new KafkaAdmin(spec, new ClientProperties(spec, services.options()));
+        if (admin == null || ages == null) {
+            var properties = new ClientProperties(spec, services.options());
+            admin = new KafkaAdmin(spec, properties);
+            ages = new RecordAges(properties);
         }
-        lag = new LagSnapshot(admin.measureLag(), null);
+        KafkaAdmin.Lag measured = admin.measureLag();
         join();
+        lag = new KafkaAdmin.Lag(ages.addTo(measured.partitions()), measured.missing(), measured.offline());
     }
 
-    private synchronized void join() throws SourceException {
+    private synchronized void join() throws IOException {
         ConsumerLoop last = loop;
-        boolean needed = last == null || (last.hasEnded() && last.gap().isEmpty());
-        if (needed && !stop.isRaised() && reasonToStayOut().isEmpty()) {
-            var writer = new RecordWriter(services, spec, more -> activity.accumulateAndGet(more, Activity::plus));
-            loop = new ConsumerLoop(spec, new ClientProperties(spec, services.options()), writer);
+        if ((last == null || last.hasLeft())
+                && !stop.isRaised()
+                && reasonToStayOut().isEmpty()) {
+            var properties = new ClientProperties(spec, services.options());
+            var writer = new RecordWriter(
+                    services, spec, properties, more -> activity.accumulateAndGet(more, Activity::plus));
+            loop = new ConsumerLoop(spec, properties, writer, history);
         }
     }
 
@@ -138,10 +144,12 @@ final class Source implements AutoCloseable {
     }
 
     private void disconnect() {
-        if (admin != null) {
+        if (admin != null && ages != null) {
             admin.close();
-            admin = null;
+            ages.close();
         }
+        admin = null;
+        ages = null;
     }
 
     /** Logs a change between failing and running, and returns the state to compare with next time. */

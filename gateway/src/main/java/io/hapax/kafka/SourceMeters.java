@@ -9,6 +9,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Supplier;
 import java.util.function.ToDoubleFunction;
+import org.jspecify.annotations.Nullable;
 
 /** One source's metrics. Closing removes them from the registry. */
 final class SourceMeters implements AutoCloseable {
@@ -21,7 +22,8 @@ final class SourceMeters implements AutoCloseable {
         this.registry = registry;
         this.source = source;
         this.status = status;
-        gauge("lag", "Offsets that are not yet stored; NaN while Kafka cannot be asked", SourceMeters::lag);
+        gauge("lag", "Offsets that are not yet stored; NaN while Kafka cannot be asked", now -> orNaN(now.lag()));
+        gauge("lag.seconds", "The age of the oldest record that is not yet stored", now -> orNaN(now.lagSeconds()));
         gauge("failing", "1 while it is retrying or stopped", now -> now.state().isFailing() ? 1 : 0);
         gauge("paused", "1 while it is paused", now -> now.state() == State.PAUSED ? 1 : 0);
         count(
@@ -35,9 +37,8 @@ final class SourceMeters implements AutoCloseable {
                 now -> now.activity().rejected());
     }
 
-    private static double lag(SourceStatus now) {
-        Long lag = now.lag();
-        return lag == null ? Double.NaN : lag.doubleValue();
+    private static double orNaN(@Nullable Long value) {
+        return value == null ? Double.NaN : value.doubleValue();
     }
 
     private void gauge(String name, String help, ToDoubleFunction<SourceStatus> value) {

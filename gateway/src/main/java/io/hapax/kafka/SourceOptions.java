@@ -4,9 +4,13 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
 import java.io.InputStream;
+import java.net.URI;
+import java.net.URISyntaxException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Objects;
 import java.util.Set;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
@@ -16,13 +20,15 @@ import org.jspecify.annotations.Nullable;
  *
  * @param secretPrefix of the environment variables that hold secrets
  * @param secretDirectory of the files that hold secrets; null for none
- * @param brokers the only bootstrap addresses, as {@code host:port}; empty for any, but without secrets
+ * @param brokers the only addresses of bootstrap servers, schema registries and token endpoints, as {@code host:port}; empty for any, but without secrets
  */
 public record SourceOptions(String secretPrefix, @Nullable Path secretDirectory, Set<String> brokers) {
     public static final SourceOptions DEFAULT = new SourceOptions("HAPAX_SECRET_", null, Set.of());
 
     private static final Pattern VARIABLE = Pattern.compile("env:\\w+");
     private static final Pattern FILE = Pattern.compile("file:\\w[\\w.-]*");
+    private static final Pattern URL =
+            Pattern.compile("http(s?)://([\\w.-]+|\\[[\\p{XDigit}:.]+])(:\\d{1,5})?(/[^?#,\\s]*)?");
     private static final int MAX_SECRET_BYTES = 1 << 20;
 
     public SourceOptions {
@@ -36,7 +42,7 @@ public record SourceOptions(String secretPrefix, @Nullable Path secretDirectory,
     String secret(String property, String reference) throws SourceException {
         String name = reference.substring(reference.indexOf(':') + 1);
         if (VARIABLE.matcher(reference).matches() && name.startsWith(secretPrefix)) {
-            requireBrokers(property);
+            requireBrokers("Property " + property);
             String value = System.getenv(name);
             if (value == null) {
                 throw SourceException.invalid("The gateway's environment has no variable " + name);
@@ -44,7 +50,7 @@ public record SourceOptions(String secretPrefix, @Nullable Path secretDirectory,
             return value;
         }
         if (FILE.matcher(reference).matches() && secretDirectory != null) {
-            requireBrokers(property);
+            requireBrokers("Property " + property);
             return read(secretDirectory.resolve(name));
         }
         throw SourceException.invalid(
@@ -52,9 +58,20 @@ public record SourceOptions(String secretPrefix, @Nullable Path secretDirectory,
                         .formatted(property, secretPrefix, secretDirectory == null ? ", which is not set" : ""));
     }
 
-    private void requireBrokers(String property) throws SourceException {
+    /** The path for {@code file:NAME}, for a client that reads the file itself. */
+    Path secretFile(String property, String reference) throws SourceException {
+        if (!FILE.matcher(reference).matches() || secretDirectory == null) {
+            throw SourceException.invalid(
+                    "Property " + property + " must be file:NAME, for a file directly in the gateway's"
+                            + " --secrets-dir" + (secretDirectory == null ? ", which is not set" : ""));
+        }
+        var unused = secret(property, reference);
+        return secretDirectory.resolve(reference.substring("file:".length())).toAbsolutePath();
+    }
+
+    void requireBrokers(String user) throws SourceException {
         if (brokers.isEmpty()) {
-            throw SourceException.invalid("Property " + property + " names a secret, which any broker could collect."
+            throw SourceException.invalid(user + " uses a secret, which any broker could collect."
                     + " Start the gateway with --kafka-brokers, listing those that may have it");
         }
     }
@@ -67,9 +84,26 @@ public record SourceOptions(String secretPrefix, @Nullable Path secretDirectory,
         }
     }
 
-    void checkBroker(String address) throws SourceException {
+    void checkAddress(String address) throws SourceException {
         if (!brokers.isEmpty() && !brokers.contains(address)) {
-            throw SourceException.invalid("The broker " + address + " is not among the gateway's --kafka-brokers");
+            throw SourceException.invalid("The address " + address + " is not among the gateway's --kafka-brokers");
         }
+    }
+
+    /** No error repeats the text, which may hold a password. */
+    URI checkUrl(String property, String text) throws SourceException {
+        Matcher parts = URL.matcher(text);
+        try {
+            if (parts.matches()) {
+                checkAddress(parts.group(2)
+                        + Objects.requireNonNullElse(
+                                parts.group(3), parts.group(1).isEmpty() ? ":80" : ":443"));
+                return new URI(text);
+            }
+        } catch (URISyntaxException malformed) {
+            // Reported below.
+        }
+        throw SourceException.invalid(
+                "Property " + property + " must be an http or https URL without a login or a query");
     }
 }

@@ -1,6 +1,7 @@
 package io.hapax.kafka;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
+import io.hapax.kafka.decode.SourceRecord;
 import io.hapax.store.server.Json;
 import io.hapax.store.state.SourceRows;
 import java.io.IOException;
@@ -9,9 +10,9 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
-import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -51,8 +52,9 @@ record SourceSpec(
                                 .orElse("hapax-" + name + "-"
                                         + UUID.randomUUID().toString().substring(0, 8)));
         long since = continued
-                .filter(spec ->
-                        spec.group.equals(group) && spec.definition.topics().containsAll(definition.topics()))
+                .filter(spec -> spec.group.equals(group)
+                        && spec.definition.topics().containsAll(definition.topics())
+                        && Objects.equals(spec.definition.topicPattern(), definition.topicPattern()))
                 .map(SourceSpec::since)
                 .orElse(Instant.now().getEpochSecond());
         return new SourceSpec(
@@ -82,9 +84,10 @@ record SourceSpec(
         return new SourceSpec(name, revision + 1, definition, group, since, wanted, reload ? offsets : null);
     }
 
-    boolean reloads(ConsumerRecord<?, ?> record) {
+    boolean reloads(SourceRecord record) {
         return reloadBefore != null
-                && record.offset() < reloadBefore.getOrDefault(record.topic() + "-" + record.partition(), 0L);
+                && record.offset()
+                        < reloadBefore.getOrDefault(record.partition().toString(), 0L);
     }
 
     boolean exists() {

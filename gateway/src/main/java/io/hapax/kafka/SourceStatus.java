@@ -1,7 +1,10 @@
 package io.hapax.kafka;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
+import java.util.Collections;
 import java.util.List;
+import java.util.Objects;
+import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -41,6 +44,7 @@ public record SourceStatus(
      * @param start the first that Kafka still has
      * @param committed the first whose record is not known to be stored; null if the group has none
      * @param end the first that no reader of committed records can see yet
+     * @param lagSeconds the age of the first record that is not stored; 0 if there is none, and null while unknown
      */
     @JsonInclude(JsonInclude.Include.NON_NULL)
     public record Partition(
@@ -49,7 +53,16 @@ public record SourceStatus(
             long start,
             @Nullable Long committed,
             long end,
-            long lag) {}
+            long lag,
+            @Nullable Long lagSeconds) {
+        TopicPartition id() {
+            return new TopicPartition(topic, partition);
+        }
+
+        Partition withLagSeconds(@Nullable Long seconds) {
+            return new Partition(topic, partition, start, committed, end, lag, seconds);
+        }
+    }
 
     /** Counts since the gateway started: of records, and in the last two of rows. */
     public record Activity(long records, long skipped, long rejected, long written, long duplicates) {
@@ -73,5 +86,14 @@ public record SourceStatus(
         return partitions.isEmpty()
                 ? null
                 : Long.valueOf(partitions.stream().mapToLong(Partition::lag).sum());
+    }
+
+    /** The age of the oldest record that is not stored; null while unknown. */
+    public @Nullable Long lagSeconds() {
+        List<Long> known = partitions.stream()
+                .map(Partition::lagSeconds)
+                .filter(Objects::nonNull)
+                .toList();
+        return known.isEmpty() || known.size() < partitions.size() ? null : Collections.max(known);
     }
 }

@@ -1,7 +1,9 @@
 package io.hapax.kafka;
 
 import io.hapax.clickhouse.ClickHouse;
+import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Request;
+import io.hapax.clickhouse.TtlCache;
 import io.hapax.cluster.Peers;
 import io.hapax.ingest.Ingest;
 import io.hapax.kafka.SourceSpec.Wanted;
@@ -10,14 +12,15 @@ import io.hapax.kafka.SourceStatus.Move;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.tables.Tables;
+import io.hapax.upsert.merge.UpsertSchema;
 import io.micrometer.core.instrument.MeterRegistry;
 import java.io.IOException;
 import java.time.Duration;
-import java.time.Instant;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.concurrent.atomic.AtomicReference;
@@ -41,6 +44,10 @@ public final class Sources implements AutoCloseable {
     private final StopSignal stop = new StopSignal();
     private final Map<String, SourceSpec> specs = new HashMap<>();
     private final Map<String, Running> running = new ConcurrentSkipListMap<>();
+
+    /** By the source and the number of records that it has rejected here, so that those show at once. */
+    private final TtlCache<List<?>, OptionalLong> deadLetterCounts = new TtlCache<>(Duration.ofSeconds(5));
+
     private volatile boolean loaded;
 
     /** Throws unless the caller may change a source that writes to the table. */
@@ -51,11 +58,12 @@ public final class Sources implements AutoCloseable {
     /** A source with its counters and metrics, which outlive its revisions. */
     private final class Running {
         final AtomicReference<Activity> activity = new AtomicReference<>(Activity.NONE);
+        final ConsumerLoop.History history = new ConsumerLoop.History();
         final SourceMeters metrics;
         volatile Source source;
 
         Running(SourceSpec spec) {
-            source = new Source(services, spec, activity);
+            source = new Source(services, spec, activity, history);
             metrics = new SourceMeters(meters, spec.name(), this::status);
         }
 
@@ -65,7 +73,7 @@ public final class Sources implements AutoCloseable {
 
         void restart(SourceSpec spec) {
             source.close();
-            source = new Source(services, spec, activity);
+            source = new Source(services, spec, activity, history);
         }
 
         void close() {
@@ -111,15 +119,55 @@ public final class Sources implements AutoCloseable {
     /** Creates the source from a checked definition, or changes it. A paused one stays paused. */
     public synchronized SourceStatus put(String name, SourceDefinition definition, Permit permit) throws IOException {
         SourceSpec spec = validate(name, definition, permit);
-        var unused = services.insertInto(definition.table(), definition.columns(), definition.settings());
-        new DeadLetters(services, name, definition.deadLetterTable()).prepare();
-        if (Optional.ofNullable(specs.get(name))
-                .filter(SourceSpec::exists)
-                .filter(same -> same.definition().equals(definition))
-                .isEmpty()) {
+        var properties = new ClientProperties(spec, services.options());
+        var unused = Destination.of(services, definition, properties.decoding(), false);
+        new DeadLetters(services, spec).prepare();
+        Optional<SourceSpec> current = Optional.ofNullable(specs.get(name)).filter(SourceSpec::exists);
+        if (current.filter(same -> same.definition().equals(definition)).isEmpty()) {
+            setStart(spec, properties, current);
             replace(spec);
         }
         return runningAs(name).status();
+    }
+
+    /**
+     * Gives the group its first offsets in the topics that are new to it. Doing that now makes "latest" mean the time of this
+     * call, and lets partitions and topics that appear later be read from their start.
+     */
+    private void setStart(SourceSpec spec, ClientProperties properties, Optional<SourceSpec> current)
+            throws IOException {
+        Position start = spec.definition().startPosition();
+        if (start.equals(Position.EARLIEST)) {
+            return;
+        }
+        Optional<SourceSpec> sameGroup = current.filter(before -> before.group().equals(spec.group()));
+        try (var admin = new KafkaAdmin(spec, properties)) {
+            List<Move> moves = admin.planStart(
+                    start,
+                    topic ->
+                            sameGroup.isEmpty() || !sameGroup.get().definition().reads(topic));
+            if (sameGroup.isEmpty() || moves.isEmpty()) {
+                admin.move(moves);
+                return;
+            }
+            Running source = runningAs(spec.name());
+            source.source.close();
+            try {
+                admin.move(moves);
+            } catch (IOException failure) {
+                source.restart(sameGroup.get());
+                throw failure;
+            }
+        }
+    }
+
+    /** Whether a source of that definition would delete rows. */
+    public boolean deletesRows(SourceDefinition definition) throws IOException {
+        return services.tables()
+                .primaryKeyTables()
+                .find(definition.table())
+                .filter(table -> Destination.deletesRows(definition, table.rules()))
+                .isPresent();
     }
 
     /** Makes the checks of {@link #put} that need no guard on the table, and changes nothing. */
@@ -148,9 +196,10 @@ public final class Sources implements AutoCloseable {
         SourceDefinition definition = spec.definition();
         var unusedProperties = new ClientProperties(spec, services.options());
         String known = "SELECT count() FROM system.formats WHERE is_input AND lower(name) = lower(%s) FORMAT TSV";
-        if (!services.clickHouse()
-                .text(Request.of(known.formatted(Sql.literal(definition.format()))))
-                .equals("1")) {
+        if (!definition.needsDecoding()
+                && !services.clickHouse()
+                        .text(Request.of(known.formatted(Sql.literal(definition.format()))))
+                        .equals("1")) {
             throw SourceException.invalid("ClickHouse has no input format " + definition.format());
         }
         for (SourceSpec other : specs.values()) {
@@ -174,18 +223,18 @@ public final class Sources implements AutoCloseable {
     }
 
     /**
-     * Makes the source read again from that time, or else from the start.
+     * Makes the source read again from that position.
      *
      * @param reload whether the records that are read again store keys that were removed from the table
      */
-    public synchronized List<Move> rewind(String name, Optional<Instant> time, boolean reload, Permit permit)
-            throws IOException {
+    public synchronized List<Move> rewind(String name, Position to, boolean reload, Permit permit) throws IOException {
         SourceSpec spec = permitted(name, permit);
         Running source = runningAs(name);
         try (var admin = new KafkaAdmin(spec, new ClientProperties(spec, services.options()))) {
             source.source.close();
             try {
-                List<Move> moves = admin.rewind(time);
+                List<Move> moves = admin.planRewind(to);
+                admin.move(moves);
                 SourceSpec rewound = spec.rewound(moves, reload);
                 if (!rewound.equals(spec)) {
                     rewound.save(services.tables().sourceRows());
@@ -199,7 +248,47 @@ public final class Sources implements AutoCloseable {
         }
     }
 
-    private SourceSpec permitted(String name, Permit permit) throws IOException {
+    /** What {@link #rewind} would do now. */
+    public List<Move> planRewind(String name, Position to, Permit permit) throws IOException {
+        SourceSpec spec = permitted(name, permit);
+        try (var admin = new KafkaAdmin(spec, new ClientProperties(spec, services.options()))) {
+            return admin.planRewind(to);
+        }
+    }
+
+    /** How many dead letters the source had a few seconds ago; empty if that cannot be read. */
+    public OptionalLong countDeadLetters(SourceStatus source) throws IOException {
+        TableName table = source.definition().deadLetterTable();
+        return deadLetterCounts.get(
+                List.of(source.name(), table, source.activity().rejected()), () -> {
+                    try {
+                        return OptionalLong.of(DeadLetters.count(services.clickHouse(), table, source.name()));
+                    } catch (ClickHouseException unreadable) {
+                        return OptionalLong.empty();
+                    }
+                });
+    }
+
+    public DeadLetterRetry.Result retryDeadLetters(String name, Permit permit) throws IOException {
+        SourceSpec spec = permitted(name, permit);
+        SourceDefinition definition = spec.definition();
+        boolean lastRowWins = services.primaryKeyOf(definition.table())
+                .filter(table -> table.rules().engine == UpsertSchema.Engine.LAST_ROW)
+                .isPresent();
+        if (lastRowWins && definition.envelope() == null) {
+            throw SourceException.conflict(
+                    "In " + definition.table() + " a dead letter would overwrite the later values of its"
+                            + " key. Rewind the source to a time before it instead");
+        }
+        var writer = new RecordWriter(services, spec, new ClientProperties(spec, services.options()), activity -> {});
+        try {
+            return new DeadLetterRetry(new DeadLetters(services, spec), writer).run();
+        } finally {
+            deadLetterCounts.clear();
+        }
+    }
+
+    private synchronized SourceSpec permitted(String name, Permit permit) throws IOException {
         load();
         SourceSpec spec = specs.get(name);
         if (spec == null || !spec.exists()) {

@@ -528,6 +528,49 @@ paths:
                   partitions: {type: array, items: {$ref: '#/components/schemas/Move'}}
         default: {$ref: '#/components/responses/Error'}
 
+  /admin/sources/{name}/dead-letters:
+    parameters: [{$ref: '#/components/parameters/name'}]
+    get:
+      operationId: listDeadLetters
+      summary: List a source's newest dead letters
+      description: Needs SELECT on the dead-letter table.
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 0, maximum: 1000, default: 100}}
+      responses:
+        '200':
+          description: The dead letters, and how many there are in all.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [total, deadLetters]
+                properties:
+                  total: {type: integer, format: int64}
+                  deadLetters: {type: array, items: {$ref: '#/components/schemas/DeadLetter'}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /admin/sources/{name}/dead-letters/retry:
+    parameters: [{$ref: '#/components/parameters/name'}]
+    post:
+      operationId: retryDeadLetters
+      summary: Store the dead letters that now fit, and delete them
+      description: Needs INSERT on its table. Answers 409 where they would overwrite later values.
+      responses:
+        '200':
+          description: How many were stored, how many remain, and why the first of those is still rejected.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [stored, rejected]
+                properties:
+                  stored: {type: integer, format: int64}
+                  rejected: {type: integer, format: int64}
+                  reason: {type: string}
+        default: {$ref: '#/components/responses/Error'}
+
   /admin/health:
     get:
       operationId: getHealth
@@ -988,10 +1031,17 @@ components:
       description: The settings are ClickHouse's, and the properties those of a Kafka consumer.
       type: object
       additionalProperties: false
-      required: [table, topics, properties]
+      required: [table, properties]
       properties:
         table: {type: string}
         topics: {type: array, items: {type: string}}
+        topicPattern: {type: string, description: A regular expression in place of topics.}
+        start: {type: string, description: 'Where a new source starts: earliest (the default), latest or a time.'}
+        envelope: {enum: [debezium]}
+        fields:
+          description: By column, the path or the part of the record that gives its value.
+          type: object
+          additionalProperties: {type: string}
         format: {type: string, default: JSONEachRow}
         columns: {type: array, items: {type: string}}
         settings: {type: object, additionalProperties: {type: string}}
@@ -1006,6 +1056,13 @@ components:
         name: {type: string}
         table: {type: string}
         topics: {type: array, items: {type: string}}
+        topicPattern: {type: string, description: A regular expression in place of topics.}
+        start: {type: string, description: 'Where a new source starts: earliest (the default), latest or a time.'}
+        envelope: {enum: [debezium]}
+        fields:
+          description: By column, the path or the part of the record that gives its value.
+          type: object
+          additionalProperties: {type: string}
         format: {type: string}
         columns: {type: array, items: {type: string}}
         settings: {type: object, additionalProperties: {type: string}}
@@ -1015,6 +1072,8 @@ components:
         state: {enum: [starting, running, retrying, paused, stopped, standing_by]}
         message: {type: string}
         lag: {type: integer, format: int64, description: In offsets. Absent while it is unknown.}
+        lagSeconds: {type: integer, format: int64, description: The age of the oldest record that is not stored.}
+        deadLetters: {type: integer, format: int64, description: How many of its dead letters the table holds.}
         partitions: {type: array, items: {$ref: '#/components/schemas/Partition'}}
         activity: {$ref: '#/components/schemas/SourceActivity'}
 
@@ -1029,6 +1088,31 @@ components:
         committed: {type: integer, format: int64}
         end: {type: integer, format: int64}
         lag: {type: integer, format: int64}
+        lagSeconds: {type: integer, format: int64}
+
+    DeadLetter:
+      description: Bytes are shown as text, cut to 2,000 characters.
+      type: object
+      additionalProperties: false
+      required: [topic, partition, offset, producedAt, rejectedAt, key, value, reason, headers]
+      properties:
+        topic: {type: string}
+        partition: {type: integer}
+        offset: {type: integer, format: int64}
+        producedAt: {type: string, format: date-time}
+        rejectedAt: {type: string, format: date-time}
+        key: {type: string}
+        value: {type: string}
+        reason: {type: string}
+        headers:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [name, value]
+            properties:
+              name: {type: string}
+              value: {type: string}
 
     SourceActivity:
       type: object
@@ -1046,7 +1130,8 @@ components:
       additionalProperties: false
       required: [to]
       properties:
-        to: {type: string, examples: [start, '2026-01-01T00:00:00Z']}
+        dryRun: {type: boolean, default: false, description: Only tells what would move.}
+        to: {type: string, examples: [start, available, '2026-01-01T00:00:00Z']}
         reload:
           type: boolean
           default: false

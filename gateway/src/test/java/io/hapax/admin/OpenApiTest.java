@@ -121,6 +121,8 @@ class OpenApiTest {
         call(200, "PUT /admin/sources/{name}", table.sourceWithoutBroker());
         call(200, "GET /admin/sources", "");
         call(200, "GET /admin/sources/{name}", "");
+        call(200, "GET /admin/sources/{name}/dead-letters", "");
+        call(200, "POST /admin/sources/{name}/dead-letters/retry", "");
         call(200, "POST /admin/sources/{name}/pause", "");
         call(200, "POST /admin/sources/{name}/resume", "");
         call(200, "DELETE /admin/sources/{name}", "");

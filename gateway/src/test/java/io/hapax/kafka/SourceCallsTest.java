@@ -11,6 +11,9 @@ import io.hapax.testing.TestGateway;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -109,6 +112,25 @@ class SourceCallsTest {
             assertThat(refusal(source.definition().put("settings", JsonObject.of(setting, 1))))
                     .contains(setting);
         }
+        assertThat(refusal(source.definition().put("start", "now"))).contains("'start'");
+        assertThat(refusal(source.definition().put("topicPattern", "a.*"))).contains("takes the place");
+        assertThat(refusal(source.definition().put("fields", JsonObject.of("absent", "a"))))
+                .contains("no column absent");
+        assertThat(refusal(source.definition().put("fields", JsonObject.of("id", "a..b"))))
+                .contains("not a path");
+        assertThat(refusal(source.definition()
+                        .put("fields", JsonObject.of("id", "a"))
+                        .put("format", "CSV")))
+                .contains("JSONEachRow");
+        assertThat(refusal(source, 409, source.definition().put("envelope", "debezium")))
+                .contains("primary-key table");
+        assertThat(refusal(source.definition().put("format", "AvroConfluent"))).contains("schema.registry.url");
+        for (String url : List.of("file:///swordfish", "http://user:swordfish@localhost")) {
+            assertThat(refusal(source.definition(JsonObject.of("schema.registry.url", url))
+                            .put("format", "AvroConfluent")))
+                    .contains("http or https URL")
+                    .doesNotContain("swordfish");
+        }
         assertThat(source.rewind("yesterday").status()).isEqualTo(400);
     }
 
@@ -179,7 +201,21 @@ class SourceCallsTest {
         assertThatThrownBy(() ->
                         new SourceOptions("HAPAX_SECRET_", secrets, Set.of()).secret("sasl.password", "file:inside"))
                 .hasMessageContaining("--kafka-brokers");
-        assertThatThrownBy(() -> options.checkBroker(BROKER.secureAddress)).hasMessageContaining("--kafka-brokers");
+        assertThatThrownBy(() -> options.checkAddress(BROKER.secureAddress)).hasMessageContaining("--kafka-brokers");
+        assertThatThrownBy(() -> options.checkUrl("schema.registry.url", "https://localhost/"))
+                .hasMessageContaining("localhost:443");
+        assertThatThrownBy(() -> options.secretFile("ssl.keystore.location", "file:../outside"))
+                .hasMessageContaining("--secrets-dir");
         assertThatThrownBy(() -> new SourceOptions("HAPAX_", null, Set.of())).hasMessageContaining("--secrets-prefix");
+    }
+
+    @Test
+    void theProbeTriesEveryAddressOfAName() throws IOException {
+        var broker = List.of(InetSocketAddress.createUnresolved(
+                "kafka", URI.create("//" + BROKER.address).getPort()));
+        InetAddress closed = InetAddress.getAllByName("::1")[0];
+        BrokerProbe.check(broker, null, name -> new InetAddress[] {closed, InetAddress.getLoopbackAddress()});
+        assertThatThrownBy(() -> BrokerProbe.check(broker, null, name -> new InetAddress[] {closed}))
+                .hasMessageContaining("No broker answers");
     }
 }

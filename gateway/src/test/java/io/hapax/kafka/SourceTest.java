@@ -15,9 +15,11 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
+import org.apache.kafka.clients.admin.NewPartitions;
 import org.apache.kafka.clients.admin.RecordsToDelete;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.TopicPartition;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 class SourceTest {
@@ -95,12 +97,17 @@ class SourceTest {
             source.admin("/pause").post("").orFail();
             source.send(10, 15);
             source.awaitStatus(status -> assertThat(status.getLong("lag")).isEqualTo(5));
+            source.admin("/rewind")
+                    .post("{\"to\": \"start\", \"dryRun\": true}")
+                    .orFail();
 
             source.rewind(Instant.now().plusSeconds(3600).toString()).orFail();
             assertThat(source.committed(group)).isEqualTo(10);
             Reply moved = source.rewind(first.plusSeconds(7).toString()).orFail();
             assertThat(new JsonObject(moved.text()).getJsonArray("partitions").getJsonObject(0))
                     .isEqualTo(JsonObject.of("topic", source.topic(), "partition", 0, "from", 10, "to", 7));
+            source.awaitStatus(status -> assertThat(status.getLong("lagSeconds"))
+                    .isBetween(93L, Duration.between(first, Instant.now()).toSeconds() - 7));
             JsonObject changed = source.start(source.definition(JsonObject.of("client.id", "other")));
             assertThat(changed.getString("state")).isEqualTo("paused");
             assertThat(usage.stored()).hasSize(10);
@@ -138,6 +145,64 @@ class SourceTest {
             source.rewind("start").orFail();
             source.awaitDrained();
             assertThat(usage.stored()).containsExactly(2, 3, 4, 8, 9);
+        }
+    }
+
+    @Test
+    void aSourceThatStartsAtTheLatestOffsetReadsLaterTopicsAndPartitionsFromTheirStart() {
+        try (var source = TestSource.into(gateway, usage.table(), 1)) {
+            source.send(0, 5);
+            var properties = JsonObject.of(
+                    "metadata.max.age.ms",
+                    300,
+                    "group.instance.id",
+                    "one",
+                    "bootstrap.servers",
+                    "PLAINTEXT://" + BROKER.address);
+            JsonObject definition = source.definition(properties)
+                    .put("topicPattern", source.topic() + "(-\\d)?")
+                    .put("start", "latest");
+            definition.remove("topics");
+            source.start(definition);
+            source.send(5, 7);
+            TestBroker.get(BROKER.admin
+                    .createPartitions(Map.of(source.topic(), NewPartitions.increaseTo(2)))
+                    .all());
+            try (var producer = BROKER.newProducer(Map.of())) {
+                TestBroker.send(
+                        producer,
+                        List.of(new ProducerRecord<>(
+                                source.topic(), 1, null, Usage.rows(List.of(7)).getBytes(UTF_8))));
+            }
+            BROKER.send(BROKER.createTopic(source.topic() + "-other", 1), Usage.rows(List.of(99)));
+            BROKER.send(BROKER.createTopic(source.topic() + "-1", 1), Usage.rows(List.of(8)));
+            eventually(() -> assertThat(usage.stored()).isEqualTo(Usage.range(5, 9)));
+
+            source.rewind("start").orFail();
+            eventually(() -> assertThat(usage.stored()).isEqualTo(Usage.range(0, 9)));
+        }
+    }
+
+    @Test
+    @Tag("long")
+    void aGapStopsOnlyItsPartitionAndAcceptingItReplaysNothing() {
+        try (var source = TestSource.into(gateway, usage.table(), 2)) {
+            JsonObject definition = source.definition(JsonObject.of("group.protocol", "consumer"));
+            definition.getJsonObject("properties").remove("heartbeat.interval.ms");
+            source.send(0, 4);
+            source.start(definition);
+            source.awaitDrained();
+            source.admin("/pause").post("").orFail();
+            source.send(4, 8);
+            deleteBefore(source, 3);
+            source.admin("/resume").post("").orFail();
+            source.awaitState("stopped", source.topic() + "-0=2");
+            eventually(() -> assertThat(usage.stored()).containsExactly(0, 1, 2, 3, 5, 7));
+
+            source.rewind("available").orFail();
+            assertThat(source.awaitDrained().getJsonObject("activity").getLong("duplicates"))
+                    .isZero();
+            assertThat(usage.stored()).containsExactly(0, 1, 2, 3, 5, 6, 7);
         }
     }
 

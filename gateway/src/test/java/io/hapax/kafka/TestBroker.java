@@ -24,10 +24,13 @@ import kafka.server.KafkaRaftServer;
 import kafka.tools.StorageTool;
 import org.apache.commons.io.FileUtils;
 import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.AlterConfigOp;
+import org.apache.kafka.clients.admin.ConfigEntry;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.config.ConfigResource;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
 import org.apache.kafka.common.utils.Time;
@@ -48,10 +51,11 @@ final class TestBroker {
     final String secureAddress;
     final String certificate;
     final Admin admin;
+    final Path directory;
     private final KafkaProducer<byte[], byte[]> producer;
 
     private TestBroker() throws IOException, GeneralSecurityException {
-        Path directory = Files.createTempDirectory("hapax-broker");
+        directory = Files.createTempDirectory("hapax-broker");
         String controller;
         try (var first = freePort();
                 var second = freePort();
@@ -187,10 +191,25 @@ final class TestBroker {
     }
 
     String newTopic(int partitions) {
-        String name = "topic-" + UUID.randomUUID().toString().substring(0, 8);
+        return createTopic("topic-" + UUID.randomUUID().toString().substring(0, 8), partitions);
+    }
+
+    String createTopic(String name, int partitions) {
         get(admin.createTopics(List.of(new NewTopic(name, partitions, (short) 1)))
                 .all());
         return name;
+    }
+
+    /** Sets a topic's option, or resets it for a null value. */
+    void configure(String topic, String name, String value) {
+        var change = new AlterConfigOp(
+                new ConfigEntry(name, value), value == null ? AlterConfigOp.OpType.DELETE : AlterConfigOp.OpType.SET);
+        get(admin.incrementalAlterConfigs(Map.of(new ConfigResource(ConfigResource.Type.TOPIC, topic), List.of(change)))
+                .all());
+    }
+
+    Path firstSegment(String topic) {
+        return directory.resolve("data").resolve(topic + "-0").resolve("0".repeat(20) + ".log");
     }
 
     KafkaProducer<byte[], byte[]> newProducer(Map<String, Object> further) {
@@ -201,10 +220,10 @@ final class TestBroker {
         return new KafkaProducer<>(properties, new ByteArraySerializer(), new ByteArraySerializer());
     }
 
-    /** A member of the group that commits nothing. */
+    /** A member of the group that commits nothing by itself. Its id sorts first, so it gets a topic's first partition. */
     KafkaConsumer<byte[], byte[]> newConsumer(String group) {
         return new KafkaConsumer<>(
-                Map.of("bootstrap.servers", address, "group.id", group, "enable.auto.commit", false),
+                Map.of("bootstrap.servers", address, "group.id", group, "client.id", "a", "enable.auto.commit", false),
                 new ByteArrayDeserializer(),
                 new ByteArrayDeserializer());
     }

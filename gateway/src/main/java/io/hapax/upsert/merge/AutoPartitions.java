@@ -151,4 +151,10 @@ public final class AutoPartitions {
     private static int field(TemporalAccessor fields, TemporalField field, int byDefault) {
         return fields.isSupported(field) ? (int) fields.getLong(field) : byDefault;
     }
+
+    /** Whether an error message says that a row belongs to a partition which has expired. */
+    public static boolean isRefusalOfExpiredRow(String message) {
+        return message.matches(
+                "(?s)Code: 36\\. DB::Exception: Hapax: partition '.*' has expired; the oldest kept is .*");
+    }
 }
