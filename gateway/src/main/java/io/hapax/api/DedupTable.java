@@ -18,6 +18,16 @@ public interface DedupTable extends BatchSink {
     /** Never blocks. */
     GuardStatus status();
 
+    /** Whether calls now go to another gateway. Never blocks. */
+    default boolean isRemote() {
+        return false;
+    }
+
+    /** It takes a new snapshot before it answers false. */
+    default boolean hasSchema(TableSchema schema) throws GuardException {
+        return schema().equals(schema) || schemaAfter(arrive()).equals(schema);
+    }
+
     /** Waits until the status is current. It never takes the table from another gateway. */
     void refresh(Duration timeout);
 

@@ -54,7 +54,7 @@ public record PeerCalls(Peers peers, RowReader rows) {
     private Object run(Message.Task task, DedupTable guard, InputStream rest) throws IOException {
         if (task instanceof Message.Submit submit) {
             // Scanned under other columns, a row could have another key, and so belong on another shard.
-            if (!guard.schema().equals(submit.scannedUnder())) {
+            if (!guard.hasSchema(submit.scannedUnder())) {
                 throw new StaleSchemaException();
             }
             return rows.store(guard, submit.format().withHeader(new byte[0]), submit.sizeBytes());

@@ -94,6 +94,11 @@ record RoutedGuard(Leases leases, Lease lease) implements DedupTable {
     }
 
     @Override
+    public boolean isRemote() {
+        return !lease.isHeld();
+    }
+
+    @Override
     public TableName table() {
         return local().table();
     }

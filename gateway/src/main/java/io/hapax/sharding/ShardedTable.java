@@ -26,6 +26,7 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BiFunction;
 import java.util.function.IntFunction;
+import java.util.function.Supplier;
 import java.util.function.ToLongFunction;
 
 /**
@@ -122,11 +123,10 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
         BitSet dropped = options().observes() ? new BitSet() : union(List.of(elsewhere.held(), elsewhere.removed()));
         var removed = (BitSet) elsewhere.removed().clone();
         List<InsertResult> results = shards.ask(rows.shardsOf(rows.allRowsExcept(dropped)), (shard, index) -> {
-            requireSameColumns(shard, rows.schema());
             BitSet own = rows.rowsFor(index);
             own.andNot(dropped);
             RowSubset subset = rows.subset(own);
-            InsertResult result = GuardFutures.get(shards.scheduler(), submit.apply(shard, subset));
+            InsertResult result = submitChecked(shard, rows.schema(), () -> submit.apply(shard, subset));
             synchronized (removed) {
                 removed.or(subset.inWhole(result.removedRows()));
             }
@@ -143,9 +143,23 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
                         shards.scheduler(), audit.get().record(rows.batch(), elsewhere.held(), rows.schema(), total));
     }
 
+    /** Another gateway compares the schemas itself, which saves a round trip. They are then compared here only to explain a mismatch. */
+    private InsertResult submitChecked(G shard, TableSchema schema, Supplier<CompletableFuture<InsertResult>> submit)
+            throws GuardException {
+        if (!shard.isRemote()) {
+            requireSameColumns(shard, schema);
+        }
+        try {
+            return GuardFutures.get(shards.scheduler(), submit.get());
+        } catch (StaleSchemaException stale) {
+            requireSameColumns(shard, schema);
+            throw stale;
+        }
+    }
+
     /** The shard parses the client's bytes, so it must have the same columns as the Distributed table. */
     private void requireSameColumns(G shard, TableSchema schema) throws GuardException {
-        if (shard.schema().equals(schema) || shard.schemaAfter(arrive()).equals(schema)) {
+        if (shard.hasSchema(schema)) {
             return;
         }
         throw keyedByGuard(sharding.freshSchema()).equals(schema)

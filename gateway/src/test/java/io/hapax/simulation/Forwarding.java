@@ -82,7 +82,7 @@ record Forwarding(Optional<ModelPeer> peer, Scheduler caller, Lease.Spec terms) 
     private InsertResult submit(Batch rows, TableSchema scannedUnder) throws GuardException {
         return call(other -> {
             DedupTable guard = guardIn(other);
-            if (!guard.schema().equals(scannedUnder)) {
+            if (!guard.hasSchema(scannedUnder)) {
                 throw new StaleSchemaException();
             }
             return GuardFutures.get(other.process, guard.submit(rows, scannedUnder, guard.arrive()));
