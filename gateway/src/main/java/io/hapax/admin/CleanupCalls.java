@@ -1,5 +1,8 @@
 package io.hapax.admin;
 
+import java.util.Optional;
+import io.hapax.upsert.PrimaryKeyTable;
+import io.hapax.upsert.merge.UpsertSchema;
 import com.fasterxml.jackson.annotation.JsonSetter;
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import com.fasterxml.jackson.annotation.Nulls;
@@ -126,7 +129,7 @@ final class CleanupCalls {
     private Response erase(AdminCall call) throws IOException {
         call.caller().require("SELECT", call.table());
         requireToDelete(call);
-        DedupTable guard = call.refusePrimaryKeyTable().guard();
+        DedupTable guard = call.guard();
         List<ObjectNode> given =
                 call.body(KeyCalls.KeyList.class, KeyCalls.EXAMPLE).keys();
         if (given == null || given.isEmpty() || given.size() > MAX_ERASED_KEYS) {
@@ -142,6 +145,11 @@ final class CleanupCalls {
                     "The guard only observes, so a replay would store the rows again. Set \"mode\": \"enforce\" first");
         }
         TableSchema schema = guard.keySchema();
+        Optional<PrimaryKeyTable> primaryKey = tables.primaryKeyTables().find(call.table());
+        if (primaryKey.isPresent()) {
+            UpsertSchema rules = primaryKey.get().rules();
+            schema = rules.schema(rules.declaration.key(), schema.serverZone());
+        }
         Keys keys = JsonKeys.encode(
                 call.clickHouse(), schema, given.stream().distinct().toList());
         return Response.ok(new Erasure(tables, call.table(), schema, keys).run(deadLettersOf(call.table(), schema)));

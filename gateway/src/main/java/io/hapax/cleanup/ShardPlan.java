@@ -27,6 +27,9 @@ import org.roaringbitmap.longlong.Roaring64Bitmap;
  * under the parts' current names, for as long as the copies to be kept are still there. For one thread.
  */
 final class ShardPlan {
+    /** ClickHouse evaluates the condition of each part on all of them, and limits the elements of a statement. */
+    private static final int MAX_PARTS_PER_BATCH = 100;
+
     private final TableReplica replica;
     private final MutationEffects effects;
     private final SnapshotQuery before;
@@ -122,7 +125,8 @@ final class ShardPlan {
     Batch nextBatch(long maxRows) {
         var conditions = new StringJoiner(" OR ", "(", ")");
         long rows = 0;
-        while (hasRemaining() && rows < maxRows && conditions.length() < TableReplica.MAX_CONDITION_CHARS) {
+        int parts = 0;
+        while (hasRemaining() && parts < MAX_PARTS_PER_BATCH && rows < maxRows && conditions.length() < TableReplica.MAX_CONDITION_CHARS) {
             Remaining next = remaining.element();
             Optional<Part> current = withSameOffsets(next.part);
             if (current.isPresent()) {
@@ -135,6 +139,7 @@ final class ShardPlan {
                 conditions.add(
                         "_part = " + Sql.literal(current.get().name()) + " AND " + offsets.contain("_part_offset"));
                 rows += offsets.count();
+ parts++;
             }
             if (current.isEmpty() || !next.offsets.hasNext()) {
                 remaining.remove();

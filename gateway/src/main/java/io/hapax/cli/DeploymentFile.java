@@ -52,7 +52,7 @@ final class DeploymentFile {
      * One guard or source.
      *
      * @param lines of the fields, and of the keys within them
-     * @param valid whether all its fields could be read
+     * @param valid whether enough of it could be read for the gateway to check it
      */
     record Entry(int line, ObjectNode settings, Map<String, Integer> lines, boolean valid) {
         /** The line of the field that the message names first. */
@@ -137,12 +137,12 @@ final class DeploymentFile {
                 error(lineOf(node.getKeyNode()), name + ": '" + field + "' " + malformed.getMessage());
             }
         });
-        List<String> required = section == Section.GUARDS ? List.of("key") : List.of("table", "topics");
-        required.stream()
-                .filter(field -> !fields.containsKey(field))
-                .forEach(field -> error(line, name + ": '" + field + "' is missing"));
-        return new Entry(
-                line, section.settingsOf(settings), lines, required.stream().allMatch(settings::has));
+        String required = section == Section.GUARDS ? "key" : "table";
+        if (!fields.containsKey(required)) {
+            error(line, name + ": '" + required + "' is missing");
+        }
+        boolean valid = settings.has(required) && fields.containsKey("topics") == settings.has("topics");
+        return new Entry(line, section.settingsOf(settings), lines, valid);
     }
 
     private JsonNode readField(String field, Node value, Map<String, Integer> lines) {

@@ -94,6 +94,20 @@ class DeduplicationTest {
     }
 
     @Test
+    void aReplacingTableKeepsTheFirstCopyAlsoAfterItsMerges() {
+        create("(id String, month UInt8, n UInt8) ENGINE = ReplacingMergeTree PARTITION BY month ORDER BY id"
+                        + " SETTINGS max_bytes_to_merge_at_max_space_in_pool = 1",
+                "VALUES ('a', 2, 1), ('b', 2, 1)", "VALUES ('a', 2, 2)", "VALUES ('a', 1, 3), ('b', 1, 3)");
+        GATEWAY.guard(table, "id");
+
+        deduplicate(GATEWAY::admin, table);
+
+        assertThat(rowsOf(table + " FINAL")).isEqualTo("('a',2,1),('b',2,1)");
+        ENGINE.query("OPTIMIZE TABLE " + table + " FINAL");
+        assertThat(rowsOf(table)).isEqualTo("('a',2,1),('b',2,1)");
+    }
+
+    @Test
     void aViewIsReportedAndItsRepairMakesItEqualTheTable() {
         Usage usage = Usage.create(ENGINE);
         table = usage.table();

@@ -91,6 +91,37 @@ class ErasureTest {
     }
 
     @Test
+    void aPrimaryKeyTableLosesTheRowAndItsHistory() {
+        table = usage.database() + ".people";
+        GATEWAY.query("CREATE TABLE " + table + " (id STRING, name STRING, PRIMARY KEY (id) NOT ENFORCED)");
+        written("a,Ann\nb,Bob\n");
+        written("a,Anna\n");
+
+        assertThat(erase(GATEWAY::admin, table, "a").getJsonObject("erased")).isEqualTo(JsonObject.of(table, 1));
+
+        written("a,Anna\n");
+        assertThat(GATEWAY.query("SELECT name FROM " + table)).isEqualTo("Bob");
+        assertThat(GATEWAY.query("SELECT * FROM " + usage.database() + ".`people$changelog`")).contains("Bob").doesNotContain("Ann");
+        GATEWAY.query("DROP TABLE " + table);
+    }
+
+    @Test
+    void rowsThatAPatchHasHiddenOrChangedAreErased() {
+        table = usage.database() + ".patched";
+        ENGINE.query("CREATE TABLE " + table + " (id String, n UInt8) ENGINE = MergeTree ORDER BY id"
+                + " SETTINGS enable_block_number_column = 1, enable_block_offset_column = 1");
+        GATEWAY.guard(table, "id");
+        written("a,1\nb,2\nc,3\n");
+        ENGINE.query("UPDATE " + table + " SET n = 7 WHERE id != 'b'");
+        ENGINE.query("DELETE FROM " + table + " WHERE id = 'b' SETTINGS lightweight_delete_mode = 'lightweight_update_force'");
+
+        erase(GATEWAY::admin, table, "b");
+        erase(GATEWAY::admin, table, "a");
+
+        assertThat(ENGINE.query("SELECT * FROM " + table + " SETTINGS apply_deleted_mask = 0")).isEqualTo("c\t7");
+    }
+
+    @Test
     void anErasedKeyOutlastsAWindow() {
         GATEWAY.guardWith(table, new JsonObject("{\"key\": [\"id\"], \"remember\": \"1s\"}"));
         usage.store(GATEWAY, List.of(1));

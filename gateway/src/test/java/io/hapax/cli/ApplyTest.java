@@ -157,7 +157,7 @@ class ApplyTest {
                         line -> assertThat(line).startsWith("8: db.absent: ").contains("does not exist"),
                         line -> assertThat(line).startsWith("9: bare: name a table with its database"),
                         line -> assertThat(line).startsWith("10: 'db.t' stands twice"),
-                        line -> assertThat(line).startsWith("12: one: 'topics' is missing"),
+                        line -> assertThat(line).startsWith("12: one: ").contains("'topics'"),
                         line -> assertThat(line)
                                 .startsWith("19: two: ")
                                 .contains("sasl.password")
