@@ -1,8 +1,5 @@
 package io.hapax.admin;
 
-import java.util.Optional;
-import io.hapax.upsert.PrimaryKeyTable;
-import io.hapax.upsert.merge.UpsertSchema;
 import com.fasterxml.jackson.annotation.JsonSetter;
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import com.fasterxml.jackson.annotation.Nulls;
@@ -21,11 +18,14 @@ import io.hapax.sql.TableName;
 import io.hapax.tables.JsonKeys;
 import io.hapax.tables.Tables;
 import io.hapax.types.TableSchema;
+import io.hapax.upsert.PrimaryKeyTable;
+import io.hapax.upsert.merge.UpsertSchema;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 

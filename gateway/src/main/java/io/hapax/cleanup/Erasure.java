@@ -1,7 +1,5 @@
 package io.hapax.cleanup;
 
-import java.util.ArrayDeque;
-import io.hapax.upsert.PrimaryKeyTable;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.api.DedupTable;
@@ -21,8 +19,10 @@ import io.hapax.tables.Tables;
 import io.hapax.types.Column;
 import io.hapax.types.ColumnType;
 import io.hapax.types.TableSchema;
+import io.hapax.upsert.PrimaryKeyTable;
 import java.io.IOException;
 import java.net.URI;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -73,13 +73,15 @@ public final class Erasure {
         Optional<PrimaryKeyTable> primaryKey = tables.primaryKeyTables().find(table);
         if (primaryKey.isPresent()) {
             erased.put(table.toString(), primaryKey.get().erase(keys));
-            remains.add("The keys stay in the table's storage, its changelog and hapax.dictionary, with their event ids and"
-                    + " auto-increment ids. Later writes of them are dropped until a TRUNCATE or the drop of their partition.");
+            remains.add(
+                    "The keys stay in the table's storage, its changelog and hapax.dictionary, with their event ids and"
+                            + " auto-increment ids. Later writes of them are dropped until a TRUNCATE or the drop of their partition.");
         } else {
-        eraseFromGuardedTable();
-        eraseFromAudit();
-        remains.add("The keys stay in the hapax database and the gateways' files, so that a replay is dropped, and in"
-                + " ClickHouse's system.mutations and query log.");
+            eraseFromGuardedTable();
+            eraseFromAudit();
+            remains.add(
+                    "The keys stay in the hapax database and the gateways' files, so that a replay is dropped, and in"
+                            + " ClickHouse's system.mutations and query log.");
         }
         eraseDeadLetters(deadLetters);
         remains.add("ClickHouse deletes the files of the replaced parts after old_parts_lifetime, 8 minutes by default."
@@ -211,14 +213,20 @@ public final class Erasure {
 
     /** A mutation does not see the rows that a lightweight DELETE has only hidden, with a mask or with a patch. */
     private static void purgeHiddenRows(TableReplica replica, String condition) throws IOException {
-        String hidden = "SELECT DISTINCT _partition_id FROM %s WHERE %s SETTINGS apply_deleted_mask = 0".formatted(replica.table().quoted(), condition);
+        String hidden = "SELECT DISTINCT _partition_id FROM %s WHERE %s SETTINGS apply_deleted_mask = 0"
+                .formatted(replica.table().quoted(), condition);
         var commands = new ArrayDeque<>(List.of("APPLY DELETED MASK", "APPLY PATCHES", "APPLY DELETED MASK"));
-        for (List<String> partitions = replica.select(hidden); !partitions.isEmpty(); partitions = replica.select(hidden)) {
+        for (List<String> partitions = replica.select(hidden);
+                !partitions.isEmpty();
+                partitions = replica.select(hidden)) {
             if (commands.isEmpty()) {
-                throw new UnavailableException("Table " + replica.table() + " still has rows of the keys. Does something insert them directly?");
+                throw new UnavailableException("Table " + replica.table()
+                        + " still has rows of the keys. Does something insert them directly?");
             }
             String command = commands.remove();
-            replica.alter(partitions.stream().map(id -> command + " IN PARTITION ID " + Sql.literal(id)).collect(joining(", ")));
+            replica.alter(partitions.stream()
+                    .map(id -> command + " IN PARTITION ID " + Sql.literal(id))
+                    .collect(joining(", ")));
         }
     }
 

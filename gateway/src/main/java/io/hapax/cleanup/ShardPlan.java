@@ -126,7 +126,10 @@ final class ShardPlan {
         var conditions = new StringJoiner(" OR ", "(", ")");
         long rows = 0;
         int parts = 0;
-        while (hasRemaining() && parts < MAX_PARTS_PER_BATCH && rows < maxRows && conditions.length() < TableReplica.MAX_CONDITION_CHARS) {
+        while (hasRemaining()
+                && parts < MAX_PARTS_PER_BATCH
+                && rows < maxRows
+                && conditions.length() < TableReplica.MAX_CONDITION_CHARS) {
             Remaining next = remaining.element();
             Optional<Part> current = withSameOffsets(next.part);
             if (current.isPresent()) {
@@ -139,7 +142,7 @@ final class ShardPlan {
                 conditions.add(
                         "_part = " + Sql.literal(current.get().name()) + " AND " + offsets.contain("_part_offset"));
                 rows += offsets.count();
- parts++;
+                parts++;
             }
             if (current.isEmpty() || !next.offsets.hasNext()) {
                 remaining.remove();

@@ -19,6 +19,7 @@ import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 class DeduplicationTest {
@@ -95,9 +96,12 @@ class DeduplicationTest {
 
     @Test
     void aReplacingTableKeepsTheFirstCopyAlsoAfterItsMerges() {
-        create("(id String, month UInt8, n UInt8) ENGINE = ReplacingMergeTree PARTITION BY month ORDER BY id"
+        create(
+                "(id String, month UInt8, n UInt8) ENGINE = ReplacingMergeTree PARTITION BY month ORDER BY id"
                         + " SETTINGS max_bytes_to_merge_at_max_space_in_pool = 1",
-                "VALUES ('a', 2, 1), ('b', 2, 1)", "VALUES ('a', 2, 2)", "VALUES ('a', 1, 3), ('b', 1, 3)");
+                "VALUES ('a', 2, 1), ('b', 2, 1)",
+                "VALUES ('a', 2, 2)",
+                "VALUES ('a', 1, 3), ('b', 1, 3)");
         GATEWAY.guard(table, "id");
 
         deduplicate(GATEWAY::admin, table);
@@ -174,6 +178,7 @@ class DeduplicationTest {
     }
 
     @Test
+    @Tag("long")
     void moreDuplicatesThanOneMutationTakesAreRemovedBesideInsertsAndMerges() {
         create(
                 "(id UInt64, n UInt64) ENGINE = MergeTree PARTITION BY n % 2 ORDER BY n",

@@ -18,6 +18,7 @@ import io.hapax.testing.Usage;
 import io.vertx.core.json.JsonObject;
 import java.util.List;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 class ErasureTest {
@@ -101,7 +102,9 @@ class ErasureTest {
 
         written("a,Anna\n");
         assertThat(GATEWAY.query("SELECT name FROM " + table)).isEqualTo("Bob");
-        assertThat(GATEWAY.query("SELECT * FROM " + usage.database() + ".`people$changelog`")).contains("Bob").doesNotContain("Ann");
+        assertThat(GATEWAY.query("SELECT * FROM " + usage.database() + ".`people$changelog`"))
+                .contains("Bob")
+                .doesNotContain("Ann");
         GATEWAY.query("DROP TABLE " + table);
     }
 
@@ -113,12 +116,14 @@ class ErasureTest {
         GATEWAY.guard(table, "id");
         written("a,1\nb,2\nc,3\n");
         ENGINE.query("UPDATE " + table + " SET n = 7 WHERE id != 'b'");
-        ENGINE.query("DELETE FROM " + table + " WHERE id = 'b' SETTINGS lightweight_delete_mode = 'lightweight_update_force'");
+        ENGINE.query("DELETE FROM " + table
+                + " WHERE id = 'b' SETTINGS lightweight_delete_mode = 'lightweight_update_force'");
 
         erase(GATEWAY::admin, table, "b");
         erase(GATEWAY::admin, table, "a");
 
-        assertThat(ENGINE.query("SELECT * FROM " + table + " SETTINGS apply_deleted_mask = 0")).isEqualTo("c\t7");
+        assertThat(ENGINE.query("SELECT * FROM " + table + " SETTINGS apply_deleted_mask = 0"))
+                .isEqualTo("c\t7");
     }
 
     @Test
@@ -155,6 +160,7 @@ class ErasureTest {
     }
 
     @Test
+    @Tag("long")
     void theMostKeysOfOneCallAreErasedAndOneMoreIsRefused() {
         ENGINE.query(
                 "INSERT INTO " + table + " SELECT 'a-long-key-' || toString(number), 0, number FROM numbers(10005)");

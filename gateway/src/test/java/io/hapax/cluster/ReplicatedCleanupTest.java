@@ -43,7 +43,8 @@ class ReplicatedCleanupTest {
         CLUSTER.onAll(all, "CREATE DATABASE " + database + " ENGINE = Atomic");
         CLUSTER.onAll(all, """
                 CREATE TABLE %s (id String, part UInt8, amount UInt64)
-                ENGINE = ReplicatedMergeTree('/clickhouse/tables/%1$s/{shard}', '{replica}') PARTITION BY part ORDER BY amount""".formatted(local));
+                ENGINE = ReplicatedMergeTree('/clickhouse/tables/%1$s/{shard}', '{replica}') PARTITION BY part ORDER BY amount
+                SETTINGS max_bytes_to_merge_at_max_space_in_pool = 1""".formatted(local));
         running.add(CLUSTER.gateway(directory, home, 0));
         running.add(CLUSTER.gateway(directory, home, 1));
     }

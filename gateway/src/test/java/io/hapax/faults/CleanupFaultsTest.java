@@ -35,9 +35,11 @@ class CleanupFaultsTest {
         rig.start();
     }
 
-    /** Each partition has two parts, with identical copies within and across them. */
+    /** Each partition has two parts, with identical copies within and across them. Only OPTIMIZE merges them. */
     private static Usage tableWithDuplicates() {
         Usage usage = Usage.create(rig.engine());
+        rig.engine()
+                .query("ALTER TABLE " + usage.table() + " MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 1");
         usage.storeDirectly(
                 Stream.concat(range(0, 12).stream(), range(0, 3).stream()).toList());
         usage.storeDirectly(range(0, 6));
@@ -83,6 +85,7 @@ class CleanupFaultsTest {
     }
 
     @Test
+    @Tag("long")
     void aDeletionThatArrivesAfterTheNextRunHasBegunRemovesNothing() {
         Usage usage = tableWithDuplicates();
         FaultyLink.Trap late = rig.link().once(DELETION, Fault.hold());
@@ -126,6 +129,7 @@ class CleanupFaultsTest {
     }
 
     @Test
+    @Tag("long")
     void anErasureWaitsForACommitOfItsKeyAndOutlastsTheGatewaysFiles() throws IOException {
         Usage usage = rig.guardForTest(Usage.create(rig.engine()));
         FaultyLink.Trap commit = rig.link().once(usage::isCommit, Fault.hold());
