@@ -7,17 +7,22 @@ import io.hapax.sql.TableName;
 import io.hapax.store.upsert.StorageNames;
 import io.hapax.upsert.PrimaryKeyTable;
 import io.hapax.upsert.merge.UpsertSchema;
-import io.vertx.core.json.JsonArray;
 import java.io.IOException;
 import java.time.Duration;
+import java.time.Instant;
+import java.time.OffsetDateTime;
+import java.time.format.DateTimeParseException;
 import java.util.Arrays;
 import java.util.BitSet;
+import java.util.Collection;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * Follows a primary-key table's changelog. It reads only up to the end of the last finished commit: a commit becomes
@@ -42,9 +47,21 @@ record ChangelogCalls(Readers readers) {
         if (readers.hasRowPolicy(name) && !readers.hasRowPolicy(log)) {
             throw new AdminException(403, "Table " + name + " has a row policy, so " + log + " needs one too");
         }
-        long[] from = offsets(call, table.rules().buckets);
+        if (Stream.of("from", "last", "offsets")
+                        .filter(start -> call.queryParam(start) != null)
+                        .count()
+                > 1) {
+            throw new AdminException(400, "Give only one of the parameters 'from', 'last' and 'offsets'");
+        }
         long limit = call.number("limit", 1000, 1, MAX_LIMIT);
+        long[] from = start(call, table, log);
+        if ("full".equals(call.queryParam("from")) || call.queryParam("after") != null) {
+            return snapshot(call, table, from, limit);
+        }
         long[] ends = awaitChanges(table, from, call.number("wait", 0, 0, MAX_WAIT_SECONDS));
+        if (!Arrays.equals(from, ends)) {
+            readers.awaitReplica(name);
+        }
 
         var page = new Page(caller, table.rules(), log, ends, limit);
         List<String> changes = page.read(from);
@@ -52,12 +69,77 @@ record ChangelogCalls(Readers readers) {
             from = page.startsWithinRetention(from);
             changes = page.read(from);
         }
+        return answer(changes, page.next(from), Optional.empty());
+    }
+
+    /** The offsets at which the call starts. */
+    private long[] start(AdminCall call, PrimaryKeyTable table, TableName log) throws IOException {
+        String from = call.queryParam("from");
+        if (from == null && call.queryParam("last") == null) {
+            return offsets(call, table.rules().buckets);
+        }
+        long[] ends = table.logEnds();
+        if ("full".equals(from) || "latest".equals(from)) {
+            return ends;
+        }
+        readers.awaitReplica(table.guard().table());
+        if (from != null) {
+            return firstOffsets(call.caller(), log, ends, from.equals("earliest") ? Instant.EPOCH : parseTime(from));
+        }
+        long last = call.number("last", 0, 0, MAX_LIMIT);
+        long[] starts = firstOffsets(call.caller(), log, ends, Instant.EPOCH);
+        Arrays.setAll(starts, bucket -> Math.max(starts[bucket], ends[bucket] - last));
+        return starts;
+    }
+
+    private static Instant parseTime(String text) throws AdminException {
+        try {
+            // In a URL, the plus of an offset arrives as a space.
+            return text.matches("\\d{1,15}")
+                    ? Instant.ofEpochMilli(Long.parseLong(text))
+                    : OffsetDateTime.parse(text.replace(' ', '+')).toInstant();
+        } catch (DateTimeParseException malformed) {
+            throw new AdminException(
+                    400,
+                    "Parameter 'from' must be earliest, latest, full, a time such as 2027-01-02T15:04:05Z, or milliseconds since 1970");
+        }
+    }
+
+    /** The offset of each bucket's first change that is kept and was committed at or after that time, or else its end. */
+    private static long[] firstOffsets(AdminCaller caller, TableName log, long[] ends, Instant since)
+            throws IOException {
+        long[] first = ends.clone();
+        caller.rows(
+                        "SELECT _bucket, toString(min(_log_offset)) FROM %s WHERE toUnixTimestamp64Milli(_commit_timestamp) >= %d GROUP BY _bucket"
+                                .formatted(log.quoted(), since.toEpochMilli()))
+                .forEach(row ->
+                        first[row.getInteger(0)] = Math.min(ends[row.getInteger(0)], Long.parseLong(row.getString(1))));
+        return first;
+    }
+
+    private Response snapshot(AdminCall call, PrimaryKeyTable table, long[] offsets, long limit) throws IOException {
+        readers.require(call.caller(), "SELECT", call.table());
+        Optional<String> after = Optional.ofNullable(call.queryParam("after"));
+        if (after.isPresent()
+                && (call.queryParam("offsets") == null
+                        || !after.get().matches("\\p{XDigit}+")
+                        || after.get().length() % 2 != 0)) {
+            throw new AdminException(400, "Parameters 'after' and 'offsets' must both be those of the last answer");
+        }
+        readers.awaitReplica(call.table());
+        TableSnapshotPage.Page page =
+                new TableSnapshotPage(call.caller(), call.table(), table.rules(), offsets).read(after, limit);
+        return answer(page.rows(), offsets, page.lastKey());
+    }
+
+    private static Response answer(Collection<String> changes, long[] offsets, Optional<String> after) {
         return Response.rawJson(
                 200,
-                "{\"changes\":[%s],\"offsets\":%s}"
+                "{\"changes\":[%s],\"offsets\":%s%s}"
                         .formatted(
                                 String.join(",", changes),
-                                Arrays.toString(page.next(from)).replace(" ", "")));
+                                Arrays.toString(offsets).replace(" ", ""),
+                                after.map(key -> ",\"after\":\"" + key + "\"").orElse("")));
     }
 
     /** @param limit the most offsets to read in all buckets together, but at least one in each */
@@ -93,12 +175,7 @@ record ChangelogCalls(Readers readers) {
 
         /** Moves an offset of 0 to the oldest change that is kept, and refuses any other offset that has expired. */
         long[] startsWithinRetention(long[] from) throws IOException {
-            long[] oldest = ends.clone();
-            caller.query("SELECT _bucket, toString(min(_log_offset)) FROM " + log.quoted() + " GROUP BY _bucket")
-                    .lines()
-                    .map(JsonArray::new)
-                    .forEach(row -> oldest[row.getInteger(0)] =
-                            Math.min(ends[row.getInteger(0)], Long.parseLong(row.getString(1))));
+            long[] oldest = firstOffsets(caller, log, ends, Instant.EPOCH);
             for (int bucket = 0; bucket < from.length; bucket++) {
                 if (from[bucket] > 0 && from[bucket] < oldest[bucket]) {
                     throw new AdminException(

@@ -86,8 +86,7 @@ record LookupCalls(Readers readers) {
         return respond(text.toString());
     }
 
-    private static Response byPrefix(AdminCaller caller, PrimaryKeyTable table, List<ObjectNode> given)
-            throws IOException {
+    private Response byPrefix(AdminCaller caller, PrimaryKeyTable table, List<ObjectNode> given) throws IOException {
         List<String> prefix = table.rules()
                 .prefix()
                 .orElseThrow(
@@ -100,7 +99,7 @@ record LookupCalls(Readers readers) {
     }
 
     /** For each of the keys, the rows that have it in the schema's key columns. */
-    private static List<List<String>> select(AdminCaller caller, PrimaryKeyTable table, TableSchema schema, Keys keys)
+    private List<List<String>> select(AdminCaller caller, PrimaryKeyTable table, TableSchema schema, Keys keys)
             throws IOException {
         UpsertSchema rules = table.rules();
         String sql =
@@ -114,6 +113,7 @@ record LookupCalls(Readers readers) {
         Request request = Request.of(sql)
                 .as(caller.account())
                 .withKeys(rules.structure(schema.key()), keys.bytes(), keys.start(keys.count()));
+        readers.awaitReplica(table.guard().table());
         var rows = new HashMap<String, List<String>>();
         for (String line : caller.clickHouse().text(request).lines().toList()) {
             Matcher matched = MATCHED.matcher(line);

@@ -35,6 +35,11 @@ final class Readers {
         });
     }
 
+    /** Returns once a caller's query sees every write to the table that has been answered. */
+    void awaitReplica(TableName table) throws IOException {
+        tables.primaryKeyTables().awaitReplica(table);
+    }
+
     /** Whether any account may be meant to see only some of the rows. */
     boolean hasRowPolicy(TableName table) throws IOException {
         return policies.get(table, () -> tables.primaryKeyTables().hasRowPolicy(table));

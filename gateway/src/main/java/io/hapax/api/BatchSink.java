@@ -3,6 +3,7 @@ package io.hapax.api;
 import io.hapax.rows.Batch;
 import io.hapax.sql.TableName;
 import io.hapax.types.TableSchema;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
 /** Takes the batches of a request: a guarded table, or a write to a primary-key table. */
@@ -20,6 +21,11 @@ public interface BatchSink {
 
     /** Whether the schema's key is the whole row, as for upserts, so that the row size limit applies to it. */
     boolean takesRowsAsKeys();
+
+    /** The flag that marks a row as a delete, if such a row needs no value in that column. */
+    default Optional<String> deleteFlagExcusing(String column) {
+        return Optional.empty();
+    }
 
     /** The batch must stay valid until the future completes. A failure is always a {@link GuardException}. */
     CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival);

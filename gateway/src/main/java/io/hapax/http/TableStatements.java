@@ -233,6 +233,7 @@ record TableStatements(
                 call.caller(), context, call.queryParameters(), call.body().form());
         InsertSettings settings = ingest.settings(context.settings()).refusingNulls();
         return table().exclusively(sinks -> {
+            tables.awaitReplica(name);
             BatchSink sink = sinks.apply(write);
             var insert = new Insert(sink, sink.arrive(), columns, settings, sender);
             return ingest.storeResult(insert, query, null, call.body().rowsFrom(0));

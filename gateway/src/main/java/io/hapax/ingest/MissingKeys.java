@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
+import io.hapax.sql.Sql;
 import io.hapax.sql.Tokenizer;
 import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
@@ -129,6 +130,14 @@ final class MissingKeys {
                         this::hasFixedDefault,
                         !insert.settings().tolerance().isEmpty())
                 .in(suspects, rows);
+        for (Map.Entry<String, RoaringBitmap> column : omitted.entrySet()) {
+            Optional<String> flag = insert.sink().deleteFlagExcusing(column.getKey());
+            if (flag.isPresent() && !column.getValue().isEmpty()) {
+                column.getValue()
+                        .andNot(staging.find(List.of(Sql.identifier(flag.get()) + " = 1"))
+                                .get(0));
+            }
+        }
         var all = RoaringBitmap.bitmapOfRange(0, counts[traced.size()]);
         classify(column -> isSupplied(column) ? omitted.getOrDefault(column.name(), new RoaringBitmap()) : all);
     }

@@ -136,6 +136,13 @@ public final class PrimaryKeyTables {
         return new StorageDdl(server, name, table.rules());
     }
 
+    /** Clients' queries go to one replica, and a table may be written through another. This waits for theirs to catch up. */
+    public void awaitReplica(TableName table) throws IOException {
+        if (isReplicated(table)) {
+            tables.connected().synchronize(StorageNames.storageOf(table));
+        }
+    }
+
     public boolean isReplicated(TableName table) throws IOException {
         return new StorageDdl(tables.connected(), table, existing(table).rules()).replicates();
     }

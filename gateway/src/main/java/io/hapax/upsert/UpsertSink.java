@@ -11,6 +11,7 @@ import io.hapax.types.TableSchema;
 import io.hapax.upsert.merge.Changes;
 import io.hapax.upsert.merge.Write;
 import java.time.Instant;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
 /**
@@ -60,6 +61,11 @@ final class UpsertSink implements BatchSink {
     @Override
     public boolean takesRowsAsKeys() {
         return true;
+    }
+
+    @Override
+    public Optional<String> deleteFlagExcusing(String column) {
+        return write.deleteFlagExcusing(column);
     }
 
     @Override

@@ -416,6 +416,20 @@ paths:
           in: query
           description: One for each bucket, separated by commas; or 0 for the oldest changes that are kept.
           schema: {type: string, default: '0'}
+        - name: from
+          in: query
+          description: >-
+            In place of offsets: earliest, latest, a time with its offset or in milliseconds since 1970, or full.
+            With full the call returns a snapshot of the table, and needs SELECT on that too.
+          schema: {type: string}
+        - name: last
+          in: query
+          description: In place of offsets, start so many changes before the end of each bucket.
+          schema: {type: integer, minimum: 0, maximum: 100000}
+        - name: after
+          in: query
+          description: With offsets, asks for the next page of a snapshot.
+          schema: {type: string}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100000, default: 1000}}
         - name: wait
           in: query
@@ -1020,12 +1034,13 @@ components:
         changes:
           type: array
           items:
-            description: Has the table's columns as well.
+            description: Has the table's columns, and outside a snapshot _bucket, _log_offset and _commit_timestamp.
             type: object
-            required: [_change_type, _bucket, _log_offset, _commit_timestamp]
+            required: [_change_type]
             properties:
               _change_type: {enum: ['+I', '-U', '+U', '-D']}
         offsets: {type: array, items: {type: integer, format: int64}}
+        after: {type: string, description: Present while the snapshot may have more pages.}
 
     SourceDefinition:
       description: The settings are ClickHouse's, and the properties those of a Kafka consumer.

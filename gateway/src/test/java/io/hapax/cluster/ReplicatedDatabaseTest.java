@@ -84,7 +84,9 @@ class ReplicatedDatabaseTest {
     }
 
     @Test
-    void aPrimaryKeyTableIsRefused() {
+    void aPrimaryKeyTableIsRefusedByAGatewayThatKnowsOneReplica(@TempDir Path directory) throws IOException {
+        gateway.close();
+        gateway = CLUSTER.gateway(directory, replicas.subList(0, 1), 0);
         assertThat(CLUSTER.at(gateway.url())
                         .post("CREATE TABLE " + table + " (k INT, PRIMARY KEY (k) NOT ENFORCED)")
                         .text())

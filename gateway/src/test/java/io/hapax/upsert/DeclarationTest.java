@@ -86,6 +86,10 @@ class DeclarationTest {
             'table.merge-engine' = 'aggregation', 'table.changelog.image' = 'WAL' | 'table.changelog.image' cannot be 'WAL'
             'table.merge-engine' = 'aggregation', 'fields.k.agg' = 'sum'        | 'fields.k.agg' cannot be set for a key
             'table.merge-engine' = 'aggregation', 'fields.s.agg' = 'sum'        | 'fields.s.agg' cannot be 'sum' for the type String
+            'table.datalake.enabled' = 'true'                                   | copies none to a lakehouse
+            'index.i' = 'n IN (SELECT 1 FROM other) TYPE minmax'                | cannot hold IN
+            'fields.s.codec' = 'LZ4), other String CODEC(LZ4'                   | parentheses do not match
+            'projection.p' = 'SELECT s'                                         | must be SELECT columns ORDER BY
             'fields.n.agg' = 'sum'                                              | 'fields.n.agg' is unknown, or does not apply
             'auto-increment.fields' = 'k'                                       | 'auto-increment.fields' must be one column outside the key
             'auto-increment.fields' = 'n,s'                                     | 'auto-increment.fields' must be one column

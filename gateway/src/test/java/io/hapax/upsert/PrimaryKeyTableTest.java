@@ -346,5 +346,42 @@ class PrimaryKeyTableTest {
                         .get()
                         .status())
                 .isEqualTo(403);
+
+        // A grant on the whole database reaches no other way to the rows.
+        assertThat(reader.query("SHOW TABLES FROM " + Account.DATABASE + " LIKE 'policed%'")
+                        .lines())
+                .containsExactly("policed", "policed$binlog", "policed$changelog");
+        assertThat(reader.post(policed.sql("SELECT v FROM @$storage")).exceptionCode())
+                .isEqualTo(497);
+        assertThat(List.of(
+                        "SELECT v FROM @$changelog", "SELECT count() FROM @$changelog", "SELECT after.v FROM @$binlog"))
+                .allSatisfy(sql -> assertThat(reader.post(policed.sql(sql)).text())
+                        .contains("has a row policy")
+                        .doesNotContain("hidden"));
+    }
+
+    @Test
+    void aChangelogWithAPolicyOfItsOwnIsReadUnderThat() {
+        TestEngine.shared().query("CREATE DATABASE IF NOT EXISTS " + Account.DATABASE);
+        Table table = new Table(TestGateway.shared(), Account.DATABASE, "covered")
+                .created("(k INT, v STRING, PRIMARY KEY (k) NOT ENFORCED)");
+        table.query("INSERT INTO @ VALUES (1, 'open'), (2, 'hidden')");
+
+        assertThat(table.gateway().http().as(Account.POLICED).query(table.sql("SELECT v FROM @$changelog")))
+                .isEqualTo("open");
+    }
+
+    @Test
+    void aDatabaseTakesItsTablesRowsWithIt() {
+        Table table = Table.unborn(TestGateway.shared(), TestEngine.shared().newDatabase())
+                .created("(k INT, PRIMARY KEY (k) NOT ENFORCED)");
+        String drop = "DROP DATABASE " + table.database();
+
+        assertThat(table.gateway().http().as(Account.OWNER).post(drop).exceptionCode())
+                .isEqualTo(497);
+        assertThat(table.directly("EXISTS TABLE @$storage")).isEqualTo("1");
+        table.query(drop + " SYNC");
+
+        assertThat(table.directly("EXISTS TABLE @$storage")).isEqualTo("0");
     }
 }

@@ -88,18 +88,20 @@ class RandomOperationsTest {
 
     /** Ends with the gateway killed while one of its commits is held up, which arrives once the next has begun. */
     private void disturb(FaultyLink link, CompletableFuture<Void> clients) {
-        link.once(commitTo(summed), Fault.dropReply());
-        link.once(commitTo(versioned), Fault.cutUpload(9));
-        link.once(commitTo(last), Fault.dropReply());
+        List<FaultyLink.Trap> traps = List.of(
+                link.once(commitTo(summed), Fault.dropReply()),
+                link.once(commitTo(versioned), Fault.cutUpload(9)),
+                link.once(commitTo(last), Fault.dropReply()));
         await().atMost(Duration.ofMinutes(5)).until(() -> acknowledged.get() >= CLIENTS * ROUNDS || clients.isDone());
         FaultyLink.Trap held = link.once(commitTo(summed), Fault.hold());
         await().atMost(Duration.ofMinutes(5)).until(() -> held.isSprung() || clients.isDone());
+        assertThat(traps).allMatch(FaultyLink.Trap::isSprung);
         gateway.kill();
         link.once(commitTo(summed), Fault.beforeForwarding(held::release));
     }
 
     private static String commitTo(Table table) {
-        return "." + table.table() + "%24storage%60+%28%60_kind";
+        return "." + table.table() + "$storage` (`_kind";
     }
 
     private boolean play(int client) {

@@ -70,6 +70,9 @@ class UnsupportedStatementsTest {
             CREATE OR REPLACE VIEW t AS SELECT 1                                                         | cannot be replaced
             SYSTEM STOP TTL MERGES t                                                                     | $storage
             BACKUP TABLE plain, TABLE t TO Null                                                          | $storage
+            BACKUP DATABASE DB TO Null                                                                   | DATABASE hapax
+            TRUNCATE ALL TABLES FROM DB                                                                  | by itself
+            DROP DATABASE DB ON CLUSTER none                                                             | by itself
             OPTIMIZE TABLE t DEDUPLICATE                                                                 | primary-key table
             ALTER TABLE t DROP COLUMN v                                                                  | primary-key table
             ALTER TABLE t DROP PARTITION 1                                                               | primary-key table

@@ -72,7 +72,14 @@
   <policed>
     <password>policed-secret</password>
     <grants><query>GRANT SELECT ON access.*</query></grants>
-    <databases><access><policed><filter>k = 1</filter></policed><tenants><filter>id = 'a'</filter></tenants></access></databases>
+    <databases>
+      <access>
+        <policed><filter>k = 1</filter></policed>
+        <tenants><filter>id = 'a'</filter></tenants>
+        <covered><filter>k = 1</filter></covered>
+        <table name="covered$changelog"><filter>k = 1</filter></table>
+      </access>
+    </databases>
   </policed>
   <listener>
     <password>listener-secret</password>

@@ -226,6 +226,13 @@ public final class Write {
                 Stream.concat(own.stream(), controls.columns().stream()).toList(), columns(), serverZone);
     }
 
+    /** The write's delete flag, unless a delete needs that column too. */
+    public Optional<String> deleteFlagExcusing(String name) {
+        int column = schema.declaration.names().indexOf(name);
+        return controls.deleteFlag()
+                .filter(any -> column >= 0 && schema.isValue(column) && column != schema.eventColumn);
+    }
+
     Row newRow() {
         return new Row(schema.layout, columns);
     }

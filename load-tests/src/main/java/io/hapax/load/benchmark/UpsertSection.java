@@ -1,6 +1,5 @@
 package io.hapax.load.benchmark;
 
-import io.hapax.load.traffic.Outcome;
 import static io.hapax.load.report.Markdown.times;
 import static io.hapax.load.report.Markdown.whole;
 import static java.nio.charset.StandardCharsets.UTF_8;
@@ -10,6 +9,7 @@ import io.hapax.load.peers.PostgresTable;
 import io.hapax.load.peers.PostgresTable.Order;
 import io.hapax.load.rig.Endpoint;
 import io.hapax.load.rig.Gateway;
+import io.hapax.load.traffic.Outcome;
 import io.hapax.sql.TableName;
 import io.vertx.core.json.Json;
 import java.io.IOException;
@@ -19,6 +19,7 @@ import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Random;
 import java.util.UUID;
@@ -55,6 +56,7 @@ final class UpsertSection {
         engines.put(
                 "`aggregation`",
                 "'table.merge-engine' = 'aggregation', 'fields.amount.agg' = 'sum', 'fields.version.agg' = 'max'");
+        engines.put("Last row, 4 buckets", "'bucket.num' = '4'");
         engines.put(LAST_ROW, "");
         var random = new Random(1);
         for (int batch = 0, keys = 0; batch < 2 * Math.min(60, bench.scale().batches()); batch++) {
@@ -84,12 +86,12 @@ final class UpsertSection {
 
     void run() throws Exception {
         engine.query("CREATE DATABASE " + database);
-        bench.text().table("Upserts", "Rows a second", "Against plain", "Gateway, ns/row");
+        bench.text().table("Upserts", "Rows a second", "Against plain", "Gateway, ns/row", "ClickHouse, ns/row");
         try (var gateway = bench.startGateway(engine)) {
             var plain = new TableName(database, "plain");
             engine.query("CREATE TABLE %s (%s) ENGINE = ReplacingMergeTree ORDER BY id".formatted(plain, COLUMNS));
-            double plainSpeed = measure(gateway, inserter(engine, plain)).rowsPerSecond();
-            bench.add("Plain ReplacingMergeTree", whole(plainSpeed), "", "");
+            Cost direct = measure(gateway, inserter(engine, plain));
+            bench.add("Plain ReplacingMergeTree", whole(direct.rowsPerSecond()), "", "", whole(direct.engineNanos()));
             for (var options : engines.entrySet()) {
                 TableName table = create(gateway, options.getValue());
                 Cost cost = measure(gateway, inserter(gateway.endpoint(), table));
@@ -97,16 +99,26 @@ final class UpsertSection {
                         "The number of rows",
                         engine.query("SELECT count() FROM " + table),
                         String.valueOf(keysIn(batches.size())));
-                double speed = cost.rowsPerSecond() / plainSpeed;
-                bench.add(options.getKey(), whole(cost.rowsPerSecond()), times(speed), whole(cost.serviceNanos()));
+                double speed = cost.rowsPerSecond() / direct.rowsPerSecond();
+                bench.add(
+                        options.getKey(),
+                        whole(cost.rowsPerSecond()),
+                        times(speed),
+                        whole(cost.serviceNanos()),
+                        whole(cost.engineNanos()));
+                if (options.getKey().startsWith(LAST_ROW)) {
+                    bench.atLeast(
+                            "Upserts against plain inserts: " + options.getKey().toLowerCase(Locale.ROOT), 0.5, speed);
+                }
                 if (options.getKey().equals(LAST_ROW)) {
                     double lookup = medianLookupMillis(gateway.endpoint(), table);
-                    bench.atLeast("Last-row upserts, against plain inserts", 0.5, speed);
                     bench.atMost("Their CPU, against PostgreSQL's", 0.5, cost.serviceNanos() / cpuOfPostgres());
                     bench.target("Lookup of a cached row", "under 1 ms", whole(lookup * 1e3) + " µs", lookup < 1);
+                    new UpsertReads(bench, table, plain).run();
                 }
                 gateway.endpoint().query("DROP TABLE " + table);
             }
+            new BitmapUpserts(bench, gateway.endpoint(), new TableName(database, "bitmaps")).run();
         }
     }
 
