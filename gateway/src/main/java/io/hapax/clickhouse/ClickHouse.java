@@ -112,9 +112,10 @@ public final class ClickHouse implements AutoCloseable {
                 .addAll(Objects.requireNonNullElse(request.account, account).headers())
                 .addAll(request.headers);
         Future<HttpClientRequest> opened = open(HttpMethod.POST, "/" + request.queryString(), headers);
+        pool.running.put(opened, url);
         // The reply's handlers must be set in the event loop task that delivers its headers.
-        Future<Reply> answered =
-                opened.compose(open -> open.response().map(response -> new Reply(response, request.timeout)));
+        Future<Reply> answered = opened.compose(open -> open.response()
+                .map(response -> new Reply(response, request.timeout, () -> pool.running.remove(opened))));
         boolean complete = false;
         try {
             var upload = new Upload(opened, request.timeout, request.chunkBytes);
@@ -138,9 +139,19 @@ public final class ClickHouse implements AutoCloseable {
             throw opened.failed() ? new UnsentException(failure) : failure;
         } finally {
             if (!complete) {
+                pool.running.remove(opened);
                 opened.onSuccess(HttpClientRequest::reset);
             }
         }
+    }
+
+    /** Fails the statements that are running on this server. Clients' relayed requests go on. */
+    public void abortRequests() {
+        pool.running.forEach((request, server) -> {
+            if (server.equals(url)) {
+                request.onSuccess(open -> open.reset(0, new IOException("The replica at " + server + " is down")));
+            }
+        });
     }
 
     /** A bare request, without credentials, for relaying a client's. It does not block. */

@@ -11,7 +11,10 @@ import io.vertx.core.http.HttpClientResponse;
 import io.vertx.core.http.HttpConnection;
 import io.vertx.core.http.PoolOptions;
 import io.vertx.core.http.RequestOptions;
+import java.net.URI;
 import java.time.Duration;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -32,6 +35,9 @@ final class ConnectionPool {
     private static final long MAX_IDLE_NANOS = TimeUnit.SECONDS.toNanos(5);
 
     private static final Pattern TIMEOUT = Pattern.compile("timeout=(\\d{1,9})");
+
+    /** The gateway's own statements that are running, and their servers. */
+    final Map<Future<HttpClientRequest>, URI> running = new ConcurrentHashMap<>();
 
     private final Cache<HttpConnection, Long> deadlines =
             Caffeine.newBuilder().weakKeys().build();

@@ -28,9 +28,11 @@ public final class Reply implements Closeable {
 
     private final HttpClientResponse response;
     private final BlockingInput input;
+    private final Runnable onClose;
     private final InputStream body = new Checked();
 
-    Reply(HttpClientResponse response, Duration idleTimeout) {
+    Reply(HttpClientResponse response, Duration idleTimeout, Runnable onClose) {
+        this.onClose = onClose;
         this.response = response;
         this.input = new BlockingInput(response, idleTimeout, EXCEPTION_BLOCK_BYTES);
     }
@@ -89,6 +91,7 @@ public final class Reply implements Closeable {
 
     @Override
     public void close() {
+        onClose.run();
         if (!input.ended()) {
             response.request().reset();
         }

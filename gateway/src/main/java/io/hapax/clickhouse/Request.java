@@ -25,7 +25,7 @@ public final class Request {
         void writeTo(OutputStream out) throws IOException;
     }
 
-    final String sql;
+    String sql;
     private Map<String, List<String>> parameters = Map.of();
     Map<String, String> headers = Map.of();
 
@@ -79,6 +79,14 @@ public final class Request {
 
     public Request headers(Map<String, String> further) {
         return copy(copy -> copy.headers.putAll(further));
+    }
+
+    public String sql() {
+        return sql;
+    }
+
+    public Request withSql(String other) {
+        return copy(copy -> copy.sql = other);
     }
 
     public Request as(Credentials other) {

@@ -29,6 +29,7 @@ record Committer(Serving<DedupState> serving, TableSchema scannedUnder) implemen
     Optional<Claim.Result> commit(Claim claim, boolean alone) throws GuardException {
         boolean sent = false;
         try {
+            serving.state().failover.requireHeadroom();
             Object group = alone ? new Object() : new Group(claim.batch().format(), scannedUnder);
             sent = serving.commits().write(claim, group, claim.sizeBytes(), this);
         } finally {
@@ -56,6 +57,7 @@ record Committer(Serving<DedupState> serving, TableSchema scannedUnder) implemen
         var sent =
                 new FailedCommit.Sent(commit, state.sync.status(), state.unsyncedLosses.get(), state.keys.removals());
         state.counts.sentRows.addAndGet(rowCount);
+        state.failover.committing();
         Outcome outcome = context.insert(session, commit);
 
         if (outcome instanceof Outcome.Stored) {

@@ -40,6 +40,7 @@ public final class DedupState implements TableState {
     final Doubts doubts;
     final ViewRetries viewRetries;
     final RemovedRows removedRows;
+    final Failover failover;
     final Rescan rescan;
     final TableSync sync;
 
@@ -78,6 +79,7 @@ public final class DedupState implements TableState {
         this.doubts = new Doubts(context, keys, restored.doubts());
         this.viewRetries = new ViewRetries(this);
         this.removedRows = new RemovedRows(this);
+        this.failover = new Failover(this);
         this.rescan = new Rescan(this, saved.map(SyncedParts::needsScan).orElse(false));
         this.sync = new TableSync(this, restored);
     }
@@ -88,18 +90,23 @@ public final class DedupState implements TableState {
     }
 
     @Override
+    public boolean toleratesLateCommits() {
+        return true;
+    }
+
+    @Override
     public TableSnapshot recover(Session session, Progress progress) throws IOException {
         TableSnapshot now = sync.recover(session, progress);
         if (!knowsErasedKeys) {
             erasedKeys.read(now.definition().schema(), keys::markErased);
             knowsErasedKeys = true;
         }
-        return now;
+        return failover.seen(now);
     }
 
     @Override
     public TableSnapshot follow(Session session, CommitQueue commits, Reason reason) throws IOException {
-        return sync.follow(session, commits, reason);
+        return failover.seen(sync.follow(session, commits, reason));
     }
 
     @Override
@@ -128,7 +135,8 @@ public final class DedupState implements TableState {
                 counts.duplicateRows(),
                 viewRetries.size(),
                 doubts.all(),
-                Stream.concat(sync.attention().stream(), removedRows.attention().stream())
+                Stream.of(sync.attention().stream(), removedRows.attention().stream(), failover.attention().stream())
+                        .flatMap(warnings -> warnings)
                         .toList());
     }
 

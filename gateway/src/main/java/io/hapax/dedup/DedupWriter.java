@@ -241,6 +241,7 @@ public final class DedupWriter extends TableWriter<DedupState> {
         try {
             forgotten = state.removedRows.forgetMissing(
                     keys, decision.unverified, serving.snapshot().definition().schema(), () -> {
+                        state.failover.requireAllRowsSeen(serving.snapshot());
                         if (!decision.deferred.isEmpty()
                                 || !servingAfter(arrive()).commits().equals(serving.commits())) {
                             throw new UnavailableException("Some of the keys are being inserted; try again");

@@ -13,6 +13,7 @@ import io.hapax.protocol.Commit;
 import io.hapax.protocol.TableContext;
 import io.hapax.rows.Keys;
 import io.hapax.rows.RowSets;
+import java.io.IOException;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
@@ -38,7 +39,16 @@ final class FailedCommit {
      * @param losses as {@link DedupState#unsyncedLosses}
      * @param removals as {@link KeySet#removals}
      */
-    record Sent(Commit commit, SyncStatus status, long losses, long removals) {}
+    record Sent(Commit commit, SyncStatus status, long losses, long removals) {
+        boolean hasViews() {
+            return !status.definition().views().isEmpty() && !commit.format().ignoresViewErrors();
+        }
+
+        /** The replica that it was sent to; empty unless the table is replicated. */
+        String replica() {
+            return status.snapshot().clock().replica();
+        }
+    }
 
     /** A claim, whose rows are those of {@link #keys} from that index on. */
     private record Member(Claim claim, int first) {
@@ -51,7 +61,9 @@ final class FailedCommit {
     FailedCommit(DedupState state, Sent sent, List<Claim> claims, GuardException error) {
         this.state = state;
         this.context = state.context;
-        this.sent = hasViews(sent) ? new Sent(sent.commit.detached(), sent.status, sent.losses, sent.removals) : sent;
+        this.sent = sent.hasViews() || !sent.replica().isEmpty()
+                ? new Sent(sent.commit.detached(), sent.status, sent.losses, sent.removals)
+                : sent;
         this.error = error;
         int first = 0;
         for (Claim claim : claims) {
@@ -61,11 +73,6 @@ final class FailedCommit {
         this.keys = Keys.concat(claims.stream()
                 .map(claim -> claim.batch().keys().only(claim.rows()))
                 .toList());
-    }
-
-    private static boolean hasViews(Sent sent) {
-        return !sent.status.definition().views().isEmpty()
-                && !sent.commit.format().ignoresViewErrors();
     }
 
     void start() {
@@ -82,16 +89,13 @@ final class FailedCommit {
     }
 
     private boolean settle() throws GuardException {
-        BitSet landed = retrying(() -> {
-            // After an unknown outcome, this waits for the fence.
-            state.servingAfter(failedAt);
-            return find();
-        });
-        ViewRepairPlan plan = hasViews(sent)
+        Failover.Fate fate = retrying(this::findFate);
+        BitSet landed = fate.landed();
+        ViewRepairPlan plan = sent.hasViews() && !fate.completed()
                 ? retrying(() -> ViewRepairPlan.of(state, sent, keys, landed, error))
                 : ViewRepairPlan.NONE;
         if (plan.resent()) {
-            landed.or(retrying(this::find));
+            landed.or(retrying(this::findFate).landed());
         }
         if (!(error instanceof RefusedException)
                 && sent.status.snapshot().parts().replicated()) {
@@ -112,6 +116,14 @@ final class FailedCommit {
             settle(member, own, plan, doubts);
         }
         return true;
+    }
+
+    private Failover.Fate findFate() throws IOException {
+        // After an unknown outcome, this waits for the fence.
+        state.servingAfter(failedAt);
+        return sent.replica().isEmpty()
+                ? new Failover.Fate(find(), false)
+                : state.failover.fateOf(sent, keys, this::find);
     }
 
     private BitSet find() throws GuardException {

@@ -264,6 +264,7 @@ final class PendingBatch {
                             missing,
                             (bucket, id) -> bucket.stored.contains(id) && !bucket.unverified.contains(id)),
                     duplicates);
+            state.failover.requireAllRowsSeen(serving.snapshot());
             state.keys.markAbsent(state.keys.idsOf(keys, missing));
             BitSet absent = state.keys.select(keys, missing, (bucket, id) -> bucket.absent.contains(id));
             RemovedRows.Verdict verdict = state.removedRows.decide(batch, absent, now.snapshot());
@@ -303,6 +304,7 @@ final class PendingBatch {
 
     private void awaitOthers(DedupState state, BitSet deferred, CompletableFuture<Void> released)
             throws GuardException {
+        state.failover.requireNoneWaiting(keys, deferred);
         state.viewRetries.completeFor(keys, deferred);
         if (context.scheduler.hasPassed(DEFERRAL_TIMEOUT, beganNanos)) {
             throw new UnavailableException(

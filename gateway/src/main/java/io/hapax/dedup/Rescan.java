@@ -25,6 +25,10 @@ final class Rescan {
     private final KeySet keys;
     private long requested;
     private long served;
+
+    /** The last request that was scanned for while a replica was down, which verifies keys and finds none absent. */
+    private long servedInPart;
+
     private boolean running;
     private long notBeforeNanos;
     private Optional<PartFilter> leftovers = Optional.empty();
@@ -67,6 +71,8 @@ final class Rescan {
         // A DELETE that is under way would only make it start again.
         if (running
                 || !isPending()
+                || (servedInPart == requested
+                        && state.failover.awaitedReplica(snapshot).isPresent())
                 || context.scheduler.nanos() - notBeforeNanos < 0
                 || !snapshot.pendingRemovals().isEmpty()) {
             return;
@@ -84,7 +90,7 @@ final class Rescan {
         long began = context.scheduler.nanos();
         running = true;
         context.counters.rebuilds.increment();
-        var unused = GuardFutures.spawn(context.scheduler, () -> scan(snapshot, newest, all))
+        var unused = GuardFutures.spawn(context.scheduler, () -> scan(request, snapshot, newest, all))
                 .whenComplete((mixed, failure) -> {
                     if (failure != null) {
                         LOG.debug("The scan of {} broke off: {}", context.table, failure.getMessage());
@@ -94,7 +100,7 @@ final class Rescan {
     }
 
     /** Returns whether keys stay unverified though their rows were found. */
-    private boolean scan(TableSnapshot snapshot, KeyReader newest, KeyReader all) throws IOException {
+    private boolean scan(long request, TableSnapshot snapshot, KeyReader newest, KeyReader all) throws IOException {
         keys.forEachBucket(bucket -> {
             bucket.unscanned.clear();
             bucket.unscanned.or(RoaringBitmap.andNot(bucket.unverified, bucket.pending));
@@ -105,7 +111,15 @@ final class Rescan {
         }
         all.scan(keys.horizon());
         // A restart of ClickHouse, or a removal, during the read shows only in a later snapshot.
-        state.servingAfter(LogicalClock.next());
+        TableSnapshot after = state.servingAfter(LogicalClock.next()).snapshot();
+        Optional<String> awaited = state.failover.awaitedReplica(snapshot).or(after::lacksPartsOf);
+        if (awaited.isPresent() || (after.parts().replicated() && after.clock().restartedSince(snapshot.clock()))) {
+            keys.forEachBucket(bucket -> bucket.unscanned.clear());
+            synchronized (this) {
+                servedInPart = request;
+            }
+            throw new UnavailableException("another replica may have more rows");
+        }
         boolean expires = snapshot.definition().expires();
         long[] lost = {0};
         keys.forEachBucket(bucket -> {

@@ -373,7 +373,12 @@ final class TableSync {
     }
 
     private void finish(Sync sync, KeyReader reader) {
+        long duplicatesBefore = counts.duplicateRows();
         counts.learnt(reader.learnt.size(), sync.settled && !reader.metMixedPart && !rescan.isPending(), sync.exact);
+        if (finished != null && finished.snapshot.lacksPartsOf().isPresent()) {
+            // The rows that a returning replica brings have known keys, and are no duplicates.
+            counts.recounted(duplicatesBefore);
+        }
         if (reader.metMixedPart) {
             counts.distrust();
         }
@@ -402,6 +407,7 @@ final class TableSync {
             mayBeEmptied = false;
         } else if (mayBeEmptied
                 && state.failedCommits.get() == 0
+                && state.failover.awaitedReplica(now).isEmpty()
                 && context.store.views().areAllEmpty()) {
             keys.forEachBucket(bucket -> bucket.forget(RoaringBitmap.andNot(bucket.stored, bucket.pending)));
             keys.changed();

@@ -5,13 +5,23 @@ import io.hapax.dictionary.KeyIdSet;
 import io.hapax.parts.PartFilter;
 import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What a table's next owner starts from. It is stored as JSON under these names.
  *
  * @param segments oldest first
+ * @param epoch under which it was saved, so that it accounts for all commits of earlier epochs; null if not known
  */
-public record Checkpoint(long sequence, List<Segment> segments, SyncedParts synced, List<Doubt> doubts) {
+public record Checkpoint(
+        long sequence,
+        List<Segment> segments,
+        SyncedParts synced,
+        List<Doubt> doubts,
+        @Nullable WriterEpoch epoch) {
+    public Checkpoint(long sequence, List<Segment> segments, SyncedParts synced, List<Doubt> doubts) {
+        this(sequence, segments, synced, doubts, null);
+    }
 
     /**
      * A dictionary, and what is known of its ids. A table has several only if it forgets keys, or fills one.

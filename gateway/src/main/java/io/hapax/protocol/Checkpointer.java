@@ -212,9 +212,11 @@ final class Checkpointer {
                 uploads.add(new Upload(
                         segment.with(stored), dictionaries.of(segment.number()), dictionaries.mark(segment.number())));
             }
+            // A checkpoint of an earlier epoch that lands late must not outrank this one.
+            sequence = Math.max(sequence + 1, epoch.number() << Integer.SIZE);
             var save = new Save(
                     revision,
-                    start(new Checkpoint(++sequence, List.of(), captured.synced(), captured.doubts()), uploads, epoch));
+                    start(new Checkpoint(sequence, List.of(), captured.synced(), captured.doubts()), uploads, epoch));
             saving = save;
             startedNanos = context.scheduler.nanos();
             var unused = save.done.whenComplete((saved, failure) -> {
@@ -235,21 +237,19 @@ final class Checkpointer {
         boolean counting = mustCount;
         int firstSegment = uploads.get(0).segment.number();
         boolean deleting = deletedBefore < firstSegment;
-        // Counted before the thread starts, so that a fence in between does not take the epoch for idle.
-        context.writes.begin(session);
         return GuardFutures.spawn(context.scheduler, () -> {
             try {
                 var segments = new ArrayList<Checkpoint.Segment>();
                 for (Upload upload : uploads) {
                     segments.add(storeKeys(upload, counting, tag, session));
                 }
-                var checkpoint = new Checkpoint(captured.sequence(), segments, captured.synced(), captured.doubts());
+                var checkpoint =
+                        new Checkpoint(captured.sequence(), segments, captured.synced(), captured.doubts(), epoch);
                 store.save(session, checkpoint);
                 savedSequence = checkpoint.sequence();
                 if (deleting) {
                     store.deleteKeysBefore(session, firstSegment);
                 }
-                context.writes.answered(session);
                 return checkpoint;
             } catch (IOException | RuntimeException | OutOfMemoryError failure) {
                 LOG.warn("Cannot save a checkpoint of {}: {}", context.table, failure.toString());

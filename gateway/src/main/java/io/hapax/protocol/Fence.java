@@ -4,15 +4,20 @@ import io.hapax.api.GuardFutures;
 import io.hapax.api.MovedException;
 import io.hapax.api.StoppedException;
 import io.hapax.api.UnavailableException;
+import io.hapax.protocol.InFlightWrites.LateCommit;
 import io.hapax.protocol.SessionBackend.Probe;
 import io.hapax.protocol.SessionBackend.Registration;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -21,6 +26,10 @@ import org.jspecify.annotations.Nullable;
  * <p>Every write runs in a session of its epoch, and ClickHouse refuses it once that session is closed. To take over, the
  * fence registers a new epoch, closes the sessions of all earlier ones, opens its own, and checks that its epoch is still the
  * newest. If two gateways take over at once, the older either sees the newer in that check, or has its sessions closed by it.
+ *
+ * <p>Sessions on a replica that is down cannot be closed. If they are this gateway's own, and it knows the rows that may
+ * still land, the take-over <em>defers</em> their epoch: that stays active, which keeps other gateways out, and is fenced
+ * in the background once the replica answers, is dropped, or can no longer commit those rows.
  *
  * <pre>
  * IDLE       → CLAIMING    a take-over registers a new epoch
@@ -46,6 +55,8 @@ final class Fence {
     /** A competing gateway that is alive closes this one's sessions well within this time. */
     private static final Duration TAKE_OVER_TIME = Duration.ofSeconds(3);
 
+    private static final Duration DEFERRED_INTERVAL = Duration.ofSeconds(1);
+
     enum State {
         IDLE,
         CLAIMING,
@@ -70,7 +81,12 @@ final class Fence {
     private final SessionBackend sessions;
     private final long gateway;
     private State state = State.IDLE;
-    private String server = "";
+    private volatile String server = "";
+
+    /** This gateway's earlier epochs that have late commits on another replica. */
+    private final List<Registration> deferred = new CopyOnWriteArrayList<>();
+
+    private CompletableFuture<?> fencingDeferred = CompletableFuture.completedFuture(null);
 
     /** The newest epoch that this gateway has tried to register. */
     private WriterEpoch epoch;
@@ -135,8 +151,12 @@ final class Fence {
         return state == State.SUPERSEDED && !forced;
     }
 
-    /** Returns whether no other gateway can have written since this one last held the table. */
-    boolean takeOver() throws IOException {
+    /**
+     * Returns whether no other gateway can have written since this one last held the table.
+     *
+     * @param mayDefer whether the caller still knows the rows of its late commits
+     */
+    boolean takeOver(boolean mayDefer) throws IOException {
         server = sessions.chooseServer();
         long since = lastHeld == null ? Long.MAX_VALUE : lastHeld.number();
         List<Registration> known = sessions.owners(since);
@@ -152,9 +172,17 @@ final class Fence {
         sessions.register(epoch);
         known = sessions.owners(Math.min(since, epoch.number()));
         requireNewest(known);
-        fence(Registration.active(known).stream()
-                .filter(other -> !other.epoch().equals(epoch))
-                .toList());
+        boolean noOtherWriter = lastHeld != null && !hasNewer(lastHeld, known);
+        var earlier = new ArrayList<>(Registration.active(known));
+        earlier.removeIf(other -> other.epoch().equals(epoch));
+        // Some may have been retired by another gateway, or by a statement whose answer was lost.
+        context.writes.retired(Predicate.not(epochsOf(earlier)::contains));
+        deferred.clear();
+        earlier.stream()
+                .filter(other -> mayDefer && noOtherWriter && canDefer(other))
+                .forEach(deferred::add);
+        earlier.removeAll(deferred);
+        fence(earlier, Set.of(server));
 
         moveTo(State.OPENING);
         unused = false;
@@ -162,10 +190,38 @@ final class Fence {
         requireNewest(sessions.owners(epoch.number()));
 
         moveTo(State.HELD);
-        boolean noOtherWriter = lastHeld != null && !hasNewer(lastHeld, known);
         lastHeld = epoch;
         forced = false;
         return noOtherWriter;
+    }
+
+    private boolean canDefer(Registration other) {
+        return isOwn(other.epoch())
+                && !other.server().equals(server)
+                && !context.writes.hasOtherWrites(other.epoch())
+                && !lateCommitsOf(other.epoch()).isEmpty();
+    }
+
+    /** Fences the deferred epochs, and throws if one of them may still write. */
+    void fenceDeferred() throws IOException {
+        for (Registration other : List.copyOf(deferred)) {
+            fence(List.of(other), Set.of());
+            deferred.remove(other);
+        }
+    }
+
+    /** Tries the same about once a second, on a thread of its own. */
+    void fenceDeferredInBackground() {
+        if (!deferred.isEmpty() && fencingDeferred.isDone()) {
+            fencingDeferred = GuardFutures.spawn(context.scheduler, () -> {
+                try {
+                    fenceDeferred();
+                } catch (IOException stillDown) {
+                    context.scheduler.sleep(DEFERRED_INTERVAL);
+                }
+                return true;
+            });
+        }
     }
 
     /** An unused epoch is taken again. Otherwise the retries during an outage would leave thousands to fence. */
@@ -186,20 +242,17 @@ final class Fence {
         if (hasNewer(epoch, known)) {
             throw supersede();
         }
-        if (Registration.active(known).stream().map(Registration::epoch).noneMatch(epoch::equals)) {
+        if (!epochsOf(Registration.active(known)).contains(epoch)) {
             throw new UnavailableException("ClickHouse lost the record of who writes " + context.table);
         }
     }
 
     private boolean hasNewer(WriterEpoch own, List<Registration> known) {
-        return known.stream()
-                .map(Registration::epoch)
-                .anyMatch(other -> other.gateway() != gateway && other.compareTo(own) > 0);
+        return known.stream().map(Registration::epoch).anyMatch(other -> !isOwn(other) && other.compareTo(own) > 0);
     }
 
     private boolean hasCompetitor(List<Registration> known) {
-        return Registration.active(known).stream()
-                .anyMatch(other -> other.epoch().gateway() != gateway);
+        return Registration.active(known).stream().anyMatch(other -> !isOwn(other.epoch()));
     }
 
     private MovedException supersede() {
@@ -215,9 +268,14 @@ final class Fence {
         return new MovedException("Another gateway has taken over " + context.table);
     }
 
-    /** Closes the sessions of these epochs, and retires them. */
-    private void fence(List<Registration> earlier) throws IOException {
-        var servers = new TreeSet<>(Set.of(server));
+    /**
+     * Closes the sessions of these epochs, and retires them.
+     *
+     * @param alsoSettled further replicas that must show no part in doubt
+     */
+    private void fence(List<Registration> earlier, Set<String> alsoSettled) throws IOException {
+        var servers = new TreeSet<>(alsoSettled);
+        boolean mayBeCommitting = false;
         for (Registration other : earlier) {
             if (!other.account().equals(sessions.account())) {
                 throw new StoppedException(("Table %s was last written under the service account '%s', and only that"
@@ -225,31 +283,59 @@ final class Fence {
                                 + " SIGTERM, or release the guard and set it again")
                         .formatted(context.table, other.account()));
             }
-            if (other.server().equals(server) || !(isAnswered(other.epoch()) || neverWrote(other.epoch(), earlier))) {
+            if (other.server().equals(server)
+                    || !(isOwn(other.epoch()) ? hasExpired(other) : neverWrote(other.epoch(), earlier))) {
                 servers.add(other.server());
+                mayBeCommitting |= !isAnswered(other.epoch());
                 for (int index = 0; index < Session.COUNT; index++) {
                     close(new Session(other.epoch(), index), other.server());
                 }
             }
         }
+        if (mayBeCommitting) {
+            sessions.awaitKeeperCommits();
+        }
         sessions.requireSettled(servers);
         if (!earlier.isEmpty()) {
-            List<WriterEpoch> epochs = earlier.stream().map(Registration::epoch).toList();
-            sessions.retire(epochs);
-            epochs.forEach(context.writes::retired);
+            sessions.retire(earlier);
+            context.writes.retired(epochsOf(earlier)::contains);
         }
     }
 
-    /** A gateway knows this only of its own epochs. Their sessions need no closing, so their replica may be down. */
+    private static List<WriterEpoch> epochsOf(List<Registration> rows) {
+        return rows.stream().map(Registration::epoch).toList();
+    }
+
+    private boolean isOwn(WriterEpoch other) {
+        return other.gateway() == gateway;
+    }
+
+    private List<LateCommit> lateCommitsOf(WriterEpoch own) {
+        return context.writes.late(commit -> commit.epoch().equals(own));
+    }
+
+    /** A gateway knows this only of its own epochs. */
     private boolean isAnswered(WriterEpoch other) {
-        return other.gateway() == gateway && context.writes.areAnswered(other);
+        return isOwn(other)
+                && !context.writes.hasOtherWrites(other)
+                && lateCommitsOf(other).isEmpty();
+    }
+
+    /** Whether nothing of this gateway's own epoch can land any more, even if its sessions stay open. */
+    private boolean hasExpired(Registration own) throws IOException {
+        long now = context.scheduler.nanos();
+        List<LateCommit> late = lateCommitsOf(own.epoch());
+        return !context.writes.hasOtherWrites(own.epoch())
+                && late.stream()
+                        .allMatch(commit -> commit.expiryNanos().stream().anyMatch(expiry -> now - expiry >= 0))
+                && (late.isEmpty() || sessions.isInactive(own.server()));
     }
 
     /** The last take-over retired every epoch that it saw. An older one that registered later saw the newer, and stopped. */
     private boolean neverWrote(WriterEpoch other, List<Registration> earlier) {
         return lastHeld != null
                 && other.compareTo(lastHeld) < 0
-                && earlier.stream().map(Registration::epoch).anyMatch(lastHeld::equals);
+                && epochsOf(earlier).contains(lastHeld);
     }
 
     private void close(Session session, String on) throws IOException {
@@ -270,9 +356,9 @@ final class Fence {
         boolean harmless = unused || (held && isAnswered(epoch));
         abandon();
         if (harmless) {
-            sessions.retire(List.of(epoch));
+            sessions.retire(List.of(ownRegistration()));
         } else if (held) {
-            fence(List.of(ownRegistration()));
+            fence(List.of(ownRegistration()), Set.of());
         }
     }
 

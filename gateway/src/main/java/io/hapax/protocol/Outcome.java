@@ -3,6 +3,7 @@ package io.hapax.protocol;
 import io.hapax.api.GuardException;
 import io.hapax.api.RefusedException;
 import io.hapax.api.UnavailableException;
+import java.time.Duration;
 import java.util.Optional;
 
 /** How an INSERT ended. Only {@link Stored} and {@link Fenced} say what the table holds. */
@@ -16,8 +17,17 @@ public sealed interface Outcome {
     /** ClickHouse ended it with an error. Some or all of the rows may have landed. */
     record Refused(RefusedException error) implements Outcome {}
 
-    /** It may have landed, and until its session is closed it still may. */
-    record InDoubt(UnavailableException error) implements Outcome {}
+    /**
+     * It may have landed, and until its session is closed it still may.
+     *
+     * @param expiry if present, it also cannot land once this time has passed and its replica has then lost its session with
+     *     Keeper
+     */
+    record InDoubt(UnavailableException error, Optional<Duration> expiry) implements Outcome {
+        public InDoubt(UnavailableException error) {
+            this(error, Optional.empty());
+        }
+    }
 
     /** The error of an INSERT that may have left rows behind. */
     default Optional<GuardException> failure() {

@@ -8,9 +8,15 @@ import io.hapax.api.UnavailableException;
 import io.hapax.concurrent.LogicalClock;
 import io.hapax.concurrent.StartQueue;
 import io.hapax.parts.TableSnapshot;
+import io.hapax.protocol.InFlightWrites.LateCommit;
+import io.hapax.protocol.SessionBackend.Registration;
 import io.hapax.protocol.TableState.Progress;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -90,18 +96,22 @@ final class Recovery<S extends TableState> {
     private TableSnapshot catchUp(Progress progress) throws IOException {
         if (fence.state() != Fence.State.HELD || state == null || dictionaries.isBroken()) {
             fence.lose();
-            boolean noOtherWriter = fence.takeOver();
+            boolean noOtherWriter = fence.takeOver(state != null && !dictionaries.isBroken());
             context.counters.fences.increment();
             if (state != null && (dictionaries.isBroken() || !noOtherWriter || checkpointer.isOutdated())) {
                 discardState(new UnavailableException("The gateway has to reload the keys of " + context.table));
             }
             if (state == null) {
-                open(checkpointer.restore(progress));
+                fence.fenceDeferred();
+                open(restore(progress));
             }
         }
         Session session = Session.ofCoordinator(fence.epoch());
         Serving<S> last = serving;
         S current = requireNonNull(state);
+        if (!current.toleratesLateCommits()) {
+            completeLateCommits(session);
+        }
         try {
             TableSnapshot snapshot = current.recover(session, progress);
             if (last != null && snapshot.clock().restartedSince(last.snapshot().clock())) {
@@ -109,12 +119,71 @@ final class Recovery<S extends TableState> {
             }
             return snapshot;
         } catch (OutdatedKeysException outdated) {
+            fence.fenceDeferred();
             serving = null;
             state = null;
             current.close(new StaleSchemaException());
             checkpointer.failWaiters(context.explain(outdated));
             return open(checkpointer.discardKeys(session, current.contents().doubts()))
                     .recover(session, progress);
+        }
+    }
+
+    /** Loads the newest checkpoint, and throws if keys that it lacks could be in parts that only a dead replica has. */
+    private TableState.Restored restore(Progress progress) throws IOException {
+        SessionBackend sessions = context.store.sessions();
+        var unfetched = new TreeMap<>(sessions.fetchCheckpoints());
+        unfetched.putAll(sessions.fetchParts());
+        if (!unfetched.isEmpty()) {
+            requireNone(notCovered(unfetched, context.store.checkpoints().last()));
+        }
+        TableState.Restored restored = checkpointer.restore(progress);
+        if (restored.keysLost()) {
+            requireNone(unfetched);
+        }
+        return restored;
+    }
+
+    /**
+     * A checkpoint has the keys of all epochs before its own, unless it lists commits as unfinished. Of these replicas, it
+     * fails to cover only those that an epoch has written through since.
+     */
+    private Map<String, String> notCovered(Map<String, String> replicas, Optional<Checkpoint> last) throws IOException {
+        Optional<WriterEpoch> saved =
+                last.filter(any -> !any.synced().viewsBehind()).map(Checkpoint::epoch);
+        List<Registration> since =
+                context.store.sessions().owners(saved.map(WriterEpoch::number).orElse(0L));
+        var left = new TreeMap<>(replicas);
+        if (saved.filter(since.stream().map(Registration::epoch).toList()::contains)
+                .isPresent()) {
+            left.keySet().retainAll(since.stream().map(Registration::server).toList());
+        }
+        return left;
+    }
+
+    /** Sends the late commits again, so that nothing changes if their first copies land. */
+    private void completeLateCommits(Session session) throws IOException {
+        // A resend would wait for the quorum of a part that only a dead replica has, or be dropped as its duplicate.
+        requireNone(context.store.sessions().fetchParts());
+        for (LateCommit late : context.writes.late(any -> true)) {
+            Outcome outcome = context.insert(session, late.commit());
+            if (!(outcome instanceof Outcome.Stored)) {
+                throw new UnavailableException(
+                        "An insert into %s may still commit on a replica that is down, and sending it again failed: %s"
+                                .formatted(
+                                        context.table,
+                                        outcome.failure()
+                                                .map(Throwable::getMessage)
+                                                .orElse("its session was lost")));
+            }
+            requireNone(context.store.sessions().fetchParts());
+            context.writes.dismiss(late.commit());
+        }
+    }
+
+    private void requireNone(Map<String, String> unfetched) throws UnavailableException {
+        if (!unfetched.isEmpty()) {
+            throw context.waitingFor(unfetched.values().iterator().next());
         }
     }
 

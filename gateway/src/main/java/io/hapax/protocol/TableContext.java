@@ -10,6 +10,7 @@ import io.hapax.concurrent.WakeUp;
 import io.hapax.sql.TableName;
 import java.time.Duration;
 import java.util.HexFormat;
+import java.util.OptionalLong;
 
 /** What all parts of one table's writer share. Thread-safe. */
 public final class TableContext {
@@ -50,13 +51,24 @@ public final class TableContext {
         try {
             writes.begin(session);
             Outcome outcome = store.table().insert(session, commit);
-            if (!(outcome instanceof Outcome.InDoubt)) {
-                writes.answered(session);
+            if (outcome instanceof Outcome.InDoubt doubt) {
+                OptionalLong expiry = doubt.expiry().stream()
+                        .mapToLong(time -> scheduler.nanos() + time.toNanos())
+                        .findAny();
+                writes.add(new InFlightWrites.LateCommit(session.epoch(), commit, expiry));
             }
+            writes.answered(session);
             return outcome;
         } catch (RuntimeException | OutOfMemoryError unexpected) {
             return new Outcome.InDoubt(new UnavailableException("The commit broke off", unexpected));
         }
+    }
+
+    /** The error of a table that cannot be served without the parts of a replica that is down. */
+    public UnavailableException waitingFor(String replica) {
+        return new UnavailableException(("Table %s waits for the replica '%s', which is down and alone has some of its"
+                        + " data. Inserts go on once it is back, or has been removed with SYSTEM DROP REPLICA")
+                .formatted(table, replica));
     }
 
     /** Wraps any failure as one that can be reported to a client. */

@@ -144,6 +144,7 @@ final class TableCoordinator<S extends TableState> {
             recover(context.barrier.begin());
             return;
         }
+        fence.fenceDeferredInBackground();
         if (context.barrier.isAwaited() || tableChanged || serving.state().isDue()) {
             follow(serving, context.barrier.begin());
         }

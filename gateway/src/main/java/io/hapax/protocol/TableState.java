@@ -36,7 +36,15 @@ public interface TableState {
     int parallelCommits();
 
     /**
-     * Catches up with the table. No write is in flight, and none can still land.
+     * Whether it can serve while commits may still land on a replica that is down, or only that replica has some parts.
+     * Otherwise its commits must be idempotent: recovery sends the late ones again, and then waits for every part.
+     */
+    default boolean toleratesLateCommits() {
+        return false;
+    }
+
+    /**
+     * Catches up with the table. No write is in flight, and none can still land unless it {@link #toleratesLateCommits}.
      *
      * @throws OutdatedKeysException if a new state must take this one's place
      */

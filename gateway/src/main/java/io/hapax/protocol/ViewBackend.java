@@ -30,6 +30,9 @@ public interface ViewBackend {
     /** Why a commit made after that snapshot could double rows if it were sent again; empty if it cannot. */
     Optional<String> resendHazard(TableSnapshot before) throws IOException;
 
+    /** How many more commits the table and its views' targets take before one could forget a token newer than that snapshot. */
+    long commitsUntilTokenLoss(TableSnapshot before) throws IOException;
+
     /** Whether the server remembers a failure, at or after that second, that can leave one of these views behind. */
     boolean failedSince(List<TableName> views, long serverTime) throws IOException;
 

@@ -47,6 +47,7 @@ public final class Diagnostics {
 
     /** Throws {@link StoppedException} if a proxy drops parameters, or spreads requests over several servers. */
     public static void requireDirectRoute(ClickHouse http) throws IOException {
+        ProxyCheck.requireNotCloud(http);
         ProxyCheck.requireParameters(http);
         ProxyCheck.requireOneServer(http);
     }

@@ -311,5 +311,6 @@ public final class Tables implements AutoCloseable {
         traffic.close();
         registry.close();
         peers.close();
+        home.close();
     }
 }

@@ -160,24 +160,25 @@ class ReplicatedTablesTest {
     }
 
     @Test
-    void aReplicaThatLacksPartsTakesNoInsertsUntilItHasThem() {
+    void aReplicaThatLacksPartsTakesInsertsAndStoresNoKeyAgain() {
         IntStream.range(1, replicas.size()).forEach(other -> on(other).query("SYSTEM STOP FETCHES " + table));
         cutOffTheFirstReplicaAfter(range(0, 9));
 
-        awaitRefusal(range(0, 9), "cannot catch up");
+        assertThat(deliver(range(0, 12))).isEqualTo(3);
         onAll("SYSTEM START FETCHES " + table);
 
-        assertExact(range(0, 9));
+        links.get(0).heal();
+        assertExact(range(0, 12));
     }
 
     @Test
-    void anUnansweredInsertStopsTheTableUntilItsReplicaIsBack() {
+    void anUnansweredInsertHoldsItsKeysUntilItsReplicaIsBack() {
         guard("stored");
         FaultyLink first = links.get(0);
         FaultyLink.Trap late = first.once(
                 this::isCommit, Fault.beforeForwarding(first::refuseConnections).then(Fault.hold()));
 
-        awaitRefusal(range(0, 9), "an insert may still commit there");
+        awaitRefusal(range(0, 9), "Only the replica");
         assertThat(on(1).query("SELECT count() FROM " + table)).isEqualTo("0");
         first.heal();
 
@@ -187,7 +188,7 @@ class ReplicatedTablesTest {
     }
 
     @Test
-    void aTableThatStoppedGoesOnOnceItsReplicaIsDropped() {
+    void keysThatWaitAreStoredOnceTheirReplicaIsDropped() {
         guard("stored");
         deliver(range(0, 3));
         onAll("SYSTEM SYNC REPLICA " + table);
@@ -195,7 +196,7 @@ class ReplicatedTablesTest {
         FaultyLink first = links.get(0);
         first.once(
                 this::isCommit, Fault.beforeReplying(first::refuseConnections).then(Fault.dropReply()));
-        awaitRefusal(range(3, 6), "an insert may still commit there");
+        awaitRefusal(range(3, 6), "Only the replica");
         assertThat(on(0).query("SELECT count() FROM " + table)).isEqualTo("6");
 
         String name = on(0).query("SELECT getMacro('replica')");

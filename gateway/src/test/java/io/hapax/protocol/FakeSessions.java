@@ -60,8 +60,8 @@ final class FakeSessions implements SessionBackend {
     }
 
     @Override
-    public void retire(List<WriterEpoch> epochs) {
-        epochs.forEach(epoch -> rows.put(epoch, new Registration(epoch, account(), "server", true)));
+    public void retire(List<Registration> epochs) {
+        epochs.forEach(row -> rows.put(row.epoch(), new Registration(row.epoch(), account(), row.server(), true)));
     }
 
     @Override
@@ -74,7 +74,4 @@ final class FakeSessions implements SessionBackend {
     public Probe close(Session session, String server) {
         return busy.contains(session) ? Probe.BUSY : open.remove(session) ? Probe.IDLE : Probe.ABSENT;
     }
-
-    @Override
-    public void requireSettled(Set<String> servers) {}
 }

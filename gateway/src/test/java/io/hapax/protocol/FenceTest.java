@@ -40,17 +40,19 @@ class FenceTest {
     @Test
     void itHasAnEpochOnlyWhileHeldAndCannotTakeOverFromItself() throws IOException {
         assertThatIllegalStateException().isThrownBy(fence::epoch).withMessageContaining("IDLE");
-        fence.takeOver();
-        assertThatIllegalStateException().isThrownBy(fence::takeOver).withMessageContaining("from HELD to CLAIMING");
+        fence.takeOver(true);
+        assertThatIllegalStateException()
+                .isThrownBy(() -> fence.takeOver(true))
+                .withMessageContaining("from HELD to CLAIMING");
         fence.lose();
         assertThatIllegalStateException().isThrownBy(fence::epoch).withMessageContaining("LOST");
     }
 
     @Test
     void aTakeOverLeavesOnlyItsOwnSessionsOpen() throws IOException {
-        other.takeOver();
+        other.takeOver(true);
 
-        assertThat(fence.takeOver()).isFalse();
+        assertThat(fence.takeOver(true)).isFalse();
 
         assertThat(server.active()).containsExactly(fence.epoch());
         assertThat(server.open)
@@ -61,27 +63,27 @@ class FenceTest {
 
     @Test
     void itKnowsWhetherAnotherGatewayWroteInBetween() throws IOException {
-        fence.takeOver();
+        fence.takeOver(true);
         fence.lose();
-        assertThat(fence.takeOver()).isTrue();
+        assertThat(fence.takeOver(true)).isTrue();
 
-        other.takeOver();
+        other.takeOver(true);
         other.release();
         fence.lose();
-        assertThat(fence.takeOver()).isFalse();
+        assertThat(fence.takeOver(true)).isFalse();
     }
 
     @Test
     void aRunningInsertHoldsTheTakeOverUpAndItsRetriesShareOneEpoch() throws IOException {
-        other.takeOver();
+        other.takeOver(true);
         server.busy.add(new Session(other.epoch(), 0));
 
         for (int attempt = 0; attempt < 3; attempt++) {
-            assertThatThrownBy(fence::takeOver).hasMessageContaining("is still running");
+            assertThatThrownBy(() -> fence.takeOver(true)).hasMessageContaining("is still running");
             assertThat(fence.state()).isEqualTo(State.CLAIMING);
         }
         server.busy.clear();
-        fence.takeOver();
+        fence.takeOver(true);
 
         assertThat(server.rows).hasSize(2);
     }
@@ -90,35 +92,35 @@ class FenceTest {
     void anEpochRegisteredWhileItOpensSupersedesIt() {
         server.beforeOpening = () -> server.register(new WriterEpoch(9, 0));
 
-        assertThatThrownBy(fence::takeOver).isInstanceOf(MovedException.class);
+        assertThatThrownBy(() -> fence.takeOver(true)).isInstanceOf(MovedException.class);
 
         assertThat(fence.state()).isEqualTo(State.SUPERSEDED);
     }
 
     @Test
     void onceSupersededItYieldsForAWhileUnlessForced() throws IOException {
-        fence.takeOver();
-        other.takeOver();
+        fence.takeOver(true);
+        other.takeOver(true);
         fence.lose();
-        assertThatThrownBy(fence::takeOver).isInstanceOf(MovedException.class);
-        assertThatThrownBy(fence::takeOver).isInstanceOf(MovedException.class);
+        assertThatThrownBy(() -> fence.takeOver(true)).isInstanceOf(MovedException.class);
+        assertThatThrownBy(() -> fence.takeOver(true)).isInstanceOf(MovedException.class);
         assertThat(fence.isYielding()).isTrue();
 
         clock.sleep(Duration.ofSeconds(5));
         assertThat(fence.haveCompetitorsLeft()).isFalse();
-        assertThat(fence.takeOver()).isFalse();
+        assertThat(fence.takeOver(true)).isFalse();
 
         other.lose();
         other.forceNextTakeOver();
-        assertThat(other.takeOver()).isFalse();
+        assertThat(other.takeOver(true)).isFalse();
         assertThat(server.active()).containsExactly(other.epoch());
     }
 
     @Test
     void releasingRetiresAnEpochThatNeverOpened() throws IOException {
-        other.takeOver();
+        other.takeOver(true);
         server.busy.add(new Session(other.epoch(), 0));
-        assertThatThrownBy(fence::takeOver).isInstanceOf(UnavailableException.class);
+        assertThatThrownBy(() -> fence.takeOver(true)).isInstanceOf(UnavailableException.class);
 
         fence.release();
 
@@ -131,6 +133,8 @@ class FenceTest {
         var foreign = new WriterEpoch(1, 0);
         server.rows.put(foreign, new Registration(foreign, "earlier", "server", false));
 
-        assertThatThrownBy(fence::takeOver).isInstanceOf(StoppedException.class).hasMessageContaining("'earlier'");
+        assertThatThrownBy(() -> fence.takeOver(true))
+                .isInstanceOf(StoppedException.class)
+                .hasMessageContaining("'earlier'");
     }
 }

@@ -6,12 +6,14 @@ import static java.util.stream.Collectors.joining;
 
 import io.hapax.clickhouse.Credentials;
 import io.hapax.embedded.PatchedChdb;
+import io.hapax.testing.Signal;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -20,47 +22,84 @@ import java.util.stream.IntStream;
 import org.apache.commons.io.FileUtils;
 import org.apache.commons.io.IOUtils;
 
-/** Shards of two replicas, each a {@link PatchedChdb} process, and their ZooKeeper. The processes end with this JVM. */
+/** Shards of replicas, each a {@link PatchedChdb} process, and their ZooKeeper. The processes end with this JVM. */
 final class LocalReplicas implements AutoCloseable {
     static final String CLUSTER = "test";
 
-    private static final int REPLICAS = 2;
+    /** ClickHouse's, for a session with Keeper and for a fetch. */
+    static final Duration DEFAULT_TIMEOUT = Duration.ofSeconds(30);
+
     private static final String READY = "ready";
 
     private final Credentials account =
             new Credentials("hapax", UUID.randomUUID().toString());
     private final Path directory = Files.createTempDirectory("hapax-replicas");
-    private final TestZooKeeper zooKeeper = new TestZooKeeper(directory.resolve("zookeeper"));
+    final TestZooKeeper zooKeeper = new TestZooKeeper(directory.resolve("zookeeper"));
     private final List<Process> processes = new ArrayList<>();
     private final List<Replica> replicas = new ArrayList<>();
     private final int shards;
+    private final int perShard;
+    private final Duration timeout;
+    private List<String> program = List.of();
 
     private record Replica(int shard, String name, int httpPort, int tcpPort) {}
 
-    LocalReplicas(int shards) throws IOException, InterruptedException {
+    /** @param timeout after which the others give up on a silent replica */
+    LocalReplicas(int shards, int perShard, Duration timeout) throws IOException, InterruptedException {
+        this.perShard = perShard;
+        this.timeout = timeout;
         this.shards = shards;
-        List<Integer> ports = freePorts(2 * shards * REPLICAS);
-        for (int i = 0; i < shards * REPLICAS; i++) {
-            replicas.add(new Replica(i / REPLICAS, "replica-" + i, ports.get(2 * i), ports.get(2 * i + 1)));
+        List<Integer> ports = freePorts(2 * shards * perShard);
+        for (int i = 0; i < shards * perShard; i++) {
+            replicas.add(new Replica(i / perShard, "replica-" + i, ports.get(2 * i), ports.get(2 * i + 1)));
         }
     }
 
     /** Returns once every replica listens. */
     void start(List<String> command) throws IOException {
+        program = command;
         for (Replica replica : replicas) {
-            processes.add(launch(command, replica));
+            processes.add(launch(replica));
         }
         for (int i = 0; i < replicas.size(); i++) {
-            Process process = processes.get(i);
-            Path home = directory.resolve(replicas.get(i).name());
-            patiently().until(() -> Files.exists(home.resolve(READY)) || !process.isAlive());
-            if (!process.isAlive()) {
-                throw new IOException("A replica did not start: " + Files.readString(home.resolve("log")));
-            }
+            awaitListening(i);
         }
     }
 
-    private Process launch(List<String> program, Replica replica) throws IOException {
+    private void awaitListening(int replica) throws IOException {
+        Process process = processes.get(replica);
+        Path home = directory.resolve(replicas.get(replica).name());
+        patiently().until(() -> Files.exists(home.resolve(READY)) || !process.isAlive());
+        if (!process.isAlive()) {
+            throw new IOException("A replica did not start: " + Files.readString(home.resolve("log")));
+        }
+        Files.delete(home.resolve(READY));
+    }
+
+    void signal(int replica, Signal signal) throws IOException {
+        signal.sendTo(processes.get(replica).pid());
+        if (signal == Signal.KILL) {
+            processes.get(replica).onExit().join();
+        }
+    }
+
+    /** Lets the replica finish its work and end, as a server does on SIGTERM. */
+    void shutDown(int replica) throws IOException {
+        processes.get(replica).getOutputStream().close();
+        processes.get(replica).onExit().join();
+    }
+
+    /** Wakes the replica, or starts it again on its files. */
+    void bringBack(int replica) throws IOException {
+        if (processes.get(replica).isAlive()) {
+            signal(replica, Signal.CONT);
+        } else {
+            processes.set(replica, launch(replicas.get(replica)));
+            awaitListening(replica);
+        }
+    }
+
+    private Process launch(Replica replica) throws IOException {
         Path home = Files.createDirectories(directory.resolve(replica.name()));
         Files.writeString(home.resolve("config.xml"), config(replica));
         List<String> command = new ArrayList<>(program);
@@ -81,13 +120,22 @@ final class LocalReplicas implements AutoCloseable {
     private String config(Replica replica) throws IOException {
         String config = IOUtils.resourceToString("/io/hapax/replicas/config.xml", UTF_8);
         Map<String, Object> values = Map.of(
-                "interserver_host", PatchedChdb.INTERSERVER_HOST,
-                "tcp_port", replica.tcpPort(),
-                "shard", replica.shard(),
-                "replica", replica.name(),
-                "cluster", cluster(),
-                "zookeeper", zooKeeper.config(replica.name()),
-                "password", account.password());
+                "interserver_host",
+                PatchedChdb.INTERSERVER_HOST,
+                "tcp_port",
+                replica.tcpPort(),
+                "shard",
+                replica.shard(),
+                "replica",
+                replica.name(),
+                "cluster",
+                cluster(),
+                "zookeeper",
+                zooKeeper.config(replica.name(), timeout),
+                "fetch_timeout",
+                timeout.toSeconds(),
+                "password",
+                account.password());
         for (var value : values.entrySet()) {
             config =
                     config.replace("${" + value.getKey() + "}", value.getValue().toString());
@@ -106,7 +154,7 @@ final class LocalReplicas implements AutoCloseable {
     }
 
     private List<Replica> replicasOf(int shard) {
-        return replicas.subList(shard * REPLICAS, (shard + 1) * REPLICAS);
+        return replicas.subList(shard * perShard, (shard + 1) * perShard);
     }
 
     /** Each port stays taken while the rest are chosen, so that all differ. */

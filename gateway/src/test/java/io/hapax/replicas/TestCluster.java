@@ -82,7 +82,7 @@ public final class TestCluster implements ExecutionCondition, BeforeAllCallback,
                     .toList();
             return;
         }
-        var replicas = new LocalReplicas(shardCount);
+        var replicas = new LocalReplicas(shardCount, 2, LocalReplicas.DEFAULT_TIMEOUT);
         local = Optional.of(replicas);
         replicas.start(PatchedChdb.command().orElseThrow());
         account = replicas.account();

@@ -103,7 +103,8 @@ final class Aftermath {
 
     private boolean isAtRest() {
         List<Site> sites = deployment.sites();
-        return sites.stream()
+        return sites.stream().flatMap(site -> site.servers().stream()).noneMatch(ModelServer::isStopped)
+                && sites.stream()
                         .allMatch(site -> site.table() != null && !site.table().isMutating())
                 && fleet.hosts.stream()
                         .allMatch(host -> host.gateway().filter(this::isIdle).isPresent())

@@ -52,6 +52,8 @@ enum Fault {
     RESTARTED_SERVER,
     EXPIRED_SESSION,
     OUTAGE,
+    /** SIGSTOP: its statements go on where they were when it wakes. */
+    STOPPED_REPLICA,
     READ_ONLY,
     DROPPED_REPLICA,
     ADDED_SHARD,

@@ -2,6 +2,7 @@ package io.hapax.simulation;
 
 import java.io.IOException;
 import java.net.ConnectException;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
@@ -29,6 +30,16 @@ final class Link {
         this.target = target;
     }
 
+    /** Whether the gateway takes the replica for one that answers and has a session with Keeper. */
+    boolean isLive(ModelServer replica) {
+        return gateway.reaches(replica) && !replica.isReadOnly();
+    }
+
+    /** Has the target catch up with the live replicas. */
+    ReplicationLog.Synced syncWithLive(ReplicationLog.Topic topic) throws IOException {
+        return callSlow("sync " + topic, server -> server.keeper.log.synchronize(server, topic, this::isLive));
+    }
+
     Link to(ModelServer other) {
         return new Link(world, gateway, other);
     }
@@ -53,6 +64,12 @@ final class Link {
         } else {
             boolean loseReply = world.strikes(Fault.LOST_REPLY, rate);
             world.soon(() -> arrive(server, what, handler, reply, loseReply));
+        }
+        while (server.keeper != null && !reply.isDone()) {
+            gateway.process.await(reply, Duration.ofSeconds(1));
+            if (server.isStoppedFor(ModelServer.DETECTION)) {
+                reply.completeExceptionally(new IOException("The replica is down"));
+            }
         }
         gateway.process.await(reply);
         try {
@@ -80,6 +97,11 @@ final class Link {
             Handler<CompletableFuture<T>> handler,
             CompletableFuture<T> reply,
             boolean loseReply) {
+        if (server.isStopped() && !server.isStoppedFor(ModelServer.DETECTION)) {
+            // The request waits in the socket.
+            server.whenAwake(() -> arrive(server, what, handler, reply, loseReply));
+            return;
+        }
         if (loseReply) {
             giveUpSoon(reply);
         }

@@ -30,6 +30,7 @@ final class ModelInsert {
     private final RunningStatement<Outcome> statement;
     private final SentCommit commit;
     private final ModelTable table;
+    private long deadlineNanos = Long.MAX_VALUE;
 
     ModelInsert(
             World world,
@@ -43,6 +44,15 @@ final class ModelInsert {
         this.statement = statement;
         this.commit = commit;
         this.table = server.table;
+    }
+
+    ModelInsert until(long nanos) {
+        deadlineNanos = nanos;
+        return this;
+    }
+
+    private boolean isOverdue() {
+        return world.timeline.nanos() > deadlineNanos && world.keeps(Safeguard.TIME_LIMIT);
     }
 
     void start(Optional<TableSchema> scannedUnder) {
@@ -64,6 +74,10 @@ final class ModelInsert {
     }
 
     private void land(Deque<Map.Entry<String, List<Row>>> partitions, List<ModelView> views) {
+        if (isOverdue()) {
+            endInDoubt();
+            return;
+        }
         var next = partitions.remove();
         if (server.keeper != null) {
             var unused = server.keeper
@@ -97,6 +111,10 @@ final class ModelInsert {
             } else {
                 statement.finish(new Outcome.Stored());
             }
+            return;
+        }
+        if (isOverdue()) {
+            endInDoubt();
             return;
         }
         ModelView view = views.remove(world.dice.below(views.size()));

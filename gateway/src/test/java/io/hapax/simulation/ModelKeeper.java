@@ -1,7 +1,10 @@
 package io.hapax.simulation;
 
+import java.util.HashMap;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 
@@ -17,6 +20,11 @@ final class ModelKeeper {
     private final World world;
     private final ModelTable table;
     private final List<Unagreed> unagreed = new ArrayList<>();
+    private final List<Unagreed> awaitingQuorum = new ArrayList<>();
+
+    /** The replica whose session with Keeper holds each block number. */
+    private final Map<ModelPart, ModelServer> holders = new HashMap<>();
+
     private boolean droppedOne;
 
     /** A part that a replica shows without knowing whether Keeper took it, and that Keeper has not. */
@@ -49,14 +57,26 @@ final class ModelKeeper {
             replica.shown().activate(part);
             table.commit(commit.token(), part);
             promises.landed(table, commit, rows);
+            if (world.scenario.quorum()) {
+                awaitingQuorum.add(doubtful);
+                pursueQuorum(doubtful, commit, promises);
+            }
         };
         int restarts = replica.restarts;
         var heard = new CompletableFuture<Boolean>();
-        world.soon(() -> {
+        int session = replica.expiredSessions;
+        holders.put(part, replica);
+        world.soon(() -> replica.whenAwake(() -> {
+            if (replica.expiredSessions != session && !world.scenario.quorum() && replica.restarts == restarts) {
+                // The insert starts again in a new session.
+                table.drafts.remove(part);
+                var unused = insert(replica, commit, partition, rows, promises).thenAccept(heard::complete);
+                return;
+            }
             boolean running = replica.restarts == restarts && mayCommit(replica, part);
             if (running && !world.strikes(Fault.LOST_KEEPER_ANSWER, 0.12)) {
                 agree.run();
-                heard.complete(true);
+                awaitQuorum(doubtful, heard);
                 return;
             }
             if (running) {
@@ -71,8 +91,43 @@ final class ModelKeeper {
             long latest = replica.restarts == restarts ? world.dice.oneOf(1, 200, 8_000) : 20_000;
             world.timeline.after(world.dice.upToMillis(latest), () -> settle(doubtful, agree));
             heard.complete(false);
-        });
+        }));
         return heard;
+    }
+
+    /** A quorum fails, and the part and its token go, if only a replica without a session has the part. */
+    private void pursueQuorum(Unagreed pending, SentCommit commit, Promises promises) {
+        log.fetch(pending.part, world.dice.pick(replicas));
+        if (!log.isQueued(pending.part) || log.holdersOf(pending.part).count() > 1 || replicas.size() == 1) {
+            awaitingQuorum.remove(pending);
+        } else if (pending.replica.isInactive()) {
+            world.timeline.note("the quorum of %s fails", pending.part);
+            awaitingQuorum.remove(pending);
+            table.tokens.forget(commit.token(), pending.part.partition());
+            log.lose(pending.part, table, promises);
+        } else {
+            world.timeline.after(world.dice.upToMillis(200), () -> pursueQuorum(pending, commit, promises));
+        }
+    }
+
+    private void awaitQuorum(Unagreed pending, CompletableFuture<Boolean> heard) {
+        int session = pending.replica.expiredSessions;
+        if (awaitingQuorum.contains(pending)) {
+            world.timeline.after(Duration.ofMillis(50), () -> {
+                if (pending.replica.expiredSessions == session && !pending.replica.isInactive()) {
+                    awaitQuorum(pending, heard);
+                } else {
+                    heard.complete(false);
+                }
+            });
+        } else {
+            heard.complete(true);
+        }
+    }
+
+    /** A session that expires takes its block numbers with it, so its inserts can no longer commit. */
+    void expire(ModelServer replica) {
+        table.drafts.removeIf(part -> holders.get(part) == replica);
     }
 
     private boolean mayCommit(ModelServer replica, ModelPart part) {
@@ -96,7 +151,8 @@ final class ModelKeeper {
     }
 
     boolean hasUnagreedPartOn(ModelServer replica) {
-        return unagreed.stream().anyMatch(doubtful -> doubtful.replica == replica && doubtful.isShown());
+        return unagreed.stream().anyMatch(doubtful -> doubtful.replica == replica && doubtful.isShown())
+                || awaitingQuorum.stream().anyMatch(pending -> pending.replica == replica);
     }
 
     Stream<StoredRow> unagreedRows() {

@@ -2,7 +2,6 @@ package io.hapax.simulation;
 
 import io.hapax.api.UnavailableException;
 import io.hapax.protocol.Session;
-import io.hapax.protocol.WriterEpoch;
 import io.hapax.simulation.ReplicationLog.Topic;
 import java.io.IOException;
 import java.time.Duration;
@@ -10,17 +9,17 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
 
-/** Makes the calls of {@code store.ReplicaSessions}, in its order, on the model's replicas. */
+/** Makes the calls of {@code store.state.ReplicaSessions}, in its order, on the model's replicas. */
 final class ModelReplicaSessions extends ModelSessions {
     private static final Duration LOCK_PATIENCE = Duration.ofSeconds(5);
     private static final Duration LOCK_INTERVAL = Duration.ofMillis(200);
 
     private final List<ModelServer> servers;
-    private WriterEpoch registered;
-    private boolean openedSinceBarrier;
 
     ModelReplicaSessions(Link link, Site site) {
         super(link);
@@ -61,24 +60,8 @@ final class ModelReplicaSessions extends ModelSessions {
 
     @Override
     public List<Registration> owners(long fromEpoch) throws IOException {
-        if (openedSinceBarrier) {
-            register(registered);
-        }
-        synchronize(Topic.OWNERS);
+        link.callSlow("sync OWNERS", server -> server.keeper.log.synchronize(server, Topic.OWNERS, any -> true));
         return super.owners(fromEpoch);
-    }
-
-    @Override
-    public void register(WriterEpoch owner) throws IOException {
-        openedSinceBarrier = false;
-        registered = owner;
-        super.register(owner);
-    }
-
-    @Override
-    public void open(Session session) throws IOException {
-        super.open(session);
-        openedSinceBarrier = true;
     }
 
     @Override
@@ -96,11 +79,40 @@ final class ModelReplicaSessions extends ModelSessions {
     }
 
     @Override
-    public void requireSettled(Set<String> names) throws IOException {
-        register(registered);
+    public void awaitKeeperCommits() throws IOException {
         if (link.world.keeps(Safeguard.BLOCKS_IN_FLIGHT)) {
             awaitBlocksInFlight();
         }
+    }
+
+    @Override
+    public boolean isInactive(String name) throws IOException {
+        return link.call(
+                "inactive",
+                server -> server.requireKeeper().replicas.stream()
+                        .noneMatch(replica -> replica.name.equals(name) && !replica.isInactive()));
+    }
+
+    @Override
+    public Map<String, String> fetchParts() throws IOException {
+        return link.world.keeps(Safeguard.SYNC) ? fetch(Topic.TABLE) : Map.of();
+    }
+
+    @Override
+    public Map<String, String> fetchCheckpoints() throws IOException {
+        return fetch(Topic.CHECKPOINTS, Topic.DICTIONARY);
+    }
+
+    private Map<String, String> fetch(Topic... topics) throws IOException {
+        var unfetched = new TreeMap<String, String>();
+        for (Topic topic : topics) {
+            link.syncWithLive(topic).unfetched().forEach(name -> unfetched.put(name, name));
+        }
+        return unfetched;
+    }
+
+    @Override
+    public void requireSettled(Set<String> names) throws IOException {
         for (String name : names) {
             Optional<Link> way = wayTo(name);
             if (way.isPresent()
@@ -109,8 +121,6 @@ final class ModelReplicaSessions extends ModelSessions {
                 throw new UnavailableException("A replica shows a part that Keeper does not list");
             }
         }
-        synchronize(Topic.CHECKPOINTS);
-        synchronize(Topic.DICTIONARY);
     }
 
     private void awaitBlocksInFlight() throws IOException {
@@ -131,9 +141,5 @@ final class ModelReplicaSessions extends ModelSessions {
             server.requireKeeper();
             return List.copyOf(server.table.drafts);
         });
-    }
-
-    private void synchronize(Topic topic) throws IOException {
-        link.callSlow("sync " + topic, server -> server.keeper.log.synchronize(server, topic));
     }
 }

@@ -20,6 +20,11 @@ final class ModelServer {
     /** A guard tells one start from another by their times, which are good to about two seconds. */
     private static final long LEAST_UPTIME_SECONDS = 3;
 
+    static final Duration KEEPER_SESSION_TIMEOUT = Duration.ofSeconds(8);
+
+    /** How long a gateway takes to notice that a replica is silent. */
+    static final Duration DETECTION = Duration.ofSeconds(4);
+
     record DictionaryRow(int segment, long writer, int shard, int ordinal, String key) {}
 
     final String name;
@@ -47,6 +52,12 @@ final class ModelServer {
     long unreachableUntil;
     int restarts;
 
+    /** How many of its sessions with Keeper have expired while it was stopped. */
+    int expiredSessions;
+
+    private long stoppedNanos;
+    private long wakeNanos;
+
     private final World world;
     private final ShownParts replicaParts;
     private long startedNanos = -Duration.ofHours(1).toNanos();
@@ -64,7 +75,42 @@ final class ModelServer {
     }
 
     boolean isUp() {
-        return world.timeline.nanos() >= startedNanos;
+        return world.timeline.nanos() >= startedNanos && !isStopped();
+    }
+
+    boolean isStopped() {
+        return world.timeline.nanos() < wakeNanos;
+    }
+
+    boolean isStoppedFor(Duration time) {
+        return isStopped() && world.timeline.nanos() - stoppedNanos >= time.toNanos();
+    }
+
+    /** Whether Keeper has ended its session. */
+    boolean isInactive() {
+        return isStoppedFor(KEEPER_SESSION_TIMEOUT);
+    }
+
+    void stop(Duration time) {
+        if (isUp()) {
+            stoppedNanos = world.timeline.nanos();
+            wakeNanos = stoppedNanos + time.toNanos();
+            world.timeline.after(KEEPER_SESSION_TIMEOUT, () -> {
+                if (isInactive()) {
+                    expiredSessions++;
+                    keeper.expire(this);
+                }
+            });
+        }
+    }
+
+    /** Runs the step now, or when the server wakes. */
+    void whenAwake(Runnable step) {
+        if (isStopped()) {
+            world.timeline.after(Duration.ofNanos(wakeNanos - world.timeline.nanos()), () -> whenAwake(step));
+        } else {
+            step.run();
+        }
     }
 
     boolean isReadOnly() {
@@ -94,6 +140,7 @@ final class ModelServer {
             case RESTARTED_SERVER -> restart(promises);
             case EXPIRED_SESSION -> sessions.removeIf(session -> admits(session) && dice.chance(0.4));
             case OUTAGE -> unreachableUntil = world.seconds() + dice.between(1, 8);
+            case STOPPED_REPLICA -> stop(dice.upToMillis(dice.oneOf(3_000, 15_000, 40_000)));
             case READ_ONLY -> readOnlyUntil = world.seconds() + dice.between(1, 8);
             default -> throw new IllegalArgumentException(fault + " is no fault of a server");
         }
@@ -139,7 +186,7 @@ final class ModelServer {
 
     /** Running statements stop where they are. What had not reached the disk may be gone. */
     private void restart(Promises promises) {
-        if (clock().uptime() < LEAST_UPTIME_SECONDS) {
+        if (clock().uptime() < LEAST_UPTIME_SECONDS || isStopped()) {
             return;
         }
         restarts++;

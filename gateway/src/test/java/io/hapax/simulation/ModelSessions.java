@@ -7,7 +7,6 @@ import io.hapax.simulation.ReplicationLog.Topic;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.TreeMap;
 
 /** One gateway's way to a server's sessions and to {@code hapax.owners}. */
@@ -40,21 +39,22 @@ class ModelSessions implements SessionBackend {
 
     @Override
     public void register(WriterEpoch owner) throws IOException {
-        insert("register", List.of(owner), false);
+        insert("register", List.of(new Registration(owner, account(), link.target.name, false)));
     }
 
     @Override
-    public void retire(List<WriterEpoch> owners) throws IOException {
-        insert("retire", owners, true);
+    public void retire(List<Registration> epochs) throws IOException {
+        insert(
+                "retire",
+                epochs.stream()
+                        .map(row -> new Registration(row.epoch(), account(), row.server(), true))
+                        .toList());
     }
 
-    private void insert(String what, List<WriterEpoch> owners, boolean retired) throws IOException {
+    private void insert(String what, List<Registration> rows) throws IOException {
         link.call(what, server -> {
-            List<Registration> rows = owners.stream()
-                    .map(owner -> new Registration(owner, account(), server.name, retired))
-                    .toList();
             server.write(Topic.OWNERS, replica -> replica.owners.addAll(rows));
-            return owners;
+            return rows.stream().map(Registration::epoch).toList();
         });
     }
 
@@ -89,7 +89,4 @@ class ModelSessions implements SessionBackend {
     public String chooseServer() throws IOException {
         return link.target.name;
     }
-
-    @Override
-    public void requireSettled(Set<String> servers) throws IOException {}
 }

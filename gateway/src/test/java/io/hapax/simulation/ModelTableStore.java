@@ -17,17 +17,22 @@ import io.hapax.simulation.ReplicationLog.Topic;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.net.ConnectException;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.TreeMap;
+import java.util.TreeSet;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 
 /** One gateway's way to the model's table. */
 class ModelTableStore implements TableBackend {
+    private static final Duration COMMIT_TIMEOUT = Duration.ofSeconds(10);
+
     final Link link;
     private final World world;
     private final Promises promises;
@@ -50,7 +55,7 @@ class ModelTableStore implements TableBackend {
 
     @Override
     public TableSnapshot snapshot(Session session) throws IOException {
-        long syncedAt = synchronize();
+        ReplicationLog.Synced synced = synchronize(link);
         link.call("snapshot", server -> {
                     server.enter(session);
                     ModelTable table = server.table;
@@ -63,8 +68,15 @@ class ModelTableStore implements TableBackend {
                             .filter(mutation -> mutation.done() || world.keeps(Safeguard.MUTATIONS))
                             .toList();
                     var snapshot = new TableSnapshot(
-                            table.definition(), parts, mutations, table.patchEffects(), server.clock());
-                    takenAt.put(snapshot, Math.min(syncedAt, world.timeline.tick()));
+                            table.definition(),
+                            parts,
+                            mutations,
+                            table.patchEffects(),
+                            server.clock(),
+                            synced.unfetched().stream().findFirst());
+                    takenAt.put(
+                            snapshot,
+                            Math.min(synced.unfetched().isEmpty() ? synced.tick() : 0, world.timeline.tick()));
                     return new Taken(snapshot);
                 })
                 .keepIn(this);
@@ -84,10 +96,10 @@ class ModelTableStore implements TableBackend {
         }
     }
 
-    private long synchronize() throws IOException {
-        return link.target.keeper != null && world.keeps(Safeguard.SYNC)
-                ? link.callSlow("sync", server -> server.keeper.log.synchronize(server, Topic.TABLE))
-                : Long.MAX_VALUE;
+    private ReplicationLog.Synced synchronize(Link way) throws IOException {
+        return way.target.keeper != null && world.keeps(Safeguard.SYNC)
+                ? way.syncWithLive(Topic.TABLE)
+                : new ReplicationLog.Synced(Long.MAX_VALUE, new TreeSet<>());
     }
 
     @Override
@@ -107,19 +119,25 @@ class ModelTableStore implements TableBackend {
     public Outcome insert(Session session, Commit commit) {
         SentCommit sent =
                 promises.sending(commit, tick -> readUpTo.floorEntry(tick).getValue());
+        Optional<Duration> expiry = Optional.of(COMMIT_TIMEOUT).filter(any -> world.scenario.quorum());
+        // The rows leave only once the time limit has started.
+        long deadline =
+                expiry.map(time -> world.timeline.nanos() + time.toNanos()).orElse(Long.MAX_VALUE);
         try {
             return link.callSlow("insert", server -> {
                 if (!server.admits(session)) {
                     return CompletableFuture.completedFuture(new Outcome.Fenced());
                 }
                 var statement = new RunningStatement<Outcome>(world, server, session);
-                new ModelInsert(world, server, promises, statement, sent).start(commit.scannedUnder());
+                new ModelInsert(world, server, promises, statement, sent)
+                        .until(deadline)
+                        .start(commit.scannedUnder());
                 return statement.reply;
             });
         } catch (ConnectException unsent) {
             return new Outcome.Fenced();
         } catch (IOException failure) {
-            return new Outcome.InDoubt(new UnavailableException("The insert went unanswered", failure));
+            return new Outcome.InDoubt(new UnavailableException("The insert went unanswered", failure), expiry);
         }
     }
 
@@ -127,7 +145,7 @@ class ModelTableStore implements TableBackend {
     public void read(TableSnapshot snapshot, PartFilter parts, KeySink sink) throws IOException {
         TableSchema schema = snapshot.definition().schema();
         PartFilter later = snapshot.parts().later();
-        synchronize();
+        synchronize(link);
         List<Found> rows = link.call(
                 "read " + parts.afterBlock(),
                 server -> partsOn(server, schema, parts)
@@ -158,14 +176,25 @@ class ModelTableStore implements TableBackend {
     @Override
     public Keys find(TableSchema schema, Keys keys, PartFilter parts, boolean afterMutations) throws IOException {
         List<Integer> wanted = Row.decode(keys);
-        synchronize();
-        List<Integer> found = link.call(
-                "find " + wanted + " in " + parts.afterBlock(),
-                server -> partsOn(server, schema, parts)
-                        .flatMap(part -> afterMutations ? server.table.lastingRows(part) : part.visibleRows())
-                        .map(StoredRow::key)
-                        .filter(wanted::contains)
-                        .toList());
+        var ways = new ArrayList<>(List.of(link));
+        var found = new ArrayList<Integer>();
+        if (!synchronize(link).unfetched().isEmpty()) {
+            for (ModelServer other : List.copyOf(link.target.keeper.replicas)) {
+                if (other != link.target && link.isLive(other)) {
+                    synchronize(link.to(other));
+                    ways.add(link.to(other));
+                }
+            }
+        }
+        for (Link way : ways) {
+            found.addAll(way.call(
+                    "find " + wanted + " in " + parts.afterBlock(),
+                    server -> partsOn(server, schema, parts)
+                            .flatMap(part -> afterMutations ? server.table.lastingRows(part) : part.visibleRows())
+                            .map(StoredRow::key)
+                            .filter(wanted::contains)
+                            .toList()));
+        }
         return world.keeps(Safeguard.LOOKUP) ? Row.encode(found.stream().mapToInt(key -> key), schema) : keys;
     }
 

@@ -113,6 +113,14 @@ record ModelViewStore(Link link, Promises promises) implements ViewBackend {
     }
 
     @Override
+    public long commitsUntilTokenLoss(TableSnapshot before) throws IOException {
+        return link.call(
+                "headroom",
+                server -> server.existingTable().tokens.roomSince(before.clock().time())
+                        / link.world.scenario.partitions());
+    }
+
+    @Override
     public boolean failedSince(List<TableName> views, long serverTime) throws IOException {
         return link.call("view failed", server -> server.lastInsertFailure >= serverTime);
     }
@@ -143,8 +151,8 @@ record ModelViewStore(Link link, Promises promises) implements ViewBackend {
     @Override
     public void repair(Session session, Doubt doubt, Doubt.Repair how, Runnable onFirstWrite) throws IOException {
         if (link.target.keeper != null) {
-            link.callSlow("sync", server -> server.keeper.log.synchronize(server, Topic.DICTIONARY));
-            link.callSlow("sync", server -> server.keeper.log.synchronize(server, Topic.TABLE));
+            link.callSlow("sync", server -> server.keeper.log.synchronize(server, Topic.DICTIONARY, any -> true));
+            link.callSlow("sync", server -> server.keeper.log.synchronize(server, Topic.TABLE, any -> true));
         }
         onFirstWrite.run();
         link.callSlow("repair " + how + " " + doubt.view(), server -> {

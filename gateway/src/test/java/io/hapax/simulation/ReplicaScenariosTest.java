@@ -61,8 +61,8 @@ class ReplicaScenariosTest {
     /** Runs the steps once key 0 is stored. Until the world is healed, a replica does only what it is asked to sync. */
     private void play(Remember remember, Runnable steps) {
         var options = new GuardOptions(List.of("key"), 1, remember, GuardOptions.Mode.ENFORCE);
-        var scenario =
-                new Scenario(Setting.REPLICAS, 1, 2, 1, 0, Set.of(), 0, 0, 0, options, 0, false, 1, false, 10_000);
+        var scenario = new Scenario(
+                Setting.REPLICAS, 1, 2, 1, 0, Set.of(), 0, 0, 0, options, 0, false, 1, false, 10_000, false);
         world = new World(0, dice -> scenario, Set.of(), false);
         deployment = new Deployment(world, scratch);
         script = world.timeline.new Program();

@@ -5,8 +5,13 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.SortedSet;
+import java.util.TreeSet;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** What each replica has yet to do. It does so late and in any order, and can fetch only from a replica that is up. */
 final class ReplicationLog implements ModelTable.Observer {
@@ -21,12 +26,23 @@ final class ReplicationLog implements ModelTable.Observer {
         CHECKPOINTS
     }
 
+    /**
+     * The end of a sync.
+     *
+     * @param tick when it began
+     * @param unfetched the replicas that were not waited for, and whose parts are still missing
+     */
+    record Synced(long tick, SortedSet<String> unfetched) {}
+
     private abstract class Entry {
         final Topic topic;
         final List<ModelServer> lacking = new ArrayList<>(replicas);
 
         /** Whether {@code SYSTEM SYNC REPLICA ... LIGHTWEIGHT} waits for it. */
         final boolean awaited;
+
+        /** The replica that took the insert; absent for entries that need no particular one. */
+        Optional<ModelServer> source = Optional.empty();
 
         Entry(Topic topic, boolean awaited) {
             this.topic = topic;
@@ -101,9 +117,25 @@ final class ReplicationLog implements ModelTable.Observer {
         return replica.shown().parts.stream().filter(own -> own.covers(part)).findAny();
     }
 
+    Stream<ModelServer> holdersOf(ModelPart part) {
+        return replicas.stream().filter(replica -> coverOn(replica, part).isPresent());
+    }
+
+    /** Whether the part is still to be fetched by someone, and has not been dropped or lost. */
+    boolean isQueued(ModelPart part) {
+        return entries.stream().anyMatch(entry -> entry instanceof NewPart fresh && fresh.part.equals(part));
+    }
+
+    void fetch(ModelPart part, ModelServer replica) {
+        List.copyOf(entries).stream()
+                .filter(entry -> entry instanceof NewPart fresh && fresh.part.equals(part))
+                .forEach(entry -> run(entry, replica));
+    }
+
     /** Rows of the {@code hapax} database that one replica has stored. */
     void written(ModelServer origin, Topic topic, Consumer<ModelServer> write) {
         var entry = new StateRows(topic, write);
+        entry.source = Optional.of(origin);
         entry.lacking.remove(origin);
         entries.add(entry);
     }
@@ -114,7 +146,9 @@ final class ReplicationLog implements ModelTable.Observer {
         if (replicas.stream().noneMatch(replica -> coverOn(replica, part).isPresent())) {
             world.dice.pick(replicas).shown().activate(part);
         }
-        entries.add(new NewPart(part, Optional.empty()));
+        var entry = new NewPart(part, Optional.empty());
+        entry.source = holdersOf(part).findFirst();
+        entries.add(entry);
     }
 
     @Override
@@ -152,25 +186,41 @@ final class ReplicationLog implements ModelTable.Observer {
         }
     }
 
-    /** Completes, with the tick at which it began, once the replica has done what was in the log then. */
-    CompletableFuture<Long> synchronize(ModelServer replica, Topic topic) {
+    /** Completes once the replica has done what was in the log, except for the inserts of replicas that are not waited for. */
+    CompletableFuture<Synced> synchronize(ModelServer replica, Topic topic, Predicate<ModelServer> waitedFor) {
         List<Entry> due = entries.stream()
                 .filter(entry -> entry.topic == topic && entry.awaited)
                 .toList();
-        var done = new CompletableFuture<Long>();
-        pursue(replica, due, world.timeline.tick(), world.timeline.nanos() + SYNC_PATIENCE.toNanos(), done);
-        return done;
+        long began = world.timeline.tick();
+        Predicate<Entry> skipped = entry -> entry.source
+                .filter(source -> source != replica && replicas.contains(source) && !waitedFor.test(source))
+                .isPresent();
+        var done = new CompletableFuture<List<Entry>>();
+        pursue(replica, due, skipped, world.timeline.nanos() + SYNC_PATIENCE.toNanos(), done);
+        return done.thenApply(left -> new Synced(
+                began,
+                left.stream()
+                        .filter(any -> world.keeps(Safeguard.UNFETCHED_PARTS))
+                        .map(entry -> entry.source.orElseThrow().name)
+                        .collect(Collectors.toCollection(TreeSet::new))));
     }
 
-    private void pursue(ModelServer replica, List<Entry> due, long began, long deadline, CompletableFuture<Long> done) {
-        List<Entry> left = due.stream().filter(entries::contains).toList();
-        left.forEach(entry -> run(entry, replica));
+    private void pursue(
+            ModelServer replica,
+            List<Entry> due,
+            Predicate<Entry> skipped,
+            long deadline,
+            CompletableFuture<List<Entry>> done) {
+        due.stream().filter(entries::contains).filter(skipped.negate()).forEach(entry -> run(entry, replica));
+        List<Entry> left = due.stream()
+                .filter(entry -> entries.contains(entry) && entry.lacking.contains(replica))
+                .toList();
         if (!replica.isUp() || replica.isReadOnly() || world.timeline.nanos() > deadline) {
             done.completeExceptionally(new IOException("The replica cannot catch up with the others"));
-        } else if (left.stream().noneMatch(entry -> entry.lacking.contains(replica))) {
-            done.complete(began);
+        } else if (left.stream().allMatch(skipped)) {
+            done.complete(left);
         } else {
-            world.timeline.after(SYNC_INTERVAL, () -> pursue(replica, left, began, deadline, done));
+            world.timeline.after(SYNC_INTERVAL, () -> pursue(replica, left, skipped, deadline, done));
         }
     }
 
@@ -180,20 +230,30 @@ final class ReplicationLog implements ModelTable.Observer {
         if (entries.removeIf(entry -> entry instanceof StateRows && entry.lacking.containsAll(replicas))) {
             promises.archiveDamaged(replicas.stream().anyMatch(replica -> replica.checkpoints.isEmpty()));
         }
-        List<NewPart> fresh = entries.stream()
+        for (NewPart entry : newParts()) {
+            if (entry.awaited && holdersOf(entry.part).findAny().isEmpty()) {
+                lose(entry.part, table, promises);
+            }
+        }
+    }
+
+    private List<NewPart> newParts() {
+        return entries.stream()
                 .filter(NewPart.class::isInstance)
                 .map(NewPart.class::cast)
                 .toList();
-        for (NewPart entry : fresh) {
-            ModelPart part = entry.part;
-            if (entry.awaited
-                    && replicas.stream()
-                            .noneMatch(replica -> coverOn(replica, part).isPresent())) {
+    }
+
+    void lose(ModelPart part, ModelTable table, Promises promises) {
+        for (NewPart entry : newParts()) {
+            if (entry.part.equals(part)) {
                 entry.sources = Optional.of(List.of());
-                fresh.forEach(other -> other.part = other.part.without(part));
-                table.parts.replaceAll(other -> other.without(part));
-                promises.lostByServer(part.rows());
+                entry.source = Optional.empty();
             }
+            entry.part = entry.part.without(part);
         }
+        table.parts.replaceAll(other -> other.without(part));
+        replicas.forEach(replica -> replica.shown().parts.replaceAll(other -> other.without(part)));
+        promises.lostByServer(part.rows());
     }
 }

@@ -22,13 +22,13 @@ final class RunningStatement<T> {
     }
 
     void then(Runnable step) {
-        world.soon(() -> {
+        world.soon(() -> server.whenAwake(() -> {
             if (server.restarts == restarts) {
                 step.run();
             } else {
                 reply.completeExceptionally(new IOException("Connection reset"));
             }
-        });
+        }));
     }
 
     void finish(T result) {

@@ -15,6 +15,10 @@ enum Safeguard {
     SYNC,
     BLOCKS_IN_FLIGHT,
     PARTS_IN_KEEPER,
+    /** A snapshot tells which dead replica has parts that this one lacks. */
+    UNFETCHED_PARTS,
+    /** A quorum insert stops at its time limit. */
+    TIME_LIMIT,
     SURVEYS,
     LAYOUT
 }

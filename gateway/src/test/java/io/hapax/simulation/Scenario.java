@@ -18,6 +18,7 @@ import java.util.Set;
  * @param mergeRate the chance of a merge, or of a mutation's next part, between two steps
  * @param partitionsByClock whether the partition comes from a {@code DEFAULT now()}
  * @param window how many parts' tokens a table keeps; 0 unless it is replicated, or its owner has set that
+ * @param quorum whether an insert waits for a second replica
  */
 record Scenario(
         Setting setting,
@@ -34,7 +35,8 @@ record Scenario(
         boolean ttl,
         int partitions,
         boolean partitionsByClock,
-        int window) {
+        int window,
+        boolean quorum) {
 
     static Scenario draw(Setting setting, Dice dice) {
         Set<Fault> faults = EnumSet.noneOf(Fault.class);
@@ -89,7 +91,8 @@ record Scenario(
                 ttl,
                 dice.oneOf(1, 3, 3),
                 dice.chance(0.15),
-                setting != Setting.REPLICAS && dice.chance(0.6) ? 0 : mayBeNarrow && dice.chance(0.5) ? 12 : 10_000);
+                setting != Setting.REPLICAS && dice.chance(0.6) ? 0 : mayBeNarrow && dice.chance(0.5) ? 12 : 10_000,
+                setting == Setting.REPLICAS && dice.chance(0.5));
     }
 
     /** Whether one guard at a time has the whole table, and never hands it over. */

@@ -6,7 +6,7 @@ import java.util.Set;
 /** What a run's gateways stand in front of. */
 enum Setting {
     /** One server, and one gateway unless a fault adds more. */
-    ONE_SERVER(EnumSet.of(Fault.LOST_KEEPER_ANSWER, Fault.DROPPED_REPLICA, Fault.ADDED_SHARD)),
+    ONE_SERVER(EnumSet.of(Fault.LOST_KEEPER_ANSWER, Fault.DROPPED_REPLICA, Fault.STOPPED_REPLICA, Fault.ADDED_SHARD)),
     /** One server, and two or three gateways from the start. */
     GATEWAYS(ONE_SERVER.impossible),
     /** A replica fetches again what its disk has lost, so rows go missing only with the whole replica. */
@@ -24,7 +24,7 @@ enum Setting {
             Fault.RETYPE_KEY,
             Fault.ADDED_SHARD)),
     /** A Distributed table whose key determines the shard. */
-    SPLIT(EnumSet.of(Fault.LOST_KEEPER_ANSWER, Fault.DROPPED_REPLICA, Fault.RETYPE_KEY)),
+    SPLIT(EnumSet.of(Fault.LOST_KEEPER_ANSWER, Fault.DROPPED_REPLICA, Fault.STOPPED_REPLICA, Fault.RETYPE_KEY)),
     /** A Distributed table that spreads its rows at random. */
     SPANNING(SPLIT.impossible);
 

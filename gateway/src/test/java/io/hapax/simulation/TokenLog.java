@@ -39,6 +39,16 @@ final class TokenLog {
         return attemptSeconds.stream().filter(attempt -> attempt >= second).count() >= world.scenario.window() / 2;
     }
 
+    /** How many more blocks it takes before a token from that second on may be forgotten. */
+    long roomSince(long second) {
+        return world.scenario.window()
+                - attemptSeconds.stream().filter(attempt -> attempt >= second).count();
+    }
+
+    void forget(String token, String partition) {
+        entries.remove(new Entry(token, partition));
+    }
+
     void drop(String partition) {
         entries.removeIf(entry -> entry.partition.equals(partition));
     }

@@ -1,5 +1,6 @@
 package io.hapax.testing;
 
+import io.hapax.clickhouse.Credentials;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.URI;
@@ -7,6 +8,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Collectors;
 
 /** {@code hapax serve} in a JVM of its own, so that it can be killed. */
 public final class GatewayProcess implements AutoCloseable, GatewayCalls {
@@ -22,8 +24,19 @@ public final class GatewayProcess implements AutoCloseable, GatewayCalls {
      * others to the command.
      */
     public GatewayProcess(TestEngine engine, URI upstream, Path data, String... options) {
+        this(engine, new Credentials(engine.user(), engine.password()), upstream.toString(), data, options);
+    }
+
+    /** In front of servers that are no {@link TestEngine}, so only its URL and its process are of use. */
+    public GatewayProcess(Credentials account, List<URI> replicas, Path data, String... options) {
+        this(null, account, replicas.stream().map(URI::toString).collect(Collectors.joining(",")), data, options);
+    }
+
+    private GatewayProcess(TestEngine engine, Credentials account, String upstream, Path data, String... options) {
         this.engine = engine;
-        engine.takeTurn();
+        if (engine != null) {
+            engine.takeTurn();
+        }
         var command = new ArrayList<>(List.of(
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "-XX:TieredStopAtLevel=1",
@@ -46,8 +59,8 @@ public final class GatewayProcess implements AutoCloseable, GatewayCalls {
                 command.add(option.matches("-[XD].*") ? command.indexOf("-cp") : command.size(), option);
             }
         }
-        builder.environment().put("HAPAX_CLICKHOUSE_USER", engine.user());
-        builder.environment().put("HAPAX_CLICKHOUSE_PASSWORD", engine.password());
+        builder.environment().put("HAPAX_CLICKHOUSE_USER", account.user());
+        builder.environment().put("HAPAX_CLICKHOUSE_PASSWORD", account.password());
         try {
             Files.createDirectories(LOG.getParent());
             process = builder.start();

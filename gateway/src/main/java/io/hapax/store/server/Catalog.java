@@ -159,6 +159,21 @@ public final class Catalog implements AutoCloseable {
         return new ClickHouseException(code, ERROR_STATUS, message);
     }
 
+    /** Cuts the queries that are running on this server. */
+    void disconnect() {
+        Connection connection;
+        synchronized (connections) {
+            connection = connections.remove(server.url());
+        }
+        try {
+            if (connection != null) {
+                connection.close();
+            }
+        } catch (SQLException alreadyBroken) {
+            // The next query opens another.
+        }
+    }
+
     @Override
     public void close() throws IOException {
         try {

@@ -38,6 +38,10 @@ public record KeeperNodes(ServerConnection server, String path) {
         return names;
     }
 
+    public boolean isActive(String replica) throws IOException {
+        return select("name", below("/replicas/" + replica)).contains("is_active");
+    }
+
     public Set<String> partsOf(String replica) throws IOException {
         return select("name", below("/replicas/" + replica + "/parts"));
     }

@@ -33,6 +33,16 @@ public final class ProxyCheck {
         }
     }
 
+    /** SharedMergeTree's servers sit behind one balancer, so a session could not be closed where it was opened. */
+    public static void requireNotCloud(ClickHouse http) throws IOException {
+        String sql = "SELECT value FROM system.settings WHERE name = 'cloud_mode' FORMAT TSVRaw";
+        if (http.text(Request.of(sql)).equals("1")) {
+            throw new StoppedException(
+                    "The server at " + http.url() + " is ClickHouse Cloud, which is not supported."
+                            + " The gateway could not tell which of its nodes holds a session, and so could not stop a late insert");
+        }
+    }
+
     private static StoppedException stripped(String parameter) {
         return new StoppedException("Something between the gateway and ClickHouse drops the URL parameter " + parameter
                 + ". Point --clickhouse at the server itself, or let the proxy pass all parameters");

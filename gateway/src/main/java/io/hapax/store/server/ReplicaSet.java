@@ -34,14 +34,19 @@ public final class ReplicaSet {
     /** The connection that is not tied to a table. It is moved to a replica that answers. */
     public final ServerConnection shared;
 
+    public final ReplicaMonitor monitor;
+
     private final Map<List<URI>, ReplicaSet> shards = new ConcurrentHashMap<>();
-    private final Scheduler scheduler;
+    public final Scheduler scheduler;
     private final ReplicaBootstrapper bootstrapper;
     private final Set<URI> prepared = ConcurrentHashMap.newKeySet();
     private final TtlCache<URI, Boolean> checkedRoutes = new TtlCache<>(Duration.ofMinutes(10));
 
     /** The settings that each server knows, since replicas run different releases during a rolling upgrade. */
     private final Map<URI, Set<String>> settings = new ConcurrentHashMap<>();
+
+    /** Each replica's {@code insert_quorum} for the service account. */
+    private final Map<URI, String> quorums = new ConcurrentHashMap<>();
 
     private volatile boolean replicated;
     /** Where the first replica that was seen keeps the {@code hapax} database in Keeper. */
@@ -59,6 +64,7 @@ public final class ReplicaSet {
         this.replicas = List.copyOf(replicas);
         this.scheduler = scheduler;
         this.bootstrapper = new ReplicaBootstrapper(this, scheduler);
+        this.monitor = new ReplicaMonitor(this, scheduler);
         this.shared = new ServerConnection(http, catalog, this);
         this.replicated = replicas.size() > 1;
     }
@@ -95,6 +101,9 @@ public final class ReplicaSet {
      */
     public <T> Optional<T> attempt(URI url, StringJoiner problems, Check<T> check) throws StoppedException {
         try {
+            if (monitor.isUnreachable(url)) {
+                throw new UnavailableException("it does not answer");
+            }
             return Optional.of(check.run(shared.at(url)));
         } catch (StoppedException unsupported) {
             throw unsupported;
@@ -114,6 +123,7 @@ public final class ReplicaSet {
         if (!prepared.contains(url)) {
             synchronized (this) {
                 if (!prepared.contains(url)) {
+                    ProxyCheck.requireNotCloud(server.http());
                     ProxyCheck.requireParameters(server.http());
                     requireOneServer(server);
                     if (replicas.size() > 1 && "".equals(stateRoot.get())) {
@@ -121,10 +131,23 @@ public final class ReplicaSet {
                     }
                     migrate(server);
                     settings.put(url, Set.copyOf(server.catalog().strings("SELECT name FROM system.settings")));
+                    quorums.put(
+                            url,
+                            server.catalog()
+                                    .strings("SELECT value FROM system.settings WHERE name = 'insert_quorum'")
+                                    .get(0));
                     prepared.add(url);
                 }
             }
         }
+    }
+
+    /** Whether an insert with these settings waits for a second replica, and there is another to move to. */
+    public boolean hasQuorum(URI server, Map<String, String> insertSettings) {
+        return replicas.size() > 1
+                && insertSettings
+                        .getOrDefault("insert_quorum", quorums.getOrDefault(server, "0"))
+                        .matches("auto|[2-9]");
     }
 
     /** Guards that only one replica knows would be missing from a new database, and their inserts would pass unguarded. */
@@ -201,6 +224,7 @@ public final class ReplicaSet {
             throw new UnavailableException("the replica has lost its hapax database");
         }
         Replica replica = found.get();
+        monitor.named(server.http().url(), replica);
         stateRoot.compareAndSet("", replica.stateRoot());
         if (!replica.stateRoot().equals(stateRoot.get())) {
             throw new StoppedException("The servers " + replicas + " are not all replicas of one shard");
@@ -217,6 +241,7 @@ public final class ReplicaSet {
             prepare(shared);
             return shared;
         }
+        monitor.start();
         URI current = shared.http().url();
         var problems = new StringJoiner("; ");
         for (URI url : from(current)) {
@@ -246,5 +271,10 @@ public final class ReplicaSet {
 
     public boolean isWithinReach() {
         return failureDetector.holds(System.nanoTime());
+    }
+
+    public void close() {
+        monitor.close();
+        shards.values().forEach(ReplicaSet::close);
     }
 }

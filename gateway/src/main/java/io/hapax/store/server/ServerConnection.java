@@ -1,8 +1,6 @@
 package io.hapax.store.server;
 
-import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouse;
-import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Request;
 import io.hapax.protocol.Session;
 import io.hapax.rows.InsertFormat;
@@ -20,8 +18,6 @@ import java.util.concurrent.ThreadLocalRandom;
 
 /** A connection to one server of a {@link ReplicaSet} at a time. Its statements carry the {@link PinnedSettings}. */
 public record ServerConnection(ClickHouse http, Catalog catalog, ReplicaSet replicaSet) {
-
-    private static final Duration SYNC_TIMEOUT = Duration.ofSeconds(10);
 
     /** A connection to another replica, which moves independently of this one. */
     public ServerConnection at(URI replica) {
@@ -85,16 +81,9 @@ public record ServerConnection(ClickHouse http, Catalog catalog, ReplicaSet repl
         return rows(sql, timeout).stream().map(row -> row.getString(0)).toList();
     }
 
-    /** Returns once this replica has the parts that the others had at the call, and has dropped those they had dropped. */
+    /** As {@link Replication#awaitAll}. */
     public void synchronize(TableName table) throws IOException {
-        try {
-            execute(Request.of("SYSTEM SYNC REPLICA " + table.quoted() + " LIGHTWEIGHT")
-                    .with("receive_timeout", String.valueOf(SYNC_TIMEOUT.toSeconds()))
-                    .timeout(SYNC_TIMEOUT.plus(ReplicaSet.PROBE_TIMEOUT)));
-        } catch (ClickHouseException error) {
-            throw new UnavailableException(
-                    "The replica at " + http.url() + " cannot catch up with the others on " + table, error);
-        }
+        new Replication(this, table).awaitAll();
     }
 
     /** As {@link #synchronize} for a table of the {@code hapax} database, if that is replicated. */
@@ -115,13 +104,12 @@ public record ServerConnection(ClickHouse http, Catalog catalog, ReplicaSet repl
 
     /** Makes the request fail unless the session is open. */
     public static Request fenced(Request request, Session session) {
-        return opening(request, session)
-                .with("session_check", "1")
-                .with(
-                        "query_id",
-                        nameOf(session) + "-"
-                                + HexFormat.of()
-                                        .toHexDigits(ThreadLocalRandom.current().nextLong()));
+        return opening(request, session).with("session_check", "1").with("query_id", newQueryId(session));
+    }
+
+    public static String newQueryId(Session session) {
+        return nameOf(session) + "-"
+                + HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextLong());
     }
 
     public static Request opening(Request request, Session session) {

@@ -3,6 +3,7 @@ package io.hapax.store.state;
 import io.hapax.cluster.Registry;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
+import io.hapax.store.server.Replication;
 import io.hapax.store.server.ServerConnection;
 import java.io.IOException;
 import java.net.URI;
@@ -18,7 +19,11 @@ public record GatewayRegistry(ServerConnection server) implements Registry {
 
     @Override
     public List<Member> members() throws IOException {
-        server.synchronizeState(TABLE.table());
+        if (server.replicaSet().isReplicated()) {
+            // A gateway that is missing from the list is still fenced, so a replica that is down need not be waited
+            // for.
+            var unused = new Replication(server, TABLE).awaitLive();
+        }
         return server
                 .rows("SELECT id, url, public_key, certificate FROM hapax.gateways FINAL WHERE NOT gone", TIMEOUT)
                 .stream()

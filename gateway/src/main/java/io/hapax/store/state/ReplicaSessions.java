@@ -7,12 +7,12 @@ import io.hapax.sql.TableName;
 import io.hapax.store.server.KeeperNodes;
 import io.hapax.store.server.Replica;
 import io.hapax.store.server.ReplicaSet;
+import io.hapax.store.server.Replication;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.TableInfo;
 import java.io.IOException;
 import java.net.URI;
 import java.time.Duration;
-import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -20,12 +20,13 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.StringJoiner;
+import java.util.TreeMap;
+import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /**
  * A table's epochs and sessions on a {@link ReplicaSet}. An epoch writes through one replica, and its sessions can be closed
- * only there. Until the {@code hapax} database turns out to be replicated, it acts as on one server. For the coordinator's
- * thread.
+ * only there. Until the {@code hapax} database turns out to be replicated, it acts as on one server. Thread-safe.
  */
 public final class ReplicaSessions extends SessionStore {
     private static final Duration BLOCK_TIMEOUT = Duration.ofSeconds(5);
@@ -36,10 +37,10 @@ public final class ReplicaSessions extends SessionStore {
     private final Scheduler scheduler;
 
     /** Where each replica was last seen, by its id. */
-    private final Map<String, URI> addresses = new HashMap<>();
+    private final Map<String, URI> addresses = new ConcurrentHashMap<>();
 
     /** Null while the database is not replicated. */
-    private @Nullable Replica chosen;
+    private volatile @Nullable Replica chosen;
 
     /**
      * Fences the table under its own name.
@@ -214,26 +215,62 @@ public final class ReplicaSessions extends SessionStore {
     }
 
     @Override
+    public void awaitKeeperCommits() throws IOException {
+        Replica own = chosen;
+        if (own != null) {
+            connection.syncKeeper();
+            if (own.tablePath().isPresent()) {
+                awaitBlocksInFlight(new KeeperNodes(connection, own.tablePath().get()));
+            }
+            awaitBlocksInFlight(new KeeperNodes(connection, own.statePath("checkpoints")));
+        }
+    }
+
+    @Override
     public void requireSettled(Set<String> servers) throws IOException {
         Replica own = chosen;
-        if (own == null) {
-            return;
-        }
-        connection.syncKeeper();
-        if (own.tablePath().isPresent()) {
-            var nodes = new KeeperNodes(connection, own.tablePath().get());
-            awaitBlocksInFlight(nodes);
+        if (own != null && own.tablePath().isPresent()) {
             for (String server : servers) {
                 Optional<String> name = nameOf(own, server);
                 if (name.isPresent()) {
+                    var nodes = new KeeperNodes(connection, own.tablePath().get());
                     requirePartsCommitted(connectTo(own, name.get()), nodes, name.get());
                 }
             }
         }
-        // The checkpoint that is loaded next must be the newest.
-        awaitBlocksInFlight(new KeeperNodes(connection, own.statePath("checkpoints")));
-        connection.synchronizeState("checkpoints");
-        connection.synchronizeState("dictionary");
+    }
+
+    @Override
+    public boolean isInactive(String server) throws IOException {
+        Replica own = chosen;
+        if (own == null || own.tablePath().isEmpty()) {
+            return false;
+        }
+        connection.syncKeeper();
+        Optional<String> name = nameOf(own, server);
+        return name.isEmpty() || !new KeeperNodes(connection, own.tablePath().get()).isActive(name.get());
+    }
+
+    @Override
+    public Map<String, String> fetchParts() throws IOException {
+        Replica own = chosen;
+        return own == null || own.tablePath().isEmpty() ? Map.of() : fetch(List.of(table));
+    }
+
+    @Override
+    public Map<String, String> fetchCheckpoints() throws IOException {
+        return chosen == null
+                ? Map.of()
+                : fetch(List.of(new TableName("hapax", "checkpoints"), new TableName("hapax", "dictionary")));
+    }
+
+    private Map<String, String> fetch(List<TableName> tables) throws IOException {
+        connection.syncKeeper();
+        var unfetched = new TreeMap<String, String>();
+        for (TableName each : tables) {
+            new Replication(connection, each).awaitLive().forEach(name -> unfetched.put(Replica.idOf(name), name));
+        }
+        return unfetched;
     }
 
     private void awaitBlocksInFlight(KeeperNodes nodes) throws IOException {

@@ -15,7 +15,6 @@ import io.hapax.store.server.ServerConnection;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Set;
 import java.util.UUID;
 import java.util.stream.Collectors;
 
@@ -76,12 +75,12 @@ public class SessionStore implements SessionBackend {
 
     @Override
     public void register(WriterEpoch epoch) throws IOException {
-        record(List.of(epoch), serverId(), false);
+        record(List.of(new Registration(epoch, account(), serverId(), false)), false);
     }
 
     @Override
-    public void retire(List<WriterEpoch> epochs) throws IOException {
-        record(epochs, serverId(), true);
+    public void retire(List<Registration> epochs) throws IOException {
+        record(epochs, true);
     }
 
     /**
@@ -91,38 +90,32 @@ public class SessionStore implements SessionBackend {
     public final void release() throws IOException {
         connection.synchronizeState(Replica.OWNERS.table());
         List<Registration> known = ownersOn(connection, Long.MAX_VALUE);
-        var gone = new ArrayList<WriterEpoch>();
-        known.stream()
-                .filter(other -> !other.retired() && !other.account().equals(account()))
-                .forEach(other -> gone.add(other.epoch()));
+        var gone = new ArrayList<>(Registration.active(known));
+        gone.removeIf(other -> other.account().equals(account()));
         if (connection.replicaSet().isReplicated()) {
             Registration.last(known)
-                    .ifPresent(last -> gone.add(new WriterEpoch(last.epoch().number() + 1, 0)));
+                    .map(last -> new WriterEpoch(last.epoch().number() + 1, 0))
+                    .ifPresent(next -> gone.add(new Registration(next, account(), NO_SERVER, true)));
         }
         if (!gone.isEmpty()) {
-            record(gone, NO_SERVER, true);
+            retire(gone);
         }
     }
 
-    private void record(List<WriterEpoch> epochs, String server, boolean retired) throws IOException {
+    private void record(List<Registration> epochs, boolean retired) throws IOException {
         String rows = epochs.stream()
-                .map(epoch -> "(%s, %s, %d, %d, %s, '%s', %d)"
+                .map(row -> "(%s, %s, %d, %d, %s, '%s', %d)"
                         .formatted(
                                 Sql.literal(table.database()),
                                 Sql.literal(table.table()),
-                                epoch.number(),
-                                epoch.gateway(),
+                                row.epoch().number(),
+                                row.epoch().gateway(),
                                 Sql.literal(account()),
-                                server,
+                                row.server(),
                                 retired ? 1 : 0))
                 .collect(Collectors.joining(", "));
         connection.execute(connection.write(
                 "INSERT INTO hapax.owners (database, table, epoch, gateway, account, server, retired) VALUES " + rows));
-    }
-
-    @Override
-    public void requireSettled(Set<String> servers) throws IOException {
-        // On one server an insert that has ended is in the table or never will be.
     }
 
     @Override

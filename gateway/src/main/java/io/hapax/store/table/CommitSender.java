@@ -16,13 +16,16 @@ import io.hapax.types.TableSchema;
 import io.micrometer.core.instrument.Timer;
 import io.vertx.core.json.JsonArray;
 import java.io.IOException;
+import java.net.URI;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
 import java.util.stream.Collectors;
 
@@ -31,13 +34,15 @@ import java.util.stream.Collectors;
  * otherwise in its senders' format. Either way it stores nothing if a key column has been altered since the keys were
  * found. Thread-safe.
  */
-record CommitSender(ServerConnection server, TableName table, Duration timeout, Timer timer) {
+final class CommitSender {
     /** With fewer values, checking the columns takes ClickHouse longer than parsing them. */
     private static final long MIN_ENCODED_VALUES = 8_000;
 
     /** Blocks take at most a fifth of the heap. A commit that finds no room for one does not wait. */
     private static final Semaphore BLOCKS =
             new Semaphore((int) Math.max(1, Runtime.getRuntime().maxMemory() / 5 / NativeEncoder.MAX_BLOCK_BYTES));
+
+    private static final int MAX_UNSEEN = 8;
 
     private static final String PRECISE_FLOATS = "precise_float_parsing";
 
@@ -46,6 +51,23 @@ record CommitSender(ServerConnection server, TableName table, Duration timeout, 
             "input_format_native_decode_types_in_binary_format", "0",
             "input_format_skip_unknown_fields", "0");
 
+    private final ServerConnection server;
+    private final TableName table;
+    private final Duration timeout;
+    private final Timer timer;
+
+    /** By replica, how many stored inserts in a row were never seen to start by their {@link TimeLimit}. */
+    private final Map<URI, Integer> unseen = new ConcurrentHashMap<>();
+
+    private record Insert(Request statement, Request.Body rows) {}
+
+    CommitSender(ServerConnection server, TableName table, Duration timeout, Timer timer) {
+        this.server = server;
+        this.table = table;
+        this.timeout = timeout;
+        this.timer = timer;
+    }
+
     Outcome send(Session session, Commit commit) {
         boolean encoding = commit.scannedUnder()
                         .filter(schema ->
@@ -53,7 +75,7 @@ record CommitSender(ServerConnection server, TableName table, Duration timeout, 
                         .isPresent()
                 && BLOCKS.tryAcquire();
         try {
-            Optional<Request> block =
+            Optional<Insert> block =
                     encoding ? asNative(commit, commit.scannedUnder().orElseThrow()) : Optional.empty();
             return execute(session, commit, block.isPresent() ? block.get() : asSent(commit));
         } catch (ClickHouseException error) {
@@ -65,7 +87,7 @@ record CommitSender(ServerConnection server, TableName table, Duration timeout, 
         }
     }
 
-    private Optional<Request> asNative(Commit commit, TableSchema schema) throws IOException {
+    private Optional<Insert> asNative(Commit commit, TableSchema schema) throws IOException {
         InsertFormat format = commit.format();
         NativeEncoder encoder = NativeEncoder.open(
                         format, schema, commit.rowCount(), readsFloatsPrecisely(format, schema))
@@ -80,9 +102,8 @@ record CommitSender(ServerConnection server, TableName table, Duration timeout, 
             return Optional.empty();
         }
         var block = new InsertFormat(columns, "Native", ByteBuffer.allocate(0), format.settings());
-        return Optional.of(server.insert(table.quoted(), block, block.name())
-                .with(NATIVE_SETTINGS)
-                .bulkBody(encoder::writeBlock));
+        return Optional.of(new Insert(
+                server.insert(table.quoted(), block, block.name()).with(NATIVE_SETTINGS), encoder::writeBlock));
     }
 
     /** That depends on the release as well as on a setting, so the server is asked to read a number that tells. */
@@ -97,7 +118,7 @@ record CommitSender(ServerConnection server, TableName table, Duration timeout, 
         return server.http().text(probe).equals("1.118");
     }
 
-    private Request asSent(Commit commit) throws IOException {
+    private Insert asSent(Commit commit) throws IOException {
         InsertFormat format = commit.format();
         Optional<TableSchema> schema = commit.scannedUnder();
         Optional<TypedInsert> typed = schema.flatMap(known -> TypedInsert.of(format, known));
@@ -107,13 +128,11 @@ record CommitSender(ServerConnection server, TableName table, Duration timeout, 
             throw ErrorCode.BAD_ARGUMENTS.because("a key column of " + table + " has just been altered");
         }
         TypedInsert form = typed.orElseGet(() -> TypedInsert.asSent(format));
-        return server.insert(table.quoted(), format, form.format())
-                .with(form.settings())
-                .bulkBody(out -> {
-                    out.write(form.prefix());
-                    commit.payload().writeTo(out);
-                    out.write(form.suffix());
-                });
+        return new Insert(server.insert(table.quoted(), format, form.format()).with(form.settings()), out -> {
+            out.write(form.prefix());
+            commit.payload().writeTo(out);
+            out.write(form.suffix());
+        });
     }
 
     /** Whether the named columns still have the schema's types, and if asked, its kinds of default. */
@@ -138,14 +157,33 @@ record CommitSender(ServerConnection server, TableName table, Duration timeout, 
                 .allMatch(described::contains);
     }
 
-    private Outcome execute(Session session, Commit commit, Request insert) {
-        Request request = insert.with(
-                        commit.format().ignoresViewErrors() ? Map.of(InsertFormat.IGNORE_VIEW_ERRORS, "1") : Map.of())
+    private Outcome execute(Session session, Commit commit, Insert insert) {
+        Request request = ServerConnection.fenced(insert.statement, session)
+                .with(commit.format().ignoresViewErrors() ? Map.of(InsertFormat.IGNORE_VIEW_ERRORS, "1") : Map.of())
                 .with("insert_deduplication_token", commit.token())
                 .timeout(timeout);
+        URI url = server.http().url();
+        // Behind a proxy that waits for whole requests, no insert ever shows, and waiting for that only delays it.
+        if (!server.replicaSet().hasQuorum(url, commit.format().settings())
+                || unseen.getOrDefault(url, 0) >= MAX_UNSEEN) {
+            return execute(request.bulkBody(insert.rows));
+        }
+        var limit = new TimeLimit(server, timeout, session);
+        Outcome outcome = execute(limit.apply(request, insert.rows));
+        if (outcome instanceof Outcome.Stored) {
+            unseen.compute(
+                    url, (any, count) -> limit.expiry().isPresent() ? 0 : Objects.requireNonNullElse(count, 0) + 1);
+        }
+        if (outcome instanceof Outcome.InDoubt doubt) {
+            return limit.heldRowsBack() ? new Outcome.Fenced() : new Outcome.InDoubt(doubt.error(), limit.expiry());
+        }
+        return outcome;
+    }
+
+    private Outcome execute(Request request) {
         Timer.Sample timing = Timer.start();
         try {
-            server.execute(ServerConnection.fenced(request, session));
+            server.execute(request);
             return new Outcome.Stored();
         } catch (IOException failure) {
             return TableStore.outcomeOf(table, failure);

@@ -28,8 +28,7 @@ public record Inspection(TableInfo table, TableSchema schema, List<ViewEdge> edg
     /** A view with another target counts as another view, since the new target knows no earlier token. */
     public Definition definition(List<String> attention) {
         List<Definition.View> views = edges.stream()
-                .map(edge -> new Definition.View(
-                        edge.view().name(), edge.view().uuid() + edge.target().uuid(), edge.above()))
+                .map(edge -> new Definition.View(edge.view().name(), identityOf(edge), edge.above()))
                 .toList();
         return new Definition(
                 table.uuid(),
@@ -38,6 +37,22 @@ public record Inspection(TableInfo table, TableSchema schema, List<ViewEdge> edg
                 TtlRules.deletesRows(table),
                 table.engine().endsWith("ReplacingMergeTree"),
                 List.copyOf(attention));
+    }
+
+    /** Each replica may have UUIDs of its own, so there a view is known by its query and its target's path in Keeper. */
+    private String identityOf(ViewEdge edge) {
+        return table.isReplicated() && edge.target().isReplicated()
+                ? edge.view().select()
+                        + edge.target().name()
+                        + edge.target().engineClause().replaceFirst(", '[^']*'\\).*", "")
+                : edge.view().uuid() + edge.target().uuid();
+    }
+
+    /** The table, and those of its views' targets that keep rows. */
+    List<TableInfo> holders() {
+        return Stream.concat(Stream.of(table), edges.stream().map(ViewEdge::target))
+                .filter(holder -> !holder.engine().equals("Null"))
+                .toList();
     }
 
     /** All that an insert reaches, a missing target included. */

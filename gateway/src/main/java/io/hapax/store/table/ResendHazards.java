@@ -4,6 +4,7 @@ import io.hapax.api.UnavailableException;
 import io.hapax.parts.TableSnapshot;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
+import io.hapax.store.server.Replication;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.SqlIdentifiers;
 import io.hapax.store.server.TableInfo;
@@ -20,6 +21,10 @@ import java.util.Set;
  */
 public record ResendHazards(ServerConnection server, TableSnapshot before) {
     private static final long LEAST_WINDOW_SECONDS = 600;
+    private static final String WINDOW_SECONDS = "replicated_deduplication_window_seconds";
+
+    /** Twice the default of {@code max_partitions_per_insert_block}. */
+    private static final long BLOCKS_PER_COMMIT = 200;
 
     public Optional<String> find(Inspection now) throws IOException {
         if (!before.definition().views().containsAll(now.definition(List.of()).views())) {
@@ -51,12 +56,7 @@ public record ResendHazards(ServerConnection server, TableSnapshot before) {
         if (volatility.varies(SqlIdentifiers.of(table.partitionKey()), columns)) {
             return Optional.of("the partition of " + table.name() + " depends on a default such as now()");
         }
-        try {
-            // Parts from other replicas use up the window too, and are counted only once they have been fetched.
-            if (table.isReplicated()) {
-                server.synchronize(table.name());
-            }
-        } catch (UnavailableException behind) {
+        if (table.isReplicated() && !hasAllParts(table)) {
             return Optional.of("the replica cannot catch up on " + table.name());
         }
         long window = windowOf(table);
@@ -69,12 +69,34 @@ public record ResendHazards(ServerConnection server, TableSnapshot before) {
                 : Optional.of("its token may have left the deduplication window of " + table.name());
     }
 
+    /** Parts from other replicas use up the window too, and are counted only once they have been fetched. */
+    private boolean hasAllParts(TableInfo table) throws IOException {
+        try {
+            return new Replication(server, table.name()).awaitLive().isEmpty();
+        } catch (UnavailableException behind) {
+            return false;
+        }
+    }
+
+    /** How many more commits all the tables take before a token that is newer than the snapshot could leave a window. */
+    long commitsLeft(Inspection now) throws IOException {
+        long age = server.catalog().number("SELECT toUInt32(now())")
+                - before.clock().time();
+        long blocks = Long.MAX_VALUE;
+        for (TableInfo table : now.holders()) {
+            // Only Keeper's tokens are shared with the replica that is down.
+            boolean lasts = table.isReplicated() && age < replicatedSetting(table, WINDOW_SECONDS) / 2;
+            blocks = Math.min(blocks, lasts ? windowOf(table) - partsSince(table) : 0);
+        }
+        return blocks / BLOCKS_PER_COMMIT;
+    }
+
     /** A replicated table's tokens also expire with time, so a short lifetime counts as no window. */
     public long windowOf(TableInfo table) throws IOException {
         if (!table.isReplicated()) {
             return table.isLocalMergeTree() ? table.setting("non_replicated_deduplication_window") : 0;
         }
-        boolean lasting = replicatedSetting(table, "replicated_deduplication_window_seconds") >= LEAST_WINDOW_SECONDS;
+        boolean lasting = replicatedSetting(table, WINDOW_SECONDS) >= LEAST_WINDOW_SECONDS;
         return lasting ? replicatedSetting(table, "replicated_deduplication_window") : 0;
     }
 

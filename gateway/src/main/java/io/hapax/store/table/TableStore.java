@@ -26,11 +26,13 @@ import io.hapax.rows.Keys;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.store.server.KeeperNodes;
+import io.hapax.store.server.Replication;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.TableInfo;
 import io.hapax.types.TableSchema;
 import io.micrometer.core.instrument.Timer;
 import java.io.IOException;
+import java.net.URI;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.BitSet;
@@ -38,6 +40,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeSet;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
@@ -81,15 +84,19 @@ public class TableStore implements TableBackend {
             if (known != null) {
                 Request request =
                         ServerConnection.fenced(server.read(known.sql), session).with("max_threads", "1");
-                SnapshotQuery seen = known.replicated() ? askInSync(request, known) : ask(request, known);
+                var unfetched = new TreeSet<String>();
+                SnapshotQuery seen = known.replicated() ? askInSync(request, known, unfetched) : ask(request, known);
                 if (seen.digests().equals(known.digests)) {
-                    String replica = known.replicated() ? server.http().url().toString() : "";
+                    String replica = known.replicated()
+                            ? server.replicaSet().monitor.nameAt(server.http().url())
+                            : "";
                     return new TableSnapshot(
                             known.definition,
                             new PartList(seen.parts(), known.replicated()),
                             seen.mutations(),
                             patchesAmong(seen.parts(), known),
-                            new ServerClock(seen.clock().time(), seen.clock().uptime(), replica));
+                            new ServerClock(seen.clock().time(), seen.clock().uptime(), replica),
+                            unfetched.stream().findFirst());
                 }
             }
             inspected = inspectAnew();
@@ -152,13 +159,15 @@ public class TableStore implements TableBackend {
     /**
      * A replica that finds a part broken sets it aside until it has fetched it again. Were that to happen after the sync, the
      * part's keys would count as removed. So a snapshot counts only if no part has gone since before it.
+     *
+     * @param unfetched gets the replicas that are down and have parts which this one lacks
      */
-    private SnapshotQuery askInSync(Request request, Inspected known) throws IOException {
+    private SnapshotQuery askInSync(Request request, Inspected known, Set<String> unfetched) throws IOException {
         // A Keeper node that lags could hide a DELETE on another replica.
         server.syncKeeper();
         SnapshotQuery before = ask(request, known);
         for (int attempt = 0; attempt < MAX_SYNCS; attempt++) {
-            server.synchronize(table);
+            unfetched.addAll(new Replication(server, table).awaitLive());
             SnapshotQuery after = ask(request, known);
             if (after.covers(before)) {
                 return after;
@@ -221,20 +230,29 @@ public class TableStore implements TableBackend {
 
     @Override
     public void read(TableSnapshot snapshot, PartFilter parts, KeySink sink) throws IOException {
-        queries(snapshot.definition().schema()).read(snapshot.parts(), parts, sink);
+        var unused = catchUp(server);
+        new KeyQueries(server, table, snapshot.definition().schema()).read(snapshot.parts(), parts, sink);
     }
 
+    /** A replica can take long to give up on fetching a part from a dead one, so the other live replicas are asked too. */
     @Override
     public Keys find(TableSchema schema, Keys keys, PartFilter parts, boolean afterMutations) throws IOException {
-        return queries(schema).find(keys, parts, afterMutations);
+        boolean complete = catchUp(server);
+        Keys found = new KeyQueries(server, table, schema).find(keys, parts, afterMutations);
+        for (URI url : complete ? List.<URI>of() : server.replicaSet().monitor.live()) {
+            if (found.count() < keys.count() && !url.equals(server.http().url())) {
+                var unused = catchUp(server.at(url));
+                found = Keys.concat(List.of(
+                        found, new KeyQueries(server.at(url), table, schema).find(keys, parts, afterMutations)));
+            }
+        }
+        return found;
     }
 
-    /** A replica first fetches the parts that it lacks, broken ones too, and drops those that the others have. */
-    private KeyQueries queries(TableSchema schema) throws IOException {
-        if (known().replicated()) {
-            server.synchronize(table);
-        }
-        return new KeyQueries(server, table, schema);
+    /** Has a replica fetch the parts that it lacks, broken ones too. Returns false if some are on a dead replica. */
+    private boolean catchUp(ServerConnection replica) throws IOException {
+        return !known().replicated()
+                || new Replication(replica, table).awaitLive().isEmpty();
     }
 
     @Override

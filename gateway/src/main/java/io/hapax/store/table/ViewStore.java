@@ -16,6 +16,7 @@ import io.hapax.rows.Keys;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.store.server.PinnedSettings;
+import io.hapax.store.server.Replication;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.TableInfo;
 import io.hapax.store.state.CheckpointTables;
@@ -25,7 +26,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
-import java.util.stream.Stream;
 
 /** The SQL that checks, fills and rebuilds a guarded table's materialized views. Thread-safe. */
 public record ViewStore(ServerConnection server, TableStore tableStore, UUID guard, boolean forever)
@@ -42,19 +42,15 @@ public record ViewStore(ServerConnection server, TableStore tableStore, UUID gua
     @Override
     public boolean areAllEmpty() throws IOException {
         Inspection inspection = tableStore.inspection();
-        // Other engines may pass rows on to where the gateway cannot see them.
-        List<TableInfo> holders = Stream.concat(
-                        Stream.of(inspection.table()),
-                        inspection.edges().stream().map(ViewEdge::target))
-                .filter(table -> !table.engine().equals("Null"))
-                .toList();
-        for (TableInfo table : holders) {
+        for (TableInfo table : inspection.holders()) {
+            // Other engines may pass rows on to where the gateway cannot see them.
             if (!table.engine().matches(".*MergeTree|Memory|.*Log")
                     || (inspection.table().isReplicated() && !table.isReplicated())) {
                 return false;
             }
-            if (table.isReplicated()) {
-                server.synchronize(table.name());
+            if (table.isReplicated()
+                    && !new Replication(server, table.name()).awaitLive().isEmpty()) {
+                return false;
             }
             if (!server.http()
                     .text(server.read("SELECT 1 FROM " + table.name().quoted() + " LIMIT 1"))
@@ -139,6 +135,11 @@ public record ViewStore(ServerConnection server, TableStore tableStore, UUID gua
     }
 
     @Override
+    public long commitsUntilTokenLoss(TableSnapshot before) throws IOException {
+        return new ResendHazards(server, before).commitsLeft(tableStore.inspection());
+    }
+
+    @Override
     public boolean failedSince(List<TableName> views, long serverTime) throws IOException {
         String sql = """
                 SELECT count() FROM system.errors WHERE last_error_time >= %d
@@ -181,6 +182,10 @@ public record ViewStore(ServerConnection server, TableStore tableStore, UUID gua
             requireRebuildable(backfill.edge(), backfill.feedsOthers());
         }
         server.synchronizeState("doubts");
+        if (backfill.edge().source().isReplicated()) {
+            // The view would miss the rows that only a dead replica has.
+            server.synchronize(backfill.edge().source().name());
+        }
         try {
             run(backfill.over(backfill.dryRun(), rows), session);
             onFirstWrite.run();

@@ -1,0 +1,89 @@
+package io.hapax.store.server;
+
+import io.hapax.api.UnavailableException;
+import io.hapax.clickhouse.ClickHouseException;
+import io.hapax.clickhouse.Request;
+import io.hapax.sql.Sql;
+import io.hapax.sql.TableName;
+import io.vertx.core.json.JsonArray;
+import java.io.IOException;
+import java.net.URI;
+import java.time.Duration;
+import java.util.List;
+import java.util.SortedSet;
+import java.util.TreeSet;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/**
+ * Makes one replica catch up on a replicated table. It cannot fetch a part that only a dead replica has, so a caller either
+ * insists on all parts, or takes what the live replicas have and is told whose parts are missing.
+ */
+public record Replication(ServerConnection server, TableName table) {
+    /** A wait is cut into rounds, so that one which began before a replica died ends soon after. */
+    private static final Duration ROUND = Duration.ofSeconds(2);
+
+    private static final int ROUNDS = 5;
+
+    /** Returns once this replica has the parts that the others had at the call, and has dropped those they had dropped. */
+    public void awaitAll() throws IOException {
+        sync("", ROUND.multipliedBy(ROUNDS));
+    }
+
+    /** The same for the live replicas. Returns the names of the others whose parts this one has yet to fetch. */
+    public SortedSet<String> awaitLive() throws IOException {
+        ReplicaMonitor monitor = server.replicaSet().monitor;
+        for (int round = 1; ; round++) {
+            List<URI> live = monitor.live();
+            try {
+                if (live.size() == server.replicaSet().replicas.size()) {
+                    sync("", ROUND);
+                    return new TreeSet<>();
+                }
+                List<String> names = Stream.concat(
+                                live.stream(), Stream.of(server.http().url()))
+                        .map(monitor::nameAt)
+                        .distinct()
+                        .toList();
+                sync(names.stream().map(Sql::literal).collect(Collectors.joining(", ", " FROM ", "")), ROUND);
+                return unfetchedFromOthersThan(names);
+            } catch (UnavailableException behind) {
+                if (round == ROUNDS) {
+                    throw behind;
+                }
+            }
+        }
+    }
+
+    /** A drop needs no other replica, so one that is still queued is waited for. */
+    private SortedSet<String> unfetchedFromOthersThan(List<String> live) throws IOException {
+        String sql = """
+                SELECT extract(value, 'source replica: (.*?)\\n') AS source, match(value, '\\n(get|attach)\\n') AS fetch
+                FROM system.zookeeper WHERE path = (SELECT any(replica_path) || '/queue' FROM system.replicas WHERE %s)
+                AND source NOT IN %s AND source != '' AND (fetch OR match(value, '\\n(drop|detach|drop_part|REPLACE_RANGE)\\n'))
+                """.formatted(ServerConnection.about(table), Sql.literals(live));
+        var sources = new TreeSet<String>();
+        for (JsonArray entry : server.rows(sql, KeeperNodes.TIMEOUT)) {
+            if (entry.getInteger(1) == 0) {
+                server.replicaSet().scheduler.sleep(ROUND.dividedBy(10));
+                throw new UnavailableException(behind() + ": it has yet to drop some parts");
+            }
+            sources.add(entry.getString(0));
+        }
+        return sources;
+    }
+
+    private void sync(String sources, Duration timeout) throws IOException {
+        try {
+            server.execute(Request.of("SYSTEM SYNC REPLICA " + table.quoted() + " LIGHTWEIGHT" + sources)
+                    .with("receive_timeout", String.valueOf(timeout.toSeconds()))
+                    .timeout(timeout.plus(KeeperNodes.TIMEOUT)));
+        } catch (ClickHouseException error) {
+            throw new UnavailableException(behind(), error);
+        }
+    }
+
+    private String behind() {
+        return "The replica at " + server.http().url() + " cannot catch up with the others on " + table;
+    }
+}
