@@ -82,7 +82,7 @@ record ChangelogCalls(Readers readers) {
         if ("full".equals(from) || "latest".equals(from)) {
             return ends;
         }
-        readers.awaitReplica(table.guard().table());
+        readers.awaitReplica(table.writer().table());
         if (from != null) {
             return firstOffsets(call.caller(), log, ends, from.equals("earliest") ? Instant.EPOCH : parseTime(from));
         }

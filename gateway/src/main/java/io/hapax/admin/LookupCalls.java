@@ -58,9 +58,9 @@ record LookupCalls(Readers readers) {
     private Response byKey(AdminCaller caller, PrimaryKeyTable table, List<ObjectNode> given, boolean inserting)
             throws IOException {
         UpsertSchema rules = table.rules();
-        TableName name = table.guard().table();
+        TableName name = table.writer().table();
         TableSchema schema =
-                rules.schema(rules.declaration.key(), table.guard().schema().serverZone());
+                rules.schema(rules.declaration.key(), table.writer().schema().serverZone());
         Keys keys = JsonKeys.encode(caller.clickHouse(), schema, given);
         if (inserting) {
             readers.require(caller, "INSERT(" + Sql.identifiers(schema.key()) + ")", name);
@@ -93,7 +93,8 @@ record LookupCalls(Readers readers) {
                         () -> new AdminException(
                                 400,
                                 "A prefix lookup needs a 'bucket.key' that is the start, but not all, of the key without its partition columns"));
-        TableSchema schema = table.rules().schema(prefix, table.guard().schema().serverZone());
+        TableSchema schema =
+                table.rules().schema(prefix, table.writer().schema().serverZone());
         List<List<String>> rows = select(caller, table, schema, JsonKeys.encode(caller.clickHouse(), schema, given));
         return respond(jsonArray(rows.stream().map(matches -> jsonArray(matches.stream()))));
     }
@@ -107,13 +108,13 @@ record LookupCalls(Readers readers) {
                         .formatted(
                                 Sql.identifiers(schema.key()),
                                 Readers.columns(rules),
-                                table.guard().table().quoted(),
+                                table.writer().table().quoted(),
                                 Request.KEYS,
                                 Sql.identifiers(rules.declaration.key()));
         Request request = Request.of(sql)
                 .as(caller.account())
                 .withKeys(rules.structure(schema.key()), keys.bytes(), keys.start(keys.count()));
-        readers.awaitReplica(table.guard().table());
+        readers.awaitReplica(table.writer().table());
         var rows = new HashMap<String, List<String>>();
         for (String line : caller.clickHouse().text(request).lines().toList()) {
             Matcher matched = MATCHED.matcher(line);

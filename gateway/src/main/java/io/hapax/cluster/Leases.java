@@ -96,7 +96,7 @@ public final class Leases implements AutoCloseable {
 
     /** To be called when a gateway's state has changed. Never blocks. */
     public void wakeUp() {
-        wakeUp.ring();
+        wakeUp.signal();
     }
 
     private void decide() {

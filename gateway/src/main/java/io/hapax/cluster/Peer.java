@@ -125,7 +125,7 @@ public final class Peer {
     /** To be called when the peer has made a request, which shows that it is up. */
     void pollSoon() {
         if (state == null) {
-            wakeUp.ring();
+            wakeUp.signal();
         }
     }
 
@@ -210,6 +210,6 @@ public final class Peer {
 
     void close() {
         closed = true;
-        wakeUp.ring();
+        wakeUp.signal();
     }
 }

@@ -7,7 +7,7 @@ import java.util.concurrent.CompletableFuture;
 public final class WakeUp {
     private volatile CompletableFuture<Void> signalled = new CompletableFuture<>();
 
-    public void ring() {
+    public void signal() {
         signalled.complete(null);
     }
 

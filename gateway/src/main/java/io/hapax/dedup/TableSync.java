@@ -266,7 +266,7 @@ final class TableSync {
             return false;
         }
         postponed = new Postponement(since, commitEnded);
-        var unused = commitEnded.thenRun(context.coordinator::ring);
+        var unused = commitEnded.thenRun(context.coordinator::signal);
         return true;
     }
 
@@ -350,7 +350,7 @@ final class TableSync {
             reader.learn(sync.parts, awaitingScan);
             return reader;
         });
-        var unused = read.whenComplete((result, failure) -> context.coordinator.ring());
+        var unused = read.whenComplete((result, failure) -> context.coordinator.signal());
     }
 
     /** From here on, new parts belong to the next sync. */
@@ -499,6 +499,6 @@ final class TableSync {
     /** Has the whole table read again. */
     void reread() {
         rereadWanted = true;
-        context.coordinator.ring();
+        context.coordinator.signal();
     }
 }

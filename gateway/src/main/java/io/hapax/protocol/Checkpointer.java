@@ -126,7 +126,7 @@ final class Checkpointer {
     CompletableFuture<Void> nextSaved() {
         CompletableFuture<Void> saved =
                 awaited.updateAndGet(waiting -> waiting == null ? new CompletableFuture<>() : waiting);
-        context.coordinator.ring();
+        context.coordinator.signal();
         return saved;
     }
 
@@ -221,7 +221,7 @@ final class Checkpointer {
             startedNanos = context.scheduler.nanos();
             var unused = save.done.whenComplete((saved, failure) -> {
                 GuardFutures.complete(served, failure);
-                context.coordinator.ring();
+                context.coordinator.signal();
             });
         } catch (IOException files) {
             served.completeExceptionally(dictionaries.failed(files));

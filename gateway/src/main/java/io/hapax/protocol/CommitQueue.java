@@ -202,7 +202,7 @@ public final class CommitQueue {
             context.barrier.invalidate();
         }
         update(() -> closed = true);
-        context.coordinator.ring();
+        context.coordinator.signal();
     }
 
     /** Closes the queue, and returns once no write is in flight. */

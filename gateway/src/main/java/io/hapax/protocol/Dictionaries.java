@@ -68,7 +68,7 @@ public final class Dictionaries {
     public UnavailableException failed(IOException failure) {
         broken = true;
         context.barrier.invalidate();
-        context.coordinator.ring();
+        context.coordinator.signal();
         return new UnavailableException("The gateway cannot use its key files", failure);
     }
 

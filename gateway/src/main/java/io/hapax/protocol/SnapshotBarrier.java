@@ -69,7 +69,7 @@ public final class SnapshotBarrier {
             }
             passed = next;
         }
-        coordinator.ring();
+        coordinator.signal();
         return passed;
     }
 

@@ -37,7 +37,7 @@ final class Standby {
     /** Reports a new checkpoint. Any thread may call this. */
     void noticeCheckpoint() {
         behind = true;
-        context.coordinator.ring();
+        context.coordinator.signal();
     }
 
     /** Whether it held all keys at its last try. Any thread may ask. */

@@ -203,7 +203,7 @@ final class TableCoordinator<S extends TableState> {
             state.moveTo(Phase.SERVING, State.READY, null);
             backoff.reset();
             context.barrier.pass(round);
-            context.coordinator.ring();
+            context.coordinator.signal();
         } catch (IOException | RuntimeException | OutOfMemoryError | InternalError failure) {
             fail(round, failure);
         }
@@ -281,18 +281,18 @@ final class TableCoordinator<S extends TableState> {
         var applied = new CompletableFuture<Void>();
         role = next;
         roleChanges.add(applied);
-        context.coordinator.ring();
+        context.coordinator.signal();
         return applied;
     }
 
     void noticeChange() {
         tableChanged = true;
-        context.coordinator.ring();
+        context.coordinator.signal();
     }
 
     void close() {
         closing = true;
-        context.coordinator.ring();
+        context.coordinator.signal();
     }
 
     /** Whether asking for a snapshot would take the table from another gateway. */

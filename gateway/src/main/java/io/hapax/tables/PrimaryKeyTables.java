@@ -130,7 +130,7 @@ public final class PrimaryKeyTables {
 
     /** Connects to a replica that has the table. For one that is not replicated, that is the replica of its last owner. */
     private StorageDdl ddlOf(PrimaryKeyTable table) throws IOException {
-        TableName name = table.guard().table();
+        TableName name = table.writer().table();
         ServerConnection server = tables.connected().replicaSet().pinned();
         new ReplicaSessions(server, name, StorageNames.storageOf(name), scheduler).chooseServer();
         return new StorageDdl(server, name, table.rules());
@@ -240,7 +240,7 @@ public final class PrimaryKeyTables {
 
     /** Starts the owner's background work on the table, if any is due. Never blocks. */
     void maintain(PrimaryKeyTable table) {
-        if (table.guard().status().state() == GuardStatus.State.READY) {
+        if (table.writer().status().state() == GuardStatus.State.READY) {
             retention.startIfDue(table, () -> storageOf(table).purge());
         }
         if (table.rules().replicationFactor != UpsertSchema.UNREPLICATED
@@ -250,7 +250,7 @@ public final class PrimaryKeyTables {
     }
 
     private void repairReplicas(PrimaryKeyTable table) {
-        TableName name = table.guard().table();
+        TableName name = table.writer().table();
         synchronized (locks.get(name)) {
             try {
                 // The table may have been altered or dropped meanwhile.

@@ -104,7 +104,7 @@ final class TableFactory {
                 var schema = new UpsertSchema(declaration);
                 var storage = new StorageTable(server, spec.table(), schema);
                 primaryKey = Optional.of(new PrimaryKeyTable(context, schema, storage, rowCache, directoryOf(spec)));
-                writer = primaryKey.get().guard();
+                writer = primaryKey.get().writer();
             }
             Lease lease = lease(
                     TableShard.whole(spec.table()),

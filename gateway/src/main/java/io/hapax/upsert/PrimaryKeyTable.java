@@ -70,7 +70,7 @@ public final class PrimaryKeyTable implements AutoCloseable {
     }
 
     /** For starting and watching the table. Rows go through {@link #sink}. */
-    public UpsertWriter guard() {
+    public UpsertWriter writer() {
         return writer;
     }
 

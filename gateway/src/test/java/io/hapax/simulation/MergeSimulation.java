@@ -124,7 +124,7 @@ final class MergeSimulation {
                 gateway.files);
         tables.put(gateway, table);
         processes.put(table, gateway.process);
-        UpsertWriter guard = table.guard();
+        UpsertWriter guard = table.writer();
         var site = new Site(List.of(server), Optional.empty());
         Lease lease = gateway.lease(TableShard.whole(name), "", guard, List.of(guard), List.of(site));
         return Edition.of(new Edition.Member(guard, lease, () -> gateway.reaches(server) ? storage.parts() : null));

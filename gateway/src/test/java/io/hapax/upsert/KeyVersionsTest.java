@@ -165,7 +165,7 @@ class KeyVersionsTest {
         upsert("ann,secret,1", "bob,open,1", "cy,secret,1");
         upsert("ann,secret,2");
         capture("cy,-,-,1,v1,''");
-        long rebuilds = table().guard().status().activity().rebuilds();
+        long rebuilds = table().writer().status().activity().rebuilds();
         Keys keys = Keys.of("\3ann".getBytes(UTF_8), "\2cy".getBytes(UTF_8), "\3dan".getBytes(UTF_8));
 
         assertThat(table().erase(keys)).isOne();
@@ -175,7 +175,7 @@ class KeyVersionsTest {
                 .isEqualTo("('+I','bob','open'),('-D','ann','')");
         assertThat(table().erase(keys)).isZero();
         assertThat(upsert("ann,secret,3", "dan,secret,3", "bob,open,3")).isOne();
-        assertThat(table().guard().status().activity().rebuilds()).isEqualTo(rebuilds);
+        assertThat(table().writer().status().activity().rebuilds()).isEqualTo(rebuilds);
         restart(false);
         assertThat(capture("ann,secret,4,0,v9,''", "cy,secret,4,0,'',''")).isZero();
         assertThat(select("*", name)).isEqualTo("('bob','open','3')");

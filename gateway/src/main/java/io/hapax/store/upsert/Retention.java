@@ -57,7 +57,7 @@ public final class Retention {
                 } catch (IOException failure) {
                     LOG.warn(
                             "Cannot remove the expired data of {}: {}",
-                            table.guard().table(),
+                            table.writer().table(),
                             failure.getMessage());
                 } finally {
                     long rest = Math.max((scheduler.nanos() - began) * REST_PER_WORK, SHORTEST_INTERVAL_NANOS);
