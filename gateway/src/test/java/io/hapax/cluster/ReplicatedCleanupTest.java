@@ -1,5 +1,6 @@
 package io.hapax.cluster;
 
+import static io.hapax.testing.GatewayCalls.patiently;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.hapax.cleanup.Cleanups;
@@ -115,5 +116,28 @@ class ReplicatedCleanupTest {
         assertThat(CLUSTER.deliver(running.get(0), table, "{\"id\":\"a\"}{\"id\":\"b\"}{\"id\":\"c\"}{\"id\":\"d\"}"))
                 .isZero();
         assertThat(amountsOnEachServer()).containsExactly("[2,3]", "[2,3]", "[]", "[]");
+    }
+
+    @Test
+    void aReplicatedDatabaseIsCleanedOnlyWhileItsMutationsStayOnOneShard() {
+        String create = "CREATE DATABASE %s ENGINE = Replicated('/clickhouse/databases/%1$s', '{shard}', '{replica}')"
+                .formatted(database);
+        CLUSTER.onAll(all, "DROP DATABASE " + database + " SYNC");
+        CLUSTER.onAll(home, create);
+        CLUSTER.at(home.get(0))
+                .query("CREATE TABLE " + local
+                        + " (id String, part UInt8, amount UInt64) ENGINE = ReplicatedMergeTree ORDER BY amount");
+        insert(home.get(0), "('a', 0, 1), ('a', 0, 1)");
+        CLUSTER.guard(running.get(0), table, "stored");
+
+        assertThat(Cleanups.deduplicate(admin(0), table).getInteger("removedRows"))
+                .isEqualTo(1);
+        assertThat(CLUSTER.at(home.get(1)).query("SELECT count() FROM " + local))
+                .isEqualTo("1");
+
+        CLUSTER.onAll(second, create);
+        patiently()
+                .until(() ->
+                        admin(0).apply(table + "/deduplicate").post("").text().contains("its Replicated database"));
     }
 }
