@@ -5,13 +5,12 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /**
- * What became of some rows.
+ * What became of some rows. The sets count rows from 0, and list only the first {@link #MAX_LISTED_ROWS}.
  *
  * @param duplicates rows whose key was known; they are dropped unless the guard only observes
  * @param differing duplicates whose values are not those of the stored row; counted only by an audit
  * @param removed rows that were neither stored nor taken for duplicates: their key's row was removed from the table, and
- *     a view may still count it. The sender must be told, and may send them again with {@link Shape#RELOAD}.
- * @param removedRows which rows those are, counted from 0; only the first {@link #MAX_LISTED_ROWS}
+ *     a view may still count it. The sender must be told, and may send them again with {@code hapax_reload}.
  */
 public record InsertResult(
         long received,
@@ -19,36 +18,58 @@ public record InsertResult(
         long duplicates,
         long differing,
         long removed,
+        BitSet duplicateRows,
         BitSet removedRows,
         List<String> warnings) {
-    public static final InsertResult NONE = new InsertResult(0, 0, 0, List.of());
+    public static final InsertResult NONE = of(0, 0, new BitSet(), new BitSet(), List.of());
 
     /** More rows than any one batch has. */
     public static final int MAX_LISTED_ROWS = 1 << 24;
 
-    public InsertResult(long received, long written, long duplicates, List<String> warnings) {
-        this(received, written, duplicates, 0, 0, new BitSet(), warnings);
+    /** The result of one batch. */
+    public static InsertResult of(
+            long received, long written, BitSet duplicates, BitSet removed, List<String> warnings) {
+        return new InsertResult(
+                received, written, duplicates.cardinality(), 0, removed.cardinality(), duplicates, removed, warnings);
     }
 
     public InsertResult withDiffering(long count) {
-        return new InsertResult(received, written, duplicates, count, removed, removedRows, warnings);
+        return new InsertResult(received, written, duplicates, count, removed, duplicateRows, removedRows, warnings);
+    }
+
+    public InsertResult withWarning(String warning) {
+        return plus(of(0, 0, new BitSet(), new BitSet(), List.of(warning)));
     }
 
     /** The result for these rows followed by the other's. */
     public InsertResult plus(InsertResult other) {
-        BitSet rows = other.removed == 0 || received >= MAX_LISTED_ROWS ? removedRows : (BitSet) removedRows.clone();
-        other.removedRows.stream()
-                .takeWhile(row -> received + row < MAX_LISTED_ROWS)
-                .forEach(row -> rows.set((int) received + row));
+        if (equals(NONE)) {
+            return other;
+        }
         return new InsertResult(
                 received + other.received,
                 written + other.written,
                 duplicates + other.duplicates,
                 differing + other.differing,
                 removed + other.removed,
-                rows,
+                append(duplicateRows, other.duplicateRows),
+                append(removedRows, other.removedRows),
                 Stream.concat(warnings.stream(), other.warnings.stream())
                         .distinct()
                         .toList());
+    }
+
+    private BitSet append(BitSet own, BitSet later) {
+        if (later.isEmpty() || received >= MAX_LISTED_ROWS) {
+            return own;
+        }
+        var all = (BitSet) own.clone();
+        int offset = (int) received;
+        for (int from = later.nextSetBit(0); from >= 0; ) {
+            int to = later.nextClearBit(from);
+            all.set(Math.min(offset + from, MAX_LISTED_ROWS), Math.min(offset + to, MAX_LISTED_ROWS));
+            from = later.nextSetBit(to);
+        }
+        return all;
     }
 }

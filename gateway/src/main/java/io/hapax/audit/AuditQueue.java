@@ -172,7 +172,7 @@ final class AuditQueue implements AuditTrail {
             message = reason;
         }
         if (observing) {
-            pending.answer.complete(pending.result.plus(new InsertResult(0, 0, 0, List.of(reason))));
+            pending.answer.complete(pending.result.withWarning(reason));
         } else {
             pending.answer.completeExceptionally(
                     failure instanceof MalformedRowException malformed

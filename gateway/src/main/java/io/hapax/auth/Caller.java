@@ -31,9 +31,12 @@ public record Caller(
         Map<String, String> settings,
         Map<String, String> pins) {
 
+    /** The gateway's own setting: 1 lists an insert's duplicates in the response. */
+    public static final String REPORT = "hapax_report";
+
     /** These vary between requests or would hide a query's result, and have no effect on inserted rows. */
     private static final Set<String> VOLATILE_SETTINGS =
-            Set.of("log_comment", "insert_deduplication_token", "limit", "offset", "additional_result_filter");
+            Set.of(REPORT, "log_comment", "insert_deduplication_token", "limit", "offset", "additional_result_filter");
 
     /** An account outside any session, under its profile's settings. */
     public static Caller of(ClickHouse clickHouse, Credentials account) {
@@ -73,6 +76,7 @@ public record Caller(
         // filter has no effect on an insert, and cannot be pinned, because its values add up.
         sent.remove("filter");
         sent.remove(InsertFormat.RELOAD);
+        sent.remove(REPORT);
         return Request.of(sql)
                 .as(account)
                 .with("role", roles)

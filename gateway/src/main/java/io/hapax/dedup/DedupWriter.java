@@ -152,14 +152,8 @@ public final class DedupWriter extends TableWriter<DedupState> {
         servingAfter(seenAfter);
         var pending = new PendingBatch(this, context, batch, encodedUnder, arrive(), new PendingBatch.Purpose.Ask());
         InsertResult asked = pending.run();
-        context.counters.add(new InsertResult(
-                asked.duplicates() + asked.removed(),
-                0,
-                asked.duplicates(),
-                0,
-                asked.removed(),
-                asked.removedRows(),
-                List.of()));
+        context.counters.add(InsertResult.of(
+                asked.duplicates() + asked.removed(), 0, pending.duplicates, pending.removed, List.of()));
         return new Verdicts(pending.duplicates, pending.removed);
     }
 

@@ -41,6 +41,6 @@ record Observation(DedupWriter writer, Batch batch, TableSchema scannedUnder) {
                 throw unsent.get();
             }
         }
-        return new InsertResult(keys.count(), keys.count(), duplicates.cardinality(), List.of());
+        return InsertResult.of(keys.count(), keys.count(), duplicates, new BitSet(), List.of());
     }
 }

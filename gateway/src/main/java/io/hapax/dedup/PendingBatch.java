@@ -103,8 +103,7 @@ final class PendingBatch {
         }
         List<String> warnings =
                 serving.state().doubts.all().stream().map(Doubt::describe).toList();
-        return new InsertResult(
-                keys.count(), written, duplicates.cardinality(), 0, removed.cardinality(), removed, warnings);
+        return InsertResult.of(keys.count(), written, duplicates, removed, warnings);
     }
 
     private void admit(Serving<DedupState> serving) throws GuardException {

@@ -151,7 +151,7 @@ final class Dispatcher {
                 ? request.caller().with(insert.allSettings())
                 : request.caller();
         for (String name : caller.settings().keySet()) {
-            if (!InsertSettings.isAccountedFor(name)) {
+            if (!InsertSettings.isAccountedFor(name) && !name.equals(Caller.REPORT)) {
                 // Looking up a name costs a query, so the client is authenticated first.
                 accounts.logIn(caller);
                 if (!ingest.isCustomSetting(name)) {

@@ -9,12 +9,14 @@ import io.hapax.api.StoppedException;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Reply;
+import io.hapax.clickhouse.Request;
 import io.hapax.clickhouse.UrlParameters;
 import io.hapax.cluster.Peer;
 import io.hapax.cluster.PeerCodec;
 import io.hapax.compress.Compression;
 import io.hapax.compress.CompressionException;
 import io.hapax.streams.BlockingInput;
+import io.hapax.streams.Futures;
 import io.vertx.core.Context;
 import io.vertx.core.MultiMap;
 import io.vertx.core.Vertx;
@@ -22,9 +24,11 @@ import io.vertx.core.buffer.Buffer;
 import io.vertx.core.http.HttpServerRequest;
 import io.vertx.core.http.HttpServerResponse;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Objects;
 import java.util.Set;
 import java.util.UUID;
@@ -108,6 +112,34 @@ public final class Exchange {
 
     void succeed(MultiMap headers, byte[] content) {
         answer(200, headers, content);
+    }
+
+    /** Succeeds with a body of any size, which is written at the client's pace. For the worker thread. */
+    void stream(MultiMap headers, Request.Body content) {
+        release();
+        body.close();
+        HttpServerResponse response = request.response().setChunked(true);
+        response.headers().addAll(headers).set("X-ClickHouse-Query-Id", headerText(queryId()));
+        var out = new OutputStream() {
+            @Override
+            public void write(int value) throws IOException {
+                write(new byte[] {(byte) value});
+            }
+
+            @Override
+            public void write(byte[] bytes, int offset, int length) throws IOException {
+                byte[] chunk = Arrays.copyOfRange(bytes, offset, offset + length);
+                Futures.await(
+                        response.write(Buffer.buffer(Compression.encode(chunk, null, parameters.isOn("compress")))),
+                        clientTimeout);
+            }
+        };
+        try {
+            content.writeTo(out);
+            response.end();
+        } catch (IOException clientGone) {
+            response.reset();
+        }
     }
 
     void fail(Throwable failure) {

@@ -6,6 +6,7 @@ import io.hapax.audit.AuditTable;
 import io.hapax.auth.Accounts;
 import io.hapax.auth.Caller;
 import io.hapax.auth.ClientContext;
+import io.hapax.clickhouse.ErrorCode;
 import io.hapax.ingest.Ingest;
 import io.hapax.ingest.Insert;
 import io.hapax.ingest.InsertSettings;
@@ -54,18 +55,26 @@ record GuardedInsert(
         }
         var sender = ClientQueries.of(
                 request, primaryKey.isPresent() ? caller.with(InsertSettings.REFUSING_NULLS) : caller, context);
-        var removed = new RemovedRows(guard);
         InsertSettings settings = ingest.settings(context.settings());
         var insert = new Insert(
-                removed,
+                guard,
                 arrival,
                 columns(caller, arrival),
                 guard.options().observes() ? settings.observing() : settings,
                 sender);
 
+        insert = primaryKey.isPresent() ? upsert(insert, primaryKey.get(), caller) : insert;
+        boolean reports = RowReport.isAskedFor(request.caller().with(statement.allSettings()));
+        if (reports && !settings.tolerance().isEmpty()) {
+            throw ErrorCode.BAD_ARGUMENTS.because(
+                    Caller.REPORT
+                            + " cannot number the rows if malformed ones are skipped; set input_format_allow_errors_num and _ratio to 0");
+        }
+        var report = new RowReport(insert.sink(), reports);
+
         InsertResult result;
         try {
-            result = store(primaryKey.isPresent() ? upsert(insert, primaryKey.get(), caller) : insert);
+            result = store(new Insert(report, arrival, insert.columns(), insert.settings(), sender));
         } finally {
             if (caller.inSession() && request.exchange().parameters.isOn("close_session")) {
                 caller.clickHouse().text(caller.request("SELECT 1").with("close_session", "1"));
@@ -74,7 +83,9 @@ record GuardedInsert(
         MultiMap headers =
                 summary(visibleTo(caller, result), System.nanoTime() - started).addAll(reusable);
         if (result.removed() > 0) {
-            request.exchange().fail(removed.conflict(caller.clickHouse(), result), headers);
+            request.exchange().fail(report.conflict(caller.clickHouse(), result), headers);
+        } else if (reports) {
+            request.exchange().stream(headers.set("Content-Type", "application/json"), report::writeDuplicates);
         } else {
             request.exchange().succeed(headers);
         }
@@ -138,7 +149,9 @@ record GuardedInsert(
         RequestBody body = request.body();
         if (statement.source() instanceof Statement.Select select) {
             Statement.Data input = select.input();
-            String query = select.withoutSetting(InsertFormat.RELOAD).text();
+            String query = select.withoutSetting(InsertFormat.RELOAD)
+                    .withoutSetting(Caller.REPORT)
+                    .text();
             return input == null
                     ? ingest.storeResult(insert, query, null, body.rowsFrom(0))
                     : ingest.storeResult(

@@ -35,7 +35,7 @@ record InsertRouter(
             return;
         }
         if (scope.isTemporary(insert.table())) {
-            relays.unchanged(request);
+            relayUnguarded(request, caller);
             return;
         }
         TableName table = insert.table().resolve(scope.database());
@@ -49,11 +49,14 @@ record InsertRouter(
                 return;
             }
         } catch (GuardException unavailable) {
-            if (tables.find(table).filter(guard -> guard.options().observes()).isEmpty()) {
+            if (RowReport.isAskedFor(caller)
+                    || tables.find(table)
+                            .filter(guard -> guard.options().observes())
+                            .isEmpty()) {
                 throw unavailable;
             }
             bypasses.refuseIfDownstream(caller, insert.table(), scope.database(), true);
-            relays.unchanged(request);
+            relayUnguarded(request, caller);
             return;
         }
 
@@ -70,7 +73,7 @@ record InsertRouter(
         DedupTable guard = route.guard().orElse(null);
         ClientContext context = guard == null || mayBeGuarded ? scope : accounts.context(caller);
         if (guard == null || (guard.options().observes() && !canObserve(guard, caller, context))) {
-            relays.unchanged(request);
+            relayUnguarded(request, caller);
             return;
         }
         if (!request.isPost()) {
@@ -100,11 +103,9 @@ record InsertRouter(
      * relayed, and the guard learns its keys from the table.
      */
     private boolean canObserve(DedupTable guard, Caller caller, ClientContext context) throws IOException {
-        if (!SERVING.contains(guard.status().state())) {
-            tables.peers().refreshStates();
-        }
-        if (!SERVING.contains(guard.status().state())
-                || !GuardedInsert.deduplicationToken(caller, context).isEmpty()) {
+        // A client that asks for a report would rather wait for the guard.
+        if (!GuardedInsert.deduplicationToken(caller, context).isEmpty()
+                || !(RowReport.isAskedFor(caller) || isServing(guard))) {
             return false;
         }
         try {
@@ -113,6 +114,24 @@ record InsertRouter(
         } catch (ClickHouseException refused) {
             return false;
         }
+    }
+
+    /** The status of another gateway's shard comes from a heartbeat, so a negative answer is checked with that gateway. */
+    private boolean isServing(DedupTable guard) {
+        if (SERVING.contains(guard.status().state())) {
+            return true;
+        }
+        tables.peers().refreshStates();
+        return SERVING.contains(guard.status().state());
+    }
+
+    private void relayUnguarded(ClientRequest request, Caller caller) throws IOException {
+        if (RowReport.isAskedFor(caller)) {
+            throw ErrorCode.BAD_ARGUMENTS.because(
+                    Caller.REPORT
+                            + " needs a guarded table; one that is only observed also cannot report on an insert with insert_deduplication_token");
+        }
+        relays.unchanged(request);
     }
 
     /** A PUT whose path names no table belongs to some other handler. */

@@ -1,5 +1,6 @@
 package io.hapax.http;
 
+import io.hapax.auth.Caller;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
@@ -104,7 +105,7 @@ final class Relay {
 
     Relay(ClickHouse clickHouse, Exchange exchange) {
         this((uri, headers) -> clickHouse.open(exchange.request.method(), uri, headers), "ClickHouse", exchange);
-        parameters = parameters.without(InsertFormat.RELOAD);
+        parameters = parameters.without(InsertFormat.RELOAD).without(Caller.REPORT);
     }
 
     private Relay(Upstream upstream, String upstreamName, Exchange exchange) {

@@ -111,7 +111,8 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
                 || FORMAT_SETTING.matcher(name).matches();
     }
 
-    private static boolean isTrue(String name, String value) throws ClickHouseException {
+    /** Reads one of the gateway's own switches. */
+    public static boolean isTrue(String name, String value) throws ClickHouseException {
         if (!value.matches("(?i)[01]|true|false")) {
             throw ErrorCode.BAD_ARGUMENTS.because("the setting " + name + " takes 0 or 1");
         }
@@ -124,7 +125,7 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
     }
 
     /** The settings with which the sender lets ClickHouse skip malformed rows, if any. */
-    Map<String, String> tolerance() {
+    public Map<String, String> tolerance() {
         var tolerance = new HashMap<>(changed);
         tolerance
                 .entrySet()

@@ -121,6 +121,7 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
             RoutedBatch rows, Verdicts elsewhere, BiFunction<G, Batch, CompletableFuture<InsertResult>> submit)
             throws GuardException {
         BitSet dropped = options().observes() ? new BitSet() : union(List.of(elsewhere.held(), elsewhere.removed()));
+        var duplicates = (BitSet) elsewhere.held().clone();
         var removed = (BitSet) elsewhere.removed().clone();
         List<InsertResult> results = shards.ask(rows.shardsOf(rows.allRowsExcept(dropped)), (shard, index) -> {
             BitSet own = rows.rowsFor(index);
@@ -128,15 +129,14 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
             RowSubset subset = rows.subset(own);
             InsertResult result = submitChecked(shard, rows.schema(), () -> submit.apply(shard, subset));
             synchronized (removed) {
+                duplicates.or(subset.inWhole(result.duplicateRows()));
                 removed.or(subset.inWhole(result.removedRows()));
             }
             return result;
         });
         InsertResult sum = results.stream().reduce(InsertResult.NONE, InsertResult::plus);
-        int received = rows.keys().count();
-        long duplicates = Math.min(received, sum.duplicates() + elsewhere.held().cardinality());
-        var total = new InsertResult(
-                received, sum.written(), duplicates, sum.differing(), removed.cardinality(), removed, sum.warnings());
+        InsertResult total = InsertResult.of(rows.keys().count(), sum.written(), duplicates, removed, sum.warnings())
+                .withDiffering(sum.differing());
         return audit.isEmpty()
                 ? total
                 : GuardFutures.get(

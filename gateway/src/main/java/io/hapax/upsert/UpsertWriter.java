@@ -16,6 +16,7 @@ import io.hapax.protocol.TableState;
 import io.hapax.protocol.TableWriter;
 import io.hapax.rows.Batch;
 import io.hapax.rows.Keys;
+import io.hapax.rows.RowSets;
 import io.hapax.types.TableSchema;
 import io.hapax.upsert.merge.Changes;
 import io.hapax.upsert.merge.UpsertSchema;
@@ -74,25 +75,26 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
         int rows = changes.rows.count();
         int most = changes.mayBeSplit() ? Math.min(Math.min(schema.buckets, LANES), rows / MIN_SPLIT_ROWS) : 1;
         int pieces = Math.max(1, Integer.highestOneBit(most));
-        var others = new ArrayList<CompletableFuture<Integer>>();
+        var others = new ArrayList<CompletableFuture<BitSet>>();
         for (int piece = 1; piece < pieces; piece++) {
             int number = piece;
             others.add(GuardFutures.spawn(context.scheduler, () -> write(changes, number, pieces, stamp)));
         }
-        long written;
+        BitSet written;
         try {
             written = write(changes, 0, pieces, stamp);
         } finally {
             others.forEach(context.scheduler::await);
         }
-        for (CompletableFuture<Integer> other : others) {
-            written += GuardFutures.get(context.scheduler, other);
+        for (CompletableFuture<BitSet> other : others) {
+            written.or(GuardFutures.get(context.scheduler, other));
         }
-        return new InsertResult(rows, written, rows - written, List.of());
+        BitSet unchanged = RowSets.minus(RowSets.all(changes.rows), written);
+        return InsertResult.of(rows, written.cardinality(), unchanged, new BitSet(), List.of());
     }
 
-    /** Writes the rows of one of so many sets of buckets, and returns how many of them changed the table. */
-    private int write(Changes changes, int piece, int pieces, long stamp) throws GuardException {
+    /** Writes the rows of one of so many sets of buckets, and returns those that changed the table. */
+    private BitSet write(Changes changes, int piece, int pieces, long stamp) throws GuardException {
         var upsert = new PendingUpsert(changes, bucket -> bucket % pieces == piece);
         int lanes = IntStream.range(0, LANES)
                 .filter(lane -> lane % pieces == piece)
@@ -118,7 +120,9 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
                 retries.allowAfter(failure.error(), failure.shared());
             }
         }
-        return upsert.written.cardinality();
+        var written = new BitSet();
+        upsert.written.stream().forEach(place -> written.set(upsert.rows[place]));
+        return written;
     }
 
     /** Waits for the recovery, settles the rows that it found in the table, and returns whether those are all. */

@@ -25,7 +25,8 @@ class AuditQueueTest {
     private static final TableSchema SCHEMA = new TableSchema(
             List.of(Column.ordinary("id", "UInt8"), Column.ordinary("text", "String")), List.of("id"), ZoneOffset.UTC);
     private static final BitSet FIRST_ROW = BitSet.valueOf(new long[] {1});
-    private static final InsertResult RESULT = new InsertResult(1, 0, 1, List.of());
+    private static final InsertResult RESULT =
+            InsertResult.of(1, 0, BitSet.valueOf(new long[] {1}), new BitSet(), List.of());
 
     private final CompletableFuture<Void> gate = new CompletableFuture<>();
 

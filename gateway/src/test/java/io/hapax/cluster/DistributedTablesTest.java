@@ -301,6 +301,24 @@ class DistributedTablesTest {
         assertThat(usage.stored()).containsExactly(0, 1, 8, 9);
     }
 
+    @ParameterizedTest
+    @CsvSource({"cityHash64(id), enforce", "amount, enforce", "cityHash64(id), observe", "amount, observe"})
+    void duplicatesAreReportedThroughEitherGateway(String shardingKey, String mode) {
+        create(COLUMNS, "both", shardingKey);
+        one.guardWith(usage.table(), JsonObject.of("key", JsonArray.of("id"), "mode", mode));
+        usage.send(one, range(0, 4)).orFail();
+        for (TestGateway gateway : List.of(one, other)) {
+            // With the sharding key amount, the known and the repeated keys come for the other shard.
+            String rows =
+                    "%1$s,0,0\nm-0,0,1\nm-1,0,2\n%1$s-2,0,1\nm-2,0,2\n%1$s,0,1\nm-3,0,3\n".formatted(gateway.url());
+            assertThat(gateway.http()
+                            .parameter("hapax_report", 1)
+                            .post("INSERT INTO " + usage.table() + " FORMAT CSV\n" + rows)
+                            .text())
+                    .isEqualToIgnoringWhitespace("{\"duplicates\": [1, 2, 4, 5, 6]}");
+        }
+    }
+
     @RepeatedTest(5)
     void theOtherGatewayObservesAsSoonAsOneReportsTheGuardReady() {
         create(COLUMNS, "both", "cityHash64(id)");

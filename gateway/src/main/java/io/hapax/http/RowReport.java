@@ -1,45 +1,92 @@
 package io.hapax.http;
 
+import com.fasterxml.jackson.core.JsonGenerator;
 import io.hapax.api.BatchSink;
 import io.hapax.api.GuardException;
 import io.hapax.api.InsertResult;
+import io.hapax.auth.Caller;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Request;
 import io.hapax.ingest.Ingest;
+import io.hapax.ingest.InsertSettings;
 import io.hapax.rows.Batch;
 import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
 import io.hapax.sql.TableName;
 import io.hapax.types.TableSchema;
+import io.vertx.core.json.jackson.DatabindCodec;
 import java.io.IOException;
+import java.io.OutputStream;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** Passes one request's batches to its guard, and keeps the first removed key as an example for the error. */
-final class RemovedRows implements BatchSink {
+/**
+ * Passes one request's batches to their table, and collects what the response says about single rows: which were
+ * duplicates, if the client asked, and an example of a removed key.
+ */
+final class RowReport implements BatchSink {
+
     private static final int MAX_EXAMPLE_CHARS = 200;
 
-    private final BatchSink guard;
-    private volatile @Nullable Example example;
+    private final BatchSink sink;
+    private final boolean listsDuplicates;
+
+    /** In the order of their rows. One bit a row, so there is no limit on a request's size. */
+    private final List<CompletableFuture<InsertResult>> batches = new ArrayList<>();
+
+    private volatile @Nullable Example removed;
 
     private record Example(String structure, Keys key) {}
 
-    RemovedRows(BatchSink guard) {
-        this.guard = guard;
+    RowReport(BatchSink sink, boolean listsDuplicates) {
+        this.sink = sink;
+        this.listsDuplicates = listsDuplicates;
+    }
+
+    static boolean isAskedFor(Caller caller) throws ClickHouseException {
+        return InsertSettings.isTrue(Caller.REPORT, caller.settings().getOrDefault(Caller.REPORT, "0"));
     }
 
     @Override
     public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
-        return guard.submit(batch, scannedUnder, arrival).whenComplete((result, failure) -> {
-            if (failure == null && example == null && !result.removedRows().isEmpty()) {
+        var submitted = sink.submit(batch, scannedUnder, arrival).whenComplete((result, failure) -> {
+            if (failure == null && removed == null && !result.removedRows().isEmpty()) {
                 byte[] key = batch.keys().get(result.removedRows().nextSetBit(0));
-                example = new Example(scannedUnder.keyStructure(), Keys.of(key));
+                removed = new Example(scannedUnder.keyStructure(), Keys.of(key));
             }
         });
+        if (listsDuplicates) {
+            batches.add(submitted);
+        }
+        return submitted;
     }
 
+    /** Writes {@code {"duplicates":[2,5]}}, once the insert has succeeded. */
+    void writeDuplicates(OutputStream out) throws IOException {
+        try (JsonGenerator json = DatabindCodec.mapper().createGenerator(out)) {
+            json.writeStartObject();
+            json.writeArrayFieldStart("duplicates");
+            long before = 0;
+            for (var batch : batches) {
+                // A batch that failed was scanned again under a new schema, and submitted as a later one.
+                InsertResult result =
+                        batch.exceptionally(staleSchema -> InsertResult.NONE).join();
+                BitSet rows = result.duplicateRows();
+                for (int row = rows.nextSetBit(0); row >= 0; row = rows.nextSetBit(row + 1)) {
+                    json.writeNumber(before + row);
+                }
+                before += result.received();
+            }
+            json.writeEndArray();
+            json.writeEndObject();
+            json.writeRaw('\n');
+        }
+    }
     /** The 409 for a request with removed keys. Its code is one that clients do not retry. */
     ClickHouseException conflict(ClickHouse clickHouse, InsertResult result) {
         int first = result.removedRows().nextSetBit(0);
@@ -57,7 +104,7 @@ final class RemovedRows implements BatchSink {
 
     /** The key is the client's own, so it may see it. */
     private String exampleKey(ClickHouse clickHouse) {
-        Example known = example;
+        Example known = removed;
         if (known == null) {
             return "";
         }
@@ -73,26 +120,26 @@ final class RemovedRows implements BatchSink {
 
     @Override
     public TableName table() {
-        return guard.table();
+        return sink.table();
     }
 
     @Override
     public long arrive() {
-        return guard.arrive();
+        return sink.arrive();
     }
 
     @Override
     public TableSchema schema() throws GuardException {
-        return guard.schema();
+        return sink.schema();
     }
 
     @Override
     public TableSchema schemaAfter(long arrival) throws GuardException {
-        return guard.schemaAfter(arrival);
+        return sink.schemaAfter(arrival);
     }
 
     @Override
     public boolean takesRowsAsKeys() {
-        return guard.takesRowsAsKeys();
+        return sink.takesRowsAsKeys();
     }
 }
