@@ -41,6 +41,8 @@ final class StagingTable implements Closeable {
             "0",
             "max_insert_threads",
             "1",
+            "input_format_parquet_preserve_order",
+            "1",
             // The blocks come back as they were stored, and each should fit a buffer.
             "max_insert_block_size",
             "65536",
