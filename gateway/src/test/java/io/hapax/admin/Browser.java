@@ -16,6 +16,7 @@ import java.util.logging.Level;
 import java.util.logging.Logger;
 import java.util.stream.Stream;
 import org.assertj.core.api.Assertions;
+import org.awaitility.core.ConditionTimeoutException;
 import org.awaitility.core.ThrowingRunnable;
 import org.openqa.selenium.By;
 import org.openqa.selenium.Keys;
@@ -81,7 +82,7 @@ public final class Browser implements AutoCloseable {
         return candidates.filter(Files::isExecutable).map(Path::toFile).findFirst();
     }
 
-    WebElement find(String selector) {
+    public WebElement find(String selector) {
         return driver.findElement(By.cssSelector(selector));
     }
 
@@ -113,7 +114,7 @@ public final class Browser implements AutoCloseable {
                     target?.scrollIntoView({ block: 'center' });
                     return target;""", text);
             Assertions.assertThat(target)
-                    .as("'%s' in:%n%s", text, find("body").getText())
+                    .as(text)
                     .isNotNull();
             ((WebElement) target).click();
         });
@@ -142,13 +143,17 @@ public final class Browser implements AutoCloseable {
                 Map.of("width", width, "height", 800, "deviceScaleFactor", 1, "mobile", false));
     }
 
-    private static void eventually(ThrowingRunnable step) {
-        await().atMost(GatewayCalls.PATIENCE)
-                .pollInSameThread()
-                .pollDelay(Duration.ZERO)
-                .pollInterval(Duration.ofMillis(100))
-                .ignoreExceptionsInstanceOf(WebDriverException.class)
-                .untilAsserted(step);
+    private void eventually(ThrowingRunnable step) {
+        try {
+            await().atMost(GatewayCalls.PATIENCE)
+                    .pollInSameThread()
+                    .pollDelay(Duration.ZERO)
+                    .pollInterval(Duration.ofMillis(100))
+                    .ignoreExceptionsInstanceOf(WebDriverException.class)
+                    .untilAsserted(step);
+        } catch (ConditionTimeoutException timeout) {
+            throw new AssertionError("The page shows: " + find("body").getText().replace('\n', '|') + " " + errors(), timeout);
+        }
     }
 
     /** What the browser has logged since the last call, other than calls that the gateway refused. */

@@ -81,6 +81,7 @@ function* problemsOfTable(table) {
 
 function* problemsOfSource(source) {
   const edit = link(sourceLink(source, 'settings'), 'Edit source');
+  const waiting = source.lag > 0 ? `Waiting in Kafka: ${plural(source.lag, 'record')}.` : '';
   if (source.state === 'stopped') {
     yield {
       tone: 'bad', status: 'Stopped', title: 'The source has stopped', cause: source.message,
@@ -91,19 +92,19 @@ function* problemsOfSource(source) {
   } else if (source.state === 'paused') {
     yield {
       tone: 'warn', status: 'Paused', title: 'The source is paused',
-      cause: `Nothing reaches ${source.table} from it${source.lag > 0 ? `, and ${plural(source.lag, 'record')} wait in Kafka` : ''}.`,
+      cause: `Nothing reaches ${source.table} from it. ${waiting}`,
       actions: html`<${PauseButton} source=${source} />`,
     };
   } else if (source.lagSeconds > MAX_LAG_SECONDS) {
     yield {
       tone: 'warn', status: 'Behind', title: `The source is ${duration(source.lagSeconds)} behind`,
-      cause: `${plural(source.lag, 'record')} wait in Kafka.`, actions: link(sourceLink(source), 'See partitions'),
+      cause: waiting, actions: link(sourceLink(source), 'See partitions'),
     };
   }
   if (source.deadLetters > 0) {
     yield {
       tone: 'warn', status: 'Dead letters', title: `${plural(source.deadLetters, 'record')} could not be stored`,
-      cause: `They wait in ${source.deadLetterTable}.`, actions: link(sourceLink(source, 'dead-letters'), 'Review and retry'),
+      cause: `Such records are kept in ${source.deadLetterTable}.`, actions: link(sourceLink(source, 'dead-letters'), 'Review and retry'),
     };
   }
 }

@@ -27,6 +27,8 @@ export function findTable(tables, segment) {
 
 const identifier = (name) => `\`${name.replace(/[\\`]/g, '\\$&')}\``;
 
+export const sqlString = (text) => `'${text.replace(/[\\']/g, '\\$&')}'`;
+
 /** Quotes a `database.table` that the gateway named, and that is normally in the same database as `table`. */
 export function sqlNameNear(table, name) {
   const [database] = split(segmentOf(table));

@@ -22,7 +22,9 @@ const TARGETS = {
 const recordsBetween = (partitions, sign) => partitions.reduce((sum, { from, to }) => sum + Math.max(0, sign * (from - to)), 0);
 
 export function RewindDialog({ source }) {
-  const upserts = useApp().tables.some((table) => table.table === source.table && table.primaryKey);
+  const table = useApp().tables.find((any) => any.table === source.table);
+  const upserts = Boolean(table?.primaryKey);
+  const forgets = /^\d/.test(table?.remember);
   const [target, setTarget] = useState('time');
   const [time, setTime] = useState('');
   const [reload, setReload] = useState(false);
@@ -35,10 +37,11 @@ export function RewindDialog({ source }) {
     <${Notice} tone="info" title="About ${plural(recordsBetween(partitions, 1), 'record')} will be read again">
       ${upserts ? 'They are upserts into a primary-key table.' : 'Rows whose key is already stored are dropped.'}
     <//>
+    ${forgets && html`<${Notice} tone="warn">The guard remembers keys for ${table.remember}. Rows stored before that may be stored twice.<//>`}
     ${recordsBetween(partitions, -1) > 0 && html`
       <${Notice} tone="warn" title="Unread records that will be skipped: ${count(recordsBetween(partitions, -1))}" />`}`;
   return html`
-    <${Confirm} title="Rewind ${source.name}" label="Rewind" danger=${reload} disabled=${!preview.data} action=${rewind}>
+    <${Confirm} title="Rewind ${source.name}" label="Rewind" danger=${reload || forgets} disabled=${!preview.data} action=${rewind}>
       <${Choice} label="Read again from" options=${TARGETS} value=${target} onChange=${setTarget} />
       ${target === 'time' && html`
         <${Field} label="Time in ${Intl.DateTimeFormat().resolvedOptions().timeZone}" name="time" type="datetime-local" value=${time} onInput=${setTime} />`}

@@ -4,12 +4,12 @@ import { call, sourcePath } from './api.js';
 import { Problems, problemsOf, Status } from './attention.js';
 import { count, dateTime, duration, plainError, plural } from './format.js';
 import { useApp, useQuery } from './hooks.js';
-import { List, Value } from './lists.js';
-import { sourceLink, tableLink } from './names.js';
+import { Key, List, Value } from './lists.js';
+import { sourceLink, sqlName, sqlString, tableLink } from './names.js';
 import { DeleteSourceDialog, PauseButton, RewindDialog } from './source-actions.js';
 import { SourceForm } from './source-form.js';
 import { ifKnown, topicsOf } from './sources.js';
-import { Button, Card, Confirm, DialogButton, Empty, Facts, Figures, Loaded, Names, PageHeader, Tabs } from './ui.js';
+import { Button, Card, Confirm, DialogButton, Empty, Figures, Loaded, Names, Notice, PageHeader, Sql, Tabs } from './ui.js';
 
 function OverviewTab({ source }) {
   const { activity } = source;
@@ -42,8 +42,9 @@ function OverviewTab({ source }) {
 
 function RetryDialog({ source, total, onDone }) {
   async function retry() {
-    const { stored, rejected } = await call('POST', `${sourcePath(source.name)}/dead-letters/retry`).finally(onDone);
-    return `${plural(stored, 'record')} stored${rejected > 0 ? `, and ${count(rejected)} rejected again` : ''}.`;
+    const { stored, rejected, reason } = await call('POST', `${sourcePath(source.name)}/dead-letters/retry`).finally(onDone);
+    return rejected === 0 ? `${plural(stored, 'record')} stored.` : html`
+      <${Notice} tone="warn" title="${plural(stored, 'record')} stored, and ${count(rejected)} rejected again">${reason && plainError(reason)}<//>`;
   }
   return html`
     <${Confirm} title="Retry ${plural(total, 'dead letter')}?" label="Retry" action=${retry}>
@@ -53,14 +54,17 @@ function RetryDialog({ source, total, onDone }) {
 }
 
 const DeadLetter = ({ topic, partition, offset, rejectedAt, reason, recordKey, value, headers }) => html`
-  <article class="entry">
+  <article class="entry divided">
     <header><strong>${topic} / ${partition}, offset ${offset}</strong><span class="hint">${dateTime(rejectedAt)}</span></header>
     <p class="alarming">${plainError(reason)}</p>
     <pre tabindex="0"><${Value} value=${value} /></pre>
-    <${Facts} items=${[recordKey && ['Key', recordKey], ...headers.map((header) => [header.name, header.value])]} />
+    <span class="key">
+      ${recordKey && html`<${Key} value=${{ key: recordKey }} />`}
+      ${headers.map((header) => html`<${Key} value=${{ [`header ${header.name}`]: header.value }} />`)}
+    </span>
   </article>`;
 
-function DeadLettersTab({ source }) {
+function DeadLettersTab({ source, table }) {
   const query = useQuery(`${sourcePath(source.name)}/dead-letters?limit=50`);
   const { total = 0, deadLetters = [] } = query.data ?? {};
   const actions = html`
@@ -73,6 +77,11 @@ function DeadLettersTab({ source }) {
     <${Card} id="dead-letters" title="Dead letters" actions=${actions}
       hint="Records that could not be stored.${total > deadLetters.length ? ` The newest ${deadLetters.length} of ${count(total)}.` : ''}">
       <${Loaded} query=${query}>${render}<//>
+      ${total > 0 && table && html`
+        <div>
+          <h3>To discard them all for good</h3>
+          <${Sql}>${`ALTER TABLE ${sqlName(table, '_dead_letters')} DELETE WHERE source = ${sqlString(source.name)}`}<//>
+        </div>`}
     <//>`;
 }
 
@@ -91,5 +100,5 @@ export function SourcePage({ source, tab }) {
       Reads <${Names} names=${topicsOf(source)} /> as ${source.format} into ${table ? html`<a href=${tableLink(table)}>${source.table}</a>` : source.table}
     <//>
     <${Problems} problems=${problemsOf(source)} />
-    <${Tabs} tabs=${TABS} current=${tab} link=${(name) => sourceLink(source, name)} source=${source} />`;
+    <${Tabs} tabs=${TABS} current=${tab} link=${(name) => sourceLink(source, name)} source=${source} table=${table} />`;
 }

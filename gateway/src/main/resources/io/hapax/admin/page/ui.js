@@ -106,7 +106,8 @@ export function Choice({ label, options, value, onChange }) {
 export const Field = ({ label, hint, as = 'input', onInput, ...input }) => html`
   <label class="field">
     <span>${label}</span>
-    <${as} autocapitalize="none" autocomplete="off" spellcheck=${false} onInput=${(event) => onInput(event.target.value)} ...${input} />
+    <${as} autocapitalize="none" autocomplete="off" spellcheck=${false}
+      ...${{ [as === 'select' ? 'onChange' : 'onInput']: (event) => onInput(event.target.value), ...input }} />
     ${hint && html`<span class="hint">${hint}</span>`}
   </label>`;
 
