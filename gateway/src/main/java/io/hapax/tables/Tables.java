@@ -76,7 +76,7 @@ public final class Tables implements AutoCloseable {
         this.replicas = options.replicas;
         this.home = new ReplicaSet(http, catalog, options.replicas, scheduler);
         this.traffic = new TrafficRecorder(
-                new HistoryTable(home.shared), () -> problem().isEmpty(), this::isRunning);
+                new HistoryTable(home.shared), () -> problem().isEmpty(), this::isRunning, scheduler);
         this.running = new RunningTables(traffic::track);
         this.peers = new Peers(vertx, scheduler, this::isUpToDate);
         var factory = new TableFactory(home, peers, meters, options, scheduler);
@@ -94,7 +94,7 @@ public final class Tables implements AutoCloseable {
      */
     public void start(Peers.Address address) throws StoppedException {
         poller.start(address);
-        traffic.start(scheduler);
+        traffic.start();
     }
 
     private boolean isRunning(GuardedTable table) {

@@ -9,6 +9,7 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
@@ -23,6 +24,8 @@ public final class TrafficRecorder {
     public static final Duration INTERVAL = Duration.ofSeconds(5);
 
     private static final Logger LOG = LoggerFactory.getLogger(TrafficRecorder.class);
+
+    private static final Duration CLOSE_TIMEOUT = Duration.ofSeconds(5);
 
     /** Rows wait in memory while ClickHouse is down, up to this many. */
     private static final int MAX_UNWRITTEN = 100_000;
@@ -40,11 +43,14 @@ public final class TrafficRecorder {
     private final HistoryTable history;
     private final BooleanSupplier reachable;
     private final Predicate<GuardedTable> running;
+    private final Scheduler scheduler;
     private final Set<Tracked> tracked = ConcurrentHashMap.newKeySet();
     private final List<HistoryTable.Row> unwritten = new ArrayList<>();
     private volatile boolean closed;
 
-    TrafficRecorder(HistoryTable history, BooleanSupplier reachable, Predicate<GuardedTable> running) {
+    TrafficRecorder(
+            HistoryTable history, BooleanSupplier reachable, Predicate<GuardedTable> running, Scheduler scheduler) {
+        this.scheduler = scheduler;
         this.history = history;
         this.reachable = reachable;
         this.running = running;
@@ -58,26 +64,27 @@ public final class TrafficRecorder {
         return Instant.ofEpochSecond(time.getEpochSecond() - time.getEpochSecond() % INTERVAL.toSeconds());
     }
 
-    void start(Scheduler scheduler) {
+    void start() {
         scheduler.spawn(() -> {
             while (!closed) {
                 Instant start = startOfInterval(Instant.now());
                 scheduler.sleep(Duration.between(Instant.now(), start.plus(INTERVAL)));
-                record(start);
+                if (!closed) {
+                    record(start);
+                }
             }
         });
     }
 
-    /** Records the interval that has begun, and stops. */
-    synchronized void close() {
-        record(startOfInterval(Instant.now()));
+    /** Records the interval that has begun, and stops. The charts are not worth delaying a shutdown for long. */
+    void close() {
         closed = true;
+        scheduler.await(
+                CompletableFuture.runAsync(() -> record(startOfInterval(Instant.now())), scheduler::spawn),
+                CLOSE_TIMEOUT);
     }
 
     private synchronized void record(Instant start) {
-        if (closed) {
-            return;
-        }
         for (Tracked guard : List.copyOf(tracked)) {
             if (!running.test(guard.table)) {
                 tracked.remove(guard);

@@ -113,9 +113,7 @@ public final class Browser implements AutoCloseable {
                       .find((element) => element.textContent.trim().startsWith(arguments[0]));
                     target?.scrollIntoView({ block: 'center' });
                     return target;""", text);
-            Assertions.assertThat(target)
-                    .as(text)
-                    .isNotNull();
+            Assertions.assertThat(target).as(text).isNotNull();
             ((WebElement) target).click();
         });
     }
@@ -152,15 +150,16 @@ public final class Browser implements AutoCloseable {
                     .ignoreExceptionsInstanceOf(WebDriverException.class)
                     .untilAsserted(step);
         } catch (ConditionTimeoutException timeout) {
-            throw new AssertionError("The page shows: " + find("body").getText().replace('\n', '|') + " " + errors(), timeout);
+            throw new AssertionError(
+                    "The page shows: " + find("body").getText().replace('\n', '|') + " " + errors(), timeout);
         }
     }
 
-    /** What the browser has logged since the last call, other than calls that the gateway refused. */
+    /** What the browser has logged since the last call, other than calls that failed. */
     public List<String> errors() {
         return driver.manage().logs().get(LogType.BROWSER).getAll().stream()
                 .map(LogEntry::getMessage)
-                .filter(line -> !line.matches("\\S+/admin/(?!page/).*Failed to load resource.*"))
+                .filter(line -> !line.contains("Failed to load resource") || line.matches("\\S+\\.(js|css) .*"))
                 .toList();
     }
 

@@ -218,7 +218,10 @@ class ConsoleTest {
             assertThat(GATEWAY.query("SELECT id FROM " + table.name + "_ids")).isEqualTo("poison-1");
 
             browser.driver.get(GATEWAY.url() + "/admin/#/");
-            browser.see("main > :nth-child(2)", table.name, "Every insert since");
+            browser.see("main > :nth-child(2)", "Every insert since");
+            // Other tests may have left more problems than are shown at first.
+            browser.driver.executeScript("document.querySelector('#attention > button')?.click()");
+            browser.see("#attention", table.name);
             assertFitsAPhone();
         } finally {
             browser.resize(1280);
@@ -260,7 +263,7 @@ class ConsoleTest {
 
     @Test
     @Tag("long")
-    void aPrimaryKeyTableIsSearchedByPrefix() {
+    void aPrimaryKeyTableIsSearchedByPrefixAndHasAKeyErased() {
         String table = newTable(
                 "(tenant STRING, id INT, PRIMARY KEY (tenant, id) NOT ENFORCED) WITH ('bucket.key' = 'tenant')");
         GATEWAY.insert(table, "CSV", "a,1\na,2\nb,3\n").orFail();
@@ -271,6 +274,15 @@ class ConsoleTest {
 
         browser.see(".outcome tbody", "a 1", "a 2");
         assertThat(browser.find(".outcome tbody").getText()).doesNotContain("b 3");
+
+        browser.click("Several");
+        browser.type("keys", "{\"tenant\": \"a\", \"id\": 2}");
+        browser.click("Search");
+        browser.click("Erase…");
+        browser.click("I understand");
+        browser.click("Erase for good");
+        browser.see("dialog", "Erased");
+        assertThat(GATEWAY.query("SELECT id FROM " + table + " ORDER BY id")).isEqualTo("1\n3");
         GATEWAY.query("DROP TABLE " + table);
     }
 

@@ -15,13 +15,21 @@ class SourceConsoleTest {
     @Test
     void aSourceIsCreatedPausedRewoundMendedRetriedAndDeleted() {
         String table = GATEWAY.engine().newDatabase() + ".events";
-        GATEWAY.query("CREATE TABLE " + table + " (id String, n UInt8, CONSTRAINT small CHECK n < 10) ENGINE = MergeTree ORDER BY id");
+        GATEWAY.query("CREATE TABLE " + table
+                + " (id String, n UInt8, CONSTRAINT small CHECK n < 10) ENGINE = MergeTree ORDER BY id");
         GATEWAY.guard(table, "id");
         try (var browser = new Browser();
                 TestSource source = TestSource.into(GATEWAY, table, 1)) {
             TestSource.BROKER.send(
-                    source.topic(), "{\"data\": {\"id\": \"a\"}, \"n\": 1}", "{\"data\": {\"id\": \"<b>\"}, \"n\": 50}", "<html>");
-            browser.signIn(GATEWAY.url(), "new-source", GATEWAY.engine().user(), GATEWAY.engine().password());
+                    source.topic(),
+                    "{\"data\": {\"id\": \"a\"}, \"n\": 1}",
+                    "{\"data\": {\"id\": \"<b>\"}, \"n\": 50}",
+                    "<html>");
+            browser.signIn(
+                    GATEWAY.url(),
+                    "new-source",
+                    GATEWAY.engine().user(),
+                    GATEWAY.engine().password());
             browser.type("name", source.topic());
             browser.type("brokers", TestSource.BROKER.address);
             browser.type("topics", source.topic());

@@ -15,9 +15,6 @@ import java.util.stream.Collectors;
 
 /** {@code hapax.history}: what each gateway did for each table in each interval. */
 public record HistoryTable(ServerConnection server) {
-    /** The charts are not worth delaying a gateway's shutdown for. */
-    private static final Duration WRITE_TIMEOUT = Duration.ofSeconds(2);
-
     public record Counts(long received, long duplicates, long failedInserts) {
         public static final Counts NONE = new Counts(0, 0, 0);
 
@@ -51,8 +48,7 @@ public record HistoryTable(ServerConnection server) {
                 .collect(Collectors.joining("\n"));
         server.execute(
                 server.write("INSERT INTO hapax.history (database, table, time, received, duplicates, failed_inserts)"
-                                + " FORMAT JSONCompactEachRow\n" + lines)
-                        .timeout(WRITE_TIMEOUT));
+                        + " FORMAT JSONCompactEachRow\n" + lines));
     }
 
     /** The sums of each step that has any, by the step's start. */
