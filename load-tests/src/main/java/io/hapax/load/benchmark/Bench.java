@@ -1,12 +1,12 @@
 package io.hapax.load.benchmark;
 
-import io.hapax.load.traffic.Outcome;
 import io.hapax.load.report.Markdown;
 import io.hapax.load.report.Page;
 import io.hapax.load.report.Target;
 import io.hapax.load.rig.Endpoint;
 import io.hapax.load.rig.Gateway;
 import io.hapax.load.rig.Rig;
+import io.hapax.load.traffic.Outcome;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.List;

@@ -1,7 +1,7 @@
 package io.hapax.load.benchmark;
 
-import io.hapax.load.traffic.Outcome;
 import io.hapax.load.rig.Cpu;
+import io.hapax.load.traffic.Outcome;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;

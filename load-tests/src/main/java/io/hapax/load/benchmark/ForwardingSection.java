@@ -1,6 +1,5 @@
 package io.hapax.load.benchmark;
 
-import io.hapax.load.rig.Gateway;
 import static io.hapax.load.report.Markdown.whole;
 import static io.hapax.load.traffic.Workload.BATCH_ROWS;
 import static java.util.stream.Collectors.joining;
@@ -9,6 +8,7 @@ import io.hapax.clickhouse.Credentials;
 import io.hapax.load.micro.Sample;
 import io.hapax.load.rig.Cpu;
 import io.hapax.load.rig.Endpoint;
+import io.hapax.load.rig.Gateway;
 import io.hapax.load.traffic.Billing;
 import io.hapax.load.traffic.BillingTable;
 import io.hapax.sql.TableName;

@@ -1,10 +1,10 @@
 package io.hapax.load.benchmark;
 
-import io.hapax.load.rig.Gateway;
 import static io.hapax.load.report.Markdown.decimal;
 import static io.hapax.load.report.Markdown.whole;
 
 import io.hapax.load.micro.Sample;
+import io.hapax.load.rig.Gateway;
 import io.hapax.load.rig.Rig;
 import io.hapax.load.traffic.Billing;
 import io.hapax.load.traffic.BillingTable;

@@ -1,9 +1,9 @@
 package io.hapax.load.benchmark;
 
-import io.hapax.load.peers.Peer;
 import static io.hapax.load.report.Markdown.whole;
 import static java.util.Objects.requireNonNull;
 
+import io.hapax.load.peers.Peer;
 import io.hapax.load.peers.PeerService;
 import io.hapax.load.report.BarChart;
 import io.hapax.load.rig.Cpu;

@@ -1,6 +1,5 @@
 package io.hapax.load.benchmark;
 
-import io.hapax.load.traffic.Outcome;
 import static io.hapax.load.report.Markdown.millis;
 import static io.hapax.load.report.Markdown.whole;
 
@@ -8,6 +7,7 @@ import io.hapax.load.rig.Endpoint;
 import io.hapax.load.traffic.Billing;
 import io.hapax.load.traffic.BillingTable;
 import io.hapax.load.traffic.Load;
+import io.hapax.load.traffic.Outcome;
 import io.hapax.load.traffic.Workload;
 import java.io.IOException;
 import java.time.Duration;

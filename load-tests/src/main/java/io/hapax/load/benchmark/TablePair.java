@@ -1,15 +1,15 @@
 package io.hapax.load.benchmark;
 
-import io.hapax.load.rig.Gateway;
-import io.hapax.load.traffic.Outcome;
 import static io.hapax.load.report.Markdown.times;
 import static io.hapax.load.report.Markdown.whole;
 
 import io.hapax.load.micro.Sample;
 import io.hapax.load.rig.Cpu;
 import io.hapax.load.rig.Endpoint;
+import io.hapax.load.rig.Gateway;
 import io.hapax.load.traffic.Billing;
 import io.hapax.load.traffic.BillingTable;
+import io.hapax.load.traffic.Outcome;
 import io.hapax.sql.TableName;
 import java.io.IOException;
 import java.util.ArrayList;

@@ -1,9 +1,9 @@
 package io.hapax.load.micro;
 
-import io.hapax.load.rig.Tables;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.load.rig.Endpoint;
+import io.hapax.load.rig.Tables;
 import io.hapax.load.traffic.Billing;
 import io.hapax.load.traffic.BillingTable;
 import io.hapax.sql.TableName;
