@@ -27,6 +27,11 @@ public interface BatchSink {
         return Optional.empty();
     }
 
+    /** Whether no row may reach the table past this sink, even if its guard only observes. */
+    default boolean mustSeeEveryRow() {
+        return false;
+    }
+
     /** The batch must stay valid until the future completes. A failure is always a {@link GuardException}. */
     CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival);
 }

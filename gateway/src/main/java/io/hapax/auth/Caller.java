@@ -1,5 +1,6 @@
 package io.hapax.auth;
 
+import java.util.Collections;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.ErrorCode;
@@ -62,7 +63,7 @@ public record Caller(
 
     /** Equal for all requests that ClickHouse would treat alike, so that it can be a cache key. */
     public Caller withoutVolatileSettings() {
-        return editing(copy -> copy.keySet().removeAll(VOLATILE_SETTINGS));
+        return Collections.disjoint(VOLATILE_SETTINGS, settings.keySet()) ? this : editing(copy -> copy.keySet().removeAll(VOLATILE_SETTINGS));
     }
 
     private Caller editing(Consumer<Map<String, String>> edit) {

@@ -1,5 +1,6 @@
 package io.hapax.clickhouse;
 
+import java.util.Set;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -22,12 +23,10 @@ import java.util.stream.Stream;
 public final class UrlParameters {
     public static final String QUERY_PARAMETER = "param_";
 
-    /** All other names are settings. */
-    private static final Pattern RESERVED = Pattern.compile(
-            "|query|database|default_format|query_id|user|password|quota_key|role|session_(id|timeout|check)"
-                    + "|close_session|(de)?compress|stacktrace|buffer_size|wait_end_of_query|client_protocol_version"
-                    + "|param_.*",
-            Pattern.DOTALL);
+    /** All other names are settings, except those of query parameters. */
+    private static final Set<String> RESERVED = Set.of(("query database default_format query_id user password quota_key role"
+            + " session_id session_timeout session_check close_session compress decompress stacktrace buffer_size"
+            + " wait_end_of_query client_protocol_version").split(" "));
 
     public static final UrlParameters NONE = new UrlParameters(List.of());
 
@@ -59,7 +58,8 @@ public final class UrlParameters {
         var seen = new HashSet<String>();
         for (String encoded : located.substring(start + 1).split("&", -1)) {
             String[] halves = encoded.split("=", 2);
-            String name = new String(decode(halves[0]).getBytes(ISO_8859_1), UTF_8).replaceFirst("^\uFEFF+", "");
+            String name = new String(decode(halves[0]).getBytes(ISO_8859_1), UTF_8);
+name = name.startsWith("\uFEFF") ? name.replaceFirst("^\uFEFF+", "") : name;
             if (!name.isEmpty() && (seen.add(name) || name.equals("role") || isSetting(name))) {
                 pairs.add(new Pair(name, decode(halves.length == 2 ? halves[1] : ""), encoded));
             }
@@ -76,7 +76,7 @@ public final class UrlParameters {
     }
 
     private static boolean isSetting(String name) {
-        return !RESERVED.matcher(name).matches();
+        return !RESERVED.contains(name) && !name.startsWith(QUERY_PARAMETER);
     }
 
     private Stream<Pair> named(String name) {
@@ -84,7 +84,12 @@ public final class UrlParameters {
     }
 
     public Optional<String> get(String name) {
-        return named(name).findFirst().map(Pair::text);
+        for (Pair pair : pairs) {
+            if (pair.name().equals(name)) {
+                return Optional.of(pair.text());
+            }
+        }
+        return Optional.empty();
     }
 
     public List<String> all(String name) {

@@ -1,5 +1,6 @@
 package io.hapax.http;
 
+import java.util.concurrent.ThreadLocalRandom;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -101,9 +102,15 @@ public final class Exchange {
             queryId = parameters
                     .get("query_id")
                     .filter(id -> !id.isEmpty())
-                    .orElseGet(() -> UUID.randomUUID().toString());
+                    .orElseGet(Exchange::newQueryId);
         }
         return queryId;
+    }
+
+    /** It need not be secret, and {@link UUID#randomUUID} takes a lock that all requests share. */
+    private static String newQueryId() {
+        var random = ThreadLocalRandom.current();
+        return new UUID(random.nextLong(), random.nextLong()).toString();
     }
 
     void succeed(MultiMap headers) {

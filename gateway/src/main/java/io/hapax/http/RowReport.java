@@ -142,4 +142,9 @@ final class RowReport implements BatchSink {
     public boolean takesRowsAsKeys() {
         return sink.takesRowsAsKeys();
     }
+
+    @Override
+    public boolean mustSeeEveryRow() {
+        return listsDuplicates;
+    }
 }

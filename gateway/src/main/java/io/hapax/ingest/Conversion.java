@@ -1,5 +1,8 @@
 package io.hapax.ingest;
 
+import java.util.BitSet;
+import io.hapax.api.InsertResult;
+import io.hapax.sql.Sql;
 import io.hapax.clickhouse.Request;
 import io.hapax.rows.InsertFormat;
 import io.hapax.types.Column;
@@ -88,6 +91,21 @@ final class Conversion implements Closeable {
     /** All rows in their order, with all stored columns. */
     InputStream readNative() throws IOException {
         return staging.readNative(schema);
+    }
+
+    /** Whether a row may not fit a buffer together with its key. */
+    boolean hasOversizedRow() throws IOException {
+        String size = "byteSize(" + Sql.identifiers(ConvertedRows.columns(schema)) + ")";
+        return staging.count(List.of(size + " > " + Ingest.MAX_ROW_BYTES / 2))[0] > 0;
+    }
+
+    /** Has ClickHouse copy the rows into the table, as a direct insert would store them. */
+    InsertResult storeUncounted() throws IOException {
+        long rows = staging.count(List.of("1"))[0];
+        InsertFormat format = driver.forConvertedRows().withSettings(new ConvertedRows(schema).remainder());
+        staging.copyToTable(format);
+        String warning = "Duplicates were not counted in the last " + rows + " rows, because one of them is too large";
+        return InsertResult.of(rows, rows, new BitSet(), new BitSet(), List.of(warning));
     }
 
     @Override

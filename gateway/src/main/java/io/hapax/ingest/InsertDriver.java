@@ -67,9 +67,15 @@ record InsertDriver(Ingest ingest, Insert insert) {
         return overrides.isEmpty() ? format : format.under(overrides);
     }
 
-    /** Throws if one of the keys {@code [from, to)} is too large. A primary-key table checks its own keys. */
+    /**
+     * Throws if one of the keys {@code [from, to)} is too large. A primary-key table checks its own keys, and an
+     * observed one takes any.
+     */
     void checkKeySizes(Keys keys, int from, int to) throws ClickHouseException {
-        for (int row = from; row < to && !insert.isUpsert(); row++) {
+        if (insert.isUpsert() || insert.settings().observed()) {
+return;
+}
+for (int row = from; row < to; row++) {
             int size = keys.end(row) - keys.start(row);
             if (size > Ingest.MAX_KEY_BYTES) {
                 throw ErrorCode.LIMIT_EXCEEDED.because("a key of " + size + " bytes is larger than the limit of "

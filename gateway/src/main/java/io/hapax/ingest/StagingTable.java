@@ -132,6 +132,13 @@ final class StagingTable implements Closeable {
         });
     }
 
+    /** Inserts all rows into the table that this one is like, with the format's columns and settings. */
+    void copyToTable(InsertFormat format) throws IOException {
+        String columns = Sql.identifiers(format.columns());
+        String sql = "INSERT INTO " + like.quoted() + " (" + columns + ") SELECT " + columns + " FROM " + table;
+        clickHouse.text(inSession(sql).with(format.clickHouseSettings()));
+    }
+
     /** How many rows meet each of the conditions. */
     long[] count(List<String> conditions) throws IOException {
         String sql = conditions.stream()

@@ -47,7 +47,7 @@ record StreamInserter(InsertDriver driver, String format, InputBuffer rows) {
     private InsertResult scan(BatchPipeline pipeline, TableSchema schema) throws IOException {
         RowScanner scanner = driver.scanners(format, schema).get();
         // ClickHouse can split a Native block that is too large for the buffer.
-        FallbackReason fallback = pipeline.run(scanner, schema, format.equalsIgnoreCase("Native"));
+        FallbackReason fallback = pipeline.run(scanner, schema, format.equalsIgnoreCase("Native") || storesOversizedRows());
         if (fallback == null) {
             return pipeline.finish();
         }
@@ -63,12 +63,20 @@ record StreamInserter(InsertDriver driver, String format, InputBuffer rows) {
                 : convert(scanner.remainder(), current, pipeline);
     }
 
+    /** An observing guard must not refuse what ClickHouse would take. It learns such rows' keys from the table. */
+    private boolean storesOversizedRows() {
+        return driver.insert().settings().observed() && !driver.insert().sink().mustSeeEveryRow();
+    }
+
     /** The pipeline's last batch is stored only once ClickHouse has found nothing wrong with the remainder. */
     private InsertResult convert(InsertFormat remainder, TableSchema schema, BatchPipeline pipeline)
             throws IOException {
         try (var conversion = new Conversion(driver, schema, remainder.columns(), rows.ended())) {
             numberedAfter(pipeline.scannedRows(), () -> stage(remainder, conversion));
             InsertResult scanned = pipeline.finish();
+            if (storesOversizedRows() && conversion.hasOversizedRow()) {
+                return scanned.plus(conversion.storeUncounted());
+            }
             // A block that the scanner declines comes here again, and is then read row by row.
             if (conversion.suitsNative() && !format.equalsIgnoreCase("Native")) {
                 Insert blocks = driver.insert().withBinaryRows(ConvertedRows.columns(schema));
