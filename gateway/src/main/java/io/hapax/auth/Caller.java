@@ -1,6 +1,5 @@
 package io.hapax.auth;
 
-import java.util.Collections;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.clickhouse.ErrorCode;
@@ -9,6 +8,7 @@ import io.hapax.rows.InsertFormat;
 import io.hapax.sql.TableName;
 import io.vertx.core.json.JsonArray;
 import java.io.IOException;
+import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -63,7 +63,9 @@ public record Caller(
 
     /** Equal for all requests that ClickHouse would treat alike, so that it can be a cache key. */
     public Caller withoutVolatileSettings() {
-        return Collections.disjoint(VOLATILE_SETTINGS, settings.keySet()) ? this : editing(copy -> copy.keySet().removeAll(VOLATILE_SETTINGS));
+        return Collections.disjoint(VOLATILE_SETTINGS, settings.keySet())
+                ? this
+                : editing(copy -> copy.keySet().removeAll(VOLATILE_SETTINGS));
     }
 
     private Caller editing(Consumer<Map<String, String>> edit) {

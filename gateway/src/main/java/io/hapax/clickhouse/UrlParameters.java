@@ -1,6 +1,5 @@
 package io.hapax.clickhouse;
 
-import java.util.Set;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -11,9 +10,9 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.StringJoiner;
 import java.util.function.Predicate;
-import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /**
@@ -24,9 +23,11 @@ public final class UrlParameters {
     public static final String QUERY_PARAMETER = "param_";
 
     /** All other names are settings, except those of query parameters. */
-    private static final Set<String> RESERVED = Set.of(("query database default_format query_id user password quota_key role"
-            + " session_id session_timeout session_check close_session compress decompress stacktrace buffer_size"
-            + " wait_end_of_query client_protocol_version").split(" "));
+    private static final Set<String> RESERVED =
+            Set.of(("query database default_format query_id user password quota_key role"
+                            + " session_id session_timeout session_check close_session compress decompress stacktrace buffer_size"
+                            + " wait_end_of_query client_protocol_version")
+                    .split(" "));
 
     public static final UrlParameters NONE = new UrlParameters(List.of());
 
@@ -59,7 +60,7 @@ public final class UrlParameters {
         for (String encoded : located.substring(start + 1).split("&", -1)) {
             String[] halves = encoded.split("=", 2);
             String name = new String(decode(halves[0]).getBytes(ISO_8859_1), UTF_8);
-name = name.startsWith("\uFEFF") ? name.replaceFirst("^\uFEFF+", "") : name;
+            name = name.startsWith("\uFEFF") ? name.replaceFirst("^\uFEFF+", "") : name;
             if (!name.isEmpty() && (seen.add(name) || name.equals("role") || isSetting(name))) {
                 pairs.add(new Pair(name, decode(halves.length == 2 ? halves[1] : ""), encoded));
             }

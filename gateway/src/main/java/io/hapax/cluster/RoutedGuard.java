@@ -49,6 +49,21 @@ record RoutedGuard(Leases leases, Lease lease) implements DedupTable {
         }
     }
 
+    /** For observed rows, which a retry would store a second time. A hand-over waits for the call instead. */
+    private <T> T once(Call<T> call) throws GuardException {
+        while (true) {
+            DedupTable owner = owner(Leases.OWNER_TIMEOUT);
+            Optional<Runnable> end = owner.equals(local()) ? lease.trackIfHeld() : Optional.of(() -> {});
+            if (end.isPresent()) {
+                try {
+                    return call.on(owner);
+                } finally {
+                    end.get().run();
+                }
+            }
+        }
+    }
+
     private DedupTable owner(Duration timeout) throws UnavailableException {
         return leases.awaitOwner(lease, timeout)
                 .map(gateway -> leases.membership.guardIn(gateway, lease.spec))
@@ -65,8 +80,7 @@ record RoutedGuard(Leases leases, Lease lease) implements DedupTable {
         Call<InsertResult> submitting =
                 owner -> GuardFutures.get(scheduler, owner.submit(batch, scannedUnder, arrival));
         if (options().mode() == GuardOptions.Mode.OBSERVE) {
-            // No retry, which would store again the rows that the first attempt had stored.
-            return GuardFutures.spawn(scheduler, () -> submitting.on(owner(Leases.OWNER_TIMEOUT)));
+            return GuardFutures.spawn(scheduler, () -> once(submitting));
         }
         Supplier<CompletableFuture<InsertResult>> anywhere =
                 () -> GuardFutures.spawn(scheduler, () -> atOwner(submitting));

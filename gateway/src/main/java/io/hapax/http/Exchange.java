@@ -1,6 +1,5 @@
 package io.hapax.http;
 
-import java.util.concurrent.ThreadLocalRandom;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -33,6 +32,7 @@ import java.util.Arrays;
 import java.util.Objects;
 import java.util.Set;
 import java.util.UUID;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -99,10 +99,7 @@ public final class Exchange {
     /** The client's, or a new one. */
     String queryId() {
         if (queryId == null) {
-            queryId = parameters
-                    .get("query_id")
-                    .filter(id -> !id.isEmpty())
-                    .orElseGet(Exchange::newQueryId);
+            queryId = parameters.get("query_id").filter(id -> !id.isEmpty()).orElseGet(Exchange::newQueryId);
         }
         return queryId;
     }

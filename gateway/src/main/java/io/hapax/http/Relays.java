@@ -1,6 +1,5 @@
 package io.hapax.http;
 
-import io.hapax.api.GuardOptions;
 import io.hapax.auth.Accounts;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.cluster.Lease;
@@ -59,11 +58,10 @@ record Relays(Tables tables, Accounts accounts, BypassCheck bypasses) implements
         if (lease == null) {
             return false;
         }
-        GuardOptions options = lease.guard().options();
+        boolean upserts = lease.guard().options().primaryKey() != null;
         while (!toPeer(request, tables.peers().ownerOf(lease, request.exchange().request))) {
-            // Upserts and observed rows cannot be sent again to the next owner, so they delay a hand-over.
-            Optional<Runnable> end =
-                    options.observes() || options.primaryKey() != null ? lease.trackIfHeld() : Optional.of(() -> {});
+            // Upserts cannot continue at the next owner, so they delay a hand-over.
+            Optional<Runnable> end = upserts ? lease.trackIfHeld() : Optional.of(() -> {});
             if (end.isPresent()) {
                 request.exchange().<AutoCloseable>hold(end.get()::run);
                 return false;

@@ -132,7 +132,8 @@ final class BatchPipeline implements AutoCloseable {
             quota.giveBack(reserved - heldHeapBytes);
             if (batch != null || !scan.full() || limit == quota.totalBytes()) {
                 if (batch != null) {
-                    if (!driver.insert().settings().observed() && batch.sizeBytes() > BufferBudget.LARGEST_BYTES
+                    if (!driver.insert().settings().observed()
+                            && batch.sizeBytes() > BufferBudget.LARGEST_BYTES
                             && batch.largestRowBytes() > BufferBudget.LARGEST_BYTES) {
                         throw rowTooLarge();
                     }

@@ -1,10 +1,9 @@
 package io.hapax.ingest;
 
-import java.util.BitSet;
 import io.hapax.api.InsertResult;
-import io.hapax.sql.Sql;
 import io.hapax.clickhouse.Request;
 import io.hapax.rows.InsertFormat;
+import io.hapax.sql.Sql;
 import io.hapax.types.Column;
 import io.hapax.types.ColumnType;
 import io.hapax.types.ColumnType.Kind;
@@ -13,6 +12,7 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;

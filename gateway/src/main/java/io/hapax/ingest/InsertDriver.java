@@ -73,9 +73,9 @@ record InsertDriver(Ingest ingest, Insert insert) {
      */
     void checkKeySizes(Keys keys, int from, int to) throws ClickHouseException {
         if (insert.isUpsert() || insert.settings().observed()) {
-return;
-}
-for (int row = from; row < to; row++) {
+            return;
+        }
+        for (int row = from; row < to; row++) {
             int size = keys.end(row) - keys.start(row);
             if (size > Ingest.MAX_KEY_BYTES) {
                 throw ErrorCode.LIMIT_EXCEEDED.because("a key of " + size + " bytes is larger than the limit of "

@@ -47,7 +47,8 @@ record StreamInserter(InsertDriver driver, String format, InputBuffer rows) {
     private InsertResult scan(BatchPipeline pipeline, TableSchema schema) throws IOException {
         RowScanner scanner = driver.scanners(format, schema).get();
         // ClickHouse can split a Native block that is too large for the buffer.
-        FallbackReason fallback = pipeline.run(scanner, schema, format.equalsIgnoreCase("Native") || storesOversizedRows());
+        FallbackReason fallback =
+                pipeline.run(scanner, schema, format.equalsIgnoreCase("Native") || storesOversizedRows());
         if (fallback == null) {
             return pipeline.finish();
         }
