@@ -143,7 +143,8 @@ public final class Lease {
         var standing = new TableWriter.Standing(
                 all.stream().mapToLong(TableWriter.Standing::epoch).sum(),
                 all.stream().mapToLong(TableWriter.Standing::checkpoint).sum(),
-                inherited || all.stream().allMatch(TableWriter.Standing::warm));
+                inherited || all.stream().allMatch(TableWriter.Standing::warm),
+                all.stream().anyMatch(TableWriter.Standing::pinned));
         Phase now = phase;
         GuardStatus status = withStatus && now == Phase.HELD ? spec.local.status() : null;
         return Optional.of(new LeaseState(

@@ -113,7 +113,7 @@ final class Placement {
         }
         boolean ineligible = others.size() == eligible.size();
         Candidate lightest = Collections.min(others, byLoad);
-        if (!ineligible && load(owner) - load(lightest) >= 2) {
+        if (!ineligible && !owner.lease.standing().pinned() && load(owner) - load(lightest) >= 2) {
             loads.merge(owner.id(), -1, Integer::sum);
             loads.merge(lightest.id(), 1, Integer::sum);
             return new Assignment(

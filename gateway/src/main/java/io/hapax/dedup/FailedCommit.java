@@ -123,7 +123,7 @@ final class FailedCommit {
         state.servingAfter(failedAt);
         return sent.replica().isEmpty()
                 ? new Failover.Fate(find(), false)
-                : state.failover.fateOf(sent, keys, this::find);
+                : state.failover.fateOf(sent, keys, this::find, this::failSenders);
     }
 
     private BitSet find() throws GuardException {

@@ -26,6 +26,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -43,6 +45,8 @@ import org.jspecify.annotations.Nullable;
 final class Failover {
     /** Direct inserts use up the window too, so it is measured again after this time. */
     private static final Duration HEADROOM_LIFETIME = Duration.ofSeconds(1);
+
+    private static final Duration LONGEST_PAUSE = Duration.ofSeconds(5);
 
     private final DedupState state;
     private final TableContext context;
@@ -72,9 +76,10 @@ final class Failover {
      * Finds out which rows of a failed commit a replicated table has.
      *
      * @param lookup returns those that it has now
-     * @throws UnavailableException if only a replica that is down can tell
+     * @param onWaiting is told when only a replica that is down can tell, which is then waited for
      */
-    Fate fateOf(FailedCommit.Sent sent, Keys keys, GuardFutures.Task<BitSet> lookup) throws IOException {
+    Fate fateOf(FailedCommit.Sent sent, Keys keys, GuardFutures.Task<BitSet> lookup, Consumer<GuardException> onWaiting)
+            throws IOException {
         boolean acknowledged = false;
         while (true) {
             List<LateCommit> copies = context.writes.copiesOf(sent.commit());
@@ -99,9 +104,21 @@ final class Failover {
             } else if (context.writes.copiesOf(sent.commit()).equals(copies)) {
                 String replica = copies.isEmpty() ? unfetched.orElseThrow() : sent.replica();
                 waiting.put(sent, new Waiting(keys.toSet(), replica));
-                throw onlyKnownTo(replica);
+                onWaiting.accept(onlyKnownTo(replica));
+                acknowledged = false;
+                pauseWhile(
+                        () -> context.writes.copiesOf(sent.commit()).equals(copies) && lacksPartsOf.equals(unfetched));
             }
         }
+    }
+
+    private void pauseWhile(BooleanSupplier unchanged) {
+        long began = context.scheduler.nanos();
+        do {
+            context.scheduler.await(state.closed, LONGEST_PAUSE.dividedBy(20));
+        } while (unchanged.getAsBoolean()
+                && !state.closed.isDone()
+                && !context.scheduler.hasPassed(LONGEST_PAUSE, began));
     }
 
     private Fate settled(FailedCommit.Sent sent, Fate fate) {

@@ -7,6 +7,7 @@ import io.hapax.api.GuardFutures;
 import io.hapax.api.StoppedException;
 import io.hapax.concurrent.LogicalClock;
 import io.hapax.parts.Definition;
+import io.hapax.parts.DropDetector;
 import io.hapax.parts.Mutation;
 import io.hapax.parts.Part;
 import io.hapax.parts.PartChanges;
@@ -70,6 +71,7 @@ final class TableSync {
     private @Nullable Takeover takeover;
 
     private final PartTracker parts;
+    private final DropDetector drops;
     private Set<String> knownMutations = Set.of();
     private String tableUuid;
     private String keyTypes;
@@ -107,6 +109,7 @@ final class TableSync {
         this.rescan = state.rescan;
         this.takeover = saved.isPresent() ? new Takeover(state, saved.get()) : null;
         this.parts = saved.map(SyncedParts::tracker).orElseGet(PartTracker::new);
+        this.drops = new DropDetector(context.store.table()::blockCounters);
         this.tableUuid = saved.map(SyncedParts::tableUuid).orElse("");
         this.keyTypes = saved.map(SyncedParts::keyTypes).orElse("");
         this.viewsCompleteAt = saved.map(Takeover::viewsCompleteAt).orElse(0L);
@@ -215,6 +218,9 @@ final class TableSync {
     TableSnapshot follow(Session session, CommitQueue commits, Reason reason) throws IOException {
         collectBackgroundWork();
         boolean syncing = reading == null && (reason != Reason.REQUEST || isSyncDue());
+        if (syncing && parts.parts().replicated()) {
+            drops.beforeSnapshot();
+        }
         boolean drained = syncing && commits.hold(HOLD);
         try {
             long stamp = LogicalClock.next();
@@ -231,13 +237,14 @@ final class TableSync {
             if (!looksEmpty(now)) {
                 commits.release();
             }
-            // A replica need not list the empty part that shows a drop, so there a count proves nothing.
-            boolean counting = syncing && !now.parts().replicated();
-            compare(now, own, counting);
+            compare(now, own, syncing);
             // The statement may have attached rows, unless a count shows otherwise.
             foreign |= reason == Reason.STATEMENT;
-            boolean counted = counting && counts.explain(parts, own);
-            if (syncing && (counted || drained || !counting || !postpone(own, commitEnded))) {
+            // A replica need not list the empty part that shows a drop.
+            boolean counted = syncing
+                    && counts.explain(parts, own)
+                    && (!now.parts().replicated() || (now.lacksPartsOf().isEmpty() && drops.isGapless(now.parts())));
+            if (syncing && (counted || drained || !postpone(own, commitEnded))) {
                 sync(stamp, now, own, drained, Optional.of(recent).filter(any -> counted));
             }
             if (drained) {
@@ -367,6 +374,7 @@ final class TableSync {
         keys.widenHorizon(sync.parts);
         counts.synced(parts, own, drained || counted);
         parts.markSynced();
+        drops.synced(now.parts());
         foreign = false;
         syncedNanos = context.scheduler.nanos();
         return sync;

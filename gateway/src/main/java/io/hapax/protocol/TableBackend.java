@@ -1,5 +1,6 @@
 package io.hapax.protocol;
 
+import io.hapax.api.UnavailableException;
 import io.hapax.parts.Part;
 import io.hapax.parts.PartFilter;
 import io.hapax.parts.TableSnapshot;
@@ -9,6 +10,7 @@ import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.util.BitSet;
 import java.util.List;
+import java.util.Map;
 
 /** The guarded table in ClickHouse. Thread-safe. */
 public interface TableBackend {
@@ -22,6 +24,11 @@ public interface TableBackend {
 
     /** The parts that were merged, mutated or dropped at or after that second, as far as ClickHouse still lists them. */
     List<Part> inactiveSince(long time) throws IOException;
+
+    /** For a replicated table: by partition, a number that rises whenever a block number is drawn. */
+    default Map<String, Long> blockCounters() throws IOException {
+        throw new UnavailableException("The table is not replicated");
+    }
 
     /** It stores nothing if the key columns no longer have the types that the commit names. */
     Outcome insert(Session session, Commit commit);

@@ -40,8 +40,9 @@ public abstract class TableWriter<S extends TableState> implements DedupTable, A
      * @param epoch under which it last wrote
      * @param checkpoint the last that it stored
      * @param warm whether, as the standby, it holds the keys
+     * @param pinned whether, as the owner, it goes on without a replica that another gateway might have to wait for
      */
-    public record Standing(long epoch, long checkpoint, boolean warm) {}
+    public record Standing(long epoch, long checkpoint, boolean warm, boolean pinned) {}
 
     /** @param directory for the dictionaries' files, which are only a cache */
     @SuppressWarnings("this-escape") // The coordinator does not run before start().
@@ -95,7 +96,11 @@ public abstract class TableWriter<S extends TableState> implements DedupTable, A
         return new Standing(
                 lastServed().map(last -> last.epoch().number()).orElse(0L),
                 coordinator.recovery.checkpointer.savedSequence(),
-                coordinator.standby.isWarm());
+                coordinator.standby.isWarm(),
+                !context.writes.late(any -> true).isEmpty()
+                        || lastServed()
+                                .flatMap(last -> last.snapshot().lacksPartsOf())
+                                .isPresent());
     }
 
     /** It may be out of date, and its queue closed. Never blocks. */

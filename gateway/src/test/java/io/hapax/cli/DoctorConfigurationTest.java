@@ -1,8 +1,10 @@
 package io.hapax.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.hapax.clickhouse.Credentials;
+import io.hapax.server.Gateway;
 import io.hapax.server.GatewayOptions;
 import io.hapax.store.server.Scripts;
 import io.hapax.testing.Account;
@@ -87,6 +89,20 @@ class DoctorConfigurationTest {
                                 .getInteger("written"))
                         .isEqualTo(1);
             }
+        }
+    }
+
+    @Test
+    void cloudIsRefusedByTheDoctorAndAtTheStart(@TempDir Path data) throws IOException {
+        defineAccount("", "<cloud_mode>1</cloud_mode>");
+        try (TestEngine engine = TestEngine.own(directory)) {
+            Run run = doctor(engine);
+            assertThat(run.status()).isNotEqualTo(Main.OK);
+            assertThat(run.out()).containsIgnoringWhitespaces("is ClickHouse Cloud, which is not supported");
+
+            var upstream = new GatewayOptions.Upstream(engine.url(), new Credentials("service", PASSWORD), null);
+            assertThatThrownBy(() -> new Gateway(GatewayOptions.local(data, upstream)).close())
+                    .hasMessageContaining("is ClickHouse Cloud, which is not supported");
         }
     }
 

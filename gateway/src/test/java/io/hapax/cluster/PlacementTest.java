@@ -15,10 +15,12 @@ import java.util.IntSummaryStatistics;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.function.BiFunction;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
 class PlacementTest {
@@ -62,7 +64,8 @@ class PlacementTest {
 
         private LeaseState leaseOf(String gateway, TableShard shard) {
             Phase phase = gateway.equals(owners.get(shard)) ? Phase.HELD : Phase.FREE;
-            return new LeaseState(shard, "1", phase, 1, new Standing(0, 0, gateway.equals(standbys.get(shard))), null);
+            return new LeaseState(
+                    shard, "1", phase, 1, new Standing(0, 0, gateway.equals(standbys.get(shard)), false), null);
         }
 
         void settle() {
@@ -180,6 +183,24 @@ class PlacementTest {
                 .isEqualTo(new Assignment("a", "b", HandOver.AFTER_DELAY, false));
     }
 
+    @ParameterizedTest
+    @CsvSource({"false, NOW", "true, NEVER"})
+    void anOwnerThatDoesWithoutAReplicaKeepsItsTablesHoweverUnevenTheLoad(boolean pinned, HandOver handOver) {
+        List<TableShard> shards = List.of(UNIT, new TableShard(UNIT.table(), 7));
+        BiFunction<Phase, Standing, LeaseState[]> leases = (phase, standing) -> shards.stream()
+                .map(shard -> new LeaseState(shard, "1", phase, 1, standing, null))
+                .toArray(LeaseState[]::new);
+
+        Map<TableShard, Assignment> placed = Placement.of(List.of(
+                state("a", leases.apply(Phase.HELD, new Standing(1, 0, false, pinned))),
+                state("b", leases.apply(Phase.FREE, new Standing(0, 0, true, false)))));
+
+        assertThat(placed.values())
+                .extracting(Assignment::handOver)
+                .isSubsetOf(handOver, HandOver.NEVER)
+                .contains(handOver);
+    }
+
     private static Assignment assignment(GatewayState... states) {
         return Placement.of(List.of(states)).get(UNIT);
     }
@@ -189,6 +210,6 @@ class PlacementTest {
     }
 
     private static LeaseState lease(String configVersion, Phase phase, int reachableServers, long epoch) {
-        return new LeaseState(UNIT, configVersion, phase, reachableServers, new Standing(epoch, 0, false), null);
+        return new LeaseState(UNIT, configVersion, phase, reachableServers, new Standing(epoch, 0, false, false), null);
     }
 }

@@ -243,7 +243,7 @@ class FailoverTest {
         assertThat(deliver(range(18, 30))).isEqualTo(3);
         awaitRefusal(range(9, 10), nameOfDown());
         assertExactOnceItIsBack(30);
-        assertThat(status().getLong("duplicate_rows")).isZero();
+        assertThat(status().getLong("storedDuplicates")).isZero();
     }
 
     @Test

@@ -102,6 +102,12 @@ final class ThreeReplicas implements AutoCloseable {
         }
     }
 
+    void syncAll() {
+        on(0).query("SELECT format('`{}`.`{}`', database, table) FROM system.replicas FORMAT TSVRaw")
+                .lines()
+                .forEach(this::sync);
+    }
+
     /** Every replica holds the metrics below that number, once each. */
     void assertExact(String table, int metrics) {
         sync(table);

@@ -116,6 +116,14 @@ class ModelTableStore implements TableBackend {
     }
 
     @Override
+    public Map<String, Long> blockCounters() throws IOException {
+        return link.call("block counters", server -> {
+            server.requireKeeper();
+            return world.keeps(Safeguard.BLOCK_COUNTERS) ? new TreeMap<>(server.existingTable().lastBlocks) : Map.of();
+        });
+    }
+
+    @Override
     public Outcome insert(Session session, Commit commit) {
         SentCommit sent =
                 promises.sending(commit, tick -> readUpTo.floorEntry(tick).getValue());

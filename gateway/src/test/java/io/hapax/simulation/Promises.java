@@ -262,7 +262,12 @@ final class Promises {
         if (mayHaveLeftWindow(row.key())) {
             return;
         }
-        long knownUpTo = Math.max(commit.readUpTo().applyAsLong(request.arrivedAt), request.toldAt);
+        // A replica may go down before anyone has fetched the rows that a statement gave it.
+        boolean mayBeUnfetched = world.scenario.replicas() > 1
+                && world.scenario.faults().stream()
+                        .anyMatch(fault -> Fault.OF_SERVER.contains(fault) || fault == Fault.DROPPED_REPLICA);
+        long knownUpTo =
+                Math.max(commit.readUpTo().applyAsLong(request.arrivedAt), mayBeUnfetched ? 0 : request.toldAt);
         long copies = copies(row, table.visibleRows(), knownUpTo);
         for (Site site : sites) {
             copies += copies(

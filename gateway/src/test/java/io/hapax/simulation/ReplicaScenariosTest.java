@@ -1,6 +1,7 @@
 package io.hapax.simulation;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.hapax.api.GuardOptions;
 import io.hapax.api.InsertResult;
@@ -13,14 +14,18 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Histories that once broke a promise, written out, since a seed means another history whenever the code changes. */
+/** Histories with replicas, written out, since a seed means another history whenever the code changes. */
 class ReplicaScenariosTest {
+    private static final Duration OUTAGE = Duration.ofSeconds(60);
+
     @TempDir
     private Path scratch;
 
+    private Set<Safeguard> missing = Set.of();
     private World world;
     private Deployment deployment;
     private Timeline.Program script;
@@ -58,13 +63,97 @@ class ReplicaScenariosTest {
         });
     }
 
-    /** Runs the steps once key 0 is stored. Until the world is healed, a replica does only what it is asked to sync. */
+    @Test
+    void withAQuorumAStoppedReplicaCostsACommitInFlightUnderTenSeconds() {
+        play(Remember.STORED, true, 10_000, () -> {
+            ModelServer stopped = stopTheReplicaDuringACommitOf(1);
+
+            assertThat(stopped.isStoppedFor(Duration.ofSeconds(10))).isFalse();
+            assertThat(written(1)).isZero();
+            script.sleep(OUTAGE);
+            assertThat(written(1)).isZero();
+        });
+    }
+
+    @Test
+    void withoutAQuorumOnlyTheKeysInFlightWaitForAStoppedReplica() {
+        play(Remember.STORED, false, 10_000, () -> {
+            ModelServer stopped = stopTheReplicaDuringACommitOf(1);
+
+            assertThat(written(2)).isOne();
+            assertThatThrownBy(() -> written(1)).hasMessageContaining("Only the replica '" + stopped + "'");
+            script.sleep(OUTAGE);
+            written(1);
+            assertThat(deployment.sites().get(0).rowsOnAnyReplica()).hasSize(3);
+        });
+    }
+
+    @Test
+    void commitsWaitRatherThanPushAResentTokenOutOfItsWindow() {
+        play(Remember.STORED, true, 12, () -> {
+            stopTheReplicaDuringACommitOf(1);
+
+            assertThatThrownBy(() -> IntStream.range(2, 14).forEach(this::written))
+                    .hasMessageContaining("push its token out of the deduplication window");
+            script.sleep(Duration.ofSeconds(15));
+            IntStream.range(2, 30).forEach(this::written);
+            script.sleep(OUTAGE);
+            assertThat(deployment.sites().get(0).rowsOnAnyReplica()).hasSize(30);
+        });
+    }
+
+    /** The window is too small for a resend, so the key is stored under another token once its first commit has expired. */
+    @Test
+    void onlyItsTimeLimitStopsACommitThatWakesLate() {
+        Runnable steps = () -> {
+            stopTheReplicaDuringACommitOf(1);
+            script.sleep(Duration.ofSeconds(20));
+            assertThat(written(1)).isOne();
+            script.sleep(OUTAGE);
+        };
+        play(Remember.STORED, true, 4, steps);
+
+        missing = Set.of(Safeguard.TIME_LIMIT);
+        assertThatThrownBy(() -> play(Remember.STORED, true, 4, steps)).hasMessageContaining("Stored twice");
+    }
+
+    /** Returns once the request is answered, in either way. The commit waits in the stopped replica's socket. */
+    private ModelServer stopTheReplicaDuringACommitOf(int key) {
+        world.healed = true;
+        deployment.promises.expectRefusals();
+        script.sleep(Duration.ofSeconds(8));
+        ModelServer replica = Aftermath.writtenThrough(deployment.sites().get(0).servers());
+        replica.stop(OUTAGE);
+        script.await(deployment.clients.send(gateway(), List.of(key)));
+        return replica;
+    }
+
     private void play(Remember remember, Runnable steps) {
+        play(remember, false, 10_000, steps);
+    }
+
+    /** Runs the steps once key 0 is stored. Until the world is healed, a replica does only what it is asked to sync. */
+    private void play(Remember remember, boolean quorum, int window, Runnable steps) {
         var options = new GuardOptions(List.of("key"), 1, remember, GuardOptions.Mode.ENFORCE);
         var scenario = new Scenario(
-                Setting.REPLICAS, 1, 2, 1, 0, Set.of(), 0, 0, 0, options, 0, false, 1, false, 10_000, false);
-        world = new World(0, dice -> scenario, Set.of(), false);
-        deployment = new Deployment(world, scratch);
+                Setting.REPLICAS,
+                1,
+                quorum ? 3 : 2,
+                1,
+                0,
+                Set.of(),
+                0,
+                0,
+                0,
+                options,
+                0,
+                false,
+                1,
+                false,
+                window,
+                quorum);
+        world = new World(0, dice -> scenario, missing, false);
+        deployment = new Deployment(world, scratch.resolve("missing-" + missing.size()));
         script = world.timeline.new Program();
         Runnable story = () -> {
             deployment.fleet.start();

@@ -19,6 +19,8 @@ enum Safeguard {
     UNFETCHED_PARTS,
     /** A quorum insert stops at its time limit. */
     TIME_LIMIT,
+    /** Keeper shows that a partition without parts has had some. */
+    BLOCK_COUNTERS,
     SURVEYS,
     LAYOUT
 }

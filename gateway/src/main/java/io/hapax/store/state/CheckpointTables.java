@@ -12,7 +12,9 @@ import io.hapax.protocol.DictionaryManifest;
 import io.hapax.protocol.Session;
 import io.hapax.rows.BinaryBuffer;
 import io.hapax.rows.Keys;
+import io.hapax.sql.TableName;
 import io.hapax.store.server.BinaryRows;
+import io.hapax.store.server.Replication;
 import io.hapax.store.server.ServerConnection;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -106,6 +108,10 @@ public record CheckpointTables(ServerConnection server, UUID guard, GuardOptions
 
     @Override
     public long countKeys(int segment, DictionaryManifest manifest) throws IOException {
+        if (server.replicaSet().isReplicated()) {
+            // Keys that only a dead replica has count as lost, and are stored again.
+            var unused = new Replication(server, new TableName("hapax", "dictionary")).awaitLive();
+        }
         return Long.parseLong(server.http()
                 .text(server.read("SELECT count() " + rowsOf(segment, manifest)).timeout(TIMEOUT)));
     }

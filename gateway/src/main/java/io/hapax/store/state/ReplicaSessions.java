@@ -254,7 +254,7 @@ public final class ReplicaSessions extends SessionStore {
     @Override
     public Map<String, String> fetchParts() throws IOException {
         Replica own = chosen;
-        return own == null || own.tablePath().isEmpty() ? Map.of() : fetch(List.of(table));
+        return own == null || own.tablePath().isEmpty() ? Map.of() : fetch(List.of(storage));
     }
 
     @Override

@@ -42,6 +42,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** The SQL behind a table's snapshots, commits and key queries. Thread-safe. */
@@ -209,6 +210,15 @@ public class TableStore implements TableBackend {
     public List<Part> inactiveSince(long time) throws IOException {
         return ask(server.read(SnapshotQuery.inactiveSince(table, time)).with("max_threads", "1"), known())
                 .parts();
+    }
+
+    @Override
+    public Map<String, Long> blockCounters() throws IOException {
+        String sql = """
+                SELECT name, toString(cversion) FROM system.zookeeper
+                WHERE path = (SELECT any(zookeeper_path) || '/block_numbers' FROM system.replicas WHERE %s)""".formatted(ServerConnection.about(table));
+        return server.rows(sql, KeeperNodes.TIMEOUT).stream()
+                .collect(Collectors.toMap(row -> row.getString(0), row -> Long.valueOf(row.getString(1))));
     }
 
     @Override
