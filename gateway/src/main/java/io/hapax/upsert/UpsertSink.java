@@ -29,6 +29,7 @@ final class UpsertSink implements BatchSink {
     private final String token;
     private final Target target;
     private long rowsTaken;
+private boolean begun;
 
     UpsertSink(UpsertWriter writer, Write write, String token, Target target) {
         this.writer = writer;
@@ -49,7 +50,12 @@ final class UpsertSink implements BatchSink {
 
     @Override
     public TableSchema schema() throws GuardException {
-        return write.schema(writer.schema().serverZone());
+        TableSchema schema = write.schema(writer.schema().serverZone());
+if (!begun) {
+writer.prepare(write);
+begun = true;
+}
+return schema;
     }
 
     /** A table whose columns change gets a new writer, so a newer snapshot would show the same schema. */

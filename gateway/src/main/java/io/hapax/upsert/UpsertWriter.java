@@ -1,5 +1,6 @@
 package io.hapax.upsert;
 
+import io.hapax.upsert.merge.Write;
 import io.hapax.api.Doubt;
 import io.hapax.api.GuardException;
 import io.hapax.api.GuardFutures;
@@ -40,7 +41,7 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
     static final int LANES = 4;
 
     /** Fewer rows than these are not worth a part of their own. */
-    private static final int MIN_SPLIT_ROWS = 4096;
+    private static final int MIN_SPLIT_ROWS = 8192;
 
     private final UpsertSchema schema;
     private final UpsertBackend storage;
@@ -66,12 +67,25 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
         return spawn(batch, write);
     }
 
+/** Starts the snapshot that the write will wait for, so that it is taken while the rows are read and scanned. */
+void prepare(Write write) {
+if (!write.ignoresStoredRows()) {
+var unused = context.barrier.after(arrive());
+}
+}
+
     void count(InsertResult result) {
         context.counters.add(result);
     }
 
-    /** @param stamp a merge cannot be undone, so it waits for a snapshot that began after this; 0 accepts the last one */
-    InsertResult write(Changes changes, long stamp) throws GuardException {
+    /**
+ * A merge cannot be undone, so it waits for a snapshot, which shows whether rows have been removed directly. Rows that
+ * replace the stored ones need only know that the table is still there, which takes ClickHouse far less time.
+ *
+ * @param arrival the snapshot must have begun after this; 0 accepts the last one
+ */
+InsertResult write(Changes changes, long arrival) throws GuardException {
+long stamp = (changes.write.ignoresStoredRows() && isStillThere()) ? 0 : arrival;
         int rows = changes.rows.count();
         int most = changes.mayBeSplit() ? Math.min(Math.min(schema.buckets, LANES), rows / MIN_SPLIT_ROWS) : 1;
         int pieces = Math.max(1, Integer.highestOneBit(most));
@@ -92,6 +106,14 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
         BitSet unchanged = RowSets.minus(RowSets.all(changes.rows), written);
         return InsertResult.of(rows, written.cardinality(), unchanged, new BitSet(), List.of());
     }
+
+private boolean isStillThere() {
+try {
+return storage.hasView();
+} catch (IOException unknown) {
+return false;
+}
+}
 
     /** Writes the rows of one of so many sets of buckets, and returns those that changed the table. */
     private BitSet write(Changes changes, int piece, int pieces, long stamp) throws GuardException {

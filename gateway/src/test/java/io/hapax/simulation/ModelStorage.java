@@ -300,6 +300,11 @@ final class ModelStorage {
             return Map.of();
         }
 
+@Override
+public boolean hasView() throws IOException {
+return link.call("show view", server -> true);
+}
+
         @Override
         public long nextEventNumber() throws IOException {
             return link.call(

@@ -29,7 +29,7 @@ class LargeWritesTest {
                     .until(() -> gateway.http().path("/admin/health").get().status() == 200);
             Table table = Table.unborn(gateway, engine.newDatabase())
                     .created("(k INT, v INT, PRIMARY KEY (k) NOT ENFORCED) WITH ('bucket.num' = '3')");
-            String rows = engine.query("SELECT number % 6000, number FROM numbers(9000)");
+            String rows = engine.query("SELECT number % 12000, number FROM numbers(18000)");
             FaultyLink.Trap held = link.once("$storage` (`_kind", Fault.hold().then(Fault.dropReply()));
 
             var reply = CompletableFuture.supplyAsync(() -> gateway.insert(table.name(), "TSV", rows));
@@ -37,17 +37,17 @@ class LargeWritesTest {
             GatewayCalls.patiently()
                     .until(() -> !table.directly("SELECT count() FROM @").equals("0"));
             assertThat(Integer.parseInt(table.directly("SELECT count() FROM @")))
-                    .isLessThan(6000);
+                    .isLessThan(12000);
             held.release();
 
             assertThat(GatewayCalls.summary(reply.join().orFail()).getInteger("written"))
-                    .isEqualTo(9000);
-            assertThat(table.directly("SELECT count(), countIf(v = if(k < 3000, k + 6000, k)) FROM @"))
-                    .isEqualTo("6000\t6000");
+                    .isEqualTo(18000);
+            assertThat(table.directly("SELECT count(), countIf(v = if(k < 6000, k + 12000, k)) FROM @"))
+                    .isEqualTo("12000\t12000");
             assertThat(
                             table.directly(
                                     "SELECT sum(n), min(n = last + 1) FROM (SELECT count() AS n, max(_log_offset) AS last FROM @$changelog GROUP BY _bucket)"))
-                    .isEqualTo("12000\t1");
+                    .isEqualTo("24000\t1");
         }
     }
 

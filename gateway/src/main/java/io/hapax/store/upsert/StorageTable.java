@@ -1,5 +1,6 @@
 package io.hapax.store.upsert;
 
+import io.hapax.store.server.ReplicaSet;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.api.RefusedException;
@@ -46,13 +47,15 @@ public final class StorageTable implements UpsertBackend {
     private static final Duration MERGE_TIMEOUT = Duration.ofHours(1);
 
     private final ServerConnection server;
+private final TableName table;
     private final UpsertSchema schema;
     private final String storage;
     private final String key;
 
     public StorageTable(ServerConnection server, TableName table, UpsertSchema schema) {
         this.server = server;
-        this.schema = schema;
+        this.table = table;
+this.schema = schema;
         storage = StorageNames.storageOf(table).quoted();
         key = Sql.identifiers(schema.declaration.key());
     }
@@ -63,6 +66,12 @@ public final class StorageTable implements UpsertBackend {
         int majority = schema.replicationFactor / 2 + 1;
         return Map.of("optimize_on_insert", "0", "insert_quorum", String.valueOf(majority > 1 ? majority : 0));
     }
+
+/** SHOW spares ClickHouse the analysis that a query on a system table takes. */
+@Override
+public boolean hasView() throws IOException {
+return server.strings("SHOW CREATE VIEW " + table.quoted(), ReplicaSet.PROBE_TIMEOUT).stream().anyMatch(definition -> definition.contains(StorageViews.IS_ROW));
+}
 
     @Override
     public void readRows(Keys keys, Sink<StoredRow> rows) throws IOException {

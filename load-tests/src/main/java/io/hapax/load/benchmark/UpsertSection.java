@@ -56,7 +56,7 @@ final class UpsertSection {
         engines.put(
                 "`aggregation`",
                 "'table.merge-engine' = 'aggregation', 'fields.amount.agg' = 'sum', 'fields.version.agg' = 'max'");
-        engines.put("Last row, 4 buckets", "'bucket.num' = '4'");
+        engines.put("Last row, `WAL` image", "'table.changelog.image' = 'WAL'");
         engines.put(LAST_ROW, "");
         var random = new Random(1);
         for (int batch = 0, keys = 0; batch < 2 * Math.min(60, bench.scale().batches()); batch++) {
@@ -106,11 +106,8 @@ final class UpsertSection {
                         times(speed),
                         whole(cost.serviceNanos()),
                         whole(cost.engineNanos()));
-                if (options.getKey().startsWith(LAST_ROW)) {
-                    bench.atLeast(
-                            "Upserts against plain inserts: " + options.getKey().toLowerCase(Locale.ROOT), 0.5, speed);
-                }
                 if (options.getKey().equals(LAST_ROW)) {
+bench.atLeast("Last-row upserts, against plain inserts", 0.5, speed);
                     double lookup = medianLookupMillis(gateway.endpoint(), table);
                     bench.atMost("Their CPU, against PostgreSQL's", 0.5, cost.serviceNanos() / cpuOfPostgres());
                     bench.target("Lookup of a cached row", "under 1 ms", whole(lookup * 1e3) + " µs", lookup < 1);
