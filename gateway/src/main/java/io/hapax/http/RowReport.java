@@ -1,5 +1,6 @@
 package io.hapax.http;
 
+import java.util.Optional;
 import com.fasterxml.jackson.core.JsonGenerator;
 import io.hapax.api.BatchSink;
 import io.hapax.api.GuardException;
@@ -141,6 +142,11 @@ final class RowReport implements BatchSink {
     @Override
     public boolean takesRowsAsKeys() {
         return sink.takesRowsAsKeys();
+    }
+
+    @Override
+    public Optional<String> deleteFlagExcusing(String column) {
+        return sink.deleteFlagExcusing(column);
     }
 
     @Override

@@ -51,7 +51,7 @@ final class MissingKeys {
         this.listed = listed;
         this.key = schema.keyColumns().stream()
                 .filter(column -> !insert.settings().observed())
-                .filter(column -> !insert.isUpsert() || !Insert.isNullable(column.type()))
+                .filter(column -> !insert.isUpsert() || !mayBeLeftOut(column.type()))
                 .toList();
         var seen = new HashSet<Column>();
         key.forEach(column -> addInputs(column, seen));
@@ -61,6 +61,11 @@ final class MissingKeys {
                 varying.add(column);
             }
         }
+    }
+
+    /** In a primary-key table, an empty array, map or bitmap stands for NULL. */
+    private static boolean mayBeLeftOut(String type) {
+        return Insert.isNullable(type) || type.matches("(?s)(Array|Map|AggregateFunction)\\(.*");
     }
 
     private void addInputs(Column column, Set<Column> seen) {

@@ -55,8 +55,8 @@ public interface UpsertBackend {
     /** The settings that each commit carries. */
     Map<String, String> commitSettings();
 
-/** Whether the table's name still stands for a view of a storage. It may also throw if not. */
-boolean hasView() throws IOException;
+    /** Whether the table's name still stands for a view of a storage. It may also throw if not. */
+    boolean hasView() throws IOException;
 
     /** Reads the rows and tombstones of those keys, in any order. */
     void readRows(Keys keys, Sink<StoredRow> rows) throws IOException;

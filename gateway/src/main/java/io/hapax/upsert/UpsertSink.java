@@ -29,7 +29,7 @@ final class UpsertSink implements BatchSink {
     private final String token;
     private final Target target;
     private long rowsTaken;
-private boolean begun;
+    private boolean begun;
 
     UpsertSink(UpsertWriter writer, Write write, String token, Target target) {
         this.writer = writer;
@@ -51,11 +51,11 @@ private boolean begun;
     @Override
     public TableSchema schema() throws GuardException {
         TableSchema schema = write.schema(writer.schema().serverZone());
-if (!begun) {
-writer.prepare(write);
-begun = true;
-}
-return schema;
+        if (!begun) {
+            writer.prepare(write);
+            begun = true;
+        }
+        return schema;
     }
 
     /** A table whose columns change gets a new writer, so a newer snapshot would show the same schema. */

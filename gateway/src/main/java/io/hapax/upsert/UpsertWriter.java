@@ -1,6 +1,5 @@
 package io.hapax.upsert;
 
-import io.hapax.upsert.merge.Write;
 import io.hapax.api.Doubt;
 import io.hapax.api.GuardException;
 import io.hapax.api.GuardFutures;
@@ -21,6 +20,7 @@ import io.hapax.rows.RowSets;
 import io.hapax.types.TableSchema;
 import io.hapax.upsert.merge.Changes;
 import io.hapax.upsert.merge.UpsertSchema;
+import io.hapax.upsert.merge.Write;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -67,25 +67,25 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
         return spawn(batch, write);
     }
 
-/** Starts the snapshot that the write will wait for, so that it is taken while the rows are read and scanned. */
-void prepare(Write write) {
-if (!write.ignoresStoredRows()) {
-var unused = context.barrier.after(arrive());
-}
-}
+    /** Starts the snapshot that the write will wait for, so that it is taken while the rows are read and scanned. */
+    void prepare(Write write) {
+        if (!write.ignoresStoredRows()) {
+            var unused = context.barrier.after(arrive());
+        }
+    }
 
     void count(InsertResult result) {
         context.counters.add(result);
     }
 
     /**
- * A merge cannot be undone, so it waits for a snapshot, which shows whether rows have been removed directly. Rows that
- * replace the stored ones need only know that the table is still there, which takes ClickHouse far less time.
- *
- * @param arrival the snapshot must have begun after this; 0 accepts the last one
- */
-InsertResult write(Changes changes, long arrival) throws GuardException {
-long stamp = (changes.write.ignoresStoredRows() && isStillThere()) ? 0 : arrival;
+     * A merge cannot be undone, so it waits for a snapshot, which shows whether rows have been removed directly. Rows that
+     * replace the stored ones need only know that the table is still there, which takes ClickHouse far less time.
+     *
+     * @param arrival the snapshot must have begun after this; 0 accepts the last one
+     */
+    InsertResult write(Changes changes, long arrival) throws GuardException {
+        long stamp = (changes.write.ignoresStoredRows() && isStillThere()) ? 0 : arrival;
         int rows = changes.rows.count();
         int most = changes.mayBeSplit() ? Math.min(Math.min(schema.buckets, LANES), rows / MIN_SPLIT_ROWS) : 1;
         int pieces = Math.max(1, Integer.highestOneBit(most));
@@ -107,13 +107,13 @@ long stamp = (changes.write.ignoresStoredRows() && isStillThere()) ? 0 : arrival
         return InsertResult.of(rows, written.cardinality(), unchanged, new BitSet(), List.of());
     }
 
-private boolean isStillThere() {
-try {
-return storage.hasView();
-} catch (IOException unknown) {
-return false;
-}
-}
+    private boolean isStillThere() {
+        try {
+            return storage.hasView();
+        } catch (IOException unknown) {
+            return false;
+        }
+    }
 
     /** Writes the rows of one of so many sets of buckets, and returns those that changed the table. */
     private BitSet write(Changes changes, int piece, int pieces, long stamp) throws GuardException {

@@ -300,10 +300,10 @@ final class ModelStorage {
             return Map.of();
         }
 
-@Override
-public boolean hasView() throws IOException {
-return link.call("show view", server -> true);
-}
+        @Override
+        public boolean hasView() throws IOException {
+            return link.call("show view", server -> true);
+        }
 
         @Override
         public long nextEventNumber() throws IOException {

@@ -77,6 +77,16 @@ class DeleteFlagTest {
     }
 
     @Test
+    void aDeleteLeavesOutArraysToo() {
+        Table table = Table.create("(id INT, tags ARRAY<STRING>, PRIMARY KEY (id) NOT ENFORCED)");
+
+        table.query(
+                "INSERT INTO @ FORMAT JSONEachRow {\"id\": 1, \"tags\": [\"a\"]} {\"id\": 2} {\"id\": 1, \"_deleted\": 1}");
+
+        assertThat(table.rows()).isEqualTo("(2,[])");
+    }
+
+    @Test
     void theTablesDeleteBehaviorHolds() {
         Table table = Table.create(PEOPLE + " WITH ('table.merge-engine' = 'first_row')");
         String insert = "INSERT INTO @ (id, name, _deleted) VALUES (1, 'a', 0), (1, NULL, 1), (1, 'b', 0)";

@@ -228,16 +228,16 @@ class PrimaryKeyTableTest {
         assertThat(table.directly("SELECT count() FROM @")).isEqualTo("3");
     }
 
-@Test
-void wholeRowsAreNotTakenForATableThatWasReplacedDirectly() {
-Table table = Table.create("(k INT, PRIMARY KEY (k) NOT ENFORCED)");
-table.query("INSERT INTO @ VALUES (1)");
-table.directly("CREATE OR REPLACE TABLE @ (k Int32) ENGINE = MergeTree ORDER BY k");
+    @Test
+    void wholeRowsAreNotTakenForATableThatWasReplacedDirectly() {
+        Table table = Table.create("(k INT, PRIMARY KEY (k) NOT ENFORCED)");
+        table.query("INSERT INTO @ VALUES (1)");
+        table.directly("CREATE OR REPLACE TABLE @ (k Int32) ENGINE = MergeTree ORDER BY k");
 
-Clients.insist(() -> table.send("INSERT INTO @ VALUES (2)")).orFail();
+        Clients.insist(() -> table.send("INSERT INTO @ VALUES (2)")).orFail();
 
-assertThat(table.rows()).isEqualTo("(2)");
-}
+        assertThat(table.rows()).isEqualTo("(2)");
+    }
 
     @Test
     void theChangelogIsFollowedAsItGrowsAndExpiresWithoutTheRows() {

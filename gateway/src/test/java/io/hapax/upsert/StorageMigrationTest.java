@@ -2,9 +2,15 @@ package io.hapax.upsert;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.hapax.testing.GatewayCalls;
+import java.util.UUID;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
 /** Formats 1 and 2 stored every primary-key table like this. If it no longer opens, the change needs a migration. */
 class StorageMigrationTest {
-    private static final String COLUMNS = "k String, p UInt8, id Nullable(Int64), n Nullable(Int64), e Nullable(String)";
+    private static final String COLUMNS =
+            "k String, p UInt8, id Nullable(Int64), n Nullable(Int64), e Nullable(String)";
 
     /** @param interrupted whether an earlier owner has left a copy behind, and died before it switched the views */
     @ParameterizedTest
@@ -51,13 +57,19 @@ class StorageMigrationTest {
                     "key": ["k", "p"], "partitionedBy": ["p"], "comment": "", "options": {"auto-increment.fields": "id",
                       "table.merge-engine": "aggregation", "fields.n.agg": "sum", "event-id.field": "e"}}}', false)""".formatted(table.database(), table.table(), UUID.randomUUID()));
 
-        GatewayCalls.patiently().until(() -> table.directly("EXISTS TABLE " + former).equals("0"));
+        GatewayCalls.patiently()
+                .until(() -> table.directly("EXISTS TABLE " + former).equals("0"));
 
-        assertThat(table.directly("SELECT * FROM @$changelog ORDER BY _log_offset")).isEqualTo(changelog);
-        Clients.insist(() -> table.send("INSERT INTO @ VALUES ('a', 1, 10, 'x'), ('a', 1, 1, 'z'), ('a', 1, 100, 'v'), ('c', 1, 5, 'w')")).orFail();
+        assertThat(table.directly("SELECT * FROM @$changelog ORDER BY _log_offset"))
+                .isEqualTo(changelog);
+        Clients.insist(
+                        () -> table.send(
+                                "INSERT INTO @ VALUES ('a', 1, 10, 'x'), ('a', 1, 1, 'z'), ('a', 1, 100, 'v'), ('c', 1, 5, 'w')"))
+                .orFail();
         assertThat(table.rows()).isEqualTo("('a',1,1,111,'v'),('b',2,2,20,'y'),('c',1,3,5,'w')");
         assertThat(table.changes("k")).endsWith("3 +U a", "4 -U a", "5 +U a", "6 +I c");
-        assertThat(table.directly("SELECT count() FROM @$storage FINAL WHERE _kind = 'event'")).isEqualTo("5");
+        assertThat(table.directly("SELECT count() FROM @$storage FINAL WHERE _kind = 'event'"))
+                .isEqualTo("5");
         assertThat(table.directly("SELECT count() FROM @$binlog")).isEqualTo("5");
     }
 }

@@ -1,6 +1,5 @@
 package io.hapax.store.upsert;
 
-import io.hapax.store.server.ReplicaSet;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.api.RefusedException;
@@ -14,6 +13,7 @@ import io.hapax.rows.Keys;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.store.server.BinaryRows;
+import io.hapax.store.server.ReplicaSet;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.table.PartSql;
 import io.hapax.types.BinaryValues;
@@ -47,7 +47,7 @@ public final class StorageTable implements UpsertBackend {
     private static final Duration MERGE_TIMEOUT = Duration.ofHours(1);
 
     private final ServerConnection server;
-private final TableName table;
+    private final TableName table;
     private final UpsertSchema schema;
     private final String storage;
     private final String key;
@@ -55,7 +55,7 @@ private final TableName table;
     public StorageTable(ServerConnection server, TableName table, UpsertSchema schema) {
         this.server = server;
         this.table = table;
-this.schema = schema;
+        this.schema = schema;
         storage = StorageNames.storageOf(table).quoted();
         key = Sql.identifiers(schema.declaration.key());
     }
@@ -67,11 +67,12 @@ this.schema = schema;
         return Map.of("optimize_on_insert", "0", "insert_quorum", String.valueOf(majority > 1 ? majority : 0));
     }
 
-/** SHOW spares ClickHouse the analysis that a query on a system table takes. */
-@Override
-public boolean hasView() throws IOException {
-return server.strings("SHOW CREATE VIEW " + table.quoted(), ReplicaSet.PROBE_TIMEOUT).stream().anyMatch(definition -> definition.contains(StorageViews.IS_ROW));
-}
+    /** SHOW spares ClickHouse the analysis that a query on a system table takes. */
+    @Override
+    public boolean hasView() throws IOException {
+        return server.strings("SHOW CREATE VIEW " + table.quoted(), ReplicaSet.PROBE_TIMEOUT).stream()
+                .anyMatch(definition -> definition.contains(StorageViews.IS_ROW));
+    }
 
     @Override
     public void readRows(Keys keys, Sink<StoredRow> rows) throws IOException {

@@ -242,10 +242,13 @@ public final class Write {
         return operation == Operation.UPSERT || operation == Operation.INSERT_IF_ABSENT || operation == Operation.ERASE;
     }
 
-/** Whether the rows that it leaves are the same whatever the table held. */
-public boolean ignoresStoredRows() {
-return whole && schema.engine == Engine.LAST_ROW && schema.eventColumn == UpsertSchema.NO_COLUMN && controls.order.isEmpty();
-}
+    /** Whether the rows that it leaves are the same whatever the table held. */
+    public boolean ignoresStoredRows() {
+        return whole
+                && schema.engine == Engine.LAST_ROW
+                && schema.eventColumn == UpsertSchema.NO_COLUMN
+                && controls.order.isEmpty();
+    }
 
     /** Whether neither the new row nor the changelog depends on what is stored. */
     boolean replaces() {

@@ -19,7 +19,6 @@ import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Random;
 import java.util.UUID;
@@ -107,7 +106,7 @@ final class UpsertSection {
                         whole(cost.serviceNanos()),
                         whole(cost.engineNanos()));
                 if (options.getKey().equals(LAST_ROW)) {
-bench.atLeast("Last-row upserts, against plain inserts", 0.5, speed);
+                    bench.atLeast("Last-row upserts, against plain inserts", 0.5, speed);
                     double lookup = medianLookupMillis(gateway.endpoint(), table);
                     bench.atMost("Their CPU, against PostgreSQL's", 0.5, cost.serviceNanos() / cpuOfPostgres());
                     bench.target("Lookup of a cached row", "under 1 ms", whole(lookup * 1e3) + " µs", lookup < 1);
