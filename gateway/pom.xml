@@ -14,7 +14,6 @@
 
   <properties>
     <brotli.version>1.24.0</brotli.version>
-    <debezium.version>3.7.1.Final</debezium.version>
   </properties>
 
   <dependencies>
@@ -234,26 +233,9 @@
       <scope>test</scope>
     </dependency>
     <dependency>
-      <groupId>io.debezium</groupId>
-      <artifactId>debezium-embedded</artifactId>
-      <version>${debezium.version}</version>
-      <scope>test</scope>
-      <exclusions>
-        <exclusion>
-          <!-- Kafka Connect's REST server does not run. -->
-          <groupId>org.glassfish.jersey.containers</groupId>
-          <artifactId>*</artifactId>
-        </exclusion>
-        <exclusion>
-          <groupId>org.glassfish.jersey.inject</groupId>
-          <artifactId>*</artifactId>
-        </exclusion>
-      </exclusions>
-    </dependency>
-    <dependency>
-      <groupId>io.debezium</groupId>
-      <artifactId>debezium-connector-postgres</artifactId>
-      <version>${debezium.version}</version>
+      <groupId>org.postgresql</groupId>
+      <artifactId>postgresql</artifactId>
+      <version>42.7.13</version>
       <scope>test</scope>
     </dependency>
     <dependency>

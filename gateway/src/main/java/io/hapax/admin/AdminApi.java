@@ -73,7 +73,7 @@ public final class AdminApi implements Handler<HttpServerRequest> {
         var forwarding = new Forwarding(tables, sources);
         new SourceCalls(sources).addTo(routes.around(forwarding::toOwnerOfSource));
         Routes atOwner = routes.around(forwarding::toOwnerOfPrimaryKeyTable);
-        new CleanupCalls(tables).addTo(routes.around(forwarding::toOwnerOfTable));
+        new CleanupCalls(tables, sources).addTo(routes.around(forwarding::toOwnerOfTable));
         var readers = new Readers(tables);
         new RowCalls(readers).addTo(routes);
         new LookupCalls(readers).addTo(atOwner);

@@ -13,6 +13,8 @@ import io.hapax.cleanup.Erasure;
 import io.hapax.cleanup.SideTable;
 import io.hapax.concurrent.Scheduler;
 import io.hapax.concurrent.ThreadScheduler;
+import io.hapax.kafka.SourceStatus;
+import io.hapax.kafka.Sources;
 import io.hapax.rows.Keys;
 import io.hapax.sql.TableName;
 import io.hapax.tables.JsonKeys;
@@ -38,6 +40,7 @@ final class CleanupCalls {
     private static final Duration RUN_WAIT = Duration.ofSeconds(2);
 
     private final Tables tables;
+    private final Sources sources;
     private final Scheduler scheduler = new ThreadScheduler();
     private final Map<TableName, Deduplication> runs = new ConcurrentHashMap<>();
 
@@ -51,8 +54,9 @@ final class CleanupCalls {
 
     record RunResponse(@JsonUnwrapped Deduplication.Status status, List<AffectedView> views) {}
 
-    CleanupCalls(Tables tables) {
+    CleanupCalls(Tables tables, Sources sources) {
         this.tables = tables;
+        this.sources = sources;
     }
 
     void addTo(Routes routes) {
@@ -157,7 +161,14 @@ final class CleanupCalls {
 
     private Erasure.DeadLetters deadLettersOf(TableName table, TableSchema schema) throws IOException {
         var paths = new HashSet<List<List<String>>>();
-        paths.add(schema.key().stream().map(List::of).toList());
+        for (SourceStatus source : sources.all()) {
+            if (source.definition().table().equals(table)) {
+                paths.addAll(source.definition().pathsInValue(schema.key()));
+            }
+        }
+        if (paths.isEmpty()) {
+            paths.add(schema.key().stream().map(List::of).toList());
+        }
         return new Erasure.DeadLetters(new TableName(table.database(), table.table() + "_dead_letters"), paths);
     }
 

@@ -11,6 +11,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.regex.PatternSyntaxException;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -118,6 +119,26 @@ public record SourceDefinition(
         return envelope != null
                 || !mappedFields().isEmpty()
                 || Encoding.of(format).orElse(Encoding.JSON) != Encoding.JSON;
+    }
+
+    /**
+     * The places where a record's value may hold the columns, each with a path for every column. None if a column comes from
+     * another part of the record.
+     */
+    public List<List<List<String>>> pathsInValue(List<String> columns) {
+        List<List<String>> paths = columns.stream()
+                .flatMap(column -> Decoding.pathInValue(column, mappedFields()).stream())
+                .toList();
+        List<List<String>> rows = envelope == null
+                ? List.of(List.of())
+                : List.of(
+                        List.of("after"), List.of("before"), List.of("payload", "after"), List.of("payload", "before"));
+        return rows.stream()
+                .filter(row -> paths.size() == columns.size())
+                .map(row -> paths.stream()
+                        .map(path -> Stream.concat(row.stream(), path.stream()).toList())
+                        .toList())
+                .toList();
     }
 
     Map<String, String> mappedFields() {

@@ -13,9 +13,13 @@ import java.util.Locale;
 import java.util.Set;
 import org.apache.commons.io.file.PathUtils;
 
-/** A program under {@code src/test/clients} that uses one of ClickHouse's own client libraries. */
-enum Client {
+/** A program under {@code src/test/clients} that uses a client library of ClickHouse, Confluent or Debezium. */
+public enum Client {
     PYTHON("python3 -m venv venv && venv/bin/pip install --quiet -r requirements.txt", "venv/bin/python client.py"),
+    CONFLUENT("python3 -m venv venv && venv/bin/pip install --quiet -r requirements.txt", "venv/bin/python produce.py"),
+    DEBEZIUM(
+            "mvn --batch-mode --quiet dependency:copy-dependencies -DoutputDirectory=lib",
+            "exec java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dfile.encoding=UTF-8 -cp 'lib/*' Capture.java"),
     GO("go build -buildvcs=false -o client .", "./client"),
     RUST("cargo build --quiet --locked --target-dir target", "target/debug/client"),
     NODE("npm install --no-audit --no-fund --ignore-scripts", "node client.mjs");
@@ -31,7 +35,7 @@ enum Client {
     }
 
     /** Returns what the program printed. Its first run copies it to {@code target/clients} and builds it there. */
-    String run(TestEngine engine, List<String> arguments) throws IOException, InterruptedException {
+    public String run(TestEngine engine, List<String> arguments) throws IOException, InterruptedException {
         String folder = name().toLowerCase(Locale.ROOT);
         Path home = Files.createDirectories(Path.of("target", "clients", folder));
         if (!BUILT.contains(this)) {

@@ -3,6 +3,7 @@ package io.hapax.kafka;
 import static io.hapax.kafka.TestSource.BROKER;
 import static io.hapax.kafka.decode.TestRegistry.avro;
 import static io.hapax.kafka.decode.TestRegistry.framed;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -15,12 +16,14 @@ import io.vertx.core.json.JsonObject;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import org.apache.avro.Schema;
 import org.apache.avro.generic.GenericRecordBuilder;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.header.Header;
 import org.apache.kafka.common.header.internals.RecordHeader;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Sources with fields, a registry or an envelope. JSON is written with single quotes here. */
@@ -275,6 +278,61 @@ class DecodedRecordsTest {
             assertThat(source.deadLetters("offset, extract(reason, 'truncated|not a Debezium|body')"))
                     .containsExactly("9\ttruncated", "10\tnot a Debezium", "11\tbody");
             GATEWAY.query("DROP TABLE " + table);
+        }
+    }
+
+    @Test
+    @Tag("long")
+    void aCompactedTopicGivesTheLatestRowsAndAnExpiredPartitionGivesNoDeadLetters() {
+        GATEWAY.query("CREATE TABLE " + table
+                + " (k INT, ds STRING, v INT, PRIMARY KEY (k, ds) NOT ENFORCED) PARTITIONED BY (ds)"
+                + " WITH ('table.auto-partition.enabled' = 'true')");
+        try (var source = TestSource.into(GATEWAY, table, 1)) {
+            Map.of("cleanup.policy", "compact", "min.cleanable.dirty.ratio", "0", "segment.ms", "1")
+                    .forEach((name, value) -> BROKER.configure(source.topic(), name, value));
+            String key = "{'k': %d, 'ds': '%s'}";
+            for (int v = 0; v < 30; v++) {
+                BROKER.send(
+                        List.of(record(source, key.formatted(v % 3, "22000101"), v == 29 ? null : "{'v': " + v + "}")));
+            }
+            TestSource.eventually(() -> {
+                BROKER.send(List.of(record(source, key.formatted(1, "20000101"), "{'v': 0}")));
+                assertThat(BROKER.firstSegment(source.topic()))
+                        .content(ISO_8859_1)
+                        .doesNotContain("{\"v\": 1}")
+                        .contains("{\"v\": 27}");
+            });
+            source.start(source.definition().put("fields", JsonObject.of("k", "_key.k", "ds", "_key.ds")));
+            source.awaitDrained();
+            assertThat(rows("k, v")).containsExactly("0\t27", "1\t28");
+            assertThat(source.deadLetters("reason")).isEmpty();
+            GATEWAY.query("DROP TABLE " + table);
+        }
+    }
+
+    @Test
+    @Tag("long")
+    void aDeadLetterTableOfFormat2KeepsItsRowsAndGainsHeaders() {
+        GATEWAY.query("CREATE TABLE " + table + " (id String, n String) ENGINE = MergeTree ORDER BY id");
+        GATEWAY.guard(table, "id");
+        try (var source = TestSource.into(GATEWAY, table, 1)) {
+            GATEWAY.query(
+                    "CREATE TABLE " + table
+                            + "_dead_letters (topic String, partition UInt32, offset UInt64, produced_at DateTime64(3, 'UTC'),"
+                            + " key String, value String, reason String, source String, rejected_at DateTime('UTC') DEFAULT now())"
+                            + " ENGINE = MergeTree ORDER BY (topic, partition, offset) COMMENT 'Kafka records that Hapax could not store'");
+            GATEWAY.query(
+                    "INSERT INTO %s_dead_letters VALUES ('old', 0, 5, 0, '', '{\"id\":\"a\"}', 'why', '%s', now())"
+                            .formatted(table, source.topic()));
+            GATEWAY.guardWith(
+                    table + "_dead_letters",
+                    JsonObject.of("key", JsonArray.of("topic", "partition", "offset", "produced_at")));
+            BROKER.send(List.of(record(source, null, "{}", new RecordHeader("trace", json("7")))));
+            source.start();
+            source.awaitDrained();
+            assertThat(source.deadLetters("headers")).containsExactly("[('trace','7')]");
+            source.admin("/dead-letters/retry").post("").orFail();
+            assertThat(rows("id")).containsExactly("a");
         }
     }
 }

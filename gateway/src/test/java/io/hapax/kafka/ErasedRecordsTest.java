@@ -9,6 +9,7 @@ import io.hapax.testing.Usage;
 import io.vertx.core.json.JsonObject;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.producer.ProducerRecord;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 class ErasedRecordsTest {
@@ -36,6 +37,21 @@ class ErasedRecordsTest {
             source.awaitDrained();
             assertThat(usage.stored()).containsExactly(0, 2, 3);
             assertThat(source.deadLetters("offset")).containsExactly("4", "5");
+        }
+    }
+
+    @Test
+    @Tag("long")
+    void aDeadLetterIsMatchedByTheFieldThatGivesItsKey() {
+        try (var source = TestSource.into(gateway, usage.table(), 1)) {
+            TestSource.BROKER.send(
+                    source.topic(),
+                    "{\"id\":\"m-1\",\"data\":{\"id\":\"m-2\"},\"amount\":\"x\"}",
+                    "{\"id\":\"m-2\",\"data\":{\"id\":\"m-1\"},\"amount\":\"x\"}");
+            source.start(source.definition().put("fields", JsonObject.of("id", "data.id")));
+            source.awaitDrained();
+            Cleanups.erase(gateway::admin, usage.table(), "m-1");
+            assertThat(source.deadLetters("offset")).containsExactly("0");
         }
     }
 }

@@ -17,6 +17,7 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -169,6 +170,30 @@ class RecordsTest {
             events.awaitDrained();
             assertThat(events.deadLetters("offset")).containsExactly("1", "2");
         }
+    }
+
+    @Test
+    @Tag("long")
+    void linesThatAreScannedTogetherNeverMergeOrSplit() {
+        // Joined, the second and the third would read as one row, and the fourth makes up the number.
+        BROKER.send(
+                source.topic(),
+                "{\"id\":\"a\"}",
+                "{\"id\":\"open}",
+                "{\",\"n\":1}",
+                "{\"id\":\"b\"}{\"id\":\"c\"}",
+                "{\"id\":\"d\",\"x\":{\"y\":1}",
+                "{\"id\":\"e\"}\r\n");
+        BROKER.send(
+                source.topic(),
+                IntStream.range(0, 200)
+                        .mapToObj(n -> n % 10 == 3
+                                ? "{\"note\":\"" + n + "\"}"
+                                : n % 10 == 7 ? "{\"id\":x}" : "{\"id\":\"n" + n + "\"}")
+                        .toArray(String[]::new));
+        source.start();
+        assertThat(drain()).hasSize(184).contains("a:", "b:", "c:", "e:", "of-193:193", "n199:");
+        assertThat(source.deadLetters("offset")).hasSize(23).startsWith("1", "2", "4", "13");
     }
 
     @Test

@@ -12,6 +12,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
 import java.security.KeyStore;
+import java.util.ArrayList;
 import java.util.Base64;
 import java.util.HashMap;
 import java.util.List;
@@ -37,14 +38,14 @@ import org.apache.kafka.common.utils.Time;
 import org.apache.kafka.common.utils.Utils;
 
 /** A real Kafka broker with a plain listener and one for SASL over TLS. It runs in a child JVM, which ends with this one. */
-final class TestBroker {
+final class TestBroker implements AutoCloseable {
     static final String USER = "gateway";
     static final String SCRAM_PASSWORD = "scram-7c1f";
 
     /** With all that JAAS gives a meaning to. */
     static final String PLAIN_PASSWORD = "plain \"9d\\e\"; x=y";
 
-    private static final String STORE_PASSWORD = "for-tests";
+    static final String STORE_PASSWORD = "for-tests";
     private static TestBroker shared;
 
     final String address;
@@ -54,7 +55,13 @@ final class TestBroker {
     final Path directory;
     private final KafkaProducer<byte[], byte[]> producer;
 
-    private TestBroker() throws IOException, GeneralSecurityException {
+    private final Process process;
+
+    /**
+     * @param further lines of configuration, which override the others; {@code {store}} is the path of the broker's keystore
+     * @param jvmOptions for the broker
+     */
+    TestBroker(String further, String... jvmOptions) throws IOException, GeneralSecurityException {
         directory = Files.createTempDirectory("hapax-broker");
         String controller;
         try (var first = freePort();
@@ -65,21 +72,17 @@ final class TestBroker {
             controller = "127.0.0.1:" + third.getLocalPort();
         }
         certificate = makeCertificate(directory.resolve("broker.p12"));
-        Path configuration =
-                Files.writeString(directory.resolve("server.properties"), configuration(directory, controller));
-        Process process = start(
-                "java",
-                "-Xmx512m",
-                "-XX:TieredStopAtLevel=1",
-                "-XX:+UseSerialGC",
-                "-cp",
-                System.getProperty("java.class.path"),
-                TestBroker.class.getName(),
-                configuration.toString());
-        Runtime.getRuntime().addShutdownHook(new Thread(() -> {
-            process.destroyForcibly().onExit().join();
-            FileUtils.deleteQuietly(directory.toFile());
-        }));
+        Path configuration = Files.writeString(
+                directory.resolve("server.properties"),
+                configuration(directory, controller)
+                        + further.replace(
+                                "{store}", directory.resolve("broker.p12").toString()));
+        var command = new ArrayList<>(List.of("java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"));
+        command.addAll(List.of(jvmOptions));
+        command.addAll(List.of(
+                "-cp", System.getProperty("java.class.path"), TestBroker.class.getName(), configuration.toString()));
+        process = start(command.toArray(String[]::new));
+        Runtime.getRuntime().addShutdownHook(new Thread(this::close));
         if (process.inputReader().readLine() == null) {
             throw new AssertionError("The broker did not start; see target/broker.log");
         }
@@ -90,7 +93,7 @@ final class TestBroker {
     static synchronized TestBroker shared() {
         if (shared == null) {
             try {
-                shared = new TestBroker();
+                shared = new TestBroker("");
             } catch (IOException | GeneralSecurityException failure) {
                 throw new AssertionError(failure);
             }
@@ -127,7 +130,8 @@ final class TestBroker {
                 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
                 controller.quorum.voters=1@%3$s
                 log.dirs=%s
-                log.cleaner.enable=false
+                log.cleaner.backoff.ms=500
+                log.cleaner.dedupe.buffer.size=2097152
                 offsets.topic.replication.factor=1
                 offsets.topic.num.partitions=1
                 transaction.state.log.replication.factor=1
@@ -255,5 +259,11 @@ final class TestBroker {
         } catch (ExecutionException | InterruptedException failure) {
             throw new UncheckedIOException(new IOException(failure));
         }
+    }
+
+    @Override
+    public void close() {
+        process.destroyForcibly().onExit().join();
+        FileUtils.deleteQuietly(directory.toFile());
     }
 }

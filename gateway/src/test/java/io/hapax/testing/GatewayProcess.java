@@ -52,7 +52,7 @@ public final class GatewayProcess implements AutoCloseable, GatewayCalls {
         builder.environment().keySet().removeIf(name -> name.startsWith("HAPAX_"));
         builder.environment().put("HAPAX_PORT", "0");
         for (String option : options) {
-            if (option.matches("[A-Z_]+=.*")) {
+            if (option.matches("[A-Z][A-Z0-9_]*=.*")) {
                 String[] variable = option.split("=", 2);
                 builder.environment().put(variable[0], variable[1]);
             } else {

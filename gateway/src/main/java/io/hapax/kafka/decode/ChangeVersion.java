@@ -17,8 +17,16 @@ import org.apache.kafka.common.TopicPartition;
  * @param recordMillis the record's timestamp
  */
 public record ChangeVersion(
-        Log log, boolean snapshot, long position, long sourceMillis, long partition, long offset, long recordMillis) {
+        Log log, Kind kind, long position, long sourceMillis, long partition, long offset, long recordMillis) {
     private static final int BYTES = 2 + 5 * Long.BYTES;
+
+    /** Their order is stored. */
+    enum Kind {
+        UPSERT,
+        SNAPSHOT,
+        DELETE,
+        TOMBSTONE
+    }
 
     /** The kinds of position. Their order is stored. */
     enum Log {
@@ -36,10 +44,10 @@ public record ChangeVersion(
         }
     }
 
-    static ChangeVersion of(SourceRecord record, Log log, boolean snapshot, long position, long sourceMillis) {
+    static ChangeVersion of(SourceRecord record, Log log, Kind kind, long position, long sourceMillis) {
         TopicPartition place = record.partition();
         long partition = Hashing.xxh3_64().hashCharsToLong(place.topic()) + place.partition();
-        return new ChangeVersion(log, snapshot, position, sourceMillis, partition, record.offset(), record.timestamp());
+        return new ChangeVersion(log, kind, position, sourceMillis, partition, record.offset(), record.timestamp());
     }
 
     /** Whether the change with the first version is to be applied after the one with the second. */
@@ -53,7 +61,12 @@ public record ChangeVersion(
         if (samePartition && offset <= stored.offset && recordMillis <= stored.recordMillis) {
             return false;
         }
-        boolean comparable = log != Log.NONE && log == stored.log && (snapshot || !stored.snapshot);
+        // A tombstone has no position, and must not take that of its delete away.
+        if (kind == Kind.TOMBSTONE && stored.kind == Kind.DELETE) {
+            return false;
+        }
+        boolean comparable =
+                log != Log.NONE && log == stored.log && (kind == Kind.SNAPSHOT || stored.kind != Kind.SNAPSHOT);
         if (comparable && position != stored.position) {
             return position > stored.position || sourceMillis - stored.sourceMillis > log.newLogAfterMillis;
         }
@@ -64,7 +77,7 @@ public record ChangeVersion(
     byte[] toBytes() {
         return ByteBuffer.allocate(BYTES)
                 .put((byte) log.ordinal())
-                .put((byte) (snapshot ? 1 : 0))
+                .put((byte) kind.ordinal())
                 .putLong(position)
                 .putLong(sourceMillis)
                 .putLong(partition)
@@ -78,7 +91,7 @@ public record ChangeVersion(
         ByteBuffer in = ByteBuffer.wrap(bytes);
         return new ChangeVersion(
                 Log.values()[in.get()],
-                in.get() == 1,
+                Kind.values()[in.get()],
                 in.getLong(),
                 in.getLong(),
                 in.getLong(),

@@ -183,7 +183,7 @@ final class DebeziumDecoder extends RowDecoder {
                 return;
             }
         }
-        endRow(versionOf(record, op.equals("r")), unchanged);
+        endRow(versionOf(record), unchanged);
         if (value.fields.next()) {
             throw new BadRecordException("The value holds more than one change event");
         }
@@ -246,18 +246,16 @@ final class DebeziumDecoder extends RowDecoder {
         out.close('}');
         byte[] keyJson = Arrays.copyOf(out.bytes(), out.size());
         out.truncate(0);
-        long position = versionOf(record, false).position();
+        long position = versionOf(record).position();
         boolean passed = false;
         for (DeletedRows.Entry entry : entriesOf(keyJson, wanted)) {
-            if (entry.version().length > 0) {
-                ChangeVersion version = ChangeVersion.parse(entry.version());
-                if (entry.isDelete() && version.position() == position) {
-                    return IntStream.range(0, wanted.size())
-                            .boxed()
-                            .collect(Collectors.toMap(wanted::get, entry.values()::get));
-                }
-                passed |= !version.snapshot() && version.position() >= position;
+            ChangeVersion version = ChangeVersion.parse(entry.version());
+            if (entry.isDelete() && version.position() == position) {
+                return IntStream.range(0, wanted.size())
+                        .boxed()
+                        .collect(Collectors.toMap(wanted::get, entry.values()::get));
             }
+            passed |= version.kind() != ChangeVersion.Kind.SNAPSHOT && version.position() >= position;
         }
         if (passed) {
             return Map.of();
@@ -285,7 +283,7 @@ final class DebeziumDecoder extends RowDecoder {
         return bytes != null && key.read(record, bytes, 0, bytes.length) && key.write(slot);
     }
 
-    /** A tombstone that follows its delete is skipped, which leaves the key with the delete's position. */
+    /** A tombstone right after its delete is skipped. Were both sent again, it would delete a row that has come back since. */
     @Override
     void writeTombstone(SourceRecord record) throws IOException {
         boolean repeats = lastDelete != null
@@ -294,22 +292,27 @@ final class DebeziumDecoder extends RowDecoder {
                 && Arrays.equals(lastDelete.key(), record.key());
         if (!repeats) {
             writeDelete(slot -> writeFromKey(slot, record));
-            endRow(ChangeVersion.of(record, ChangeVersion.Log.NONE, false, 0, 0), "");
+            endRow(ChangeVersion.of(record, ChangeVersion.Log.NONE, ChangeVersion.Kind.TOMBSTONE, 0, 0), "");
         }
     }
 
-    private ChangeVersion versionOf(SourceRecord record, boolean snapshot) throws BadRecordException {
+    private ChangeVersion versionOf(SourceRecord record) throws BadRecordException {
+        ChangeVersion.Kind kind = switch (value.envelope("op").asText()) {
+            case "r" -> ChangeVersion.Kind.SNAPSHOT;
+            case "d" -> ChangeVersion.Kind.DELETE;
+            default -> ChangeVersion.Kind.UPSERT;
+        };
         long millis = value.envelope("source.ts_ms").longValue();
         JsonNode lsn = value.envelope("source.lsn");
         if (lsn.isIntegralNumber()) {
-            return ChangeVersion.of(record, ChangeVersion.Log.WAL, snapshot, lsn.longValue(), millis);
+            return ChangeVersion.of(record, ChangeVersion.Log.WAL, kind, lsn.longValue(), millis);
         }
         // Such as mysql-bin.000042.
         long file = NumberUtils.toLong(
                 StringUtils.substringAfterLast(value.envelope("source.file").asText(), "."));
         long position = (file << Integer.SIZE) + value.envelope("source.pos").longValue();
         return ChangeVersion.of(
-                record, file > 0 ? ChangeVersion.Log.BINLOG : ChangeVersion.Log.NONE, snapshot, position, millis);
+                record, file > 0 ? ChangeVersion.Log.BINLOG : ChangeVersion.Log.NONE, kind, position, millis);
     }
 
     private void endRow(ChangeVersion version, String unchanged) throws BadRecordException {

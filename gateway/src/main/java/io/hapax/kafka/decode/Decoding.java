@@ -4,6 +4,7 @@ import io.hapax.types.Column;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -31,5 +32,12 @@ public record Decoding(
     public static boolean comeFromKey(List<String> columns, Map<String, String> fields) {
         return columns.stream()
                 .allMatch(column -> fields.getOrDefault(column, "").matches("(?s)_key(\\..+)?"));
+    }
+
+    /** Empty if the column does not come from a record's value. */
+    public static Optional<List<String>> pathInValue(String column, Map<String, String> fields) {
+        return Optional.of(MappedColumn.of(Column.ordinary(column, "String"), fields.get(column), false))
+                .filter(mapped -> mapped.origin() == MappedColumn.Origin.VALUE)
+                .map(MappedColumn::path);
     }
 }

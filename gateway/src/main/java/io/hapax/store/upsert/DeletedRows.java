@@ -24,15 +24,15 @@ public record DeletedRows(ClickHouse clickHouse, TableName table, UpsertSchema s
     @SuppressWarnings("ArrayRecordComponent")
     public record Entry(boolean isDelete, byte[] version, List<byte[]> values) {}
 
-    /** The key's present state, if it has ever been written, and its latest deletes. The key is a JSON object. */
+    /** The key's present state and its latest deletes, as far as they have versions. The key is a JSON object. */
     public List<Entry> of(byte[] key, List<String> columns) throws IOException {
         List<String> keyColumns = schema.declaration.key();
         String values = columns.stream()
-                .map(column -> ", hex(toJSONString(" + Sql.identifier(column) + "))")
+                .map(column -> ", hex(ifNull(toJSONString(" + Sql.identifier(column) + "), 'null'))")
                 .collect(Collectors.joining());
         String sql = """
-                SELECT toUInt8(_kind = 'change'), hex(_event)%s FROM %s
-                WHERE (_kind = 'row' OR (_kind = 'change' AND _change_type = '-D'))
+                SELECT toUInt8(_kind = 'change'), hex(substring(_event, 2))%s FROM %s
+                WHERE (_kind = 'row' OR (_kind = 'change' AND _change_type = '-D')) AND startsWith(_event, 'v')
                 AND (%s) IN (SELECT * FROM format(JSONEachRow, %s, unhex('%s')))
                 ORDER BY _log_offset DESC LIMIT %d FORMAT TSV""".formatted(
                         values,

@@ -2,7 +2,9 @@ package io.hapax.load.benchmark;
 
 import static io.hapax.load.report.Markdown.whole;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
+import com.sun.net.httpserver.HttpServer;
 import io.hapax.load.rig.Broker;
 import io.hapax.load.rig.Gateway;
 import io.hapax.load.traffic.Billing;
@@ -13,6 +15,7 @@ import io.hapax.load.traffic.Workload;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.kafka.clients.producer.ProducerRecord;
@@ -27,30 +30,46 @@ final class KafkaSection {
     private final int batches;
     private final int warmUpBatches;
 
-    /** Of both the topic and the source. */
-    private final String name;
-
     private KafkaSection(Bench bench, Gateway gateway, int batches) {
         this.bench = bench;
         this.gateway = gateway;
-
         this.batches = batches;
         this.warmUpBatches = batches;
-        this.name = bench.rig().newName("usage");
     }
 
     static void run(Bench bench) throws Exception {
+        HttpServer registry = TopicFormat.startRegistry();
         try (var broker = new Broker(bench.rig().newDirectory("kafka"));
                 var gateway = bench.startGateway(bench.rig().engine())) {
             var section = new KafkaSection(bench, gateway, bench.scale().batches() / 2);
-            broker.createTopic(section.name, Traffic.CLIENTS);
-            Cost http = section.overHttp();
-            Cost kafka = section.fromKafka(broker);
-            bench.text().table("New JSON rows", "Rows a second", "Gateway, ns/row");
-            bench.add("HTTP", whole(http.rowsPerSecond()), whole(http.serviceNanos()));
-            bench.add("Kafka source", whole(kafka.rowsPerSecond()), whole(kafka.serviceNanos()));
-            bench.atMost("A Kafka source's CPU, against HTTP", 1.3, kafka.serviceNanos() / http.serviceNanos());
+            bench.text().table("New rows", "Rows a second", "Gateway, ns/row");
+            double http = section.report("HTTP, flat JSON", section.overHttp());
+            var nanos = new EnumMap<TopicFormat, Double>(TopicFormat.class);
+            for (TopicFormat format : TopicFormat.values()) {
+                nanos.put(
+                        format, section.report("Kafka, " + format.label, section.fromKafka(broker, registry, format)));
+            }
+            double flat = requireNonNull(nanos.remove(TopicFormat.FLAT_JSON));
+            bench.atMost("A Kafka source's CPU, against HTTP", 1.3, flat / http);
+            nanos.forEach((format, own) ->
+                    bench.atMost("CPU for " + format.label + " from Kafka, against flat JSON", 1.5, own / flat));
+            double bytesPerRow =
+                    (double) Billing.json(Billing.range(0, Workload.BATCH_ROWS)).length / Workload.BATCH_ROWS;
+            double megabytes = 1000 * bytesPerRow / flat;
+            bench.target(
+                    "JSON from Kafka, for each core of the gateway",
+                    "≥ 130 MB/s",
+                    whole(megabytes) + " MB/s",
+                    megabytes >= 130);
+        } finally {
+            registry.stop(0);
         }
+    }
+
+    /** Returns the gateway's CPU for each row. */
+    private double report(String label, Cost cost) {
+        bench.add(label, whole(cost.rowsPerSecond()), whole(cost.serviceNanos()));
+        return cost.serviceNanos();
     }
 
     private Cost overHttp() throws Exception {
@@ -67,53 +86,52 @@ final class KafkaSection {
                 .run();
     }
 
-    private Cost fromKafka(Broker broker) throws Exception {
+    private Cost fromKafka(Broker broker, HttpServer registry, TopicFormat format) throws Exception {
+        String name = bench.rig().newName("usage");
+        broker.createTopic(name, Traffic.CLIENTS);
         BillingTable table = guardedTable();
-        long warm = produce(broker, 0, warmUpBatches);
+        long warm = produce(broker, name, format, 0, warmUpBatches);
         JsonObject definition = JsonObject.of("table", table.name().toString(), "topics", List.of(name))
                 .put("properties", JsonObject.of("bootstrap.servers", broker.address()));
-        call("PUT", source(), definition.encode());
-        await(warmUpBatches);
-        call("POST", source() + "/pause", "");
-        long stored = produce(broker, warm, batches);
+        call("PUT", source(name), format.configure(definition, registry).encode());
+        await(name, warmUpBatches);
+        call("POST", source(name) + "/pause", "");
+        long stored = produce(broker, name, format, warm, batches);
 
         Cost cost = bench.cost(gateway, () -> {
             long began = System.nanoTime();
-            call("POST", source() + "/resume", "");
-            await(warmUpBatches + batches);
+            call("POST", source(name) + "/resume", "");
+            await(name, warmUpBatches + batches);
             return Outcome.of((long) batches * Workload.BATCH_ROWS, Duration.ofNanos(System.nanoTime() - began));
         });
-        call("DELETE", source(), "");
+        call("DELETE", source(name), "");
         checkAndRelease(table, stored);
         return cost;
     }
 
     /** Returns how many distinct rows have been sent in all. */
-    private long produce(Broker broker, long stored, int count) {
+    private long produce(Broker broker, String name, TopicFormat format, long stored, int count) throws IOException {
         Workload workload = Traffic.FEW_DUPLICATES.after(stored);
         try (var producer = broker.newProducer()) {
             for (int batch = 0; batch < count; batch++) {
                 for (long number : workload.batch(batch)) {
                     int partition = (int) (number % Traffic.CLIENTS);
                     // A record that is lost fails the wait for it.
-                    var unused = producer.send(
-                            new ProducerRecord<>(name, partition, null, Billing.json(new long[] {number})));
+                    var unused = producer.send(new ProducerRecord<>(name, partition, null, format.record(number)));
                 }
             }
         }
         return workload.storedAfter(count);
     }
 
-    /**
-     * Asks the metrics, since an admin call would cost ClickHouse a login.
-     */
-    private void await(long batchesSent) throws IOException, InterruptedException {
+    /** Asks the metrics, since an admin call would cost ClickHouse a login. */
+    private void await(String name, long batchesSent) throws IOException, InterruptedException {
         String done = "hapax_source_records_total{source=\"%s\"} %s\n"
                 .formatted(name, (double) (batchesSent * Workload.BATCH_ROWS));
         long began = System.nanoTime();
         while (!call("GET", "/metrics", "").contains(done)) {
             if (System.nanoTime() - began > PATIENCE.toNanos()) {
-                throw new IOException("The source does not finish: " + call("GET", source(), ""));
+                throw new IOException("The source does not finish: " + call("GET", source(name), ""));
             }
             Thread.sleep(POLL_MILLIS);
         }
@@ -132,7 +150,7 @@ final class KafkaSection {
         gateway.release(table.name());
     }
 
-    private String source() {
+    private static String source(String name) {
         return "/admin/sources/" + name;
     }
 
