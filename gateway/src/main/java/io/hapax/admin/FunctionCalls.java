@@ -124,7 +124,7 @@ record FunctionCalls(Tables tables, Readers readers, KeyCasts casts) {
                         .map(column -> ColumnType.parse(column.type()))
                         .toList());
         var results = new byte[keys.count()];
-        guarded.holds(keys, schema).stream().forEach(row -> results[row] = 1);
+        guarded.containsCached(keys, schema).stream().forEach(row -> results[row] = 1);
         return Buffer.buffer(results);
     }
 

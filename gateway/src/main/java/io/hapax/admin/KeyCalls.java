@@ -41,7 +41,7 @@ final class KeyCalls {
         }
         TableSchema schema = guard.keySchema();
         Keys keys = JsonKeys.encode(caller.clickHouse(), schema, given);
-        BitSet known = guard.knows(keys);
+        BitSet known = guard.containsFresh(keys);
         List<List<RawValue>> stored = StoredRows.find(caller, guard.table(), schema, keys);
         // An account that may insert can learn the same from an insert's summary.
         boolean mayLearnAnyKey = caller.holds("INSERT", guard.table());

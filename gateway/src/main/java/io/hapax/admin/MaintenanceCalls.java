@@ -53,8 +53,8 @@ record MaintenanceCalls(Tables tables) {
                 guard.keySchema(),
                 given.stream().distinct().toList());
         int forgotten = guard.forget(keys);
-        return Response.ok(
-                Map.of("forgotten", forgotten, "stillStored", guard.knows(keys).cardinality()));
+        return Response.ok(Map.of(
+                "forgotten", forgotten, "stillStored", guard.containsFresh(keys).cardinality()));
     }
 
     private Response repair(AdminCall call) throws IOException {

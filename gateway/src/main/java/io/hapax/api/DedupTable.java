@@ -35,16 +35,16 @@ public interface DedupTable extends BatchSink {
     TableSchema keySchema() throws GuardException;
 
     /** Which of the keys the table holds. It does not wait for the commits in flight, and leaves their keys out. */
-    BitSet holds(Keys keys, TableSchema encodedUnder) throws GuardException;
+    BitSet containsCached(Keys keys, TableSchema encodedUnder) throws GuardException;
 
     /** Which of the keys would be dropped as duplicates now. */
-    BitSet knows(Keys keys) throws GuardException;
+    BitSet containsFresh(Keys keys) throws GuardException;
 
     /**
      * Tells another shard's writer which of its rows it must not store. The caller ensures that none of their keys is submitted here
      * meanwhile. Keys that are not in the dictionary need no query, so those are answered even while this shard is down.
      */
-    Verdicts vouch(Batch batch, TableSchema encodedUnder) throws GuardException;
+    Verdicts checkForOtherShard(Batch batch, TableSchema encodedUnder) throws GuardException;
 
     /** Forgets those of the keys that no row has, and returns how many. Without keys, it reads the whole table again. */
     int forget(Keys keys) throws GuardException;

@@ -68,13 +68,15 @@ public record PeerCalls(Peers peers, RowReader rows) {
         }
         if (task instanceof Message.Find find) {
             Keys keys = PeerCodec.readKeys(rest);
-            return find.encodedUnder() == null ? guard.knows(keys) : guard.holds(keys, find.encodedUnder());
+            return find.encodedUnder() == null
+                    ? guard.containsFresh(keys)
+                    : guard.containsCached(keys, find.encodedUnder());
         }
         if (task instanceof Message.CheckForOtherShard check) {
             Keys keys = PeerCodec.readKeys(rest);
             InsertFormat format =
                     check.format().withHeader(rest.readNBytes(check.format().headerBytes()));
-            return guard.vouch(
+            return guard.checkForOtherShard(
                     new OpaqueRows(format, keys, ByteBuffer.wrap(rest.readAllBytes())), check.encodedUnder());
         }
         if (task instanceof Message.Refresh refresh) {

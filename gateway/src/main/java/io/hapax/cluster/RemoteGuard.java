@@ -93,17 +93,17 @@ record RemoteGuard(Optional<Peer> peer, Lease.Spec spec, Scheduler scheduler) im
     }
 
     @Override
-    public BitSet holds(Keys keys, TableSchema encodedUnder) throws GuardException {
+    public BitSet containsCached(Keys keys, TableSchema encodedUnder) throws GuardException {
         return find(new Message.Find(encodedUnder), keys);
     }
 
     @Override
-    public BitSet knows(Keys keys) throws GuardException {
+    public BitSet containsFresh(Keys keys) throws GuardException {
         return find(new Message.Find(null), keys);
     }
 
     @Override
-    public Verdicts vouch(Batch batch, TableSchema encodedUnder) throws GuardException {
+    public Verdicts checkForOtherShard(Batch batch, TableSchema encodedUnder) throws GuardException {
         Request.Body payload = out -> {
             PeerCodec.write(batch.keys(), out);
             writeRows(batch, out);

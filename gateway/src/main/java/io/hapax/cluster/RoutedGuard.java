@@ -165,18 +165,18 @@ record RoutedGuard(Leases leases, Lease lease) implements DedupTable {
     }
 
     @Override
-    public BitSet holds(Keys keys, TableSchema encodedUnder) throws GuardException {
-        return atOwner(owner -> owner.holds(keys, encodedUnder));
+    public BitSet containsCached(Keys keys, TableSchema encodedUnder) throws GuardException {
+        return atOwner(owner -> owner.containsCached(keys, encodedUnder));
     }
 
     @Override
-    public BitSet knows(Keys keys) throws GuardException {
-        return atOwner(owner -> owner.knows(keys));
+    public BitSet containsFresh(Keys keys) throws GuardException {
+        return atOwner(owner -> owner.containsFresh(keys));
     }
 
     @Override
-    public Verdicts vouch(Batch batch, TableSchema encodedUnder) throws GuardException {
-        return atOwner(owner -> owner.vouch(batch, encodedUnder));
+    public Verdicts checkForOtherShard(Batch batch, TableSchema encodedUnder) throws GuardException {
+        return atOwner(owner -> owner.checkForOtherShard(batch, encodedUnder));
     }
 
     @Override

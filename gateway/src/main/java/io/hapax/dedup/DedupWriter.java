@@ -95,7 +95,7 @@ public final class DedupWriter extends TableWriter<DedupState> {
     }
 
     @Override
-    public BitSet holds(Keys keys, TableSchema encodedUnder) throws GuardException {
+    public BitSet containsCached(Keys keys, TableSchema encodedUnder) throws GuardException {
         Serving<DedupState> serving = servingForReader();
         if (!serving.snapshot().definition().findsSameKeysAs(encodedUnder)) {
             throw new StaleSchemaException();
@@ -125,18 +125,18 @@ public final class DedupWriter extends TableWriter<DedupState> {
     }
 
     @Override
-    public BitSet knows(Keys keys) throws GuardException {
+    public BitSet containsFresh(Keys keys) throws GuardException {
         notice();
         return contains(servingAfter(arrive()).state(), keys);
     }
 
     @Override
-    public Verdicts vouch(Batch batch, TableSchema encodedUnder) throws GuardException {
-        return vouch(batch, encodedUnder, 0);
+    public Verdicts checkForOtherShard(Batch batch, TableSchema encodedUnder) throws GuardException {
+        return checkForOtherShard(batch, encodedUnder, 0);
     }
 
     /** The answer rests on a snapshot that began after the stamp {@code seenAfter}. */
-    public Verdicts vouch(Batch batch, TableSchema encodedUnder, long seenAfter) throws GuardException {
+    public Verdicts checkForOtherShard(Batch batch, TableSchema encodedUnder, long seenAfter) throws GuardException {
         if (status().state() != GuardStatus.State.UNAVAILABLE) {
             context.scheduler.await(context.barrier.after(seenAfter), TableContext.TIMEOUT);
         }

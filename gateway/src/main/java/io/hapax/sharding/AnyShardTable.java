@@ -46,8 +46,8 @@ public final class AnyShardTable extends ShardedTable<DedupWriter> {
         lock(keys, ended);
         try {
             long since = allOwnedSince();
-            Verdicts elsewhere =
-                    checkOtherShards(rows, shards.every(), (shard, some) -> shard.vouch(some, rows.schema(), since));
+            Verdicts elsewhere = checkOtherShards(
+                    rows, shards.every(), (shard, some) -> shard.checkForOtherShard(some, rows.schema(), since));
             // An observing guard stores every row, so a take-over is no reason to reject one.
             long required = options().observes() ? Long.MAX_VALUE : since;
             return scatter(rows, elsewhere, (shard, own) -> shard.submit(own, rows.schema(), rows.arrival(), required));

@@ -21,8 +21,8 @@ public final class KeyShardedTable extends ShardedTable<DedupTable> {
 
     @Override
     InsertResult store(RoutedBatch rows) throws GuardException {
-        Verdicts elsewhere =
-                checkOtherShards(rows, withMisplacedKeys(), (shard, some) -> shard.vouch(some, rows.schema()));
+        Verdicts elsewhere = checkOtherShards(
+                rows, withMisplacedKeys(), (shard, some) -> shard.checkForOtherShard(some, rows.schema()));
         return scatter(rows, elsewhere, (shard, own) -> shard.submit(own, rows.schema(), rows.arrival()));
     }
 

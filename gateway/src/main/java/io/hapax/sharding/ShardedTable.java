@@ -215,18 +215,18 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
     }
 
     @Override
-    public BitSet holds(Keys keys, TableSchema encodedUnder) throws GuardException {
-        return union(shards.askAll((shard, index) -> shard.holds(keys, encodedUnder)));
+    public BitSet containsCached(Keys keys, TableSchema encodedUnder) throws GuardException {
+        return union(shards.askAll((shard, index) -> shard.containsCached(keys, encodedUnder)));
     }
 
     @Override
-    public BitSet knows(Keys keys) throws GuardException {
-        return union(shards.askAll((shard, index) -> shard.knows(keys)));
+    public BitSet containsFresh(Keys keys) throws GuardException {
+        return union(shards.askAll((shard, index) -> shard.containsFresh(keys)));
     }
 
     @Override
-    public Verdicts vouch(Batch batch, TableSchema encodedUnder) throws GuardException {
-        return merge(shards.askAll((shard, index) -> shard.vouch(batch, encodedUnder)));
+    public Verdicts checkForOtherShard(Batch batch, TableSchema encodedUnder) throws GuardException {
+        return merge(shards.askAll((shard, index) -> shard.checkForOtherShard(batch, encodedUnder)));
     }
 
     @Override

@@ -172,17 +172,17 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
     }
 
     @Override
-    public BitSet holds(Keys keys, TableSchema encodedUnder) throws GuardException {
+    public BitSet containsCached(Keys keys, TableSchema encodedUnder) throws GuardException {
         throw onlyForGuardedTables();
     }
 
     @Override
-    public BitSet knows(Keys keys) throws GuardException {
+    public BitSet containsFresh(Keys keys) throws GuardException {
         throw onlyForGuardedTables();
     }
 
     @Override
-    public Verdicts vouch(Batch batch, TableSchema encodedUnder) throws GuardException {
+    public Verdicts checkForOtherShard(Batch batch, TableSchema encodedUnder) throws GuardException {
         throw onlyForGuardedTables();
     }
 

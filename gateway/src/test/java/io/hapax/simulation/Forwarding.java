@@ -61,9 +61,9 @@ record Forwarding(Optional<ModelPeer> peer, Scheduler caller, Lease.Spec terms) 
         if (method.getName().equals("submit")) {
             return GuardFutures.spawn(caller, () -> submit(Copy.of((Batch) arguments[0]), (TableSchema) arguments[1]));
         }
-        if (method.getName().equals("vouch")) {
+        if (method.getName().equals("checkForOtherShard")) {
             Copy rows = Copy.of((Batch) arguments[0]);
-            return call(other -> guardIn(other).vouch(rows, (TableSchema) arguments[1]));
+            return call(other -> guardIn(other).checkForOtherShard(rows, (TableSchema) arguments[1]));
         }
         return call(other -> {
             try {
