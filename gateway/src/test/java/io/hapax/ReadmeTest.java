@@ -24,6 +24,7 @@ import org.junit.jupiter.api.io.TempDir;
  * Runs the commands of the README's first screen in Bash. Two things differ from a reader's terminal: {@code ./hapax} starts the
  * classes under test without a build, and the gateway takes a free port.
  */
+@Tag("long")
 @Needs(Capability.EMBEDDED)
 class ReadmeTest {
     private static final Pattern SHELL_BLOCK = Pattern.compile("(?s)```sh\n(.*?)```");
@@ -71,8 +72,6 @@ class ReadmeTest {
             outputs.add(command.startsWith("./hapax serve") ? serve(command) : run(command));
         }
 
-        assertThat(outputs.get(0))
-                .containsPattern("True +(10,000 +[\\d,.]+)\nGuarded table +\\1\nPlain table +22,400 .* off by \\+");
         String promised = PROMISED_HEADER
                 .matcher(firstScreen)
                 .results()

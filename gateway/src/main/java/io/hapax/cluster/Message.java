@@ -52,7 +52,7 @@ sealed interface Message {
         }
     }
 
-    /** The keys follow. Without a schema it stands for {@link DedupTable#knows}. */
+    /** The keys follow. Without a schema it stands for {@link DedupTable#containsFresh}. */
     record Find(@Nullable TableSchema encodedUnder) implements Task {}
 
     /** The keys follow, and then the header and the rows. */

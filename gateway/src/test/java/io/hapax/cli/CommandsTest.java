@@ -151,4 +151,13 @@ class CommandsTest {
         }
         GATEWAY.release(usage.table());
     }
+
+    @Test
+    void theDemoBillsTheTrueTotalOnlyThroughTheGuard() {
+        Run demo = Run.of(Map.of(), "demo");
+
+        assertThat(demo.out())
+                .containsPattern("True +(10,000 +[\\d,.]+)\nGuarded table +\\1\nPlain table +22,400 .* off by \\+");
+        assertThat(demo.status()).isEqualTo(Main.OK);
+    }
 }
