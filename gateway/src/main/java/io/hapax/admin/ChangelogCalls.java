@@ -63,7 +63,7 @@ record ChangelogCalls(Readers readers) {
             readers.awaitReplica(name);
         }
 
-        var page = new Page(caller, table.rules(), log, ends, limit);
+        var page = new Page(caller, table.upsertSchema(), log, ends, limit);
         List<String> changes = page.read(from);
         if (missesFirstChange(changes, from, ends)) {
             from = page.startsWithinRetention(from);
@@ -76,7 +76,7 @@ record ChangelogCalls(Readers readers) {
     private long[] start(AdminCall call, PrimaryKeyTable table, TableName log) throws IOException {
         String from = call.queryParam("from");
         if (from == null && call.queryParam("last") == null) {
-            return offsets(call, table.rules().buckets);
+            return offsets(call, table.upsertSchema().buckets);
         }
         long[] ends = table.logEnds();
         if ("full".equals(from) || "latest".equals(from)) {
@@ -128,7 +128,7 @@ record ChangelogCalls(Readers readers) {
         }
         readers.awaitReplica(call.table());
         TableSnapshotPage.Page page =
-                new TableSnapshotPage(call.caller(), call.table(), table.rules(), offsets).read(after, limit);
+                new TableSnapshotPage(call.caller(), call.table(), table.upsertSchema(), offsets).read(after, limit);
         return answer(page.rows(), offsets, page.lastKey());
     }
 

@@ -151,7 +151,7 @@ final class CleanupCalls {
         TableSchema schema = guard.keySchema();
         Optional<PrimaryKeyTable> primaryKey = tables.primaryKeyTables().find(call.table());
         if (primaryKey.isPresent()) {
-            UpsertSchema rules = primaryKey.get().rules();
+            UpsertSchema rules = primaryKey.get().upsertSchema();
             schema = rules.schema(rules.declaration.key(), schema.serverZone());
         }
         Keys keys = JsonKeys.encode(

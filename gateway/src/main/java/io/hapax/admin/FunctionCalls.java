@@ -136,8 +136,8 @@ record FunctionCalls(Tables tables, Readers readers, KeyCasts casts) {
     }
 
     private static List<ColumnType> keyTypes(PrimaryKeyTable table) {
-        return table.rules().declaration.key().stream()
-                .map(table.rules()::typeOf)
+        return table.upsertSchema().declaration.key().stream()
+                .map(table.upsertSchema()::typeOf)
                 .toList();
     }
 }

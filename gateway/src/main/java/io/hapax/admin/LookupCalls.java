@@ -57,7 +57,7 @@ record LookupCalls(Readers readers) {
 
     private Response byKey(AdminCaller caller, PrimaryKeyTable table, List<ObjectNode> given, boolean inserting)
             throws IOException {
-        UpsertSchema rules = table.rules();
+        UpsertSchema rules = table.upsertSchema();
         TableName name = table.writer().table();
         TableSchema schema =
                 rules.schema(rules.declaration.key(), table.writer().schema().serverZone());
@@ -87,14 +87,14 @@ record LookupCalls(Readers readers) {
     }
 
     private Response byPrefix(AdminCaller caller, PrimaryKeyTable table, List<ObjectNode> given) throws IOException {
-        List<String> prefix = table.rules()
+        List<String> prefix = table.upsertSchema()
                 .prefix()
                 .orElseThrow(
                         () -> new AdminException(
                                 400,
                                 "A prefix lookup needs a 'bucket.key' that is the start, but not all, of the key without its partition columns"));
         TableSchema schema =
-                table.rules().schema(prefix, table.writer().schema().serverZone());
+                table.upsertSchema().schema(prefix, table.writer().schema().serverZone());
         List<List<String>> rows = select(caller, table, schema, JsonKeys.encode(caller.clickHouse(), schema, given));
         return respond(jsonArray(rows.stream().map(matches -> jsonArray(matches.stream()))));
     }
@@ -102,7 +102,7 @@ record LookupCalls(Readers readers) {
     /** For each of the keys, the rows that have it in the schema's key columns. */
     private List<List<String>> select(AdminCaller caller, PrimaryKeyTable table, TableSchema schema, Keys keys)
             throws IOException {
-        UpsertSchema rules = table.rules();
+        UpsertSchema rules = table.upsertSchema();
         String sql =
                 "SELECT hex(formatRow('RowBinary', %1$s)) AS _hapax_key, %2$s FROM %3$s WHERE (%1$s) IN %4$s ORDER BY %5$s FORMAT JSONEachRow"
                         .formatted(

@@ -93,7 +93,7 @@ record RowCalls(Readers readers) {
         caller.require("SELECT", call.table());
         String sql = "SELECT %s FROM %s LIMIT %d FORMAT JSONEachRow"
                 .formatted(
-                        Readers.columns(readers.table(call.table()).rules()),
+                        Readers.columns(readers.table(call.table()).upsertSchema()),
                         call.table().quoted(),
                         call.number("limit", 20, 1, MAX_LIMIT));
         String lines = caller.clickHouse().text(Request.of(sql).as(caller.account()));

@@ -95,7 +95,7 @@ record GuardedInsert(
         String format = statement.source() instanceof Statement.Data data ? context.inputFormat(data.format()) : "";
         String token = deduplicationToken(request.caller().with(statement.allSettings()), context);
         PrimaryKeyTable.DeleteCheck check = () -> caller.require("ALTER DELETE", guard.table());
-        if (insert.columns().contains(table.rules().deleteFlag())) {
+        if (insert.columns().contains(table.upsertSchema().deleteFlag())) {
             // Later on, the client's session may be busy with the query of INSERT ... SELECT.
             check.require();
             return insert.upsertInto(table, format, token, () -> {});
@@ -124,7 +124,7 @@ record GuardedInsert(
             return " (" + matched.text() + "\n)";
         }
         var names = new ArrayList<>(((Statement.Named) statement.columns()).names());
-        primaryKey.ifPresent(table -> names.remove(table.rules().deleteFlag()));
+        primaryKey.ifPresent(table -> names.remove(table.upsertSchema().deleteFlag()));
         return names.isEmpty() ? "" : " (" + Sql.identifiers(names) + ")";
     }
 
@@ -134,7 +134,7 @@ record GuardedInsert(
             return ((Statement.Named) statement.columns()).names();
         }
         List<String> all = primaryKey.isPresent()
-                ? primaryKey.get().rules().declaration.names()
+                ? primaryKey.get().upsertSchema().declaration.names()
                 : guard.schemaAfter(arrival).columns().stream()
                         .filter(Column::insertedByDefault)
                         .map(Column::name)

@@ -48,7 +48,7 @@ record TableStatements(
     void run(TableStatement statement) throws IOException {
         if (statement instanceof TableStatement.ShowCreate show) {
             require("SHOW COLUMNS");
-            show(Sql.literal(table().rules().declaration.sql(name)) + " AS statement", show.tail());
+            show(Sql.literal(table().upsertSchema().declaration.sql(name)) + " AS statement", show.tail());
             return;
         }
         if (statement instanceof TableStatement.ShowPartitions show) {
@@ -153,7 +153,7 @@ record TableStatements(
 
     /** @param whole whether every partition column needs a value */
     private Map<String, String> partition(Map<String, String> values, boolean whole) throws IOException {
-        List<String> columns = table().rules().declaration.partitionedBy();
+        List<String> columns = table().upsertSchema().declaration.partitionedBy();
         if (columns.isEmpty()) {
             throw ErrorCode.BAD_ARGUMENTS.because("table " + name + " is not partitioned");
         }
@@ -166,7 +166,7 @@ record TableStatements(
 
     /** Names each partition as Flink does: {@code dt=20250305/nation=US}. */
     private void showPartitions(TableStatement.ShowPartitions show) throws IOException {
-        List<String> columns = table().rules().declaration.partitionedBy();
+        List<String> columns = table().upsertSchema().declaration.partitionedBy();
         require(columns.isEmpty() ? "SELECT" : "SELECT(" + Sql.identifiers(columns) + ")");
         List<String> names = table().partitions(partition(show.values(), false)).stream()
                 .map(partition -> IntStream.range(0, columns.size())
@@ -203,7 +203,7 @@ record TableStatements(
 
     private InsertResult update(TableStatement.Update update) throws IOException {
         require("ALTER UPDATE(" + Sql.identifiers(update.assignments().keySet()) + ")");
-        UpsertSchema schema = table().rules();
+        UpsertSchema schema = table().upsertSchema();
         Write write = Write.update(schema, List.copyOf(update.assignments().keySet()));
         return change(write, update.where(), column -> {
             String expression = update.assignments().get(column);
@@ -219,7 +219,7 @@ record TableStatements(
 
     private InsertResult delete(TableStatement.Delete delete) throws IOException {
         require("ALTER DELETE");
-        Optional<Write> write = Write.delete(table().rules(), delete.columns());
+        Optional<Write> write = Write.delete(table().upsertSchema(), delete.columns());
         return write.isEmpty() ? InsertResult.NONE : change(write.get(), delete.where(), Sql::identifier);
     }
 

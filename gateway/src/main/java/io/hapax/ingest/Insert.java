@@ -47,11 +47,11 @@ public record Insert(
      */
     public Insert upsertInto(PrimaryKeyTable table, String format, String token, PrimaryKeyTable.DeleteCheck deletes)
             throws ClickHouseException {
-        var supplied = new ArrayList<>(columns.isEmpty() ? table.rules().writable() : columns);
+        var supplied = new ArrayList<>(columns.isEmpty() ? table.upsertSchema().writable() : columns);
         if (columns.isEmpty() && mayOmitColumns(format)) {
-            supplied.add(table.rules().deleteFlag());
+            supplied.add(table.upsertSchema().deleteFlag());
         }
-        BatchSink upserts = table.sink(Write.upsert(table.rules(), supplied), token, deletes);
+        BatchSink upserts = table.sink(Write.upsert(table.upsertSchema(), supplied), token, deletes);
         return new Insert(upserts, arrival, List.copyOf(supplied), settings.refusingNulls(), sender);
     }
 

@@ -71,7 +71,7 @@ record Destination(Insert insert, String format, @Nullable RowDecoder decoder) {
     private static Destination ofPrimaryKeyTable(
             Services services, Insert plain, PrimaryKeyTable table, SourceDefinition definition, Decoding decoding)
             throws IOException {
-        UpsertSchema schema = table.rules();
+        UpsertSchema schema = table.upsertSchema();
         List<Column> declared = schema.declaration.columns().stream()
                 .map(column -> Column.ordinary(column.name(), column.type()))
                 .toList();

@@ -39,7 +39,7 @@ record Services(ClickHouse clickHouse, Tables tables, Ingest ingest, SourceOptio
             return Optional.empty();
         }
         PrimaryKeyTable keyed = tables.primaryKeyTables().existing(table);
-        if (keyed.rules().foldsReplaysAgain()) {
+        if (keyed.upsertSchema().foldsReplaysAgain()) {
             throw SourceException.conflict("Table " + table
                     + " aggregates without an 'event-id.field', so a record that is read again would count twice");
         }

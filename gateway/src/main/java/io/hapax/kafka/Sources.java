@@ -166,7 +166,7 @@ public final class Sources implements AutoCloseable {
         return services.tables()
                 .primaryKeyTables()
                 .find(definition.table())
-                .filter(table -> Destination.deletesRows(definition, table.rules()))
+                .filter(table -> Destination.deletesRows(definition, table.upsertSchema()))
                 .isPresent();
     }
 
@@ -273,7 +273,7 @@ public final class Sources implements AutoCloseable {
         SourceSpec spec = permitted(name, permit);
         SourceDefinition definition = spec.definition();
         boolean lastRowWins = services.primaryKeyOf(definition.table())
-                .filter(table -> table.rules().engine == UpsertSchema.Engine.LAST_ROW)
+                .filter(table -> table.upsertSchema().engine == UpsertSchema.Engine.LAST_ROW)
                 .isPresent();
         if (lastRowWins && definition.envelope() == null) {
             throw SourceException.conflict(

@@ -133,7 +133,7 @@ public final class PrimaryKeyTables {
         TableName name = table.writer().table();
         ServerConnection server = tables.connected().replicaSet().pinned();
         new ReplicaSessions(server, name, StorageNames.storageOf(name), scheduler).chooseServer();
-        return new StorageDdl(server, name, table.rules());
+        return new StorageDdl(server, name, table.upsertSchema());
     }
 
     /** Clients' queries go to one replica, and a table may be written through another. This waits for theirs to catch up. */
@@ -144,7 +144,7 @@ public final class PrimaryKeyTables {
     }
 
     public boolean isReplicated(TableName table) throws IOException {
-        return new StorageDdl(tables.connected(), table, existing(table).rules()).replicates();
+        return new StorageDdl(tables.connected(), table, existing(table).upsertSchema()).replicates();
     }
 
     /** Returns false if a table of that name exists. Where there are replicas, the table is replicated. */
@@ -192,7 +192,7 @@ public final class PrimaryKeyTables {
     /** Restarts the table's writer, so writes in flight may get a 503. */
     public void alter(TableName table, Alteration alteration) throws IOException {
         synchronized (locks.get(table)) {
-            UpsertSchema current = existing(table).rules();
+            UpsertSchema current = existing(table).upsertSchema();
             UpsertSchema next = alteration.of(current);
             if (!next.declaration.equals(current.declaration)) {
                 new StorageDdl(ddlOf(existing(table)).server(), table, next).alterFrom(current);
@@ -243,7 +243,7 @@ public final class PrimaryKeyTables {
         if (table.writer().status().state() == GuardStatus.State.READY) {
             retention.startIfDue(table, () -> storageOf(table).purge());
         }
-        if (table.rules().replicationFactor != UpsertSchema.UNREPLICATED
+        if (table.upsertSchema().replicationFactor != UpsertSchema.UNREPLICATED
                 && replicasChecked.asMap().putIfAbsent(table, true) == null) {
             scheduler.spawn(() -> repairReplicas(table));
         }

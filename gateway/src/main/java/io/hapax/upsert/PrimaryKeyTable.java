@@ -74,7 +74,7 @@ public final class PrimaryKeyTable implements AutoCloseable {
         return writer;
     }
 
-    public UpsertSchema rules() {
+    public UpsertSchema upsertSchema() {
         return schema;
     }
 

@@ -1,5 +1,6 @@
 package io.hapax.cli;
 
+import java.util.Map;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 

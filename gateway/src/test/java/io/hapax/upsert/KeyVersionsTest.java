@@ -92,11 +92,12 @@ class KeyVersionsTest {
     /** Each line has the key, both values, the delete flag, the version and the unchanged columns. */
     private long capture(String... lines) throws IOException {
         return write(
-                Write.changes(table().rules(), CHANGE, (given, stored) -> Arrays.compare(given, stored) > 0), lines);
+                Write.changes(table().upsertSchema(), CHANGE, (given, stored) -> Arrays.compare(given, stored) > 0),
+                lines);
     }
 
     private long upsert(String... lines) throws IOException {
-        return write(Write.upsert(table().rules(), List.of("k", "a", "b")), lines);
+        return write(Write.upsert(table().upsertSchema(), List.of("k", "a", "b")), lines);
     }
 
     private long write(Write write, String... lines) throws IOException {

@@ -43,7 +43,7 @@ public final class Retention {
     /** Never blocks. */
     public void startIfDue(PrimaryKeyTable table, Purge purge) {
         Instant now = Instant.now();
-        Optional<String> oldest = table.rules().autoPartitions.map(partitions -> partitions.oldest(now));
+        Optional<String> oldest = table.upsertSchema().autoPartitions.map(partitions -> partitions.oldest(now));
         NextRun next = nextRuns.getIfPresent(table);
         boolean due = next == null || scheduler.nanos() - next.dueNanos >= 0 || !oldest.equals(next.oldestPartition);
         if (due && running.compareAndSet(false, true)) {
@@ -53,7 +53,7 @@ public final class Retention {
                 try {
                     table.expire(now);
                     purge.run();
-                    interval = Math.min(table.rules().logTtl.toNanos() / TIMES_PER_TTL, LONGEST_INTERVAL_NANOS);
+                    interval = Math.min(table.upsertSchema().logTtl.toNanos() / TIMES_PER_TTL, LONGEST_INTERVAL_NANOS);
                 } catch (IOException failure) {
                     LOG.warn(
                             "Cannot remove the expired data of {}: {}",
