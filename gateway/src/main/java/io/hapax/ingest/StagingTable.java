@@ -1,5 +1,6 @@
 package io.hapax.ingest;
 
+import java.util.stream.Stream;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.clickhouse.ClickHouse;
@@ -108,7 +109,8 @@ final class StagingTable implements Closeable {
         try (Reply reply = clickHouse.send(request)) {
             reply.body().readAllBytes();
             return reply.header("X-ClickHouse-Summary").stream()
-                    .mapToLong(summary -> Long.parseLong(new JsonObject(summary).getString("written_rows")))
+                    .flatMap(summary -> Stream.ofNullable(new JsonObject(summary).getString("written_rows")))
+                    .mapToLong(Long::parseLong)
                     .findFirst();
         } catch (ClickHouseException e) {
             String message =
