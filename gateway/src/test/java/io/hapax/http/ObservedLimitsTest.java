@@ -11,6 +11,7 @@ import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -55,6 +56,7 @@ class ObservedLimitsTest {
                 .isOne();
     }
 
+    @Tag("long")
     @ParameterizedTest
     @ValueSource(strings = {"CSVWithNames", "JSONEachRow", "Values", "Native", "Parquet"})
     void aLargeRowIsStoredAndItsKeyIsLearntFromTheTable(String format) {
