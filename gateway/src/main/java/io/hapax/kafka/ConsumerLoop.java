@@ -79,8 +79,8 @@ final class ConsumerLoop {
         /** Held until a consumer's last write has ended, so that none overtakes it. */
         private final Semaphore turn = new Semaphore(1);
 
-        /** The partitions in which the last consumer met a corrupt batch. */
-        private final Set<TopicPartition> corrupt = ConcurrentHashMap.newKeySet();
+        /** By partition, the offset at which a corrupt batch was last met. */
+        private final Map<TopicPartition, Long> corrupt = new ConcurrentHashMap<>();
     }
 
     ConsumerLoop(SourceSpec spec, ClientProperties properties, RecordWriter writer, History history) {
@@ -262,10 +262,11 @@ final class ConsumerLoop {
                 throw error;
             }
             var partition = new TopicPartition(named.group(1), Integer.parseInt(named.group(2)));
-            if (history.corrupt.add(partition)) {
+            long offset = consumer.position(partition);
+            Long before = history.corrupt.put(partition, offset);
+            if (before == null || offset < before || offset > before + 1) {
                 throw error;
             }
-            long offset = consumer.position(partition);
             batcherOf(partition)
                     .addDefect(partition, offset, "Kafka cannot deliver the record: " + KafkaAdmin.explain(error));
             consumer.seek(partition, offset + 1);

@@ -118,8 +118,8 @@ final class Source implements AutoCloseable {
             admin = new KafkaAdmin(spec, properties);
             ages = new RecordAges(properties);
         }
-        KafkaAdmin.Lag measured = admin.measureLag();
         join();
+        KafkaAdmin.Lag measured = admin.measureLag();
         lag = new KafkaAdmin.Lag(ages.addTo(measured.partitions()), measured.missing(), measured.offline());
     }
 

@@ -82,6 +82,7 @@ class BrokerFaultsTest {
     }
 
     @Test
+    @Tag("long")
     void aMissingTopicAndFailingCommitsAreShownAndHoldUpNoRecords() {
         var usage = Usage.guardedBy(GATEWAY);
         try (var source = TestSource.into(GATEWAY, usage.table(), 1)) {

@@ -75,10 +75,10 @@ class RowDecoderTest {
     }
 
     private static String decode(RowDecoder decoder, byte[] key, byte[] value, Header... headers) throws IOException {
-        var record =
-                new SourceRecord(new TopicPartition("t", 2), 7, 1_700_000_000_123L, key, List.of(headers), false, null);
+        var record = new SourceRecord(
+                new TopicPartition("t", 2), 7, 1_700_000_000_123L, key, List.of(headers), value == null, null);
         var rows = new Records(0);
-        decoder.decode(record, value, 0, value.length, rows);
+        decoder.decode(record, value, 0, value == null ? 0 : value.length, rows);
         return new String(rows.bytes(), 0, rows.sizeBytes(), UTF_8).strip().replace('"', '\'');
     }
 
@@ -250,15 +250,7 @@ class RowDecoderTest {
     void withoutASchemaAChangeWhoseUnitOrEncodingIsInDoubtIsRefused() throws IOException {
         List<Column> columns = columns(
                 "k Int32", "ms Nullable(DateTime64(3))", "us Nullable(DateTime64(6))", "cost Nullable(Decimal(9, 2))");
-        var declaration = new Declaration(
-                columns.stream()
-                        .map(column -> new Declaration.Field(column.name(), column.type(), ""))
-                        .toList(),
-                List.of("k"),
-                List.of(),
-                Map.of(),
-                "");
-        var table = new DeletedRows(null, new TableName("d", "t"), new UpsertSchema(declaration));
+        DeletedRows table = tableOf(columns);
         var decoder = RowDecoder.ofChanges(decoding(Encoding.JSON, Map.of()), columns, table);
         Map.of(
                         "'ms': 1700000000000000",
@@ -276,5 +268,60 @@ class RowDecoderTest {
             var told = RowDecoder.ofChanges(new Decoding(Encoding.JSON, Map.of(), null, mode.getKey()), columns, table);
             assertThat(decode(told, null, digits)).contains(mode.getValue());
         }
+    }
+
+    @Test
+    void debeziumsAvroIsDecodedByItsConnectNames() throws IOException {
+        var envelope = new Schema.Parser().parse("""
+                {"type": "record", "name": "Envelope", "fields": [
+                  {"name": "before", "default": null, "type": ["null", {"type": "record", "name": "Value", "fields": [
+                    {"name": "k", "type": "int"},
+                    {"name": "at", "type": {"type": "long", "connect.name": "io.debezium.time.MicroTimestamp"}},
+                    {"name": "body", "type": "bytes"},
+                    {"name": "cost", "type": {"type": "record", "name": "io.debezium.data.VariableScaleDecimal",
+                      "fields": [{"name": "scale", "type": "int"}, {"name": "value", "type": "bytes"}]}}]}]},
+                  {"name": "after", "type": ["null", "Value"]}, {"name": "op", "type": "string"}]}""");
+        Schema row = envelope.getField("after").schema().getTypes().get(1);
+        var after = new GenericRecordBuilder(row)
+                .set("k", 1)
+                .set("at", 1L)
+                .set("body", ByteBuffer.wrap(json("__debezium_unavailable_value")))
+                .set(
+                        "cost",
+                        new GenericRecordBuilder(row.getField("cost").schema())
+                                .set("scale", 1)
+                                .set("value", ByteBuffer.wrap(new byte[] {15}))
+                                .build())
+                .build();
+        byte[] update = avro(
+                envelope,
+                new GenericRecordBuilder(envelope)
+                        .set("after", after)
+                        .set("op", "u")
+                        .build());
+        byte[] key = framed(
+                registry.register(
+                        "key",
+                        "{\"type\": \"record\", \"name\": \"Key\", \"fields\": [{\"name\": \"k\", \"type\": \"int\"}]}"),
+                new byte[] {2});
+        List<Column> columns =
+                columns("k Int32", "at Nullable(DateTime64(3))", "body String", "cost Nullable(Decimal(9, 2))");
+        var decoder = RowDecoder.ofChanges(decoding(Encoding.AVRO_CONFLUENT, Map.of()), columns, tableOf(columns));
+        assertThat(decode(decoder, key, framed(registry.register("changes", envelope.toString()), update)))
+                .startsWith("{'k':1,'at':'1970-01-01 00:00:00.000001','body':'','cost':1.5,'_hapax_unchanged':'2',");
+        assertThat(decode(decoder, key, null)).startsWith("{'k':1,'at':null,'body':'','cost':null,'_hapax_deleted':1,");
+    }
+
+    /** Keyed on k. No test here changes a key, so it needs no server. */
+    private static DeletedRows tableOf(List<Column> columns) throws IOException {
+        var declaration = new Declaration(
+                columns.stream()
+                        .map(column -> new Declaration.Field(column.name(), column.type(), ""))
+                        .toList(),
+                List.of("k"),
+                List.of(),
+                Map.of(),
+                "");
+        return new DeletedRows(null, new TableName("d", "t"), new UpsertSchema(declaration));
     }
 }
