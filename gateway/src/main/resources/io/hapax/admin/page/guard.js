@@ -22,11 +22,11 @@ const Steps = ({ current }) => html`
 function TableStep({ catalog }) {
   const guarded = new Set(useApp().tables.map((table) => table.path));
   const [filter, setFilter] = useState('');
-  const name = (table) => (guarded.has(table.path)
-    ? html`<a class="name" href=${tableLink(table)}>${table.table}</a> <${Badge} tone="good">Guarded<//>`
-    : html`<a class="name" href="#/guard/${segmentOf(table)}">${table.table}</a>`);
+  const isGuarded = (table) => guarded.has(table.path);
+  const name = (table) => html`<a class="name" href=${isGuarded(table) ? tableLink(table) : `#/guard/${segmentOf(table)}`}>${table.table}</a>`;
   const columns = [
     { label: 'Table', value: (table) => table.table, cell: name },
+    { label: 'Status', value: (table) => Number(isGuarded(table)), cell: (table) => isGuarded(table) && html`<${Badge} tone="good">Guarded<//>` },
     { label: 'Engine', optional: true, value: (table) => table.engine, cell: (table) => table.engine },
     { label: 'Rows', numeric: true, value: (table) => table.rows ?? -1, cell: (table) => (table.rows === undefined ? '–' : count(table.rows)) },
   ];
@@ -34,7 +34,7 @@ function TableStep({ catalog }) {
     <${Steps} current=${0} />
     <${Card} id="catalog" title="Which table?" hint="The MergeTree and Distributed tables that your account can see.">
       <div class="toolbar"><${Filter} label="Filter tables" value=${filter} onInput=${setFilter} /></div>
-      <${List} columns=${columns} items=${catalog.filter((table) => matches(table.table, filter))} itemKey=${(table) => table.path} sortBy="Table"
+      <${List} columns=${columns} items=${catalog.filter((table) => matches(table.table, filter))} itemKey=${(table) => table.path} sortBy="Status"
         empty=${catalog.length === 0 ? 'There is none. Create a table in ClickHouse first.' : undefined} />
     <//>`;
 }

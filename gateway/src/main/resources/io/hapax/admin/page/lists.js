@@ -35,14 +35,16 @@ export function Filter({ label, value, onInput }) {
 
 /**
  * A column has a `label`, a `cell` to render and, if it can be sorted, a `value`. A `numeric` one is aligned right and
- * sorts largest first, and an `optional` one is left out on a phone. `sortBy` is the label of the first sort column.
+ * sorts largest first, and an `optional` one is left out on a phone. `sortBy` is the label of the first sort column,
+ * and the first column breaks ties.
  */
 export function List({ columns, items, itemKey, sortBy, pageSize = 50, empty = 'Nothing matches.' }) {
   const [sort, setSort] = useState({ label: sortBy, reversed: false });
   const [wantedPage, setPage] = useState(0);
   const sorted = columns.find((column) => column.label === sort.label);
   const descending = Boolean(sorted?.numeric) !== sort.reversed;
-  const ordered = sorted ? items.toSorted((a, b) => compare(sorted.value(a), sorted.value(b)) * (descending ? -1 : 1)) : items;
+  const order = (column, a, b) => compare(column.value(a), column.value(b));
+  const ordered = sorted ? items.toSorted((a, b) => order(sorted, a, b) * (descending ? -1 : 1) || order(columns[0], a, b)) : items;
   const lastPage = Math.max(0, Math.ceil(items.length / pageSize) - 1);
   const page = Math.min(wantedPage, lastPage);
   const shown = ordered.slice(page * pageSize, (page + 1) * pageSize);

@@ -102,7 +102,7 @@ export function Traffic({ history, upserts, extra = [] }) {
           <${Chart} key="rate" title="Duplicate rate" times=${times} format=${percent} floor=${0.01}
             series=${[{ label: 'Of rows received', tone: 'amber', values: rates }]} />`}
         ${total.failedInserts > 0 && html`
-          <${Chart} key="failed" title="Failed inserts per minute" times=${times} format=${compact} floor=${1}
+          <${Chart} key="failed" title="Failed inserts per minute" times=${times} format=${compact} floor=${0}
             series=${[{ label: 'Failed', tone: 'bad', values: perSecond(increases('failedInserts')).map((rate) => rate * 60) }]} />`}
       </div>`;
   }
