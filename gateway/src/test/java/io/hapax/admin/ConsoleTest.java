@@ -103,6 +103,7 @@ class ConsoleTest {
     }
 
     @Test
+    @Tag("long")
     void duplicatesAreShownBeforeGuardingThenRemovedAndAKeyIsErased() {
         Usage usage = Usage.create(GATEWAY.engine());
         usage.storeDirectly(List.of(1, 2, 1500));
@@ -305,6 +306,7 @@ class ConsoleTest {
     }
 
     @Test
+    @Tag("long")
     void aThousandTablesAreFilteredAndSortedByKeyboardAndAnOutageIsShown() {
         String real = newTable("(id String) ENGINE = MergeTree ORDER BY id");
         JsonObject model = GATEWAY.guard(real, "id");

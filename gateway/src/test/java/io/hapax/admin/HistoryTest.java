@@ -13,10 +13,12 @@ import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.nio.file.Path;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 @Needs(Capability.ACCOUNTS)
+@Tag("long")
 class HistoryTest {
     @Test
     void countsOutliveARestartAndAreShownOnlyToThoseWhoSeeTheTable(@TempDir Path directory) {
