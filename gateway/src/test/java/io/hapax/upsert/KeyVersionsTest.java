@@ -1,5 +1,7 @@
 package io.hapax.upsert;
 
+import io.hapax.testing.GatewayCalls;
+import io.hapax.api.GuardStatus;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -120,6 +122,10 @@ class KeyVersionsTest {
             engine.query("TRUNCATE TABLE hapax.checkpoints");
         }
         open();
+        // The test calls the writer itself, where a request would wait for the lease.
+        GatewayCalls.patiently()
+                .until(() -> tables.leasesOf(name).get(0).isHeld()
+                        && table().writer().status().state() == GuardStatus.State.READY);
     }
 
     @ParameterizedTest
