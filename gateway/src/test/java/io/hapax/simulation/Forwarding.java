@@ -58,6 +58,9 @@ record Forwarding(Optional<ModelPeer> peer, Scheduler caller, Lease.Spec terms) 
 
     @Override
     public Object invoke(Object proxy, Method method, Object[] arguments) throws IOException {
+        if (method.getName().equals("equals")) {
+            return proxy == arguments[0];
+        }
         if (method.getName().equals("submit")) {
             return GuardFutures.spawn(caller, () -> submit(Copy.of((Batch) arguments[0]), (TableSchema) arguments[1]));
         }
