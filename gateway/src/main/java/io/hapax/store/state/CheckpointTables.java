@@ -77,11 +77,12 @@ public record CheckpointTables(ServerConnection server, UUID guard, GuardOptions
             List<BucketEnd> from,
             List<BucketEnd> to)
             throws IOException {
-        String sql = """
+        String sql =
+                """
                 INSERT INTO hapax.dictionary (guard, shard, id, writer, key)
-                SELECT '%s', intDiv(id - 1, %d) %% %d, id, %d, key FROM input('id UInt64, key String') FORMAT Native""".formatted(partitionOf(segment), KeyIds.DEFAULT_RANGE_SIZE, options.buckets(), writer);
+                SELECT '%s', intDiv(id - 1, %d) %% %d, id, %d, key FROM input('id UInt64, key String') FORMAT Native""".formatted(partitionOf(segment), KeyIds.DEFAULT_RANGE_SIZE, options.dictionaryBuckets(), writer);
         server.execute(ServerConnection.fenced(server.write(sql), session).bulkBody(out -> {
-            for (int bucket = 0; bucket < options.buckets(); bucket++) {
+            for (int bucket = 0; bucket < options.dictionaryBuckets(); bucket++) {
                 int end = to.get(bucket).count();
                 for (long first = from.get(bucket).count(); first < end; first += BLOCK_KEYS) {
                     writeBlock(dictionary, bucket, (int) first, (int) Math.min(first + BLOCK_KEYS, end), out);
@@ -141,18 +142,19 @@ public record CheckpointTables(ServerConnection server, UUID guard, GuardOptions
         List<Long> writers =
                 manifest.ranges().stream().map(DictionaryManifest.Range::writer).toList();
         List<Long> lastIds = manifest.ranges().stream()
-                .flatMap(range -> IntStream.range(0, options.buckets()).mapToObj(bucket -> {
-                    int count = range.ends().get(bucket).count();
-                    return count == 0 ? 0 : id(bucket, count - 1);
-                }))
+                .flatMap(range -> IntStream.range(0, options.dictionaryBuckets())
+                        .mapToObj(bucket -> {
+                            int count = range.ends().get(bucket).count();
+                            return count == 0 ? 0 : id(bucket, count - 1);
+                        }))
                 .toList();
         return """
                 FROM hapax.dictionary WHERE guard = '%s' AND (indexOf(CAST('%s', 'Array(Int64)'), writer) AS position) > 0
-                AND id <= CAST('%s', 'Array(UInt64)')[(position - 1) * %d + shard + 1]""".formatted(partitionOf(segment), writers, lastIds, options.buckets());
+                AND id <= CAST('%s', 'Array(UInt64)')[(position - 1) * %d + shard + 1]""".formatted(partitionOf(segment), writers, lastIds, options.dictionaryBuckets());
     }
 
     private long id(int bucket, int ordinal) {
-        return KeyIds.id(KeyIds.of(bucket, ordinal), options.buckets(), KeyIds.DEFAULT_RANGE_SIZE);
+        return KeyIds.id(KeyIds.of(bucket, ordinal), options.dictionaryBuckets(), KeyIds.DEFAULT_RANGE_SIZE);
     }
 
     @Override
