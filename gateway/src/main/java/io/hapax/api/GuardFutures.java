@@ -58,6 +58,11 @@ public final class GuardFutures {
 
     public static <T> T get(Scheduler scheduler, CompletableFuture<T> future) throws GuardException {
         scheduler.await(future);
+        return join(future);
+    }
+
+    /** For code that the simulation does not run, which may wait without the scheduler. */
+    public static <T> T join(CompletableFuture<T> future) throws GuardException {
         try {
             return future.join();
         } catch (CompletionException wrapper) {

@@ -1,5 +1,6 @@
 package io.hapax.ingest;
 
+import io.hapax.api.GuardFutures;
 import io.hapax.api.InsertResult;
 import io.hapax.api.RefusedException;
 import io.hapax.clickhouse.ClickHouseException;
@@ -174,7 +175,7 @@ final class BatchPipeline implements AutoCloseable {
 
     private void awaitInFlight() throws IOException {
         try {
-            total = total.plus(InsertDriver.await(inFlight));
+            total = total.plus(GuardFutures.join(inFlight));
             hasStoredRows |= total.received() > 0;
         } catch (RefusedException refusal) {
             Scanned batch = submitted.get();

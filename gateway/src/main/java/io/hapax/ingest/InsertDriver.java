@@ -88,16 +88,6 @@ record InsertDriver(Ingest ingest, Insert insert) {
         return ingest.pauses().submit(insert, new WithSettings(batch, withSettings(batch.format())), scannedUnder);
     }
 
-    static InsertResult await(CompletableFuture<InsertResult> submitted) throws GuardException {
-        try {
-            return submitted.join();
-        } catch (CompletionException e) {
-            if (e.getCause() instanceof GuardException failure) {
-                throw failure;
-            }
-            throw e;
-        }
-    }
 
     /** @param small whether the rows are few enough for ClickHouse's memory */
     StagingTable newStagingTable(TableSchema schema, boolean small) throws IOException {

@@ -1,5 +1,6 @@
 package io.hapax.ingest;
 
+import io.hapax.api.GuardFutures;
 import io.hapax.api.InsertResult;
 import io.hapax.api.RefusedException;
 import io.hapax.clickhouse.ClickHouseException;
@@ -59,7 +60,7 @@ final class RecordInserter {
         InsertDriver own = driverOf(group);
         beforeCommit.run();
         try {
-            InsertResult answer = InsertDriver.await(own.submit(batch, schema));
+            InsertResult answer = GuardFutures.join(own.submit(batch, schema));
             rejectRemoved(group, answer.removedRows());
             result = result.plus(answer);
         } catch (RefusedException refusal) {
