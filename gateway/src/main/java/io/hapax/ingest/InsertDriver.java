@@ -1,6 +1,5 @@
 package io.hapax.ingest;
 
-import io.hapax.api.GuardException;
 import io.hapax.api.InsertResult;
 import io.hapax.api.RefusedException;
 import io.hapax.clickhouse.ClickHouseException;
@@ -18,7 +17,6 @@ import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
 import java.util.function.Supplier;
 
 /**
@@ -87,7 +85,6 @@ record InsertDriver(Ingest ingest, Insert insert) {
     CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder) throws IOException {
         return ingest.pauses().submit(insert, new WithSettings(batch, withSettings(batch.format())), scannedUnder);
     }
-
 
     /** @param small whether the rows are few enough for ClickHouse's memory */
     StagingTable newStagingTable(TableSchema schema, boolean small) throws IOException {
