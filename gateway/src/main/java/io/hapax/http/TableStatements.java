@@ -192,7 +192,9 @@ record TableStatements(
         String sql = columns.stream()
                 .map(column -> "toTypeName(defaultValueOfTypeName(" + Sql.literal(column.type()) + "))")
                 .collect(joining(", ", "SELECT [", "] FORMAT JSONCompactEachRow"));
-        JsonArray types = new JsonArray(call.caller().query(sql)).getJsonArray(0);
+        JsonArray types = new JsonArray(
+                        clickHouse.text(call.caller().withoutVolatileSettings().request(sql)))
+                .getJsonArray(0);
         return IntStream.range(0, columns.size())
                 .mapToObj(i -> new Field(
                         columns.get(i).name(),
