@@ -34,7 +34,8 @@ public final class FieldTree {
                         .add(new Wanted(field.path.subList(1, field.path.size()), field.slot));
             }
         }
-        nested.forEach((name, inner) -> byName.put(name, new FieldTree(inner)));
+        // Avro's names are interned too, which spares comparing their characters for each record.
+        nested.forEach((name, inner) -> byName.put(name.intern(), new FieldTree(inner)));
         children = byName.values().toArray(FieldTree[]::new);
         names = new NameIndex(List.copyOf(byName.keySet()));
     }

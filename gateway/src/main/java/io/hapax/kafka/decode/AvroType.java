@@ -48,7 +48,7 @@ final class AvroType {
             case ENUM -> schema.getEnumSymbols();
             default -> List.of();
         };
-        names = named.toArray(String[]::new);
+        names = named.stream().map(String::intern).toArray(String[]::new);
         labels = named.stream().map(JsonWriter::label).toArray(byte[][]::new);
         variableDecimal =
                 schema.getFullName().equals(ConnectTypes.VARIABLE_DECIMAL) && named.equals(List.of("scale", "value"));
