@@ -96,9 +96,7 @@ final class Checkpointer {
 
     private void startFrom(List<Checkpoint.Segment> segments) {
         manifests = manifestsOf(segments);
-        writer = context.scheduler.random();
         deletedBefore = 0;
-        saving = null;
         recountKeys();
     }
 
@@ -108,10 +106,9 @@ final class Checkpointer {
 
     /** Has the next checkpoint saved at once, and the stored keys counted first, as after a restart of ClickHouse. */
     void recountKeys() {
-        if (saving != null) {
-            saving = null;
-            writer = context.scheduler.random();
-        }
+        saving = null;
+        // Keys that are stored again must not share a tag with their first rows, which may survive or come back.
+        writer = context.scheduler.random();
         mustCount = true;
         savedRevision = NEVER_SAVED;
         notBeforeNanos = context.scheduler.nanos();

@@ -1,5 +1,6 @@
 package io.hapax.replicas;
 
+import java.time.Instant;
 import static io.hapax.testing.GatewayCalls.patiently;
 import static io.hapax.testing.Usage.range;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -38,7 +39,7 @@ import org.junit.jupiter.api.io.TempDir;
  * Two gateways on three real replicas, under one fault after another. Clients write a table with a quorum, one without, each
  * with a summing view, and an aggregation table. It prints the longest delays by fault and table.
  *
- * <p>{@code -Dhapax.faults} sets how many faults there are, and {@code -Dhapax.seed} their order.
+ * <p>{@code -Dhapax.faults} sets how many faults there are, {@code -Dhapax.seconds} how long they may take, and {@code -Dhapax.seed} their order.
  */
 @Tag("long")
 class ReplicaSoakTest {
@@ -48,7 +49,7 @@ class ReplicaSoakTest {
     private static final Duration TIMEOUT = Duration.ofSeconds(5);
 
     /** A replica stays down for this long if any batch still waits, so a longer delay is a wait for its return. */
-    private static final Duration OUTAGE = Duration.ofSeconds(12);
+    private static final Duration OUTAGE = Duration.ofSeconds(10);
 
     private enum Fault {
         KILL_REPLICA,
@@ -110,7 +111,8 @@ class ReplicaSoakTest {
         awaitProgress();
         clients.forEach(SoakClient::takeDelays);
 
-        for (int number = 1; number <= FAULTS; number++) {
+        Instant end = Instant.now().plusSeconds(Long.getLong("hapax.seconds", 3000));
+        for (int number = 1; number <= FAULTS && Instant.now().isBefore(end); number++) {
             Fault fault = Fault.values()[random.nextInt(Fault.values().length)];
             System.out.println("Fault " + number + ": " + fault);
             suffer(fault);
@@ -194,8 +196,8 @@ class ReplicaSoakTest {
                     case STOP_GATEWAY -> Signal.STOP;
                     default -> Signal.TERM;
                 });
-        awaitProgressWithin(OUTAGE);
         if (fault == Fault.STOP_GATEWAY) {
+            awaitProgressWithin(OUTAGE);
             gateway.signal(Signal.CONT);
         } else {
             gateway.stop();

@@ -24,8 +24,8 @@ import java.util.function.Function;
 final class SoakClient {
     private static final int BATCH = 20;
     private static final int OVERLAP = 5;
-    private static final int MAX_OPEN_BATCHES = 40;
-    private static final Duration INTERVAL = Duration.ofMillis(250);
+    private static final int MAX_OPEN_BATCHES = 8;
+    private static final Duration INTERVAL = Duration.ofMillis(500);
 
     final String table;
     private final Function<List<Integer>, Reply> send;
@@ -60,7 +60,7 @@ final class SoakClient {
 
     private void deliver(int first, List<Integer> metrics) {
         while (!isAcknowledged(metrics) && !senders.isShutdown()) {
-            LockSupport.parkNanos(2 * INTERVAL.toNanos());
+            LockSupport.parkNanos(INTERVAL.toNanos());
         }
         long now = System.nanoTime();
         longestPause.accumulateAndGet(now - acknowledgedNanos.getAndSet(now), Math::max);

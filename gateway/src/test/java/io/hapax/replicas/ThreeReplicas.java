@@ -47,7 +47,7 @@ final class ThreeReplicas implements AutoCloseable {
         String database = TestCluster.newDatabaseName();
         onAll("CREATE DATABASE " + database + " ENGINE = Atomic");
         onAll(
-                "CREATE TABLE %s.usage (id String, part UInt8, amount UInt64 %s) ENGINE = %s PARTITION BY part ORDER BY amount %s"
+                "CREATE TABLE %s.usage (id String, part UInt8, amount UInt64 %s) ENGINE = %s PARTITION BY part %% 2 ORDER BY amount %s"
                         .formatted(database, moreColumns, engine("", database + "/usage"), settings));
         return database + ".usage";
     }
