@@ -106,19 +106,21 @@ final class Failover {
                 waiting.put(sent, new Waiting(keys.toSet(), replica));
                 onWaiting.accept(onlyKnownTo(replica));
                 acknowledged = false;
+                // A resend may be waiting for a view's target, whose parts no snapshot shows.
+                boolean mayExpire =
+                        copies.stream().anyMatch(copy -> copy.expiryNanos().isPresent());
                 pauseWhile(
+                        mayExpire ? Duration.ofSeconds(1) : LONGEST_PAUSE,
                         () -> context.writes.copiesOf(sent.commit()).equals(copies) && lacksPartsOf.equals(unfetched));
             }
         }
     }
 
-    private void pauseWhile(BooleanSupplier unchanged) {
+    private void pauseWhile(Duration limit, BooleanSupplier unchanged) {
         long began = context.scheduler.nanos();
         do {
             context.scheduler.await(state.closed, LONGEST_PAUSE.dividedBy(20));
-        } while (unchanged.getAsBoolean()
-                && !state.closed.isDone()
-                && !context.scheduler.hasPassed(LONGEST_PAUSE, began));
+        } while (unchanged.getAsBoolean() && !state.closed.isDone() && !context.scheduler.hasPassed(limit, began));
     }
 
     private Fate settled(FailedCommit.Sent sent, Fate fate) {

@@ -1,6 +1,5 @@
 package io.hapax.replicas;
 
-import java.time.Instant;
 import static io.hapax.testing.GatewayCalls.patiently;
 import static io.hapax.testing.Usage.range;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -16,6 +15,7 @@ import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;

@@ -67,7 +67,8 @@ record ModelArchive(Link link, LongConsumer onResume) implements CheckpointStore
         }
         link.call("save keys", server -> {
             server.enter(session);
-            link.world.check(rows.stream().noneMatch(server.dictionary::contains), "A writer stores a key twice: %s", rows);
+            link.world.check(
+                    rows.stream().noneMatch(server.dictionary::contains), "A writer stores a key twice: %s", rows);
             server.write(Topic.DICTIONARY, replica -> replica.dictionary.addAll(rows));
             return rows.size();
         });
