@@ -1,5 +1,6 @@
 package io.hapax.http;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.auth.Caller;
@@ -13,6 +14,7 @@ import io.hapax.types.ColumnType;
 import io.vertx.core.json.JsonArray;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -105,10 +107,12 @@ record TableKeys(ClickHouse clickHouse, TableName table, List<String> key) {
 
     /** The key with that hash, as SQL, if the client can read a row of this table that has it. */
     Optional<String> keyFor(Caller caller, String hexHash) {
-        String sql = "SELECT formatRowNoNewline('Values', %s) FROM %s WHERE %s = unhex(%s) LIMIT 1 FORMAT TSVRaw"
+        String sql = "SELECT hex(formatRowNoNewline('Values', %s)) FROM %s WHERE %s = unhex(%s) LIMIT 1"
                 .formatted(Sql.identifiers(key), table.quoted(), hash(), Sql.literal(hexHash));
         try {
-            return Optional.of(caller.query(sql)).filter(text -> !text.isEmpty());
+            return Optional.of(caller.query(sql))
+                    .filter(hex -> !hex.isEmpty())
+                    .map(hex -> new String(HexFormat.of().parseHex(hex), UTF_8));
         } catch (IOException mayNotRead) {
             return Optional.empty();
         }

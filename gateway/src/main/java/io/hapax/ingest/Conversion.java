@@ -47,14 +47,15 @@ final class Conversion implements Closeable {
     }
 
     /**
-     * Parses a body and returns its number of rows, if the server tells. One that ClickHouse refuses adds no rows.
+     * Parses a body and returns its number of rows. One that ClickHouse refuses adds no rows.
      *
      * @param again writes the same bytes, for a second reading
      */
-    OptionalLong add(InsertFormat format, Request.Body body, Request.Body again) throws IOException {
+    long add(InsertFormat format, Request.Body body, Request.Body again) throws IOException {
         InsertFormat asMeant = driver.withSettings(format);
-        OptionalLong rows = staging.insert(asMeant, missingKeys.pins(), body);
-        stagedRows += rows.orElse(0);
+        OptionalLong written = staging.insert(asMeant, missingKeys.pins(), body);
+        long rows = written.isPresent() ? written.getAsLong() : staging.count(List.of("1"))[0] - stagedRows;
+        stagedRows += rows;
         added.add(Map.entry(asMeant, again));
         return rows;
     }

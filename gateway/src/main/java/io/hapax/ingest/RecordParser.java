@@ -217,9 +217,7 @@ final class RecordParser {
     private long add(Body body, Conversion conversion) throws IOException {
         var asSent = new InsertFormat(insert.columns(), format, ByteBuffer.allocate(0), STRICT);
         Request.Body bytes = out -> out.write(records.bytes(), body.from, body.to - body.from);
-        return conversion
-                .add(asSent, bytes, bytes)
-                .orElseThrow(() -> new IOException("ClickHouse's reply has no X-ClickHouse-Summary"));
+        return conversion.add(asSent, bytes, bytes);
     }
 
     private void readConverted(Conversion conversion) throws IOException {

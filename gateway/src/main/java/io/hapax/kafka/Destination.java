@@ -41,6 +41,8 @@ record Destination(Insert insert, String format, @Nullable RowDecoder decoder) {
         if (decoding.isPresent()) {
             // Decoded timestamps end in Z, which older releases do not read by default.
             settings.put("date_time_input_format", "best_effort");
+            // Binary floats pass through text, and must come out as they went in.
+            settings.put("precise_float_parsing", "1");
         }
         settings.putAll(definition.settings());
         if (reload) {

@@ -82,7 +82,7 @@ class LargeCommitsTest {
     @Test
     void oneUncertainValueLeavesTheWholeCommitToClickHouse() {
         assertThat(isEncoded(0, LargeCommitsTest::row)).isTrue();
-        assertThat(isEncoded(ROWS, id -> id == 2 * ROWS - 1 ? row(id).replace("2026-07-01", "1 July 2026") : row(id)))
+        assertThat(isEncoded(ROWS, id -> id == 2 * ROWS - 1 ? row(id).replace("price", "unknown") : row(id)))
                 .isFalse();
     }
 
@@ -148,5 +148,15 @@ class LargeCommitsTest {
         assertThat(rig.engine().query("SELECT * EXCEPT id FROM %s WHERE id >= %d ORDER BY id".formatted(guarded, ROWS)))
                 .isEqualTo(rig.engine()
                         .query("SELECT * EXCEPT id FROM %s WHERE id >= %d ORDER BY id".formatted(twin, ROWS / 2)));
+    }
+
+    @Test
+    void preciseFloatsAreStoredExactlyOnEveryRelease() {
+        rig.http()
+                .parameter("precise_float_parsing", 1)
+                .parameter("query", "INSERT INTO " + guarded + " FORMAT JSONEachRow")
+                .post(row(1))
+                .orFail();
+        assertThat(rig.engine().query("SELECT price FROM " + guarded)).isEqualTo("1.118");
     }
 }

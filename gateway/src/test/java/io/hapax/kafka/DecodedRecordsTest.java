@@ -8,8 +8,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.hapax.kafka.decode.TestRegistry;
-import io.hapax.testing.Capability;
-import io.hapax.testing.Needs;
 import io.hapax.testing.TestGateway;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
@@ -27,7 +25,6 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Sources with fields, a registry or an envelope. JSON is written with single quotes here. */
-@Needs(Capability.HTTP_HANDLER)
 class DecodedRecordsTest {
     private static final TestGateway GATEWAY = TestGateway.shared();
     private final String table = GATEWAY.engine().newDatabase() + ".t";
@@ -187,7 +184,11 @@ class DecodedRecordsTest {
                     .containsExactly(
                             "Zürich\t2023-11-15 07:13:20.000001\tnone\t150",
                             "Zürich\t2023-11-15 07:13:20.000001\tv2\t150");
-            assertThat(rows("toInt64(groupBitXor(reinterpretAsUInt64(x)))")).containsExactly(String.valueOf(bits));
+            // Only some rows take the default of note, so ClickHouse parses these floats, and older releases round
+            // them.
+            if (GATEWAY.engine().isAtLeast(26, 7)) {
+                assertThat(rows("toInt64(groupBitXor(reinterpretAsUInt64(x)))")).containsExactly(String.valueOf(bits));
+            }
             assertThat(source.deadLetters("offset, reason LIKE '%ids/77%'")).containsExactly("7\t1");
             assertThat(registry.reads())
                     .as("three schemas with a reference each, and the unknown one")

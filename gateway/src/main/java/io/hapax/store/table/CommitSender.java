@@ -70,8 +70,7 @@ final class CommitSender {
 
     Outcome send(Session session, Commit commit) {
         boolean encoding = commit.scannedUnder()
-                        .filter(schema ->
-                                (long) commit.rowCount() * schema.columns().size() >= MIN_ENCODED_VALUES)
+                        .filter(schema -> isWorthEncoding(commit, schema))
                         .isPresent()
                 && BLOCKS.tryAcquire();
         try {
@@ -106,13 +105,24 @@ final class CommitSender {
                 server.insert(table.quoted(), block, block.name()).with(NATIVE_SETTINGS), encoder::writeBlock));
     }
 
+    /** Before 26.7 an insert ignores {@code precise_float_parsing}, so only the encoder can honour it. */
+    private static boolean isWorthEncoding(Commit commit, TableSchema schema) {
+        return (long) commit.rowCount() * schema.columns().size() >= MIN_ENCODED_VALUES
+                || ("1".equals(commit.format().settings().get(PRECISE_FLOATS))
+                        && hasTextFloats(commit.format(), schema));
+    }
+
+    private static boolean hasTextFloats(InsertFormat format, TableSchema schema) {
+        return !format.name().startsWith("RowBinary")
+                && schema.columns().stream().anyMatch(column -> column.type().contains("Float"));
+    }
+
     /** That depends on the release as well as on a setting, so the server is asked to read a number that tells. */
     private boolean readsFloatsPrecisely(InsertFormat format, TableSchema schema) throws IOException {
-        if (format.name().startsWith("RowBinary")
-                || schema.columns().stream().noneMatch(column -> column.type().contains("Float"))) {
+        String precise = format.settings().get(PRECISE_FLOATS);
+        if (!hasTextFloats(format, schema) || "1".equals(precise)) {
             return true;
         }
-        String precise = format.settings().get(PRECISE_FLOATS);
         Request probe = server.read("SELECT x FROM format(TSV, 'x Float64', '1.118') FORMAT TSV")
                 .with(precise == null ? Map.of() : Map.of(PRECISE_FLOATS, precise));
         return server.http().text(probe).equals("1.118");
