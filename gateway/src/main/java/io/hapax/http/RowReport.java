@@ -1,6 +1,5 @@
 package io.hapax.http;
 
-import java.util.Optional;
 import com.fasterxml.jackson.core.JsonGenerator;
 import io.hapax.api.BatchSink;
 import io.hapax.api.GuardException;
@@ -23,6 +22,7 @@ import java.io.OutputStream;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 

@@ -1,6 +1,5 @@
 package io.hapax.ingest;
 
-import java.util.stream.Stream;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.clickhouse.ClickHouse;
@@ -25,6 +24,7 @@ import java.util.Map;
 import java.util.OptionalLong;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
 

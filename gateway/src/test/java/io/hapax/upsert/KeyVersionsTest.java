@@ -1,12 +1,11 @@
 package io.hapax.upsert;
 
-import io.hapax.testing.GatewayCalls;
-import io.hapax.api.GuardStatus;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.hapax.api.BatchSink;
+import io.hapax.api.GuardStatus;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.Credentials;
 import io.hapax.cluster.Peers;
@@ -17,6 +16,7 @@ import io.hapax.store.server.Catalog;
 import io.hapax.store.upsert.StorageNames;
 import io.hapax.tables.Tables;
 import io.hapax.testing.Capability;
+import io.hapax.testing.GatewayCalls;
 import io.hapax.testing.Needs;
 import io.hapax.testing.TestEngine;
 import io.hapax.upsert.merge.Declaration;
