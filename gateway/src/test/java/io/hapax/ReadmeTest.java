@@ -17,7 +17,6 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -25,7 +24,6 @@ import org.junit.jupiter.api.io.TempDir;
  * Runs the commands of the README's first screen in Bash. Two things differ from a reader's terminal: {@code ./hapax} starts the
  * classes under test without a build, and the gateway takes a free port.
  */
-@Tag("long")
 @Needs(Capability.EMBEDDED)
 class ReadmeTest {
     private static final Pattern SHELL_BLOCK = Pattern.compile("(?s)```sh\n(.*?)```");
