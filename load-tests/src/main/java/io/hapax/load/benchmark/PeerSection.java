@@ -103,7 +103,8 @@ final class PeerSection {
             throws Exception {
         int batches = Math.max(1, bench.scale().batches() / divisor);
         var contender = new Contender(title, new EnumMap<>(Traffic.class), new EnumMap<>(Traffic.class));
-        Workload warmUp = Traffic.FEW_DUPLICATES.after(known);
+        // A first batch with duplicates would repeat its own rows, which the anti-join cannot drop.
+Workload warmUp = new Workload.Fresh(known, Workload.BATCH_ROWS, known == 0 ? 0 : 1);
         long stored = Load.ofBatches(target, table.insertPath(), warmUp, Traffic.CLIENTS, batches)
                 .run()
                 .stored();

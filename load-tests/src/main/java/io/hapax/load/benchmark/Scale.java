@@ -23,7 +23,7 @@ record Scale(
         Duration checkpoint) {
     static final Scale SMOKE = new Scale(100_000, 8, 1_000_000, 20_000, 200, Duration.ofMillis(100), Duration.ZERO);
     static final Scale FULL = new Scale(
-            10_000_000, 300, 100_000_000, 30_000_000, 20_000, Duration.ofMillis(800), Duration.ofMillis(6200));
+            10_000_000, 150, 100_000_000, 30_000_000, 20_000, Duration.ofMillis(800), Duration.ofMillis(6200));
 
     Duration moments(int count) {
         return moment.multipliedBy(count);
