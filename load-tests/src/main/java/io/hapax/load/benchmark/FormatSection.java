@@ -26,7 +26,10 @@ final class FormatSection {
             var source = BillingTable.withRows(bench.rig(), BATCH_ROWS);
             var tables = new TablePair(
                     bench, gateway, Sample.BILLING, source, bench.scale().storedKeys());
-            Thread.sleep(bench.scale().checkpoint().toMillis());
+            // The JVM compiles for several seconds, on the same cores, and the first format would pay for that.
+var warmUp = new TablePair(bench, gateway, Sample.BILLING, source, 0);
+warmUp.sendToGuarded(Billing.FORMAT, BATCH_ROWS / 10, 6 * bench.scale().batches());
+warmUp.drop();
             TablePair.beginTable(bench, "New rows");
             for (Goal goal : GOALS) {
                 var result = tables.compare(

@@ -89,7 +89,7 @@ final class ForwardingSection {
         var all = new Cpu(
                 gateways.stream().map(gateway -> gateway.process().pid()).toList());
         long before = count(table);
-        long warmUp = Cost.send(client, bench.scale().batches()).rows();
+        long warmUp = Cost.send(client, 3 * bench.scale().batches()).rows();
         Cost cost = Cost.of(all, all, () -> Cost.send(client, bench.scale().batches()));
         Bench.checkEqual("The rows added to " + table, count(table) - before, warmUp + cost.rows());
         bench.add(title, whole(cost.serviceNanos()));

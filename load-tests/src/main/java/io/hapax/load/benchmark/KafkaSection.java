@@ -34,14 +34,14 @@ final class KafkaSection {
         this.bench = bench;
         this.gateway = gateway;
         this.batches = batches;
-        this.warmUpBatches = batches;
+        this.warmUpBatches = 2 * batches;
     }
 
     static void run(Bench bench) throws Exception {
         HttpServer registry = TopicFormat.startRegistry();
         try (var broker = new Broker(bench.rig().newDirectory("kafka"));
                 var gateway = bench.startGateway(bench.rig().engine())) {
-            var section = new KafkaSection(bench, gateway, bench.scale().batches() / 2);
+            var section = new KafkaSection(bench, gateway, 2 * bench.scale().batches() / 3);
             bench.text().table("New rows", "Rows a second", "Gateway, ns/row");
             double http = section.report("HTTP, flat JSON", section.overHttp());
             var nanos = new EnumMap<TopicFormat, Double>(TopicFormat.class);

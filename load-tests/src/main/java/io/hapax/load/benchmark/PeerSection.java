@@ -104,7 +104,7 @@ final class PeerSection {
         int batches = Math.max(1, bench.scale().batches() / divisor);
         var contender = new Contender(title, new EnumMap<>(Traffic.class), new EnumMap<>(Traffic.class));
         // A first batch with duplicates would repeat its own rows, which the anti-join cannot drop.
-Workload warmUp = new Workload.Fresh(known, Workload.BATCH_ROWS, known == 0 ? 0 : 1);
+        Workload warmUp = new Workload.Fresh(known, Workload.BATCH_ROWS, known == 0 ? 0 : 1);
         long stored = Load.ofBatches(target, table.insertPath(), warmUp, Traffic.CLIENTS, batches)
                 .run()
                 .stored();
