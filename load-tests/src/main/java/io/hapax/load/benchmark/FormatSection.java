@@ -1,5 +1,6 @@
 package io.hapax.load.benchmark;
 
+import io.hapax.load.traffic.Billing;
 import io.hapax.load.micro.Sample;
 import io.hapax.load.traffic.BillingTable;
 import java.util.List;
@@ -27,9 +28,10 @@ final class FormatSection {
             var tables = new TablePair(
                     bench, gateway, Sample.BILLING, source, bench.scale().storedKeys());
             // The JVM compiles for several seconds, on the same cores, and the first format would pay for that.
-var warmUp = new TablePair(bench, gateway, Sample.BILLING, source, 0);
-warmUp.sendToGuarded(Billing.FORMAT, BATCH_ROWS / 10, 6 * bench.scale().batches());
-warmUp.drop();
+            var warmUp = new TablePair(bench, gateway, Sample.BILLING, source, 0);
+            warmUp.sendToGuarded(
+                    Billing.FORMAT, BATCH_ROWS / 10, 6 * bench.scale().batches());
+            warmUp.drop();
             TablePair.beginTable(bench, "New rows");
             for (Goal goal : GOALS) {
                 var result = tables.compare(

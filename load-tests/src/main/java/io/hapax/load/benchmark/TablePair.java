@@ -62,11 +62,11 @@ final class TablePair {
     }
 
     void sendToGuarded(String format, int rows, int requests) throws Exception {
-Sender client = posting(format, body(format, rows), rows).open(gateway.endpoint(), guarded.name());
-var unused = Cost.send(List.of(client), requests);
-}
+        Sender client = posting(format, body(format, rows), rows).open(gateway.endpoint(), guarded.name());
+        var unused = Cost.send(List.of(client), requests);
+    }
 
-static Client posting(String format, byte[] rows, int count) {
+    static Client posting(String format, byte[] rows, int count) {
         return (target, table) -> {
             var body = new Body(rows.clone());
             return () -> {
