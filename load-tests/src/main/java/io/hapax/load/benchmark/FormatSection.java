@@ -1,7 +1,7 @@
 package io.hapax.load.benchmark;
 
-import io.hapax.load.traffic.Billing;
 import io.hapax.load.micro.Sample;
+import io.hapax.load.traffic.Billing;
 import io.hapax.load.traffic.BillingTable;
 import java.util.List;
 
