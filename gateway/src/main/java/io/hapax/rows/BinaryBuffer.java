@@ -19,9 +19,17 @@ public class BinaryBuffer {
     int size;
 
     public final void put(byte[] source, int from, int to) {
-        reserve(to - from);
-        System.arraycopy(source, from, bytes, size, to - from);
-        size += to - from;
+        int length = to - from;
+        if (length <= SHORT_BYTES && from <= source.length - SHORT_BYTES) {
+            // Two words are quicker than a call to copy a few bytes. What lies past the end is overwritten later.
+            reserve(SHORT_BYTES);
+            LONGS.set(bytes, size, (long) LONGS.get(source, from));
+            LONGS.set(bytes, size + Long.BYTES, (long) LONGS.get(source, from + Long.BYTES));
+        } else {
+            reserve(length);
+            System.arraycopy(source, from, bytes, size, length);
+        }
+        size += length;
     }
 
     /** Appends the lowest {@code width} bytes of a number, of at most eight, least significant first. */
@@ -47,18 +55,12 @@ public class BinaryBuffer {
 
     /** Appends a String: its length, then its bytes. */
     public final void putString(byte[] source, int from, int to) {
-        int length = to - from;
-        if (length <= SHORT_BYTES && from <= source.length - SHORT_BYTES) {
-            // Two words are quicker than a call to copy a few bytes. What lies past the end is overwritten later.
-            reserve(1 + SHORT_BYTES);
-            bytes[size] = (byte) length;
-            LONGS.set(bytes, size + 1, (long) LONGS.get(source, from));
-            LONGS.set(bytes, size + 1 + Long.BYTES, (long) LONGS.get(source, from + Long.BYTES));
-            size += 1 + length;
+        if (to - from <= 0x7F) {
+            putNumber(to - from, 1);
         } else {
-            putVarint(length);
-            put(source, from, to);
+            putVarint(to - from);
         }
+        put(source, from, to);
     }
 
     public final void putString(String text) {

@@ -30,27 +30,12 @@ public final class KeysBuilder extends BinaryBuffer {
         }
     }
 
-    /** A quick hash of the key being built, from its first and last eight bytes. */
-    public int hashOfOpenKey() {
-        int start = start(count);
-        reserve(Long.BYTES);
-        long first = (long) LONGS.get(bytes, start);
-        long bits = size - start < Long.BYTES
-                ? first & ~(-1L << (Byte.SIZE * (size - start)))
-                : 31 * first + (long) LONGS.get(bytes, size - Long.BYTES);
-        return (int) (((bits ^ bits >>> 32) * 0x9E37_79B9_7F4A_7C15L) >>> 48);
+
+    /** Whether that key is {@code other[from, to)}. */
+    public boolean holds(int index, byte[] other, int from, int to) {
+        return Arrays.equals(bytes, index == 0 ? 0 : ends[index - 1], ends[index], other, from, to);
     }
 
-    /** Takes the key being built out again if it equals that earlier one. */
-    public boolean dropOpenKeyIfEqualTo(int index) {
-        boolean equal = Arrays.equals(bytes, start(index), ends[index], bytes, start(count), size);
-        size = equal ? start(count) : size;
-        return equal;
-    }
-
-    private int start(int index) {
-        return index == 0 ? 0 : ends[index - 1];
-    }
 
     public int count() {
         return count;

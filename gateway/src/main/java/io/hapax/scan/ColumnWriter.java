@@ -51,6 +51,11 @@ abstract sealed class ColumnWriter {
     /** Adds the value at {@code [from, to)}, which is not NULL. */
     abstract void add(ValueSyntax syntax, Input in, int from, int to);
 
+    /** Adds a field of the rows from {@code first} on, and returns the first row whose value needs a closer look. */
+    int addRun(ValueSyntax syntax, Input in, FieldSpans spans, int field, int first) {
+        return first;
+    }
+
     /** Adds NULL, or else the type's zero. */
     abstract void addDefault();
 
@@ -114,6 +119,15 @@ abstract sealed class ColumnWriter {
         }
 
         @Override
+        int addRun(ValueSyntax syntax, Input in, FieldSpans spans, int field, int first) {
+            int end = syntax.putRun(reader, in, spans, field, first, values);
+            if (nulls != null) {
+                nulls.putZeros(end - first);
+            }
+            return end;
+        }
+
+        @Override
         void addDefault() {
             requireCertainDefault();
             if (nulls != null) {
@@ -140,21 +154,41 @@ abstract sealed class ColumnWriter {
 
         private final ValueReader reader;
         private final ValueDictionary dictionary = new ValueDictionary();
+        private final BinaryBuffer values;
         private final BinaryBuffer indexes;
 
         Dictionary(ColumnType type, ZoneId serverZone, ParseSettings settings, List<BinaryBuffer> streams) {
             super(type, settings);
             reader = ValueReader.of(type.plain(), false, serverZone, settings);
             indexes = newStream(streams);
-            streams.add(dictionary.values);
-            putZero(reader.type, dictionary.values);
-            dictionary.values.endKey();
+            values = newStream(streams);
+            streams.add(dictionary.spellings);
+            putZero(reader.type, values);
         }
 
         @Override
         void add(ValueSyntax syntax, Input in, int from, int to) {
-            syntax.put(reader, in, from, to, dictionary.values);
-            indexes.putNumber(dictionary.intern(), Integer.BYTES);
+            int index = dictionary.find(in.bytes, from, to);
+            if (index == ValueDictionary.ABSENT) {
+                syntax.put(reader, in, from, to, values);
+                index = dictionary.add(in.bytes, from, to);
+            }
+            indexes.putNumber(index, Integer.BYTES);
+        }
+
+        @Override
+        int addRun(ValueSyntax syntax, Input in, FieldSpans spans, int field, int first) {
+            for (int row = first; row < spans.rows(); row++) {
+                int from = spans.start(row, field);
+                int index = from == SpanScanner.OMITTED
+                        ? ValueDictionary.ABSENT
+                        : dictionary.find(in.bytes, from, spans.end(row, field));
+                if (index == ValueDictionary.ABSENT) {
+                    return row;
+                }
+                indexes.putNumber(index, Integer.BYTES);
+            }
+            return spans.rows();
         }
 
         @Override
@@ -171,8 +205,8 @@ abstract sealed class ColumnWriter {
         @Override
         void writeValues(OutputStream out) throws IOException {
             if (indexes.sizeBytes() > 0) {
-                writeLongs(out, FLAGS, dictionary.values.count());
-                dictionary.values.writeTo(out);
+                writeLongs(out, FLAGS, dictionary.size());
+                values.writeTo(out);
                 writeLongs(out, indexes.sizeBytes() / Integer.BYTES);
                 indexes.writeTo(out);
             }

@@ -28,6 +28,7 @@ public final class NativeEncoder extends OutputStream {
 
     private final SpanScanner scanner;
     private final Target[] targets;
+    private final FieldSpans spans;
     private final List<BinaryBuffer> streams = new ArrayList<>();
     private final int expectedRows;
     private byte[] buffer = new byte[BUFFER_BYTES];
@@ -62,6 +63,7 @@ public final class NativeEncoder extends OutputStream {
     private NativeEncoder(ColumnMapping mapping, TableSchema schema, int expectedRows) {
         this.scanner = Scanners.ofSpans(mapping).get();
         this.expectedRows = expectedRows;
+        this.spans = new FieldSpans(mapping.fields.length);
         this.targets = Arrays.stream(mapping.fields)
                 .map(field -> new Target(
                         schema.column(field.name()).orElseThrow(),
@@ -116,7 +118,9 @@ public final class NativeEncoder extends OutputStream {
 
     private void encodeBuffered(boolean ended) {
         try {
-            int consumed = scanner.forEachRow(new Input(buffer, buffered, ended), this::addRow);
+            var in = new Input(buffer, buffered, ended);
+            int consumed = scanner.forEachRow(in, this::addRow);
+            addColumns(in);
             buffered -= consumed;
             byte[] next = buffered > buffer.length / 2 ? new byte[2 * buffer.length] : buffer;
             System.arraycopy(buffer, consumed, next, 0, buffered);
@@ -136,30 +140,49 @@ public final class NativeEncoder extends OutputStream {
     }
 
     private void addRow(Input in, int[] captured) {
-        ValueSyntax syntax = scanner.syntax;
-        for (int i = 0; i < targets.length; i++) {
-            Target target = targets[i];
-            int from = captured[2 * i];
-            int to = captured[2 * i + 1];
-            if (from == SpanScanner.OMITTED || (from == to && syntax == ValueSyntax.CSV)) {
-                continue;
-            }
-            boolean isNull = syntax.isNull(in, from, to);
-            if (isNull && !target.writer.nullable) {
-                // It stands for the column's default.
-                continue;
-            }
-            if (target.rows < rows) {
-                target.fillUpTo(rows);
-            }
-            if (isNull) {
-                target.writer.addDefault();
-            } else {
-                target.writer.add(syntax, in, from, to);
-            }
-            target.rows++;
+        spans.addRow(captured);
+        if (spans.isFull()) {
+            addColumns(in);
         }
-        rows++;
+    }
+
+    /** Goes column by column, since a loop over values of one type is twice as quick as one that takes turns. */
+    private void addColumns(Input in) {
+        for (int field = 0; field < targets.length; field++) {
+            Target target = targets[field];
+            for (int row = 0; row < spans.rows(); row++) {
+                if (target.rows == rows + row) {
+                    row = target.writer.addRun(scanner.syntax, in, spans, field, row);
+                    target.rows = rows + row;
+                }
+                if (row < spans.rows()) {
+                    addValue(target, rows + row, in, spans.start(row, field), spans.end(row, field));
+                }
+            }
+        }
+        rows += spans.rows();
+        spans.clear();
+    }
+
+    private void addValue(Target target, int row, Input in, int from, int to) {
+        ValueSyntax syntax = scanner.syntax;
+        if (from == SpanScanner.OMITTED || (from == to && syntax == ValueSyntax.CSV)) {
+            return;
+        }
+        boolean isNull = syntax.isNull(in, from, to);
+        if (isNull && !target.writer.nullable) {
+            // It stands for the column's default.
+            return;
+        }
+        if (target.rows < row) {
+            target.fillUpTo(row);
+        }
+        if (isNull) {
+            target.writer.addDefault();
+        } else {
+            target.writer.add(syntax, in, from, to);
+        }
+        target.rows++;
     }
 
     /** Ends the rows. Returns the columns that the block holds, or empty if the rows must be sent as they are. */

@@ -1,34 +1,83 @@
 package io.hapax.scan;
 
 import io.hapax.rows.KeysBuilder;
+import java.util.Arrays;
 
-/** Numbers the distinct values of a LowCardinality column in one block. For one thread. */
+/**
+ * Numbers the distinct values of a LowCardinality column in one block, by their spelling. So a value is read only once,
+ * and may get several numbers, which ClickHouse accepts. Number 0 is reserved. For one thread.
+ */
 final class ValueDictionary {
-    /** Past so many collisions a value is stored again, which ClickHouse accepts. So no input makes this slow. */
+    static final int ABSENT = 0;
+
+    /** Past so many collisions a value is numbered again, so that no input makes this slow. */
     private static final int MAX_PROBES = 8;
 
-    private static final int SLOTS = 1 << 13;
+    private static final int SLOT_BITS = 12;
+    private static final int SLOTS = 1 << SLOT_BITS;
 
-    /** The caller puts a value here, and then calls {@link #intern}. */
-    final KeysBuilder values = new KeysBuilder();
+    /** A slot has a spelling's first and last eight bytes, and then its length above its number. */
+    private static final int SLOT_WORDS = 3;
 
-    /** A value's index plus one, or 0. */
-    private final int[] slots = new int[SLOTS];
+    final KeysBuilder spellings = new KeysBuilder();
+    private final long[] slots = new long[SLOT_WORDS * SLOTS];
 
-    /** Returns the index of the value that was just put, and takes it out again if it is known. */
-    int intern() {
-        int hash = values.hashOfOpenKey();
-        for (int probe = 0; probe < MAX_PROBES; probe++) {
-            int slot = (hash + probe) & (SLOTS - 1);
-            if (slots[slot] == 0) {
-                slots[slot] = values.count() + 1;
-                break;
-            }
-            if (values.dropOpenKeyIfEqualTo(slots[slot] - 1)) {
-                return slots[slot] - 1;
+    ValueDictionary() {
+        spellings.endKey();
+    }
+
+    /** How many numbers are taken. */
+    int size() {
+        return spellings.count();
+    }
+
+    /** The number of the value that is spelled {@code text[from, to)}, or {@link #ABSENT}. */
+    int find(byte[] text, int from, int to) {
+        int slot = slotOf(text, from, to, head(text, from, to), tail(text, from, to));
+        return slot < 0 ? ABSENT : (int) slots[slot + 2];
+    }
+
+    /** Gives an absent value the next number. */
+    int add(byte[] text, int from, int to) {
+        long head = head(text, from, to);
+        long tail = tail(text, from, to);
+        int slot = slotOf(text, from, to, head, tail);
+        int number = size();
+        if (slot >= 0) {
+            slots[slot] = head;
+            slots[slot + 1] = tail;
+            slots[slot + 2] = (long) (to - from) << Integer.SIZE | number;
+            spellings.put(text, from, to);
+        }
+        spellings.endKey();
+        return number;
+    }
+
+    /** The slot that has the spelling, or else a free one for it; negative if there is neither. */
+    private int slotOf(byte[] text, int from, int to, long head, long tail) {
+        long bits = 31 * head + tail;
+        int home = (int) ((bits ^ bits >>> 32) * 0x9E37_79B9_7F4A_7C15L >>> (Long.SIZE - SLOT_BITS));
+        for (long probe = 0; probe < MAX_PROBES; probe++) {
+            int slot = SLOT_WORDS * ((home + (int) probe) & (SLOTS - 1));
+            long entry = slots[slot + 2];
+            boolean alike = slots[slot] == head && slots[slot + 1] == tail && entry >>> Integer.SIZE == to - from;
+            if (alike ? to - from <= 2 * Long.BYTES || spellings.holds((int) entry, text, from, to) : entry == 0) {
+                return slot;
             }
         }
-        values.endKey();
-        return values.count() - 1;
+        return -1;
+    }
+
+    /** The first eight bytes, filled up with zeros. */
+    private static long head(byte[] text, int from, int to) {
+        long word = from <= text.length - Long.BYTES
+                ? Input.word(text, from)
+                : Input.word(Arrays.copyOfRange(text, from, from + Long.BYTES), 0);
+        int halfShift = Byte.SIZE / 2 * Math.min(to - from, Long.BYTES);
+        return word & ~(-1L << halfShift << halfShift);
+    }
+
+    private static long tail(byte[] text, int from, int to) {
+        return to - from > Long.BYTES ? Input.word(text, to - Long.BYTES) : 0;
     }
 }

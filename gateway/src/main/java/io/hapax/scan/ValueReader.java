@@ -90,6 +90,45 @@ final class ValueReader {
         }
     }
 
+    /** As {@link #putBinary} for a field of the rows from {@code first} on. Returns the first row that has no value. */
+    int putBinaryRun(Input in, FieldSpans spans, int field, int first, BinaryBuffer out) {
+        int row = first;
+        for (; row < spans.rows(); row++) {
+            int from = spans.start(row, field);
+            int to = spans.end(row, field);
+            if (from == SpanScanner.OMITTED || from == to) {
+                break;
+            }
+            putBinary(in, from, to, out);
+        }
+        return row;
+    }
+
+    /** As {@link #putText} for a field of the rows {@code [first, end)}. The common types have loops of their own. */
+    void putTextRun(byte[] text, FieldSpans spans, int field, int first, int end, BinaryBuffer out) {
+        if (kind == Kind.STRING && !nullable) {
+            putStrings(text, spans, field, first, end, out);
+        } else if ((kind == Kind.SIGNED || kind == Kind.UNSIGNED || kind == Kind.DECIMAL) && !nullable) {
+            putNumbers(text, spans, field, first, end, out);
+        } else {
+            for (int row = first; row < end; row++) {
+                putText(text, spans.start(row, field), spans.end(row, field), out);
+            }
+        }
+    }
+
+    private static void putStrings(byte[] text, FieldSpans spans, int field, int first, int end, BinaryBuffer out) {
+        for (int row = first; row < end; row++) {
+            out.putString(text, spans.start(row, field), spans.end(row, field));
+        }
+    }
+
+    private void putNumbers(byte[] text, FieldSpans spans, int field, int first, int end, BinaryBuffer out) {
+        for (int row = first; row < end; row++) {
+            Numbers.put(type, text, spans.start(row, field), spans.end(row, field), out);
+        }
+    }
+
     /** Whether the type's values are text in which escapes have a meaning. Others are read as they stand. */
     boolean takesEscapes() {
         return type.kind() == Kind.STRING || kind == Kind.FIXED_STRING || kind == Kind.ENUM;

@@ -29,10 +29,9 @@ enum ValueSyntax {
             reader.putBinary(in, from, to, out);
         } else if (this == TSV) {
             Escapes.TSV.put(reader, in, from, to, out);
-        } else if (from < to && in.bytes[from] == (this == SQL ? '\'' : '"')) {
+        } else if (from < to && isQuoted(in, from)) {
             StopScan.require(reader.kind != Kind.BOOL, FallbackReason.KEY_SPELLING);
-            (this == JSON ? Escapes.JSON : this == CSV ? Escapes.CSV : Escapes.SQL)
-                    .put(reader, in, from + 1, to - 1, out);
+            escapes().put(reader, in, from + 1, to - 1, out);
         } else {
             StopScan.require(from < to, FallbackReason.KEY_MISSING);
             StopScan.require(takesUnquoted(reader.kind, in, from, to), FallbackReason.KEY_SPELLING);
@@ -40,10 +39,52 @@ enum ValueSyntax {
         }
     }
 
+    /** Puts a field of the rows from {@code first} on, up to the first that is absent, NULL or unusual, and returns that. */
+    int putRun(ValueReader reader, Input in, FieldSpans spans, int field, int first, BinaryBuffer out) {
+        if (this == BINARY) {
+            return reader.putBinaryRun(in, spans, field, first, out);
+        }
+        int end = first;
+        while (end < spans.rows() && unquote(reader.kind, in, spans, field, end)) {
+            end++;
+        }
+        reader.putTextRun(in.bytes, spans, field, first, end, out);
+        return end;
+    }
+
+    /** Narrows a span to the value's text, if that has no escapes and is certain to be a value. */
+    private boolean unquote(Kind kind, Input in, FieldSpans spans, int field, int row) {
+        int from = spans.start(row, field);
+        int to = spans.end(row, field);
+        if (from == SpanScanner.OMITTED || from == to) {
+            return false;
+        }
+        if (!isQuoted(in, from)) {
+            boolean mayBeNull = this == JSON || this == SQL
+                    ? (in.bytes[from] | 0x20) == 'n'
+                    : in.bytes[from] == '\\' || (this == TSV && Escapes.TSV.occurIn(in, from, to));
+            return !mayBeNull && takesUnquoted(kind, in, from, to);
+        }
+        boolean plain = kind != Kind.BOOL && !escapes().occurIn(in, from + 1, to - 1);
+        if (plain) {
+            spans.set(row, field, from + 1, to - 1);
+        }
+        return plain;
+    }
+
+    private boolean isQuoted(Input in, int from) {
+        return this != TSV && in.bytes[from] == (this == SQL ? '\'' : '"');
+    }
+
+    /** Those of a quoted value. */
+    private Escapes escapes() {
+        return this == JSON ? Escapes.JSON : this == CSV ? Escapes.CSV : Escapes.SQL;
+    }
+
     private boolean takesUnquoted(Kind kind, Input in, int from, int to) {
         if (this != JSON) {
             // In SQL a bare number counts ticks, where a quoted one counts seconds.
-            return this == CSV || kind != Kind.DATE_TIME64;
+            return this != SQL || kind != Kind.DATE_TIME64;
         }
         return switch (kind) {
             case SIGNED, UNSIGNED, DECIMAL, FLOAT, BOOL -> true;
