@@ -52,7 +52,7 @@ final class ShardPlan {
     }
 
     private SnapshotQuery snapshot() throws IOException {
-        String sql = SnapshotQuery.sql(replica.table(), List.of(replica.table()));
+        String sql = SnapshotQuery.sql(replica.table(), List.of(replica.table()), true);
         return SnapshotQuery.parse(replica.run(replica.server().read(sql)), effects);
     }
 

@@ -14,6 +14,9 @@ final class Decision {
     /** Keys whose row must be looked for. They are reserved until the caller releases {@link #reservedIds}. */
     final BitSet unverified = new BitSet();
 
+    /** Keys of recent commits, which are to be decided again after a snapshot. See {@link RecentKeys}. */
+    final BitSet recent = new BitSet();
+
     /** Rows with the key of an earlier row that is claimed or unverified, and so get the same outcome. */
     final BitSet repeated = new BitSet();
 
@@ -28,6 +31,8 @@ final class Decision {
         /** The table remembers forever. */
         ALL,
         VERIFIED,
+        /** The same, and recent ones are left to the next snapshot. */
+        VERIFIED_SOON,
         /** A DELETE is under way. */
         NONE
     }
@@ -49,8 +54,10 @@ final class Decision {
                     deferred.set(row);
                 } else if (!bucket.stored.contains(id)) {
                     claim(row, id);
-                } else if (trust == Trust.ALL || (trust == Trust.VERIFIED && !bucket.unverified.contains(id))) {
+                } else if (trust == Trust.ALL || (trust != Trust.NONE && !bucket.unverified.contains(id))) {
                     verified.set(row);
+                } else if (trust == Trust.VERIFIED_SOON && bucket.recent.contains(id)) {
+                    recent.set(row);
                 } else {
                     (reservations.checkedAdd(id) ? unverified : repeated).set(row);
                 }

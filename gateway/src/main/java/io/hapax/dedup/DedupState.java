@@ -37,6 +37,8 @@ public final class DedupState implements TableState {
     final KeySet keys;
     final KeyLookups lookups;
     final RowCounts counts;
+    final RecentKeys recentKeys;
+    final EmptiedTable emptied;
     final Doubts doubts;
     final ViewRetries viewRetries;
     final RemovedRows removedRows;
@@ -76,6 +78,8 @@ public final class DedupState implements TableState {
                 restored.checkpoint().map(Checkpoint::segments).orElse(List.of()));
         this.lookups = new KeyLookups(context);
         this.counts = new RowCounts(saved.map(SyncedParts::duplicateRows).orElse(0L));
+        this.recentKeys = new RecentKeys(context, counts);
+        this.emptied = new EmptiedTable(this);
         this.doubts = new Doubts(context, keys, restored.doubts());
         this.viewRetries = new ViewRetries(this);
         this.removedRows = new RemovedRows(this);

@@ -32,7 +32,8 @@ import org.jspecify.annotations.Nullable;
  *   <li>New keys are claimed and committed at once.
  *   <li>Verified keys are duplicates, once a snapshot from after the request's arrival shows no removal. That snapshot is
  *       taken beside the commit, and holds up only the answer.
- *   <li>Unverified keys are looked up in the table, also beside the commit. {@link RemovedRows} decides those not found.
+ *   <li>The keys of recent commits are decided again after a snapshot, if that is likely to verify them.
+ *   <li>Other unverified keys are looked up in the table, also beside the commit. {@link RemovedRows} decides those not found.
  *   <li>Keys that another request is working on wait for the next round. A round holds nothing while it waits for
  *       another request, so requests cannot deadlock.
  * </ul>
@@ -41,6 +42,9 @@ final class PendingBatch {
 
     /** Longer than a commit may take, so that only keys which are stuck run into it. */
     private static final Duration DEFERRAL_TIMEOUT = Duration.ofMinutes(3);
+
+    /** One for the keys that were recent at first, and one for those that were deferred. Then they are looked up. */
+    private static final int MAX_SNAPSHOTS = 2;
 
     private final DedupWriter writer;
     private final TableContext context;
@@ -58,6 +62,7 @@ final class PendingBatch {
     private final long beganNanos;
     private @Nullable DedupState decidedIn;
     private long written;
+    private int snapshotsAwaited;
     private final Retries retries = new Retries();
 
     /** What becomes of new keys. */
@@ -140,10 +145,15 @@ final class PendingBatch {
         CompletableFuture<Void> released = state.keys.nextRelease();
         List<Mutation> removals =
                 context.options.forever() ? List.of() : status.snapshot().pendingRemovals();
-        Trust trust = context.options.forever() ? Trust.ALL : removals.isEmpty() ? Trust.VERIFIED : Trust.NONE;
+        Trust trust = context.options.forever() ? Trust.ALL : removals.isEmpty() ? trustIn(state) : Trust.NONE;
         Decision decision = state.keys.decide(keys, undecided, trust, purpose instanceof Purpose.Store);
 
         var deleting = new BitSet();
+        long snapshotAfter = decision.recent.isEmpty() ? 0 : state.recentKeys.requestSnapshot();
+        if (trust == Trust.VERIFIED_SOON && !decision.deferred.isEmpty() && !decision.claimed.isEmpty()) {
+            // The other request's keys are then verified while this one's rows are committed.
+            var unused = released.thenRun(state.recentKeys::requestSnapshot);
+        }
         try {
             boolean hasHits = !decision.verified.isEmpty() || !decision.unverified.isEmpty();
             if (hasHits && !checked) {
@@ -171,11 +181,19 @@ final class PendingBatch {
         } finally {
             state.keys.releaseReservations(decision.reservedIds);
         }
+        if (!decision.recent.isEmpty()) {
+            snapshotsAwaited++;
+            writer.servingAfter(snapshotAfter);
+        }
         if (!deleting.isEmpty()) {
             awaitMutation(removals.get(0));
         } else if (!decision.deferred.isEmpty()) {
             awaitOthers(state, decision.deferred, released);
         }
+    }
+
+    private Trust trustIn(DedupState state) {
+        return snapshotsAwaited < MAX_SNAPSHOTS && state.recentKeys.areVerifiable() ? Trust.VERIFIED_SOON : Trust.VERIFIED;
     }
 
     /** Waits for a snapshot from after the request's arrival, and tells whether the decision holds under it. */

@@ -59,7 +59,7 @@ final class RemovedRows {
             note(0);
             return new Verdict(expired, new BitSet());
         }
-        if (!others.isEmpty() && state.sync.askIfEmptied()) {
+        if (!others.isEmpty() && state.emptied.checkSoon()) {
             state.servingAfter(LogicalClock.next());
         }
         BitSet refused = state.keys.select(keys, others, (bucket, id) -> bucket.absent.contains(id));

@@ -38,19 +38,24 @@ final class RowCounts {
         return new Totals(storedRows.get(), storedKeys.get());
     }
 
+    /** Whether the table's new rows and those of the commits are both counted exactly, and from the same moment. */
+    synchronized boolean isComparable(PartTracker parts) {
+        return cleanStart && parts.isExact();
+    }
+
     /** Whether just the rows of the commits up to those totals have come. */
     synchronized boolean explain(PartTracker parts, Totals own) {
-        return cleanStart && parts.isExact() && parts.addedRows() == own.rows - rowsAtSync;
+        return isComparable(parts) && parts.addedRows() == own.rows - rowsAtSync;
     }
 
     /** Whether the rows of those commits have come, and at most those of the commits in flight. */
     synchronized boolean mayExplainLater(PartTracker parts, Totals own) {
-        return cleanStart && parts.isExact() && !areMissing(parts, own) && !areExceeded(parts);
+        return isComparable(parts) && !areMissing(parts, own) && !areExceeded(parts);
     }
 
     /** Whether fewer rows have come than commits had stored before the snapshot. */
     synchronized boolean areMissing(PartTracker parts, Totals before) {
-        return cleanStart && parts.isExact() && parts.addedRows() < before.rows - rowsAtSync;
+        return isComparable(parts) && parts.addedRows() < before.rows - rowsAtSync;
     }
 
     /** Whether more rows have come than all commits so far can have stored. */

@@ -62,7 +62,7 @@ final class TableSync {
     private final Rescan rescan;
 
     private volatile @Nullable SyncStatus status;
-    private volatile boolean mayBeEmptied;
+    
     private volatile boolean rereadWanted;
 
     private volatile @Nullable Sync finished;
@@ -163,7 +163,7 @@ final class TableSync {
         if (whole && !reader.metMixedPart) {
             counts.recounted(reader.duplicateRows());
         }
-        forgetAllIfEmptied(now);
+        state.emptied.forgetKeysIfEmptied(now);
         epoch++;
         return publish(now);
     }
@@ -226,7 +226,8 @@ final class TableSync {
             long stamp = LogicalClock.next();
             RowCounts.Totals own = counts.totals();
             // A commit stores its keys before it counts its rows, so these include the keys of all those rows.
-            Ids recent = syncing ? keys.collect(bucket -> bucket.recent) : new Ids();
+            boolean verifying = state.recentKeys.areWanted();
+            Ids recent = syncing || verifying ? keys.collect(bucket -> bucket.recent) : new Ids();
             CompletableFuture<Void> commitEnded = keys.nextRelease();
             TableSnapshot now = context.store.table().snapshot(session);
             if (!now.definition().encodesKeysAs(keyTypes)) {
@@ -234,10 +235,13 @@ final class TableSync {
                 return now;
             }
 
-            if (!looksEmpty(now)) {
+            if (!EmptiedTable.looksEmpty(now)) {
                 commits.release();
             }
-            compare(now, own, syncing);
+            compare(now, own, (syncing || verifying) && (counts.hasNewRows(own) || recent.size() > 0));
+            if (verifying && state.recentKeys.areInTable(parts, own)) {
+                keys.verify(recent);
+            }
             // The statement may have attached rows, unless a count shows otherwise.
             foreign |= reason == Reason.STATEMENT;
             // A replica need not list the empty part that shows a drop.
@@ -248,7 +252,7 @@ final class TableSync {
                 sync(stamp, now, own, drained, Optional.of(recent).filter(any -> counted));
             }
             if (drained) {
-                forgetAllIfEmptied(now);
+                state.emptied.forgetKeysIfEmptied(now);
             }
             return publish(now);
         } catch (IOException | RuntimeException failure) {
@@ -295,7 +299,7 @@ final class TableSync {
 
     /** @param own what commits had stored before the snapshot began */
     private void compare(TableSnapshot now, RowCounts.Totals own, boolean counting) throws IOException {
-        Optional<PartChanges> changes = advance(now, counting && counts.hasNewRows(own));
+        Optional<PartChanges> changes = advance(now, counting);
         if (changes.filter(PartChanges::isAmbiguous).isPresent() && counts.areMissing(parts, own)) {
             noteRemoval();
         }
@@ -336,7 +340,7 @@ final class TableSync {
         keys.unverifyAll();
         counts.distrust();
         rescan.request();
-        mayBeEmptied = true;
+        state.emptied.noteRemoval();
         epoch++;
     }
 
@@ -399,29 +403,7 @@ final class TableSync {
         finished = sync;
     }
 
-    private static boolean looksEmpty(TableSnapshot now) {
-        return now.parts().data().allMatch(part -> part.rows() == 0 || part.masked())
-                || now.parts().all().stream().anyMatch(Part::isPatch);
-    }
 
-    /**
-     * Once a removal has left the table and all its views' targets empty, no view counts any key, and all may be stored
-     * again. That is latched here, since a reload's first batch fills them. No commit may be in flight.
-     */
-    private void forgetAllIfEmptied(TableSnapshot now) throws IOException {
-        if (!looksEmpty(now)
-                || context.options.forever()
-                || now.definition().views().isEmpty()) {
-            mayBeEmptied = false;
-        } else if (mayBeEmptied
-                && state.failedCommits.get() == 0
-                && state.failover.awaitedReplica(now).isEmpty()
-                && context.store.views().areAllEmpty()) {
-            keys.forEachBucket(bucket -> bucket.forget(RoaringBitmap.andNot(bucket.stored, bucket.pending)));
-            keys.changed();
-            mayBeEmptied = false;
-        }
-    }
 
     private PartFilter unsynced() {
         return reading == null ? parts.unsynced() : parts.unsynced().or(reading.parts);
@@ -431,6 +413,7 @@ final class TableSync {
         keys.rotate(context.options.remember().window(), now.clock().time(), unsynced());
         keys.expectNewIdsIn(now.parts().later());
         status = new SyncStatus(now, unsynced(), foreign || (reading != null && reading.foreign), epoch);
+        state.recentKeys.update(parts);
         followedNanos = context.scheduler.nanos();
         return now;
     }
@@ -494,15 +477,6 @@ final class TableSync {
         return requireNonNull(finished).snapshot;
     }
 
-    /** Has the next snapshot ask whether the table and its views are empty. Returns false if they cannot be. */
-    boolean askIfEmptied() {
-        boolean possible = looksEmpty(status().snapshot());
-        if (possible) {
-            mayBeEmptied = true;
-            context.barrier.invalidate();
-        }
-        return possible;
-    }
 
     /** Has the whole table read again. */
     void reread() {

@@ -95,7 +95,7 @@ final class Takeover {
         return new PartChanges(
                         before.parts(),
                         after,
-                        table.inactiveSince(before.clock().time() - 1))
+                        table.inactiveSince(before.clock().time() - 1, true).recent())
                 .hasLossIn(read);
     }
 }

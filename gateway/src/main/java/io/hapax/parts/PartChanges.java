@@ -30,6 +30,8 @@ public final class PartChanges {
     private final List<Part> unread = new ArrayList<>();
     private final List<Part> shrunk = new ArrayList<>();
     private final List<Part> rewritten = new ArrayList<>();
+    private final long lastKnownBlock;
+    private long insertedBlocks;
     private long addedRows;
 
     private boolean exact = true;
@@ -39,6 +41,7 @@ public final class PartChanges {
     /** @param inactive parts that have been replaced or dropped; any may be missing, or be too old or too new to matter */
     public PartChanges(PartList before, TableSnapshot now, List<Part> inactive) {
         this.now = now;
+        this.lastKnownBlock = before.lastBlock();
         before.data().forEach(part -> partitionOf(current, part).put(part.minBlock(), part));
         before.all().stream().filter(Part::isPatch).forEach(patches::add);
         Stream.concat(now.parts().all().stream(), inactive.stream())
@@ -76,6 +79,14 @@ public final class PartChanges {
     /** Whether all rows that came are counted in {@link #addedRows}, and none of them has been removed. */
     public boolean isExact() {
         return exact && !hasRemoval();
+    }
+
+    /**
+     * Whether each block number after the earlier parts' last, and up to the newest part's, was seen in the part that
+     * an insert made. Only for a table that has one sequence of numbers.
+     */
+    boolean isGapless() {
+        return insertedBlocks == now.parts().lastBlock() - lastKnownBlock;
     }
 
     /** Whether a part joins known rows and unseen ones, so that new rows could make up for lost ones. */
@@ -179,6 +190,9 @@ public final class PartChanges {
         }
         if (effects.contains(Effect.CHANGES_KEYS)) {
             changeKeys(part, inherited > 0);
+        }
+        if (sources.isEmpty() && part.minBlock() == part.maxBlock() && part.minBlock() > lastKnownBlock) {
+            insertedBlocks++;
         }
         if (hasUnseenRows) {
             unread.add(part);

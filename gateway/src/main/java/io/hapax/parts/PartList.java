@@ -21,6 +21,11 @@ public record PartList(List<Part> all, boolean replicated) {
         return data().mapToLong(Part::rows).sum();
     }
 
+    /** The highest block number in any part, or 0. */
+    long lastBlock() {
+        return data().mapToLong(Part::maxBlock).max().orElse(0);
+    }
+
     /** Selects the parts that come after all of these. */
     public PartFilter later() {
         return PartFilter.after(data());

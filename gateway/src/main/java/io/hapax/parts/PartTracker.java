@@ -1,5 +1,6 @@
 package io.hapax.parts;
 
+import java.util.HashSet;
 import java.io.IOException;
 import java.util.List;
 import java.util.Optional;
@@ -20,10 +21,16 @@ public final class PartTracker {
     private PartFilter unsynced;
     private long addedRows;
     private boolean exact;
+    private boolean gapless;
+    private long inactiveParts;
 
-    /** Lists the parts that became inactive at or after a second. */
     public interface History {
-        List<Part> inactiveSince(long time) throws IOException;
+        /**
+         * Lists the parts that became inactive at or after that second.
+         *
+         * @param withHashes without them, no two parts seem to have the same files
+         */
+        InactiveParts inactiveSince(long time, boolean withHashes) throws IOException;
     }
 
     /** For a table that has never been seen. */
@@ -52,12 +59,15 @@ public final class PartTracker {
                 || changes.isAmbiguous()
                 || !changes.isExact()
                 || !changes.rewritten().isEmpty()) {
-            changes = new PartChanges(parts, now, history.inactiveSince(retracedUpTo - 1));
+            InactiveParts inactive = history.inactiveSince(retracedUpTo - 1, hasNewVersions(now.parts()));
+            changes = new PartChanges(parts, now, inactive.recent());
+            inactiveParts = inactive.total();
             retracedUpTo = now.clock().time();
         }
         unsynced = unsynced.including(changes.unread()).or(now.parts().later());
         addedRows += changes.addedRows();
         exact &= changes.isExact();
+        gapless &= changes.isGapless();
         if (now.clock().restartedSince(clock)) {
             // Block numbers may have been given out again, so only its hash identifies a part.
             Set<String> hashes = parts.data().map(Part::hash).collect(Collectors.toSet());
@@ -69,6 +79,12 @@ public final class PartTracker {
         parts = now.parts();
         clock = now.clock();
         return changes;
+    }
+
+    /** Only a mutation can give a part another name and leave its files alone, which a hash then shows. */
+    private boolean hasNewVersions(PartList now) {
+        var known = new HashSet<>(parts.all());
+        return now.all().stream().anyMatch(part -> part.version() != part.minBlock() && !known.contains(part));
     }
 
     /** Starts again, for another table under the same name. The filter selects what is to be read of it. */
@@ -96,6 +112,7 @@ public final class PartTracker {
         unsynced = parts.later();
         addedRows = 0;
         exact = true;
+        gapless = !parts.replicated();
     }
 
     /** Selects the parts that have come or changed since {@link #markSynced}, and all that come later. */
@@ -115,6 +132,16 @@ public final class PartTracker {
     /** As {@link PartChanges#isExact}. */
     public boolean isExact() {
         return exact;
+    }
+
+    /** Whether {@link PartChanges#isGapless} has held since {@link #markSynced}. */
+    public boolean isGapless() {
+        return gapless;
+    }
+
+    /** How many inactive parts the table had when they were last listed. */
+    public long inactiveParts() {
+        return inactiveParts;
     }
 
     public PartList parts() {

@@ -1,5 +1,6 @@
 package io.hapax.protocol;
 
+import java.util.Collections;
 import io.hapax.api.GuardException;
 import io.hapax.api.GuardFutures;
 import io.hapax.api.RefusedException;
@@ -27,6 +28,9 @@ public final class CommitQueue {
     /** A backlog of this size gets its own session. A smaller one waits, since fewer parts cost ClickHouse fewer merges. */
     private static final long PARALLEL_BYTES = 4 << 20;
 
+    /** After so many commits of one entry each, waiting evidently gathers nothing, and two commits may overlap. */
+    private static final int LONE_COMMITS_TO_OVERLAP = 4;
+
     private final TableContext context;
     private final WriterEpoch epoch;
     private final int sessions;
@@ -35,6 +39,7 @@ public final class CommitQueue {
     private final List<Object> groupsInFlight = new ArrayList<>();
     private CompletableFuture<Void> drained = CompletableFuture.completedFuture(null);
     private int busyLanes;
+    private int loneCommits;
     private boolean held;
     private boolean exclusive;
     private volatile boolean closed;
@@ -261,7 +266,7 @@ public final class CommitQueue {
                 continue;
             }
             Entry<?> leader = leaders.computeIfAbsent(entry.group, group -> entry);
-            if (!groupsInFlight.contains(entry.group)
+            if (Collections.frequency(groupsInFlight, entry.group) < (loneCommits < LONE_COMMITS_TO_OVERLAP ? 1 : 2)
                     || backlogs.merge(entry.group, entry.bytes, Long::sum) >= PARALLEL_BYTES) {
                 return Optional.of(leader);
             }
@@ -282,6 +287,7 @@ public final class CommitQueue {
                 entries.remove();
             }
         }
+        loneCommits = leader.members.size() > 1 ? 0 : Math.min(loneCommits + 1, LONE_COMMITS_TO_OVERLAP);
         leader.session = freeSessions.remove();
         groupsInFlight.add(leader.group);
         busyLanes |= leader.lanes;

@@ -1,7 +1,8 @@
 package io.hapax.protocol;
 
 import io.hapax.api.UnavailableException;
-import io.hapax.parts.Part;
+import io.hapax.parts.InactiveParts;
+import io.hapax.parts.PartTracker;
 import io.hapax.parts.PartFilter;
 import io.hapax.parts.TableSnapshot;
 import io.hapax.rows.Batch;
@@ -22,8 +23,8 @@ public interface TableBackend {
      */
     TableSnapshot snapshot(Session session) throws IOException;
 
-    /** The parts that were merged, mutated or dropped at or after that second, as far as ClickHouse still lists them. */
-    List<Part> inactiveSince(long time) throws IOException;
+    /** As {@link PartTracker.History#inactiveSince}. */
+    InactiveParts inactiveSince(long time, boolean withHashes) throws IOException;
 
     /** For a replicated table: by partition, a number that rises whenever a block number is drawn. */
     default Map<String, Long> blockCounters() throws IOException {

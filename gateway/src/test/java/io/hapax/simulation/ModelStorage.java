@@ -1,5 +1,6 @@
 package io.hapax.simulation;
 
+import io.hapax.parts.InactiveParts;
 import io.hapax.api.RefusedException;
 import io.hapax.api.UnavailableException;
 import io.hapax.parts.Definition;
@@ -200,8 +201,8 @@ final class ModelStorage {
 
         /** The protocol must also do without them. */
         @Override
-        public List<Part> inactiveSince(long time) {
-            return List.of();
+        public InactiveParts inactiveSince(long time, boolean withHashes) {
+            return new InactiveParts(List.of(), 0);
         }
 
         @Override

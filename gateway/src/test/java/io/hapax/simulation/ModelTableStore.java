@@ -1,5 +1,6 @@
 package io.hapax.simulation;
 
+import io.hapax.parts.InactiveParts;
 import io.hapax.api.StoppedException;
 import io.hapax.api.UnavailableException;
 import io.hapax.parts.Mutation;
@@ -103,16 +104,20 @@ class ModelTableStore implements TableBackend {
     }
 
     @Override
-    public List<Part> inactiveSince(long time) throws IOException {
+    public InactiveParts inactiveSince(long time, boolean withHashes) throws IOException {
         var parts = new ArrayList<Part>();
         link.call("inactive parts", server -> {
             server.existingTable();
             List<Part> listed =
                     world.keeps(Safeguard.INACTIVE_PARTS) ? server.shown().inactiveSince(time) : List.of();
-            parts.addAll(listed);
+            listed.forEach(part -> parts.add(withHashes ? part : withoutHash(part)));
             return listed.stream().map(Part::name).toList();
         });
-        return List.copyOf(parts);
+        return new InactiveParts(List.copyOf(parts), parts.size());
+    }
+
+    private static Part withoutHash(Part part) {
+        return new Part(part.name(), part.partition(), part.minBlock(), part.maxBlock(), part.version(), part.rows(), part.name(), part.firstExpiry(), part.lastExpiry(), part.masked(), part.modified());
     }
 
     @Override

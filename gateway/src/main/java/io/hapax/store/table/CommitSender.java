@@ -36,7 +36,7 @@ import java.util.stream.Collectors;
  */
 final class CommitSender {
     /** With fewer values, checking the columns takes ClickHouse longer than parsing them. */
-    private static final long MIN_ENCODED_VALUES = 8_000;
+    private static final long MIN_ENCODED_VALUES = 16_000;
 
     /** Blocks take at most a fifth of the heap. A commit that finds no room for one does not wait. */
     private static final Semaphore BLOCKS =

@@ -1,5 +1,6 @@
 package io.hapax.store.table;
 
+import io.hapax.parts.InactiveParts;
 import static java.util.Objects.requireNonNull;
 
 import io.hapax.api.GuardOptions;
@@ -124,7 +125,7 @@ public class TableStore implements TableBackend {
                 local.with(inspection.table().isReplicated() ? identityInKeeper() : local.uuid(), schemaOf(inspection));
         return new Inspected(
                 inspection,
-                SnapshotQuery.sql(table, names),
+                SnapshotQuery.sql(table, names, definition.expires()),
                 digests,
                 definition,
                 MutationEffects.of(inspection.schema()),
@@ -207,9 +208,9 @@ public class TableStore implements TableBackend {
     }
 
     @Override
-    public List<Part> inactiveSince(long time) throws IOException {
-        return ask(server.read(SnapshotQuery.inactiveSince(table, time)).with("max_threads", "1"), known())
-                .parts();
+    public InactiveParts inactiveSince(long time, boolean withHashes) throws IOException {
+        String sql = SnapshotQuery.inactiveSince(table, time, withHashes, known().definition.expires());
+        return SnapshotQuery.parseInactive(server.http().text(server.read(sql).with("max_threads", "1")));
     }
 
     @Override

@@ -212,7 +212,7 @@ class EmbeddedReplicasTest {
         ServerConnection server = site(first.url()).shared;
         Inspection inspection = Inspection.of(catalog, REPLICATED, List.of("id"));
         SnapshotQuery seen = SnapshotQuery.parse(
-                http.text(Request.of(SnapshotQuery.sql(REPLICATED, inspection.names()))),
+                http.text(Request.of(SnapshotQuery.sql(REPLICATED, inspection.names(), true))),
                 MutationEffects.of(inspection.schema()));
         var before =
                 new TableSnapshot(inspection.definition(List.of()), PartList.NONE, List.of(), Map.of(), seen.clock());

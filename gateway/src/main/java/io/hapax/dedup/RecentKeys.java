@@ -1,0 +1,59 @@
+package io.hapax.dedup;
+
+import io.hapax.concurrent.LogicalClock;
+import io.hapax.parts.PartTracker;
+import io.hapax.protocol.TableContext;
+import java.time.Duration;
+
+/**
+ * Verifies the keys of commits that have ended since the last sync, so that a quick retry needs no lookup.
+ *
+ * <p>A count cannot do that while other commits are in flight, since their rows could make up for removed ones. But a
+ * table that is not replicated numbers its blocks in order. If every new number is in a part that still has its rows,
+ * only the newest parts can have been dropped, and that leaves an empty one. Thread-safe.
+ */
+final class RecentKeys {
+    /** Listing more takes ClickHouse longer than a lookup does. */
+    private static final long MAX_INACTIVE_PARTS = 16_000;
+
+    /** Snapshots go on retracing merges for this long after a request, since one that does not leaves a gap. */
+    private static final Duration WANTED_FOR = Duration.ofSeconds(2);
+
+    private final TableContext context;
+    private final RowCounts counts;
+    private volatile boolean verifiable;
+    private volatile long requestedNanos;
+
+    RecentKeys(TableContext context, RowCounts counts) {
+        this.context = context;
+        this.counts = counts;
+        this.requestedNanos = context.scheduler.nanos() - WANTED_FOR.toNanos();
+    }
+
+    /** Whether the next snapshot is likely to verify them. */
+    boolean areVerifiable() {
+        return verifiable;
+    }
+
+    /** Asks for a snapshot that tries, and returns a stamp from before it. */
+    long requestSnapshot() {
+        requestedNanos = context.scheduler.nanos();
+        long stamp = LogicalClock.next();
+        var unused = context.barrier.after(stamp);
+        return stamp;
+    }
+
+    boolean areWanted() {
+        return verifiable && !context.scheduler.hasPassed(WANTED_FOR, requestedNanos);
+    }
+
+    /** Whether the table holds the rows of all commits up to those totals, as of a snapshot that retraced its merges. */
+    boolean areInTable(PartTracker parts, RowCounts.Totals own) {
+        return parts.isGapless() && counts.mayExplainLater(parts, own);
+    }
+
+    /** To be called after each snapshot. */
+    void update(PartTracker parts) {
+        verifiable = parts.isGapless() && counts.isComparable(parts) && parts.inactiveParts() <= MAX_INACTIVE_PARTS;
+    }
+}
