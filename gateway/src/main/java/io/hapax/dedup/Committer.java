@@ -1,5 +1,6 @@
 package io.hapax.dedup;
 
+import io.hapax.concurrent.LogicalClock;
 import io.hapax.api.GuardException;
 import io.hapax.api.GuardFutures;
 import io.hapax.api.UnavailableException;
@@ -58,15 +59,18 @@ record Committer(Serving<DedupState> serving, TableSchema scannedUnder) implemen
                 new FailedCommit.Sent(commit, state.sync.status(), state.unsyncedLosses.get(), state.keys.removals());
         state.counts.sentRows.addAndGet(rowCount);
         state.failover.committing();
+        long sentAt = LogicalClock.next();
         Outcome outcome = context.insert(session, commit);
 
         if (outcome instanceof Outcome.Stored) {
+            List<Ids> ids = group.stream().map(Claim::ids).toList();
+            ids.forEach(landed -> state.counts.storedKeys.addAndGet(state.keys.store(landed, true)));
+            state.counts.storedRows.addAndGet(rowCount);
+            state.recentKeys.add(sentAt, ids);
             for (Claim claim : group) {
-                state.counts.storedKeys.addAndGet(state.keys.store(claim.ids(), true));
                 state.keys.releaseClaims(claim.ids());
                 claim.result().complete(new Claim.Result(claim.rows(), Optional.empty(), false));
             }
-            state.counts.storedRows.addAndGet(rowCount);
             return;
         }
         state.counts.sentRows.addAndGet(-rowCount);

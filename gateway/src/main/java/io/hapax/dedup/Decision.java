@@ -38,7 +38,7 @@ final class Decision {
     }
 
     /** @param claiming whether new keys become pending, or are only listed */
-    Segment.Visitor visitor(Bucket bucket, Trust trust, boolean claiming) {
+    Segment.Visitor visitor(Bucket bucket, Trust trust, RoaringBitmap present, boolean claiming) {
         RoaringBitmap claims = claimedIds.in(bucket);
         RoaringBitmap reservations = reservedIds.in(bucket);
         boolean contended = !bucket.pending.isEmpty() || !bucket.reserved.isEmpty();
@@ -54,7 +54,7 @@ final class Decision {
                     deferred.set(row);
                 } else if (!bucket.stored.contains(id)) {
                     claim(row, id);
-                } else if (trust == Trust.ALL || (trust != Trust.NONE && !bucket.unverified.contains(id))) {
+                } else if (trust == Trust.ALL || (trust != Trust.NONE && (!bucket.unverified.contains(id) || present.contains(id)))) {
                     verified.set(row);
                 } else if (trust == Trust.VERIFIED_SOON && bucket.recent.contains(id)) {
                     recent.set(row);

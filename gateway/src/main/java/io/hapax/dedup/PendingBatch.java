@@ -146,7 +146,7 @@ final class PendingBatch {
         List<Mutation> removals =
                 context.options.forever() ? List.of() : status.snapshot().pendingRemovals();
         Trust trust = context.options.forever() ? Trust.ALL : removals.isEmpty() ? trustIn(state) : Trust.NONE;
-        Decision decision = state.keys.decide(keys, undecided, trust, purpose instanceof Purpose.Store);
+        Decision decision = state.keys.decide(keys, undecided, trust, state.recentKeys.landedAfter(arrival), purpose instanceof Purpose.Store);
 
         var deleting = new BitSet();
         long snapshotAfter = decision.recent.isEmpty() ? 0 : state.recentKeys.requestSnapshot();

@@ -1,5 +1,10 @@
 package io.hapax.dedup;
 
+import java.util.ArrayDeque;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.Deque;
+import java.util.List;
+import io.hapax.protocol.Session;
 import io.hapax.concurrent.LogicalClock;
 import io.hapax.parts.PartTracker;
 import io.hapax.protocol.TableContext;
@@ -21,13 +26,39 @@ final class RecentKeys {
 
     private final TableContext context;
     private final RowCounts counts;
+    private final Deque<Landed> lastCommits = new ArrayDeque<>();
+
+    /** A snapshot that begins after this stamp tries to verify all recent keys. */
+    private final AtomicLong usefulAfter = new AtomicLong();
+
     private volatile boolean verifiable;
     private volatile long requestedNanos;
+
+    private record Landed(long sentAt, List<Ids> ids) {}
 
     RecentKeys(TableContext context, RowCounts counts) {
         this.context = context;
         this.counts = counts;
         this.requestedNanos = context.scheduler.nanos() - WANTED_FOR.toNanos();
+    }
+
+    /** Notes a commit that has succeeded, before its ids are released. They must not change afterwards. */
+    synchronized void add(long sentAt, List<Ids> ids) {
+        usefulAfter.accumulateAndGet(LogicalClock.next(), Math::max);
+        lastCommits.add(new Landed(sentAt, ids));
+        if (lastCommits.size() > Session.FOR_COMMITS) {
+            lastCommits.remove();
+        }
+    }
+
+    /** Ids whose row landed after that stamp. It was in the table during any request that arrived before. */
+    synchronized Ids landedAfter(long stamp) {
+        var all = new Ids();
+        lastCommits.stream()
+                .filter(commit -> commit.sentAt > stamp)
+                .flatMap(commit -> commit.ids.stream())
+                .forEach(all::addAll);
+        return all;
     }
 
     /** Whether the next snapshot is likely to verify them. */
@@ -37,8 +68,11 @@ final class RecentKeys {
 
     /** Asks for a snapshot that tries, and returns a stamp from before it. */
     long requestSnapshot() {
+        if (!areWanted()) {
+            usefulAfter.accumulateAndGet(LogicalClock.next(), Math::max);
+        }
         requestedNanos = context.scheduler.nanos();
-        long stamp = LogicalClock.next();
+        long stamp = usefulAfter.get();
         var unused = context.barrier.after(stamp);
         return stamp;
     }

@@ -1,6 +1,6 @@
 package io.hapax.protocol;
 
-import java.util.Collections;
+import org.jspecify.annotations.Nullable;
 import io.hapax.api.GuardException;
 import io.hapax.api.GuardFutures;
 import io.hapax.api.RefusedException;
@@ -26,10 +26,10 @@ public final class CommitQueue {
     private static final long MAX_COMMIT_BYTES = 32 << 20;
 
     /** A backlog of this size gets its own session. A smaller one waits, since fewer parts cost ClickHouse fewer merges. */
-    private static final long PARALLEL_BYTES = 4 << 20;
+    private static final long PARALLEL_BYTES = Long.getLong("par", 4 << 20);
 
-    /** After so many commits of one entry each, waiting evidently gathers nothing, and two commits may overlap. */
-    private static final int LONE_COMMITS_TO_OVERLAP = 4;
+    /** A commit lingers for at most as long as the one before it took, and never longer than this. */
+    private static final Duration MAX_LINGER = Duration.ofMillis(Long.getLong("linger", 50));
 
     private final TableContext context;
     private final WriterEpoch epoch;
@@ -38,8 +38,8 @@ public final class CommitQueue {
     private final Deque<Entry<?>> waiting = new ArrayDeque<>();
     private final List<Object> groupsInFlight = new ArrayList<>();
     private CompletableFuture<Void> drained = CompletableFuture.completedFuture(null);
+    private @Nullable Linger linger;
     private int busyLanes;
-    private int loneCommits;
     private boolean held;
     private boolean exclusive;
     private volatile boolean closed;
@@ -53,6 +53,17 @@ public final class CommitQueue {
 
     public interface Task<T> {
         T run(Session session) throws IOException;
+    }
+
+    /** Holds a group's next commit back until it has that many entries. */
+    private static final class Linger {
+        final Object group;
+        final long entries;
+
+        Linger(Object group, long entries) {
+            this.group = group;
+            this.entries = entries;
+        }
     }
 
     private static final class Entry<T> {
@@ -145,6 +156,7 @@ public final class CommitQueue {
                 abort(true);
             }
             lastWriteNanos = context.scheduler.nanos() - began;
+            lingerAfter(entry);
             update(() -> {
                 freeSessions.add(entry.session);
                 groupsInFlight.remove(entry.group);
@@ -154,6 +166,32 @@ public final class CommitQueue {
             entry.members.forEach(member -> member.turn.complete(null));
         }
         return true;
+    }
+
+    /**
+     * Senders that are answered mostly come back at once. Were the next commit to leave without them, they would take
+     * turns with the others for good, and ClickHouse would get twice the parts to write and merge.
+     */
+    private void lingerAfter(Entry<?> ended) {
+        Linger started;
+        synchronized (this) {
+            long senders = ended.members.size()
+                    + waiting.stream().filter(entry -> entry.group.equals(ended.group)).count();
+            if (senders == 1 || ended.bytes >= PARALLEL_BYTES) {
+                return;
+            }
+            linger = started = new Linger(ended.group, senders);
+        }
+        var limit = Duration.ofNanos(Math.min(Long.getLong("lf", 100) * lastWriteNanos / 100, MAX_LINGER.toNanos()));
+        Runnable end = () -> update(() -> linger = started.equals(linger) ? null : linger);
+        try {
+            context.scheduler.spawn(() -> {
+                context.scheduler.sleep(limit);
+                end.run();
+            });
+        } catch (RuntimeException | OutOfMemoryError noThread) {
+            end.run();
+        }
     }
 
     /** Commits end within their timeout, so only an exclusive task can keep an entry waiting without bound. */
@@ -255,6 +293,7 @@ public final class CommitQueue {
         }
         var leaders = new HashMap<Object, Entry<?>>();
         var backlogs = new HashMap<Object, Long>();
+        int gathered = 0;
         int blockedLanes = busyLanes;
         for (Entry<?> entry : waiting) {
             if (entry.exclusive) {
@@ -266,7 +305,8 @@ public final class CommitQueue {
                 continue;
             }
             Entry<?> leader = leaders.computeIfAbsent(entry.group, group -> entry);
-            if (Collections.frequency(groupsInFlight, entry.group) < (loneCommits < LONE_COMMITS_TO_OVERLAP ? 1 : 2)
+            boolean lingers = linger != null && linger.group.equals(entry.group) && ++gathered < linger.entries;
+            if ((!lingers && !groupsInFlight.contains(entry.group))
                     || backlogs.merge(entry.group, entry.bytes, Long::sum) >= PARALLEL_BYTES) {
                 return Optional.of(leader);
             }
@@ -287,7 +327,7 @@ public final class CommitQueue {
                 entries.remove();
             }
         }
-        loneCommits = leader.members.size() > 1 ? 0 : Math.min(loneCommits + 1, LONE_COMMITS_TO_OVERLAP);
+        linger = linger != null && linger.group.equals(leader.group) ? null : linger;
         leader.session = freeSessions.remove();
         groupsInFlight.add(leader.group);
         busyLanes |= leader.lanes;

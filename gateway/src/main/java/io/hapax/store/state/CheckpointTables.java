@@ -1,5 +1,6 @@
 package io.hapax.store.state;
 
+import java.util.Map;
 import io.hapax.api.GuardOptions;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
@@ -31,6 +32,7 @@ import java.util.stream.IntStream;
  */
 public record CheckpointTables(ServerConnection server, UUID guard, GuardOptions options) implements CheckpointStore {
     private static final int BLOCK_KEYS = 1 << 16;
+    private static final int PART_BYTES = 512 << 20;
 
     /** Counting or sorting a large dictionary is silent for long. */
     private static final Duration TIMEOUT = Duration.ofHours(1);
@@ -81,7 +83,9 @@ public record CheckpointTables(ServerConnection server, UUID guard, GuardOptions
                 """
                 INSERT INTO hapax.dictionary (guard, shard, id, writer, key)
                 SELECT '%s', intDiv(id - 1, %d) %% %d, id, %d, key FROM input('id UInt64, key String') FORMAT Native""".formatted(partitionOf(segment), KeyIds.DEFAULT_RANGE_SIZE, options.dictionaryBuckets(), writer);
-        server.execute(ServerConnection.fenced(server.write(sql), session).bulkBody(out -> {
+        // By default ClickHouse would cut a busy table's keys into several parts, and merge them at once.
+        Request insert = server.write(sql).with(Map.of("min_insert_block_size_rows", "0", "min_insert_block_size_bytes", String.valueOf(PART_BYTES)));
+        server.execute(ServerConnection.fenced(insert, session).bulkBody(out -> {
             for (int bucket = 0; bucket < options.dictionaryBuckets(); bucket++) {
                 int end = to.get(bucket).count();
                 for (long first = from.get(bucket).count(); first < end; first += BLOCK_KEYS) {
