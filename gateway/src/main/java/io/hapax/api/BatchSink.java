@@ -32,6 +32,6 @@ public interface BatchSink {
         return false;
     }
 
-    /** The batch must stay valid until the future completes. A failure is always a {@link GuardException}. */
-    CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival);
+    /** Blocks until every row has been stored or found to be a duplicate. */
+    InsertResult submit(Batch batch, TableSchema scannedUnder, long arrival) throws GuardException;
 }

@@ -1,5 +1,6 @@
 package io.hapax.api;
 
+import java.util.concurrent.Executor;
 import io.hapax.concurrent.Scheduler;
 import java.io.IOException;
 import java.util.concurrent.CompletableFuture;
@@ -23,15 +24,29 @@ public final class GuardFutures {
         void run(int index) throws IOException;
     }
 
+    /** Runs the task on this thread, and turns any failure into a {@link GuardException}. */
+    public static <T> T run(Task<T> task) throws GuardException {
+        try {
+            return task.run();
+        } catch (IOException | RuntimeException | OutOfMemoryError | InternalError failure) {
+            throw GuardException.from("The request broke off", failure);
+        }
+    }
+
     /** Runs the task on a thread of its own. A failure is always a {@link GuardException}. */
     public static <T> CompletableFuture<T> spawn(Scheduler scheduler, Task<T> task) {
+        return start(scheduler::spawn, task);
+    }
+
+    /** The same, wherever the executor runs it. */
+    public static <T> CompletableFuture<T> start(Executor executor, Task<T> task) {
         var result = new CompletableFuture<T>();
         try {
-            scheduler.spawn(() -> {
+            executor.execute(() -> {
                 try {
-                    result.complete(task.run());
-                } catch (IOException | RuntimeException | OutOfMemoryError | InternalError failure) {
-                    result.completeExceptionally(GuardException.from("The request broke off", failure));
+                    result.complete(run(task));
+                } catch (GuardException failure) {
+                    result.completeExceptionally(failure);
                 }
             });
         } catch (OutOfMemoryError threadLimit) {

@@ -46,9 +46,9 @@ record RemoteGuard(Optional<Peer> peer, Lease.Spec spec, Scheduler scheduler) im
     }
 
     @Override
-    public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
+    public InsertResult submit(Batch batch, TableSchema scannedUnder, long arrival) throws GuardException {
         var task = new Message.Submit(scannedUnder, Message.Format.of(batch.format()), batch.sizeBytes());
-        return GuardFutures.spawn(scheduler, () -> call(task, out -> writeRows(batch, out), InsertResult.class));
+        return call(task, out -> writeRows(batch, out), InsertResult.class);
     }
 
     @Override

@@ -75,36 +75,9 @@ record RoutedGuard(Leases leases, Lease lease) implements DedupTable {
     }
 
     @Override
-    public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
-        Scheduler scheduler = leases.scheduler;
-        Call<InsertResult> submitting =
-                owner -> GuardFutures.get(scheduler, owner.submit(batch, scannedUnder, arrival));
-        if (options().mode() == GuardOptions.Mode.OBSERVE) {
-            return GuardFutures.spawn(scheduler, () -> once(submitting));
-        }
-        Supplier<CompletableFuture<InsertResult>> anywhere =
-                () -> GuardFutures.spawn(scheduler, () -> atOwner(submitting));
-        if (!lease.isHeld()) {
-            return anywhere.get();
-        }
-        // The usual case takes no further thread.
-        var answer = new CompletableFuture<InsertResult>();
-        // Not composed, which would wrap the failure.
-        BiConsumer<InsertResult, Throwable> complete = (receipt, failure) -> {
-            if (failure == null) {
-                answer.complete(receipt);
-            } else {
-                answer.completeExceptionally(failure);
-            }
-        };
-        var unused = local().submit(batch, scannedUnder, arrival).whenComplete((receipt, failure) -> {
-            if (failure instanceof MovedException) {
-                var unusedToo = anywhere.get().whenComplete(complete);
-            } else {
-                complete.accept(receipt, failure);
-            }
-        });
-        return answer;
+    public InsertResult submit(Batch batch, TableSchema scannedUnder, long arrival) throws GuardException {
+        Call<InsertResult> submitting = owner -> owner.submit(batch, scannedUnder, arrival);
+        return options().observes() ? once(submitting) : atOwner(submitting);
     }
 
     @Override

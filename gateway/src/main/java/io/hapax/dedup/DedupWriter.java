@@ -74,14 +74,13 @@ public final class DedupWriter extends TableWriter<DedupState> {
     }
 
     @Override
-    public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
+    public InsertResult submit(Batch batch, TableSchema scannedUnder, long arrival) throws GuardException {
         return submit(batch, scannedUnder, arrival, Long.MAX_VALUE);
     }
 
     /** Turns the rows away if another gateway may have written the table after the stamp {@code ownedSince}. */
-    public CompletableFuture<InsertResult> submit(
-            Batch batch, TableSchema scannedUnder, long arrival, long ownedSince) {
-        return spawn(batch, () -> {
+    public InsertResult submit(Batch batch, TableSchema scannedUnder, long arrival, long ownedSince) throws GuardException {
+        return counted(batch, () -> {
             var pending = new PendingBatch(
                     this, context, batch, scannedUnder, arrival, new PendingBatch.Purpose.Store(ownedSince));
             InsertResult result = options().observes()

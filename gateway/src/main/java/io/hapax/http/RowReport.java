@@ -38,9 +38,9 @@ final class RowReport implements BatchSink {
     private final boolean listsDuplicates;
 
     /** In the order of their rows. One bit a row, so there is no limit on a request's size. */
-    private final List<CompletableFuture<InsertResult>> batches = new ArrayList<>();
+    private final List<InsertResult> batches = new ArrayList<>();
 
-    private volatile @Nullable Example removed;
+    private @Nullable Example removed;
 
     private record Example(String structure, Keys key) {}
 
@@ -54,17 +54,16 @@ final class RowReport implements BatchSink {
     }
 
     @Override
-    public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
-        var submitted = sink.submit(batch, scannedUnder, arrival).whenComplete((result, failure) -> {
-            if (failure == null && removed == null && !result.removedRows().isEmpty()) {
-                byte[] key = batch.keys().get(result.removedRows().nextSetBit(0));
-                removed = new Example(scannedUnder.keyStructure(), Keys.of(key));
-            }
-        });
-        if (listsDuplicates) {
-            batches.add(submitted);
+    public InsertResult submit(Batch batch, TableSchema scannedUnder, long arrival) throws GuardException {
+        InsertResult result = sink.submit(batch, scannedUnder, arrival);
+        if (removed == null && !result.removedRows().isEmpty()) {
+            byte[] key = batch.keys().get(result.removedRows().nextSetBit(0));
+            removed = new Example(scannedUnder.keyStructure(), Keys.of(key));
         }
-        return submitted;
+        if (listsDuplicates) {
+            batches.add(result);
+        }
+        return result;
     }
 
     /** Writes {@code {"duplicates":[2,5]}}, once the insert has succeeded. */
@@ -73,10 +72,7 @@ final class RowReport implements BatchSink {
             json.writeStartObject();
             json.writeArrayFieldStart("duplicates");
             long before = 0;
-            for (var batch : batches) {
-                // A batch that failed was scanned again under a new schema, and submitted as a later one.
-                InsertResult result =
-                        batch.exceptionally(staleSchema -> InsertResult.NONE).join();
+            for (InsertResult result : batches) {
                 BitSet rows = result.duplicateRows();
                 for (int row = rows.nextSetBit(0); row >= 0; row = rows.nextSetBit(row + 1)) {
                     json.writeNumber(before + row);

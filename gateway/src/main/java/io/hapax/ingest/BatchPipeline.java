@@ -1,5 +1,6 @@
 package io.hapax.ingest;
 
+import java.util.concurrent.Executor;
 import io.hapax.api.GuardFutures;
 import io.hapax.api.InsertResult;
 import io.hapax.api.RefusedException;
@@ -91,7 +92,7 @@ final class BatchPipeline implements AutoCloseable {
             if (input.ended() && !scan.full()) {
                 return scan.declined();
             }
-            submitHeld();
+            submitHeld(driver.ingest().threads::spawn);
             if (scan.declined() != null) {
                 return scan.declined();
             }
@@ -153,13 +154,13 @@ final class BatchPipeline implements AutoCloseable {
                 + " MiB, or has a quote or bracket that is never closed");
     }
 
-    private void submitHeld() throws IOException {
+    private void submitHeld(Executor executor) throws IOException {
         Scanned batch = held;
         if (batch == null) {
             return;
         }
         awaitInFlight();
-        inFlight = driver.submit(batch.rows(), batch.schema());
+        inFlight = GuardFutures.start(executor, () -> driver.submit(batch.rows(), batch.schema()));
         var kept = new AtomicReference<@Nullable Scanned>(batch);
         submitted = kept;
         int heapBytes = heldHeapBytes;
@@ -188,7 +189,8 @@ final class BatchPipeline implements AutoCloseable {
 
     /** Stores what was held back, and closes the buffer. */
     InsertResult finish() throws IOException {
-        submitHeld();
+        // Nothing is left to read meanwhile, and a small insert would feel the hand-off to another thread.
+        submitHeld(Runnable::run);
         awaitInFlight();
         hasStoredRows = true;
         input.close();

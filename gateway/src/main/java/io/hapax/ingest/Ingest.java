@@ -1,5 +1,7 @@
 package io.hapax.ingest;
 
+import io.hapax.concurrent.Scheduler;
+import io.hapax.concurrent.ThreadScheduler;
 import io.hapax.api.InsertResult;
 import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouse;
@@ -31,6 +33,7 @@ public final class Ingest {
     final BufferBudget budget;
     final MeterRegistry meters;
     final Volatility volatility;
+    final Scheduler threads = new ThreadScheduler();
     private final Pauses pauses = new Pauses();
     private final ServiceSettings service;
 

@@ -82,7 +82,7 @@ record InsertDriver(Ingest ingest, Insert insert) {
         }
     }
 
-    CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder) throws IOException {
+    InsertResult submit(Batch batch, TableSchema scannedUnder) throws IOException {
         return ingest.pauses().submit(insert, new WithSettings(batch, withSettings(batch.format())), scannedUnder);
     }
 

@@ -31,14 +31,12 @@ public final class Pauses {
     }
 
     /** Submits the batch once its table is not paused. */
-    CompletableFuture<InsertResult> submit(Insert insert, Batch batch, TableSchema scannedUnder) throws IOException {
+    InsertResult submit(Insert insert, Batch batch, TableSchema scannedUnder) throws IOException {
         Semaphore lock = acquire(insert.sink().table(), 1);
-        CompletableFuture<InsertResult> answer = CompletableFuture.completedFuture(InsertResult.NONE);
         try {
-            answer = insert.sink().submit(batch, scannedUnder, insert.arrival());
-            return answer;
+            return insert.sink().submit(batch, scannedUnder, insert.arrival());
         } finally {
-            var unused = answer.whenComplete((result, failure) -> lock.release());
+            lock.release();
         }
     }
 

@@ -60,7 +60,7 @@ final class RecordInserter {
         InsertDriver own = driverOf(group);
         beforeCommit.run();
         try {
-            InsertResult answer = GuardFutures.join(own.submit(batch, schema));
+            InsertResult answer = own.submit(batch, schema);
             rejectRemoved(group, answer.removedRows());
             result = result.plus(answer);
         } catch (RefusedException refusal) {

@@ -166,18 +166,16 @@ public abstract class TableWriter<S extends TableState> implements DedupTable, A
         return event.isDone();
     }
 
-    /** Runs a batch's work on a thread of its own, and counts it. A failure is always a {@link GuardException}. */
-    protected final CompletableFuture<InsertResult> spawn(Batch batch, GuardFutures.Task<InsertResult> work) {
-        return GuardFutures.spawn(context.scheduler, () -> {
-            context.counters.queuedBytes.add(batch.sizeBytes());
-            try {
-                InsertResult result = work.run();
-                context.counters.add(result);
-                return result;
-            } finally {
-                context.counters.queuedBytes.add(-batch.sizeBytes());
-            }
-        });
+    /** Runs a batch's work, and counts it. */
+    protected final InsertResult counted(Batch batch, GuardFutures.Task<InsertResult> work) throws GuardException {
+        context.counters.queuedBytes.add(batch.sizeBytes());
+        try {
+            InsertResult result = GuardFutures.run(work);
+            context.counters.add(result);
+            return result;
+        } finally {
+            context.counters.queuedBytes.add(-batch.sizeBytes());
+        }
     }
 
     /** Null without an audit. */

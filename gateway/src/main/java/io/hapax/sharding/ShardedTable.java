@@ -39,6 +39,10 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
     final Sharding sharding;
     private volatile Optional<AuditTrail> audit = Optional.empty();
 
+    interface Submit<G> {
+        InsertResult to(G shard, Batch rows) throws GuardException;
+    }
+
     interface KeyCheck<G> {
         Verdicts run(G shard, Batch rows) throws GuardException;
     }
@@ -59,15 +63,13 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
     abstract boolean mayOverlap() throws GuardException;
 
     @Override
-    public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
-        return GuardFutures.spawn(shards.scheduler(), () -> {
-            if (!scannedUnder.equals(sharding.schema())) {
+    public InsertResult submit(Batch batch, TableSchema scannedUnder, long arrival) throws GuardException {
+                    if (!scannedUnder.equals(sharding.schema())) {
                 throw new StaleSchemaException();
             }
             TableSchema schema = keyedByGuard(scannedUnder);
             Keys keys = schema.equals(scannedUnder) ? batch.keys() : withoutShardingColumns(batch.keys(), schema);
             return store(new RoutedBatch(batch, keys, sharding.shardsOf(batch.keys(), scannedUnder), schema, arrival));
-        });
     }
 
     private TableSchema keyedByGuard(TableSchema schema) {
@@ -118,7 +120,7 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
 
     /** Submits each row to its shard, unless another shard knows its key. A shard that gets no row may be down. */
     final InsertResult scatter(
-            RoutedBatch rows, Verdicts elsewhere, BiFunction<G, Batch, CompletableFuture<InsertResult>> submit)
+            RoutedBatch rows, Verdicts elsewhere, Submit<G> submit)
             throws GuardException {
         BitSet dropped = options().observes() ? new BitSet() : union(List.of(elsewhere.held(), elsewhere.removed()));
         var duplicates = (BitSet) elsewhere.held().clone();
@@ -127,7 +129,7 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
             BitSet own = rows.rowsFor(index);
             own.andNot(dropped);
             RowSubset subset = rows.subset(own);
-            InsertResult result = submitChecked(shard, rows.schema(), () -> submit.apply(shard, subset));
+            InsertResult result = submitChecked(shard, rows.schema(), subset, submit);
             synchronized (removed) {
                 duplicates.or(subset.inWhole(result.duplicateRows()));
                 removed.or(subset.inWhole(result.removedRows()));
@@ -144,13 +146,13 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
     }
 
     /** Another gateway compares the schemas itself, which saves a round trip. They are then compared here only to explain a mismatch. */
-    private InsertResult submitChecked(G shard, TableSchema schema, Supplier<CompletableFuture<InsertResult>> submit)
+    private InsertResult submitChecked(G shard, TableSchema schema, Batch rows, Submit<G> submit)
             throws GuardException {
         if (!shard.isRemote()) {
             requireSameColumns(shard, schema);
         }
         try {
-            return GuardFutures.get(shards.scheduler(), submit.get());
+            return submit.to(shard, rows);
         } catch (StaleSchemaException stale) {
             requireSameColumns(shard, schema);
             throw stale;

@@ -75,14 +75,14 @@ final class UpsertSink implements BatchSink {
     }
 
     @Override
-    public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
+    public InsertResult submit(Batch batch, TableSchema scannedUnder, long arrival) throws GuardException {
         var events = new Changes.Token(token, rowsTaken);
         rowsTaken += batch.keys().count();
         try {
             var changes = new Changes(write, batch.keys(), events, Instant.now());
             return writer.submit(batch, () -> target.write(changes, arrival));
         } catch (ClickHouseException error) {
-            return CompletableFuture.failedFuture(RefusedException.of(error));
+            throw RefusedException.of(error);
         }
     }
 }

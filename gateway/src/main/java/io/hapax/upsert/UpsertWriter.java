@@ -63,8 +63,7 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
         return new UpsertState(context, cache, storage, restored);
     }
 
-    CompletableFuture<InsertResult> submit(Batch batch, GuardFutures.Task<InsertResult> write) {
-        return spawn(batch, write);
+    InsertResult submit(Batch batch, GuardFutures.Task<InsertResult> write) throws GuardException { return counted(batch, write);
     }
 
     /** Starts the snapshot that the write will wait for, so that it is taken while the rows are read and scanned. */
@@ -213,7 +212,7 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
 
     /** Rows come through an {@link UpsertSink}, which knows what to do with them. */
     @Override
-    public CompletableFuture<InsertResult> submit(Batch batch, TableSchema scannedUnder, long arrival) {
-        return CompletableFuture.failedFuture(onlyForGuardedTables());
+    public InsertResult submit(Batch batch, TableSchema scannedUnder, long arrival) throws GuardException {
+        throw onlyForGuardedTables();
     }
 }

@@ -1,5 +1,7 @@
 package io.hapax.simulation;
 
+import io.hapax.api.DedupTable;
+import io.hapax.api.GuardFutures;
 import io.hapax.api.InsertResult;
 import io.hapax.types.TableSchema;
 import java.util.ArrayList;
@@ -89,7 +91,8 @@ final class Clients {
         promises.arrived(request);
         unanswered.add(request);
         long arrival = gateway.guard().arrive();
-        return gateway.guard().submit(request, request.schema, arrival).whenComplete((receipt, failure) -> {
+        DedupTable guard = gateway.guard();
+        return GuardFutures.spawn(gateway.process, () -> guard.submit(request, request.schema, arrival)).whenComplete((receipt, failure) -> {
             if (gateway.process.isAlive()) {
                 answered(request, receipt, failure);
             }

@@ -26,7 +26,7 @@ import java.util.BitSet;
 import java.util.Optional;
 
 /** Stands in for {@code cluster.RemoteGuard} and {@code cluster.PeerCalls}: each call is made on the other gateway's guard. */
-record Forwarding(Optional<ModelPeer> peer, Scheduler caller, Lease.Spec terms) implements InvocationHandler {
+record Forwarding(Optional<ModelPeer> peer, Lease.Spec terms) implements InvocationHandler {
     /** The rows as the owner has received them, which outlast their request. */
     private record Copy(InsertFormat format, Keys keys, int sizeBytes, IntBuffer ids) implements Batch {
         static Copy of(Batch batch) throws IOException {
@@ -49,11 +49,11 @@ record Forwarding(Optional<ModelPeer> peer, Scheduler caller, Lease.Spec terms) 
         }
     }
 
-    static DedupTable to(Optional<ModelPeer> peer, Scheduler caller, Lease.Spec terms) {
+    static DedupTable to(Optional<ModelPeer> peer, Lease.Spec terms) {
         return (DedupTable) Proxy.newProxyInstance(
                 DedupTable.class.getClassLoader(),
                 new Class<?>[] {DedupTable.class},
-                new Forwarding(peer, caller, terms));
+                new Forwarding(peer, terms));
     }
 
     @Override
@@ -62,7 +62,7 @@ record Forwarding(Optional<ModelPeer> peer, Scheduler caller, Lease.Spec terms) 
             return proxy == arguments[0];
         }
         if (method.getName().equals("submit")) {
-            return GuardFutures.spawn(caller, () -> submit(Copy.of((Batch) arguments[0]), (TableSchema) arguments[1]));
+            return submit(Copy.of((Batch) arguments[0]), (TableSchema) arguments[1]);
         }
         if (method.getName().equals("checkForOtherShard")) {
             Copy rows = Copy.of((Batch) arguments[0]);
@@ -88,7 +88,7 @@ record Forwarding(Optional<ModelPeer> peer, Scheduler caller, Lease.Spec terms) 
             if (!guard.hasSchema(scannedUnder)) {
                 throw new StaleSchemaException();
             }
-            return GuardFutures.get(other.process, guard.submit(rows, scannedUnder, guard.arrive()));
+            return guard.submit(rows, scannedUnder, guard.arrive());
         });
     }
 

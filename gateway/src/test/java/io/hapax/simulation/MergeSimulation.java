@@ -56,7 +56,6 @@ final class MergeSimulation {
     private final Timeline.Program script;
     private final Fleet fleet;
     private final IdentityHashMap<Gateway, PrimaryKeyTable> tables = new IdentityHashMap<>();
-    private final IdentityHashMap<PrimaryKeyTable, Timeline.Program> processes = new IdentityHashMap<>();
     private final List<List<List<Long>>> requests = new ArrayList<>();
     private final boolean mergesColumns;
     private final boolean hasIds;
@@ -123,7 +122,6 @@ final class MergeSimulation {
                 cache,
                 gateway.files);
         tables.put(gateway, table);
-        processes.put(table, gateway.process);
         UpsertWriter guard = table.writer();
         var site = new Site(List.of(server), Optional.empty());
         Lease lease = gateway.lease(TableShard.whole(name), "", guard, List.of(guard), List.of(site));
@@ -276,13 +274,11 @@ final class MergeSimulation {
                 Keys.of(rows.stream().map(row -> ModelStorage.encode(row, 2)).toArray(byte[][]::new));
         Scan scan = Scanners.open("RowBinary", receiver.schema(), write.columns(), Map.of())
                 .scan(encoded.bytes(), 0, encoded.start(encoded.count()), true);
-        CompletableFuture<InsertResult> answer = receiver.submit(scan.batch(), receiver.schema(), arrival);
-        processes.get(table).await(answer);
         try {
-            return answer.join();
-        } catch (CompletionException failure) {
-            world.check(!(failure.getCause() instanceof StaleSchemaException), "A rescan would fold landed rows again");
-            throw (GuardException) failure.getCause();
+            return receiver.submit(scan.batch(), receiver.schema(), arrival);
+        } catch (GuardException failure) {
+            world.check(!(failure instanceof StaleSchemaException), "A rescan would fold landed rows again");
+            throw failure;
         }
     }
 

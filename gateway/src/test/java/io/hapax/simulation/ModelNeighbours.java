@@ -85,6 +85,6 @@ final class ModelNeighbours implements Membership {
 
     @Override
     public DedupTable guardIn(String gateway, Lease.Spec terms) {
-        return Forwarding.to(Optional.ofNullable(peers.get(gateway)), self.process, terms);
+        return Forwarding.to(Optional.ofNullable(peers.get(gateway)), terms);
     }
 }

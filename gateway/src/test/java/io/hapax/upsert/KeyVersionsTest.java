@@ -108,7 +108,7 @@ class KeyVersionsTest {
         var rows = Scanners.open("CSV", sink.schema(), write.columns(), Map.of())
                 .scan(csv, 0, csv.length, true)
                 .batch();
-        return sink.submit(rows, sink.schema(), sink.arrive()).join().written();
+        return sink.submit(rows, sink.schema(), sink.arrive()).written();
     }
 
     private String select(String columns, TableName from) {
