@@ -4,7 +4,6 @@ import io.hapax.rows.Batch;
 import io.hapax.sql.TableName;
 import io.hapax.types.TableSchema;
 import java.util.Optional;
-import java.util.concurrent.CompletableFuture;
 
 /** Takes the batches of a request: a guarded table, or a write to a primary-key table. */
 public interface BatchSink {

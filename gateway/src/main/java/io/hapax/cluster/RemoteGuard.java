@@ -22,7 +22,6 @@ import java.nio.channels.Channels;
 import java.time.Duration;
 import java.util.BitSet;
 import java.util.Optional;
-import java.util.concurrent.CompletableFuture;
 
 /** The guard of a shard that another gateway owns. {@link PeerCalls} is the other end. */
 record RemoteGuard(Optional<Peer> peer, Lease.Spec spec, Scheduler scheduler) implements DedupTable {

@@ -3,7 +3,6 @@ package io.hapax.cluster;
 import io.hapax.api.DedupTable;
 import io.hapax.api.Doubt;
 import io.hapax.api.GuardException;
-import io.hapax.api.GuardFutures;
 import io.hapax.api.GuardOptions;
 import io.hapax.api.GuardStatus;
 import io.hapax.api.InsertResult;
@@ -19,8 +18,6 @@ import io.hapax.types.TableSchema;
 import java.time.Duration;
 import java.util.BitSet;
 import java.util.Optional;
-import java.util.concurrent.CompletableFuture;
-import java.util.function.BiConsumer;
 import java.util.function.Supplier;
 
 /**

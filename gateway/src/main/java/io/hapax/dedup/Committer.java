@@ -1,9 +1,9 @@
 package io.hapax.dedup;
 
-import io.hapax.concurrent.LogicalClock;
 import io.hapax.api.GuardException;
 import io.hapax.api.GuardFutures;
 import io.hapax.api.UnavailableException;
+import io.hapax.concurrent.LogicalClock;
 import io.hapax.protocol.Commit;
 import io.hapax.protocol.CommitQueue;
 import io.hapax.protocol.Outcome;

@@ -54,7 +54,8 @@ final class Decision {
                     deferred.set(row);
                 } else if (!bucket.stored.contains(id)) {
                     claim(row, id);
-                } else if (trust == Trust.ALL || (trust != Trust.NONE && (!bucket.unverified.contains(id) || present.contains(id)))) {
+                } else if (trust == Trust.ALL
+                        || (trust != Trust.NONE && (!bucket.unverified.contains(id) || present.contains(id)))) {
                     verified.set(row);
                 } else if (trust == Trust.VERIFIED_SOON && bucket.recent.contains(id)) {
                     recent.set(row);

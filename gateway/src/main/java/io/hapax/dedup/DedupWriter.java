@@ -29,7 +29,6 @@ import java.time.Duration;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
@@ -79,7 +78,8 @@ public final class DedupWriter extends TableWriter<DedupState> {
     }
 
     /** Turns the rows away if another gateway may have written the table after the stamp {@code ownedSince}. */
-    public InsertResult submit(Batch batch, TableSchema scannedUnder, long arrival, long ownedSince) throws GuardException {
+    public InsertResult submit(Batch batch, TableSchema scannedUnder, long arrival, long ownedSince)
+            throws GuardException {
         return counted(batch, () -> {
             var pending = new PendingBatch(
                     this, context, batch, scannedUnder, arrival, new PendingBatch.Purpose.Store(ownedSince));

@@ -124,9 +124,11 @@ final class KeySet {
      * @param present ids that count as verified for this request
      * @param claiming whether new keys are given ids and become pending, or are only listed
      */
-    Decision decide(Keys keys, BitSet rows, Decision.Trust trust, Ids present, boolean claiming) throws UnavailableException {
+    Decision decide(Keys keys, BitSet rows, Decision.Trust trust, Ids present, boolean claiming)
+            throws UnavailableException {
         var decision = new Decision();
-        decision.claimed.or(visit(keys, rows, claiming, bucket -> decision.visitor(bucket, trust, present.in(bucket), claiming)));
+        decision.claimed.or(
+                visit(keys, rows, claiming, bucket -> decision.visitor(bucket, trust, present.in(bucket), claiming)));
         return decision;
     }
 

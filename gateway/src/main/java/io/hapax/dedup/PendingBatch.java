@@ -146,7 +146,8 @@ final class PendingBatch {
         List<Mutation> removals =
                 context.options.forever() ? List.of() : status.snapshot().pendingRemovals();
         Trust trust = context.options.forever() ? Trust.ALL : removals.isEmpty() ? trustIn(state) : Trust.NONE;
-        Decision decision = state.keys.decide(keys, undecided, trust, state.recentKeys.landedAfter(arrival), purpose instanceof Purpose.Store);
+        Decision decision = state.keys.decide(
+                keys, undecided, trust, state.recentKeys.landedAfter(arrival), purpose instanceof Purpose.Store);
 
         var deleting = new BitSet();
         long snapshotAfter = decision.recent.isEmpty() ? 0 : state.recentKeys.requestSnapshot();
@@ -193,7 +194,9 @@ final class PendingBatch {
     }
 
     private Trust trustIn(DedupState state) {
-        return snapshotsAwaited < MAX_SNAPSHOTS && state.recentKeys.areVerifiable() ? Trust.VERIFIED_SOON : Trust.VERIFIED;
+        return snapshotsAwaited < MAX_SNAPSHOTS && state.recentKeys.areVerifiable()
+                ? Trust.VERIFIED_SOON
+                : Trust.VERIFIED;
     }
 
     /** Waits for a snapshot from after the request's arrival, and tells whether the decision holds under it. */

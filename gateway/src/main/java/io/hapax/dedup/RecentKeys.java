@@ -1,14 +1,14 @@
 package io.hapax.dedup;
 
-import java.util.ArrayDeque;
-import java.util.concurrent.atomic.AtomicLong;
-import java.util.Deque;
-import java.util.List;
-import io.hapax.protocol.Session;
 import io.hapax.concurrent.LogicalClock;
 import io.hapax.parts.PartTracker;
+import io.hapax.protocol.Session;
 import io.hapax.protocol.TableContext;
 import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicLong;
 
 /**
  * Verifies the keys of commits that have ended since the last sync, so that a quick retry needs no lookup.

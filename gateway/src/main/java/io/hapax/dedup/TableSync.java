@@ -9,7 +9,6 @@ import io.hapax.concurrent.LogicalClock;
 import io.hapax.parts.Definition;
 import io.hapax.parts.DropDetector;
 import io.hapax.parts.Mutation;
-import io.hapax.parts.Part;
 import io.hapax.parts.PartChanges;
 import io.hapax.parts.PartFilter;
 import io.hapax.parts.PartList;
@@ -62,7 +61,7 @@ final class TableSync {
     private final Rescan rescan;
 
     private volatile @Nullable SyncStatus status;
-    
+
     private volatile boolean rereadWanted;
 
     private volatile @Nullable Sync finished;
@@ -403,8 +402,6 @@ final class TableSync {
         finished = sync;
     }
 
-
-
     private PartFilter unsynced() {
         return reading == null ? parts.unsynced() : parts.unsynced().or(reading.parts);
     }
@@ -476,7 +473,6 @@ final class TableSync {
     TableSnapshot lastSynced() {
         return requireNonNull(finished).snapshot;
     }
-
 
     /** Has the whole table read again. */
     void reread() {

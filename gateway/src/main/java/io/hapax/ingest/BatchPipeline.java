@@ -1,6 +1,5 @@
 package io.hapax.ingest;
 
-import java.util.concurrent.Executor;
 import io.hapax.api.GuardFutures;
 import io.hapax.api.InsertResult;
 import io.hapax.api.RefusedException;
@@ -13,6 +12,7 @@ import io.hapax.scan.Scan;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 

@@ -1,13 +1,13 @@
 package io.hapax.ingest;
 
-import io.hapax.concurrent.Scheduler;
-import io.hapax.concurrent.ThreadScheduler;
 import io.hapax.api.InsertResult;
 import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouse;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.TtlCache;
+import io.hapax.concurrent.Scheduler;
+import io.hapax.concurrent.ThreadScheduler;
 import io.hapax.rows.InsertFormat;
 import io.hapax.sql.TableName;
 import io.hapax.types.Column;

@@ -1,6 +1,5 @@
 package io.hapax.ingest;
 
-import io.hapax.api.GuardFutures;
 import io.hapax.api.InsertResult;
 import io.hapax.api.RefusedException;
 import io.hapax.clickhouse.ClickHouseException;

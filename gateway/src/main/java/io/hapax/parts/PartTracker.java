@@ -1,7 +1,7 @@
 package io.hapax.parts;
 
-import java.util.HashSet;
 import java.io.IOException;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;

@@ -1,6 +1,5 @@
 package io.hapax.protocol;
 
-import org.jspecify.annotations.Nullable;
 import io.hapax.api.GuardException;
 import io.hapax.api.GuardFutures;
 import io.hapax.api.RefusedException;
@@ -15,21 +14,22 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Group commit over one epoch's sessions. There is no timer: a lone entry is written at once, small ones gather behind the
- * commit in flight, and a large backlog takes another session. The thread of a group's first entry writes the whole group
- * while the others wait. Once closed, it never opens again. Thread-safe.
+ * Group commit over one epoch's sessions. A lone entry is written at once. Small ones gather behind the commit in flight
+ * and linger briefly for its senders, and a large backlog takes another session. The thread of a group's first entry
+ * writes the whole group while the others wait. Once closed, it never opens again. Thread-safe.
  */
 public final class CommitQueue {
     /** ClickHouse holds a commit in memory as one block. */
     private static final long MAX_COMMIT_BYTES = 32 << 20;
 
     /** A backlog of this size gets its own session. A smaller one waits, since fewer parts cost ClickHouse fewer merges. */
-    private static final long PARALLEL_BYTES = Long.getLong("par", 4 << 20);
+    private static final long PARALLEL_BYTES = 4 << 20;
 
     /** A commit lingers for at most as long as the one before it took, and never longer than this. */
-    private static final Duration MAX_LINGER = Duration.ofMillis(Long.getLong("linger", 50));
+    private static final Duration MAX_LINGER = Duration.ofMillis(50);
 
     private final TableContext context;
     private final WriterEpoch epoch;
@@ -176,13 +176,15 @@ public final class CommitQueue {
         Linger started;
         synchronized (this) {
             long senders = ended.members.size()
-                    + waiting.stream().filter(entry -> entry.group.equals(ended.group)).count();
+                    + waiting.stream()
+                            .filter(entry -> entry.group.equals(ended.group))
+                            .count();
             if (senders == 1 || ended.bytes >= PARALLEL_BYTES) {
                 return;
             }
             linger = started = new Linger(ended.group, senders);
         }
-        var limit = Duration.ofNanos(Math.min(Long.getLong("lf", 100) * lastWriteNanos / 100, MAX_LINGER.toNanos()));
+        var limit = Duration.ofNanos(Math.min(lastWriteNanos, MAX_LINGER.toNanos()));
         Runnable end = () -> update(() -> linger = started.equals(linger) ? null : linger);
         try {
             context.scheduler.spawn(() -> {

@@ -2,15 +2,14 @@ package io.hapax.protocol;
 
 import io.hapax.api.UnavailableException;
 import io.hapax.parts.InactiveParts;
-import io.hapax.parts.PartTracker;
 import io.hapax.parts.PartFilter;
+import io.hapax.parts.PartTracker;
 import io.hapax.parts.TableSnapshot;
 import io.hapax.rows.Batch;
 import io.hapax.rows.Keys;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
 import java.util.BitSet;
-import java.util.List;
 import java.util.Map;
 
 /** The guarded table in ClickHouse. Thread-safe. */

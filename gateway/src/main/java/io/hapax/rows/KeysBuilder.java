@@ -30,12 +30,10 @@ public final class KeysBuilder extends BinaryBuffer {
         }
     }
 
-
     /** Whether that key is {@code other[from, to)}. */
     public boolean holds(int index, byte[] other, int from, int to) {
         return Arrays.equals(bytes, index == 0 ? 0 : ends[index - 1], ends[index], other, from, to);
     }
-
 
     public int count() {
         return count;

@@ -23,10 +23,7 @@ import java.time.Duration;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.CompletableFuture;
-import java.util.function.BiFunction;
 import java.util.function.IntFunction;
-import java.util.function.Supplier;
 import java.util.function.ToLongFunction;
 
 /**
@@ -64,12 +61,12 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
 
     @Override
     public InsertResult submit(Batch batch, TableSchema scannedUnder, long arrival) throws GuardException {
-                    if (!scannedUnder.equals(sharding.schema())) {
-                throw new StaleSchemaException();
-            }
-            TableSchema schema = keyedByGuard(scannedUnder);
-            Keys keys = schema.equals(scannedUnder) ? batch.keys() : withoutShardingColumns(batch.keys(), schema);
-            return store(new RoutedBatch(batch, keys, sharding.shardsOf(batch.keys(), scannedUnder), schema, arrival));
+        if (!scannedUnder.equals(sharding.schema())) {
+            throw new StaleSchemaException();
+        }
+        TableSchema schema = keyedByGuard(scannedUnder);
+        Keys keys = schema.equals(scannedUnder) ? batch.keys() : withoutShardingColumns(batch.keys(), schema);
+        return store(new RoutedBatch(batch, keys, sharding.shardsOf(batch.keys(), scannedUnder), schema, arrival));
     }
 
     private TableSchema keyedByGuard(TableSchema schema) {
@@ -119,9 +116,7 @@ public abstract sealed class ShardedTable<G extends DedupTable> implements Dedup
     }
 
     /** Submits each row to its shard, unless another shard knows its key. A shard that gets no row may be down. */
-    final InsertResult scatter(
-            RoutedBatch rows, Verdicts elsewhere, Submit<G> submit)
-            throws GuardException {
+    final InsertResult scatter(RoutedBatch rows, Verdicts elsewhere, Submit<G> submit) throws GuardException {
         BitSet dropped = options().observes() ? new BitSet() : union(List.of(elsewhere.held(), elsewhere.removed()));
         var duplicates = (BitSet) elsewhere.held().clone();
         var removed = (BitSet) elsewhere.removed().clone();

@@ -12,7 +12,6 @@ import io.hapax.upsert.merge.Changes;
 import io.hapax.upsert.merge.Write;
 import java.time.Instant;
 import java.util.Optional;
-import java.util.concurrent.CompletableFuture;
 
 /**
  * Takes one request's rows for a primary-key table. Its schema names all the write's columns as the key, so that the

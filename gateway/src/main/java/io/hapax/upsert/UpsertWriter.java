@@ -63,7 +63,8 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
         return new UpsertState(context, cache, storage, restored);
     }
 
-    InsertResult submit(Batch batch, GuardFutures.Task<InsertResult> write) throws GuardException { return counted(batch, write);
+    InsertResult submit(Batch batch, GuardFutures.Task<InsertResult> write) throws GuardException {
+        return counted(batch, write);
     }
 
     /** Starts the snapshot that the write will wait for, so that it is taken while the rows are read and scanned. */

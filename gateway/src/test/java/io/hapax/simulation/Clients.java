@@ -92,11 +92,12 @@ final class Clients {
         unanswered.add(request);
         long arrival = gateway.guard().arrive();
         DedupTable guard = gateway.guard();
-        return GuardFutures.spawn(gateway.process, () -> guard.submit(request, request.schema, arrival)).whenComplete((receipt, failure) -> {
-            if (gateway.process.isAlive()) {
-                answered(request, receipt, failure);
-            }
-        });
+        return GuardFutures.spawn(gateway.process, () -> guard.submit(request, request.schema, arrival))
+                .whenComplete((receipt, failure) -> {
+                    if (gateway.process.isAlive()) {
+                        answered(request, receipt, failure);
+                    }
+                });
     }
 
     private Row.Flaw flaw() {

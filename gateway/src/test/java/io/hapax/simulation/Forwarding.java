@@ -2,12 +2,10 @@ package io.hapax.simulation;
 
 import io.hapax.api.DedupTable;
 import io.hapax.api.GuardException;
-import io.hapax.api.GuardFutures;
 import io.hapax.api.InsertResult;
 import io.hapax.api.MovedException;
 import io.hapax.api.StaleSchemaException;
 import io.hapax.cluster.Lease;
-import io.hapax.concurrent.Scheduler;
 import io.hapax.rows.Batch;
 import io.hapax.rows.InsertFormat;
 import io.hapax.rows.Keys;
@@ -51,9 +49,7 @@ record Forwarding(Optional<ModelPeer> peer, Lease.Spec terms) implements Invocat
 
     static DedupTable to(Optional<ModelPeer> peer, Lease.Spec terms) {
         return (DedupTable) Proxy.newProxyInstance(
-                DedupTable.class.getClassLoader(),
-                new Class<?>[] {DedupTable.class},
-                new Forwarding(peer, terms));
+                DedupTable.class.getClassLoader(), new Class<?>[] {DedupTable.class}, new Forwarding(peer, terms));
     }
 
     @Override

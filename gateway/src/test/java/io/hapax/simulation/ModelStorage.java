@@ -1,9 +1,9 @@
 package io.hapax.simulation;
 
-import io.hapax.parts.InactiveParts;
 import io.hapax.api.RefusedException;
 import io.hapax.api.UnavailableException;
 import io.hapax.parts.Definition;
+import io.hapax.parts.InactiveParts;
 import io.hapax.parts.Part;
 import io.hapax.parts.PartFilter;
 import io.hapax.parts.PartList;

@@ -1,8 +1,8 @@
 package io.hapax.simulation;
 
-import io.hapax.parts.InactiveParts;
 import io.hapax.api.StoppedException;
 import io.hapax.api.UnavailableException;
+import io.hapax.parts.InactiveParts;
 import io.hapax.parts.Mutation;
 import io.hapax.parts.Part;
 import io.hapax.parts.PartFilter;
@@ -117,7 +117,18 @@ class ModelTableStore implements TableBackend {
     }
 
     private static Part withoutHash(Part part) {
-        return new Part(part.name(), part.partition(), part.minBlock(), part.maxBlock(), part.version(), part.rows(), part.name(), part.firstExpiry(), part.lastExpiry(), part.masked(), part.modified());
+        return new Part(
+                part.name(),
+                part.partition(),
+                part.minBlock(),
+                part.maxBlock(),
+                part.version(),
+                part.rows(),
+                part.name(),
+                part.firstExpiry(),
+                part.lastExpiry(),
+                part.masked(),
+                part.modified());
     }
 
     @Override

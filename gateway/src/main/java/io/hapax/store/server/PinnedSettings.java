@@ -24,7 +24,7 @@ public final class PinnedSettings {
             Map.entry("use_query_cache", "0"),
             Map.entry("use_query_condition_cache", "0"),
             Map.entry("output_format_json_named_tuples_as_objects", "0"),
- Map.entry("final", "0"),
+            Map.entry("final", "0"),
             Map.entry("limit", "0"),
             Map.entry("offset", "0"),
             Map.entry("max_result_rows", "0"),

@@ -119,7 +119,8 @@ public record ServerConnection(ClickHouse http, Catalog catalog, ReplicaSet repl
 
     /** The id of each query in the session begins with this, and a hyphen. */
     public static String nameOf(Session session) {
-        return "hapax-" + HexFormat.of().toHexDigits(session.epoch().gateway()) + "-" + session.epoch().number() + "-" + session.index();
+        return "hapax-" + HexFormat.of().toHexDigits(session.epoch().gateway()) + "-"
+                + session.epoch().number() + "-" + session.index();
     }
 
     /** A condition for the system tables that name a table in the columns {@code database} and {@code table}. */

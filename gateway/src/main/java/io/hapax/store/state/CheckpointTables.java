@@ -1,6 +1,5 @@
 package io.hapax.store.state;
 
-import java.util.Map;
 import io.hapax.api.GuardOptions;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
@@ -22,6 +21,7 @@ import java.io.OutputStream;
 import java.time.Duration;
 import java.util.Base64;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.stream.IntStream;
@@ -84,7 +84,9 @@ public record CheckpointTables(ServerConnection server, UUID guard, GuardOptions
                 INSERT INTO hapax.dictionary (guard, shard, id, writer, key)
                 SELECT '%s', intDiv(id - 1, %d) %% %d, id, %d, key FROM input('id UInt64, key String') FORMAT Native""".formatted(partitionOf(segment), KeyIds.DEFAULT_RANGE_SIZE, options.dictionaryBuckets(), writer);
         // By default ClickHouse would cut a busy table's keys into several parts, and merge them at once.
-        Request insert = server.write(sql).with(Map.of("min_insert_block_size_rows", "0", "min_insert_block_size_bytes", String.valueOf(PART_BYTES)));
+        Request insert = server.write(sql)
+                .with(Map.of(
+                        "min_insert_block_size_rows", "0", "min_insert_block_size_bytes", String.valueOf(PART_BYTES)));
         server.execute(ServerConnection.fenced(insert, session).bulkBody(out -> {
             for (int bucket = 0; bucket < options.dictionaryBuckets(); bucket++) {
                 int end = to.get(bucket).count();

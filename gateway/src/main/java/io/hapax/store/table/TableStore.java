@@ -1,6 +1,5 @@
 package io.hapax.store.table;
 
-import io.hapax.parts.InactiveParts;
 import static java.util.Objects.requireNonNull;
 
 import io.hapax.api.GuardOptions;
@@ -12,6 +11,7 @@ import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Request;
 import io.hapax.clickhouse.UnsentException;
 import io.hapax.parts.Definition;
+import io.hapax.parts.InactiveParts;
 import io.hapax.parts.Mutation.Effect;
 import io.hapax.parts.Part;
 import io.hapax.parts.PartFilter;
@@ -209,7 +209,8 @@ public class TableStore implements TableBackend {
 
     @Override
     public InactiveParts inactiveSince(long time, boolean withHashes) throws IOException {
-        String sql = SnapshotQuery.inactiveSince(table, time, withHashes, known().definition.expires());
+        String sql = SnapshotQuery.inactiveSince(
+                table, time, withHashes, known().definition.expires());
         return SnapshotQuery.parseInactive(server.http().text(server.read(sql).with("max_threads", "1")));
     }
 

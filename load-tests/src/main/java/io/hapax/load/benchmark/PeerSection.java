@@ -57,6 +57,8 @@ final class PeerSection {
                             Traffic.CLIENTS,
                             storedKeys / Workload.BATCH_ROWS)
                     .run();
+            // The peers' tables start empty, so these rows must not take part in the merges that are measured.
+            engine.query("OPTIMIZE TABLE " + table.name().quoted() + " FINAL");
             hapax = measure("Hapax", gateway.endpoint(), gateway.cpu(), Cpu.NONE, table, 0, 1, storedKeys);
         }
 
@@ -104,10 +106,13 @@ final class PeerSection {
         int batches = Math.max(1, bench.scale().batches() / divisor);
         var contender = new Contender(title, new EnumMap<>(Traffic.class), new EnumMap<>(Traffic.class));
         // A first batch with duplicates would repeat its own rows, which the anti-join cannot drop.
-        Workload warmUp = new Workload.Fresh(known, Workload.BATCH_ROWS, known == 0 ? 0 : 1);
-        long stored = Load.ofBatches(target, table.insertPath(), warmUp, Traffic.CLIENTS, batches)
-                .run()
-                .stored();
+        long stored = known;
+        for (int duplicatePercent : new int[] {known == 0 ? 0 : 1, 50}) {
+            var warmUp = new Workload.Fresh(stored, Workload.BATCH_ROWS, duplicatePercent);
+            stored = Load.ofBatches(target, table.insertPath(), warmUp, Traffic.CLIENTS, batches)
+                    .run()
+                    .stored();
+        }
         for (Traffic traffic : Traffic.values()) {
             Workload workload = traffic.after(stored);
             long storeBefore = store.nanos();

@@ -1,5 +1,8 @@
 package io.hapax.load.benchmark;
 
+import java.util.Arrays;
+import io.hapax.load.rig.Gateway;
+import java.util.List;
 import static io.hapax.load.report.Markdown.millis;
 import static io.hapax.load.report.Markdown.whole;
 
@@ -19,20 +22,25 @@ final class SmallInsertSection {
     private static final int CONNECTING_CLIENTS = 32;
     private static final Duration PACE = Duration.ofMillis(20);
 
-    private record Outcomes(Outcome crowd, Outcome connecting, Outcome lone) {}
+    private static final int ROUNDS = 5;
+
+    private record Outcomes(Outcome crowd, Outcome connecting) {}
 
     private SmallInsertSection() {}
 
     static void run(Bench bench) throws IOException, InterruptedException {
         Endpoint engine = bench.rig().engine();
         bench.text().table("10-row batches", "64 clients, rows/s", "32 that connect each time", "One client, median");
-        Outcomes direct = measure(bench, "Direct", engine, BillingTable.create(bench.rig()), 1);
+        Outcomes direct = measure(bench, engine, BillingTable.create(bench.rig()), 1);
         try (var gateway = bench.startGateway(engine)) {
             var table = BillingTable.create(bench.rig());
             gateway.guard(table.name(), Billing.KEY);
             // Code that runs once a request needs many thousands of them before the JVM has compiled it.
-            Outcomes hapax = measure(
-                    bench, "Hapax", gateway.endpoint(), table, bench.scale().warmUpRequests());
+            Outcomes hapax =
+                    measure(bench, gateway.endpoint(), table, bench.scale().warmUpRequests());
+            List<Duration> lone = loneMedians(bench, gateway);
+            report(bench, "Direct", direct, lone.get(0));
+            report(bench, "Hapax", hapax, lone.get(1));
 
             bench.atLeast(
                     "10-row batches from 64 clients, against direct",
@@ -42,7 +50,7 @@ final class SmallInsertSection {
                     "The same from 32 that connect each time",
                     3,
                     hapax.connecting.rowsPerSecond() / direct.connecting.rowsPerSecond());
-            Duration added = hapax.lone.median().minus(direct.lone.median());
+            Duration added = lone.get(1).minus(lone.get(0));
             bench.target(
                     "Added to a lone small insert",
                     "at most 1 ms",
@@ -51,7 +59,7 @@ final class SmallInsertSection {
         }
     }
 
-    private static Outcomes measure(Bench bench, String title, Endpoint target, BillingTable table, int warmUpRequests)
+    private static Outcomes measure(Bench bench, Endpoint target, BillingTable table, int warmUpRequests)
             throws IOException, InterruptedException {
         String path = table.insertPath();
         Duration time = bench.scale().moments(4);
@@ -62,14 +70,39 @@ final class SmallInsertSection {
         Outcome connecting = Load.lasting(target, path, fresh(crowd.stored()), CONNECTING_CLIENTS, time)
                 .reconnecting()
                 .run();
-        bench.rig().engineCpu().nanosWhenIdle();
-        Outcome lone = Load.lasting(target, path, fresh(connecting.stored()), 1, time)
-                .paced(PACE)
-                .run();
-        table.checkHoldsOnce(0, lone.stored());
+        table.checkHoldsOnce(0, connecting.stored());
         table.stopMerges();
-        bench.add(title, whole(crowd.rowsPerSecond()), whole(connecting.rowsPerSecond()), millis(lone.median()));
-        return new Outcomes(crowd, connecting, lone);
+        return new Outcomes(crowd, connecting);
+    }
+
+    /** Direct, then through the gateway. They take turns on equal tables, since merges slow the inserts beside them. */
+    private static List<Duration> loneMedians(Bench bench, Gateway gateway) throws IOException, InterruptedException {
+        List<Endpoint> targets = List.of(bench.rig().engine(), gateway.endpoint());
+        List<BillingTable> tables = List.of(BillingTable.create(bench.rig()), BillingTable.create(bench.rig()));
+        gateway.guard(tables.get(1).name(), Billing.KEY);
+        var stored = new long[2];
+        var nanos = new double[2][ROUNDS];
+        for (int turn = 0; turn < 2 * ROUNDS; turn++) {
+            int side = turn % 2;
+            Outcome lone = Load.lasting(
+                            targets.get(side),
+                            tables.get(side).insertPath(),
+                            fresh(stored[side]),
+                            1,
+                            bench.scale().moments(2))
+                    .paced(PACE)
+                    .run();
+            stored[side] = lone.stored();
+            nanos[side][turn / 2] = (double) lone.median().toNanos();
+        }
+        tables.get(1).checkHoldsOnce(0, stored[1]);
+        return Arrays.stream(nanos)
+                .map(rounds -> Duration.ofNanos((long) Bench.median(rounds)))
+                .toList();
+    }
+
+    private static void report(Bench bench, String title, Outcomes many, Duration lone) {
+        bench.add(title, whole(many.crowd.rowsPerSecond()), whole(many.connecting.rowsPerSecond()), millis(lone));
     }
 
     private static Workload fresh(long stored) {

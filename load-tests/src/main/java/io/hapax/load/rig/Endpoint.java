@@ -19,6 +19,7 @@ import java.util.Map;
 /** Anything that speaks ClickHouse's HTTP interface: the engine, the gateway or a peer. */
 public record Endpoint(URI url, Credentials account) {
 
+    private static final int BUFFERED_BYTES = 64 << 10;
     private static final String USER = "HAPAX_CLICKHOUSE_USER";
     private static final String PASSWORD = "HAPAX_CLICKHOUSE_PASSWORD";
 
@@ -88,7 +89,10 @@ public record Endpoint(URI url, Credentials account) {
         headers.forEach(request::setRequestProperty);
         if (!method.equals("GET")) {
             request.setDoOutput(true);
-            request.setFixedLengthStreamingMode(body.length);
+            // Before it streams on a kept connection, the JDK waits a millisecond to see whether that is still open.
+            if (body.length > BUFFERED_BYTES) {
+                request.setFixedLengthStreamingMode(body.length);
+            }
             try (OutputStream out = request.getOutputStream()) {
                 out.write(body);
             }
