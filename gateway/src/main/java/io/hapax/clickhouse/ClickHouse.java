@@ -112,7 +112,7 @@ public final class ClickHouse implements AutoCloseable {
                 .addAll(Objects.requireNonNullElse(request.account, account).headers())
                 .addAll(request.headers);
         Future<HttpClientRequest> opened = open(HttpMethod.POST, "/" + request.queryString(), headers);
-        pool.running.put(opened, url);
+        pool.running.put(opened, new ConnectionPool.Running(url, request.timeout));
         // The reply's handlers must be set in the event loop task that delivers its headers.
         Future<Reply> answered = opened.compose(open -> open.response()
                 .map(response -> new Reply(response, request.timeout, () -> pool.running.remove(opened))));
@@ -145,11 +145,11 @@ public final class ClickHouse implements AutoCloseable {
         }
     }
 
-    /** Fails the statements that are running on this server. Clients' relayed requests go on. */
-    public void abortRequests() {
-        pool.running.forEach((request, server) -> {
-            if (server.equals(url)) {
-                request.onSuccess(open -> open.reset(0, new IOException("The replica at " + server + " is down")));
+    /** Fails the statements on this server whose timeout is longer than that. Clients' relayed requests go on. */
+    public void abortRequests(Duration spared) {
+        pool.running.forEach((request, running) -> {
+            if (running.server().equals(url) && running.timeout().compareTo(spared) > 0) {
+                request.onSuccess(open -> open.reset(0, new IOException("The replica at " + url + " is down")));
             }
         });
     }

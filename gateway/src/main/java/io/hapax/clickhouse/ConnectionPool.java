@@ -36,8 +36,10 @@ final class ConnectionPool {
 
     private static final Pattern TIMEOUT = Pattern.compile("timeout=(\\d{1,9})");
 
-    /** The gateway's own statements that are running, and their servers. */
-    final Map<Future<HttpClientRequest>, URI> running = new ConcurrentHashMap<>();
+    record Running(URI server, Duration timeout) {}
+
+    /** The gateway's own statements that are running. */
+    final Map<Future<HttpClientRequest>, Running> running = new ConcurrentHashMap<>();
 
     private final Cache<HttpConnection, Long> deadlines =
             Caffeine.newBuilder().weakKeys().build();

@@ -45,6 +45,9 @@ import org.junit.jupiter.api.io.TempDir;
 class ReplicaSoakTest {
     private static final int FAULTS = Integer.getInteger("hapax.faults", 100);
 
+    /** {@code -Dhapax.kinds=3} leaves only the faults of replicas and links. */
+    private static final int KINDS = Integer.getInteger("hapax.kinds", Fault.values().length);
+
     /** For the replicas' sessions with Keeper, and their fetches. */
     private static final Duration TIMEOUT = Duration.ofSeconds(5);
 
@@ -113,7 +116,7 @@ class ReplicaSoakTest {
 
         Instant end = Instant.now().plusSeconds(Long.getLong("hapax.seconds", 3000));
         for (int number = 1; number <= FAULTS && Instant.now().isBefore(end); number++) {
-            Fault fault = Fault.values()[random.nextInt(Fault.values().length)];
+            Fault fault = Fault.values()[random.nextInt(KINDS)];
             System.out.println("Fault " + number + ": " + fault);
             suffer(fault);
             awaitProgress();

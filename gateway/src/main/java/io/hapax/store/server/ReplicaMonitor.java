@@ -32,8 +32,8 @@ public final class ReplicaMonitor {
     private final AtomicBoolean started = new AtomicBoolean();
     private final CompletableFuture<Void> closed = new CompletableFuture<>();
 
-    /** The logical time of the last healthy answer from any replica. */
-    private volatile long lastHealthy;
+    /** The logical time at which each replica last became unreachable. */
+    private final Map<URI, Long> silentAt = new ConcurrentHashMap<>();
 
     private enum Health {
         UP,
@@ -69,8 +69,8 @@ public final class ReplicaMonitor {
         } catch (IOException | RuntimeException failure) {
             now = Health.UNREACHABLE;
         }
-        if (now == Health.UP) {
-            lastHealthy = LogicalClock.next();
+        if (now == Health.UNREACHABLE && health.get(url) != now) {
+            silentAt.put(url, LogicalClock.next());
         }
         Health before = Objects.requireNonNullElse(health.put(url, now), Health.UP);
         if (now != before && !closed.isDone()) {
@@ -79,12 +79,27 @@ public final class ReplicaMonitor {
                     url,
                     now.name().toLowerCase(Locale.ROOT).replace('_', '-'));
         }
-        // If no replica has answered meanwhile, the gateway itself was slow, and there is nowhere to move to.
-        // An insert on a replica that has lost Keeper would keep retrying for minutes.
-        if (now == Health.UNREACHABLE ? lastHealthy > began : now != before && before == Health.UP && anyUp()) {
-            server.http().abortRequests();
-            server.catalog().disconnect();
+        if (now == Health.UP) {
+            // Only this answer shows that the others' silence was not the gateway's own, and that there is somewhere to move.
+            for (URI other : replicaSet.replicas) {
+                if (health.get(other) == Health.UNREACHABLE && silentAt.getOrDefault(other, began) < began) {
+                    leave(other, url);
+                }
+            }
+        } else if (now == Health.READ_ONLY && before == Health.UP) {
+            // An insert on a replica that has lost Keeper would keep retrying for minutes.
+            live().stream().findFirst().ifPresent(other -> leave(url, other));
         }
+    }
+
+    private void leave(URI down, URI healthy) {
+        if (replicaSet.shared.http().url().equals(down) && replicaSet.isPrepared(healthy)) {
+            LOG.warn("Moving to the replica at {}", healthy);
+            replicaSet.shared.http().moveTo(healthy);
+        }
+        ServerConnection server = replicaSet.shared.at(down);
+        server.http().abortRequests(ReplicaSet.PROBE_TIMEOUT);
+        server.catalog().disconnect();
     }
 
     void named(URI url, Replica replica) {

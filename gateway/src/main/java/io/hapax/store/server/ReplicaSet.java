@@ -142,6 +142,11 @@ public final class ReplicaSet {
         }
     }
 
+    /** Whether its pinned settings are known, without which no statement may go there. */
+    boolean isPrepared(URI server) {
+        return settings.containsKey(server);
+    }
+
     /** Whether an insert with these settings waits for a second replica, and there is another to move to. */
     public boolean hasQuorum(URI server, Map<String, String> insertSettings) {
         return replicas.size() > 1
