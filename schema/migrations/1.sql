@@ -52,7 +52,8 @@ CREATE TABLE IF NOT EXISTS hapax.dictionary
 ENGINE = MergeTree
 PARTITION BY guard
 ORDER BY (shard, id)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;
+-- It is read only to restore keys, so it takes wide merges, which rewrite each key less often.
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, merge_selector_base = 16;
 
 CREATE TABLE IF NOT EXISTS hapax.checkpoints
 (

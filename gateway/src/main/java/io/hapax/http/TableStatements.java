@@ -1,5 +1,6 @@
 package io.hapax.http;
 
+import java.util.HashMap;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.api.BatchSink;
@@ -86,6 +87,9 @@ record TableStatements(
         if (statement instanceof TableStatement.Create create) {
             require("CREATE TABLE");
             create(create);
+        } else if (statement instanceof TableStatement.CreateLike like) {
+            require("CREATE TABLE");
+            create(new TableStatement.Create(copyOf(like), like.ifNotExists()));
         } else if (statement instanceof TableStatement.AddColumn add) {
             require("ALTER ADD COLUMN");
             Field column = spelled(List.of(add.column())).get(0);
@@ -174,6 +178,19 @@ record TableStatements(
                         .collect(joining("/")))
                 .toList();
         show("arrayJoin(CAST(" + Sql.literals(names) + ", 'Array(String)')) AS `partition name`", show.tail());
+    }
+
+    private Declaration copyOf(TableStatement.CreateLike like) throws IOException {
+        TableName source = like.source().resolve(context.database());
+        call.caller().require("SHOW COLUMNS", source);
+        Declaration original = tables.find(source)
+                .orElseThrow(() -> ErrorCode.BAD_ARGUMENTS.because(
+                        "LIKE copies a primary-key table, and " + source + " is none; for other tables, write AS"))
+                .upsertSchema()
+                .declaration;
+        var options = new HashMap<>(like.copiesOptions() ? original.options() : Map.<String, String>of());
+        options.putAll(like.options());
+        return original.with(original.columns(), options);
     }
 
     private void create(TableStatement.Create create) throws IOException {

@@ -56,7 +56,7 @@ final class ValueDictionary {
     /** The slot that has the spelling, or else a free one for it; negative if there is neither. */
     private int slotOf(byte[] text, int from, int to, long head, long tail) {
         long bits = 31 * head + tail;
-        int home = (int) ((bits ^ bits >>> 32) * 0x9E37_79B9_7F4A_7C15L >>> (Long.SIZE - SLOT_BITS));
+        int home = (int) (((bits ^ (bits >>> 32)) * 0x9E37_79B9_7F4A_7C15L) >>> (Long.SIZE - SLOT_BITS));
         for (long probe = 0; probe < MAX_PROBES; probe++) {
             int slot = SLOT_WORDS * ((home + (int) probe) & (SLOTS - 1));
             long entry = slots[slot + 2];

@@ -60,7 +60,7 @@ enum ValueSyntax {
             return false;
         }
         if (!isQuoted(in, from)) {
-            boolean mayBeNull = this == JSON || this == SQL
+            boolean mayBeNull = (this == JSON || this == SQL)
                     ? (in.bytes[from] | 0x20) == 'n'
                     : in.bytes[from] == '\\' || (this == TSV && Escapes.TSV.occurIn(in, from, to));
             return !mayBeNull && takesUnquoted(kind, in, from, to);

@@ -41,6 +41,9 @@ final class PendingUpsert {
     /** The rows that have changed the table. */
     final BitSet written = new BitSet();
 
+    /** Whether the latest batch stopped at a key whose id has yet to be reserved. */
+    boolean needsIds;
+
     /** Why the merge refused its rows, as for an overflow. */
     @Nullable
     RefusedException refusal;

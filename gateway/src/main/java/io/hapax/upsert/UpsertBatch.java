@@ -172,6 +172,10 @@ final class UpsertBatch {
                     || partitions.size() == MAX_PARTITIONS) {
                 break;
             }
+            if (!state.existed && state.keyId != KeyIds.NONE && !cache.reservation.covers(state.bucket(), cache.rank(state.keyId))) {
+                upsert.needsIds = true;
+                break;
+            }
             upsert.taken.set(i);
             if (isRepeat(upsert, i)) {
                 upsert.repeated.set(i);

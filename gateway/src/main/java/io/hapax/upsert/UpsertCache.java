@@ -1,5 +1,6 @@
 package io.hapax.upsert;
 
+import io.hapax.dictionary.BucketEnd;
 import io.hapax.api.UnavailableException;
 import io.hapax.dictionary.KeyDictionary;
 import io.hapax.dictionary.KeyIdSet;
@@ -56,6 +57,9 @@ final class UpsertCache {
     /** How many of each bucket's ids a user may have seen. */
     final long[] idsUsed;
 
+    /** Which ids a replicated table may show before their rows have reached a quorum. */
+    final IdReservation reservation;
+
     /** Negative until the first event id is written. Commits with event ids never overlap. */
     long nextEventNumber = -1;
 
@@ -82,6 +86,7 @@ final class UpsertCache {
         offsets = earlier == null ? new long[schema.buckets] : earlier.offsets.clone();
         idsUsed = earlier == null ? new long[schema.buckets] : earlier.idsUsed.clone();
         idsBefore = new long[schema.buckets];
+        reservation = new IdReservation(schema);
         List<BucketPosition> saved =
                 restored.checkpoint().map(last -> last.synced().marks()).orElse(List.of());
         for (int bucket = 0; bucket < saved.size(); bucket++) {
@@ -158,6 +163,20 @@ final class UpsertCache {
         } catch (IOException failure) {
             throw dictionaries.failed(failure);
         }
+    }
+
+    /** How many of each bucket's auto-increment ids have been given to keys, or skipped. */
+    long[] idsAssigned() throws UnavailableException {
+        List<BucketEnd> ends = ask(dictionary::ends);
+        var assigned = new long[schema.buckets];
+        Arrays.setAll(assigned, bucket -> idsBefore[bucket] + ends.get(bucket).count());
+        return assigned;
+    }
+
+    /** Whether the dictionary would give a new key an id that counts as used. */
+    boolean hasIdsToSkip() throws UnavailableException {
+        long[] assigned = idsAssigned();
+        return IntStream.range(0, schema.buckets).anyMatch(bucket -> assigned[bucket] < idsUsed[bucket]);
     }
 
     /** How many of its bucket's auto-increment ids come before the key's. */

@@ -191,7 +191,7 @@ public final class UpsertState implements TableState {
         }
         // If the read or the count fails, the next snapshot would no longer show the restart.
         outdated = mergedAcrossRestart;
-        if (parts.hasUnsynced() || !cache.recent.isEmpty()) {
+        if (parts.hasUnsynced() || !cache.recent.isEmpty() || cache.hasIdsToSkip()) {
             read(false, true, progress);
             context.counters.catchUps.increment();
         }
@@ -375,7 +375,7 @@ public final class UpsertState implements TableState {
         return cache.read(() -> {
             List<BucketPosition> positions = IntStream.range(0, cache.schema.buckets)
                     .mapToObj(bucket -> new BucketPosition(
-                            syncedOffsets.get(bucket), cache.idsBefore[bucket], cache.idsUsed[bucket]))
+                            syncedOffsets.get(bucket), cache.idsBefore[bucket], Math.max(cache.idsUsed[bucket], last ? 0 : cache.reservation.wanted(bucket))))
                     .toList();
             PartFilter unread = parts.hasUnsynced() ? parts.unsynced() : null;
             // While a partition is being dropped, the parts and the live keys need not agree.

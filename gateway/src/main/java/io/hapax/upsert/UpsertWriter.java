@@ -128,6 +128,7 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
             CommitQueue commits = serving.commits();
             upsert.failure = Optional.empty();
             upsert.refusal = null;
+            upsert.needsIds = false;
             commits.write(
                     upsert,
                     retries.alone() ? upsert : lanes,
@@ -141,10 +142,24 @@ public final class UpsertWriter extends TableWriter<UpsertState> {
             if (failure != null && !hasLanded(upsert, failure, serving.state())) {
                 retries.allowAfter(failure.error(), failure.shared());
             }
+            if (failure == null && upsert.needsIds) {
+                reserveIds(serving.state());
+            }
         }
         var written = new BitSet();
         upsert.written.stream().forEach(place -> written.set(upsert.rows[place]));
         return written;
+    }
+
+    private void reserveIds(UpsertState state) throws GuardException {
+        UpsertCache known = state.cache;
+        long[] wanted = known.reservation.request(known.idsAssigned());
+        known.revision.incrementAndGet();
+        awaitCheckpoint();
+        // The checkpoint may be a later state's. This one then takes no more commits.
+        if (serving().state().equals(state)) {
+            known.reservation.confirm(wanted);
+        }
     }
 
     /** Waits for the recovery, settles the rows that it found in the table, and returns whether those are all. */

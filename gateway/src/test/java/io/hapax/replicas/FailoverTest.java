@@ -261,6 +261,44 @@ class FailoverTest {
     }
 
     @Test
+    void anIdThatWasSeenOnlyOnTheDeadReplicaGoesToNoOtherKey() throws IOException {
+        table = replicas.createTable("", "").replace("usage", "users");
+        String storage = "hapax.`" + table + "$storage`";
+        replicas.at(gateway.url())
+                .query("CREATE TABLE %s (name STRING, id BIGINT, PRIMARY KEY (name) NOT ENFORCED)".formatted(table)
+                        + " WITH ('auto-increment.fields' = 'id')");
+        addUser("first").orFail();
+        replicas.sync("hapax.owners");
+        down = replicas.writtenThrough(table, 0);
+        onOthers("SYSTEM STOP FETCHES " + storage);
+        new Thread(() -> addUser("lost")).start();
+        String seen = patiently().until(() -> idOf("lost", down), id -> !id.isEmpty());
+
+        strike(Signal.KILL);
+        gateway.close();
+        onOthers("SYSTEM START FETCHES " + storage);
+        int other = (down + 1) % 3;
+        String queued = "SELECT count() FROM system.replication_queue WHERE table = '" + table + "$storage'";
+        patiently().until(() -> replicas.on(other).query(queued).equals("0"));
+        replicas.servers.bringBack(down);
+        startGateway();
+        patiently().until(() -> addUser("next").status() == 200);
+        replicas.sync(storage);
+
+        assertThat(idOf("lost", other)).as("Its quorum has failed").isEmpty();
+        assertThat(Long.parseLong(idOf("next", other))).isGreaterThan(Long.parseLong(seen));
+        replicas.at(gateway.url()).query("DROP TABLE " + table);
+    }
+
+    private Reply addUser(String name) {
+        return replicas.at(gateway.url()).post("INSERT INTO %s (name) VALUES ('%s')".formatted(table, name));
+    }
+
+    private String idOf(String name, int replica) {
+        return replicas.on(replica).query("SELECT id FROM %s WHERE name = '%s'".formatted(table, name));
+    }
+
+    @Test
     void aRollingRestartFailsNoClientThatRetries() throws IOException {
         guard(false, replicas.createTable("", ""));
         var restarted = new AtomicBoolean();

@@ -29,6 +29,9 @@ final class LocalReplicas implements AutoCloseable {
     /** ClickHouse's, for a session with Keeper and for a fetch. */
     static final Duration DEFAULT_TIMEOUT = Duration.ofSeconds(30);
 
+    /** Well below a short session's, or a fetch from a frozen replica would be tried twice before that ends. */
+    private static final long SHORT_FETCH_TIMEOUT_SECONDS = 2;
+
     private static final String READY = "ready";
 
     private final Credentials account =
@@ -132,8 +135,7 @@ final class LocalReplicas implements AutoCloseable {
                 cluster(),
                 "zookeeper",
                 zooKeeper.config(replica.name(), timeout),
-                "fetch_timeout",
-                timeout.toSeconds(),
+                "fetch_timeout", timeout.equals(DEFAULT_TIMEOUT) ? timeout.toSeconds() : SHORT_FETCH_TIMEOUT_SECONDS,
                 "password",
                 account.password());
         for (var value : values.entrySet()) {

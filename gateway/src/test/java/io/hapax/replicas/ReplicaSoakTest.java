@@ -48,11 +48,11 @@ class ReplicaSoakTest {
     /** {@code -Dhapax.kinds=3} leaves only the faults of replicas and links. */
     private static final int KINDS = Integer.getInteger("hapax.kinds", Fault.values().length);
 
-    /** For the replicas' sessions with Keeper, and their fetches. */
-    private static final Duration TIMEOUT = Duration.ofSeconds(5);
+    /** For the replicas' sessions with Keeper. {@code -Dhapax.session=30} gives ClickHouse's defaults. */
+    private static final Duration TIMEOUT = Duration.ofSeconds(Long.getLong("hapax.session", 5));
 
     /** A replica stays down for this long if any batch still waits, so a longer delay is a wait for its return. */
-    private static final Duration OUTAGE = Duration.ofSeconds(10);
+    private static final Duration OUTAGE = TIMEOUT.plusSeconds(10);
 
     private enum Fault {
         KILL_REPLICA,
@@ -117,7 +117,7 @@ class ReplicaSoakTest {
         Instant end = Instant.now().plusSeconds(Long.getLong("hapax.seconds", 3000));
         for (int number = 1; number <= FAULTS && Instant.now().isBefore(end); number++) {
             Fault fault = Fault.values()[random.nextInt(KINDS)];
-            System.out.println("Fault " + number + ": " + fault);
+            System.out.println("Fault " + number + " at " + Instant.now() + ": " + fault);
             suffer(fault);
             awaitProgress();
             note(fault, List.of("quorum", "no quorum", "aggregation"));

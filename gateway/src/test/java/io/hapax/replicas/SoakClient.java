@@ -24,8 +24,9 @@ import java.util.function.Function;
 final class SoakClient {
     private static final int BATCH = 20;
     private static final int OVERLAP = 5;
-    private static final int MAX_OPEN_BATCHES = 8;
-    private static final Duration INTERVAL = Duration.ofMillis(500);
+    private static final int MAX_OPEN_BATCHES = 32;
+    private static final Duration INTERVAL = Duration.ofMillis(200);
+    private static final Duration RETRY_INTERVAL = Duration.ofMillis(500);
 
     final String table;
     private final Function<List<Integer>, Reply> send;
@@ -60,7 +61,7 @@ final class SoakClient {
 
     private void deliver(int first, List<Integer> metrics) {
         while (!isAcknowledged(metrics) && !senders.isShutdown()) {
-            LockSupport.parkNanos(INTERVAL.toNanos());
+            LockSupport.parkNanos(RETRY_INTERVAL.toNanos());
         }
         long now = System.nanoTime();
         longestPause.accumulateAndGet(now - acknowledgedNanos.getAndSet(now), Math::max);

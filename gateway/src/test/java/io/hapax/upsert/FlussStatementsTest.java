@@ -48,6 +48,23 @@ class FlussStatementsTest {
     }
 
     @Test
+    void likeCopiesADefinitionWithOrWithoutItsOptions() {
+        Table source = Table.create(PAIRS + " WITH ('table.merge-engine' = 'first_row', 'bucket.num' = '2')");
+        source.query("INSERT INTO @ VALUES (7, 'stays here')");
+        Table same = Table.unborn();
+        Table bare = Table.unborn();
+
+        same.query("CREATE TABLE @ WITH ('bucket.num' = '3') LIKE " + source.table());
+        bare.query("CREATE TABLE @ LIKE " + source.table() + " (EXCLUDING OPTIONS)");
+        List.of(same, bare).forEach(copy -> copy.query("INSERT INTO @ VALUES (1, 'first'), (1, 'last')"));
+
+        assertThat(same.rows()).isEqualTo("(1,'first')");
+        assertThat(same.query("SHOW CREATE TABLE @ FORMAT TSVRaw")).contains("'bucket.num' = '3'");
+        assertThat(bare.rows()).isEqualTo("(1,'last')");
+        Table.unborn().assertRefuses("CREATE TABLE @ LIKE system.one", "write AS");
+    }
+
+    @Test
     void theBinlogJoinsEachUpdate() {
         Table table = Table.create("(k INT, before STRING, a ARRAY<INT>, PRIMARY KEY (k) NOT ENFORCED)");
         table.query("INSERT INTO @ VALUES (1, 'apple', [1]), (1, 'banana', [])");

@@ -63,8 +63,7 @@ public final class StorageTable implements UpsertBackend {
     /** A commit has one row for each key and position, so ClickHouse need not merge it first. */
     @Override
     public Map<String, String> commitSettings() {
-        int majority = schema.replicationFactor / 2 + 1;
-        return Map.of("optimize_on_insert", "0", "insert_quorum", String.valueOf(majority > 1 ? majority : 0));
+        return Map.of("optimize_on_insert", "0", "insert_quorum", String.valueOf(schema.quorum()));
     }
 
     /** SHOW spares ClickHouse the analysis that a query on a system table takes. */

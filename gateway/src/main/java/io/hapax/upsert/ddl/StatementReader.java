@@ -37,10 +37,7 @@ public final class StatementReader {
                 return Optional.empty();
             }
             conditional = creates ? in.accept("IF", "NOT", "EXISTS") : in.accept("IF", "EXISTS");
-            String first = in.name();
-            var table =
-                    tokens.accept('.') ? new Destination.Table(first, in.name()) : new Destination.Table(null, first);
-            return Optional.of(table).filter(any -> !creates || declaresPrimaryKeyTable());
+            return Optional.of(tableName()).filter(any -> !creates || copiesTable() || declaresPrimaryKeyTable());
         } catch (ClickHouseException leftToClickHouse) {
             return Optional.empty();
         }
@@ -58,6 +55,11 @@ public final class StatementReader {
     /** Whether the statement makes a primary-key table. Ask after {@link #table}. */
     public boolean creates() {
         return creates;
+    }
+
+    private Destination.Table tableName() throws ClickHouseException {
+        String first = in.name();
+        return tokens.accept('.') ? new Destination.Table(first, in.name()) : new Destination.Table(null, first);
     }
 
     private boolean readVerb() throws ClickHouseException {
@@ -93,6 +95,10 @@ public final class StatementReader {
             return false;
         }
         return true;
+    }
+
+    private boolean copiesTable() {
+        return tokens.is("LIKE") || (tokens.is("WITH") && tokens.peek().is('('));
     }
 
     /** ClickHouse knows neither NOT ENFORCED nor options after WITH. */
@@ -133,7 +139,21 @@ public final class StatementReader {
         if (replaces) {
             throw ErrorCode.NOT_IMPLEMENTED.because("a primary-key table cannot replace another; drop that first");
         }
-        return new TableStatement.Create(new DefinitionReader(in).table(), conditional);
+        return copiesTable() ? createLike() : new TableStatement.Create(new DefinitionReader(in).table(), conditional);
+    }
+
+    private TableStatement createLike() throws ClickHouseException {
+        Map<String, String> options = in.accept("WITH") ? in.pairsInParentheses(in::string, in::string) : Map.of();
+        in.expect("LIKE");
+        Destination.Table source = tableName();
+        boolean copiesOptions = true;
+        if (tokens.accept('(')) {
+            copiesOptions = !in.accept("EXCLUDING");
+            in.require(!copiesOptions || in.accept("INCLUDING") || in.accept("OVERWRITING"), "EXCLUDING OPTIONS");
+            in.expect("OPTIONS");
+            in.expect(')');
+        }
+        return new TableStatement.CreateLike(source, copiesOptions, options, conditional);
     }
 
     private TableStatement alter() throws ClickHouseException {

@@ -1,5 +1,6 @@
 package io.hapax.upsert.ddl;
 
+import io.hapax.sql.Destination;
 import io.hapax.upsert.merge.Declaration;
 import java.util.List;
 import java.util.Map;
@@ -8,6 +9,10 @@ import java.util.Map;
 public sealed interface TableStatement {
     /** The types are not yet in ClickHouse's own spelling. */
     record Create(Declaration declaration, boolean ifNotExists) implements TableStatement {}
+
+    /** Copies another primary-key table's definition. The given options replace the source's. */
+    record CreateLike(Destination.Table source, boolean copiesOptions, Map<String, String> options, boolean ifNotExists)
+            implements TableStatement {}
 
     record Drop() implements TableStatement {}
 

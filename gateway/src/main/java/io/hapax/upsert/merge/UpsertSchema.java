@@ -347,4 +347,14 @@ public final class UpsertSchema {
         Arrays.stream(key).forEach(column -> out.writeBytes(layout.blank(column)));
         return ByteBufUtil.getBytes(out.writeInt(number));
     }
+
+    /** How many replicas must have a write before it is answered; 0 for just the one that takes it. */
+    public int quorum() {
+        return replicationFactor > 1 ? replicationFactor / 2 + 1 : 0;
+    }
+
+    /** Whether an id can be read on one replica, and then be lost with it. */
+    public boolean reservesIds() {
+        return idColumn != NO_COLUMN && quorum() > 0;
+    }
 }
