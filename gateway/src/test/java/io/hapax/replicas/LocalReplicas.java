@@ -26,11 +26,15 @@ import org.apache.commons.io.IOUtils;
 final class LocalReplicas implements AutoCloseable {
     static final String CLUSTER = "test";
 
-    /** ClickHouse's, for a session with Keeper and for a fetch. */
+    /** ClickHouse's, for a session with Keeper. */
     static final Duration DEFAULT_TIMEOUT = Duration.ofSeconds(30);
 
-    /** Well below a short session's, or a fetch from a frozen replica would be tried twice before that ends. */
-    private static final long SHORT_FETCH_TIMEOUT_SECONDS = 2;
+    /** What the manual recommends beside a short session. */
+    private static final String QUICK_FETCHES = """
+            <replicated_fetches_http_receive_timeout>2</replicated_fetches_http_receive_timeout>
+            <replicated_merge_tree>
+              <max_postpone_time_for_failed_replicated_fetches_ms>500</max_postpone_time_for_failed_replicated_fetches_ms>
+            </replicated_merge_tree>""";
 
     private static final String READY = "ready";
 
@@ -135,7 +139,7 @@ final class LocalReplicas implements AutoCloseable {
                 cluster(),
                 "zookeeper",
                 zooKeeper.config(replica.name(), timeout),
-                "fetch_timeout", timeout.equals(DEFAULT_TIMEOUT) ? timeout.toSeconds() : SHORT_FETCH_TIMEOUT_SECONDS,
+                "fetches", timeout.equals(DEFAULT_TIMEOUT) ? "" : QUICK_FETCHES,
                 "password",
                 account.password());
         for (var value : values.entrySet()) {

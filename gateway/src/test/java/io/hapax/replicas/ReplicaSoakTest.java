@@ -1,5 +1,6 @@
 package io.hapax.replicas;
 
+import java.util.stream.Stream;
 import static io.hapax.testing.GatewayCalls.patiently;
 import static io.hapax.testing.Usage.range;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -45,8 +46,10 @@ import org.junit.jupiter.api.io.TempDir;
 class ReplicaSoakTest {
     private static final int FAULTS = Integer.getInteger("hapax.faults", 100);
 
-    /** {@code -Dhapax.kinds=3} leaves only the faults of replicas and links. */
-    private static final int KINDS = Integer.getInteger("hapax.kinds", Fault.values().length);
+    /** {@code -Dhapax.kinds='.*_REPLICA'} leaves only the faults that match. */
+    private static final List<Fault> KINDS = Stream.of(Fault.values())
+            .filter(fault -> fault.name().matches(System.getProperty("hapax.kinds", ".*")))
+            .toList();
 
     /** For the replicas' sessions with Keeper. {@code -Dhapax.session=30} gives ClickHouse's defaults. */
     private static final Duration TIMEOUT = Duration.ofSeconds(Long.getLong("hapax.session", 5));
@@ -116,7 +119,7 @@ class ReplicaSoakTest {
 
         Instant end = Instant.now().plusSeconds(Long.getLong("hapax.seconds", 3000));
         for (int number = 1; number <= FAULTS && Instant.now().isBefore(end); number++) {
-            Fault fault = Fault.values()[random.nextInt(KINDS)];
+            Fault fault = KINDS.get(random.nextInt(KINDS.size()));
             System.out.println("Fault " + number + " at " + Instant.now() + ": " + fault);
             suffer(fault);
             awaitProgress();

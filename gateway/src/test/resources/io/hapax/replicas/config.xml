@@ -6,7 +6,7 @@
   <macros><shard>${shard}</shard><replica>${replica}</replica></macros>
   <remote_servers>${cluster}</remote_servers>
   ${zookeeper}
-  <replicated_fetches_http_receive_timeout>${fetch_timeout}</replicated_fetches_http_receive_timeout>
+  ${fetches}
 
   <!-- `clickhouse local` has fewer threads than a server, and deletes replaced parts at once. -->
   <background_distributed_schedule_pool_size>1</background_distributed_schedule_pool_size>

@@ -48,6 +48,9 @@ public final class ReplicaSet {
     /** Each replica's {@code insert_quorum} for the service account. */
     private final Map<URI, String> quorums = new ConcurrentHashMap<>();
 
+    /** The replicas whose parts a copy of a table lacked when it last caught up. */
+    final Map<Replication.Copy, Set<String>> unfetchedSources = new ConcurrentHashMap<>();
+
     private volatile boolean replicated;
     /** Where the first replica that was seen keeps the {@code hapax} database in Keeper. */
     private final AtomicReference<String> stateRoot = new AtomicReference<>("");

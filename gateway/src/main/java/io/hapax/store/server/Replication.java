@@ -1,5 +1,6 @@
 package io.hapax.store.server;
 
+import java.util.Set;
 import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Request;
@@ -20,39 +21,58 @@ import java.util.stream.Stream;
  * insists on all parts, or takes what the live replicas have and is told whose parts are missing.
  */
 public record Replication(ServerConnection server, TableName table) {
-    /** A wait is cut into rounds, so that one which began before a replica died ends soon after. */
-    private static final Duration ROUND = Duration.ofSeconds(2);
+    /** A table setting. By default a replica waits up to a minute to fetch again, or to find that a quorum has failed. */
+    public static final String QUICK_RETRIES = "max_postpone_time_for_failed_replicated_fetches_ms = 500";
 
-    private static final int ROUNDS = 5;
+    /** A wait is cut into rounds, so that one which began before a replica died ends soon after. */
+    private static final Duration ROUND = Duration.ofSeconds(1);
+
+    private static final int ROUNDS = 10;
+
+    /** One replica's copy of a table. */
+    record Copy(URI replica, TableName table) {}
 
     /** Returns once this replica has the parts that the others had at the call, and has dropped those they had dropped. */
     public void awaitAll() throws IOException {
         sync("", ROUND.multipliedBy(ROUNDS));
     }
 
-    /** The same for the live replicas. Returns the names of the others whose parts this one has yet to fetch. */
+    /**
+     * The same for the live replicas. Returns the names of the others whose parts this one has yet to fetch. A replica
+     * that has come back counts among those until its parts are here, since ClickHouse puts off a fetch that has failed
+     * for up to a minute.
+     */
     public SortedSet<String> awaitLive() throws IOException {
-        ReplicaMonitor monitor = server.replicaSet().monitor;
+        ReplicaSet replicas = server.replicaSet();
+        var copy = new Copy(server.http().url(), table);
         for (int round = 1; ; round++) {
-            List<URI> live = monitor.live();
+            Set<String> behindOn = replicas.unfetchedSources.getOrDefault(copy, Set.of());
+            List<URI> live = replicas.monitor.live().stream()
+                    .filter(url -> !behindOn.contains(replicas.monitor.nameAt(url)))
+                    .toList();
             try {
-                if (live.size() == server.replicaSet().replicas.size()) {
-                    sync("", ROUND);
-                    return new TreeSet<>();
-                }
-                List<String> names = Stream.concat(
-                                live.stream(), Stream.of(server.http().url()))
-                        .map(monitor::nameAt)
-                        .distinct()
-                        .toList();
-                sync(names.stream().map(Sql::literal).collect(Collectors.joining(", ", " FROM ", "")), ROUND);
-                return unfetchedFromOthersThan(names);
+                SortedSet<String> unfetched = awaitPartsOf(live);
+                replicas.unfetchedSources.compute(copy, (any, before) -> unfetched.isEmpty() ? null : Set.copyOf(unfetched));
+                return unfetched;
             } catch (UnavailableException behind) {
                 if (round == ROUNDS) {
                     throw behind;
                 }
             }
         }
+    }
+
+    private SortedSet<String> awaitPartsOf(List<URI> sources) throws IOException {
+        if (sources.size() == server.replicaSet().replicas.size()) {
+            sync("", ROUND);
+            return new TreeSet<>();
+        }
+        List<String> names = Stream.concat(sources.stream(), Stream.of(server.http().url()))
+                .map(server.replicaSet().monitor::nameAt)
+                .distinct()
+                .toList();
+        sync(names.stream().map(Sql::literal).collect(Collectors.joining(", ", " FROM ", "")), ROUND);
+        return unfetchedFromOthersThan(names);
     }
 
     /** A drop needs no other replica, so one that is still queued is waited for. */
@@ -65,7 +85,7 @@ public record Replication(ServerConnection server, TableName table) {
         var sources = new TreeSet<String>();
         for (JsonArray entry : server.rows(sql, KeeperNodes.TIMEOUT)) {
             if (entry.getInteger(1) == 0) {
-                server.replicaSet().scheduler.sleep(ROUND.dividedBy(10));
+                server.replicaSet().scheduler.sleep(ROUND.dividedBy(5));
                 throw new UnavailableException(behind() + ": it has yet to drop some parts");
             }
             sources.add(entry.getString(0));

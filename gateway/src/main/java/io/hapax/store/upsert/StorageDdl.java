@@ -1,5 +1,6 @@
 package io.hapax.store.upsert;
 
+import io.hapax.store.server.Replication;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.api.UnavailableException;
@@ -137,7 +138,7 @@ public record StorageDdl(ServerConnection server, TableName table, UpsertSchema 
                     _commit_timestamp DateTime64(3) DEFAULT now64(3),
                     %s)
                 ENGINE = %s_log_offset) PARTITION BY (%s) ORDER BY (_position, %s) TTL %s
-                SETTINGS deduplicate_merge_projection_mode = 'rebuild'%s""".formatted(
+                SETTINGS deduplicate_merge_projection_mode = 'rebuild'%s%s""".formatted(
                         storage().quoted(),
                         CHANGE_TYPE,
                         String.join(", ", elements),
@@ -148,7 +149,8 @@ public record StorageDdl(ServerConnection server, TableName table, UpsertSchema 
                         SYNC_SETTINGS.stream()
                                 .filter(any -> synced)
                                 .map(name -> ", " + name + " = 1")
-                                .collect(joining()));
+                                .collect(joining()),
+                        replicates() ? ", " + Replication.QUICK_RETRIES : "");
     }
 
     private String codecOf(String column) {
