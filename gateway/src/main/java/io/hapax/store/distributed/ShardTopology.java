@@ -61,8 +61,7 @@ public record ShardTopology(
     }
 
     void save(ServerConnection server) throws IOException {
-        server.execute(
-                server.write("INSERT INTO hapax.layouts (database, table, revision, layout) VALUES (%s, %s, %d, %s)"
+        server.writeState(TABLE.table(), server.write("INSERT INTO hapax.layouts (database, table, revision, layout) VALUES (%s, %s, %d, %s)"
                         .formatted(
                                 Sql.literal(table.database()),
                                 Sql.literal(table.table()),

@@ -1,5 +1,6 @@
 package io.hapax.store.server;
 
+import io.hapax.api.GuardFutures;
 import java.util.Set;
 import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouseException;
@@ -73,6 +74,23 @@ public record Replication(ServerConnection server, TableName table) {
                 .toList();
         sync(names.stream().map(Sql::literal).collect(Collectors.joining(", ", " FROM ", "")), ROUND);
         return unfetchedFromOthersThan(names);
+    }
+
+    /**
+     * Has the other live replicas fetch this one's new parts now. Left alone they may take a second or more, and could
+     * not take over if this one died meanwhile. Never blocks.
+     */
+    void promptOthers() {
+        ReplicaSet replicas = server.replicaSet();
+        for (URI url : replicas.monitor.live()) {
+            if (!url.equals(server.http().url())) {
+                // One that fails to will still fetch them in its own time.
+                var unused = GuardFutures.spawn(replicas.scheduler, () -> {
+                    new Replication(server.at(url), table).sync("", ROUND);
+                    return true;
+                });
+            }
+        }
     }
 
     /** A drop needs no other replica, so one that is still queued is waited for. */

@@ -63,6 +63,14 @@ public record ServerConnection(ClickHouse http, Catalog catalog, ReplicaSet repl
                 .with("insert_deduplication_token", UUID.randomUUID().toString());
     }
 
+    /** Runs a {@link #write} to a table of the {@code hapax} database whose readers wait for all its parts. */
+    public void writeState(String table, Request insert) throws IOException {
+        execute(insert);
+        if (replicaSet.isReplicated()) {
+            new Replication(this, new TableName("hapax", table)).promptOthers();
+        }
+    }
+
     /** A Keeper node may answer reads from the past, but never from before a write that went through it. */
     public void syncKeeper() throws IOException {
         http.text(Request.of("SELECT generateSerialID('hapax')"));

@@ -32,7 +32,7 @@ public record GuardSpec(TableName table, long revision, UUID id, GuardOptions op
     }
 
     public void save(ServerConnection server) throws IOException {
-        server.execute(server.write("INSERT INTO hapax.guards (database, table, revision, id, options, released)"
+        server.writeState(TABLE.table(), server.write("INSERT INTO hapax.guards (database, table, revision, id, options, released)"
                 + " VALUES (%s, %s, %d, '%s', %s, %b)"
                         .formatted(
                                 Sql.literal(table.database()),

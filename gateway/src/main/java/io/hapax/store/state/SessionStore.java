@@ -114,7 +114,7 @@ public class SessionStore implements SessionBackend {
                                 row.server(),
                                 retired ? 1 : 0))
                 .collect(Collectors.joining(", "));
-        connection.execute(connection.write(
+        connection.writeState(Replica.OWNERS.table(), connection.write(
                 "INSERT INTO hapax.owners (database, table, epoch, gateway, account, server, retired) VALUES " + rows));
     }
 

@@ -23,7 +23,7 @@ public final class SourceRows {
     }
 
     public void add(String name, long revision, String spec) throws IOException {
-        server.execute(server.write("INSERT INTO hapax.sources (name, revision, spec) VALUES (%s, %d, %s)"
+        server.writeState("sources", server.write("INSERT INTO hapax.sources (name, revision, spec) VALUES (%s, %d, %s)"
                 .formatted(Sql.literal(name), revision, Sql.literal(spec))));
     }
 }
