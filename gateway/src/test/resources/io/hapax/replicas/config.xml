@@ -11,6 +11,8 @@
   <!-- `clickhouse local` has fewer threads than a server, and deletes replaced parts at once. -->
   <background_distributed_schedule_pool_size>1</background_distributed_schedule_pool_size>
   <background_schedule_pool_size>16</background_schedule_pool_size>
+  <background_fetches_pool_size>16</background_fetches_pool_size>
+  <background_common_pool_size>8</background_common_pool_size>
   <merge_tree><old_parts_lifetime>480</old_parts_lifetime></merge_tree>
 
   <users_config>config.xml</users_config>
