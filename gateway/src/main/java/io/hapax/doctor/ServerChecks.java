@@ -17,6 +17,7 @@ import org.apache.commons.lang3.ObjectUtils;
 /** Checks the server's release and clock, and the service account's profile. */
 record ServerChecks(ExaminedServer server) {
     private static final String OLDEST_RELEASE = "25.8";
+    private static final int QUICK_SESSION_MILLIS = 5000;
     private static final Duration MAX_CLOCK_SKEW = Duration.ofSeconds(10);
 
     private static final List<Map.Entry<String, String>> PINS = Stream.of(
@@ -66,6 +67,17 @@ record ServerChecks(ExaminedServer server) {
             }
             return true;
         }
+    }
+
+    /** ClickHouse gives up on a part that only a dead replica has when that replica's session with Keeper ends. */
+    Finding failover() throws IOException {
+        String sql = "SELECT max(session_timeout_ms) BETWEEN 1 AND %d FROM system.zookeeper_connection"
+                .formatted(QUICK_SESSION_MILLIS);
+        return server.isGranted("SELECT ON system.zookeeper_connection") && server.value(sql).equals("1")
+                ? Finding.ok("Keeper gives up on a dead replica within seconds.")
+                : Finding.note(("When a replica dies, a quorum insert that was in flight may wait for its session with Keeper"
+                                + " to end. To keep that under 10 s, set session_timeout_ms to %d, as"
+                                + " docs/replicated-tables.md describes.").formatted(QUICK_SESSION_MILLIS));
     }
 
     /** The server read its clock during the request, so only a time outside that span shows a skew. */

@@ -299,6 +299,29 @@ class FailoverTest {
     }
 
     @Test
+    void theDoctorSeesThatTheSessionIsShort() {
+        guard(false, replicas.createTable("", ""));
+
+        assertThat(replicas.admin(gateway.url(), table + "/doctor").post("{\"key\": [\"id\"]}").orFail().text())
+                .contains("within seconds");
+    }
+
+    @Test
+    void aReplicaThatIsBackStopsNoInsertWhileItsPartsAreUnfetched() throws IOException {
+        guard(false, replicas.createTable("", ""));
+        onOthers("SYSTEM STOP FETCHES " + table);
+        deliver(range(9, 18));
+        strike(Signal.KILL);
+        deliver(range(18, 27));
+        replicas.servers.bringBack(down);
+
+        assertThat(deliver(range(9, 30))).as("Only the replica that is back has some of the keys").isEqualTo(3);
+
+        onOthers("SYSTEM START FETCHES " + table);
+        assertExactOnceItIsBack(30);
+    }
+
+    @Test
     void aRollingRestartFailsNoClientThatRetries() throws IOException {
         guard(false, replicas.createTable("", ""));
         var restarted = new AtomicBoolean();

@@ -1,5 +1,6 @@
 package io.hapax.replicas;
 
+import java.util.Optional;
 import static io.hapax.testing.GatewayCalls.patiently;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
@@ -23,7 +24,7 @@ import org.apache.commons.io.FileUtils;
 import org.apache.commons.io.IOUtils;
 
 /** Shards of replicas, each a {@link PatchedChdb} process, and their ZooKeeper. The processes end with this JVM. */
-final class LocalReplicas implements AutoCloseable {
+public final class LocalReplicas implements AutoCloseable {
     static final String CLUSTER = "test";
 
     /** ClickHouse's, for a session with Keeper. */
@@ -60,6 +61,17 @@ final class LocalReplicas implements AutoCloseable {
         for (int i = 0; i < shards * perShard; i++) {
             replicas.add(new Replica(i / perShard, "replica-" + i, ports.get(2 * i), ports.get(2 * i + 1)));
         }
+    }
+
+    /** One shard with ClickHouse's default timeouts, once it listens; empty where chDB cannot be patched. */
+    public static Optional<LocalReplicas> ofOneShard(int replicas) throws IOException, InterruptedException {
+        Optional<List<String>> command = PatchedChdb.command();
+        if (command.isEmpty()) {
+            return Optional.empty();
+        }
+        var started = new LocalReplicas(1, replicas, DEFAULT_TIMEOUT);
+        started.start(command.get());
+        return Optional.of(started);
     }
 
     /** Returns once every replica listens. */
@@ -172,11 +184,11 @@ final class LocalReplicas implements AutoCloseable {
         }
     }
 
-    Credentials account() {
+    public Credentials account() {
         return account;
     }
 
-    List<URI> urls(int shard) {
+    public List<URI> urls(int shard) {
         return replicasOf(shard).stream()
                 .map(replica -> URI.create("http://127.0.0.1:" + replica.httpPort()))
                 .toList();

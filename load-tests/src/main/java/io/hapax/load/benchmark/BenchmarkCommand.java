@@ -40,6 +40,7 @@ public final class BenchmarkCommand implements Callable<Integer> {
         FUNCTIONS,
         JMH,
         KAFKA,
+        REPLICAS,
         CLUSTER;
 
         void run(Bench bench) throws Exception {
@@ -60,6 +61,7 @@ public final class BenchmarkCommand implements Callable<Integer> {
                     ForwardingSection.run(bench);
                     TakeoverSection.run(bench);
                 }
+                case REPLICAS -> ReplicaSection.run(bench);
                 case JMH -> JmhSection.run(bench);
             }
         }

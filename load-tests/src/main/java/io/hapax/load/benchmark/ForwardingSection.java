@@ -36,11 +36,8 @@ final class ForwardingSection {
 
     static void run(Bench bench) throws Exception {
         Sample.Table sample = Sample.BILLING.create(BillingTable.withRows(bench.rig(), BATCH_ROWS), "sample");
-        String columns = sample.schema().columns().stream()
-                .map(column -> column.name() + " " + column.type())
-                .collect(joining(", "));
         try (var shards = new TestShards(bench.rig().newDirectory("shards"))) {
-            shards.onBoth("CREATE TABLE local (%s) ENGINE = MergeTree ORDER BY customer".formatted(columns));
+            shards.onBoth("CREATE TABLE local (%s) ENGINE = MergeTree ORDER BY customer".formatted(sample.columns()));
             shards.first().query("CREATE TABLE %s AS local".formatted(PLAIN));
             shards.first()
                     .query("CREATE TABLE %s AS local ENGINE = Distributed(both, default, local, cityHash64(metric_id))"

@@ -59,6 +59,11 @@ public enum Sample {
                     output_format_parquet_write_checksums = 0 FORMAT %s""".formatted(select, rows, format));
         }
 
+        /** As CREATE TABLE lists them. */
+        public String columns() {
+            return schema.columns().stream().map(column -> column.name() + " " + column.type()).collect(joining(", "));
+        }
+
         /** Adds rows with random keys, in a partition that no body has. */
         public void fill(long rows) throws IOException, InterruptedException {
             engine.query("INSERT INTO %s (metric_id) SELECT generateUUIDv4() FROM numbers(%d)".formatted(name, rows));

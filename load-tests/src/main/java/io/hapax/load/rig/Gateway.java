@@ -1,5 +1,6 @@
 package io.hapax.load.rig;
 
+import java.util.stream.Collectors;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.sql.TableName;
@@ -22,6 +23,13 @@ public final class Gateway implements Service {
 
     public Gateway(Path data, Endpoint clickHouse, Map<String, String> variables)
             throws IOException, InterruptedException {
+        this(data, List.of(clickHouse), variables);
+    }
+
+    /** @param replicas of one shard, under one account */
+    public Gateway(Path data, List<Endpoint> replicas, Map<String, String> variables)
+            throws IOException, InterruptedException {
+        Endpoint clickHouse = replicas.get(0);
         var environment = new HashMap<>(clickHouse.environment());
         environment.putAll(variables);
         int port = Endpoint.freePort();
@@ -30,7 +38,7 @@ public final class Gateway implements Service {
                 "serve",
                 "--port=" + port,
                 "--data=" + data,
-                "--clickhouse=" + clickHouse.url());
+                "--clickhouse=" + replicas.stream().map(replica -> replica.url().toString()).collect(Collectors.joining(",")));
         endpoint = clickHouse.onPort(port);
         process = new Child(data.resolveSibling(data.getFileName() + ".log"), command, environment);
         process.await(() -> endpoint.send("GET", "/admin/health", Map.of(), new byte[0]));
