@@ -79,8 +79,8 @@ public final class Doctor {
         check("sessions", () -> findings.add(sessions.sessions()));
         check("the clock", () -> findings.add(basics.clock()));
         if (replicated) {
- check("the session with Keeper", () -> findings.add(basics.failover()));
-}
+            check("the session with Keeper", () -> findings.add(basics.failover()));
+        }
         check("grants", () -> findings.add(grants.gateway()));
         check("the guarded tables", () -> checkTableGrants(replicated, candidate));
         var tables = new TableChecks(server, written, allTables);

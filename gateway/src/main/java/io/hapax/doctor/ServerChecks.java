@@ -73,11 +73,14 @@ record ServerChecks(ExaminedServer server) {
     Finding failover() throws IOException {
         String sql = "SELECT max(session_timeout_ms) BETWEEN 1 AND %d FROM system.zookeeper_connection"
                 .formatted(QUICK_SESSION_MILLIS);
-        return server.isGranted("SELECT ON system.zookeeper_connection") && server.value(sql).equals("1")
+        return server.isGranted("SELECT ON system.zookeeper_connection")
+                        && server.value(sql).equals("1")
                 ? Finding.ok("Keeper gives up on a dead replica within seconds.")
-                : Finding.note(("When a replica dies, a quorum insert that was in flight may wait for its session with Keeper"
-                                + " to end. To keep that under 10 s, set session_timeout_ms to %d, as"
-                                + " docs/replicated-tables.md describes.").formatted(QUICK_SESSION_MILLIS));
+                : Finding.note(
+                        ("When a replica dies, a quorum insert that was in flight may wait for its session with Keeper"
+                                        + " to end. To keep that under 10 s, set session_timeout_ms to %d, as"
+                                        + " docs/replicated-tables.md describes.")
+                                .formatted(QUICK_SESSION_MILLIS));
     }
 
     /** The server read its clock during the request, so only a time outside that span shows a skew. */

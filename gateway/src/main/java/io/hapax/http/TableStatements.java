@@ -1,6 +1,5 @@
 package io.hapax.http;
 
-import java.util.HashMap;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.api.BatchSink;
@@ -27,6 +26,7 @@ import io.hapax.upsert.merge.UpsertSchema;
 import io.hapax.upsert.merge.Write;
 import io.vertx.core.json.JsonArray;
 import java.io.IOException;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;

@@ -8,4 +8,6 @@ import java.util.List;
  * @param recent those that were asked for
  * @param total how many the table has. ClickHouse goes through all of them to list any.
  */
-public record InactiveParts(List<Part> recent, long total) {}
+public record InactiveParts(List<Part> recent, long total) {
+    public static final InactiveParts NONE = new InactiveParts(List.of(), 0);
+}

@@ -172,7 +172,9 @@ final class UpsertBatch {
                     || partitions.size() == MAX_PARTITIONS) {
                 break;
             }
-            if (!state.existed && state.keyId != KeyIds.NONE && !cache.reservation.covers(state.bucket(), cache.rank(state.keyId))) {
+            if (!state.existed
+                    && state.keyId != KeyIds.NONE
+                    && !cache.reservation.covers(state.bucket(), cache.rank(state.keyId))) {
                 upsert.needsIds = true;
                 break;
             }

@@ -1,7 +1,7 @@
 package io.hapax.upsert;
 
-import io.hapax.dictionary.BucketEnd;
 import io.hapax.api.UnavailableException;
+import io.hapax.dictionary.BucketEnd;
 import io.hapax.dictionary.KeyDictionary;
 import io.hapax.dictionary.KeyIdSet;
 import io.hapax.dictionary.KeyIds;

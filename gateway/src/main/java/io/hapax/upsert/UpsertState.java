@@ -375,7 +375,9 @@ public final class UpsertState implements TableState {
         return cache.read(() -> {
             List<BucketPosition> positions = IntStream.range(0, cache.schema.buckets)
                     .mapToObj(bucket -> new BucketPosition(
-                            syncedOffsets.get(bucket), cache.idsBefore[bucket], Math.max(cache.idsUsed[bucket], last ? 0 : cache.reservation.wanted(bucket))))
+                            syncedOffsets.get(bucket),
+                            cache.idsBefore[bucket],
+                            Math.max(cache.idsUsed[bucket], last ? 0 : cache.reservation.wanted(bucket))))
                     .toList();
             PartFilter unread = parts.hasUnsynced() ? parts.unsynced() : null;
             // While a partition is being dropped, the parts and the live keys need not agree.

@@ -141,10 +141,13 @@ class TableCallsTest {
             (v Int8, k Int8 ALIAS v) ENGINE = MergeTree ORDER BY v                                 | not stored
             (d Date, k String TTL d + 1) ENGINE = MergeTree ORDER BY d                             | has a TTL
             (d Date, k String) ENGINE = MergeTree ORDER BY d TTL d + 1 GROUP BY d SET k = max(k)   | GROUP BY
+            (d Date, k String) ENGINE = MergeTree(d, k, 8192)                                      | old syntax
             """)
     void aTableThatCouldLoseKeysIsRefusedWithTheReason(String definition, String reason) {
         String table = ENGINE.newDatabase() + ".t";
-        ENGINE.query("CREATE TABLE " + table + " " + definition);
+        ENGINE.http()
+                .parameter("allow_deprecated_syntax_for_merge_tree", 1)
+                .query("CREATE TABLE " + table + " " + definition);
 
         Reply reply = GATEWAY.admin(table).put("{\"key\": [\"k\"]}");
 

@@ -18,7 +18,7 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** A large commit goes out as a Native block, and stores what a direct insert into a twin table does. */
 class LargeCommitsTest {
-    private static final int ROWS = 3000;
+    private static final int ROWS = 3500;
 
     @RegisterExtension
     static final Rig rig = new Rig();
@@ -99,6 +99,38 @@ class LargeCommitsTest {
         assertThat(isEncoded(3 * ROWS, withUntil)).isTrue();
         alterBoth("MODIFY COLUMN until DateTime('Asia/Tokyo')");
         isEncoded(4 * ROWS, withUntil);
+    }
+
+    @Test
+    void aBlockWhoseReplyIsLostIsStoredOnce() {
+        Trap lost = rig.link().once(message -> message.line().contains("`guarded` (`id`"), Fault.dropReply());
+        String rows = IntStream.range(0, ROWS).mapToObj(LargeCommitsTest::row).collect(joining());
+
+        patiently().until(() -> rig.insert(guarded, "JSONEachRow", rows).status() == 200);
+
+        assertThat(lost.awaitSprung().line()).contains("FORMAT Native");
+        assertThat(rig.engine().query("SELECT count(), uniqExact(id) FROM " + guarded))
+                .isEqualTo(ROWS + "\t" + ROWS);
+    }
+
+    @Test
+    void aViewThatFailsOnABlockGetsItsRowsOnceItIsMended() {
+        String view = guarded + "_view";
+        rig.engine()
+                .query("CREATE TABLE %s_ids (id UInt32, CONSTRAINT small CHECK id < 7) ENGINE = MergeTree ORDER BY id"
+                        .formatted(guarded));
+        rig.http().query("CREATE MATERIALIZED VIEW %s TO %s_ids AS SELECT id FROM %2$s".formatted(view, guarded));
+        String rows = IntStream.range(0, ROWS).mapToObj(LargeCommitsTest::row).collect(joining());
+        Trap block = rig.link().once(message -> message.line().contains("`guarded` (`id`"), Fault.none());
+
+        Reply failed = rig.insert(guarded, "JSONEachRow", rows);
+        rig.http().query("ALTER TABLE " + guarded + "_ids DROP CONSTRAINT small");
+        patiently().until(() -> rig.insert(guarded, "JSONEachRow", rows).status() == 200);
+
+        assertThat(block.awaitSprung().line()).contains("FORMAT Native");
+        assertThat(failed.text()).contains("small");
+        assertThat(rig.engine().query("SELECT count(), (SELECT count() FROM %s_ids) FROM %1$s".formatted(guarded)))
+                .isEqualTo(ROWS + "\t" + ROWS);
     }
 
     @Test

@@ -6,6 +6,7 @@ import static io.hapax.testing.Usage.range;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.hapax.testing.Fault;
+import io.hapax.testing.FaultyLink.Trap;
 import io.hapax.testing.GatewayCalls;
 import io.hapax.testing.Http;
 import io.hapax.testing.Reply;
@@ -55,6 +56,36 @@ class TableChangesTest {
 
         assertThat(fresh.store(rig, List.of(0, 1, 3, 4))).isEqualTo(2);
         assertThat(fresh.stored()).containsExactly(0, 1, 3, 4);
+    }
+
+    @Test
+    void keysThatWereJustStoredAreDuplicatesWithoutALookup() {
+        Usage fresh = rig.guardForTest(Tables.withoutView(rig.engine()));
+        Trap lookup = rig.link().always(request -> request.contains("IN _hapax_keys"), Fault.none());
+
+        fresh.store(rig, range(0, 6));
+        for (int first = 3; first < 60; first += 3) {
+            assertThat(fresh.store(rig, range(first, first + 6))).isEqualTo(3);
+        }
+
+        assertThat(lookup.isSprung()).isFalse();
+    }
+
+    /** The request comes before the next sync, and its snapshot finds no gap and no row too few. */
+    @ParameterizedTest
+    @ValueSource(ints = {0, 4})
+    void aQuickRetrySeesThatTheNewestPartWasDropped(int retriesBefore) {
+        Usage fresh = rig.guardForTest(Tables.withoutView(rig.engine()));
+        for (int retry = 0; retry < retriesBefore; retry++) {
+            fresh.store(rig, List.of(302 + 3 * retry, 305 + 3 * retry));
+        }
+        Fault swap = Fault.beforeForwarding(() -> fresh.storeDirectly(List.of(0, 3)))
+                .then(Fault.beforeReplying(
+                        () -> rig.engine().query("ALTER TABLE " + fresh.table() + " DROP PARTITION 1")));
+        rig.link().once(fresh::isCommit, swap);
+        fresh.store(rig, List.of(1, 4));
+
+        assertThat(fresh.store(rig, List.of(1, 4))).isEqualTo(2);
     }
 
     @Nested

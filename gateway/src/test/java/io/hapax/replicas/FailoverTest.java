@@ -302,22 +302,28 @@ class FailoverTest {
     void theDoctorSeesThatTheSessionIsShort() {
         guard(false, replicas.createTable("", ""));
 
-        assertThat(replicas.admin(gateway.url(), table + "/doctor").post("{\"key\": [\"id\"]}").orFail().text())
+        assertThat(replicas.admin(gateway.url(), table + "/doctor")
+                        .post("{\"key\": [\"id\"]}")
+                        .orFail()
+                        .text())
                 .contains("within seconds");
     }
 
     @Test
     void aReplicaThatIsBackStopsNoInsertWhileItsPartsAreUnfetched() throws IOException {
         guard(false, replicas.createTable("", ""));
-        onOthers("SYSTEM STOP FETCHES " + table);
+        replicas.on(down).query("SYSTEM STOP REPLICATED SENDS " + table);
         deliver(range(9, 18));
-        strike(Signal.KILL);
+        strike(Signal.STOP);
+        deliver(range(0, 9));
         deliver(range(18, 27));
         replicas.servers.bringBack(down);
 
-        assertThat(deliver(range(9, 30))).as("Only the replica that is back has some of the keys").isEqualTo(3);
+        assertThat(deliver(range(9, 30)))
+                .as("Only the replica that is back has some of the keys")
+                .isEqualTo(3);
 
-        onOthers("SYSTEM START FETCHES " + table);
+        replicas.on(down).query("SYSTEM START REPLICATED SENDS " + table);
         assertExactOnceItIsBack(30);
     }
 

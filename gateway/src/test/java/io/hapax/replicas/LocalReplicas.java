@@ -1,6 +1,5 @@
 package io.hapax.replicas;
 
-import java.util.Optional;
 import static io.hapax.testing.GatewayCalls.patiently;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
@@ -18,6 +17,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.stream.IntStream;
 import org.apache.commons.io.FileUtils;
@@ -151,7 +151,8 @@ public final class LocalReplicas implements AutoCloseable {
                 cluster(),
                 "zookeeper",
                 zooKeeper.config(replica.name(), timeout),
-                "fetches", timeout.equals(DEFAULT_TIMEOUT) ? "" : QUICK_FETCHES,
+                "fetches",
+                timeout.equals(DEFAULT_TIMEOUT) ? "" : QUICK_FETCHES,
                 "password",
                 account.password());
         for (var value : values.entrySet()) {

@@ -1,6 +1,5 @@
 package io.hapax.replicas;
 
-import java.util.stream.Stream;
 import static io.hapax.testing.GatewayCalls.patiently;
 import static io.hapax.testing.Usage.range;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -28,6 +27,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.commons.io.IOUtils;
 import org.awaitility.core.ConditionTimeoutException;
 import org.junit.jupiter.api.AfterEach;

@@ -202,7 +202,7 @@ final class ModelStorage {
         /** The protocol must also do without them. */
         @Override
         public InactiveParts inactiveSince(long time, boolean withHashes) {
-            return new InactiveParts(List.of(), 0);
+            return InactiveParts.NONE;
         }
 
         @Override

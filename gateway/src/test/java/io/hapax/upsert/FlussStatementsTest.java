@@ -54,8 +54,8 @@ class FlussStatementsTest {
         Table same = Table.unborn();
         Table bare = Table.unborn();
 
-        same.query("CREATE TABLE @ WITH ('bucket.num' = '3') LIKE " + source.table());
-        bare.query("CREATE TABLE @ LIKE " + source.table() + " (EXCLUDING OPTIONS)");
+        same.query("CREATE TABLE @ WITH ('bucket.num' = '3') LIKE " + source.name());
+        bare.query("CREATE TABLE @ LIKE " + source.name() + " (EXCLUDING OPTIONS)");
         List.of(same, bare).forEach(copy -> copy.query("INSERT INTO @ VALUES (1, 'first'), (1, 'last')"));
 
         assertThat(same.rows()).isEqualTo("(1,'first')");

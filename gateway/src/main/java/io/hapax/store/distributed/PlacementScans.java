@@ -36,8 +36,10 @@ public record PlacementScans(ServerConnection home, ShardTopology topology, Runn
     }
 
     void record(int shard, long version, boolean misplaced) throws IOException {
-        home.writeState(TABLE.table(), home.write("INSERT INTO hapax.surveys (layout, shard, version, strays) VALUES ('%s', %d, %d, %b)"
-                .formatted(topology.id(), shard + 1, version, misplaced)));
+        home.writeState(
+                TABLE.table(),
+                home.write("INSERT INTO hapax.surveys (layout, shard, version, strays) VALUES ('%s', %d, %d, %b)"
+                        .formatted(topology.id(), shard + 1, version, misplaced)));
         if (misplaced) {
             onMisplacedKeys.run();
         }

@@ -61,7 +61,9 @@ public record ShardTopology(
     }
 
     void save(ServerConnection server) throws IOException {
-        server.writeState(TABLE.table(), server.write("INSERT INTO hapax.layouts (database, table, revision, layout) VALUES (%s, %s, %d, %s)"
+        server.writeState(
+                TABLE.table(),
+                server.write("INSERT INTO hapax.layouts (database, table, revision, layout) VALUES (%s, %s, %d, %s)"
                         .formatted(
                                 Sql.literal(table.database()),
                                 Sql.literal(table.table()),

@@ -1,7 +1,6 @@
 package io.hapax.store.server;
 
 import io.hapax.api.GuardFutures;
-import java.util.Set;
 import io.hapax.api.UnavailableException;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Request;
@@ -12,6 +11,7 @@ import java.io.IOException;
 import java.net.URI;
 import java.time.Duration;
 import java.util.List;
+import java.util.Set;
 import java.util.SortedSet;
 import java.util.TreeSet;
 import java.util.stream.Collectors;
@@ -53,7 +53,8 @@ public record Replication(ServerConnection server, TableName table) {
                     .toList();
             try {
                 SortedSet<String> unfetched = awaitPartsOf(live);
-                replicas.unfetchedSources.compute(copy, (any, before) -> unfetched.isEmpty() ? null : Set.copyOf(unfetched));
+                replicas.unfetchedSources.compute(
+                        copy, (any, before) -> unfetched.isEmpty() ? null : Set.copyOf(unfetched));
                 return unfetched;
             } catch (UnavailableException behind) {
                 if (round == ROUNDS) {
@@ -68,7 +69,8 @@ public record Replication(ServerConnection server, TableName table) {
             sync("", ROUND);
             return new TreeSet<>();
         }
-        List<String> names = Stream.concat(sources.stream(), Stream.of(server.http().url()))
+        List<String> names = Stream.concat(
+                        sources.stream(), Stream.of(server.http().url()))
                 .map(server.replicaSet().monitor::nameAt)
                 .distinct()
                 .toList();

@@ -1,6 +1,5 @@
 package io.hapax.store.state;
 
-import io.hapax.upsert.merge.UpsertSchema;
 import io.hapax.api.GuardOptions;
 import io.hapax.clickhouse.Reply;
 import io.hapax.clickhouse.Request;
@@ -17,6 +16,7 @@ import io.hapax.sql.TableName;
 import io.hapax.store.server.BinaryRows;
 import io.hapax.store.server.Replication;
 import io.hapax.store.server.ServerConnection;
+import io.hapax.upsert.merge.UpsertSchema;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.time.Duration;
@@ -64,13 +64,16 @@ public record CheckpointTables(ServerConnection server, UUID guard, GuardOptions
         var row = new BinaryBuffer();
         byte[] state = CheckpointFormat.write(checkpoint);
         row.putString(state, 0, state.length);
-        server.execute(ServerConnection.fenced(server.write(sql).with(quorum()), session).body(row::writeTo));
+        server.execute(ServerConnection.fenced(server.write(sql).with(quorum()), session)
+                .body(row::writeTo));
     }
 
     /** A checkpoint that reserves ids must outlive its replica. */
     private Map<String, String> quorum() throws IOException {
         UpsertSchema schema = options.primaryKey() == null ? null : new UpsertSchema(options.primaryKey());
-        return schema != null && schema.reservesIds() ? Map.of("insert_quorum", String.valueOf(schema.quorum())) : Map.of();
+        return schema != null && schema.reservesIds()
+                ? Map.of("insert_quorum", String.valueOf(schema.quorum()))
+                : Map.of();
     }
 
     private UUID partitionOf(int segment) {

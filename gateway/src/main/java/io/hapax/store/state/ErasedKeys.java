@@ -34,7 +34,8 @@ public record ErasedKeys(ServerConnection server, TableName table) {
             rows.putString(keys.bytes(), keys.start(i), keys.end(i));
         }
         rows.endKey();
-        server.writeState("erased", server.write(sql).body(out -> out.write(rows.build().get(0))));
+        server.writeState(
+                "erased", server.write(sql).body(out -> out.write(rows.build().get(0))));
     }
 
     /** Gives the keys of the schema's key columns in pieces, after converting any that were erased under other types. */

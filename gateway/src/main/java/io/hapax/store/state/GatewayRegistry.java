@@ -48,6 +48,7 @@ public record GatewayRegistry(ServerConnection server) implements Registry {
     }
 
     private void insert(String row) throws IOException {
-        server.writeState(TABLE.table(), server.write("INSERT INTO hapax.gateways " + row).timeout(TIMEOUT));
+        server.writeState(
+                TABLE.table(), server.write("INSERT INTO hapax.gateways " + row).timeout(TIMEOUT));
     }
 }

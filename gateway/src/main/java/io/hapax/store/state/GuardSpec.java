@@ -32,14 +32,16 @@ public record GuardSpec(TableName table, long revision, UUID id, GuardOptions op
     }
 
     public void save(ServerConnection server) throws IOException {
-        server.writeState(TABLE.table(), server.write("INSERT INTO hapax.guards (database, table, revision, id, options, released)"
-                + " VALUES (%s, %s, %d, '%s', %s, %b)"
-                        .formatted(
-                                Sql.literal(table.database()),
-                                Sql.literal(table.table()),
-                                revision,
-                                id,
-                                Sql.literal(Json.MAPPER.writeValueAsString(options)),
-                                released)));
+        server.writeState(
+                TABLE.table(),
+                server.write("INSERT INTO hapax.guards (database, table, revision, id, options, released)"
+                        + " VALUES (%s, %s, %d, '%s', %s, %b)"
+                                .formatted(
+                                        Sql.literal(table.database()),
+                                        Sql.literal(table.table()),
+                                        revision,
+                                        id,
+                                        Sql.literal(Json.MAPPER.writeValueAsString(options)),
+                                        released)));
     }
 }

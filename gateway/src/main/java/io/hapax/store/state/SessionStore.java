@@ -114,8 +114,11 @@ public class SessionStore implements SessionBackend {
                                 row.server(),
                                 retired ? 1 : 0))
                 .collect(Collectors.joining(", "));
-        connection.writeState(Replica.OWNERS.table(), connection.write(
-                "INSERT INTO hapax.owners (database, table, epoch, gateway, account, server, retired) VALUES " + rows));
+        connection.writeState(
+                Replica.OWNERS.table(),
+                connection.write(
+                        "INSERT INTO hapax.owners (database, table, epoch, gateway, account, server, retired) VALUES "
+                                + rows));
     }
 
     @Override

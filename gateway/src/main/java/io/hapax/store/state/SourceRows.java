@@ -23,7 +23,9 @@ public final class SourceRows {
     }
 
     public void add(String name, long revision, String spec) throws IOException {
-        server.writeState("sources", server.write("INSERT INTO hapax.sources (name, revision, spec) VALUES (%s, %d, %s)"
-                .formatted(Sql.literal(name), revision, Sql.literal(spec))));
+        server.writeState(
+                "sources",
+                server.write("INSERT INTO hapax.sources (name, revision, spec) VALUES (%s, %d, %s)"
+                        .formatted(Sql.literal(name), revision, Sql.literal(spec))));
     }
 }

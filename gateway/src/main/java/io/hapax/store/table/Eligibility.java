@@ -89,6 +89,10 @@ public final class Eligibility {
         if (engine.startsWith("Shared")) {
             return Optional.of("its engine is " + engine + ", whose servers the gateway cannot fence");
         }
+        if (!table.partitionKey().isEmpty() && !table.engineClause().contains(" PARTITION BY ")) {
+            return Optional.of("it was created with the old syntax, as in MergeTree(date, key, 8192), whose parts have"
+                    + " other names. Copy it into a table with PARTITION BY and ORDER BY");
+        }
         if (engine.equals("ReplacingMergeTree")) {
             if (!SqlIdentifiers.of(table.sortingKey()).listed().containsAll(key)) {
                 return Optional.of("its sorting key (" + table.sortingKey()

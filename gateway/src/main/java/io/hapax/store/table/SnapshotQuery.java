@@ -1,6 +1,5 @@
 package io.hapax.store.table;
 
-import io.hapax.parts.InactiveParts;
 import io.hapax.parts.Mutation;
 import io.hapax.parts.Part;
 import io.hapax.parts.ServerClock;
@@ -50,22 +49,9 @@ public record SnapshotQuery(Set<String> digests, ServerClock clock, List<Part> p
     }
 
     /** A hash costs more than all other columns together. Without it the name stands in, which no other part has. */
-    private static String partColumns(boolean withHash, boolean expires) {
+    static String partColumns(boolean withHash, boolean expires) {
         return "(name, rows, %s, has_lightweight_delete, toUInt32(modification_time)%s)"
                 .formatted(withHash ? "hash_of_all_files" : "name", expires ? EXPIRY : "");
-    }
-
-    /** A part that is dropped is marked for removal at once, with a time of 0. Its empty successor says enough. */
-    static String inactiveSince(TableName table, long time, boolean withHashes, boolean expires) {
-        return "SELECT toJSONString((groupArrayIf(%s, remove_time >= %d), count())) FROM system.parts WHERE %s AND NOT active FORMAT TSVRaw"
-                .formatted(partColumns(withHashes, expires), Math.max(1, time), ServerConnection.about(table));
-    }
-
-    static InactiveParts parseInactive(String answer) {
-        // A profile may have an aggregate over no rows return none.
-        JsonArray row = new JsonArray(answer.isEmpty() ? "[[], 0]" : answer);
-        return new InactiveParts(
-                rowsIn(row.getJsonArray(0)).stream().map(SnapshotQuery::part).toList(), number(row, 1));
     }
 
     public static SnapshotQuery parse(String answer, MutationEffects effects) {
@@ -73,7 +59,10 @@ public record SnapshotQuery(Set<String> digests, ServerClock clock, List<Part> p
         var clock = new ServerClock(0, 0);
         var parts = new ArrayList<Part>();
         var mutations = new JsonArray();
-        for (JsonArray row : answer.lines().map(JsonArray::new).toList()) {
+        for (JsonArray row : answer.lines()
+                .filter(line -> !line.startsWith(PartHistory.MARK))
+                .map(JsonArray::new)
+                .toList()) {
             if (row.getValue(0) instanceof JsonArray listed) {
                 mutations = listed;
                 digests.add(row.getString(1));
@@ -98,7 +87,7 @@ public record SnapshotQuery(Set<String> digests, ServerClock clock, List<Part> p
     }
 
     /** A name has the partition, the first and last block, the level, and the version if the part has been mutated. */
-    private static Part part(JsonArray fields) {
+    static Part part(JsonArray fields) {
         String[] name = fields.getString(0).split("_", -1);
         long rows = number(fields, 1);
         long firstExpiry = 0;
@@ -137,12 +126,12 @@ public record SnapshotQuery(Set<String> digests, ServerClock clock, List<Part> p
                 fields.getString(0), blocks, effects.ofCommand(fields.getString(1)), number(fields, 2) != 0);
     }
 
-    private static List<JsonArray> rowsIn(JsonArray array) {
+    static List<JsonArray> rowsIn(JsonArray array) {
         return IntStream.range(0, array.size()).mapToObj(array::getJsonArray).toList();
     }
 
     /** A setting decides whether a 64-bit number is quoted. */
-    private static long number(JsonArray fields, int index) {
+    static long number(JsonArray fields, int index) {
         return Long.parseLong(fields.getValue(index).toString());
     }
 }

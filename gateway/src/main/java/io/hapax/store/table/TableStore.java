@@ -56,6 +56,7 @@ public class TableStore implements TableBackend {
 
     private final GuardOptions options;
     private final CommitSender commits;
+    private final PartHistory history;
     private volatile @Nullable Inspected inspected;
 
     /** @param patches by partition id, which has a hash of the patch's columns in it */
@@ -76,6 +77,7 @@ public class TableStore implements TableBackend {
         this.server = server;
         this.table = table;
         this.options = options;
+        this.history = new PartHistory(server, table);
         this.commits = new CommitSender(server, this.table, commitTimeout, commitTimer);
     }
 
@@ -155,7 +157,10 @@ public class TableStore implements TableBackend {
     }
 
     private SnapshotQuery ask(Request request, Inspected known) throws IOException {
-        return SnapshotQuery.parse(server.http().text(request), known.effects);
+        String answer = server.http().text(request.withSql(history.prefetch(known.definition.expires()) + known.sql));
+        SnapshotQuery seen = SnapshotQuery.parse(answer, known.effects);
+        history.tookSnapshot(seen, answer);
+        return seen;
     }
 
     /**
@@ -209,9 +214,7 @@ public class TableStore implements TableBackend {
 
     @Override
     public InactiveParts inactiveSince(long time, boolean withHashes) throws IOException {
-        String sql = SnapshotQuery.inactiveSince(
-                table, time, withHashes, known().definition.expires());
-        return SnapshotQuery.parseInactive(server.http().text(server.read(sql).with("max_threads", "1")));
+        return history.since(time, withHashes, known().definition.expires());
     }
 
     @Override

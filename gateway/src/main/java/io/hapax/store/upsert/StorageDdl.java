@@ -1,6 +1,5 @@
 package io.hapax.store.upsert;
 
-import io.hapax.store.server.Replication;
 import static java.util.stream.Collectors.joining;
 
 import io.hapax.api.UnavailableException;
@@ -9,6 +8,7 @@ import io.hapax.clickhouse.ErrorCode;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
 import io.hapax.store.server.Replica;
+import io.hapax.store.server.Replication;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.TableInfo;
 import io.hapax.upsert.merge.Declaration.Field;

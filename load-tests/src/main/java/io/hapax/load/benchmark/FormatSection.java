@@ -27,7 +27,8 @@ final class FormatSection {
             var source = BillingTable.withRows(bench.rig(), BATCH_ROWS);
             // The JVM compiles for several seconds, on the same cores, and the first format would pay for that.
             var warmUp = new TablePair(bench, gateway, Sample.BILLING, source, 0);
-            warmUp.sendToGuarded(Billing.FORMAT, BATCH_ROWS / 10, 4 * bench.scale().batches());
+            warmUp.sendToGuarded(
+                    Billing.FORMAT, BATCH_ROWS / 10, 4 * bench.scale().batches());
             for (Goal goal : GOALS) {
                 warmUp.sendToGuarded(goal.format, BATCH_ROWS, 1 + bench.scale().batches() / 15);
             }
@@ -35,8 +36,13 @@ final class FormatSection {
             TablePair.beginTable(bench, "New rows");
             for (Goal goal : GOALS) {
                 // In tables that grew from format to format, a large merge would fall to one of them by chance.
-                var tables = new TablePair(bench, gateway, Sample.BILLING, source, bench.scale().storedKeys());
-                var result = tables.compare(goal.format, goal.format, BATCH_ROWS, Math.max(2, bench.scale().batches() / 3));
+                var tables = new TablePair(
+                        bench, gateway, Sample.BILLING, source, bench.scale().storedKeys());
+                var result = tables.compare(
+                        goal.format,
+                        goal.format,
+                        BATCH_ROWS,
+                        Math.max(2, bench.scale().batches() / 3));
                 tables.drop();
                 bench.atLeast("New " + goal.format + " rows, against a plain insert", goal.speed, result.speed());
                 if (goal.engineCpu > 0) {

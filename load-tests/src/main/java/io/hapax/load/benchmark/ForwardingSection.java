@@ -2,7 +2,6 @@ package io.hapax.load.benchmark;
 
 import static io.hapax.load.report.Markdown.whole;
 import static io.hapax.load.traffic.Workload.BATCH_ROWS;
-import static java.util.stream.Collectors.joining;
 
 import io.hapax.clickhouse.Credentials;
 import io.hapax.load.micro.Sample;

@@ -64,7 +64,9 @@ final class ReplicaSection {
                 if (round < 0) {
                     gateway.guard(target.table, Billing.KEY);
                 }
-                nanos[i][Math.max(round, 0)] = Cost.of(Cpu.NONE, gateway.cpu(), () -> Cost.send(List.of(client), requests)).serviceNanos();
+                nanos[i][Math.max(round, 0)] = Cost.of(
+                                Cpu.NONE, gateway.cpu(), () -> Cost.send(List.of(client), requests))
+                        .serviceNanos();
             }
         }
 

@@ -61,7 +61,9 @@ public enum Sample {
 
         /** As CREATE TABLE lists them. */
         public String columns() {
-            return schema.columns().stream().map(column -> column.name() + " " + column.type()).collect(joining(", "));
+            return schema.columns().stream()
+                    .map(column -> column.name() + " " + column.type())
+                    .collect(joining(", "));
         }
 
         /** Adds rows with random keys, in a partition that no body has. */

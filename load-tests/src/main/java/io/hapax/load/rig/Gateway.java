@@ -1,6 +1,5 @@
 package io.hapax.load.rig;
 
-import java.util.stream.Collectors;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.sql.TableName;
@@ -10,6 +9,7 @@ import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Collectors;
 
 /** The gateway as a user runs it: a process started by the launcher. */
 public final class Gateway implements Service {
@@ -38,7 +38,10 @@ public final class Gateway implements Service {
                 "serve",
                 "--port=" + port,
                 "--data=" + data,
-                "--clickhouse=" + replicas.stream().map(replica -> replica.url().toString()).collect(Collectors.joining(",")));
+                "--clickhouse="
+                        + replicas.stream()
+                                .map(replica -> replica.url().toString())
+                                .collect(Collectors.joining(",")));
         endpoint = clickHouse.onPort(port);
         process = new Child(data.resolveSibling(data.getFileName() + ".log"), command, environment);
         process.await(() -> endpoint.send("GET", "/admin/health", Map.of(), new byte[0]));
