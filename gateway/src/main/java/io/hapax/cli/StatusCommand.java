@@ -68,6 +68,10 @@ final class StatusCommand extends GatewayCommand {
         if (status.path("state").asText().matches("stopped|unavailable|retrying")) {
             concerns.add(name + status.path("message").asText());
         }
+        if (status.at("/failures/all").asBoolean() && concerns.isEmpty()) {
+            concerns.add("%sthe last %s inserts have all failed: %s"
+                    .formatted(name, count(status.at("/failures/inserts").asLong()), status.at("/failures/message").asText()));
+        }
         status.path("attention").forEach(line -> concerns.add(name + line.asText()));
         long duplicates = status.path("storedDuplicates").asLong();
         if (duplicates > 0 && status.path("mode").asText().equals("enforce")) {

@@ -74,6 +74,21 @@ class CommandsTest {
     }
 
     @Test
+    void statusTellsOfATableThatRefusesEveryInsert() {
+        Usage usage = Usage.create(ENGINE);
+        hapax("guard", usage.table(), "--key=id");
+        for (int attempt = 0; attempt < 3; attempt++) {
+            GATEWAY.insert(usage.table(), "CSV", "m-1,1,many\n");
+        }
+
+        Run status = hapax("status", usage.table());
+
+        assertThat(status.out()).contains("the last 3 inserts have all failed", "many");
+        assertThat(status.status()).isEqualTo(Main.NEEDS_ATTENTION);
+        GATEWAY.release(usage.table());
+    }
+
+    @Test
     void storedDuplicatesArePreviewedAndThenRemoved() {
         Usage usage = Usage.create(ENGINE);
         usage.storeDirectly(List.of(1, 20, 20, 300, 300));
