@@ -49,8 +49,8 @@ public final class Request {
 
     private Request copy(Consumer<Request> change) {
         var copy = new Request(sql);
-        copy.parameters = new LinkedHashMap<>(parameters);
-        copy.headers = new LinkedHashMap<>(headers);
+        copy.parameters = parameters;
+        copy.headers = headers;
         copy.account = account;
         copy.body = body;
         copy.chunkBytes = chunkBytes;
@@ -66,11 +66,17 @@ public final class Request {
 
     /** Sets a parameter that may repeat, such as {@code role}. */
     public Request with(String name, List<String> values) {
-        return copy(copy -> copy.parameters.put(name, List.copyOf(values)));
+        return withParameters(all -> all.put(name, List.copyOf(values)));
     }
 
     public Request with(Map<String, String> further) {
-        return copy(copy -> further.forEach((name, value) -> copy.parameters.put(name, List.of(value))));
+        return further.isEmpty() ? this : withParameters(all -> further.forEach((name, value) -> all.put(name, List.of(value))));
+    }
+
+    private Request withParameters(Consumer<Map<String, List<String>>> change) {
+        var all = new LinkedHashMap<>(parameters);
+        change.accept(all);
+        return copy(copy -> copy.parameters = all);
     }
 
     public Request header(String name, String value) {
@@ -78,7 +84,9 @@ public final class Request {
     }
 
     public Request headers(Map<String, String> further) {
-        return copy(copy -> copy.headers.putAll(further));
+        var all = new LinkedHashMap<>(headers);
+        all.putAll(further);
+        return copy(copy -> copy.headers = all);
     }
 
     public String sql() {

@@ -26,7 +26,7 @@ public final class CommitQueue {
     private static final long MAX_COMMIT_BYTES = 32 << 20;
 
     /** A backlog of this size gets its own session. A smaller one waits, since fewer parts cost ClickHouse fewer merges. */
-    private static final long PARALLEL_BYTES = 4 << 20;
+    private static final long PARALLEL_BYTES = 8 << 20;
 
     /** A commit lingers for at most as long as the one before it took, and never longer than this. */
     private static final Duration MAX_LINGER = Duration.ofMillis(50);

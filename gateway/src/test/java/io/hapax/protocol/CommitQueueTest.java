@@ -105,7 +105,7 @@ class CommitQueueTest {
         CompletableFuture<Boolean> first = send("first", 1);
         patiently().until(() -> commits.size() == 1);
 
-        send("large", 4 << 20).join();
+        send("large", 8 << 20).join();
 
         assertThat(first).isNotDone();
         firstMayEnd.complete(null);

@@ -112,7 +112,7 @@ public record ServerConnection(ClickHouse http, Catalog catalog, ReplicaSet repl
 
     /** Makes the request fail unless the session is open. */
     public static Request fenced(Request request, Session session) {
-        return opening(request, session).with("session_check", "1").with("query_id", newQueryId(session));
+        return opening(request, session).with(Map.of("session_check", "1", "query_id", newQueryId(session)));
     }
 
     public static String newQueryId(Session session) {

@@ -1,5 +1,7 @@
 package io.hapax.store.table;
 
+import com.github.benmanes.caffeine.cache.Caffeine;
+import com.github.benmanes.caffeine.cache.LoadingCache;
 import io.hapax.api.RefusedException;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
@@ -58,6 +60,12 @@ final class CommitSender {
 
     /** By replica, how many stored inserts in a row were never seen to start by their {@link TimeLimit}. */
     private final Map<URI, Integer> unseen = new ConcurrentHashMap<>();
+
+    /** Building a header would cost a small insert more than its rows do. */
+    private final LoadingCache<Rows, Optional<TypedInsert>> typedForms =
+            Caffeine.newBuilder().maximumSize(16).executor(Runnable::run).build(rows -> TypedInsert.of(rows.format, rows.schema));
+
+    private record Rows(InsertFormat format, TableSchema schema) {}
 
     private record Insert(Request statement, Request.Body rows) {}
 
@@ -131,7 +139,7 @@ final class CommitSender {
     private Insert asSent(Commit commit) throws IOException {
         InsertFormat format = commit.format();
         Optional<TableSchema> schema = commit.scannedUnder();
-        Optional<TypedInsert> typed = schema.flatMap(known -> TypedInsert.of(format, known));
+        Optional<TypedInsert> typed = schema.flatMap(known -> typedForms.get(new Rows(format, known)));
         if (typed.isEmpty()
                 && schema.isPresent()
                 && !areUnaltered(schema.get(), schema.get().key(), false)) {
