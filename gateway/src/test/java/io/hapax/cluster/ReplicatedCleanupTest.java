@@ -30,7 +30,7 @@ class ReplicatedCleanupTest {
 
     private final List<URI> home = CLUSTER.shard(0);
     private final List<URI> second = CLUSTER.shard(1);
-    private final List<URI> all = Stream.concat(home.stream(), second.stream()).toList();
+    private final List<URI> all = CLUSTER.servers();
     private final String database = TestCluster.newDatabaseName();
     private final String local = database + ".local";
     private final List<Gateway> running = new ArrayList<>();
@@ -41,11 +41,7 @@ class ReplicatedCleanupTest {
 
     @BeforeEach
     void start() throws IOException {
-        CLUSTER.onAll(all, "CREATE DATABASE " + database + " ENGINE = Atomic");
-        CLUSTER.onAll(all, """
-                CREATE TABLE %s (id String, part UInt8, amount UInt64)
-                ENGINE = ReplicatedMergeTree('/clickhouse/tables/%1$s/{shard}', '{replica}') PARTITION BY part ORDER BY amount
-                SETTINGS max_bytes_to_merge_at_max_space_in_pool = 1""".formatted(local));
+        CLUSTER.createLocalTables(database, "SETTINGS max_bytes_to_merge_at_max_space_in_pool = 1");
         running.add(CLUSTER.gateway(directory, home, 0));
         running.add(CLUSTER.gateway(directory, home, 1));
     }
@@ -99,11 +95,7 @@ class ReplicatedCleanupTest {
 
     @Test
     void copiesOnOtherShardsAreRemovedThoughTheirPartsHaveTheSameNames() {
-        table = database + ".usage";
-        CLUSTER.onAll(
-                all,
-                "CREATE TABLE %s AS %s ENGINE = Distributed('%s', %s, local, cityHash64(id))"
-                        .formatted(table, local, CLUSTER.name(), database));
+        table = CLUSTER.distribute(database, "cityHash64(id)");
         insert(home.get(0), "('a', 0, 1), ('b', 0, 2), ('c', 0, 3)");
         insert(second.get(1), "('a', 0, 11), ('d', 0, 14), ('d', 0, 14), ('b', 0, 15)");
         CLUSTER.onAll(all, "SYSTEM SYNC REPLICA " + local);

@@ -27,7 +27,7 @@ class ReplicatedShardsTest {
 
     private final List<URI> home = CLUSTER.shard(0);
     private final List<URI> second = CLUSTER.shard(1);
-    private final List<URI> all = Stream.concat(home.stream(), second.stream()).toList();
+    private final List<URI> all = CLUSTER.servers();
     private final String database = TestCluster.newDatabaseName();
     private final String table = database + ".usage";
     private final String local = database + ".local";
@@ -49,14 +49,8 @@ class ReplicatedShardsTest {
     @ParameterizedTest
     @ValueSource(strings = {"cityHash64(id)", "rand()"})
     void aKeyIsStoredOnceAcrossShardsReplicasAndGateways(String shardingKey) throws IOException {
-        CLUSTER.onAll(all, "CREATE DATABASE " + database + " ENGINE = Atomic");
-        CLUSTER.onAll(all, """
-                CREATE TABLE %s (id String, part UInt8, amount UInt64)
-                ENGINE = ReplicatedMergeTree('/clickhouse/tables/%1$s/{shard}', '{replica}') PARTITION BY part ORDER BY amount""".formatted(local));
-        CLUSTER.onAll(
-                all,
-                "CREATE TABLE %s AS %s ENGINE = Distributed('%s', %s, local, %s)"
-                        .formatted(table, local, CLUSTER.name(), database, shardingKey));
+        CLUSTER.createLocalTables(database, "");
+        CLUSTER.distribute(database, shardingKey);
         running.add(CLUSTER.gateway(directory, home, 0));
         running.add(CLUSTER.gateway(directory, home, 1));
         CLUSTER.guard(running.get(0), table, "stored");

@@ -23,7 +23,6 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** What becomes of single records. All cases share one table, which is emptied between them. */
-@Needs(Capability.HTTP_HANDLER)
 class RecordsTest {
     private static final TestGateway GATEWAY = TestGateway.shared();
     private static String table;

@@ -25,8 +25,7 @@ final class SoakClient {
     private static final int BATCH = 20;
     private static final int OVERLAP = 5;
     private static final int MAX_OPEN_BATCHES = 32;
-    private static final Duration INTERVAL = Duration.ofMillis(200);
-    private static final Duration RETRY_INTERVAL = Duration.ofMillis(500);
+    private static final Duration INTERVAL = Duration.ofMillis(500);
 
     final String table;
     private final Function<List<Integer>, Reply> send;
@@ -61,7 +60,7 @@ final class SoakClient {
 
     private void deliver(int first, List<Integer> metrics) {
         while (!isAcknowledged(metrics) && !senders.isShutdown()) {
-            LockSupport.parkNanos(RETRY_INTERVAL.toNanos());
+            LockSupport.parkNanos(INTERVAL.toNanos());
         }
         long now = System.nanoTime();
         longestPause.accumulateAndGet(now - acknowledgedNanos.getAndSet(now), Math::max);

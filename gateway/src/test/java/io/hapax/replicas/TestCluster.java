@@ -78,7 +78,7 @@ public final class TestCluster implements ExecutionCondition, BeforeAllCallback,
         if (named) {
             shards = SHARD_VARIABLES.stream()
                     .limit(shardCount)
-                    .map(TestCluster::servers)
+                    .map(TestCluster::namedIn)
                     .toList();
             return;
         }
@@ -98,7 +98,7 @@ public final class TestCluster implements ExecutionCondition, BeforeAllCallback,
         return Optional.ofNullable(System.getenv(name)).filter(value -> !value.isEmpty());
     }
 
-    private static List<URI> servers(String variable) {
+    private static List<URI> namedIn(String variable) {
         List<URI> replicas = Stream.of(variable(variable).orElse("").split(",", -1))
                 .map(url -> URI.create(url.strip()))
                 .toList();
@@ -166,5 +166,25 @@ public final class TestCluster implements ExecutionCondition, BeforeAllCallback,
     public int deliver(Gateway gateway, String table, String rows) {
         return summary(patiently().until(() -> send(gateway, table, rows), reply -> reply.status() == 200))
                 .getInteger("written");
+    }
+
+    /** Creates a database on all servers, and in it the replicated table {@code local}, which has a usage's columns. */
+    public void createLocalTables(String database, String settings) {
+        onAll(servers(), "CREATE DATABASE " + database + " ENGINE = Atomic");
+        onAll(servers(), """
+                CREATE TABLE %s.local (id String, part UInt8, amount UInt64)
+                ENGINE = ReplicatedMergeTree('/clickhouse/tables/%1$s.local/{shard}', '{replica}')
+                PARTITION BY part ORDER BY amount %s""".formatted(database, settings));
+    }
+
+    /** Creates the Distributed table {@code usage} over those, and returns its name. */
+    public String distribute(String database, String shardingKey) {
+        onAll(servers(), "CREATE TABLE %s.usage AS %1$s.local ENGINE = Distributed('%s', %1$s, local, %s)".formatted(database, name(), shardingKey));
+        return database + ".usage";
+    }
+
+    /** Those of all shards, in order. */
+    public List<URI> servers() {
+        return shards.stream().flatMap(List::stream).toList();
     }
 }

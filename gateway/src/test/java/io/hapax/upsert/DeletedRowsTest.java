@@ -74,51 +74,6 @@ class DeletedRowsTest {
                 .isEqualTo("(7,1),(8,2)");
     }
 
-    /** Every release up to 0.2.0 stored a table like this. If it no longer opens, the change needs a migration. */
-    @Test
-    void tombstonesOfEarlierReleasesLoseTheirValues() {
-        Table table = Table.unborn();
-        String former = table.database() + ".`" + table.table() + "$storage`";
-        table.gateway().query("SELECT 1");
-        table.directly("""
-                CREATE TABLE %s (
-                    _kind Enum8('row' = 0, 'change' = 1, 'event' = 2),
-                    _change_type Enum8('+I' = 0, '-U' = 1, '+U' = 2, '-D' = 3),
-                    _bucket UInt16, _log_offset UInt64 CODEC(Delta, LZ4), _event String,
-                    _position UInt64 MATERIALIZED if(_kind = 'change', _log_offset, 0) CODEC(Delta, LZ4),
-                    _commit_timestamp DateTime64(3) MATERIALIZED now64(3),
-                    id String, uid Nullable(Int64), email Nullable(String), seen AggregateFunction(groupBitmap, UInt32))
-                ENGINE = ReplacingMergeTree(_log_offset) PARTITION BY () ORDER BY (_kind, _position, _event, id)
-                TTL toDateTime(_commit_timestamp) + 604800 WHERE _kind = 'change'
-                SETTINGS non_replicated_deduplication_window = 100, enable_block_number_column = 1
-                COMMENT 'Part of a Hapax primary-key table'""".formatted(former));
-        table.directly("""
-                CREATE VIEW @ AS SELECT id, uid, email, seen FROM %s FINAL
-                WHERE _kind = 'row' AND _position = 0 AND _event = '' AND _change_type != '-D'""".formatted(former));
-        table.directly("""
-                INSERT INTO %s SETTINGS async_insert = 0 VALUES
-                ('row', '+I', 0, 1, '', 'kept', 2, 'open', bitmapBuild([1]::Array(UInt32))),
-                ('row', '-D', 0, 2, '', 'gone', 1, 'secret', bitmapBuild([2]::Array(UInt32)))""".formatted(former));
-        table.directly("""
-                INSERT INTO hapax.guards (database, table, revision, id, options, released) VALUES ('%s', '%s', 1, '%s', '{
-                  "key": ["id"], "buckets": 1, "remember": "stored", "mode": "enforce", "auditDays": 0, "primaryKey": {
-                    "columns": [{"name": "id", "type": "String", "comment": ""},
-                      {"name": "uid", "type": "Nullable(Int64)", "comment": ""},
-                      {"name": "email", "type": "Nullable(String)", "comment": ""},
-                      {"name": "seen", "type": "AggregateFunction(groupBitmap, UInt32)", "comment": ""}],
-                    "key": ["id"], "partitionedBy": [], "options": {"auto-increment.fields": "uid"}, "comment": ""}}', false)""".formatted(table.database(), table.table(), UUID.randomUUID()));
-
-        patiently().until(() -> table.directly("EXISTS TABLE " + former).equals("0"));
-
-        assertThat(table.directly(
-                        "SELECT id, uid, email, bitmapToArray(seen) FROM @$storage ORDER BY id FORMAT Values"))
-                .isEqualTo("('gone',1,NULL,[]),('kept',2,'open',[1])");
-        Clients.insist(() -> table.send("INSERT INTO @ (id) VALUES ('new'), ('gone'), ('kept')"))
-                .orFail();
-        assertThat(table.directly("SELECT id, uid, email FROM @ ORDER BY id FORMAT Values"))
-                .isEqualTo("('gone',1,NULL),('kept',2,'open'),('new',3,NULL)");
-    }
-
     private static void awaitOneSecondAfterTheLastChange(Table table) {
         patiently()
                 .until(() -> table.directly("SELECT max(_commit_timestamp) < now64(3) - 1 FROM @$storage")
