@@ -70,7 +70,10 @@ final class StatusCommand extends GatewayCommand {
         }
         if (status.at("/failures/all").asBoolean() && concerns.isEmpty()) {
             concerns.add("%sthe last %s inserts have all failed: %s"
-                    .formatted(name, count(status.at("/failures/inserts").asLong()), status.at("/failures/message").asText()));
+                    .formatted(
+                            name,
+                            count(status.at("/failures/inserts").asLong()),
+                            status.at("/failures/message").asText()));
         }
         status.path("attention").forEach(line -> concerns.add(name + line.asText()));
         long duplicates = status.path("storedDuplicates").asLong();

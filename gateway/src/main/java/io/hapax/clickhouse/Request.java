@@ -70,7 +70,9 @@ public final class Request {
     }
 
     public Request with(Map<String, String> further) {
-        return further.isEmpty() ? this : withParameters(all -> further.forEach((name, value) -> all.put(name, List.of(value))));
+        return further.isEmpty()
+                ? this
+                : withParameters(all -> further.forEach((name, value) -> all.put(name, List.of(value))));
     }
 
     private Request withParameters(Consumer<Map<String, List<String>>> change) {

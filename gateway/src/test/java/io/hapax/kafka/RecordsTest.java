@@ -4,8 +4,6 @@ import static io.hapax.kafka.TestSource.BROKER;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.hapax.testing.Capability;
-import io.hapax.testing.Needs;
 import io.hapax.testing.TestGateway;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;

@@ -179,7 +179,10 @@ public final class TestCluster implements ExecutionCondition, BeforeAllCallback,
 
     /** Creates the Distributed table {@code usage} over those, and returns its name. */
     public String distribute(String database, String shardingKey) {
-        onAll(servers(), "CREATE TABLE %s.usage AS %1$s.local ENGINE = Distributed('%s', %1$s, local, %s)".formatted(database, name(), shardingKey));
+        onAll(
+                servers(),
+                "CREATE TABLE %s.usage AS %1$s.local ENGINE = Distributed('%s', %1$s, local, %s)"
+                        .formatted(database, name(), shardingKey));
         return database + ".usage";
     }
 

@@ -3,7 +3,6 @@ package io.hapax.upsert;
 import static io.hapax.testing.GatewayCalls.patiently;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import java.util.UUID;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;

@@ -18,7 +18,8 @@ class StorageMigrationTest {
     @ValueSource(booleans = {false, true})
     void rowsChangesEventsAndIdsAreCopied(boolean interrupted) {
         Table table = Table.unborn();
-        String former = createFormerStorage(table, COLUMNS, "PARTITION BY (p) ORDER BY (_kind, _position, _event, k, p)", "");
+        String former =
+                createFormerStorage(table, COLUMNS, "PARTITION BY (p) ORDER BY (_kind, _position, _event, k, p)", "");
         table.directly("""
                 CREATE VIEW @ AS SELECT k, p, id, n, e FROM %s FINAL
                 WHERE _kind = 'row' AND _position = 0 AND _event = '' AND _change_type != '-D'""".formatted(former));
@@ -87,7 +88,8 @@ class StorageMigrationTest {
                       {"name": "seen", "type": "AggregateFunction(groupBitmap, UInt32)", "comment": ""}],
                     "key": ["id"], "partitionedBy": [], "options": {"auto-increment.fields": "uid"}, "comment": ""}}', false)""".formatted(table.database(), table.table(), UUID.randomUUID()));
 
-        GatewayCalls.patiently().until(() -> table.directly("EXISTS TABLE " + former).equals("0"));
+        GatewayCalls.patiently()
+                .until(() -> table.directly("EXISTS TABLE " + former).equals("0"));
 
         assertThat(table.directly(
                         "SELECT id, uid, email, bitmapToArray(seen) FROM @$storage ORDER BY id FORMAT Values"))

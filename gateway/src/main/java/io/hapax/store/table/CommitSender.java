@@ -62,8 +62,10 @@ final class CommitSender {
     private final Map<URI, Integer> unseen = new ConcurrentHashMap<>();
 
     /** Building a header would cost a small insert more than its rows do. */
-    private final LoadingCache<Rows, Optional<TypedInsert>> typedForms =
-            Caffeine.newBuilder().maximumSize(16).executor(Runnable::run).build(rows -> TypedInsert.of(rows.format, rows.schema));
+    private final LoadingCache<Rows, Optional<TypedInsert>> typedForms = Caffeine.newBuilder()
+            .maximumSize(16)
+            .executor(Runnable::run)
+            .build(rows -> TypedInsert.of(rows.format, rows.schema));
 
     private record Rows(InsertFormat format, TableSchema schema) {}
 

@@ -1,12 +1,10 @@
 package io.hapax.load.benchmark;
 
-import java.util.Arrays;
-import io.hapax.load.rig.Gateway;
-import java.util.List;
 import static io.hapax.load.report.Markdown.millis;
 import static io.hapax.load.report.Markdown.whole;
 
 import io.hapax.load.rig.Endpoint;
+import io.hapax.load.rig.Gateway;
 import io.hapax.load.traffic.Billing;
 import io.hapax.load.traffic.BillingTable;
 import io.hapax.load.traffic.Load;
@@ -14,6 +12,8 @@ import io.hapax.load.traffic.Outcome;
 import io.hapax.load.traffic.Workload;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.Arrays;
+import java.util.List;
 
 /** Batches of ten new rows: from many clients at once, and from one that takes its time. */
 final class SmallInsertSection {
