@@ -32,6 +32,7 @@ import org.slf4j.LoggerFactory;
 final class TableCoordinator<S extends TableState> {
     private static final Logger LOG = LoggerFactory.getLogger(TableCoordinator.class);
     private static final Duration TICK = Duration.ofMillis(500);
+    private static final Duration MAX_LINGER = Duration.ofMillis(10);
 
     final CoordinatorState state;
     final Recovery<S> recovery;
@@ -146,10 +147,19 @@ final class TableCoordinator<S extends TableState> {
         }
         fence.fenceDeferredInBackground();
         if (context.barrier.isAwaited() || tableChanged || serving.state().isDue()) {
+            long began = context.scheduler.nanos();
             follow(serving, context.barrier.begin());
+            lingerIfBusy(context.scheduler.nanos() - began);
         }
         if (!serving.commits().isClosed()) {
             checkpointer.saveIfDue(serving.state(), serving.epoch());
+        }
+    }
+
+    /** Snapshots taken back to back would keep one of ClickHouse's cores busy. After a pause more requests share the next. */
+    private void lingerIfBusy(long snapshotNanos) {
+        if (context.barrier.isAwaited()) {
+            context.scheduler.sleep(Duration.ofNanos(Math.min(snapshotNanos, MAX_LINGER.toNanos())));
         }
     }
 

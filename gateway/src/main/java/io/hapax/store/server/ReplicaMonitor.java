@@ -117,6 +117,10 @@ public final class ReplicaMonitor {
         return health.get(url) == Health.UNREACHABLE && anyUp();
     }
 
+    boolean isReadOnly(URI url) {
+        return health.get(url) == Health.READ_ONLY;
+    }
+
     private boolean anyUp() {
         return health.containsValue(Health.UP);
     }

@@ -30,6 +30,8 @@ public final class ReplicaSet {
     /** How long a replica may take to answer a health check. */
     public static final Duration PROBE_TIMEOUT = Duration.ofSeconds(3);
 
+    private static final String READ_ONLY = "the replica is read-only, as without a session with Keeper";
+
     public final List<URI> replicas;
     /** The connection that is not tied to a table. It is moved to a replica that answers. */
     public final ServerConnection shared;
@@ -111,7 +113,8 @@ public final class ReplicaSet {
         } catch (StoppedException unsupported) {
             throw unsupported;
         } catch (IOException failure) {
-            problems.add(url + ": " + failure.getMessage());
+            // The monitor cuts the requests to a read-only replica, and their errors do not say why.
+problems.add(url + ": " + (monitor.isReadOnly(url) ? READ_ONLY : failure.getMessage()));
             return Optional.empty();
         }
     }
@@ -238,7 +241,7 @@ public final class ReplicaSet {
             throw new StoppedException("The servers " + replicas + " are not all replicas of one shard");
         }
         if (replica.readOnly()) {
-            throw new UnavailableException("the replica is read-only, as without a session with Keeper");
+            throw new UnavailableException(READ_ONLY);
         }
         return replica;
     }
