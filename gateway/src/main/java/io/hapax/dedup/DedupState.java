@@ -94,8 +94,8 @@ public final class DedupState implements TableState {
     }
 
     @Override
-    public boolean toleratesLateCommits() {
-        return true;
+    public LateCommits lateCommits() {
+        return LateCommits.TOLERATED;
     }
 
     @Override

@@ -10,6 +10,7 @@ import io.hapax.concurrent.StartQueue;
 import io.hapax.parts.TableSnapshot;
 import io.hapax.protocol.InFlightWrites.LateCommit;
 import io.hapax.protocol.SessionBackend.Registration;
+import io.hapax.protocol.TableState.LateCommits;
 import io.hapax.protocol.TableState.Progress;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -109,7 +110,10 @@ final class Recovery<S extends TableState> {
         Session session = Session.ofCoordinator(fence.epoch());
         Serving<S> last = serving;
         S current = requireNonNull(state);
-        if (!current.toleratesLateCommits()) {
+        if (current.lateCommits() == LateCommits.AWAITED) {
+            fence.fenceDeferred();
+        }
+        if (current.lateCommits() != LateCommits.TOLERATED) {
             completeLateCommits(session);
         }
         try {

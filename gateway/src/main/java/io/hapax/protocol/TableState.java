@@ -27,6 +27,16 @@ public interface TableState {
         STATEMENT
     }
 
+    /** What recovery does about commits that may still land on a replica that is down. */
+    enum LateCommits {
+        /** The state serves meanwhile, also while only that replica has some parts. */
+        TOLERATED,
+        /** They are idempotent, so they are sent again. Then recovery waits for every part. */
+        RESENT,
+        /** Recovery waits for that replica or its drop, and for every part. */
+        AWAITED
+    }
+
     /** Is told the progress of a long read, and may cancel it by throwing. */
     interface Progress {
         void advanced(long read, long expected) throws IOException;
@@ -35,16 +45,10 @@ public interface TableState {
     /** How many commits may be in flight; at most {@link Session#FOR_COMMITS}. */
     int parallelCommits();
 
-    /**
-     * Whether it can serve while commits may still land on a replica that is down, or only that replica has some parts.
-     * Otherwise its commits must be idempotent: recovery sends the late ones again, and then waits for every part.
-     */
-    default boolean toleratesLateCommits() {
-        return false;
-    }
+    LateCommits lateCommits();
 
     /**
-     * Catches up with the table. No write is in flight, and none can still land unless it {@link #toleratesLateCommits}.
+     * Catches up with the table. No write is in flight, and none can still land unless it is {@link LateCommits#TOLERATED}.
      *
      * @throws OutdatedKeysException if a new state must take this one's place
      */

@@ -26,8 +26,8 @@ import java.util.stream.Stream;
 
 /**
  * One commit to a primary-key table: it finds its keys' current rows, and has its senders' rows merged into them in order.
- * A key's new row, its changes and their event ids share a partition, so they land together or not at all. The cache
- * changes only in {@link #publish}. No other commit to its buckets runs meanwhile. For one thread at a time.
+ * A key's new row, its changes and their event ids share a partition, so they land together or not at all. The cache's rows
+ * change only in {@link #publish}. No other commit to its buckets runs meanwhile. For one thread at a time.
  */
 final class UpsertBatch {
     /** Bounds both the rows read for a commit and the commit itself. Further rows wait for the next commit. */
@@ -75,7 +75,19 @@ final class UpsertBatch {
                 out.addRow(state);
             }
         }
+        if (schema.idColumn != UpsertSchema.NO_COLUMN) {
+            cache.change(this::markIdsUsed);
+        }
         return out.count();
+    }
+
+    /** A replica may show the rows even if the commit fails. */
+    private void markIdsUsed() {
+        for (KeyState state : states.all) {
+            if (state.isChanged()) {
+                cache.idsUsed[state.bucket()] = Math.max(cache.idsUsed[state.bucket()], cache.rank(state.keyId) + 1);
+            }
+        }
     }
 
     /** Finds the upsert's keys and their cached rows, and collects the keys whose rows must be read from ClickHouse. */
@@ -218,9 +230,6 @@ final class UpsertBatch {
     }
 
     private void publish(KeyState state) {
-        if (schema.idColumn != UpsertSchema.NO_COLUMN) {
-            cache.idsUsed[state.bucket()] = Math.max(cache.idsUsed[state.bucket()], cache.rank(state.keyId) + 1);
-        }
         cache.recent.add(state.keyId);
         var unused = state.exists ? cache.live.add(state.keyId) : cache.live.remove(state.keyId);
         byte[] row = requireNonNull(state.row);

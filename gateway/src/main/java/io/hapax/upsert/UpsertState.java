@@ -120,6 +120,12 @@ public final class UpsertState implements TableState {
         return Math.min(cache.schema.buckets, UpsertWriter.LANES);
     }
 
+    /** Without a quorum, a late commit may build on rows that are lost with its replica. A replay would add those twice. */
+    @Override
+    public LateCommits lateCommits() {
+        return cache.schema.quorum() > 0 ? LateCommits.RESENT : LateCommits.AWAITED;
+    }
+
     /** Merges and inserts the group. It never throws, and records the outcome in each upsert. */
     void commit(List<PendingUpsert> group, Session session, CommitQueue commits) {
         ByteBuf rows = Objects.requireNonNullElseGet(idleBuffers.poll(), Unpooled::buffer);

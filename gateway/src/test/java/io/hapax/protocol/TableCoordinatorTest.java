@@ -59,6 +59,11 @@ class TableCoordinatorTest {
         }
 
         @Override
+        public LateCommits lateCommits() {
+            return LateCommits.AWAITED;
+        }
+
+        @Override
         public int parallelCommits() {
             return 1;
         }

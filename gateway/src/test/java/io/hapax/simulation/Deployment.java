@@ -102,7 +102,7 @@ final class Deployment {
     private DedupWriter guard(Gateway gateway, Site site, Function<Link, TableBackend> table, Path files) {
         var link = new Link(world, gateway, world.dice.pick(site.servers()));
         var store = new Store(
-                site.keeper().isPresent() ? new ModelReplicaSessions(link, site) : new ModelSessions(link),
+                site.sessionsOver(link),
                 table.apply(link),
                 new ModelViewStore(link, promises),
                 new ModelArchive(link, promises::resumingFrom));

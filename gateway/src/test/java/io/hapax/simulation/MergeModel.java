@@ -146,6 +146,11 @@ final class MergeModel {
 
     void shown(long key, long id) {
         world.check(idsByKey.computeIfAbsent(key, any -> id) == id, "Key %d had another id than %d", key, id);
+        glimpsed(key, id);
+    }
+
+    /** The row may yet miss its quorum. Its key then gets another id, and this one must stay unused. */
+    void glimpsed(long key, long id) {
         world.check(keysById.computeIfAbsent(id, any -> key) == key, "Id %d went to another key than %d", id, key);
     }
 

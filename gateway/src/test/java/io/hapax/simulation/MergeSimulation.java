@@ -33,7 +33,9 @@ import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 
 /** One run with a primary-key table: clients write, delete and look up while faults strike, and a {@link MergeModel} checks all of it. */
@@ -45,14 +47,33 @@ final class MergeSimulation {
         void make(PrimaryKeyTable table) throws IOException;
     }
 
+    /** What kind of table it is. */
+    record Table(String engine, boolean hasIds, boolean hasEvents) {
+        static Table draw(World world) {
+            String engine = world.dice.oneOf("last_row", "aggregation", "aggregation", "first_row", "versioned");
+            // A table with ids syncs its parts to disk, so it loses them only with a replica, and without a quorum.
+            Set<Fault> faults = world.scenario.faults();
+            boolean losesRows = faults.contains(Fault.LOST_PARTS)
+                    || (!world.scenario.quorum() && faults.contains(Fault.DROPPED_REPLICA));
+            return new Table(
+                    engine, mergesColumns(engine) && !losesRows && world.dice.chance(0.7), world.dice.chance(0.5));
+        }
+
+        static boolean mergesColumns(String engine) {
+            return engine.equals("last_row") || engine.equals("aggregation");
+        }
+    }
+
+    final Site site;
+    final MergeModel model;
+    final ModelStorage storage;
+    final Timeline.Program script;
+
     private final World world;
     private final Dice dice;
-    private final ModelServer server;
-    private final Promises ofGuardedTable;
+
     private final UpsertSchema rules;
-    private final MergeModel model;
-    private final ModelStorage storage;
-    private final Timeline.Program script;
+
     private final Fleet fleet;
     private final IdentityHashMap<Gateway, PrimaryKeyTable> tables = new IdentityHashMap<>();
     private final List<List<List<Long>>> requests = new ArrayList<>();
@@ -60,20 +81,19 @@ final class MergeSimulation {
     private final boolean hasIds;
     private final boolean hasEvents;
 
-    private MergeSimulation(World world, Path directory) throws IOException {
+    private MergeSimulation(World world, Path directory, Table table) throws IOException {
         this.world = world;
         fleet = new Fleet(world, directory, this::open, gateway -> {});
         dice = world.dice;
         script = world.timeline.new Program();
-        server = new ModelServer(world, "server", null);
-        ofGuardedTable = new Promises(world, List.of());
-        String engine = dice.oneOf("last_row", "aggregation", "aggregation", "first_row", "versioned");
-        mergesColumns = engine.equals("last_row") || engine.equals("aggregation");
-        hasIds = mergesColumns && dice.chance(0.5);
-        hasEvents = dice.chance(0.5);
+        site = Site.of(world, 0);
+        String engine = table.engine;
+        mergesColumns = Table.mergesColumns(engine);
+        hasIds = table.hasIds;
+        hasEvents = table.hasEvents;
         rules = new UpsertSchema(declaration(engine));
         model = new MergeModel(world, engine);
-        storage = new ModelStorage(world, rules, model::landed);
+        storage = new ModelStorage(world, rules, site, model);
     }
 
     private Declaration declaration(String engine) {
@@ -84,6 +104,7 @@ final class MergeSimulation {
                     case "versioned" -> Map.of("table.merge-engine.versioned.ver-column", "n");
                     default -> Map.<String, String>of();
                 });
+        options.put("table.replication.factor", "" + (world.scenario.quorum() ? world.scenario.replicas() : 1));
         options.putAll(hasEvents ? Map.of("event-id.field", "op") : Map.of());
         options.putAll(
                 hasIds ? Map.of("auto-increment.fields", "id", "table.auto-increment.cache-size", "2") : Map.of());
@@ -95,21 +116,26 @@ final class MergeSimulation {
     }
 
     static Optional<Throwable> run(World world, Path directory) {
+        return run(world, directory, Table.draw(world), MergeSimulation::sendAtRandom);
+    }
+
+    /** Runs the steps while faults strike. Then the faults stop, and the table is checked. */
+    static Optional<Throwable> run(World world, Path directory, Table table, Consumer<MergeSimulation> steps) {
         try {
-            var simulation = new MergeSimulation(world, directory);
-            return world.timeline.run(simulation.script, simulation::play, simulation::betweenSteps);
+            var simulation = new MergeSimulation(world, directory, table);
+            return world.timeline.run(simulation.script, () -> simulation.play(steps), simulation::betweenSteps);
         } catch (IOException unfit) {
             throw new UncheckedIOException(unfit);
         }
     }
 
     private Edition open(Gateway gateway) {
-        var link = new Link(world, gateway, server);
-        ModelStorage.Access access = storage.new Access(link, ofGuardedTable);
+        var link = new Link(world, gateway, dice.pick(site.servers()));
+        ModelStorage.Access access = storage.new Access(link);
         var store = new Store(
-                new ModelSessions(link),
+                site.sessionsOver(link),
                 access,
-                new ModelViewStore(link, ofGuardedTable),
+                new ModelViewStore(link, new Promises(world, List.of())),
                 new ModelArchive(link, second -> {}));
         // Caffeine draws lots when it is nearly full, which a run must not depend on.
         var cache = new RowCache(dice.oneOf(0, 1 << 20));
@@ -122,9 +148,9 @@ final class MergeSimulation {
                 gateway.files);
         tables.put(gateway, table);
         UpsertWriter guard = table.writer();
-        var site = new Site(List.of(server), Optional.empty());
+
         Lease lease = gateway.lease(TableShard.whole(name), "", guard, List.of(guard), List.of(site));
-        return Edition.of(new Edition.Member(guard, lease, () -> gateway.reaches(server) ? storage.parts() : null));
+        return Edition.of(new Edition.Member(guard, lease, () -> site.stateFor(gateway)));
     }
 
     /** Requests are passed on whole, to a gateway that holds the lease or did a moment ago. */
@@ -135,12 +161,30 @@ final class MergeSimulation {
                 : Optional.of(dice.pick(owners));
     }
 
-    private void play() {
-        fleet.start();
+    private void sendAtRandom() {
         for (int left = dice.between(5, MAX_REQUESTS); left > 0; left--) {
             script.sleep(dice.upToMillis(dice.oneOf(1, 5, 5, 20, 20, 100, 1_000, 4_000)));
             var unused = someOwner().map(gateway -> start(gateway, someCall()));
         }
+    }
+
+    /** Returns whether the key's upsert succeeded. */
+    boolean add(long key, long amount) {
+        List<List<Long>> request = List.of(model.newOperation(key, amount));
+        requests.add(request);
+        CompletableFuture<Boolean> done = start(fleet.hosts.get(0).gateway().orElseThrow(), upsert(request));
+        script.await(done);
+        return done.join();
+    }
+
+    void askForSnapshot() {
+
+fleet.alive().forEach(gateway -> gateway.process.spawn(() -> tables.get(gateway).writer().notice()));
+}
+
+private void play(Consumer<MergeSimulation> steps) {
+        fleet.start();
+        steps.accept(this);
         script.sleep(dice.upToMillis(100));
         world.healed = true;
         script.sleep(Duration.ofSeconds(30));
@@ -282,10 +326,10 @@ final class MergeSimulation {
     }
 
     private void betweenSteps() {
-        if (dice.chance(world.scenario.mergeRate())) {
-            storage.mergeSome();
-        }
-        Fault fault = dice.pick(List.copyOf(EnumSet.range(Fault.KILLED_GATEWAY, Fault.OUTAGE)));
+        storage.observe();
+        site.work(world);
+        storage.observe();
+        Fault fault = dice.pick(List.copyOf(EnumSet.range(Fault.KILLED_GATEWAY, Fault.DROPPED_REPLICA)));
         if (fleet.hosts.isEmpty() || !world.strikes(fault, world.scenario.suddenness())) {
             return;
         }
@@ -296,20 +340,22 @@ final class MergeSimulation {
         }
     }
 
-    /** A table with ids syncs its parts, and so loses none. */
     private void strikeServer(Fault fault) {
+        ModelServer server = dice.pick(site.servers());
+        world.timeline.note("on %s", server);
+        if (fault == Fault.DROPPED_REPLICA) {
+            server.keeper.drop(server, storage);
+            return;
+        }
         int restarts = server.restarts;
-        server.suffer(fault, ofGuardedTable);
-        if (server.restarts > restarts && !hasIds) {
-            int rows = storage.all().size();
-            if (world.strikes(Fault.LOST_PARTS, 0.5)) {
-                storage.loseNewestParts(dice.between(1, 4));
-            } else if (world.strikes(Fault.DROP_PARTITION, 0.5)) {
-                storage.drop(String.valueOf(dice.below(3))::equals);
-            }
-            if (storage.all().size() < rows) {
-                model.lost(storage.all());
-            }
+        server.suffer(fault, storage);
+        if (server.restarts > restarts
+                && server.keeper == null
+                && !hasIds
+                && world.strikes(Fault.DROP_PARTITION, 0.3)) {
+            site.table()
+                    .dropPartition(String.valueOf(dice.below(3)))
+                    .forEach(part -> storage.lostByServer(part.rows()));
         }
     }
 }

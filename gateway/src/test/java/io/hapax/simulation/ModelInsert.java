@@ -26,7 +26,7 @@ final class ModelInsert {
 
     private final World world;
     private final ModelServer server;
-    private final Promises promises;
+    private final InsertListener listener;
     private final RunningStatement<Outcome> statement;
     private final SentCommit commit;
     private final ModelTable table;
@@ -35,12 +35,12 @@ final class ModelInsert {
     ModelInsert(
             World world,
             ModelServer server,
-            Promises promises,
+            InsertListener listener,
             RunningStatement<Outcome> statement,
             SentCommit commit) {
         this.world = world;
         this.server = server;
-        this.promises = promises;
+        this.listener = listener;
         this.statement = statement;
         this.commit = commit;
         this.table = server.table;
@@ -81,12 +81,12 @@ final class ModelInsert {
         var next = partitions.remove();
         if (server.keeper != null) {
             var unused = server.keeper
-                    .insert(server, commit, next.getKey(), next.getValue(), promises)
+                    .insert(server, commit, next.getKey(), next.getValue(), listener)
                     .thenAccept(heard -> statement.then(heard ? () -> goOn(partitions, views) : this::endInDoubt));
             return;
         }
         if (table.insert(commit.token(), next.getKey(), next.getValue(), true)) {
-            promises.landed(table, commit, next.getValue());
+            listener.landed(table, commit, next.getValue());
         }
         goOn(partitions, views);
     }

@@ -45,7 +45,7 @@ final class ModelKeeper {
 
     /** Completes with whether the replica heard that the table has the rows. */
     CompletableFuture<Boolean> insert(
-            ModelServer replica, SentCommit commit, String partition, List<Row> rows, Promises promises) {
+            ModelServer replica, SentCommit commit, String partition, List<Row> rows, InsertListener listener) {
         if (table.tokens.has(commit.token(), partition)) {
             return CompletableFuture.completedFuture(true);
         }
@@ -56,10 +56,10 @@ final class ModelKeeper {
             replica.shown().parts.remove(part);
             replica.shown().activate(part);
             table.commit(commit.token(), part);
-            promises.landed(table, commit, rows);
+            listener.landed(table, commit, rows);
             if (world.scenario.quorum()) {
                 awaitingQuorum.add(doubtful);
-                pursueQuorum(doubtful, commit, promises);
+                pursueQuorum(doubtful, commit, listener);
             }
         };
         int restarts = replica.restarts;
@@ -70,7 +70,7 @@ final class ModelKeeper {
             if (replica.expiredSessions != session && !world.scenario.quorum() && replica.restarts == restarts) {
                 // The insert starts again in a new session.
                 table.drafts.remove(part);
-                var unused = insert(replica, commit, partition, rows, promises).thenAccept(heard::complete);
+                var unused = insert(replica, commit, partition, rows, listener).thenAccept(heard::complete);
                 return;
             }
             boolean running = replica.restarts == restarts && mayCommit(replica, part);
@@ -82,9 +82,9 @@ final class ModelKeeper {
             if (running) {
                 unagreed.add(doubtful);
                 replica.shown().activate(part);
-                promises.shown(table, commit, rows);
+                listener.shown(table, commit, rows);
                 if (world.strikes(Fault.RESTARTED_SERVER, 0.4)) {
-                    replica.suffer(Fault.RESTARTED_SERVER, promises);
+                    replica.suffer(Fault.RESTARTED_SERVER, listener);
                 }
             }
             // The session of a replica that has restarted lasts until it times out.
@@ -96,7 +96,7 @@ final class ModelKeeper {
     }
 
     /** A quorum fails, and the part and its token go, if only a replica without a session has the part. */
-    private void pursueQuorum(Unagreed pending, SentCommit commit, Promises promises) {
+    private void pursueQuorum(Unagreed pending, SentCommit commit, InsertListener listener) {
         log.fetch(pending.part, world.dice.pick(replicas));
         if (!log.isQueued(pending.part) || log.holdersOf(pending.part).count() > 1 || replicas.size() == 1) {
             awaitingQuorum.remove(pending);
@@ -104,9 +104,9 @@ final class ModelKeeper {
             world.timeline.note("the quorum of %s fails", pending.part);
             awaitingQuorum.remove(pending);
             table.tokens.forget(commit.token(), pending.part.partition());
-            log.lose(pending.part, table, promises);
+            log.lose(pending.part, table, listener);
         } else {
-            world.timeline.after(world.dice.upToMillis(200), () -> pursueQuorum(pending, commit, promises));
+            world.timeline.after(world.dice.upToMillis(200), () -> pursueQuorum(pending, commit, listener));
         }
     }
 
@@ -169,7 +169,7 @@ final class ModelKeeper {
     }
 
     /** The machine is lost, and some seconds later someone runs {@code SYSTEM DROP REPLICA}. Once in a run. */
-    void drop(ModelServer replica, Promises promises) {
+    void drop(ModelServer replica, InsertListener listener) {
         if (!droppedOne) {
             droppedOne = true;
             replica.stopForGood();
@@ -177,7 +177,7 @@ final class ModelKeeper {
             world.timeline.after(world.dice.upToMillis(8_000), () -> {
                 world.timeline.note("%s is dropped", replica.name);
                 replicas.remove(replica);
-                log.writeOff(replica, table, promises);
+                log.writeOff(replica, table, listener);
             });
         }
     }

@@ -134,10 +134,10 @@ final class ModelServer {
     }
 
     /** @param fault one of {@link Fault#OF_SERVER} */
-    void suffer(Fault fault, Promises promises) {
+    void suffer(Fault fault, InsertListener listener) {
         Dice dice = world.dice;
         switch (fault) {
-            case RESTARTED_SERVER -> restart(promises);
+            case RESTARTED_SERVER -> restart(listener);
             case EXPIRED_SESSION -> sessions.removeIf(session -> admits(session) && dice.chance(0.4));
             case OUTAGE -> unreachableUntil = world.seconds() + dice.between(1, 8);
             case STOPPED_REPLICA -> stop(dice.upToMillis(dice.oneOf(3_000, 15_000, 40_000)));
@@ -185,7 +185,7 @@ final class ModelServer {
     }
 
     /** Running statements stop where they are. What had not reached the disk may be gone. */
-    private void restart(Promises promises) {
+    private void restart(InsertListener listener) {
         if (clock().uptime() < LEAST_UPTIME_SECONDS || isStopped()) {
             return;
         }
@@ -199,7 +199,7 @@ final class ModelServer {
         if (keeper != null) {
             keeper.restarted(this);
         } else if (table != null) {
-            restartTable(promises);
+            restartTable(listener);
         }
         if (world.strikes(Fault.LOST_OWNERS, 0.5)) {
             world.dice.cutTail(owners, 4);
@@ -207,17 +207,17 @@ final class ModelServer {
         boolean lostKeys = world.strikes(Fault.LOST_DICTIONARY_ROWS, 0.5) && world.dice.cutTail(dictionary, 30);
         boolean lostCheckpoints = world.strikes(Fault.LOST_CHECKPOINTS, 0.5) && world.dice.cutTail(checkpoints, 3);
         if (lostKeys || lostCheckpoints) {
-            promises.archiveDamaged(checkpoints.isEmpty());
+            listener.archiveDamaged(checkpoints.isEmpty());
         }
     }
 
-    private void restartTable(Promises promises) {
+    private void restartTable(InsertListener listener) {
         long safeBlock = table.lastBlock() - (world.strikes(Fault.LOST_PARTS, 0.5) ? world.dice.between(1, 4) : 0);
         List<ModelPart> lost = table.parts.stream()
                 .filter(part -> part.listed().maxBlock() > safeBlock)
                 .toList();
         table.restart(lost);
-        lost.forEach(part -> promises.lostByServer(part.rows()));
+        lost.forEach(part -> listener.lostByServer(part.rows()));
         if (world.strikes(Fault.LOST_TOKENS, 0.5)) {
             table.tokens.clear();
             table.views.forEach(view -> view.tokens.clear());

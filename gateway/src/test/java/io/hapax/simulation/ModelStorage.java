@@ -1,44 +1,39 @@
 package io.hapax.simulation;
 
-import io.hapax.api.RefusedException;
-import io.hapax.api.UnavailableException;
 import io.hapax.parts.Definition;
 import io.hapax.parts.InactiveParts;
-import io.hapax.parts.Part;
 import io.hapax.parts.PartFilter;
-import io.hapax.parts.PartList;
-import io.hapax.parts.TableSnapshot;
 import io.hapax.protocol.Commit;
-import io.hapax.protocol.Outcome;
 import io.hapax.protocol.Session;
 import io.hapax.rows.Keys;
 import io.hapax.upsert.UpsertBackend;
 import io.hapax.upsert.UpsertBackend.Kind;
 import io.hapax.upsert.merge.Change;
 import io.hapax.upsert.merge.UpsertSchema;
-import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.time.ZoneOffset;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.BitSet;
 import java.util.Comparator;
-import java.util.Deque;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.HexFormat;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.TreeMap;
-import java.util.concurrent.CompletableFuture;
-import java.util.function.Consumer;
-import java.util.function.Predicate;
+import java.util.Set;
+import java.util.function.LongUnaryOperator;
 import java.util.stream.IntStream;
 
-/** A primary-key table's storage inside ClickHouse. A commit lands one partition at a time, and merges replace rows. */
-final class ModelStorage {
+/**
+ * A primary-key table's storage inside ClickHouse. The {@link ModelTable} holds its parts, and this gives their rows the
+ * storage's columns. It tells the {@link MergeModel} of rows once they are there to stay.
+ */
+final class ModelStorage implements InsertListener {
     /** A row of the storage. The table's own columns are all 64-bit numbers. */
     record Stored(Kind kind, Change change, int bucket, long offset, long position, String event, List<Long> values) {
         long key() {
@@ -50,34 +45,30 @@ final class ModelStorage {
         }
     }
 
-    private record Piece(String partition, long firstBlock, long lastBlock, int level, List<Stored> rows) {
-        Part listed() {
-            String name = partition + "_" + firstBlock + "_" + lastBlock + "_" + level;
-            return new Part(
-                    name,
-                    partition,
-                    firstBlock,
-                    lastBlock,
-                    firstBlock,
-                    rows.size(),
-                    "" + rows.hashCode(),
-                    0,
-                    0,
-                    false,
-                    0);
-        }
-    }
+    Runnable beforeSending = () -> {};
 
     private final World world;
     private final UpsertSchema rules;
-    private final Consumer<List<Stored>> onLanding;
-    private final List<Piece> pieces = new ArrayList<>();
-    private long lastBlock;
+    private final Site site;
+    private final MergeModel model;
 
-    ModelStorage(World world, UpsertSchema rules, Consumer<List<Stored>> onLanding) {
+    /** By {@link Row#id}. */
+    private final List<Stored> columns = new ArrayList<>();
+
+    private final Map<String, SentCommit> commits = new HashMap<>();
+    private final List<List<Row>> awaitingQuorum = new ArrayList<>();
+
+    /** A commit lands again if its token has left the window. */
+    private final Set<Row> reported = new HashSet<>();
+
+    ModelStorage(World world, UpsertSchema rules, Site site, MergeModel model) {
         this.world = world;
         this.rules = rules;
-        this.onLanding = onLanding;
+        this.site = site;
+        this.model = model;
+        site.table().mergeRule = this::replace;
+        site.table().fixedDefinition = Optional.of(new Definition(
+                "storage", rules.schema(rules.declaration.key(), ZoneOffset.UTC), List.of(), false, true, List.of()));
     }
 
     static byte[] encode(List<Long> values, int notNull) {
@@ -98,12 +89,12 @@ final class ModelStorage {
                 .toList();
     }
 
-    List<Part> parts() {
-        return pieces.stream().map(Piece::listed).toList();
+    private Stored columnsOf(StoredRow row) {
+        return columns.get(row.row().id());
     }
 
-    List<Stored> all() {
-        return pieces.stream().flatMap(piece -> piece.rows.stream()).toList();
+    private List<Stored> rowsOn(ModelServer server) {
+        return server.shown().visibleRows().map(this::columnsOf).toList();
     }
 
     /** The rows that FINAL shows. */
@@ -114,48 +105,30 @@ final class ModelStorage {
         return List.copyOf(latest.values());
     }
 
-    void mergeSome() {
-        if (!pieces.isEmpty()) {
-            String partition = world.dice.pick(pieces).partition;
-            List<Piece> sources = pieces.stream()
-                    .filter(piece -> piece.partition.equals(partition))
-                    .toList();
-            pieces.removeAll(sources);
-            List<Stored> rows = latest(
-                    sources.stream().flatMap(piece -> piece.rows.stream()).toList());
-            pieces.add(new Piece(
-                    partition,
-                    sources.get(0).firstBlock,
-                    sources.get(sources.size() - 1).lastBlock,
-                    1 + sources.stream().mapToInt(Piece::level).max().orElseThrow(),
-                    rows));
+    /** A row is not replaced by one that may yet be lost with its replica. */
+    private List<StoredRow> replace(List<StoredRow> rows) {
+        if (site.keeper().isPresent() && !rows.stream().allMatch(row -> isOnTwoReplicas(row.row()))) {
+            return rows;
         }
+        var kept = new HashSet<>(latest(rows.stream().map(this::columnsOf).toList()));
+        return rows.stream().filter(row -> kept.remove(columnsOf(row))).toList();
     }
 
-    private Outcome refusal() {
-        return new Outcome.Refused(new RefusedException(241, 500, "Memory limit exceeded"));
+    private boolean isOnTwoReplicas(Row row) {
+        List<ModelServer> replicas = site.keeper().orElseThrow().replicas;
+        return replicas.stream()
+                        .filter(replica -> replica.shown()
+                                .visibleRows()
+                                .anyMatch(held -> held.row().equals(row)))
+                        .count()
+                >= Math.min(2, replicas.size());
     }
 
-    private void land(Deque<List<Stored>> partitions, RunningStatement<Outcome> statement) {
-        if (world.strikes(Fault.PARTIAL_LANDING, 0.08)) {
-            statement.finish(refusal());
-        } else if (partitions.isEmpty()) {
-            statement.finish(new Outcome.Stored());
-        } else {
-            List<Stored> rows = partitions.remove();
-            pieces.add(new Piece(rows.get(0).partition(), ++lastBlock, lastBlock, 0, rows));
-            world.timeline.note("block %d takes %s", lastBlock, rows);
-            onLanding.accept(rows);
-            statement.then(() -> land(partitions, statement));
-        }
-    }
-
+    @Override
     @SuppressWarnings("EnumOrdinal") // The ordinals are the stored format.
-    private Deque<List<Stored>> parse(Commit commit) throws IOException {
-        var body = new ByteArrayOutputStream();
-        commit.payload().writeTo(body);
-        ByteBuffer in = ByteBuffer.wrap(body.toByteArray()).order(ByteOrder.LITTLE_ENDIAN);
-        var byPartition = new TreeMap<String, List<Stored>>();
+    public List<Row> rowsOf(Commit.Payload payload) {
+        ByteBuffer in = ByteBuffer.wrap(SentCommit.bytesOf(payload)).order(ByteOrder.LITTLE_ENDIAN);
+        var rows = new ArrayList<Row>();
         while (in.hasRemaining()) {
             var row = new Stored(
                     Kind.values()[in.get()],
@@ -165,11 +138,76 @@ final class ModelStorage {
                     in.getLong(),
                     hex(in),
                     decode(in, rules.layout.size()));
-            byPartition
-                    .computeIfAbsent(row.partition(), any -> new ArrayList<>())
-                    .add(row);
+            rows.add(new Row(columns.size(), (int) row.key(), Integer.parseInt(row.partition()), 0, Row.Flaw.NONE));
+            columns.add(row);
         }
-        return new ArrayDeque<>(byPartition.values());
+        return rows;
+    }
+
+    @Override
+    public SentCommit sending(Commit commit, LongUnaryOperator readUpTo) {
+        beforeSending.run();
+List<Row> rows = rowsOf(commit.payload());
+        SentCommit first =
+                commits.computeIfAbsent(commit.token(), token -> new SentCommit(token, rows, readUpTo, new BitSet()));
+        world.check(columnsOf(first.rows()).equals(columnsOf(rows)), "The token of %s was used again", first.rows());
+        return first;
+    }
+
+    private List<Stored> columnsOf(List<Row> rows) {
+        return rows.stream().map(row -> columns.get(row.id())).toList();
+    }
+
+    @Override
+    public void landed(ModelTable table, SentCommit commit, List<Row> rows) {
+        shown(table, commit, rows);
+        if (world.scenario.quorum()) {
+            awaitingQuorum.add(rows);
+        } else {
+            report(rows);
+        }
+    }
+
+    /** To be called between any two steps. */
+    void observe() {
+        for (List<Row> rows : List.copyOf(awaitingQuorum)) {
+            if (isOnTwoReplicas(rows.get(0))) {
+                awaitingQuorum.remove(rows);
+                report(rows);
+            }
+        }
+    }
+
+    private void report(List<Row> rows) {
+        if (reported.addAll(rows)) {
+            world.timeline.note("stored: %s", columnsOf(rows));
+            model.landed(columnsOf(rows));
+        }
+    }
+
+    /** Anyone who queries that replica sees the ids. */
+    @Override
+    public void shown(ModelTable table, SentCommit commit, List<Row> rows) {
+        if (world.scenario.quorum() && rules.idColumn != UpsertSchema.NO_COLUMN) {
+            columnsOf(rows).stream()
+                    .filter(row -> row.kind == Kind.CHANGE)
+                    .forEach(row -> model.glimpsed(row.key(), row.values.get(rules.idColumn)));
+        }
+    }
+
+    @Override
+    public void lostByServer(List<StoredRow> rows) {
+        List<Row> lost = rows.stream().map(StoredRow::row).toList();
+        awaitingQuorum.removeIf(lost::containsAll);
+        if (!world.scenario.quorum() && !lost.isEmpty()) {
+            lost.forEach(reported::remove);
+            model.lost(site.table().visibleRows().map(this::columnsOf).toList());
+        }
+    }
+
+    @Override
+    public void archiveDamaged(boolean noCheckpointLeft) {
+        // The storage alone says what the table holds.
     }
 
     private static String hex(ByteBuffer in) {
@@ -180,46 +218,14 @@ final class ModelStorage {
 
     /** One gateway's way to it. What only a guarded table needs is left to that table's model. */
     final class Access extends ModelTableStore implements UpsertBackend {
-        Access(Link link, Promises promises) {
-            super(link, promises);
-        }
-
-        @Override
-        public TableSnapshot snapshot(Session session) throws IOException {
-            return link.call("snapshot", server -> {
-                server.enter(session);
-                var definition = new Definition(
-                        "storage",
-                        rules.schema(rules.declaration.key(), ZoneOffset.UTC),
-                        List.of(),
-                        false,
-                        true,
-                        List.of());
-                return new TableSnapshot(definition, new PartList(parts(), false), List.of(), Map.of(), server.clock());
-            });
+        Access(Link link) {
+            super(link, ModelStorage.this);
         }
 
         /** The protocol must also do without them. */
         @Override
         public InactiveParts inactiveSince(long time, boolean withHashes) {
             return InactiveParts.NONE;
-        }
-
-        @Override
-        public Outcome insert(Session session, Commit commit) {
-            try {
-                Deque<List<Stored>> partitions = parse(commit);
-                return link.callSlow("insert", server -> {
-                    if (!server.admits(session)) {
-                        return CompletableFuture.completedFuture(new Outcome.Fenced());
-                    }
-                    var statement = new RunningStatement<Outcome>(world, server, session);
-                    statement.then(() -> land(partitions, statement));
-                    return statement.reply;
-                });
-            } catch (IOException failure) {
-                return new Outcome.InDoubt(new UnavailableException("The insert went unanswered", failure));
-            }
         }
 
         @Override
@@ -230,7 +236,7 @@ final class ModelStorage {
             stream(
                     link.call(
                             "read rows",
-                            server -> latest(all()).stream()
+                            server -> latest(rowsOn(server)).stream()
                                     .filter(row -> row.kind == Kind.ROW && wanted.contains(row.key()))
                                     .map(row -> new StoredRow(
                                             row.change != Change.DELETE,
@@ -245,9 +251,10 @@ final class ModelStorage {
             stream(
                     link.call(
                             "read entries from " + fromOffsets,
-                            server -> latest(pieces.stream()
-                                            .filter(piece -> parts.selects(piece.listed()))
-                                            .flatMap(piece -> piece.rows.stream())
+                            server -> latest(server.shown()
+                                            .selected(parts)
+                                            .flatMap(ModelPart::visibleRows)
+                                            .map(ModelStorage.this::columnsOf)
                                             .filter(row -> row.kind != Kind.CHANGE
                                                     && row.offset >= fromOffsets.get(row.bucket))
                                             .toList())
@@ -263,7 +270,7 @@ final class ModelStorage {
             stream(
                     link.call(
                             "read entries of " + partitionId,
-                            server -> latest(all()).stream()
+                            server -> latest(rowsOn(server)).stream()
                                     .filter(row -> row.kind != Kind.CHANGE
                                             && row.partition().equals(partitionId))
                                     .map(this::entry)
@@ -276,7 +283,7 @@ final class ModelStorage {
         public long countLive() throws IOException {
             return link.call(
                     "count live",
-                    server -> latest(all()).stream()
+                    server -> latest(rowsOn(server)).stream()
                             .filter(row -> row.kind != Kind.CHANGE && row.change != Change.DELETE)
                             .count());
         }
@@ -310,7 +317,7 @@ final class ModelStorage {
         public long nextEventNumber() throws IOException {
             return link.call(
                     "next event number",
-                    server -> all().stream()
+                    server -> rowsOn(server).stream()
                             .filter(row -> row.kind == Kind.EVENT)
                             .mapToLong(row -> row.position - EVENTS_POSITION + 1)
                             .max()
@@ -321,8 +328,8 @@ final class ModelStorage {
         public List<Partition> partitions(Map<String, String> values) throws IOException {
             return link.call(
                     "partitions",
-                    server -> pieces.stream()
-                            .map(Piece::partition)
+                    server -> rowsOn(server).stream()
+                            .map(Stored::partition)
                             .distinct()
                             .map(id -> new Partition(id, List.of(id)))
                             .toList());
@@ -339,29 +346,13 @@ final class ModelStorage {
         }
 
         @Override
-        public void dropPartition(Session session, String id) throws IOException {
-            link.call("drop partition", server -> {
-                server.enter(session);
-                return drop(id::equals);
-            });
+        public void dropPartition(Session session, String id) {
+            throw new UnsupportedOperationException("The simulation drops partitions only behind the gateway's back");
         }
 
         @Override
-        public void truncate(Session session) throws IOException {
-            link.call("truncate", server -> {
-                server.enter(session);
-                return drop(any -> true);
-            });
+        public void truncate(Session session) {
+            throw new UnsupportedOperationException("The simulation does not truncate");
         }
-    }
-
-    boolean drop(Predicate<String> partitions) {
-        return pieces.removeIf(piece -> partitions.test(piece.partition));
-    }
-
-    /** What a loss of power does to a table that is not synced. */
-    void loseNewestParts(int blocks) {
-        pieces.removeIf(piece -> piece.lastBlock > lastBlock - blocks);
-        lastBlock = pieces.stream().mapToLong(Piece::lastBlock).max().orElse(0);
     }
 }

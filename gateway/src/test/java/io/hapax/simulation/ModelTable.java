@@ -13,6 +13,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
@@ -51,6 +52,12 @@ final class ModelTable extends ShownParts {
     final List<ModelPart> drafts = new ArrayList<>();
 
     Observer observer = new Observer() {};
+    /** What a merge keeps of its rows. */
+    UnaryOperator<List<StoredRow>> mergeRule = UnaryOperator.identity();
+
+    /** For a table with other columns than a number as its key. */
+    Optional<Definition> fixedDefinition = Optional.empty();
+
     private final String uuid;
     private final List<Command> mutations = new ArrayList<>();
     private String keyType = "UInt32";
@@ -75,13 +82,13 @@ final class ModelTable extends ShownParts {
 
     Definition definition() {
         var schema = new TableSchema(List.of(Column.ordinary("key", keyType)), List.of("key"), ZoneOffset.UTC);
-        return new Definition(
+        return fixedDefinition.orElseGet(() -> new Definition(
                 uuid,
                 schema,
                 views.stream().map(view -> view.definition).toList(),
                 world.scenario.ttl(),
                 false,
-                List.of());
+                List.of()));
     }
 
     /** The visible rows that no accepted mutation is about to delete or give another key. */
@@ -284,10 +291,10 @@ final class ModelTable extends ShownParts {
     private void merge(List<ModelPart> sources, Predicate<StoredRow> kept) {
         ModelPart first = sources.get(0);
         long now = world.seconds();
-        List<StoredRow> rows = sources.stream()
+        List<StoredRow> rows = mergeRule.apply(sources.stream()
                 .flatMap(part -> part.rows().stream())
                 .filter(row -> row.exists() && !row.row().isExpiredAt(now) && kept.test(row))
-                .toList();
+                .toList());
         long mutation = Stream.concat(
                         sources.stream().map(ModelPart::mutation),
                         patches.stream().filter(patch -> applies(patch, first)).map(Part::version))

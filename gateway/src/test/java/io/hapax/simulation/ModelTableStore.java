@@ -36,7 +36,7 @@ class ModelTableStore implements TableBackend {
 
     final Link link;
     private final World world;
-    private final Promises promises;
+    private final InsertListener listener;
 
     /** The tick of each snapshot. */
     private final IdentityHashMap<TableSnapshot, Long> takenAt = new IdentityHashMap<>();
@@ -48,10 +48,10 @@ class ModelTableStore implements TableBackend {
 
     private record Found(int key, Origin origin) {}
 
-    ModelTableStore(Link link, Promises promises) {
+    ModelTableStore(Link link, InsertListener listener) {
         this.world = link.world;
         this.link = link;
-        this.promises = promises;
+        this.listener = listener;
     }
 
     @Override
@@ -142,7 +142,7 @@ class ModelTableStore implements TableBackend {
     @Override
     public Outcome insert(Session session, Commit commit) {
         SentCommit sent =
-                promises.sending(commit, tick -> readUpTo.floorEntry(tick).getValue());
+                listener.sending(commit, tick -> readUpTo.floorEntry(tick).getValue());
         Optional<Duration> expiry = Optional.of(COMMIT_TIMEOUT).filter(any -> world.scenario.quorum());
         // The rows leave only once the time limit has started.
         long deadline =
@@ -153,7 +153,7 @@ class ModelTableStore implements TableBackend {
                     return CompletableFuture.completedFuture(new Outcome.Fenced());
                 }
                 var statement = new RunningStatement<Outcome>(world, server, session);
-                new ModelInsert(world, server, promises, statement, sent)
+                new ModelInsert(world, server, listener, statement, sent)
                         .until(deadline)
                         .start(commit.scannedUnder());
                 return statement.reply;
@@ -224,7 +224,7 @@ class ModelTableStore implements TableBackend {
 
     @Override
     public Keys expired(TableSchema schema, Batch batch, BitSet rows) throws IOException {
-        List<Row> sent = promises.rowsOf(out -> batch.write(rows, out));
+        List<Row> sent = listener.rowsOf(out -> batch.write(rows, out));
         List<Row> due = link.call(
                 "expired",
                 server -> sent.stream()

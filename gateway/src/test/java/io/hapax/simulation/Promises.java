@@ -5,9 +5,6 @@ import io.hapax.api.InsertResult;
 import io.hapax.api.MovedException;
 import io.hapax.api.RefusedException;
 import io.hapax.protocol.Commit;
-import java.io.ByteArrayOutputStream;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -23,7 +20,7 @@ import java.util.function.LongUnaryOperator;
 import java.util.stream.Stream;
 
 /** Checks what must hold at every step. It sees the model and the answers, and nothing inside a guard. */
-final class Promises {
+final class Promises implements InsertListener {
     private static final long STRAY_LEARNING_SECONDS = 2;
 
     private static final Duration FLOWING = Duration.ofMillis(500);
@@ -117,7 +114,8 @@ final class Promises {
         return twice;
     }
 
-    void lostByServer(List<StoredRow> rows) {
+    @Override
+    public void lostByServer(List<StoredRow> rows) {
         untouched = false;
         rows.forEach(row -> countable.set(row.key()));
         acknowledgedRowLost |= rows.stream().anyMatch(row -> row.committed() && acknowledged.get(row.key()));
@@ -136,7 +134,8 @@ final class Promises {
                         .noneMatch(fault -> Fault.SUDDEN.contains(fault) && !Fault.OF_SERVER.contains(fault));
     }
 
-    void archiveDamaged(boolean noCheckpointLeft) {
+    @Override
+    public void archiveDamaged(boolean noCheckpointLeft) {
         everyCheckpointLost |= noCheckpointLeft;
         for (int key = 0; key < visibleAt.length; key++) {
             if (visibleAt[key] > 0) {
@@ -209,7 +208,8 @@ final class Promises {
         }
     }
 
-    SentCommit sending(Commit commit, LongUnaryOperator readUpTo) {
+    @Override
+    public SentCommit sending(Commit commit, LongUnaryOperator readUpTo) {
         List<Row> rows = rowsOf(commit.payload());
         SentCommit first = commits.computeIfAbsent(
                 commit.token(), token -> new SentCommit(token, rows, readUpTo, (BitSet) acknowledged.clone()));
@@ -218,21 +218,17 @@ final class Promises {
         return first;
     }
 
-    List<Row> rowsOf(Commit.Payload payload) {
-        var bytes = new ByteArrayOutputStream();
-        try {
-            payload.writeTo(bytes);
-        } catch (IOException impossible) {
-            throw new UncheckedIOException(impossible);
-        }
+    @Override
+    public List<Row> rowsOf(Commit.Payload payload) {
         var rows = new ArrayList<Row>();
-        for (ByteBuffer ids = ByteBuffer.wrap(bytes.toByteArray()); ids.hasRemaining(); ) {
+        for (ByteBuffer ids = ByteBuffer.wrap(SentCommit.bytesOf(payload)); ids.hasRemaining(); ) {
             rows.add(origins.get(ids.getInt()).row);
         }
         return rows;
     }
 
-    void landed(ModelTable table, SentCommit commit, List<Row> rows) {
+    @Override
+    public void landed(ModelTable table, SentCommit commit, List<Row> rows) {
         for (Row row : rows) {
             origins.get(row.id()).request.landedRows++;
             // The table may just have been dropped, which is no different from its being dropped a moment later.
@@ -245,8 +241,8 @@ final class Promises {
         rows.forEach(row -> lastCommittedSecond[row.key()] = world.seconds());
     }
 
-    /** Some replica shows the rows, whether or not they are there to stay. */
-    void shown(ModelTable table, SentCommit commit, List<Row> rows) {
+    @Override
+    public void shown(ModelTable table, SentCommit commit, List<Row> rows) {
         if (world.scenario.enforces()) {
             rows.forEach(row -> checkNeverTwice(table, commit, origins.get(row.id()).request, row));
         }

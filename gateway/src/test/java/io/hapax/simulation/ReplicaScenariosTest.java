@@ -3,7 +3,6 @@ package io.hapax.simulation;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.hapax.api.GuardOptions;
 import io.hapax.api.InsertResult;
 import io.hapax.api.Remember;
 import io.hapax.parts.Mutation;
@@ -134,25 +133,7 @@ class ReplicaScenariosTest {
 
     /** Runs the steps once key 0 is stored. Until the world is healed, a replica does only what it is asked to sync. */
     private void play(Remember remember, boolean quorum, int window, Runnable steps) {
-        var options = new GuardOptions(List.of("key"), 1, remember, GuardOptions.Mode.ENFORCE);
-        var scenario = new Scenario(
-                Setting.REPLICAS,
-                1,
-                quorum ? 3 : 2,
-                1,
-                0,
-                Set.of(),
-                0,
-                0,
-                0,
-                options,
-                0,
-                false,
-                1,
-                false,
-                window,
-                quorum);
-        world = new World(0, dice -> scenario, missing, false);
+        world = new World(0, dice -> Scenario.ofReplicas(Set.of(), remember, window, quorum), missing, false);
         deployment = new Deployment(world, scratch.resolve("missing-" + missing.size()));
         script = world.timeline.new Program();
         Runnable story = () -> {

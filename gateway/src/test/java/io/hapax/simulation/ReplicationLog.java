@@ -225,14 +225,14 @@ final class ReplicationLog implements ModelTable.Observer {
     }
 
     /** After a replica was dropped, gives up what it alone had. An empty part takes the place of each that is lost. */
-    void writeOff(ModelServer dropped, ModelTable table, Promises promises) {
+    void writeOff(ModelServer dropped, ModelTable table, InsertListener listener) {
         entries.forEach(entry -> entry.lacking.remove(dropped));
         if (entries.removeIf(entry -> entry instanceof StateRows && entry.lacking.containsAll(replicas))) {
-            promises.archiveDamaged(replicas.stream().anyMatch(replica -> replica.checkpoints.isEmpty()));
+            listener.archiveDamaged(replicas.stream().anyMatch(replica -> replica.checkpoints.isEmpty()));
         }
         for (NewPart entry : newParts()) {
             if (entry.awaited && holdersOf(entry.part).findAny().isEmpty()) {
-                lose(entry.part, table, promises);
+                lose(entry.part, table, listener);
             }
         }
     }
@@ -244,7 +244,7 @@ final class ReplicationLog implements ModelTable.Observer {
                 .toList();
     }
 
-    void lose(ModelPart part, ModelTable table, Promises promises) {
+    void lose(ModelPart part, ModelTable table, InsertListener listener) {
         for (NewPart entry : newParts()) {
             if (entry.part.equals(part)) {
                 entry.sources = Optional.of(List.of());
@@ -254,6 +254,6 @@ final class ReplicationLog implements ModelTable.Observer {
         }
         table.parts.replaceAll(other -> other.without(part));
         replicas.forEach(replica -> replica.shown().parts.replaceAll(other -> other.without(part)));
-        promises.lostByServer(part.rows());
+        listener.lostByServer(part.rows());
     }
 }

@@ -95,6 +95,49 @@ record Scenario(
                 setting == Setting.REPLICAS && dice.chance(0.5));
     }
 
+    /** One gateway, and replicas that do only what they are asked to sync until the world is healed. */
+    static Scenario ofReplicas(Set<Fault> faults, Remember remember, int window, boolean quorum) {
+        var options = new GuardOptions(List.of("key"), 1, remember, Mode.ENFORCE);
+        return new Scenario(
+                Setting.REPLICAS,
+                1,
+                quorum ? 3 : 2,
+                1,
+                0,
+                faults,
+                0,
+                0,
+                0,
+                options,
+                0,
+                false,
+                1,
+                false,
+                window,
+                quorum);
+    }
+
+    /** A primary-key table's storage has no views, and its own partitions. */
+    Scenario forPrimaryKeyTable() {
+        return new Scenario(
+                setting,
+                gateways,
+                replicas,
+                shards,
+                replicationRate,
+                faults,
+                suddenness,
+                viewFailureRate,
+                mergeRate,
+                options,
+                0,
+                false,
+                3,
+                false,
+                window,
+                quorum);
+    }
+
     /** Whether one guard at a time has the whole table, and never hands it over. */
     boolean hasOneGuard() {
         return gateways == 1 && !faults.contains(Fault.ADDED_GATEWAY) && !setting.isSharded();

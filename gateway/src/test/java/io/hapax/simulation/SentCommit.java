@@ -1,5 +1,9 @@
 package io.hapax.simulation;
 
+import io.hapax.protocol.Commit;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.util.BitSet;
 import java.util.List;
 import java.util.function.LongUnaryOperator;
@@ -10,4 +14,14 @@ import java.util.function.LongUnaryOperator;
  * @param readUpTo gives, for a tick, the tick up to which the gateway had read the table's rows by then
  * @param acknowledged the keys that any gateway had acknowledged
  */
-record SentCommit(String token, List<Row> rows, LongUnaryOperator readUpTo, BitSet acknowledged) {}
+record SentCommit(String token, List<Row> rows, LongUnaryOperator readUpTo, BitSet acknowledged) {
+    static byte[] bytesOf(Commit.Payload payload) {
+        var bytes = new ByteArrayOutputStream();
+        try {
+            payload.writeTo(bytes);
+        } catch (IOException impossible) {
+            throw new UncheckedIOException(impossible);
+        }
+        return bytes.toByteArray();
+    }
+}

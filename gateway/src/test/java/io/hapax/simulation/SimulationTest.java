@@ -14,6 +14,8 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BiFunction;
+import java.util.function.Function;
+import java.util.stream.Collectors;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Timeout;
@@ -40,13 +42,20 @@ class SimulationTest {
     @ParameterizedTest
     @CsvSource({"ONE_SERVER, 0..250", "GATEWAYS, 0..100", "REPLICAS, 0..100", "SPLIT, 0..50", "SPANNING, 0..50"})
     void promisesHoldUnderEveryFault(Setting setting, String seeds) {
-        assertSeedsPass(setting, seeds, Simulation::play);
+        assertSeedsPass(setting, seeds, dice -> Scenario.draw(setting, dice), Simulation::play);
     }
 
     @ParameterizedTest
-    @CsvSource({"ONE_SERVER, 0..100", "GATEWAYS, 0..80"})
+    @CsvSource({"ONE_SERVER, 0..100", "GATEWAYS, 0..80", "REPLICAS, 0..60"})
     void primaryKeyTablesMatchTheirModelUnderEveryFault(Setting setting, String seeds) {
-        assertSeedsPass(setting, seeds, MergeSimulation::run);
+        assertSeedsPass(
+                setting, seeds, dice -> Scenario.draw(setting, dice).forPrimaryKeyTable(), MergeSimulation::run);
+    }
+
+    private static Set<Fault> faultsIn(String names) {
+        return Stream.of(names.split(" "))
+                .map(Fault::valueOf)
+                .collect(Collectors.toCollection(() -> EnumSet.noneOf(Fault.class)));
     }
 
     private List<String> traceOf(long seed, Setting setting) {
@@ -54,10 +63,14 @@ class SimulationTest {
                 .trace();
     }
 
-    private void assertSeedsPass(Setting setting, String byDefault, BiFunction<World, Path, Optional<Throwable>> play) {
+    private void assertSeedsPass(
+            Setting setting,
+            String byDefault,
+            Function<Dice, Scenario> plan,
+            BiFunction<World, Path, Optional<Throwable>> play) {
         assumeTrue(System.getProperty("hapax.setting", setting.name()).equals(setting.name()));
         BiFunction<Long, Boolean, Result> run =
-                (seed, tracing) -> Simulation.run(new World(seed, setting, Set.of(), tracing), scratch, play);
+                (seed, tracing) -> Simulation.run(new World(seed, plan, Set.of(), tracing), scratch, play);
         String[] range = System.getProperty("hapax.seeds", byDefault).split("\\.\\.", 2);
         long from = Long.parseLong(range[0]);
         long to = range.length == 1 ? from + 1 : Long.parseLong(range[1]);
@@ -77,28 +90,27 @@ class SimulationTest {
 
     @ParameterizedTest
     @CsvSource({
-        "ONE_SERVER, FENCE, DELAYED_REQUEST, Stored twice",
-        "ONE_SERVER, SNAPSHOT, TRUNCATE, Lost",
-        "ONE_SERVER, LOOKUP, DROP_PARTITION, Lost",
-        "ONE_SERVER, MUTATIONS, DELETE, Lost",
-        "ONE_SERVER, INACTIVE_PARTS, SWAP_FRESH_ROWS, Lost",
-        "GATEWAYS, FENCE, PARTED_GATEWAYS, Stored twice",
-        "REPLICAS, SYNC, READ_ONLY, Stored twice",
-        "REPLICAS, BLOCKS_IN_FLIGHT, LOST_KEEPER_ANSWER RESTARTED_SERVER, Stored twice",
-        "REPLICAS, PARTS_IN_KEEPER, LOST_KEEPER_ANSWER, Lost",
-        "REPLICAS, UNFETCHED_PARTS, STOPPED_REPLICA, Stored twice",
-        "REPLICAS, BLOCK_COUNTERS, SWAP_FRESH_ROWS, Lost",
-        "SPLIT, SURVEYS, ADDED_SHARD, Stored twice",
-        "SPLIT, LAYOUT, ADDED_SHARD MISSED_LAYOUT PARTED_GATEWAYS, Stored twice"
+        "ONE_SERVER, FENCE, DELAYED_REQUEST, Stored twice, 0",
+        "ONE_SERVER, SNAPSHOT, TRUNCATE, Lost, 0",
+        "ONE_SERVER, LOOKUP, DROP_PARTITION, Lost, 0",
+        "ONE_SERVER, MUTATIONS, DELETE, Lost, 0",
+        "ONE_SERVER, INACTIVE_PARTS, SWAP_FRESH_ROWS, Lost, 0",
+        "GATEWAYS, FENCE, PARTED_GATEWAYS, Stored twice, 0",
+        "REPLICAS, SYNC, READ_ONLY, Stored twice, 0",
+        "REPLICAS, BLOCKS_IN_FLIGHT, LOST_KEEPER_ANSWER RESTARTED_SERVER, Stored twice, 0",
+        "REPLICAS, PARTS_IN_KEEPER, LOST_KEEPER_ANSWER, Lost, 0",
+        "REPLICAS, UNFETCHED_PARTS, STOPPED_REPLICA, Stored twice, 109",
+        "REPLICAS, BLOCK_COUNTERS, SWAP_FRESH_ROWS, Lost, 168",
+        "SPLIT, SURVEYS, ADDED_SHARD, Stored twice, 0",
+        "SPLIT, LAYOUT, ADDED_SHARD MISSED_LAYOUT PARTED_GATEWAYS, Stored twice, 0"
     })
-    void noticesEachSafeguardMissing(Setting setting, Safeguard missing, String faults, String complaint) {
-        List<Fault> needed = Stream.of(faults.split(" ")).map(Fault::valueOf).toList();
-        assertThat(LongStream.range(0, 500)
+    void noticesEachSafeguardMissing(
+            Setting setting, Safeguard missing, String faults, String complaint, long firstSeed) {
+        // The search starts at a seed that is known to tell, and goes on should a change to the code have spoilt it.
+
+        assertThat(LongStream.range(firstSeed, firstSeed + 2000)
                         .mapToObj(seed -> new World(
-                                seed,
-                                dice -> Scenario.draw(setting, EnumSet.copyOf(needed), dice),
-                                Set.of(missing),
-                                false))
+                                seed, dice -> Scenario.draw(setting, faultsIn(faults), dice), Set.of(missing), false))
                         .map(world -> Simulation.run(world, scratch, Simulation::play))
                         .filter(Result::brokePromise)
                         .anyMatch(result ->

@@ -21,6 +21,10 @@ record Site(List<ModelServer> servers, Optional<ModelKeeper> keeper) {
         return servers.get(0).table;
     }
 
+    ModelSessions sessionsOver(Link link) {
+        return keeper.isPresent() ? new ModelReplicaSessions(link, this) : new ModelSessions(link);
+    }
+
     boolean isReachable() {
         return servers.stream().anyMatch(ModelServer::isReachable);
     }

@@ -114,7 +114,7 @@ public final class ReplicaSet {
             throw unsupported;
         } catch (IOException failure) {
             // The monitor cuts the requests to a read-only replica, and their errors do not say why.
-problems.add(url + ": " + (monitor.isReadOnly(url) ? READ_ONLY : failure.getMessage()));
+            problems.add(url + ": " + (monitor.isReadOnly(url) ? READ_ONLY : failure.getMessage()));
             return Optional.empty();
         }
     }
