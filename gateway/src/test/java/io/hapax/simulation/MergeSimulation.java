@@ -179,10 +179,12 @@ final class MergeSimulation {
 
     void askForSnapshot() {
 
-fleet.alive().forEach(gateway -> gateway.process.spawn(() -> tables.get(gateway).writer().notice()));
-}
+        fleet.alive()
+                .forEach(gateway ->
+                        gateway.process.spawn(() -> tables.get(gateway).writer().notice()));
+    }
 
-private void play(Consumer<MergeSimulation> steps) {
+    private void play(Consumer<MergeSimulation> steps) {
         fleet.start();
         steps.accept(this);
         script.sleep(dice.upToMillis(100));

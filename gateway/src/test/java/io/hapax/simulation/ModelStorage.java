@@ -147,7 +147,7 @@ final class ModelStorage implements InsertListener {
     @Override
     public SentCommit sending(Commit commit, LongUnaryOperator readUpTo) {
         beforeSending.run();
-List<Row> rows = rowsOf(commit.payload());
+        List<Row> rows = rowsOf(commit.payload());
         SentCommit first =
                 commits.computeIfAbsent(commit.token(), token -> new SentCommit(token, rows, readUpTo, new BitSet()));
         world.check(columnsOf(first.rows()).equals(columnsOf(rows)), "The token of %s was used again", first.rows());

@@ -21,8 +21,9 @@ class PrimaryKeyScenariosTest {
     void anIdThatAReplicaShowedBeforeItsCommitFailedGoesToNoOtherKey() {
         play(true, Set.of(Fault.LOST_KEEPER_ANSWER), new Table("aggregation", true, false), table -> {
             // A snapshot that sees the part come and go makes the gateway reload its keys.
-table.storage.beforeSending = table::askForSnapshot;
-long stored = LongStream.range(0, 200).filter(key -> table.add(key, 1)).count();
+            table.storage.beforeSending = table::askForSnapshot;
+            long stored =
+                    LongStream.range(0, 200).filter(key -> table.add(key, 1)).count();
 
             assertThat(stored).isBetween(100L, 199L);
         });
@@ -33,8 +34,11 @@ long stored = LongStream.range(0, 200).filter(key -> table.add(key, 1)).count();
         play(false, Set.of(), new Table("aggregation", false, true), table -> {
             assertThat(table.add(0, 10)).isTrue();
             ModelServer replica = Aftermath.writtenThrough(table.site.servers());
-            table.site.servers().forEach(other -> table.script.await(replica.keeper.log.synchronize(other, ReplicationLog.Topic.OWNERS, any -> true)));
-table.storage.beforeSending = () -> replica.stop(Duration.ofSeconds(60));
+            table.site
+                    .servers()
+                    .forEach(other -> table.script.await(
+                            replica.keeper.log.synchronize(other, ReplicationLog.Topic.OWNERS, any -> true)));
+            table.storage.beforeSending = () -> replica.stop(Duration.ofSeconds(60));
             assertThat(table.add(0, 1)).isFalse();
 
             replica.keeper.drop(replica, table.storage);
@@ -50,9 +54,11 @@ table.storage.beforeSending = () -> replica.stop(Duration.ofSeconds(60));
                 0,
                 dice -> Scenario.ofReplicas(faults, Remember.STORED, 10_000, quorum)
                         .forPrimaryKeyTable(),
-                Set.of(), false);
+                Set.of(),
+                false);
         Consumer<MergeSimulation> leaseTaken = started -> started.script.sleep(Duration.ofSeconds(1));
 
-        assertThat(MergeSimulation.run(world, scratch, table, leaseTaken.andThen(steps))).isEmpty();
+        assertThat(MergeSimulation.run(world, scratch, table, leaseTaken.andThen(steps)))
+                .isEmpty();
     }
 }
