@@ -349,6 +349,7 @@
             <configuration>
               <includes>
                 <include>io/hapax/testing/**</include>
+                <include>io/hapax/replicas/**</include>
               </includes>
             </configuration>
           </execution>
