@@ -80,8 +80,7 @@ public final class ReplicaMonitor {
                     now.name().toLowerCase(Locale.ROOT).replace('_', '-'));
         }
         if (now == Health.UP) {
-            // Only this answer shows that the others' silence was not the gateway's own, and that there is somewhere to
-            // move.
+            // This answer shows that the others' silence was their own, and that there is somewhere to move.
             for (URI other : replicaSet.replicas) {
                 if (health.get(other) == Health.UNREACHABLE && silentAt.getOrDefault(other, began) < began) {
                     leave(other, url);
