@@ -229,7 +229,7 @@ final class ModelStorage implements InsertListener {
         }
 
         @Override
-        public void readRows(Keys keys, Sink<StoredRow> sink) throws IOException {
+        public void readRows(Keys keys, Sink<UpsertBackend.StoredRow> sink) throws IOException {
             List<Long> wanted = IntStream.range(0, keys.count())
                     .mapToObj(i -> decode(ByteBuffer.wrap(keys.get(i)), 1).get(0))
                     .toList();
@@ -238,7 +238,7 @@ final class ModelStorage implements InsertListener {
                             "read rows",
                             server -> latest(rowsOn(server)).stream()
                                     .filter(row -> row.kind == Kind.ROW && wanted.contains(row.key()))
-                                    .map(row -> new StoredRow(
+                                    .map(row -> new UpsertBackend.StoredRow(
                                             row.change != Change.DELETE,
                                             HexFormat.of().parseHex(row.event),
                                             encode(row.values, 2)))
