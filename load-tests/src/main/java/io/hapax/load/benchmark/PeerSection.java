@@ -24,6 +24,9 @@ import java.util.stream.Stream;
 final class PeerSection {
     private static final String PLOT = "performance.svg";
 
+    /** Times the usual number of batches, so that a run of new keys lasts long enough to pay for its checkpoints. */
+    private static final int LENGTH = 4;
+
     /** @param storeNanos for each row, of the store's server alone */
     private record Contender(String title, Map<Traffic, Cost> costs, Map<Traffic, Double> storeNanos) {
         double rate(Traffic traffic) {
@@ -103,17 +106,20 @@ final class PeerSection {
             int divisor,
             long known)
             throws Exception {
-        int batches = Math.max(1, bench.scale().batches() / divisor);
+        int warmUpBatches = Math.max(1, bench.scale().batches() / divisor);
+        int batches = LENGTH * warmUpBatches;
         var contender = new Contender(title, new EnumMap<>(Traffic.class), new EnumMap<>(Traffic.class));
         // A first batch with duplicates would repeat its own rows, which the anti-join cannot drop.
         long stored = known;
         for (int duplicatePercent : new int[] {known == 0 ? 0 : 1, 50}) {
             var warmUp = new Workload.Fresh(stored, Workload.BATCH_ROWS, duplicatePercent);
-            stored = Load.ofBatches(target, table.insertPath(), warmUp, Traffic.CLIENTS, batches)
+            stored = Load.ofBatches(target, table.insertPath(), warmUp, Traffic.CLIENTS, warmUpBatches)
                     .run()
                     .stored();
         }
         for (Traffic traffic : Traffic.values()) {
+            // The last run's checkpoint or compaction must not fall to this one.
+            Thread.sleep(bench.scale().checkpoint().toMillis());
             Workload workload = traffic.after(stored);
             long storeBefore = store.nanos();
             Cost cost = Cost.of(
