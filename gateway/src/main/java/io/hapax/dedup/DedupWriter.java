@@ -328,7 +328,7 @@ public final class DedupWriter extends TableWriter<DedupState> {
             return state.servingAfter(0).commits().exclusively(session -> {
                 if (how == Doubt.Repair.REBUILD && state.viewRetries.size() + state.failedCommits.get() > 0) {
                     throw RefusedException.badArguments(
-                            409, "A commit is still waiting for a status, and would be counted twice");
+                            409, "A commit is still waiting for a view, and would be counted twice");
                 }
                 context.store.views().repair(session, named.get(), how, () -> started.set(true));
                 return state.doubts.remove(
