@@ -120,8 +120,7 @@ public final class ClickHouse implements AutoCloseable {
         try {
             var upload = new Upload(opened, request.timeout, request.chunkBytes);
             try {
-                Objects.requireNonNullElse(request.body, out -> out.write(request.sql.getBytes(UTF_8)))
-                        .writeTo(upload);
+                request.writeBody(upload);
             } catch (IOException e) {
                 // ClickHouse may answer and hang up before it has read everything.
                 throw answered.succeeded() && answered.result().failed()

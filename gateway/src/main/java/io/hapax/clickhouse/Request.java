@@ -3,6 +3,7 @@ package io.hapax.clickhouse;
 import static java.net.URLEncoder.encode;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.hapax.compress.TextBlockOutput;
 import io.hapax.streams.Upload;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -10,6 +11,7 @@ import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.OptionalInt;
 import java.util.StringJoiner;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -19,22 +21,29 @@ public final class Request {
     /** The name by which a query reads the rows given to {@link #withKeys}. */
     public static final String KEYS = "_hapax_keys";
 
+    /** ClickHouse's default, which a statement that starts early restores for its views. */
+    private static final int MAX_QUERY_SIZE = 256 << 10;
+
+    /** More than a commit can hold. */
+    private static final int READ_AHEAD_BYTES = 64 << 20;
+
     /** Writes the data that follows the statement. If it throws, the upload is aborted, so it never looks complete. */
     @FunctionalInterface
     public interface Body {
         void writeTo(OutputStream out) throws IOException;
     }
 
-    String sql;
+    private String sql;
     private Map<String, List<String>> parameters = Map.of();
     Map<String, String> headers = Map.of();
 
     @Nullable
     Credentials account;
 
-    @Nullable
-    Body body;
+    private @Nullable Body body;
 
+    private OptionalInt bytesBeforeStart = OptionalInt.empty();
+    private boolean keepsTimesWhole;
     int chunkBytes = Upload.STREAM_CHUNK_BYTES;
     Duration timeout = Duration.ofSeconds(60);
 
@@ -53,6 +62,8 @@ public final class Request {
         copy.headers = headers;
         copy.account = account;
         copy.body = body;
+        copy.bytesBeforeStart = bytesBeforeStart;
+        copy.keepsTimesWhole = keepsTimesWhole;
         copy.chunkBytes = chunkBytes;
         copy.timeout = timeout;
         change.accept(copy);
@@ -113,6 +124,20 @@ public final class Request {
         return body(data).copy(copy -> copy.chunkBytes = Upload.BULK_CHUNK_BYTES);
     }
 
+    /** Has an INSERT that ends in its FORMAT clause start after so many bytes of its body, and not after 256 KiB. */
+    public Request startingAfter(int bytes) {
+        return copy(copy -> copy.bytesBeforeStart = OptionalInt.of(bytes));
+    }
+
+    /**
+     * For an INSERT of rows that may hold a {@code Time}, which ClickHouse cannot parse across two of its read buffers.
+     * It is made to read the body into one before it starts. If it must start early, the body is sent in blocks
+     * instead, and must not begin with a time.
+     */
+    public Request keepingTimesWhole() {
+        return with("max_query_size", String.valueOf(READ_AHEAD_BYTES)).copy(copy -> copy.keepsTimesWhole = true);
+    }
+
     public Request withKeys(String structure, byte[] rows, int length) {
         return withKeys(structure, out -> out.write(rows, 0, length));
     }
@@ -134,7 +159,34 @@ public final class Request {
         return copy(copy -> copy.timeout = idle);
     }
 
+    void writeBody(OutputStream upload) throws IOException {
+        if (body == null) {
+            upload.write(sql.getBytes(UTF_8));
+        } else if (keepsTimesWhole && bytesBeforeStart.isPresent()) {
+            var blocks = new TextBlockOutput(upload);
+            body.writeTo(blocks);
+            blocks.flush();
+        } else {
+            body.writeTo(upload);
+        }
+    }
+
     String queryString() {
+        if (bytesBeforeStart.isEmpty()) {
+            return encodeParameters();
+        }
+        int format = sql.lastIndexOf(" FORMAT ");
+        String early =
+                sql.substring(0, format) + " SETTINGS max_query_size = " + MAX_QUERY_SIZE + sql.substring(format);
+        // ClickHouse starts once it has read one byte more than this, and a newline follows the SQL.
+        int size = early.getBytes(UTF_8).length + bytesBeforeStart.getAsInt();
+        return withSql(early)
+                .with("max_query_size", String.valueOf(size))
+                .with(keepsTimesWhole ? Map.of("decompress", "1") : Map.of())
+                .encodeParameters();
+    }
+
+    private String encodeParameters() {
         var query = new StringJoiner("&", "?", "").setEmptyValue("");
         if (body != null && !sql.isEmpty()) {
             query.add("query=" + encode(sql, UTF_8));

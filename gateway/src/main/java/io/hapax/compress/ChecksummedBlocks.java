@@ -33,11 +33,11 @@ final class ChecksummedBlocks extends BlockInput {
         super(in, memory);
     }
 
-    static byte[] encode(byte[] bytes) {
+    static byte[] encode(byte[] bytes, int size) {
         LZ4Compressor compressor = LZ4Factory.fastestInstance().fastCompressor();
         ByteArrayOutputStream out = new ByteArrayOutputStream();
-        for (int from = 0; from < bytes.length; from += REPLY_BLOCK_BYTES) {
-            int length = Math.min(REPLY_BLOCK_BYTES, bytes.length - from);
+        for (int from = 0; from < size; from += REPLY_BLOCK_BYTES) {
+            int length = Math.min(REPLY_BLOCK_BYTES, size - from);
             byte[] block = new byte[DATA_AT + compressor.maxCompressedLength(length)];
             int end = DATA_AT + compressor.compress(bytes, from, length, block, DATA_AT);
             ByteBuffer header = ByteBuffer.wrap(block).order(ByteOrder.LITTLE_ENDIAN);

@@ -63,7 +63,7 @@ public final class Compression {
     public static byte[] encode(byte[] reply, @Nullable String contentEncoding, boolean checksummedBlocks) {
         try {
             Encoding encoding = Encoding.named(contentEncoding);
-            byte[] inner = checksummedBlocks ? ChecksummedBlocks.encode(reply) : reply;
+            byte[] inner = checksummedBlocks ? ChecksummedBlocks.encode(reply, reply.length) : reply;
             return encoding == null ? inner : encoding.encode(inner);
         } catch (IOException e) {
             throw new UncheckedIOException(e);

@@ -11,6 +11,7 @@ import io.hapax.protocol.Serving;
 import io.hapax.protocol.Session;
 import io.hapax.protocol.TableContext;
 import io.hapax.rows.InsertFormat;
+import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
 import java.util.BitSet;
 import java.util.List;
@@ -50,7 +51,8 @@ record Committer(Serving<DedupState> serving, TableSchema scannedUnder) implemen
         int rowCount =
                 group.stream().mapToInt(claim -> claim.rows().cardinality()).sum();
         Optional<TableSchema> asserted = Optional.of(scannedUnder).filter(any -> !context.options.observes());
-        var commit = new Commit(context.newToken(), group.get(0).batch().format(), asserted, rowCount, out -> {
+        boolean times = Column.mayHoldTimes(scannedUnder.columns());
+        var commit = new Commit(context.newToken(), group.get(0).batch().format(), asserted, times, rowCount, out -> {
             for (Claim claim : group) {
                 claim.batch().write(claim.rows(), out);
             }

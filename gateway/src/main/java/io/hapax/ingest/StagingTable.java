@@ -11,6 +11,7 @@ import io.hapax.clickhouse.TemporarySession;
 import io.hapax.rows.InsertFormat;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
+import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
 import io.vertx.core.json.JsonObject;
 import java.io.BufferedInputStream;
@@ -63,29 +64,42 @@ final class StagingTable implements Closeable {
     private final TemporarySession session;
     private final String table;
     private final boolean inMemory;
+    private final boolean mayHoldTimes;
     private @Nullable Reply reading;
 
     private StagingTable(
-            ClickHouse clickHouse, TableName like, TemporarySession session, String table, boolean inMemory) {
+            ClickHouse clickHouse,
+            TableName like,
+            TemporarySession session,
+            String table,
+            boolean inMemory,
+            boolean mayHoldTimes) {
         this.clickHouse = clickHouse;
         this.like = like;
         this.session = session;
         this.table = table;
         this.inMemory = inMemory;
+        this.mayHoldTimes = mayHoldTimes;
     }
 
     /** @param small whether the rows are few enough for ClickHouse's memory */
     static StagingTable like(ClickHouse clickHouse, Insert insert, TableSchema schema, boolean small)
             throws IOException {
         TableName like = insert.sink().table();
-        var staging = new StagingTable(clickHouse, like, new TemporarySession(clickHouse), "_hapax_staging", small);
+        var staging = new StagingTable(
+                clickHouse,
+                like,
+                new TemporarySession(clickHouse),
+                "_hapax_staging",
+                small,
+                Column.mayHoldTimes(schema.columns()));
         staging.create(insert.isUpsert() ? "(" + Insert.structure(schema.columns()) + ")" : "AS " + like.quoted());
         return staging;
     }
 
     /** Another table in the same session. Closing this one drops both. */
     StagingTable beside(String name, String columns) throws IOException {
-        var other = new StagingTable(clickHouse, like, session, table + "_" + name, inMemory);
+        var other = new StagingTable(clickHouse, like, session, table + "_" + name, inMemory, mayHoldTimes);
         other.create("(" + columns + ")");
         return other;
     }
@@ -106,7 +120,7 @@ final class StagingTable implements Closeable {
                     Channels.newChannel(out).write(format.header().duplicate());
                     rows.writeTo(out);
                 });
-        try (Reply reply = clickHouse.send(request)) {
+        try (Reply reply = clickHouse.send(mayHoldTimes ? keepingTimesWhole(request, format) : request)) {
             reply.body().readAllBytes();
             return reply.header("X-ClickHouse-Summary").stream()
                     .flatMap(summary -> Stream.ofNullable(new JsonObject(summary).getString("written_rows")))
@@ -117,6 +131,12 @@ final class StagingTable implements Closeable {
                     TEMPORARY_NAME.matcher(e.getMessage()).replaceAll(Matcher.quoteReplacement(like.toString()));
             throw new ClickHouseException(e.code(), e.status(), message);
         }
+    }
+
+    /** A streamed body may be too large to be read ahead. Under a header it cannot begin with a time. */
+    private Request keepingTimesWhole(Request insert, InsertFormat format) {
+        Request whole = insert.keepingTimesWhole();
+        return !inMemory && format.header().hasRemaining() ? whole.startingAfter(1) : whole;
     }
 
     private void create(String structure) throws IOException {

@@ -12,10 +12,16 @@ import java.util.Optional;
  * One INSERT. Its token is never used for other bytes.
  *
  * @param scannedUnder the schema under which its keys were found; empty if it does not matter
+ * @param mayHoldTimes whether its rows may have a {@code Time} as text
  * @param payload what follows the shape's header
  */
 public record Commit(
-        String token, InsertFormat format, Optional<TableSchema> scannedUnder, int rowCount, Payload payload) {
+        String token,
+        InsertFormat format,
+        Optional<TableSchema> scannedUnder,
+        boolean mayHoldTimes,
+        int rowCount,
+        Payload payload) {
 
     public interface Payload {
         void writeTo(OutputStream out) throws IOException;
@@ -29,6 +35,6 @@ public record Commit(
         } catch (IOException impossible) {
             throw new UncheckedIOException(impossible);
         }
-        return new Commit(token, format, scannedUnder, rowCount, copy::writeTo);
+        return new Commit(token, format, scannedUnder, mayHoldTimes, rowCount, copy::writeTo);
     }
 }

@@ -1,5 +1,8 @@
 package io.hapax.types;
 
+import java.util.List;
+import java.util.regex.Pattern;
+
 /**
  * A column as {@code system.columns} lists it.
  *
@@ -7,6 +10,8 @@ package io.hapax.types;
  * @param expression what computes or defaults the value; empty for none
  */
 public record Column(String name, String type, Kind kind, String expression) {
+    private static final Pattern TIME = Pattern.compile("\\bTime(64)?\\b");
+
     /** Where a column's value comes from. */
     public enum Kind {
         ORDINARY,
@@ -18,6 +23,11 @@ public record Column(String name, String type, Kind kind, String expression) {
 
     public static Column ordinary(String name, String type) {
         return new Column(name, type, Kind.ORDINARY, "");
+    }
+
+    /** Whether a {@code Time} or {@code Time64} may occur in them, at any depth. */
+    public static boolean mayHoldTimes(List<Column> columns) {
+        return columns.stream().anyMatch(column -> TIME.matcher(column.type).find());
     }
 
     /** Whether an INSERT without a column list supplies this column. */

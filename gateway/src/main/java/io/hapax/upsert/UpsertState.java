@@ -138,6 +138,7 @@ public final class UpsertState implements TableState {
                     context.newToken(),
                     format,
                     Optional.empty(),
+                    false,
                     rowCount,
                     out -> rows.getBytes(0, out, rows.writerIndex()));
             sent = Optional.of(batch);

@@ -18,8 +18,10 @@ import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -231,6 +233,25 @@ class ReplicatedTablesTest {
         onAll("SYSTEM START FETCHES " + table);
         deliver(range(0, 9));
         assertExact(range(0, 9));
+    }
+
+    /** Such a commit is both held back until it has started, and sent in blocks. */
+    @Test
+    void aQuorumInsertTakesManyTimesOfDay() {
+        onAll("ALTER TABLE " + table + " ADD COLUMN IF NOT EXISTS times Array(Time)");
+        guard("stored");
+        String times = String.join(",", Collections.nCopies(200, "'12:34:56'"));
+        String rows = IntStream.range(0, 2000)
+                .mapToObj(id -> id + "\t[" + times + "]\n")
+                .collect(Collectors.joining());
+
+        CLUSTER.at(gateway.url())
+                .parameter("insert_quorum", 2)
+                .parameter("query", "INSERT INTO " + table + " (id, times) FORMAT TSV")
+                .post(rows)
+                .orFail();
+
+        assertThat(on(0).query("SELECT sum(length(times)) FROM " + table)).isEqualTo("400000");
     }
 
     /** ClickHouse's own fail points drop Keeper's answer to the commit, and then keep the replica from asking again. */

@@ -74,8 +74,9 @@ public final class PinnedSettings {
             Map.entry("min_insert_block_size_bytes_for_materialized_views", "0"),
             Map.entry("timeout_overflow_mode", "throw"));
 
-    /** DDL waits for no other replica, and has no result even in a {@code Replicated} database. */
-    public static final Map<String, String> DDL = Map.of("alter_sync", "1", "distributed_ddl_output_mode", "none");
+    /** DDL waits for no other replica, has no result even in a {@code Replicated} database, and may declare times. */
+    public static final Map<String, String> DDL =
+            Map.of("alter_sync", "1", "distributed_ddl_output_mode", "none", "enable_time_time64_type", "1");
 
     /** The most that a server allows by default. A session that expires all the same costs one fence. */
     public static final int SESSION_TIMEOUT_SECONDS = 3600;

@@ -148,7 +148,8 @@ final class CommitSender {
             throw ErrorCode.BAD_ARGUMENTS.because("a key column of " + table + " has just been altered");
         }
         TypedInsert form = typed.orElseGet(() -> TypedInsert.asSent(format));
-        return new Insert(server.insert(table.quoted(), format, form.format()).with(form.settings()), out -> {
+        Request statement = server.insert(table.quoted(), format, form.format()).with(form.settings());
+        return new Insert(commit.mayHoldTimes() ? statement.keepingTimesWhole() : statement, out -> {
             out.write(form.prefix());
             commit.payload().writeTo(out);
             out.write(form.suffix());

@@ -19,11 +19,13 @@ public final class StagingTable implements AutoCloseable {
 
     private final ServerConnection server;
     private final TemporarySession session;
+    private final boolean mayHoldTimes;
 
     /** @param computed the columns that keep their default or materialized expression */
     public StagingTable(ServerConnection server, List<Column> columns, Predicate<Column> computed) throws IOException {
         this.server = server;
         this.session = new TemporarySession(server.http());
+        this.mayHoldTimes = Column.mayHoldTimes(columns);
         String declarations = columns.stream()
                 .map(column -> Sql.identifier(column.name()) + " " + column.type()
                         + (column.expression().isEmpty() || !computed.test(column)
@@ -35,7 +37,8 @@ public final class StagingTable implements AutoCloseable {
 
     /** The rows become one block, so they keep their order. */
     public void insert(InsertFormat format, Request.Body rows) throws IOException {
-        server.execute(inSession(server.insert(NAME, format, format.name())).bulkBody(out -> {
+        Request insert = inSession(server.insert(NAME, format, format.name()));
+        server.execute((mayHoldTimes ? insert.keepingTimesWhole() : insert).bulkBody(out -> {
             Channels.newChannel(out).write(format.header().duplicate());
             rows.writeTo(out);
         }));

@@ -1,7 +1,5 @@
 package io.hapax.store.table;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.Request;
 import io.hapax.concurrent.Scheduler;
@@ -25,9 +23,6 @@ import java.util.Optional;
 final class TimeLimit {
     private static final Duration START_TIMEOUT = Duration.ofSeconds(2);
 
-    /** ClickHouse's default, which the statement restores for its views. */
-    private static final int MAX_QUERY_SIZE = 256 << 10;
-
     private final ServerConnection server;
     private final Duration limit;
     private final String queryId;
@@ -50,17 +45,8 @@ final class TimeLimit {
         return Optional.of(limit.plusSeconds(1)).filter(any -> started);
     }
 
-    /** @param sql an INSERT that ends in its FORMAT clause */
-    private static String statement(String sql) {
-        int format = sql.lastIndexOf(" FORMAT ");
-        return sql.substring(0, format) + " SETTINGS max_query_size = " + MAX_QUERY_SIZE + sql.substring(format);
-    }
-
-    /** ClickHouse starts a query once it has read one byte more than {@code max_query_size}: the SQL, a newline and a byte. */
     Request apply(Request insert, Request.Body rows) {
-        String sql = statement(insert.sql());
-        return insert.withSql(sql)
-                .with("max_query_size", String.valueOf(sql.getBytes(UTF_8).length + 1))
+        return insert.startingAfter(1)
                 .with("max_execution_time", String.valueOf(limit.toSeconds()))
                 .with("query_id", queryId)
                 .bulkBody(upload -> rows.writeTo(holdingBack(upload)));
