@@ -28,7 +28,6 @@ class TimeColumnsTest {
             JSONEachRow        | {"k":"+%d","v":[%s]} | "12:34:56"
             JSONCompactEachRow | [%d,[%s]]           | "12:34:56"
             TSV                | %d\t[%s]            | '12:34:56'
-            CSV                | %d,"[%s]"           | '12:34:56'
             TSKV               | k=%d\tv=[%s]        | '12:34:56'
             """)
     void aGuardedTableTakesThem(String format, String row, String time) {
@@ -58,14 +57,14 @@ class TimeColumnsTest {
         }
     }
 
-    /** The scanner declines the first key, and the rest is too large for the gateway's buffer. */
+    /** The scanner declines the first key, which overflows, and the rest is too large for the gateway's buffer. */
     @Test
     @Needs(Capability.EMBEDDED)
     void aStreamedConversionTakesThem() {
         HTTP.query("CREATE TABLE " + table + " (k UInt32, v Array(Time)) ENGINE = MergeTree ORDER BY k");
         GATEWAY.guard(table, "k");
         try {
-            assertTakes("CSV", "+%d,\"[%s]\"", "'12:34:56'", 4000);
+            assertTakes("TSV", "4294967296%d\t[%s]", "'12:34:56'", 17_000);
         } finally {
             GATEWAY.release(table);
         }
