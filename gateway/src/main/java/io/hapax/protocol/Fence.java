@@ -352,14 +352,23 @@ final class Fence {
 
     /** Retires this gateway's epoch where it can, which spares the next owner a fence that may be beyond its reach. */
     void release() throws IOException {
-        boolean held = state == State.HELD;
-        boolean harmless = unused || (held && isAnswered(epoch));
-        abandon();
-        if (harmless) {
+        if (isHarmless()) {
             sessions.retire(List.of(ownRegistration()));
-        } else if (held) {
+        } else if (state == State.HELD) {
             fence(List.of(ownRegistration()), Set.of());
         }
+        abandon();
+    }
+
+    /** Retires the epoch through another replica, if its own has failed. The next owner would have to wait for that one. */
+    void retireElsewhere() throws IOException {
+        if (isHarmless() && !sessions.chooseServer().equals(server)) {
+            sessions.retire(List.of(ownRegistration()));
+        }
+    }
+
+    private boolean isHarmless() {
+        return unused || (state == State.HELD && isAnswered(epoch));
     }
 
     /** Stops writing, and leaves it to the next owner to close the sessions. */

@@ -217,9 +217,21 @@ final class Recovery<S extends TableState> {
             fence.release();
         } catch (IOException | RuntimeException failure) {
             LOG.info("{} was left without a final checkpoint: {}", context.table, failure.getMessage());
-            fence.abandon();
+            abandon();
         }
         discardState(reason);
+    }
+
+    private void abandon() {
+        Serving<S> last = serving;
+        try {
+            if (last != null && last.snapshot().parts().replicated()) {
+                fence.retireElsewhere();
+            }
+        } catch (IOException | RuntimeException failure) {
+            LOG.info("The next owner of {} must close this one's sessions: {}", context.table, failure.getMessage());
+        }
+        fence.abandon();
     }
 
     private void discardState(GuardException reason) {

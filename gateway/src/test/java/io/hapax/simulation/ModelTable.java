@@ -14,7 +14,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.function.Consumer;
+import java.util.function.ObjLongConsumer;
 import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
@@ -40,7 +42,8 @@ final class ModelTable extends ShownParts {
      * @param versions the block number that it drew in each series
      * @param change gives null for a row that it deletes
      */
-    private record Command(Map<String, Long> versions, Effect effect, UnaryOperator<StoredRow> change) {}
+    private record Command(
+            Map<String, Long> versions, Effect effect, UnaryOperator<StoredRow> change, long acceptedAt) {}
 
     final TokenLog tokens;
     final List<ModelView> views = new ArrayList<>();
@@ -93,17 +96,31 @@ final class ModelTable extends ShownParts {
 
     /** The visible rows that no accepted mutation is about to delete or give another key. */
     Stream<StoredRow> lastingRows(ModelPart part) {
-        return part.visibleRows()
-                .filter(row -> mutations.stream()
-                        .allMatch(mutation -> !mutation.effect.removesKeys()
-                                || !awaits(part, mutation)
-                                || row.equals(mutation.change.apply(row))));
+        return part.visibleRows().filter(row -> removedAt(part, row).isEmpty());
+    }
+
+    /** When the first mutation was accepted that will remove the row's key. That may be before its insert ended. */
+    private OptionalLong removedAt(ModelPart part, StoredRow row) {
+        return mutations.stream()
+                .filter(mutation -> mutation.effect.removesKeys()
+                        && awaits(part, mutation)
+                        && !row.equals(mutation.change.apply(row)))
+                .mapToLong(Command::acceptedAt)
+                .findFirst();
     }
 
     void forEachLastingRow(Consumer<StoredRow> action) {
         for (ModelPart part : parts) {
             (pendingFor(part) == 0 ? part.visibleRows() : lastingRows(part)).forEach(action);
         }
+    }
+
+    /** Each visible row that a mutation is about to remove, with the tick at which that was accepted. */
+    void forEachDoomedRow(ObjLongConsumer<StoredRow> action) {
+        parts.stream()
+                .filter(part -> pendingFor(part) > 0)
+                .forEach(part -> part.visibleRows()
+                        .forEach(row -> removedAt(part, row).ifPresent(tick -> action.accept(row, tick))));
     }
 
     /** As {@code system.mutations} lists them on the server that shows these parts. */
@@ -216,7 +233,7 @@ final class ModelTable extends ShownParts {
     /** Accepts a mutation, which {@link #work} applies part by part. */
     void mutate(Effect effect, UnaryOperator<StoredRow> change) {
         lastBlocks.replaceAll((series, last) -> last + 1);
-        mutations.add(new Command(Map.copyOf(lastBlocks), effect, change));
+        mutations.add(new Command(Map.copyOf(lastBlocks), effect, change, world.timeline.tick()));
     }
 
     void finishMutations() {

@@ -63,6 +63,21 @@ class ReplicaScenariosTest {
     }
 
     @Test
+    void aReplicaThatDiesDuringAHandOverDoesNotHoldUpTheNextOwner() {
+        play(Remember.STORED, true, 10_000, () -> {
+            world.healed = true;
+            deployment.promises.expectRefusals();
+            script.sleep(Duration.ofSeconds(8));
+            Aftermath.writtenThrough(deployment.sites().get(0).servers()).stop(OUTAGE.multipliedBy(10));
+            deployment.fleet.hosts.get(0).close(any -> {});
+            script.sleep(OUTAGE);
+
+            assertThat(written(1)).isOne();
+            assertThat(written(0)).isZero();
+        });
+    }
+
+    @Test
     void withAQuorumAStoppedReplicaCostsACommitInFlightUnderTenSeconds() {
         play(Remember.STORED, true, 10_000, () -> {
             ModelServer stopped = stopTheReplicaDuringACommitOf(1);
