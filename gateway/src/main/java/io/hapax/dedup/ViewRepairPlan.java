@@ -55,7 +55,10 @@ record ViewRepairPlan(
                 .toList();
         boolean refused = error instanceof RefusedException;
         boolean whole = landed.cardinality() == keys.count();
-        boolean rowsLeft = state.unsyncedLosses.get() != sent.losses();
+        boolean removed = state.keys.removals() != sent.removals();
+        // A replica lists no trace of a part that came and was dropped between two snapshots.
+        boolean rowsLeft = state.unsyncedLosses.get() != sent.losses()
+                || (removed && now.parts().replicated());
         List<TableName> chain =
                 refused ? failingViews(error.getMessage(), now.definition().viewNames()) : List.of();
 
@@ -90,7 +93,7 @@ record ViewRepairPlan(
             return afterFailureOf(unfed, all);
         }
         // A partition that is replaced, or detached and attached, may have the rows and no longer their token.
-        boolean changed = rowsLeft || state.keys.removals() != sent.removals();
+        boolean changed = rowsLeft || removed;
         Optional<String> hazard = hazard(before, now, changed, sameViews);
         if (hazard.isEmpty()) {
             hazard = views.resendHazard(before);

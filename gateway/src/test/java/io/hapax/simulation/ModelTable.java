@@ -8,6 +8,7 @@ import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
 import java.time.ZoneOffset;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
@@ -46,6 +47,10 @@ final class ModelTable extends ShownParts {
             Map<String, Long> versions, Effect effect, UnaryOperator<StoredRow> change, long acceptedAt) {}
 
     final TokenLog tokens;
+
+    /** The keys that a mutation has taken from a row. One may have come and gone within a step. */
+    final BitSet mutatedAway = new BitSet();
+
     final List<ModelView> views = new ArrayList<>();
 
     /** The last number drawn in each series. */
@@ -300,6 +305,9 @@ final class ModelTable extends ShownParts {
                     .map(next.change)
                     .filter(Objects::nonNull)
                     .toList();
+            part.visibleRows()
+                    .filter(row -> after.stream().noneMatch(kept -> kept.key() == row.key()))
+                    .forEach(row -> mutatedAway.set(row.key()));
             replace(List.of(part), part.mutated(versionFor(part, next), after));
         }
     }

@@ -162,6 +162,7 @@ final class Promises implements InsertListener {
             ModelTable table = site.table();
             if (table != null) {
                 table.forEachLastingRow(row -> heldAt[row.key()] = tick);
+                bereft.or(table.mutatedAway);
                 table.forEachDoomedRow((row, until) -> heldAt[row.key()] = Math.max(heldAt[row.key()], until));
                 table.parts.forEach(part -> part.rows().forEach(row -> observe(row, tick)));
             }
