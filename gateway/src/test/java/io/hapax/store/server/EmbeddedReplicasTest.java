@@ -34,6 +34,7 @@ import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -63,8 +64,8 @@ class EmbeddedReplicasTest {
     private static TestEngine first;
     private static TestEngine second;
     private static Vertx vertx;
-    private static ClickHouse http;
-    private static Catalog catalog;
+
+    private final List<ReplicaSet> sites = new ArrayList<>();
 
     @BeforeAll
     static void start() throws IOException, InterruptedException {
@@ -74,8 +75,6 @@ class EmbeddedReplicasTest {
         first.query("CREATE DATABASE billing");
         first.query(replicatedTable(REPLICATED, "{replica}") + " SETTINGS replicated_deduplication_window = 50");
         vertx = Vertx.vertx();
-        http = new ClickHouse(vertx, first.url(), CREDENTIALS);
-        catalog = new Catalog(http, null);
     }
 
     /** Nothing listens on the native port. It only tells the engines apart, which have no UUIDs. */
@@ -93,22 +92,28 @@ class EmbeddedReplicasTest {
     }
 
     @AfterEach
-    void dropTheState() {
+    void dropTheState() throws IOException {
+        for (ReplicaSet site : sites) {
+            site.close();
+            site.shared.catalog().close();
+        }
         List.of(first, second).forEach(engine -> engine.query("DROP DATABASE IF EXISTS hapax SYNC"));
     }
 
     @AfterAll
     static void stop() throws IOException {
-        catalog.close();
         vertx.close().await();
         first.close();
         second.close();
         keeper.close();
     }
 
-    private static ReplicaSet site(URI... replicas) {
-        ClickHouse own = http.at(replicas[0]);
-        return new ReplicaSet(own, catalog.of(own), List.of(replicas), new ThreadScheduler());
+    /** With connections of its own, as a gateway has, since its monitor cuts those to a replica that turns read-only. */
+    private ReplicaSet site(URI... replicas) {
+        var http = new ClickHouse(vertx, replicas[0], CREDENTIALS);
+        var site = new ReplicaSet(http, new Catalog(http, null), List.of(replicas), new ThreadScheduler());
+        sites.add(site);
+        return site;
     }
 
     private static TestGateway gateway(String data, URI... replicas) {
@@ -147,13 +152,13 @@ class EmbeddedReplicasTest {
                         "ReplicatedReplacingMergeTree('" + STATE_ROOT + "/owners', '{replica}', retired)",
                         "fsync_after_insert = 1");
 
-        assertThat(Replica.read(site.shared, REPLICATED))
+        assertThat(Replica.read(unaware.shared, REPLICATED))
                 .contains(new Replica("one", STATE_ROOT, Optional.of("/tables/billing.replicated"), true));
-        assertThat(Replica.read(site.shared.at(second.url()), REPLICATED))
+        assertThat(Replica.read(unaware.shared.at(second.url()), REPLICATED))
                 .contains(new Replica("two", STATE_ROOT, Optional.empty(), true));
         var misnamed = new TableName("billing", "misnamed");
         first.query(replicatedTable(misnamed, "other"));
-        assertThatThrownBy(() -> Replica.read(site.shared, misnamed)).hasMessageContaining("macro {replica}");
+        assertThatThrownBy(() -> Replica.read(unaware.shared, misnamed)).hasMessageContaining("macro {replica}");
         assertThatThrownBy(() -> unaware.requireUnreplicated(unaware.shared))
                 .hasMessageContaining("has just become replicated");
     }
@@ -210,9 +215,9 @@ class EmbeddedReplicasTest {
     @Test
     void aReplicatedTablesSnapshotAndWindowAreRead() throws IOException {
         ServerConnection server = site(first.url()).shared;
-        Inspection inspection = Inspection.of(catalog, REPLICATED, List.of("id"));
+        Inspection inspection = Inspection.of(server.catalog(), REPLICATED, List.of("id"));
         SnapshotQuery seen = SnapshotQuery.parse(
-                http.text(Request.of(SnapshotQuery.sql(REPLICATED, inspection.names(), true))),
+                server.http().text(Request.of(SnapshotQuery.sql(REPLICATED, inspection.names(), true))),
                 MutationEffects.of(inspection.schema()));
         var before =
                 new TableSnapshot(inspection.definition(List.of()), PartList.NONE, List.of(), Map.of(), seen.clock());
@@ -239,7 +244,8 @@ class EmbeddedReplicasTest {
         @Test
         void oneServerPasses() throws IOException {
             try (var proxy = new Balancer(List.of(first.url()), Balancer.Affinity.REQUEST)) {
-                assertThatCode(() -> ProxyCheck.requireOneServer(http.at(proxy.url())))
+                assertThatCode(() -> ProxyCheck.requireOneServer(
+                                site(proxy.url()).shared.http()))
                         .doesNotThrowAnyException();
             }
         }
