@@ -97,7 +97,7 @@ final class JsonWriter {
         size = NumberOutput.outputLong(value, bytes, size);
     }
 
-    /** A number that is not negative, padded with zeros. */
+    /** The last digits of a number that is not negative, padded with zeros. */
     void digits(long value, int width) throws BadRecordException {
         reserve(width);
         long rest = value;
@@ -113,7 +113,31 @@ final class JsonWriter {
             throw new BadRecordException("A decimal has " + (to - from) + " bytes and the scale " + scale
                     + ", which no ClickHouse type holds");
         }
-        raw(new BigDecimal(new BigInteger(unscaled, from, to - from), scale).toPlainString());
+        long value = unscaled[from];
+        for (int at = from + 1; at < to; at++) {
+            value = value << Byte.SIZE | (unscaled[at] & 0xFF);
+        }
+        if (to - from > Long.BYTES || value == Long.MIN_VALUE || scale < 0) {
+            raw(new BigDecimal(new BigInteger(unscaled, from, to - from), scale).toPlainString());
+        } else {
+            decimal(value, scale);
+        }
+    }
+
+    /** Most decimals fit a long, and {@link BigDecimal} would build several objects for each. */
+    private void decimal(long unscaled, int scale) throws BadRecordException {
+        if (unscaled < 0) {
+            put('-');
+        }
+        long whole = Math.abs(unscaled);
+        for (int digit = 0; digit < scale; digit++) {
+            whole /= 10;
+        }
+        number(whole);
+        if (scale > 0) {
+            put('.');
+            digits(Math.abs(unscaled), scale);
+        }
     }
 
     private void reserve(int length) throws BadRecordException {
