@@ -123,6 +123,14 @@ public final class KeyDictionary implements Closeable {
     }
 
     private int lookUp(Lookup lookup, boolean adding) throws IOException {
+        int added = 0;
+        while (lookup.nextSlice()) {
+            added += lookUpSlice(lookup, adding);
+        }
+        return added;
+    }
+
+    private int lookUpSlice(Lookup lookup, boolean adding) throws IOException {
         var waiting = new BitSet(buckets());
         for (int number = 0; number < buckets(); number++) {
             waiting.set(number, lookup.start(number) < lookup.end(number));
