@@ -15,7 +15,7 @@ final class SpanBatch implements Batch {
     private final byte[] bytes;
     private final int[] spans;
     private final byte[] terminator;
-    private final BoolDigits respellings;
+    private final Respellings respellings;
 
     /** {@code spans} holds each row's start and end; {@code terminator} lets any other row follow. */
     SpanBatch(
@@ -24,7 +24,7 @@ final class SpanBatch implements Batch {
             byte[] bytes,
             int[] spans,
             byte[] terminator,
-            BoolDigits respellings) {
+            Respellings respellings) {
         this.insertFormat = insertFormat;
         this.keys = keys;
         this.bytes = bytes;

@@ -25,7 +25,7 @@ abstract class SpanScanner implements RowScanner {
 
     private final byte[] terminator;
     private final int[] captured;
-    private BoolDigits respellings = new BoolDigits();
+    private Respellings respellings = new Respellings();
     private @Nullable InsertFormat insertFormat;
 
     /**
@@ -62,8 +62,13 @@ abstract class SpanScanner implements RowScanner {
         captured[2 * capture + 1] = to;
     }
 
-    final void foundBoolAsDigit(int at) {
-        respellings.add(at);
+    final void foundExpression(int at, JdbcExpression expression) {
+        respellings.add(at, expression);
+    }
+
+    /** Puts the value of a key column, which is not NULL. */
+    void putKey(ValueReader reader, Input in, int from, int to, KeysBuilder keys) {
+        syntax.put(reader, in, from, to, keys);
     }
 
     @Override
@@ -118,7 +123,7 @@ abstract class SpanScanner implements RowScanner {
         var batch = keys.count() == 0
                 ? null
                 : new SpanBatch(ofRows, keys.build(), in.bytes, spans, terminator, respellings);
-        respellings = new BoolDigits();
+        respellings = new Respellings();
         return new Scan(batch, at, declined, full);
     }
 
@@ -130,7 +135,7 @@ abstract class SpanScanner implements RowScanner {
             if (from == OMITTED || syntax.isNull(in, from, to)) {
                 reader.putNull(keys);
             } else {
-                syntax.put(reader, in, from, to, keys);
+                putKey(reader, in, from, to, keys);
             }
         }
         keys.endKey();

@@ -1,13 +1,13 @@
 package io.hapax.scan;
 
 import io.hapax.rows.InsertFormat;
-import io.hapax.types.ColumnType.Kind;
+import io.hapax.rows.KeysBuilder;
 import java.util.Arrays;
 import java.util.Map;
 import java.util.function.Supplier;
 
 /**
- * Scans Values that hold only literals. Scanned rows are committed under the service account, so their format turns
+ * Scans Values that hold only literals, or a {@link JdbcExpression}. Scanned rows are committed under the service account, so their format turns
  * expressions off, and whatever would need them is declined. For one thread at a time.
  */
 final class ValuesScanner extends SpanScanner {
@@ -64,14 +64,27 @@ final class ValuesScanner extends SpanScanner {
 
     /** Skips what may stand for a whole column's literal. */
     private int skipStandIn(Field field, Input in, int at) {
-        if (field.type().plain().kind() == Kind.BOOL && (in.at(at) == '0' || in.at(at) == '1')) {
-            foundBoolAsDigit(at);
-            return at + 1;
+        JdbcExpression expression =
+                JdbcExpression.at(in, at, field.type().plain().kind());
+        if (expression != null) {
+            foundExpression(at, expression);
+            return at + expression.length;
         }
         int end = Math.max(Literal.keyword(in, at, "null"), Literal.keyword(in, at, "default"));
         StopScan.require(end != Literal.NO_MATCH, FallbackReason.EXPRESSION);
         StopScan.require(!field.isCaptured(), FallbackReason.KEY_MISSING);
         return end;
+    }
+
+    @Override
+    void putKey(ValueReader reader, Input in, int from, int to, KeysBuilder keys) {
+        JdbcExpression expression = JdbcExpression.at(in, from, reader.kind);
+        if (expression == null) {
+            super.putKey(reader, in, from, to, keys);
+        } else {
+            byte[] literal = expression.literal(in.bytes, from);
+            super.putKey(reader, new Input(literal, literal.length, true), 0, literal.length, keys);
+        }
     }
 
     @Override

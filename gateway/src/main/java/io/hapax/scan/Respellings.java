@@ -1,28 +1,26 @@
 package io.hapax.scan;
 
-import static java.nio.charset.StandardCharsets.US_ASCII;
-
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.Arrays;
 
 /**
- * The places where Values give a Bool as 1 or 0, as JDBC does. ClickHouse reads those only as expressions, so they are
- * written as words. Filled by the scanning thread, and never changed once its batch exists.
+ * The places where Values have a {@link JdbcExpression}, which is written as a literal. Filled by the scanning thread,
+ * and never changed once its batch exists.
  */
-final class BoolDigits {
-    private static final byte[] TRUE = "true".getBytes(US_ASCII);
-    private static final byte[] FALSE = "false".getBytes(US_ASCII);
-
+final class Respellings {
     private int[] places = {};
+    private JdbcExpression[] expressions = {};
     private int count;
 
     /** Places must be added in ascending order. */
-    void add(int place) {
+    void add(int place, JdbcExpression expression) {
         if (count == places.length) {
             places = Arrays.copyOf(places, 2 * count + 8);
+            expressions = Arrays.copyOf(expressions, places.length);
         }
-        places[count++] = place;
+        places[count] = place;
+        expressions[count++] = expression;
     }
 
     /** Writes {@code bytes[from, to)}, respelled. */
@@ -31,8 +29,8 @@ final class BoolDigits {
         int found = Arrays.binarySearch(places, 0, count, from);
         for (int i = found < 0 ? -found - 1 : found; i < count && places[i] < to; i++) {
             out.write(bytes, at, places[i] - at);
-            out.write(bytes[places[i]] == '1' ? TRUE : FALSE);
-            at = places[i] + 1;
+            out.write(expressions[i].literal(bytes, places[i]));
+            at = places[i] + expressions[i].length;
         }
         out.write(bytes, at, to - at);
     }
