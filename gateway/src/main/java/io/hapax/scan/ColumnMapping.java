@@ -52,8 +52,8 @@ final class ColumnMapping {
                         .map(Column::name)
                         .toList()
                 : listed;
-        StopScan.require(new HashSet<>(fieldNames).size() == fieldNames.size(), FallbackReason.COLUMNS);
-        StopScan.require(fieldNames.containsAll(schema.key()), FallbackReason.KEY_MISSING);
+        Scan.require(new HashSet<>(fieldNames).size() == fieldNames.size(), FallbackReason.COLUMNS);
+        Scan.require(fieldNames.containsAll(schema.key()), FallbackReason.KEY_MISSING);
         fields = fieldNames.stream()
                 .map(name -> field(schema, name, capturesAll ? fieldNames : schema.key()))
                 .toArray(Field[]::new);
@@ -78,7 +78,7 @@ final class ColumnMapping {
 
     private Field field(TableSchema schema, String name, List<String> captured) {
         Column column = schema.column(name).orElseThrow(() -> StopScan.declining(FallbackReason.COLUMNS));
-        StopScan.require(
+        Scan.require(
                 capturesAll || column.insertedByDefault() || column.kind() == Column.Kind.EPHEMERAL,
                 FallbackReason.COLUMNS);
         return new Field(name, ColumnType.parse(column.type()), captured.indexOf(name));
@@ -91,7 +91,7 @@ final class ColumnMapping {
             // A name in another case fills a column in some formats and versions.
             boolean skipped =
                     settings.skipUnknownFields() && names.findIgnoringCase(bytes, from, to) == NameIndex.ABSENT;
-            StopScan.require(skipped, FallbackReason.COLUMNS);
+            Scan.require(skipped, FallbackReason.COLUMNS);
         }
         return index;
     }
@@ -102,11 +102,11 @@ final class ColumnMapping {
         var named = new Field[header.size()];
         for (int i = 0; i < named.length; i++) {
             int index = resolve(header.get(i), 0, header.get(i).length);
-            StopScan.require(index == NameIndex.ABSENT || seen.add(index), FallbackReason.COLUMNS);
+            Scan.require(index == NameIndex.ABSENT || seen.add(index), FallbackReason.COLUMNS);
             named[i] = index == NameIndex.ABSENT ? Field.UNKNOWN : fields[index];
         }
         for (int i = 0; i < fields.length; i++) {
-            StopScan.require(
+            Scan.require(
                     seen.contains(i) || !fields[i].isCaptured() || mayOmit(fields[i].capture()),
                     FallbackReason.KEY_MISSING);
         }

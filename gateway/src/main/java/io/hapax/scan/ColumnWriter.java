@@ -72,9 +72,9 @@ abstract sealed class ColumnWriter {
             case BINARY -> Input.checked(type.skipBinary(in.bytes, from, in.limit));
             default -> literal.skip(in, from);
         };
-        StopScan.require(end != Literal.NO_MATCH, FallbackReason.SYNTAX);
+        Scan.require(end != Literal.NO_MATCH, FallbackReason.SYNTAX);
         if (syntax.isNull(in, start, end)) {
-            StopScan.require(nullable, FallbackReason.SYNTAX);
+            Scan.require(nullable, FallbackReason.SYNTAX);
             addDefault();
         } else {
             add(syntax, in, start, end);
@@ -85,11 +85,11 @@ abstract sealed class ColumnWriter {
     /** The zero of these types depends on the release and on the format. */
     final void requireCertainDefault() {
         Kind kind = type.plain().kind();
-        StopScan.require(nullable || (kind != Kind.ENUM && kind != Kind.DATE32), FallbackReason.TYPE);
+        Scan.require(nullable || (kind != Kind.ENUM && kind != Kind.DATE32), FallbackReason.TYPE);
     }
 
     private static void putZero(ColumnType plain, BinaryBuffer out) {
-        StopScan.require(plain.width() <= ValueReader.MAX_PADDING_BYTES, FallbackReason.LIMIT);
+        Scan.require(plain.width() <= ValueReader.MAX_PADDING_BYTES, FallbackReason.LIMIT);
         if (plain.kind() == Kind.ENUM) {
             out.putNumber(Collections.min(plain.parameters().enumValues().values()), plain.width());
         } else {
@@ -238,7 +238,7 @@ abstract sealed class ColumnWriter {
             switch (syntax) {
                 case BINARY -> addCounted(in, from);
                 case CSV -> {
-                    StopScan.require(in.bytes[from] == '"', FallbackReason.SYNTAX);
+                    Scan.require(in.bytes[from] == '"', FallbackReason.SYNTAX);
                     byte[] text = Escapes.CSV.decode(in, from + 1, to - 1);
                     addBracketed(ValueSyntax.SQL, new Input(text, text.length, true), 0, text.length);
                 }
@@ -268,7 +268,7 @@ abstract sealed class ColumnWriter {
                     at = in.skipWhitespace(elements[i].addElement(syntax, in, at));
                 }
             }
-            StopScan.require(at + 1 == to, FallbackReason.SYNTAX);
+            Scan.require(at + 1 == to, FallbackReason.SYNTAX);
         }
 
         @Override

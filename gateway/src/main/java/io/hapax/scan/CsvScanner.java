@@ -44,7 +44,7 @@ final class CsvScanner extends DelimitedScanner {
 
         private static void add(ColumnType type, int capture, Place place, ParseSettings settings, List<Step> to) {
             Kind kind = type.plain().kind();
-            StopScan.require(kind != Kind.OPAQUE && (kind != Kind.TUPLE || !type.nullable()), FallbackReason.TYPE);
+            Scan.require(kind != Kind.OPAQUE && (kind != Kind.TUPLE || !type.nullable()), FallbackReason.TYPE);
             if (kind == Kind.TUPLE) {
                 for (int i = 0; i < type.elements().size(); i++) {
                     add(
@@ -107,7 +107,7 @@ final class CsvScanner extends DelimitedScanner {
             if (step.checked || step.place == Place.FIRST_ELEMENT) {
                 check(step, in, start, end);
             }
-            StopScan.require(start == end || in.bytes[start] != '\'' || step.text, FallbackReason.SYNTAX);
+            Scan.require(start == end || in.bytes[start] != '\'' || step.text, FallbackReason.SYNTAX);
             if (step.capture != Field.NOT_CAPTURED) {
                 found(step.capture, start, end);
             }
@@ -133,7 +133,7 @@ final class CsvScanner extends DelimitedScanner {
         }
         int end = in.find(start, delimiter, '\n', '\r');
         // ClickHouse keeps the trailing blanks of a value that ends the input, but not once a line end follows.
-        StopScan.require(!in.endsAt(end) || !isBlank(in.bytes[end - 1]), FallbackReason.SYNTAX);
+        Scan.require(!in.endsAt(end) || !isBlank(in.bytes[end - 1]), FallbackReason.SYNTAX);
         while ((long) end - start > 0 && isBlank(in.bytes[end - 1])) {
             end--;
         }
@@ -146,11 +146,11 @@ final class CsvScanner extends DelimitedScanner {
 
     private void check(Step step, Input in, int start, int end) {
         if (syntax.isNull(in, start, end) || (start == end && step.place != Place.LATER_ELEMENT)) {
-            StopScan.require(step.place != Place.FIRST_ELEMENT, FallbackReason.SYNTAX);
+            Scan.require(step.place != Place.FIRST_ELEMENT, FallbackReason.SYNTAX);
         } else if (step.checked) {
             int quote = isQuoted(in, start, end) ? 1 : 0;
             boolean bestEffort = mapping.settings.bestEffort();
-            StopScan.require(
+            Scan.require(
                     DateTimes.wellFormed(step.kind, bestEffort, in.bytes, start + quote, end - quote),
                     FallbackReason.SYNTAX);
         }
@@ -167,7 +167,7 @@ final class CsvScanner extends DelimitedScanner {
         if (in.endsAt(next) || in.bytes[next] != '\r') {
             return next;
         }
-        StopScan.require(
+        Scan.require(
                 !crlf, FallbackReason.SYNTAX); // whether a second \r belongs to the line end depends on the last value
         return next + 1;
     }

@@ -162,6 +162,6 @@ record DateTimes(TimeZoneOffsets clock, boolean bestEffort) {
     }
 
     private static void require(boolean condition) {
-        StopScan.require(condition, FallbackReason.KEY_SPELLING);
+        Scan.require(condition, FallbackReason.KEY_SPELLING);
     }
 }

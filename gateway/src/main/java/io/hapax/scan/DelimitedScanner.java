@@ -61,7 +61,7 @@ abstract class DelimitedScanner extends SpanScanner {
     private int readLine(Input in, int from, List<byte[]> into) {
         int at = readString(in, from, into);
         while (!in.endsAt(at) && in.bytes[at] == delimiter) {
-            StopScan.require(into.size() < ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
+            Scan.require(into.size() < ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
             at = readString(in, at + 1, into);
         }
         return nextRow(in, at);
@@ -76,7 +76,7 @@ abstract class DelimitedScanner extends SpanScanner {
         ColumnType first = mapping.fields[0].type();
         return switch (first.plain().kind()) {
             case SIGNED, UNSIGNED, FLOAT, DECIMAL, BOOL, UUID, IPV4, IPV6, DATE, DATE32, DATE_TIME, DATE_TIME64 -> {
-                StopScan.require(first.kind() != Kind.LOW_CARDINALITY, FallbackReason.SYNTAX);
+                Scan.require(first.kind() != Kind.LOW_CARDINALITY, FallbackReason.SYNTAX);
                 yield at;
             }
             default -> throw StopScan.declining(FallbackReason.SYNTAX);
@@ -110,7 +110,7 @@ abstract class DelimitedScanner extends SpanScanner {
         }
         // Whether a skipped field's value names a type decides here whether the line is a row.
         boolean certain = !detected || Arrays.stream(fields).noneMatch(Field::isUnknown);
-        StopScan.require(certain && ColumnMapping.typesMatch(fields, types), FallbackReason.COLUMNS);
+        Scan.require(certain && ColumnMapping.typesMatch(fields, types), FallbackReason.COLUMNS);
         return next;
     }
 }

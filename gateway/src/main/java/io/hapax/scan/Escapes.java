@@ -28,7 +28,7 @@ enum Escapes {
             return at + 2;
         }
         int end = in.advance(at, 4);
-        StopScan.require(UuidAndIp.hex2(in.bytes, at + 2) >= 0, FallbackReason.SYNTAX);
+        Scan.require(UuidAndIp.hex2(in.bytes, at + 2) >= 0, FallbackReason.SYNTAX);
         return end;
     }
 
@@ -77,7 +77,7 @@ enum Escapes {
                 at++; // stands for nothing
             } else {
                 int known = letters.indexOf(bytes[at++]);
-                StopScan.require(known >= 0, FallbackReason.KEY_SPELLING);
+                Scan.require(known >= 0, FallbackReason.KEY_SPELLING);
                 text[length++] = (byte) meanings.charAt(known);
             }
         }
@@ -89,9 +89,9 @@ enum Escapes {
         if (!Character.isSurrogate(first)) {
             return first;
         }
-        StopScan.require(at + 10 <= to && bytes[at + 4] == '\\' && bytes[at + 5] == 'u', FallbackReason.KEY_SPELLING);
+        Scan.require(at + 10 <= to && bytes[at + 4] == '\\' && bytes[at + 5] == 'u', FallbackReason.KEY_SPELLING);
         char second = (char) UuidAndIp.hex4(bytes, at + 6);
-        StopScan.require(Character.isSurrogatePair(first, second), FallbackReason.KEY_SPELLING);
+        Scan.require(Character.isSurrogatePair(first, second), FallbackReason.KEY_SPELLING);
         return Character.toCodePoint(first, second);
     }
 

@@ -69,6 +69,6 @@ final class Floats {
     }
 
     private static void require(boolean condition) {
-        StopScan.require(condition, FallbackReason.KEY_SPELLING);
+        Scan.require(condition, FallbackReason.KEY_SPELLING);
     }
 }

@@ -60,7 +60,7 @@ final class Input {
 
     /** The position after a byte that must be there. */
     int expect(int at, char b) {
-        StopScan.require(at(at) == b, FallbackReason.SYNTAX);
+        Scan.require(at(at) == b, FallbackReason.SYNTAX);
         return at + 1;
     }
 

@@ -46,7 +46,7 @@ final class JsonCompactScanner extends SpanScanner {
         if (mapping.format.hasTypes()) {
             var types = new ArrayList<byte[]>();
             at = readStrings(in, nextRow(in, at), types);
-            StopScan.require(ColumnMapping.typesMatch(fields, types), FallbackReason.COLUMNS);
+            Scan.require(ColumnMapping.typesMatch(fields, types), FallbackReason.COLUMNS);
         }
         steps = Step.of(fields, mapping.settings);
         return new Opening(mapping.named(mapping.format, in.copy(from, at), Map.of()), nextRow(in, at));
@@ -55,7 +55,7 @@ final class JsonCompactScanner extends SpanScanner {
     private static int readStrings(Input in, int from, List<byte[]> into) {
         int at = from;
         do {
-            StopScan.require(into.size() < ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
+            Scan.require(into.size() < ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
             int open = in.skipWhitespace(in.expect(at, into.isEmpty() ? '[' : ','));
             in.expect(open, '"');
             int end = JsonValues.skipString(in, open);
@@ -87,7 +87,7 @@ final class JsonCompactScanner extends SpanScanner {
     }
 
     private static int rowOrEnd(Input in, int at) {
-        StopScan.require(in.endsAt(at) || in.bytes[at] == '[', FallbackReason.SYNTAX);
+        Scan.require(in.endsAt(at) || in.bytes[at] == '[', FallbackReason.SYNTAX);
         return at;
     }
 }

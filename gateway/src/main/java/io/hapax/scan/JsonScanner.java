@@ -126,7 +126,7 @@ final class JsonScanner extends SpanScanner {
             if (members[index].isAt(in, at)) {
                 value = in.skipWhitespace(at + members[index].length);
             } else {
-                StopScan.require(
+                Scan.require(
                         in.at(at) == '"', in.bytes[at] == '}' ? FallbackReason.KEY_MISSING : FallbackReason.SYNTAX);
                 int nameEnd = JsonValues.skipString(in, at);
                 index = resolve(in, at + 1, nameEnd - 1);
@@ -141,7 +141,7 @@ final class JsonScanner extends SpanScanner {
             Member member = members[index];
             at = JsonValues.skip(in, value, member.times);
             if (member.capture != Field.NOT_CAPTURED) {
-                StopScan.require(capturedIn[member.capture] != rowsBegun, FallbackReason.SYNTAX);
+                Scan.require(capturedIn[member.capture] != rowsBegun, FallbackReason.SYNTAX);
                 capturedIn[member.capture] = rowsBegun;
                 captures++;
                 found(member.capture, value, at);
@@ -151,7 +151,7 @@ final class JsonScanner extends SpanScanner {
         int end = in.expect(at, '}');
         for (int capture = 0; captures < capturedIn.length; capture++) {
             if (capturedIn[capture] != rowsBegun) {
-                StopScan.require(mapping.mayOmit(capture), FallbackReason.KEY_MISSING);
+                Scan.require(mapping.mayOmit(capture), FallbackReason.KEY_MISSING);
                 found(capture, OMITTED, OMITTED);
                 captures++;
             }
@@ -173,7 +173,7 @@ final class JsonScanner extends SpanScanner {
             // Whether a name in another case fills a column depends on the version and on a setting.
             boolean harmless = mapping.settings.skipUnknownFields()
                     && watched.findIgnoringCase(name, from, to) == NameIndex.ABSENT;
-            StopScan.require(harmless, FallbackReason.COLUMNS);
+            Scan.require(harmless, FallbackReason.COLUMNS);
         }
         return index;
     }
@@ -185,7 +185,7 @@ final class JsonScanner extends SpanScanner {
             return rowOrEnd(in, at);
         }
         at = in.skipWhitespace(at + 1);
-        StopScan.require(!inArray || in.at(at) == '{', FallbackReason.SYNTAX);
+        Scan.require(!inArray || in.at(at) == '{', FallbackReason.SYNTAX);
         return rowOrEnd(in, at);
     }
 
@@ -194,7 +194,7 @@ final class JsonScanner extends SpanScanner {
             return at;
         }
         int end = inArray ? in.skipWhitespace(in.expect(at, ']')) : at;
-        StopScan.require(in.endsAt(end), FallbackReason.SYNTAX);
+        Scan.require(in.endsAt(end), FallbackReason.SYNTAX);
         return end;
     }
 }

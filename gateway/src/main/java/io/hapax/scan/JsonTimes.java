@@ -38,14 +38,14 @@ final class JsonTimes {
     }
 
     void checkString(Input in, int from, int to) {
-        StopScan.require(
+        Scan.require(
                 elements.length == 0 && DateTimes.wellFormed(kind, false, in.bytes, from, to), FallbackReason.SYNTAX);
     }
 
     /** For the item at this place in an array. */
     @Nullable
     JsonTimes item(int index) {
-        StopScan.require(kind == Kind.ARRAY || (kind == Kind.TUPLE && index < elements.length), FallbackReason.SYNTAX);
+        Scan.require(kind == Kind.ARRAY || (kind == Kind.TUPLE && index < elements.length), FallbackReason.SYNTAX);
         return elements[kind == Kind.ARRAY ? 0 : index];
     }
 
@@ -54,7 +54,7 @@ final class JsonTimes {
     JsonTimes member(Input in, int from, int to) {
         if (kind != Kind.MAP) {
             int index = Escapes.JSON.find(labels, in, from, to);
-            StopScan.require(index != NameIndex.ABSENT, FallbackReason.SYNTAX);
+            Scan.require(index != NameIndex.ABSENT, FallbackReason.SYNTAX);
             return elements[index];
         }
         JsonTimes key = elements[0];

@@ -54,8 +54,7 @@ final class JsonValues {
             return at + 2;
         }
         int end = in.advance(at, 6);
-        StopScan.require(
-                UuidAndIp.hex4(in.bytes, at + 2) >= 0, FallbackReason.SYNTAX); // ClickHouse takes any four bytes
+        Scan.require(UuidAndIp.hex4(in.bytes, at + 2) >= 0, FallbackReason.SYNTAX); // ClickHouse takes any four bytes
         return end;
     }
 
@@ -64,12 +63,12 @@ final class JsonValues {
         while (IN_BARE_VALUE[in.at(at) & 0xFF]) {
             at = in.skipDigits(at + 1);
         }
-        StopScan.require(at > from, FallbackReason.SYNTAX);
+        Scan.require(at > from, FallbackReason.SYNTAX);
         return at;
     }
 
     private static int skipContainer(Input in, int open, @Nullable JsonTimes times, int depth) {
-        StopScan.require(depth <= ColumnType.MAX_DEPTH, FallbackReason.LIMIT);
+        Scan.require(depth <= ColumnType.MAX_DEPTH, FallbackReason.LIMIT);
         boolean object = in.bytes[open] == '{';
         char close = object ? '}' : ']';
         int at = in.skipWhitespace(open + 1);

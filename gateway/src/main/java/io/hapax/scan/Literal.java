@@ -155,7 +155,7 @@ final class Literal {
     }
 
     private int container(Input in, int from, char open, char close, int depth) {
-        StopScan.require(depth < ColumnType.MAX_DEPTH, FallbackReason.LIMIT);
+        Scan.require(depth < ColumnType.MAX_DEPTH, FallbackReason.LIMIT);
         if (in.bytes[from] != open) {
             return NO_MATCH;
         }

@@ -26,7 +26,7 @@ interface NativeColumn {
     static int size(Input in, int at) {
         in.advance(at, Long.BYTES);
         long size = Input.word(in.bytes, at);
-        StopScan.require(size >= 0 && size <= Integer.MAX_VALUE, FallbackReason.SYNTAX);
+        Scan.require(size >= 0 && size <= Integer.MAX_VALUE, FallbackReason.SYNTAX);
         return (int) size;
     }
 
@@ -142,7 +142,7 @@ interface NativeColumn {
             if (flag == 0) {
                 values.putKey(in, row, key, out);
             } else {
-                StopScan.require(flag == 1, FallbackReason.KEY_SPELLING);
+                Scan.require(flag == 1, FallbackReason.KEY_SPELLING);
                 key.putNull(out);
             }
         }
@@ -164,7 +164,7 @@ interface NativeColumn {
             int total = 0;
             for (int at = from; at < end; at += Long.BYTES) {
                 int offset = size(in, at);
-                StopScan.require(offset >= total, FallbackReason.SYNTAX);
+                Scan.require(offset >= total, FallbackReason.SYNTAX);
                 total = offset;
             }
             in.advance(end, total); // a count alone must not make us allocate
@@ -212,11 +212,11 @@ interface NativeColumn {
                 return from;
             }
             int flags = size(in, from);
-            StopScan.require((flags & ~(WIDTH_BITS | REPLACES_VALUES)) == HAS_OWN_VALUES, FallbackReason.SYNTAX);
+            Scan.require((flags & ~(WIDTH_BITS | REPLACES_VALUES)) == HAS_OWN_VALUES, FallbackReason.SYNTAX);
             start = from;
             valueCount = size(in, from + Long.BYTES);
             valuesEnd = values.read(in, from + 2 * Long.BYTES, valueCount);
-            StopScan.require(size(in, valuesEnd) == count, FallbackReason.SYNTAX);
+            Scan.require(size(in, valuesEnd) == count, FallbackReason.SYNTAX);
             indexes = new Fixed(1 << (flags & WIDTH_BITS));
             return indexes.read(in, valuesEnd + Long.BYTES, count);
         }
@@ -235,7 +235,7 @@ interface NativeColumn {
         @Override
         public void putKey(Input in, int row, ValueReader key, KeysBuilder out) {
             int index = indexes.index(in, row);
-            StopScan.require(index >= 0 && index < valueCount, FallbackReason.SYNTAX);
+            Scan.require(index >= 0 && index < valueCount, FallbackReason.SYNTAX);
             if (nullable && index == 0) {
                 key.putNull(out);
             } else {
@@ -253,7 +253,7 @@ interface NativeColumn {
             for (int at = from; at < end; at++) {
                 int pick = in.bytes[at] & 0xFF;
                 if (pick != nullPick) {
-                    StopScan.require(pick < counts.length, FallbackReason.SYNTAX);
+                    Scan.require(pick < counts.length, FallbackReason.SYNTAX);
                     counts[pick]++;
                 }
             }

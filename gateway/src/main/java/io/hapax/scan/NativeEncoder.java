@@ -53,7 +53,7 @@ public final class NativeEncoder extends OutputStream {
 
         /** ClickHouse computes a DEFAULT only for a column that the whole block leaves out. */
         void fillUpTo(int row) {
-            StopScan.require(column.expression().isEmpty(), FallbackReason.COLUMNS);
+            Scan.require(column.expression().isEmpty(), FallbackReason.COLUMNS);
             for (; rows < row; rows++) {
                 writer.addDefault();
             }
@@ -72,7 +72,7 @@ public final class NativeEncoder extends OutputStream {
         long rowBytes = Arrays.stream(mapping.fields)
                 .mapToLong(field -> field.type().plain().width())
                 .sum();
-        StopScan.require(rowBytes * expectedRows <= MAX_BLOCK_BYTES, FallbackReason.LIMIT);
+        Scan.require(rowBytes * expectedRows <= MAX_BLOCK_BYTES, FallbackReason.LIMIT);
     }
 
     /**
@@ -127,7 +127,7 @@ public final class NativeEncoder extends OutputStream {
             buffer = next;
 
             long bytes = streams.stream().mapToLong(BinaryBuffer::sizeBytes).sum();
-            StopScan.require(bytes + buffer.length <= MAX_BLOCK_BYTES, FallbackReason.LIMIT);
+            Scan.require(bytes + buffer.length <= MAX_BLOCK_BYTES, FallbackReason.LIMIT);
             if (!sized && !ended && rows > 0) {
                 // Sizing the buffers from the first rows spares copying them as they grow.
                 double rest = Math.min(1.05 * expectedRows / rows, (double) MAX_BLOCK_BYTES / (double) bytes) - 1;

@@ -46,7 +46,7 @@ final class NativePrefix {
 
     /** The column that follows the prefix. */
     NativeColumn read(ColumnType type, int depth) {
-        StopScan.require(depth <= ColumnType.MAX_DEPTH, FallbackReason.LIMIT);
+        Scan.require(depth <= ColumnType.MAX_DEPTH, FallbackReason.LIMIT);
         return switch (type.kind()) {
             case NULLABLE -> {
                 NativeColumn values = read(type.element(), depth + 1);
@@ -55,13 +55,13 @@ final class NativePrefix {
                         : new Group(List.of(new Fixed(1), values));
             }
             case LOW_CARDINALITY -> {
-                StopScan.require(nextVersion() == DICTIONARY_VERSION, FallbackReason.SYNTAX);
+                Scan.require(nextVersion() == DICTIONARY_VERSION, FallbackReason.SYNTAX);
                 yield new Dictionary(flat(type.plain()), type.nullable());
             }
             case ARRAY, MAP -> new Lists(new Group(readAll(type.elements(), depth)));
             case TUPLE -> new Group(readAll(type.elements(), depth));
             case VARIANT -> {
-                StopScan.require(nextVersion() == PLAIN_PICKS, FallbackReason.SYNTAX);
+                Scan.require(nextVersion() == PLAIN_PICKS, FallbackReason.SYNTAX);
                 yield new Choices(new Fixed(1), readAll(type.elements(), depth), NULL_PICK);
             }
             case DYNAMIC -> dynamic(depth);
@@ -75,7 +75,7 @@ final class NativePrefix {
             return new Strings();
         }
         int width = type.kind() == Kind.NOTHING ? 1 : type.width();
-        StopScan.require(width > 0, FallbackReason.TYPE);
+        Scan.require(width > 0, FallbackReason.TYPE);
         return new Fixed(width);
     }
 
@@ -88,7 +88,7 @@ final class NativePrefix {
     private NativeColumn dynamic(int depth) {
         int version = nextVersion();
         int count = nextCount(version, DYNAMIC_V1);
-        StopScan.require(count < NULL_PICK, FallbackReason.LIMIT);
+        Scan.require(count < NULL_PICK, FallbackReason.LIMIT);
         var types = new ArrayList<ColumnType>();
         for (int i = 0; i < count; i++) {
             int end = in.skipBinaryString(at);
@@ -111,7 +111,7 @@ final class NativePrefix {
         var paths = new HashSet<String>(type.labels());
         for (int i = 0; i < count; i++) {
             int end = in.skipBinaryString(at);
-            StopScan.require(paths.add(new String(in.copy(in.varintEnd(at), end), UTF_8)), FallbackReason.SYNTAX);
+            Scan.require(paths.add(new String(in.copy(in.varintEnd(at), end), UTF_8)), FallbackReason.SYNTAX);
             at = end;
         }
         List<NativeColumn> parts = readAll(type.elements(), depth);
@@ -126,7 +126,7 @@ final class NativePrefix {
 
     /** The number of types or paths. The first version writes a limit before it. */
     private int nextCount(int version, int firstVersion) {
-        StopScan.require(version == firstVersion || version == V2 || version == FLATTENED, FallbackReason.SYNTAX);
+        Scan.require(version == firstVersion || version == V2 || version == FLATTENED, FallbackReason.SYNTAX);
         int first = nextVarint();
         return version == firstVersion ? nextVarint() : first;
     }

@@ -79,10 +79,10 @@ final class NativeScanner implements RowScanner {
         int rows = in.varint(rowsAt);
         int at = in.varintEnd(rowsAt);
         if (columns == 0) { // ClickHouse reads nothing after such a block
-            StopScan.require(rows == 0 && in.endsAt(at), FallbackReason.SYNTAX);
+            Scan.require(rows == 0 && in.endsAt(at), FallbackReason.SYNTAX);
             return new Block(from, at, 0, List.of());
         }
-        StopScan.require(columns <= ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
+        Scan.require(columns <= ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
         in.advance(at, rows); // a count alone must not ask for room
         if (keys.heapBytes() + Keys.heapBytes(rows, 0) > maxHeapBytes) {
             return null;
@@ -115,7 +115,7 @@ final class NativeScanner implements RowScanner {
         if (structure == null) {
             Field[] fields = mapping.fieldsNamed(names);
             for (int i = 0; i < fields.length; i++) {
-                StopScan.require(
+                Scan.require(
                         !fields[i].isCaptured()
                                 || storesAlike(
                                         types.get(i).plain(), fields[i].type().plain()),
@@ -125,7 +125,7 @@ final class NativeScanner implements RowScanner {
             structure = new Structure(
                     new InsertFormat(sent.columns(), sent.name(), sent.header(), Map.of(), declared), List.of(fields));
         }
-        StopScan.require(structure.format().structure().equals(declared), FallbackReason.COLUMNS);
+        Scan.require(structure.format().structure().equals(declared), FallbackReason.COLUMNS);
         return structure.fields();
     }
 
@@ -158,7 +158,7 @@ final class NativeScanner implements RowScanner {
                 }
             }
             keys.endKey();
-            StopScan.require(keys.sizeBytes() <= most, FallbackReason.LIMIT);
+            Scan.require(keys.sizeBytes() <= most, FallbackReason.LIMIT);
             if (keys.heapBytes() > maxHeapBytes) {
                 return false;
             }

@@ -152,6 +152,6 @@ final class Numbers {
     }
 
     private static void require(boolean condition) {
-        StopScan.require(condition, FallbackReason.KEY_SPELLING);
+        Scan.require(condition, FallbackReason.KEY_SPELLING);
     }
 }

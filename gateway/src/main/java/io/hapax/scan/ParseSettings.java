@@ -101,7 +101,7 @@ record ParseSettings(
 
     /** Throws StopScan if the format cannot be scanned under these settings. */
     static ParseSettings of(Family family, Map<String, String> changed) {
-        changed.forEach((name, value) -> StopScan.require(
+        changed.forEach((name, value) -> Scan.require(
                 !bearsOn(family, name)
                         || HARMLESS.contains(name)
                         // ClickHouse skips no row of a binary format.
@@ -110,11 +110,11 @@ record ParseSettings(
                 FallbackReason.SETTING));
         // Without it, a NULL goes to the reader of its column's type, or in Values to the expression parser.
         boolean readsNull = family == Family.CSV || family == Family.TSV || family == Family.VALUES;
-        StopScan.require(!readsNull || flag(changed, "input_format_null_as_default", true), FallbackReason.SETTING);
+        Scan.require(!readsNull || flag(changed, "input_format_null_as_default", true), FallbackReason.SETTING);
         String dateTimeFormat = changed.getOrDefault("date_time_input_format", "best_effort");
         String delimiter = family == Family.CSV ? changed.getOrDefault("format_csv_delimiter", ",") : ",";
-        StopScan.require(DATE_TIME_FORMATS.contains(dateTimeFormat), FallbackReason.SETTING);
-        StopScan.require(delimiter.length() == 1 && CSV_DELIMITERS.contains(delimiter), FallbackReason.SETTING);
+        Scan.require(DATE_TIME_FORMATS.contains(dateTimeFormat), FallbackReason.SETTING);
+        Scan.require(delimiter.length() == 1 && CSV_DELIMITERS.contains(delimiter), FallbackReason.SETTING);
         return new ParseSettings(
                 dateTimeFormat,
                 changed.getOrDefault("session_timezone", ""),
@@ -139,7 +139,7 @@ record ParseSettings(
         ofParser.remove("insert_allow_materialized_columns");
         ParseSettings read = of(family, ofParser);
         read.ofValues.forEach(
-                (name, value) -> StopScan.require(normal(value).equals(OF_VALUES.get(name)), FallbackReason.SETTING));
+                (name, value) -> Scan.require(normal(value).equals(OF_VALUES.get(name)), FallbackReason.SETTING));
         return new ParseSettings(
                 read.dateTimeFormat,
                 read.sessionZone,
@@ -175,7 +175,7 @@ record ParseSettings(
         if (value == null) {
             return byDefault;
         }
-        StopScan.require(normal(value).equals("0") || normal(value).equals("1"), FallbackReason.SETTING);
+        Scan.require(normal(value).equals("0") || normal(value).equals("1"), FallbackReason.SETTING);
         return normal(value).equals("1");
     }
 

@@ -51,7 +51,7 @@ final class RowBinaryScanner extends SpanScanner {
     Opening open(Input in, int from) {
         Opening opening = mapping.format.hasNames() ? readHeader(in, from) : new Opening(positional, from);
         for (Step step : steps) {
-            StopScan.require(step.plain.kind() != Kind.OPAQUE, FallbackReason.TYPE);
+            Scan.require(step.plain.kind() != Kind.OPAQUE, FallbackReason.TYPE);
         }
         return opening;
     }
@@ -63,10 +63,10 @@ final class RowBinaryScanner extends SpanScanner {
         int at = readStrings(in, in.varintEnd(from), count, names);
         at = readStrings(in, at, mapping.format.hasTypes() ? count : 0, types);
         Field[] fields = mapping.fieldsNamed(names);
-        StopScan.require(types.isEmpty() || ColumnMapping.typesMatch(fields, types), FallbackReason.COLUMNS);
+        Scan.require(types.isEmpty() || ColumnMapping.typesMatch(fields, types), FallbackReason.COLUMNS);
         for (int i = 0; i < count; i++) {
             if (fields[i].isUnknown()) {
-                StopScan.require(!types.isEmpty(), FallbackReason.COLUMNS);
+                Scan.require(!types.isEmpty(), FallbackReason.COLUMNS);
                 fields[i] = new Field("", ColumnType.parse(new String(types.get(i), UTF_8)), Field.NOT_CAPTURED);
             }
         }
@@ -75,7 +75,7 @@ final class RowBinaryScanner extends SpanScanner {
     }
 
     private static int readStrings(Input in, int from, int count, List<byte[]> into) {
-        StopScan.require(count <= ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
+        Scan.require(count <= ColumnMapping.MAX_HEADER_FIELDS, FallbackReason.LIMIT);
         int at = from;
         for (int i = 0; i < count; i++) {
             int end = in.skipBinaryString(at);
@@ -90,7 +90,7 @@ final class RowBinaryScanner extends SpanScanner {
         int at = from;
         for (Step step : steps) {
             if (withDefaults && flag(in, at++)) {
-                StopScan.require(step.capture == Field.NOT_CAPTURED, FallbackReason.KEY_MISSING);
+                Scan.require(step.capture == Field.NOT_CAPTURED, FallbackReason.KEY_MISSING);
                 continue;
             }
             boolean isNull = step.nullable && flag(in, at++);
@@ -114,7 +114,7 @@ final class RowBinaryScanner extends SpanScanner {
 
     private static boolean flag(Input in, int at) {
         byte flag = in.at(at);
-        StopScan.require((flag & 0xFE) == 0, FallbackReason.SYNTAX);
+        Scan.require((flag & 0xFE) == 0, FallbackReason.SYNTAX);
         return flag == 1;
     }
 

@@ -16,4 +16,11 @@ public record Scan(
     public Scan(@Nullable Batch batch, int consumedTo, @Nullable FallbackReason declined) {
         this(batch, consumedTo, declined, false);
     }
+
+    /** Stops the scan unless the condition holds. The JIT would not inline this if it were a method of the exception. */
+    static void require(boolean condition, FallbackReason otherwise) {
+        if (!condition) {
+            throw StopScan.declining(otherwise);
+        }
+    }
 }

@@ -22,12 +22,6 @@ final class StopScan extends RuntimeException {
         return new StopScan(reason);
     }
 
-    static void require(boolean condition, FallbackReason otherwise) {
-        if (!condition) {
-            throw new StopScan(otherwise);
-        }
-    }
-
     /** The reason to decline, or null to wait for more bytes. */
     @Nullable
     FallbackReason reason(boolean endOfInput) {

@@ -75,7 +75,7 @@ final class TimeZoneOffsets {
         }
         int found = Arrays.binarySearch(bounds, local);
         int bound = found >= 0 ? found : -found - 2;
-        StopScan.require((bound & 1) == 0, FallbackReason.KEY_SPELLING);
+        Scan.require((bound & 1) == 0, FallbackReason.KEY_SPELLING);
         return local - offsets[bound / 2];
     }
 }

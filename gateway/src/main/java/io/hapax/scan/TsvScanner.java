@@ -27,7 +27,7 @@ final class TsvScanner extends DelimitedScanner {
 
         private static Step of(Field field, ParseSettings settings) {
             Kind kind = field.type().plain().kind();
-            StopScan.require(kind != Kind.OPAQUE, FallbackReason.TYPE);
+            Scan.require(kind != Kind.OPAQUE, FallbackReason.TYPE);
             boolean nested = kind == Kind.ARRAY || kind == Kind.MAP || kind == Kind.TUPLE;
             boolean checked = nested || (!field.isCaptured() && DateTimes.mayOverrun(kind, settings.bestEffort()));
             return new Step(kind, checked, nested ? new Literal(field.type(), settings) : null, field.capture());
@@ -66,8 +66,7 @@ final class TsvScanner extends DelimitedScanner {
     @Override
     int readString(Input in, int from, List<byte[]> into) {
         int end = fieldEnd(in, from);
-        StopScan.require(
-                end == from || in.bytes[end - 1] != '\r', FallbackReason.SYNTAX); // ClickHouse refuses DOS files
+        Scan.require(end == from || in.bytes[end - 1] != '\r', FallbackReason.SYNTAX); // ClickHouse refuses DOS files
         into.add(Escapes.TSV.decode(in, from, end));
         return end;
     }
@@ -98,7 +97,7 @@ final class TsvScanner extends DelimitedScanner {
     }
 
     private void check(Step step, Input in, int from, int to) {
-        StopScan.require(
+        Scan.require(
                 step.literal == null
                         ? DateTimes.wellFormed(step.kind, mapping.settings.bestEffort(), in.bytes, from, to)
                         : step.literal.skip(in, from) == to,

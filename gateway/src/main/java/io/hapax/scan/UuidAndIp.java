@@ -113,6 +113,6 @@ final class UuidAndIp {
     }
 
     private static void require(boolean condition) {
-        StopScan.require(condition, FallbackReason.KEY_SPELLING);
+        Scan.require(condition, FallbackReason.KEY_SPELLING);
     }
 }

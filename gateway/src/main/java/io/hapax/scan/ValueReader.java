@@ -44,7 +44,7 @@ final class ValueReader {
                 declared.plain().kind() == Kind.FLOAT && declared.plain().width() >= Float.BYTES;
         boolean copied =
                 copiesAnyType && !declared.contains(type -> type.kind() == Kind.JSON || type.kind() == Kind.DYNAMIC);
-        StopScan.require(declared.keyProblem().isEmpty() || floating || copied, FallbackReason.TYPE);
+        Scan.require(declared.keyProblem().isEmpty() || floating || copied, FallbackReason.TYPE);
         String zone = declared.plain().parameters().zone();
         if (zone.isEmpty()) {
             zone = settings.sessionZone().isEmpty() ? serverZone.getId() : settings.sessionZone();
@@ -54,7 +54,7 @@ final class ValueReader {
 
     /** In any other column than a Nullable one, NULL stands for the default. */
     void putNull(BinaryBuffer out) {
-        StopScan.require(nullable, FallbackReason.KEY_MISSING);
+        Scan.require(nullable, FallbackReason.KEY_MISSING);
         out.putNumber(1, 1);
     }
 
@@ -64,7 +64,7 @@ final class ValueReader {
         if (kind == Kind.STRING) {
             out.putString(in.bytes, in.varintEnd(from), to);
         } else {
-            StopScan.require(kind != Kind.BOOL || (in.bytes[from] & 0xFE) == 0, FallbackReason.KEY_SPELLING);
+            Scan.require(kind != Kind.BOOL || (in.bytes[from] & 0xFE) == 0, FallbackReason.KEY_SPELLING);
             out.put(in.bytes, from, to);
         }
     }
@@ -80,7 +80,7 @@ final class ValueReader {
             case BOOL -> out.putNumber(bool(new Input(text, to, true), from, to), 1);
             case ENUM -> {
                 int index = enumNames.find(text, from, to);
-                StopScan.require(index != NameIndex.ABSENT, FallbackReason.KEY_SPELLING);
+                Scan.require(index != NameIndex.ABSENT, FallbackReason.KEY_SPELLING);
                 out.putNumber(enumValues[index], type.width());
             }
             case UUID -> UuidAndIp.putUuid(text, from, to, out);
@@ -142,16 +142,15 @@ final class ValueReader {
 
     private void putPadded(byte[] text, int from, int to, BinaryBuffer out) {
         int padding = type.width() - (to - from);
-        StopScan.require(padding >= 0, FallbackReason.KEY_SPELLING);
-        StopScan.require(padding <= MAX_PADDING_BYTES, FallbackReason.LIMIT);
+        Scan.require(padding >= 0, FallbackReason.KEY_SPELLING);
+        Scan.require(padding <= MAX_PADDING_BYTES, FallbackReason.LIMIT);
         out.put(text, from, to);
         out.putZeros(padding);
     }
 
     private static int bool(Input text, int from, int to) {
         boolean yes = text.spells(from, to, "true") || text.spells(from, to, "1");
-        StopScan.require(
-                yes || text.spells(from, to, "false") || text.spells(from, to, "0"), FallbackReason.KEY_SPELLING);
+        Scan.require(yes || text.spells(from, to, "false") || text.spells(from, to, "0"), FallbackReason.KEY_SPELLING);
         return yes ? 1 : 0;
     }
 }

@@ -30,11 +30,11 @@ enum ValueSyntax {
         } else if (this == TSV) {
             Escapes.TSV.put(reader, in, from, to, out);
         } else if (from < to && isQuoted(in, from)) {
-            StopScan.require(reader.kind != Kind.BOOL, FallbackReason.KEY_SPELLING);
+            Scan.require(reader.kind != Kind.BOOL, FallbackReason.KEY_SPELLING);
             escapes().put(reader, in, from + 1, to - 1, out);
         } else {
-            StopScan.require(from < to, FallbackReason.KEY_MISSING);
-            StopScan.require(takesUnquoted(reader.kind, in, from, to), FallbackReason.KEY_SPELLING);
+            Scan.require(from < to, FallbackReason.KEY_MISSING);
+            Scan.require(takesUnquoted(reader.kind, in, from, to), FallbackReason.KEY_SPELLING);
             reader.putText(in.bytes, from, to, out);
         }
     }

@@ -57,7 +57,7 @@ final class ValuesScanner extends SpanScanner {
                 found(field.capture(), value, end);
             }
             at = in.skipWhitespace(end);
-            StopScan.require(in.at(at++) == (i + 1 < literals.length ? ',' : ')'), FallbackReason.EXPRESSION);
+            Scan.require(in.at(at++) == (i + 1 < literals.length ? ',' : ')'), FallbackReason.EXPRESSION);
         }
         return at;
     }
@@ -71,8 +71,8 @@ final class ValuesScanner extends SpanScanner {
             return at + expression.length;
         }
         int end = Math.max(Literal.keyword(in, at, "null"), Literal.keyword(in, at, "default"));
-        StopScan.require(end != Literal.NO_MATCH, FallbackReason.EXPRESSION);
-        StopScan.require(!field.isCaptured(), FallbackReason.KEY_MISSING);
+        Scan.require(end != Literal.NO_MATCH, FallbackReason.EXPRESSION);
+        Scan.require(!field.isCaptured(), FallbackReason.KEY_MISSING);
         return end;
     }
 
@@ -97,7 +97,7 @@ final class ValuesScanner extends SpanScanner {
             return at;
         }
         int end = in.skipWhitespace(in.expect(at, ';'));
-        StopScan.require(in.endsAt(end), FallbackReason.SYNTAX);
+        Scan.require(in.endsAt(end), FallbackReason.SYNTAX);
         return end;
     }
 }
