@@ -48,15 +48,11 @@ record Committer(Serving<DedupState> serving, TableSchema scannedUnder) implemen
     public void write(List<Claim> group, Session session) {
         DedupState state = serving.state();
         TableContext context = state.context;
-        int rowCount =
-                group.stream().mapToInt(claim -> claim.rows().cardinality()).sum();
+        ClaimedRows rows = ClaimedRows.of(group);
+        int rowCount = rows.count();
         Optional<TableSchema> asserted = Optional.of(scannedUnder).filter(any -> !context.options.observes());
         boolean times = Column.mayHoldTimes(scannedUnder.columns());
-        var commit = new Commit(context.newToken(), group.get(0).batch().format(), asserted, times, rowCount, out -> {
-            for (Claim claim : group) {
-                claim.batch().write(claim.rows(), out);
-            }
-        });
+        var commit = new Commit(context.newToken(), group.get(0).batch().format(), asserted, times, rowCount, rows);
         var sent =
                 new FailedCommit.Sent(commit, state.sync.status(), state.unsyncedLosses.get(), state.keys.removals());
         state.counts.sentRows.addAndGet(rowCount);

@@ -6,6 +6,7 @@ import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
+import java.util.List;
 import java.util.Optional;
 
 /**
@@ -25,6 +26,11 @@ public record Commit(
 
     public interface Payload {
         void writeTo(OutputStream out) throws IOException;
+
+        /** The same rows in consecutive slices of that many, and one with the rest. A payload may also stay whole. */
+        default List<Payload> slices(int rowsEach) {
+            return List.of(this);
+        }
     }
 
     /** The same commit with a copy of its rows, since senders reuse their buffers once they are answered. */

@@ -5,6 +5,8 @@ import io.hapax.types.ColumnType;
 import io.hapax.types.ColumnType.Kind;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.time.ZoneId;
 import java.util.Arrays;
 import java.util.Collections;
@@ -62,7 +64,16 @@ abstract sealed class ColumnWriter {
     /** Writes what Native sends once for a column, before any of its values. */
     void writePrefix(OutputStream out) throws IOException {}
 
-    abstract void writeValues(OutputStream out) throws IOException;
+    /** Writes the values of some writers of this one's type as one column. */
+    abstract void writeValues(List<ColumnWriter> slices, OutputStream out) throws IOException;
+
+    private static <T extends ColumnWriter> List<T> allAs(Class<T> type, List<ColumnWriter> slices) {
+        return slices.stream().map(type::cast).toList();
+    }
+
+    private static ByteBuffer copyOf(BinaryBuffer numbers) {
+        return ByteBuffer.wrap(numbers.toByteArray()).order(ByteOrder.LITTLE_ENDIAN);
+    }
 
     /** Adds the element of an array or a map that starts at {@code from}, and returns its end. */
     private int addElement(ValueSyntax syntax, Input in, int from) {
@@ -137,11 +148,16 @@ abstract sealed class ColumnWriter {
         }
 
         @Override
-        void writeValues(OutputStream out) throws IOException {
-            if (nulls != null) {
-                nulls.writeTo(out);
+        void writeValues(List<ColumnWriter> slices, OutputStream out) throws IOException {
+            List<Scalars> all = allAs(Scalars.class, slices);
+            for (Scalars slice : all) {
+                if (slice.nulls != null) {
+                    slice.nulls.writeTo(out);
+                }
             }
-            values.writeTo(out);
+            for (Scalars slice : all) {
+                slice.values.writeTo(out);
+            }
         }
     }
 
@@ -203,12 +219,31 @@ abstract sealed class ColumnWriter {
         }
 
         @Override
-        void writeValues(OutputStream out) throws IOException {
-            if (indexes.sizeBytes() > 0) {
-                writeLongs(out, FLAGS, dictionary.size());
-                values.writeTo(out);
-                writeLongs(out, indexes.sizeBytes() / Integer.BYTES);
-                indexes.writeTo(out);
+        void writeValues(List<ColumnWriter> slices, OutputStream out) throws IOException {
+            List<Dictionary> all = allAs(Dictionary.class, slices);
+            long count = all.stream()
+                    .mapToLong(slice -> slice.indexes.sizeBytes() / Integer.BYTES)
+                    .sum();
+            if (count == 0) {
+                return;
+            }
+            writeLongs(
+                    out,
+                    FLAGS,
+                    all.stream().mapToLong(slice -> slice.dictionary.size()).sum());
+            for (Dictionary slice : all) {
+                slice.values.writeTo(out);
+            }
+            writeLongs(out, count);
+            int entriesBefore = 0;
+            for (Dictionary slice : all) {
+                ByteBuffer moved = copyOf(slice.indexes);
+                for (int at = 0; at < moved.limit(); at += Integer.BYTES) {
+                    int index = moved.getInt(at);
+                    moved.putInt(at, index == 0 ? 0 : entriesBefore + index);
+                }
+                out.write(moved.array());
+                entriesBefore += slice.dictionary.size();
             }
         }
 
@@ -284,10 +319,21 @@ abstract sealed class ColumnWriter {
         }
 
         @Override
-        void writeValues(OutputStream out) throws IOException {
-            offsets.writeTo(out);
-            for (ColumnWriter element : elements) {
-                element.writeValues(out);
+        void writeValues(List<ColumnWriter> slices, OutputStream out) throws IOException {
+            List<Lists> all = allAs(Lists.class, slices);
+            long entriesBefore = 0;
+            for (Lists slice : all) {
+                ByteBuffer moved = copyOf(slice.offsets);
+                for (int at = 0; at < moved.limit(); at += Long.BYTES) {
+                    moved.putLong(at, entriesBefore + moved.getLong(at));
+                }
+                out.write(moved.array());
+                entriesBefore += slice.entries;
+            }
+            for (int i = 0; i < elements.length; i++) {
+                int element = i;
+                elements[i].writeValues(
+                        all.stream().map(slice -> slice.elements[element]).toList(), out);
             }
         }
     }

@@ -4,20 +4,20 @@ import io.hapax.rows.BinaryBuffer;
 import io.hapax.rows.InsertFormat;
 import io.hapax.types.Column;
 import io.hapax.types.TableSchema;
-import java.io.IOException;
 import java.io.OutputStream;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Optional;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Stream;
 
 /**
- * Turns the rows of one commit into a Native block, which ClickHouse reads many times faster than it parses text. The
- * rows are written to it as they would be sent. It gives up at the first value that it is not certain ClickHouse would
- * read the same way, and the rows are then sent as they are.
+ * Turns one slice of a commit's rows into the columns of a {@link NativeBlock}, which ClickHouse reads many times faster
+ * than it parses text. The rows are written to it as they would be sent, and it is then closed. It gives up at the first
+ * value that it is not certain ClickHouse would read the same way, and the rows are then sent as they are.
  *
  * <p>It runs after deduplication, so a duplicate costs it nothing, and many small requests make one block. For one
- * thread.
+ * thread at a time.
  */
 public final class NativeEncoder extends OutputStream {
     /** The rows pass through a buffer that stays in the processor's cache. */
@@ -31,6 +31,12 @@ public final class NativeEncoder extends OutputStream {
     private final FieldSpans spans;
     private final List<BinaryBuffer> streams = new ArrayList<>();
     private final int expectedRows;
+    private final int slices;
+
+    /** The size of the whole block so far, which all its encoders add to. */
+    private final AtomicLong blockBytes;
+
+    private long ownBytes;
     private byte[] buffer = new byte[BUFFER_BYTES];
     private int buffered;
     private int rows;
@@ -60,9 +66,11 @@ public final class NativeEncoder extends OutputStream {
         }
     }
 
-    private NativeEncoder(ColumnMapping mapping, TableSchema schema, int expectedRows) {
+    private NativeEncoder(ColumnMapping mapping, TableSchema schema, int blockRows, int slices, AtomicLong blockBytes) {
         this.scanner = Scanners.ofSpans(mapping).get();
-        this.expectedRows = expectedRows;
+        this.expectedRows = blockRows / slices;
+        this.slices = slices;
+        this.blockBytes = blockBytes;
         this.spans = new FieldSpans(mapping.fields.length);
         this.targets = Arrays.stream(mapping.fields)
                 .map(field -> new Target(
@@ -72,29 +80,33 @@ public final class NativeEncoder extends OutputStream {
         long rowBytes = Arrays.stream(mapping.fields)
                 .mapToLong(field -> field.type().plain().width())
                 .sum();
-        Scan.require(rowBytes * expectedRows <= MAX_BLOCK_BYTES, FallbackReason.LIMIT);
+        Scan.require(rowBytes * blockRows <= MAX_BLOCK_BYTES, FallbackReason.LIMIT);
     }
 
     /**
-     * An encoder for that many rows, or empty if the format, a setting or a column's type rules it out.
+     * An encoder for each slice of a block with that many rows, or none if the format, a setting or a column's type rules it out.
      *
      * @param preciseFloats whether the server reads text as the nearest floating-point number, as it does from 26.7
      */
-    public static Optional<NativeEncoder> open(
-            InsertFormat format, TableSchema schema, int rows, boolean preciseFloats) {
+    public static List<NativeEncoder> open(
+            InsertFormat format, TableSchema schema, int rows, int slices, boolean preciseFloats) {
         Format known = Format.named(format.name());
         if (known == null || known.family() == Format.Family.NATIVE) {
-            return Optional.empty();
+            return List.of();
         }
         try {
             var settings = ParseSettings.forEncoder(known.family(), format.clickHouseSettings(), preciseFloats);
-            var encoder = new NativeEncoder(
-                    ColumnMapping.ofAllFields(known, schema, format.columns(), settings), schema, rows);
+            var mapping = ColumnMapping.ofAllFields(known, schema, format.columns(), settings);
+            var blockBytes = new AtomicLong();
+            List<NativeEncoder> encoders = Stream.generate(
+                            () -> new NativeEncoder(mapping, schema, rows, slices, blockBytes))
+                    .limit(slices)
+                    .toList();
             byte[] header = format.headerBytes();
-            encoder.write(header, 0, header.length);
-            return Optional.of(encoder);
+            encoders.forEach(encoder -> encoder.write(header, 0, header.length));
+            return encoders;
         } catch (StopScan stop) {
-            return Optional.empty();
+            return List.of();
         }
     }
 
@@ -127,10 +139,13 @@ public final class NativeEncoder extends OutputStream {
             buffer = next;
 
             long bytes = streams.stream().mapToLong(BinaryBuffer::sizeBytes).sum();
-            Scan.require(bytes + buffer.length <= MAX_BLOCK_BYTES, FallbackReason.LIMIT);
+            Scan.require(
+                    blockBytes.addAndGet(bytes - ownBytes) + buffer.length <= MAX_BLOCK_BYTES, FallbackReason.LIMIT);
+            ownBytes = bytes;
             if (!sized && !ended && rows > 0) {
                 // Sizing the buffers from the first rows spares copying them as they grow.
-                double rest = Math.min(1.05 * expectedRows / rows, (double) MAX_BLOCK_BYTES / (double) bytes) - 1;
+                double rest =
+                        Math.min(1.05 * expectedRows / rows, (double) MAX_BLOCK_BYTES / slices / (double) bytes) - 1;
                 streams.forEach(stream -> stream.reserve((int) (rest * stream.sizeBytes())));
                 sized = true;
             }
@@ -185,8 +200,9 @@ public final class NativeEncoder extends OutputStream {
         target.rows++;
     }
 
-    /** Ends the rows. Returns the columns that the block holds, or empty if the rows must be sent as they are. */
-    public Optional<List<String>> finish() {
+    /** Ends the rows. */
+    @Override
+    public void close() {
         if (!declined) {
             encodeBuffered(true);
         }
@@ -202,30 +218,27 @@ public final class NativeEncoder extends OutputStream {
         } catch (StopScan stop) {
             declined = true;
         }
-        return declined || rows != expectedRows
-                ? Optional.empty()
-                : Optional.of(
-                        given().stream().map(target -> target.column.name()).toList());
     }
 
-    private List<Target> given() {
-        return Arrays.stream(targets).filter(target -> target.rows > 0).toList();
+    public boolean hasDeclined() {
+        return declined;
     }
 
-    /** Writes the block, once {@link #finish} has succeeded. */
-    public void writeBlock(OutputStream out) throws IOException {
-        List<Target> given = given();
-        var counts = new BinaryBuffer();
-        counts.putVarint(given.size());
-        counts.putVarint(rows);
-        counts.writeTo(out);
-        for (Target target : given) {
-            var head = new BinaryBuffer();
-            head.putString(target.column.name());
-            head.putString(target.column.type());
-            head.writeTo(out);
-            target.writer.writePrefix(out);
-            target.writer.writeValues(out);
-        }
+    int rows() {
+        return rows;
+    }
+
+    /** Those that the rows have values for. */
+    List<Column> columns() {
+        return given().map(target -> target.column).toList();
+    }
+
+    /** One for each of the {@link #columns}. */
+    List<ColumnWriter> writers() {
+        return given().map(target -> target.writer).toList();
+    }
+
+    private Stream<Target> given() {
+        return Arrays.stream(targets).filter(target -> target.rows > 0);
     }
 }

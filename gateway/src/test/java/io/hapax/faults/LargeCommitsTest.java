@@ -51,7 +51,16 @@ class LargeCommitsTest {
 
     /** Sends the rows to both tables, and tells whether the gateway sent them on as Native. */
     private boolean isEncoded(int first, IntFunction<String> row) {
-        String rows = IntStream.range(first, first + ROWS).mapToObj(row).collect(joining());
+        return isEncoded(IntStream.range(first, first + ROWS), row);
+    }
+
+    private boolean isEncoded(IntStream ids, IntFunction<String> row) {
+        var rows = new StringBuilder();
+        var withRepeats = new StringBuilder();
+        ids.forEach(id -> {
+            rows.append(row.apply(id));
+            withRepeats.append(row.apply(id).repeat(id % 7 == 0 ? 2 : 1));
+        });
         Trap block = rig.link()
                 .once(
                         message -> message.line().contains("`guarded`")
@@ -59,13 +68,13 @@ class LargeCommitsTest {
                         Fault.none());
         rig.http()
                 .parameter("query", "INSERT INTO " + guarded + " FORMAT JSONEachRow")
-                .post(rows + rows)
+                .post(withRepeats.append(rows).toString())
                 .orFail();
         rig.engine()
                 .http()
                 .parameter("query", "INSERT INTO " + twin + " FORMAT JSONEachRow")
                 .parameter("async_insert", 0)
-                .post(rows)
+                .post(rows.toString())
                 .orFail();
         String all = "SELECT *, toUInt32(at) FROM %s ORDER BY id";
         assertThat(rig.engine().query(all.formatted(guarded)))
@@ -83,6 +92,26 @@ class LargeCommitsTest {
     void oneUncertainValueLeavesTheWholeCommitToClickHouse() {
         assertThat(isEncoded(0, LargeCommitsTest::row)).isTrue();
         assertThat(isEncoded(ROWS, id -> id == 2 * ROWS - 1 ? row(id).replace("price", "unknown") : row(id)))
+                .isFalse();
+    }
+
+    @Test
+    void theSlicesOfACommitMakeOneBlockUnlessOneOfThemDiffers() {
+        int rows = 4 * ROWS + 1;
+        assertThat(isEncoded(IntStream.range(0, rows), id -> row(id).replace("{\"t", "{\"t" + id / 1000)))
+                .isTrue();
+        assertThat(rig.engine().query("SELECT uniqExact(mapKeys(tags)[1]) FROM " + guarded))
+                .isEqualTo("43");
+
+        IntFunction<String> lastIsOdd = id -> id == 2 * rows - 1 ? row(id).replace("price", "unknown") : row(id);
+        assertThat(isEncoded(IntStream.range(rows, 2 * rows), lastIsOdd)).isFalse();
+
+        alterBoth("MODIFY COLUMN note String DEFAULT 'none'");
+        rig.admin(guarded + "/verify").post("").orFail();
+        // The first slice has a note in every row, and the others in none.
+        IntFunction<String> firstHaveNotes =
+                id -> id < 2 * rows + ROWS + 1 ? row(id).replace("{\"id", "{\"note\":\"given\",\"id") : row(id);
+        assertThat(isEncoded(IntStream.range(2 * rows, 3 * rows), firstHaveNotes))
                 .isFalse();
     }
 

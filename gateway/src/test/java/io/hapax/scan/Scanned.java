@@ -46,33 +46,34 @@ record Scanned(List<Batch> batches, int consumed, FallbackReason declined, Inser
         return insert(batches.get(0).format().under(original.settings()), out.toByteArray(), 0);
     }
 
-    /** The insert of all scanned rows as a Native block, unless the encoder declines them. */
+    /** The insert of all scanned rows as a Native block with a slice for each batch, unless the encoder declines them. */
     Optional<Insert> encoded(Insert original, TableSchema schema, boolean preciseFloats) {
         if (batches.isEmpty()) {
             return Optional.empty();
         }
         InsertFormat format = batches.get(0).format().under(original.settings());
-        return NativeEncoder.open(format, schema, all().cardinality(), preciseFloats)
-                .flatMap(encoder -> {
-                    try {
-                        for (Batch batch : batches) {
-                            batch.writeAll(encoder);
-                        }
-                        List<String> columns = encoder.finish().orElse(null);
-                        if (columns == null) {
-                            return Optional.empty();
-                        }
-                        var block = new ByteArrayOutputStream();
-                        encoder.writeBlock(block);
-                        return Optional.of(new Insert(
-                                "Native",
-                                columns,
-                                Map.of("input_format_native_allow_types_conversion", "0"),
-                                block.toByteArray()));
-                    } catch (IOException e) {
-                        throw new UncheckedIOException(e);
-                    }
-                });
+        int rows = all().cardinality();
+        List<NativeEncoder> slices = NativeEncoder.open(format, schema, rows, batches.size(), preciseFloats);
+        try {
+            for (int i = 0; i < slices.size(); i++) {
+                try (NativeEncoder slice = slices.get(i)) {
+                    batches.get(i).writeAll(slice);
+                }
+            }
+            Optional<NativeBlock> block = slices.isEmpty() ? Optional.empty() : NativeBlock.of(slices, rows);
+            if (block.isEmpty()) {
+                return Optional.empty();
+            }
+            var bytes = new ByteArrayOutputStream();
+            block.get().writeTo(bytes);
+            return Optional.of(new Insert(
+                    "Native",
+                    block.get().columnNames(),
+                    Map.of("input_format_native_allow_types_conversion", "0"),
+                    bytes.toByteArray()));
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 
     /** The insert of what was declined. */

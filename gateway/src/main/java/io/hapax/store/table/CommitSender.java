@@ -10,6 +10,7 @@ import io.hapax.protocol.Commit;
 import io.hapax.protocol.Outcome;
 import io.hapax.protocol.Session;
 import io.hapax.rows.InsertFormat;
+import io.hapax.scan.NativeBlock;
 import io.hapax.scan.NativeEncoder;
 import io.hapax.sql.TableName;
 import io.hapax.store.server.ServerConnection;
@@ -21,7 +22,6 @@ import java.io.IOException;
 import java.net.URI;
 import java.nio.ByteBuffer;
 import java.time.Duration;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -98,21 +98,21 @@ final class CommitSender {
 
     private Optional<Insert> asNative(Commit commit, TableSchema schema) throws IOException {
         InsertFormat format = commit.format();
-        NativeEncoder encoder = NativeEncoder.open(
-                        format, schema, commit.rowCount(), readsFloatsPrecisely(format, schema))
-                .orElse(null);
-        if (encoder == null) {
-            return Optional.empty();
+        try (var encoding = new CommitEncoding(commit, schema, readsFloatsPrecisely(format, schema))) {
+            if (!encoding.begin()) {
+                return Optional.empty();
+            }
+            // ClickHouse would refuse a block for another type, but not for another time zone or a new default.
+            Set<String> unaltered = unalteredColumns(schema, true);
+            return encoding.finish()
+                    .filter(block -> unaltered.containsAll(block.columnNames()))
+                    .map(block -> insertOf(block, format));
         }
-        commit.payload().writeTo(encoder);
-        List<String> columns = encoder.finish().orElse(null);
-        // ClickHouse would refuse a block for another type, but not for another time zone or a new default.
-        if (columns == null || !areUnaltered(schema, columns, true)) {
-            return Optional.empty();
-        }
-        var block = new InsertFormat(columns, "Native", ByteBuffer.allocate(0), format.settings());
-        return Optional.of(new Insert(
-                server.insert(table.quoted(), block, block.name()).with(NATIVE_SETTINGS), encoder::writeBlock));
+    }
+
+    private Insert insertOf(NativeBlock block, InsertFormat original) {
+        var format = new InsertFormat(block.columnNames(), "Native", ByteBuffer.allocate(0), original.settings());
+        return new Insert(server.insert(table.quoted(), format, format.name()).with(NATIVE_SETTINGS), block::writeTo);
     }
 
     /** Before 26.7 an insert ignores {@code precise_float_parsing}, so only the encoder can honour it. */
@@ -144,7 +144,8 @@ final class CommitSender {
         Optional<TypedInsert> typed = schema.flatMap(known -> typedForms.get(new Rows(format, known)));
         if (typed.isEmpty()
                 && schema.isPresent()
-                && !areUnaltered(schema.get(), schema.get().key(), false)) {
+                && !unalteredColumns(schema.get(), false)
+                        .containsAll(schema.get().key())) {
             throw ErrorCode.BAD_ARGUMENTS.because("a key column of " + table + " has just been altered");
         }
         TypedInsert form = typed.orElseGet(() -> TypedInsert.asSent(format));
@@ -156,8 +157,8 @@ final class CommitSender {
         });
     }
 
-    /** Whether the named columns still have the schema's types, and if asked, its kinds of default. */
-    private boolean areUnaltered(TableSchema schema, List<String> names, boolean withDefaults) throws IOException {
+    /** The columns that still have the schema's types, and if asked, its kinds of default. */
+    private Set<String> unalteredColumns(TableSchema schema, boolean withDefaults) throws IOException {
         Request describing = server.read("DESCRIBE TABLE " + table.quoted() + " FORMAT JSONCompactEachRow")
                 .with(Map.of("print_pretty_type_names", "0", "describe_compact_output", "0"));
         Set<List<String>> described = server.http()
@@ -166,16 +167,15 @@ final class CommitSender {
                 .map(JsonArray::new)
                 .map(row -> List.of(row.getString(0), row.getString(1), withDefaults ? row.getString(2) : ""))
                 .collect(Collectors.toSet());
-        var wanted = new HashSet<>(names);
         return schema.columns().stream()
-                .filter(column -> wanted.contains(column.name()))
-                .map(column -> List.of(
+                .filter(column -> described.contains(List.of(
                         column.name(),
                         column.type(),
                         withDefaults && column.kind() != Column.Kind.ORDINARY
                                 ? column.kind().name()
-                                : ""))
-                .allMatch(described::contains);
+                                : "")))
+                .map(Column::name)
+                .collect(Collectors.toSet());
     }
 
     private Outcome execute(Session session, Commit commit, Insert insert) {
