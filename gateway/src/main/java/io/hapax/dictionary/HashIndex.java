@@ -24,7 +24,8 @@ final class HashIndex {
     /** Room behind the last home for the entries that are pushed past it. It is extended when they fill it. */
     private static final int OVERFLOW_WORDS = 64;
 
-    private static final int LINES_TOUCHED_PER_KEY = 2;
+    /** In a nearly full table, an insert moves about two lines of entries behind its home. */
+    private static final int LINES_TOUCHED_PER_KEY = 3;
 
     private final MappedFile file;
     private final long[] touching = new long[LINES_TOUCHED_PER_KEY * DictionaryBucket.GROUP];
