@@ -44,32 +44,37 @@ enum ValueSyntax {
         if (this == BINARY) {
             return reader.putBinaryRun(in, spans, field, first, out);
         }
-        int end = first;
-        while (end < spans.rows() && unquote(reader.kind, in, spans, field, end)) {
-            end++;
-        }
+        int end = unquoteRun(reader.kind, in, spans, field, first);
         reader.putTextRun(in.bytes, spans, field, first, end, out);
         return end;
     }
 
-    /** Narrows a span to the value's text, if that has no escapes and is certain to be a value. */
-    private boolean unquote(Kind kind, Input in, FieldSpans spans, int field, int row) {
-        int from = spans.start(row, field);
-        int to = spans.end(row, field);
-        if (from == SpanScanner.OMITTED || from == to) {
-            return false;
+    /** Narrows spans to their values' text, and returns the first row where that has escapes or may be no value. */
+    private int unquoteRun(Kind kind, Input in, FieldSpans spans, int field, int first) {
+        boolean nullIsWord = this == JSON || this == SQL;
+        boolean anyUnquoted = takesAnyUnquoted(kind);
+        int row = first;
+        for (; row < spans.rows(); row++) {
+            int from = spans.start(row, field);
+            int to = spans.end(row, field);
+            if (from == SpanScanner.OMITTED || from == to) {
+                break;
+            }
+            if (isQuoted(in, from)) {
+                if (kind == Kind.BOOL || (in.hasEscapes && escapes().occurIn(in, from + 1, to - 1))) {
+                    break;
+                }
+                spans.set(row, field, from + 1, to - 1);
+            } else {
+                boolean mayBeNull = nullIsWord
+                        ? (in.bytes[from] | 0x20) == 'n'
+                        : in.bytes[from] == '\\' || (this == TSV && Escapes.TSV.occurIn(in, from, to));
+                if (mayBeNull || !(anyUnquoted || takesUnquoted(kind, in, from, to))) {
+                    break;
+                }
+            }
         }
-        if (!isQuoted(in, from)) {
-            boolean mayBeNull = (this == JSON || this == SQL)
-                    ? (in.bytes[from] | 0x20) == 'n'
-                    : in.bytes[from] == '\\' || (this == TSV && Escapes.TSV.occurIn(in, from, to));
-            return !mayBeNull && takesUnquoted(kind, in, from, to);
-        }
-        boolean plain = kind != Kind.BOOL && !escapes().occurIn(in, from + 1, to - 1);
-        if (plain) {
-            spans.set(row, field, from + 1, to - 1);
-        }
-        return plain;
+        return row;
     }
 
     private boolean isQuoted(Input in, int from) {
@@ -82,13 +87,17 @@ enum ValueSyntax {
     }
 
     private boolean takesUnquoted(Kind kind, Input in, int from, int to) {
+        return takesAnyUnquoted(kind)
+                || (this == JSON && (kind == Kind.STRING || kind == Kind.DATE_TIME) && in.skipDigits(from) == to);
+    }
+
+    private boolean takesAnyUnquoted(Kind kind) {
         if (this != JSON) {
             // In SQL a bare number counts ticks, where a quoted one counts seconds.
             return this != SQL || kind != Kind.DATE_TIME64;
         }
         return switch (kind) {
             case SIGNED, UNSIGNED, DECIMAL, FLOAT, BOOL -> true;
-            case STRING, DATE_TIME -> in.skipDigits(from) == to;
             default -> false;
         };
     }
