@@ -148,6 +148,22 @@ class KeyDictionaryTest {
     }
 
     @Test
+    void aLargeBatchGetsTheIdsThatSmallOnesWould() throws IOException {
+        int count = 20_000;
+        try (var atOnce = empty(directory.resolve("large"), 3);
+                var inSteps = empty(directory.resolve("small"), 3)) {
+            Resolved twice = atOnce.resolve(Keys.concat(List.of(range(0, count), range(0, count))));
+
+            assertThat(twice.added()).isEqualTo(count);
+            for (int from = 0; from < count; from += 1000) {
+                assertThat(inSteps.resolve(range(from, from + 1000)).ids())
+                        .isEqualTo(Arrays.copyOfRange(twice.ids(), from, from + 1000))
+                        .isEqualTo(Arrays.copyOfRange(twice.ids(), count + from, count + from + 1000));
+            }
+        }
+    }
+
+    @Test
     void racingThreadsAgreeOnEveryId() throws Exception {
         try (var dictionary = empty(directory, 3)) {
             var tasks = new ArrayList<Callable<Resolved>>();
