@@ -1,13 +1,20 @@
 package io.hapax.load.benchmark;
 
 import io.hapax.load.micro.Sample;
+import io.hapax.load.report.Markdown;
+import io.hapax.load.rig.Gateway;
 import io.hapax.load.traffic.Billing;
 import io.hapax.load.traffic.BillingTable;
+import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 
 /** New rows in large batches, in each common format, through the gateway and straight into ClickHouse. */
 final class FormatSection {
     private static final int BATCH_ROWS = 100_000;
+
+    /** A shared machine changes its speed from one second to the next. */
+    private static final int TRIALS = 3;
 
     /** @param engineCpu the most that ClickHouse may spend, against a plain insert; 0 for no goal */
     private record Goal(String format, double speed, double engineCpu) {}
@@ -35,20 +42,31 @@ final class FormatSection {
             warmUp.drop();
             TablePair.beginTable(bench, "New rows");
             for (Goal goal : GOALS) {
-                // In tables that grew from format to format, a large merge would fall to one of them by chance.
-                var tables = new TablePair(
-                        bench, gateway, Sample.BILLING, source, bench.scale().storedKeys());
-                var result = tables.compare(
-                        goal.format,
-                        goal.format,
-                        BATCH_ROWS,
-                        Math.max(2, bench.scale().batches() / 3));
-                tables.drop();
+                TablePair.Result result = medianTrial(bench, gateway, source, goal.format);
+                result.report(bench, goal.format);
                 bench.atLeast("New " + goal.format + " rows, against a plain insert", goal.speed, result.speed());
                 if (goal.engineCpu > 0) {
                     bench.atMost("ClickHouse's CPU for " + goal.format, goal.engineCpu, result.engineCpu());
                 }
             }
         }
+    }
+
+    /** Each trial has new tables. In tables that kept growing, a large merge would fall to one of them by chance. */
+    private static TablePair.Result medianTrial(Bench bench, Gateway gateway, BillingTable source, String format)
+            throws Exception {
+        var results = new ArrayList<TablePair.Result>();
+        while (results.size() < TRIALS) {
+            var tables = new TablePair(
+                    bench, gateway, Sample.BILLING, source, bench.scale().storedKeys());
+            TablePair.Client client = TablePair.posting(format, tables.body(format, BATCH_ROWS), BATCH_ROWS);
+            TablePair.Result result =
+                    tables.measure(client, Math.max(2, bench.scale().batches() / 3));
+            tables.drop();
+            Bench.progress(format + ", one trial: " + Markdown.times(result.speed()));
+            results.add(result);
+        }
+        results.sort(Comparator.comparingDouble(TablePair.Result::speed));
+        return results.get(TRIALS / 2);
     }
 }

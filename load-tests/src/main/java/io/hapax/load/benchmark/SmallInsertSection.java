@@ -38,6 +38,7 @@ final class SmallInsertSection {
             // Code that runs once a request needs many thousands of them before the JVM has compiled it.
             Outcomes hapax =
                     measure(bench, gateway.endpoint(), table, bench.scale().warmUpRequests());
+            warmUpCommits(bench, gateway);
             List<Duration> lone = loneMedians(bench, gateway);
             report(bench, "Direct", direct, lone.get(0));
             report(bench, "Hapax", hapax, lone.get(1));
@@ -73,6 +74,22 @@ final class SmallInsertSection {
         table.checkHoldsOnce(0, connecting.stored());
         table.stopMerges();
         return new Outcomes(crowd, connecting);
+    }
+
+    /** A crowd shares few commits, so the code that runs once a commit is not yet compiled. */
+    private static void warmUpCommits(Bench bench, Gateway gateway) throws IOException, InterruptedException {
+        var table = BillingTable.create(bench.rig());
+        gateway.guard(table.name(), Billing.KEY);
+        Outcome sent = Load.ofBatches(
+                        gateway.endpoint(),
+                        table.insertPath(),
+                        fresh(0),
+                        1,
+                        bench.scale().warmUpRequests())
+                .run();
+        table.checkHoldsOnce(0, sent.stored());
+        gateway.release(table.name());
+        bench.rig().engine().query("DROP DATABASE " + table.name().database() + " SYNC");
     }
 
     /** Direct, then through the gateway. They take turns on equal tables, since merges slow the inserts beside them. */

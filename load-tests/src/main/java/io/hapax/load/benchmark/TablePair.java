@@ -34,6 +34,16 @@ final class TablePair {
         double engineCpu() {
             return hapax.engineNanos() / plain.engineNanos();
         }
+
+        /** Adds a line to the table that {@link TablePair#beginTable} began. */
+        void report(Bench bench, String title) {
+            bench.add(
+                    title,
+                    whole(plain.rowsPerSecond()),
+                    times(speed()),
+                    times(engineCpu()),
+                    whole(hapax.serviceNanos()));
+        }
     }
 
     private final Bench bench;
@@ -57,8 +67,8 @@ final class TablePair {
         return plain.body(format, rows);
     }
 
-    Result compare(String title, String format, int rows, int requests) throws Exception {
-        return compare(title, posting(format, body(format, rows), rows), requests);
+    void compare(String title, String format, int rows, int requests) throws Exception {
+        compare(title, posting(format, body(format, rows), rows), requests);
     }
 
     void sendToGuarded(String format, int rows, int requests) throws Exception {
@@ -76,18 +86,14 @@ final class TablePair {
         };
     }
 
-    /** Adds a line to the table that {@link #beginTable} began. */
-    Result compare(String title, Client client, int requests) throws Exception {
-        var result = new Result(
+    void compare(String title, Client client, int requests) throws Exception {
+        measure(client, requests).report(bench, title);
+    }
+
+    Result measure(Client client, int requests) throws Exception {
+        return new Result(
                 measure(bench.rig().engine(), plain.name(), client, requests),
                 measure(gateway.endpoint(), guarded.name(), client, requests));
-        bench.add(
-                title,
-                whole(result.plain.rowsPerSecond()),
-                times(result.speed()),
-                times(result.engineCpu()),
-                whole(result.hapax.serviceNanos()));
-        return result;
     }
 
     static void beginTable(Bench bench, String heading) {
