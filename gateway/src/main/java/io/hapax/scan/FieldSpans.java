@@ -40,6 +40,11 @@ final class FieldSpans {
         return bounds[row * rowLength + 2 * field + 1];
     }
 
+    /** Whether the row gives the field, with at least one byte. */
+    boolean hasBytes(int row, int field) {
+        return start(row, field) != SpanScanner.OMITTED && start(row, field) != end(row, field);
+    }
+
     void set(int row, int field, int start, int end) {
         bounds[row * rowLength + 2 * field] = start;
         bounds[row * rowLength + 2 * field + 1] = end;

@@ -93,13 +93,8 @@ final class ValueReader {
     /** As {@link #putBinary} for a field of the rows from {@code first} on. Returns the first row that has no value. */
     int putBinaryRun(Input in, FieldSpans spans, int field, int first, BinaryBuffer out) {
         int row = first;
-        for (; row < spans.rows(); row++) {
-            int from = spans.start(row, field);
-            int to = spans.end(row, field);
-            if (from == SpanScanner.OMITTED || from == to) {
-                break;
-            }
-            putBinary(in, from, to, out);
+        for (; row < spans.rows() && spans.hasBytes(row, field); row++) {
+            putBinary(in, spans.start(row, field), spans.end(row, field), out);
         }
         return row;
     }

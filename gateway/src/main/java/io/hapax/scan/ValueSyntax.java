@@ -54,14 +54,11 @@ enum ValueSyntax {
         boolean nullIsWord = this == JSON || this == SQL;
         boolean anyUnquoted = takesAnyUnquoted(kind);
         int row = first;
-        for (; row < spans.rows(); row++) {
+        for (; row < spans.rows() && spans.hasBytes(row, field); row++) {
             int from = spans.start(row, field);
             int to = spans.end(row, field);
-            if (from == SpanScanner.OMITTED || from == to) {
-                break;
-            }
             if (isQuoted(in, from)) {
-                if (kind == Kind.BOOL || (in.hasEscapes && escapes().occurIn(in, from + 1, to - 1))) {
+                if (kind == Kind.BOOL || escapes().occurIn(in, from + 1, to - 1)) {
                     break;
                 }
                 spans.set(row, field, from + 1, to - 1);

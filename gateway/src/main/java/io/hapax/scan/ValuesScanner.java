@@ -7,8 +7,8 @@ import java.util.Map;
 import java.util.function.Supplier;
 
 /**
- * Scans Values that hold only literals, or a {@link JdbcExpression}. Scanned rows are committed under the service account, so their format turns
- * expressions off, and whatever would need them is declined. For one thread at a time.
+ * Scans Values that hold only literals, or a {@link JdbcExpression}. Scanned rows are committed under the service account,
+ * so their format turns expressions off, and whatever would need them is declined. For one thread at a time.
  */
 final class ValuesScanner extends SpanScanner {
     private static final byte[] COMMA = {','};

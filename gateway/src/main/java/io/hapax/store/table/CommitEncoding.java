@@ -51,24 +51,22 @@ final class CommitEncoding implements AutoCloseable {
             return false;
         }
         tasks.stream().skip(1).forEach(ForkJoinPool.commonPool()::execute);
-        complete(tasks.get(0));
+        tasks.get(0).run();
+        await(tasks.get(0));
         return !encoders.get(0).hasDeclined();
     }
 
     /** Empty if the rows must be sent as they are. */
     Optional<NativeBlock> finish() throws IOException {
+        // A task runs only once, so this skips those that another thread has begun.
+        tasks.forEach(FutureTask::run);
         for (FutureTask<Void> task : tasks) {
-            task.run();
-        }
-        for (FutureTask<Void> task : tasks) {
-            complete(task);
+            await(task);
         }
         return NativeBlock.of(encoders, rows);
     }
 
-    /** A task runs only once, so it does nothing here if another thread has begun it. */
-    private static void complete(FutureTask<Void> task) throws IOException {
-        task.run();
+    private static void await(FutureTask<Void> task) throws IOException {
         try {
             task.get();
         } catch (InterruptedException e) {
