@@ -9,6 +9,7 @@ import io.hapax.testing.FaultyLink.Trap;
 import io.hapax.testing.GatewayCalls;
 import io.hapax.testing.Reply;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.BeforeAll;
@@ -113,6 +114,40 @@ class LargeCommitsTest {
                 id -> id < 2 * rows + ROWS + 1 ? row(id).replace("{\"id", "{\"note\":\"given\",\"id") : row(id);
         assertThat(isEncoded(IntStream.range(2 * rows, 3 * rows), firstHaveNotes))
                 .isFalse();
+    }
+
+    @Test
+    void slicesThatSpanSeveralSendersStoreEachRowOnce() {
+        int senders = 6;
+        // Neighbours share a tenth of their keys, so their claims have gaps and differ in size.
+        int step = ROWS * 9 / 10;
+        IntFunction<String> rowsFrom = first -> IntStream.range(first, first + ROWS)
+                .mapToObj(LargeCommitsTest::row)
+                .collect(joining());
+        List<String> bodies = IntStream.range(0, senders)
+                .mapToObj(sender -> rowsFrom.apply(sender * step))
+                .toList();
+        rig.engine()
+                .http()
+                .parameter("query", "INSERT INTO " + twin + " FORMAT JSONEachRow")
+                .parameter("async_insert", 0)
+                .post(String.join("", bodies))
+                .orFail();
+        String expected = rig.engine().query("SELECT * FROM " + twin + " ORDER BY id LIMIT 1 BY id");
+        rig.engine().query("SYSTEM STOP MERGES " + guarded);
+
+        // Fewer parts than senders show that some shared a commit.
+        patiently().until(() -> {
+            rig.http().query("TRUNCATE TABLE " + guarded);
+            List<CompletableFuture<Reply>> replies = bodies.stream()
+                    .map(body -> CompletableFuture.supplyAsync(
+                            () -> rig.insert(guarded, "JSONEachRow", body), task -> new Thread(task).start()))
+                    .toList();
+            replies.forEach(reply -> reply.join().orFail());
+            assertThat(rig.engine().query("SELECT * FROM " + guarded + " ORDER BY id"))
+                    .isEqualTo(expected);
+            return Integer.parseInt(rig.engine().query("SELECT uniqExact(_part) FROM " + guarded)) < senders;
+        });
     }
 
     @Test
