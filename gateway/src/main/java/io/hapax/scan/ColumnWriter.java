@@ -71,10 +71,6 @@ abstract sealed class ColumnWriter {
         return slices.stream().map(type::cast).toList();
     }
 
-    private static ByteBuffer copyOf(BinaryBuffer numbers) {
-        return ByteBuffer.wrap(numbers.toByteArray()).order(ByteOrder.LITTLE_ENDIAN);
-    }
-
     /** Adds the element of an array or a map that starts at {@code from}, and returns its end. */
     private int addElement(ValueSyntax syntax, Input in, int from) {
         int start = syntax == ValueSyntax.BINARY && nullable ? from + 1 : from;
@@ -237,7 +233,8 @@ abstract sealed class ColumnWriter {
             writeLongs(out, count);
             int entriesBefore = 0;
             for (Dictionary slice : all) {
-                ByteBuffer moved = copyOf(slice.indexes);
+                ByteBuffer moved = ByteBuffer.wrap(slice.indexes.toByteArray());
+                moved.order(ByteOrder.LITTLE_ENDIAN);
                 for (int at = 0; at < moved.limit(); at += Integer.BYTES) {
                     int index = moved.getInt(at);
                     moved.putInt(at, index == 0 ? 0 : entriesBefore + index);
@@ -323,7 +320,8 @@ abstract sealed class ColumnWriter {
             List<Lists> all = allAs(Lists.class, slices);
             long entriesBefore = 0;
             for (Lists slice : all) {
-                ByteBuffer moved = copyOf(slice.offsets);
+                ByteBuffer moved = ByteBuffer.wrap(slice.offsets.toByteArray());
+                moved.order(ByteOrder.LITTLE_ENDIAN);
                 for (int at = 0; at < moved.limit(); at += Long.BYTES) {
                     moved.putLong(at, entriesBefore + moved.getLong(at));
                 }
