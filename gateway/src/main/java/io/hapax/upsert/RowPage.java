@@ -24,6 +24,11 @@ final class RowPage {
         return length(place) == 0 ? null : Arrays.copyOfRange(bytes, start(place), start(place) + length(place));
     }
 
+    /** Reads both ends of the row, which loads a short one into the processor's cache. */
+    int touch(int place) {
+        return length(place) == 0 ? 0 : bytes[start(place)] + bytes[start(place) + length(place) - 1];
+    }
+
     /** Returns whether {@link #heapBytes} may have changed. */
     boolean put(int place, byte[] row) {
         boolean fits = row.length <= length(place);

@@ -213,6 +213,10 @@ final class UpsertBatch {
     void publish() {
         group.forEach(upsert -> upsert.settle(i -> true));
         if (out.count() > 0) {
+            cache.rows.touch(states.all.stream()
+                    .filter(state -> state.stored != null)
+                    .mapToLong(state -> state.keyId)
+                    .toArray());
             cache.change(() -> {
                 for (KeyState state : states.all) {
                     if (state.isChanged()) {
