@@ -15,19 +15,23 @@ import java.util.Map;
  * @param structure what the rows declare for themselves but must agree on, as Native blocks do; it is never sent
  */
 public record InsertFormat(
-        List<String> columns, String name, ByteBuffer header, Map<String, String> settings, String structure) {
+        List<String> columns, String name, ByteBuffer header, Map<String, String> settings, List<Declared> structure) {
     /** The gateway's own setting: 1 stores again the rows whose key was removed from the table. */
     public static final String RELOAD = "hapax_reload";
 
     public static final String IGNORE_VIEW_ERRORS = "materialized_views_ignore_errors";
 
+    /** A column as the rows declare it. */
+    public record Declared(String name, String type) {}
+
     public InsertFormat {
+        structure = List.copyOf(structure);
         columns = List.copyOf(columns);
         settings = Map.copyOf(settings);
     }
 
     public InsertFormat(List<String> columns, String name, ByteBuffer header, Map<String, String> settings) {
-        this(columns, name, header, settings, "");
+        this(columns, name, header, settings, List.of());
     }
 
     /** This format with further settings, which never override its own. */

@@ -1,6 +1,5 @@
 package io.hapax.scan;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.rows.InsertFormat;
@@ -10,7 +9,6 @@ import io.hapax.scan.NativeBatch.Block;
 import io.hapax.scan.NativeBatch.Part;
 import io.hapax.scan.NativeColumn.Scalar;
 import io.hapax.types.ColumnType;
-import java.io.ByteArrayOutputStream;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -87,16 +85,17 @@ final class NativeScanner implements RowScanner {
         if (keys.heapBytes() + Keys.heapBytes(rows, 0) > maxHeapBytes) {
             return null;
         }
-        var declared = new ByteArrayOutputStream();
+        var declared = new ArrayList<InsertFormat.Declared>();
         var names = new ArrayList<byte[]>();
         var types = new ArrayList<ColumnType>();
         var parts = new ArrayList<Part>();
         for (int i = 0; i < columns; i++) {
             int nameEnd = in.skipBinaryString(at);
             int typeEnd = in.skipBinaryString(nameEnd);
-            declared.write(in.bytes, at, typeEnd - at);
             names.add(in.copy(in.varintEnd(at), nameEnd));
-            types.add(ColumnType.parse(new String(in.copy(in.varintEnd(nameEnd), typeEnd), UTF_8)));
+            var type = new String(in.copy(in.varintEnd(nameEnd), typeEnd), UTF_8);
+            types.add(ColumnType.parse(type));
+            declared.add(new InsertFormat.Declared(new String(names.get(i), UTF_8), type));
             if (rows == 0) {
                 at = typeEnd;
             } else {
@@ -107,11 +106,11 @@ final class NativeScanner implements RowScanner {
             }
         }
         var block = new Block(from, at, rows, parts);
-        List<Field> fields = fieldsOf(declared.toString(ISO_8859_1), names, types);
+        List<Field> fields = fieldsOf(declared, names, types);
         return putKeys(in, block, fields, keys, maxHeapBytes) ? block : null;
     }
 
-    private List<Field> fieldsOf(String declared, List<byte[]> names, List<ColumnType> types) {
+    private List<Field> fieldsOf(List<InsertFormat.Declared> declared, List<byte[]> names, List<ColumnType> types) {
         if (structure == null) {
             Field[] fields = mapping.fieldsNamed(names);
             for (int i = 0; i < fields.length; i++) {

@@ -16,6 +16,8 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** A large commit goes out as a Native block, and stores what a direct insert into a twin table does. */
 class LargeCommitsTest {
@@ -244,6 +246,28 @@ class LargeCommitsTest {
         assertThat(rig.engine().query("SELECT * EXCEPT id FROM %s WHERE id >= %d ORDER BY id".formatted(guarded, ROWS)))
                 .isEqualTo(rig.engine()
                         .query("SELECT * EXCEPT id FROM %s WHERE id >= %d ORDER BY id".formatted(twin, ROWS / 2)));
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            * REPLACE (toUInt32(id + 9) AS id)                             | false
+            * REPLACE (toUInt32(id + 9) AS id, toFloat32(price) AS price) | true
+            """)
+    void aClientsNativeBlockCostsAQueryOnlyIfItMustBeCast(String columns, boolean described) {
+        isEncoded(IntStream.range(0, 9), LargeCommitsTest::row);
+        byte[] block = rig.engine()
+                .http()
+                .post("SELECT %s FROM %s FORMAT Native".formatted(columns, twin))
+                .body();
+        Trap describe = rig.link().once(message -> message.text().contains("DESCRIBE TABLE"), Fault.none());
+
+        rig.http()
+                .parameter("query", "INSERT INTO " + guarded + " FORMAT Native")
+                .post(block)
+                .orFail();
+
+        assertThat(describe.isSprung()).isEqualTo(described);
+        assertThat(rig.engine().query("SELECT count() FROM " + guarded)).isEqualTo("18");
     }
 
     @Test

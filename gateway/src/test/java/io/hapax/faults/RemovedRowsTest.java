@@ -147,6 +147,28 @@ class RemovedRowsTest {
         assertThat(engine.query("SELECT id FROM " + usage.table())).isEqualTo("7");
     }
 
+    /** The stored key and the one sent are equal once the column is altered. */
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', quoteCharacter = '"', textBlock = """
+            String           | '7' | '007' | UInt32
+            UInt32           | 7   | 263   | UInt8
+            Nullable(String) | ''  | NULL  | String DEFAULT ''
+            """)
+    void aNativeBlockIsNotCastToAKeyThatWasAlteredAMomentAgo(String type, String stored, String sent, String altered) {
+        Usage usage = rig.guardForTest(Tables.withoutView(engine, "id " + type, "ENGINE = MergeTree ORDER BY tuple()"));
+        rig.insert(usage.table(), "Values", "(" + stored + ")").orFail();
+        byte[] block = engine.http()
+                .post("SELECT CAST(%s, '%s') AS id FORMAT Native".formatted(sent, type))
+                .body();
+        engine.query("ALTER TABLE " + usage.table() + " MODIFY COLUMN id " + altered);
+
+        rig.http()
+                .parameter("query", "INSERT INTO " + usage.table() + " FORMAT Native")
+                .post(block);
+
+        assertThat(engine.query("SELECT count() FROM " + usage.table())).isEqualTo("1");
+    }
+
     @ParameterizedTest
     @ValueSource(
             strings = {

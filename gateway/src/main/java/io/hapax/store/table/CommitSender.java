@@ -6,6 +6,7 @@ import io.hapax.api.RefusedException;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Request;
+import io.hapax.clickhouse.TtlCache;
 import io.hapax.protocol.Commit;
 import io.hapax.protocol.Outcome;
 import io.hapax.protocol.Session;
@@ -48,11 +49,6 @@ final class CommitSender {
 
     private static final String PRECISE_FLOATS = "precise_float_parsing";
 
-    private static final Map<String, String> NATIVE_SETTINGS = Map.of(
-            "input_format_native_allow_types_conversion", "0",
-            "input_format_native_decode_types_in_binary_format", "0",
-            "input_format_skip_unknown_fields", "0");
-
     private final ServerConnection server;
     private final TableName table;
     private final Duration timeout;
@@ -66,6 +62,9 @@ final class CommitSender {
             .maximumSize(16)
             .executor(Runnable::run)
             .build(rows -> TypedInsert.of(rows.format, rows.schema));
+
+    /** By replica and setting. */
+    private final TtlCache<List<Object>, Boolean> floatProbes = new TtlCache<>(Duration.ofSeconds(3));
 
     private record Rows(InsertFormat format, TableSchema schema) {}
 
@@ -112,7 +111,8 @@ final class CommitSender {
 
     private Insert insertOf(NativeBlock block, InsertFormat original) {
         var format = new InsertFormat(block.columnNames(), "Native", ByteBuffer.allocate(0), original.settings());
-        return new Insert(server.insert(table.quoted(), format, format.name()).with(NATIVE_SETTINGS), block::writeTo);
+        return new Insert(
+                server.insert(table.quoted(), format, format.name()).with(TypedInsert.NATIVE_SETTINGS), block::writeTo);
     }
 
     /** Before 26.7 an insert ignores {@code precise_float_parsing}, so only the encoder can honour it. */
@@ -124,6 +124,7 @@ final class CommitSender {
 
     private static boolean hasTextFloats(InsertFormat format, TableSchema schema) {
         return !format.name().startsWith("RowBinary")
+                && !format.name().equals("Native")
                 && schema.columns().stream().anyMatch(column -> column.type().contains("Float"));
     }
 
@@ -133,9 +134,12 @@ final class CommitSender {
         if (!hasTextFloats(format, schema) || "1".equals(precise)) {
             return true;
         }
+        Map<String, String> setting = precise == null ? Map.of() : Map.of(PRECISE_FLOATS, precise);
         Request probe = server.read("SELECT x FROM format(TSV, 'x Float64', '1.118') FORMAT TSV")
-                .with(precise == null ? Map.of() : Map.of(PRECISE_FLOATS, precise));
-        return server.http().text(probe).equals("1.118");
+                .with(setting);
+        return floatProbes.get(
+                List.of(server.http().url(), setting),
+                () -> server.http().text(probe).equals("1.118"));
     }
 
     private Insert asSent(Commit commit) throws IOException {

@@ -2,10 +2,13 @@ package io.hapax.store.table;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toMap;
 
 import io.hapax.rows.BinaryBuffer;
 import io.hapax.rows.InsertFormat;
+import io.hapax.rows.InsertFormat.Declared;
 import io.hapax.types.Column;
+import io.hapax.types.ColumnType;
 import io.hapax.types.TableSchema;
 import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
@@ -31,6 +34,12 @@ record TypedInsert(String format, byte[] prefix, byte[] suffix, Map<String, Stri
             "input_format_with_types_use_header", "1",
             "input_format_skip_unknown_fields", "0");
 
+    /** Under these, a Native block must have the table's own columns and types. */
+    static final Map<String, String> NATIVE_SETTINGS = Map.of(
+            "input_format_native_allow_types_conversion", "0",
+            "input_format_native_decode_types_in_binary_format", "0",
+            "input_format_skip_unknown_fields", "0");
+
     /** The scanners give these a line of names, whether or not the sender wrote one. */
     private static final Set<String> DELIMITED = Set.of("CSVWithNames", "TabSeparatedWithNames");
 
@@ -40,12 +49,14 @@ record TypedInsert(String format, byte[] prefix, byte[] suffix, Map<String, Stri
     private static final Pattern HEADER_SYNTAX =
             Pattern.compile(".*(_delimiter|_skip_first_lines|_decode_types_.*|_crlf_.*)");
 
+    private static final Pattern DATE_TIME_WITH_ZONE = Pattern.compile("^((?:\\w+\\()*DateTime)\\('[^']*'\\)");
+
     /** The rows as their sender wrote them. */
     static TypedInsert asSent(InsertFormat shape) {
         return new TypedInsert(shape.name(), shape.headerBytes(), NOTHING, Map.of());
     }
 
-    /** Empty for rows under a header that is not just the columns in order, and for Values and Native, which have no such format. */
+    /** Empty for rows under a header that is not just the columns in order, and for Values, which has no such format. */
     static Optional<TypedInsert> of(InsertFormat shape, TableSchema schema) {
         List<Column> columns = shape.columns().isEmpty()
                 ? schema.columns().stream().filter(Column::insertedByDefault).toList()
@@ -82,8 +93,26 @@ record TypedInsert(String format, byte[] prefix, byte[] suffix, Map<String, Stri
                         shape,
                         (new JsonArray(header.get(0)) + "\n" + new JsonArray(header.get(1)) + "\n").getBytes(UTF_8));
             case "RowBinary" -> withHeader(shape, binary(header));
+            case "Native" ->
+                Optional.of(new TypedInsert(shape.name(), NOTHING, NOTHING, NATIVE_SETTINGS))
+                        .filter(any -> needsNoCast(shape.structure(), columns, schema.keyColumns()));
             default -> Optional.empty();
         };
+    }
+
+    /** Even without casts, ClickHouse turns a NULL into the default of a column that is no longer Nullable. */
+    private static boolean needsNoCast(List<Declared> block, List<Column> columns, List<Column> key) {
+        Map<String, String> types = columns.stream().collect(toMap(Column::name, column -> withoutZone(column.type())));
+        List<String> names = block.stream().map(Declared::name).toList();
+        return block.stream().allMatch(sent -> withoutZone(sent.type()).equals(types.get(sent.name())))
+                && key.stream()
+                        .allMatch(column -> names.contains(column.name())
+                                && !ColumnType.parse(column.type()).nullable());
+    }
+
+    /** Native mostly leaves out the zone of a DateTime, which does not change what its numbers mean. */
+    private static String withoutZone(String type) {
+        return DATE_TIME_WITH_ZONE.matcher(type).replaceFirst("$1");
     }
 
     private static Optional<TypedInsert> withHeader(InsertFormat shape, byte[] header) {
