@@ -18,7 +18,6 @@ import io.hapax.store.server.Replication;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.upsert.merge.UpsertSchema;
 import java.io.IOException;
-import java.io.OutputStream;
 import java.time.Duration;
 import java.util.Base64;
 import java.util.List;
@@ -32,7 +31,7 @@ import java.util.stream.IntStream;
  * is the guard's with the segment's number worked into its last 32 bits.
  */
 public record CheckpointTables(ServerConnection server, UUID guard, GuardOptions options) implements CheckpointStore {
-    private static final int BLOCK_KEYS = 1 << 16;
+    /** ClickHouse holds a part in memory while it writes it. */
     private static final int PART_BYTES = 512 << 20;
 
     /** Counting or sorting a large dictionary is silent for long. */
@@ -93,34 +92,9 @@ public record CheckpointTables(ServerConnection server, UUID guard, GuardOptions
                 """
                 INSERT INTO hapax.dictionary (guard, shard, id, writer, key)
                 SELECT '%s', intDiv(id - 1, %d) %% %d, id, %d, key FROM input('id UInt64, key String') FORMAT Native""".formatted(partitionOf(segment), KeyIds.DEFAULT_RANGE_SIZE, options.dictionaryBuckets(), writer);
-        // By default ClickHouse would cut a busy table's keys into several parts, and merge them at once.
-        Request insert = server.write(sql)
-                .with(Map.of(
-                        "min_insert_block_size_rows", "0", "min_insert_block_size_bytes", String.valueOf(PART_BYTES)));
-        server.execute(ServerConnection.fenced(insert, session).bulkBody(out -> {
-            for (int bucket = 0; bucket < options.dictionaryBuckets(); bucket++) {
-                int end = to.get(bucket).count();
-                for (long first = from.get(bucket).count(); first < end; first += BLOCK_KEYS) {
-                    writeBlock(dictionary, bucket, (int) first, (int) Math.min(first + BLOCK_KEYS, end), out);
-                }
-            }
-        }));
-    }
-
-    private void writeBlock(KeyDictionary dictionary, int bucket, int first, int end, OutputStream out)
-            throws IOException {
-        var head = new BinaryBuffer();
-        head.putVarint(2);
-        head.putVarint(end - first);
-        head.putString("id");
-        head.putString("UInt64");
-        for (int ordinal = first; ordinal < end; ordinal++) {
-            head.putNumber(id(bucket, ordinal), Long.BYTES);
-        }
-        head.putString("key");
-        head.putString("String");
-        head.writeTo(out);
-        dictionary.export(bucket, first, end, out);
+        var blocks = new DictionaryBlocks(dictionary, from, to, PART_BYTES);
+        server.execute(ServerConnection.fenced(server.write(sql).with(DictionaryBlocks.SETTINGS), session)
+                .bulkBody(blocks::writeTo));
     }
 
     @Override
@@ -170,7 +144,7 @@ public record CheckpointTables(ServerConnection server, UUID guard, GuardOptions
     }
 
     private long id(int bucket, int ordinal) {
-        return KeyIds.id(KeyIds.of(bucket, ordinal), options.dictionaryBuckets(), KeyIds.DEFAULT_RANGE_SIZE);
+        return DictionaryBlocks.id(bucket, ordinal, options.dictionaryBuckets());
     }
 
     @Override
