@@ -15,6 +15,7 @@ import io.hapax.load.traffic.Workload;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
@@ -25,23 +26,24 @@ final class KafkaSection {
     private static final Duration PATIENCE = Duration.ofMinutes(5);
     private static final long POLL_MILLIS = 50;
 
+    /** Only the last is reported. */
+    private static final int ROUNDS = 4;
+
     private final Bench bench;
     private final Gateway gateway;
     private final int batches;
-    private final int warmUpBatches;
 
     private KafkaSection(Bench bench, Gateway gateway, int batches) {
         this.bench = bench;
         this.gateway = gateway;
         this.batches = batches;
-        this.warmUpBatches = 2 * batches;
     }
 
     static void run(Bench bench) throws Exception {
         HttpServer registry = TopicFormat.startRegistry();
         try (var broker = new Broker(bench.rig().newDirectory("kafka"));
                 var gateway = bench.startGateway(bench.rig().engine())) {
-            var section = new KafkaSection(bench, gateway, 2 * bench.scale().batches() / 3);
+            var section = new KafkaSection(bench, gateway, 4 * bench.scale().batches() / 3);
             bench.text().table("New rows", "Rows a second", "Gateway, ns/row");
             double http = section.report("HTTP, flat JSON", section.overHttp());
             var nanos = new EnumMap<TopicFormat, Double>(TopicFormat.class);
@@ -74,7 +76,7 @@ final class KafkaSection {
 
     private Cost overHttp() throws Exception {
         BillingTable table = guardedTable();
-        long warm = send(table, 0, warmUpBatches).stored();
+        long warm = send(table, 0, (ROUNDS - 1) * batches).stored();
         Cost cost = bench.cost(gateway, () -> send(table, warm, batches));
         checkAndRelease(table, Traffic.FEW_DUPLICATES.after(warm).storedAfter(batches));
         return cost;
@@ -90,23 +92,25 @@ final class KafkaSection {
         String name = bench.rig().newName("usage");
         broker.createTopic(name, Traffic.CLIENTS);
         BillingTable table = guardedTable();
-        long warm = produce(broker, name, format, 0, warmUpBatches);
         JsonObject definition = JsonObject.of("table", table.name().toString(), "topics", List.of(name))
                 .put("properties", JsonObject.of("bootstrap.servers", broker.address()));
         call("PUT", source(name), format.configure(definition, registry).encode());
-        await(name, warmUpBatches);
-        call("POST", source(name) + "/pause", "");
-        long stored = produce(broker, name, format, warm, batches);
-
-        Cost cost = bench.cost(gateway, () -> {
-            long began = System.nanoTime();
-            call("POST", source(name) + "/resume", "");
-            await(name, warmUpBatches + batches);
-            return Outcome.of((long) batches * Workload.BATCH_ROWS, Duration.ofNanos(System.nanoTime() - began));
-        });
+        // The backlogs that warm up take the same way as the last, or the JVM would compile anew while that is timed.
+        long stored = 0;
+        var costs = new ArrayList<Cost>();
+        while (costs.size() < ROUNDS) {
+            call("POST", source(name) + "/pause", "");
+            stored = produce(broker, name, format, stored, batches);
+            costs.add(bench.cost(gateway, () -> {
+                long began = System.nanoTime();
+                call("POST", source(name) + "/resume", "");
+                await(name, (costs.size() + 1L) * batches);
+                return Outcome.of((long) batches * Workload.BATCH_ROWS, Duration.ofNanos(System.nanoTime() - began));
+            }));
+        }
         call("DELETE", source(name), "");
         checkAndRelease(table, stored);
-        return cost;
+        return costs.get(ROUNDS - 1);
     }
 
     /** Returns how many distinct rows have been sent in all. */

@@ -5,4 +5,6 @@ package io.hapax.load.benchmark;
 interface Sender {
     /** Returns the number of rows. */
     int send() throws Exception;
+
+    default void close() {}
 }

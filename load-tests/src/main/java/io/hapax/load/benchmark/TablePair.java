@@ -111,6 +111,7 @@ final class TablePair {
         Cost cost = table.equals(plain.name())
                 ? Cost.of(bench.rig().engineCpu(), Cpu.NONE, inserts)
                 : bench.cost(gateway, inserts);
+        clients.forEach(Sender::close);
         Bench.checkEqual("The rows added to " + table, count(table) - before, cost.rows());
         return cost;
     }

@@ -60,8 +60,22 @@ final class WideSection {
                     tables = new TablePair(bench, gateway, sample, source, 0);
                     tables.compare(
                             sample.title(), Billing.FORMAT, BATCH_ROWS, sample.isCostly() ? 1 + batches / 5 : batches);
+                    if (sample == Sample.PLAIN) {
+                        compareClientProcesses(tables, 2 * batches);
+                    }
                     tables.drop();
                 }
+            }
+        }
+    }
+
+    private static void compareClientProcesses(TablePair tables, int batches) throws Exception {
+        for (ClientProcess.Language language : ClientProcess.Language.values()) {
+            if (language.isBuilt()) {
+                tables.compare(
+                        "5 columns, " + language.title,
+                        (target, table) -> new ClientProcess(language, target, table, BATCH_ROWS),
+                        batches);
             }
         }
     }

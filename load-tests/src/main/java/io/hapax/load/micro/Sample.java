@@ -19,6 +19,7 @@ import java.util.stream.IntStream;
 public enum Sample {
     BILLING("Billing rows", "* REPLACE (%s AS metric_id)"),
     NARROW("2 columns", "%s AS metric_id, used_at"),
+    PLAIN("5 columns", "%s AS metric_id, customer, used_at, meter, toFloat64(amount) AS cost"),
     WIDE("100 columns", "%s AS metric_id, used_at, " + manyColumns()),
     ESCAPED(
             "Escapes and non-ASCII text",
