@@ -7,6 +7,7 @@ import com.github.benmanes.caffeine.cache.Caffeine;
 import io.hapax.dictionary.KeyIds;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
@@ -88,7 +89,8 @@ public final class RowCache {
             for (int i = 0; i < keyIds.length; i++) {
                 rows[i] = pages[i] == null ? null : pages[i].get(placeOf(keyIds[i]));
             }
-            for (int i = 0; i < keyIds.length; i += READS_PER_SAMPLE) {
+            int firstSample = ThreadLocalRandom.current().nextInt(READS_PER_SAMPLE);
+            for (int i = firstSample; i < keyIds.length; i += READS_PER_SAMPLE) {
                 if (rows[i] != null) {
                     var unused = entries.getIfPresent(keyOf(keyIds[i]));
                 }

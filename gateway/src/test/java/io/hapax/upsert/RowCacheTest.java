@@ -7,6 +7,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -45,6 +46,20 @@ class RowCacheTest {
                 assertThat(held).isLessThanOrEqualTo(maxBytes);
             }
         }
+    }
+
+    @Test
+    void rowsThatAreReadOutlastAFloodOfOthers() {
+        RowCache.Section rows = new RowCache(200_000).newSection();
+        long[] hot = {KeyIds.of(1, 0), KeyIds.of(2, 0), KeyIds.of(3, 0)};
+        Arrays.stream(hot).forEach(keyId -> rows.put(keyId, new byte[50]));
+
+        for (int ordinal = 0; ordinal < 50_000; ordinal++) {
+            var unused = rows.get(hot);
+            rows.put(KeyIds.of(0, ordinal), new byte[50]);
+        }
+
+        assertThat(Arrays.asList(rows.get(hot))).doesNotContainNull();
     }
 
     /** Returns the bytes found. */
