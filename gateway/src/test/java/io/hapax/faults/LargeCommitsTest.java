@@ -270,6 +270,44 @@ class LargeCommitsTest {
         assertThat(rig.engine().query("SELECT count() FROM " + guarded)).isEqualTo("18");
     }
 
+    /** Some types are not spelled in a block as the table declares them. A change comes after the gateway's last look. */
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', quoteCharacter = '"', textBlock = """
+            Array(Nullable(DateTime('Asia/Tokyo')))      | [1800000000, NULL] |
+            LowCardinality(Nullable(String))             | NULL               |
+            Enum8('a' = 1, 'b' = 2)                      | 'b'                |
+            Tuple(a UInt8, b String)                     | (1, 'x')           |
+            SimpleAggregateFunction(max, Decimal(18, 2)) | 1.25               |
+            UInt32                                       | 7                  | MODIFY COLUMN more String
+            Nullable(UInt32)                             | NULL               | MODIFY COLUMN more UInt32 DEFAULT 5
+            DateTime('UTC')                              | 1800000000         | MODIFY COLUMN more DateTime('Asia/Tokyo')
+            UInt32                                       | 7                  | DROP COLUMN more
+            """)
+    void aClientsNativeBlockIsStoredAsADirectInsertStoresIt(String type, String value, String change) {
+        alterBoth("ADD COLUMN more " + type);
+        rig.admin(guarded + "/verify").post("").orFail();
+        byte[] block = rig.engine()
+                .http()
+                .post("SELECT toUInt32(1) AS id, CAST(%s AS %s) AS more FORMAT Native".formatted(value, type))
+                .orFail()
+                .body();
+        if (change != null) {
+            alterBoth(change);
+        }
+
+        for (String table : List.of(guarded, twin)) {
+            rig.http()
+                    .parameter("query", "INSERT INTO " + table + " FORMAT Native")
+                    .parameter("async_insert", 0)
+                    .post(block)
+                    .orFail();
+        }
+
+        assertThat(rig.engine().query("SELECT * FROM " + guarded))
+                .startsWith("1\t")
+                .isEqualTo(rig.engine().query("SELECT * FROM " + twin));
+    }
+
     @Test
     void preciseFloatsAreStoredExactlyOnEveryRelease() {
         rig.http()
