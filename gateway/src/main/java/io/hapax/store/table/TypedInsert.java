@@ -56,7 +56,10 @@ record TypedInsert(String format, byte[] prefix, byte[] suffix, Map<String, Stri
         return new TypedInsert(shape.name(), shape.headerBytes(), NOTHING, Map.of());
     }
 
-    /** Empty for rows under a header that is not just the columns in order, and for Values, which has no such format. */
+    /**
+     * Empty for rows under a header that is not just the columns in order, for Native blocks that may need a cast, and for
+     * Values, which has no such format.
+     */
     static Optional<TypedInsert> of(InsertFormat shape, TableSchema schema) {
         List<Column> columns = shape.columns().isEmpty()
                 ? schema.columns().stream().filter(Column::insertedByDefault).toList()

@@ -25,9 +25,9 @@ final class ClientProcess implements Sender {
 
     /** {@code load-tests/run} builds those whose toolchain it finds. */
     enum Language {
-        PYTHON("Python client", "python/bin/python", "gateway/src/test/clients/python/load.py"),
-        GO("Go client", "go/load"),
-        RUST("Rust client", "rust/release/load");
+        PYTHON("Python client, as Native", "python/bin/python", "gateway/src/test/clients/python/load.py"),
+        GO("Go client, as Native", "go/load"),
+        RUST("Rust client, as RowBinary", "rust/release/load");
 
         final String title;
         private final Path program;
