@@ -30,6 +30,19 @@ final class Input {
         return (long) LONGS.get(bytes, at);
     }
 
+    /** As {@link #word}, with zeros past the end of the array. */
+    static long paddedWord(byte[] bytes, int at) {
+        return at <= bytes.length - Long.BYTES
+                ? word(bytes, at)
+                : word(Arrays.copyOfRange(bytes, Math.min(at, bytes.length), at + Long.BYTES), 0);
+    }
+
+    /** The mask of so many first bytes of a word, or of all eight. */
+    static long firstBytes(int count) {
+        int halfShift = Byte.SIZE / 2 * Math.min(count, Long.BYTES);
+        return ~(-1L << halfShift << halfShift);
+    }
+
     static boolean isDigit(int b) {
         return b >= '0' && b <= '9';
     }
@@ -100,6 +113,21 @@ final class Input {
             at += Long.BYTES;
         }
         return findInTail(at, a, b, b) < to;
+    }
+
+    /** The first byte that is neither a digit nor a point, or else some position before it. */
+    int skipDecimal(int from) {
+        int at = from;
+        while (hasWord(at)) {
+            long word = word(bytes, at);
+            long offsets = word ^ (ONES * '.');
+            long marks = Numbers.nonDigits(word) & (((offsets & ~HIGH_BITS) + ~HIGH_BITS) | offsets);
+            if (marks != 0) {
+                return at + firstMarked(marks);
+            }
+            at += Long.BYTES;
+        }
+        return at;
     }
 
     /** The first byte that is not a digit, or the limit. */

@@ -1,94 +1,58 @@
 package io.hapax.scan;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import io.hapax.rows.InsertFormat;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.Map;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Scans JSONEachRow: objects, apart or in one array. Rows mostly repeat the order of their fields, so each name is
- * first compared with the one that came in that place before. For one thread at a time.
+ * Scans JSONEachRow: objects, apart or in one array. Rows mostly repeat the order and spacing of their fields, so the text
+ * after each value is first compared with what came there before. For one thread at a time.
  */
 final class JsonScanner extends SpanScanner {
+    /** Names that no column has share this many members, so that no input makes them many. */
+    private static final int MAX_UNKNOWN_MEMBERS = 64;
+
     private final InsertFormat insertFormat;
-    private final Member[] members;
 
     /** The names under which a value must not merely be skipped. */
     private final NameIndex watched;
 
-    /** Stands for the start of a row in {@link #successors}. */
-    private final int none;
+    /** One for each field. */
+    private final JsonMember[] members;
 
-    /** The member that last followed each member. */
-    private final int[] successors;
+    private final @Nullable JsonMember[] unknownMembers = new JsonMember[MAX_UNKNOWN_MEMBERS];
+    private final JsonMember[] capturedMembers;
 
-    /** The last row, by {@link #rowsBegun}, that gave each captured field. */
-    private final long[] capturedIn;
+    /** Precedes the first member of each row. */
+    private final JsonMember rowStart = new JsonMember(Field.NOT_CAPTURED, null);
 
     private long rowsBegun;
-
     private boolean inArray;
 
-    /** A field, with its label {@code "name":} laid out for comparing sixteen bytes at once. */
-    private static final class Member {
-        private static final int HEAD_BYTES = 2 * Long.BYTES;
-
-        final int capture;
-        final @Nullable JsonTimes times;
-        final int length;
-
-        private final byte[] label;
-        private final long first;
-        private final long second;
-        private final long firstMask;
-        private final long secondMask;
-
-        Member(Field field, ParseSettings settings) {
-            capture = field.capture();
-            times = JsonTimes.in(field.type(), settings);
-            label = ('"' + field.name().replace("\\", "\\\\").replace("\"", "\\\"") + "\":").getBytes(UTF_8);
-            length = label.length;
-            byte[] head = Arrays.copyOf(label, HEAD_BYTES);
-            first = Input.word(head, 0);
-            second = Input.word(head, Long.BYTES);
-            Arrays.fill(head, 0, Math.min(length, HEAD_BYTES), (byte) -1);
-            firstMask = Input.word(head, 0);
-            secondMask = Input.word(head, Long.BYTES);
-        }
-
-        boolean isAt(Input in, int at) {
-            return in.limit - at >= HEAD_BYTES
-                    && (Input.word(in.bytes, at) & firstMask) == first
-                    && (Input.word(in.bytes, at + Long.BYTES) & secondMask) == second
-                    && (length <= HEAD_BYTES
-                            || (in.limit - at >= length && Arrays.equals(in.bytes, at, at + length, label, 0, length)));
-        }
-    }
-
-    private JsonScanner(ColumnMapping mapping, InsertFormat insertFormat, Member[] members, NameIndex watched) {
+    private JsonScanner(
+            ColumnMapping mapping, InsertFormat insertFormat, @Nullable JsonTimes[] times, NameIndex watched) {
         super(mapping, ValueSyntax.JSON, NEWLINE);
         this.insertFormat = insertFormat;
-        this.members = members;
         this.watched = watched;
-        none = members.length;
-        successors = new int[members.length + 1];
-        Arrays.setAll(successors, i -> i + 1 < none ? i + 1 : 0);
-        capturedIn = new long[mapping.captures()];
+        members = new JsonMember[times.length];
+        capturedMembers = new JsonMember[mapping.captures()];
+        for (int i = 0; i < members.length; i++) {
+            members[i] = new JsonMember(mapping.fields[i].capture(), times[i]);
+            if (mapping.fields[i].isCaptured()) {
+                capturedMembers[members[i].capture] = members[i];
+            }
+        }
     }
 
     static Supplier<SpanScanner> prepare(ColumnMapping mapping) {
-        Member[] members = Arrays.stream(mapping.fields)
-                .map(field -> new Member(field, mapping.settings))
-                .toArray(Member[]::new);
+        @Nullable JsonTimes[] times = new JsonTimes[mapping.fields.length];
         var watched = new ArrayList<String>();
-        for (int i = 0; i < members.length; i++) {
+        for (int i = 0; i < times.length; i++) {
             String name = mapping.fields[i].name();
-
-            if (members[i].times != null || mapping.fields[i].isCaptured()) {
+            times[i] = JsonTimes.in(mapping.fields[i].type(), mapping.settings);
+            if (times[i] != null || mapping.fields[i].isCaptured()) {
                 watched.add(name);
                 // Under input_format_import_nested_json, an object can fill the columns that begin with its name.
                 for (int dot = name.indexOf('.'); dot >= 0; dot = name.indexOf('.', dot + 1)) {
@@ -98,7 +62,7 @@ final class JsonScanner extends SpanScanner {
         }
         var watchedNames = new NameIndex(watched);
         InsertFormat insertFormat = mapping.named(mapping.format, ColumnMapping.NO_HEADER, Map.of());
-        return () -> new JsonScanner(mapping, insertFormat, members, watchedNames);
+        return () -> new JsonScanner(mapping, insertFormat, times, watchedNames);
     }
 
     @Override
@@ -115,67 +79,79 @@ final class JsonScanner extends SpanScanner {
 
     @Override
     int row(Input in, int from) {
-        rowsBegun++;
+        long row = ++rowsBegun;
         int captures = 0;
-        int previous = none;
+        JsonMember member = rowStart;
         int at = from;
-        do {
-            at = in.skipWhitespace(at + 1);
-            int index = successors[previous];
+        while (true) {
             int value;
-            if (members[index].isAt(in, at)) {
-                value = in.skipWhitespace(at + members[index].length);
+            if (member.isFollowedAsBefore(in, at)) {
+                value = in.skipWhitespace(at + member.gapBytes);
+            } else if (at == from || in.at(in.skipWhitespace(at)) == ',') {
+                value = readName(member, in, at);
             } else {
-                Scan.require(
-                        in.at(at) == '"', in.bytes[at] == '}' ? FallbackReason.KEY_MISSING : FallbackReason.SYNTAX);
-                int nameEnd = JsonValues.skipString(in, at);
-                index = resolve(in, at + 1, nameEnd - 1);
-                value = JsonValues.skipColon(in, nameEnd);
-                if (index == NameIndex.ABSENT) {
-                    at = in.skipWhitespace(JsonValues.skip(in, value, null));
-                    continue;
-                }
-                successors[previous] = index;
+                break;
             }
-            previous = index;
-            Member member = members[index];
+            member = member.next;
             at = JsonValues.skip(in, value, member.times);
             if (member.capture != Field.NOT_CAPTURED) {
-                Scan.require(capturedIn[member.capture] != rowsBegun, FallbackReason.SYNTAX);
-                capturedIn[member.capture] = rowsBegun;
+                Scan.require(member.lastRow != row, FallbackReason.SYNTAX);
+                member.lastRow = row;
                 captures++;
                 found(member.capture, value, at);
             }
-            at = in.skipWhitespace(at);
-        } while (in.at(at) == ',');
-        int end = in.expect(at, '}');
-        for (int capture = 0; captures < capturedIn.length; capture++) {
-            if (capturedIn[capture] != rowsBegun) {
-                Scan.require(mapping.mayOmit(capture), FallbackReason.KEY_MISSING);
-                found(capture, OMITTED, OMITTED);
-                captures++;
-            }
+        }
+        int end = in.expect(in.skipWhitespace(at), '}');
+        if (captures < capturedMembers.length) {
+            findOmitted();
         }
         return end;
     }
 
-    private int resolve(Input in, int from, int to) {
-        if (!Escapes.JSON.occurIn(in, from, to)) {
-            return resolve(in.bytes, from, to);
-        }
-        byte[] name = Escapes.JSON.decode(in, from, to);
-        return resolve(name, 0, name.length);
+    /** Reads from a row's brace or a value's end to the next value, makes its member the next, and returns its start. */
+    private int readName(JsonMember previous, Input in, int from) {
+        int at = in.skipWhitespace(in.skipWhitespace(from) + 1);
+        Scan.require(in.at(at) == '"', in.bytes[at] == '}' ? FallbackReason.KEY_MISSING : FallbackReason.SYNTAX);
+        int nameEnd = JsonValues.skipString(in, at);
+        JsonMember member = memberNamed(in, at + 1, nameEnd - 1);
+        int value = JsonValues.skipColon(in, nameEnd);
+        previous.followedBy(member, in, from, value);
+        return value;
     }
 
-    private int resolve(byte[] name, int from, int to) {
-        int index = mapping.names.find(name, from, to);
-        if (index == NameIndex.ABSENT) {
-            // Whether a name in another case fills a column depends on the version and on a setting.
-            boolean harmless = mapping.settings.skipUnknownFields()
-                    && watched.findIgnoringCase(name, from, to) == NameIndex.ABSENT;
-            Scan.require(harmless, FallbackReason.COLUMNS);
+    private void findOmitted() {
+        for (JsonMember member : capturedMembers) {
+            if (member.lastRow != rowsBegun) {
+                Scan.require(mapping.mayOmit(member.capture), FallbackReason.KEY_MISSING);
+                found(member.capture, OMITTED, OMITTED);
+            }
         }
-        return index;
+    }
+
+    private JsonMember memberNamed(Input in, int from, int to) {
+        if (!Escapes.JSON.occurIn(in, from, to)) {
+            return memberNamed(in.bytes, from, to);
+        }
+        byte[] name = Escapes.JSON.decode(in, from, to);
+        return memberNamed(name, 0, name.length);
+    }
+
+    private JsonMember memberNamed(byte[] name, int from, int to) {
+        int index = mapping.names.find(name, from, to);
+        if (index != NameIndex.ABSENT) {
+            return members[index];
+        }
+        // Whether a name in another case fills a column depends on the version and on a setting.
+        boolean harmless =
+                mapping.settings.skipUnknownFields() && watched.findIgnoringCase(name, from, to) == NameIndex.ABSENT;
+        Scan.require(harmless, FallbackReason.COLUMNS);
+        int slot = NameIndex.hash(name, from, to) & (MAX_UNKNOWN_MEMBERS - 1);
+        JsonMember unknown = unknownMembers[slot];
+        if (unknown == null) {
+            unknown = new JsonMember(Field.NOT_CAPTURED, null);
+            unknownMembers[slot] = unknown;
+        }
+        return unknown;
     }
 
     @Override

@@ -59,9 +59,9 @@ final class JsonValues {
     }
 
     private static int skipBare(Input in, int from) {
-        int at = in.skipDigits(from);
+        int at = in.skipDecimal(from);
         while (IN_BARE_VALUE[in.at(at) & 0xFF]) {
-            at = in.skipDigits(at + 1);
+            at = in.skipDecimal(at + 1);
         }
         Scan.require(at > from, FallbackReason.SYNTAX);
         return at;

@@ -54,8 +54,12 @@ final class NameIndex {
         return b >= 'A' && b <= 'Z' ? b | 0x20 : b;
     }
 
-    /** Ignores case, so that both searches walk the same slots. */
     private int firstSlot(byte[] bytes, int from, int to) {
+        return hash(bytes, from, to) & (slots.length - 1);
+    }
+
+    /** Ignores case, so that both searches walk the same slots. */
+    static int hash(byte[] bytes, int from, int to) {
         long hash = 0;
         int at = from;
         for (; at <= to - Long.BYTES; at += Long.BYTES) {
@@ -64,7 +68,7 @@ final class NameIndex {
         for (; at < to; at++) {
             hash = hash * 31 + (bytes[at] | 0x20);
         }
-        return (int) (((hash ^ (hash >>> 32)) * 0x9E3779B97F4A7C15L) >>> 32) & (slots.length - 1);
+        return (int) (((hash ^ (hash >>> 32)) * 0x9E3779B97F4A7C15L) >>> 32);
     }
 
     private int nextSlot(int slot) {

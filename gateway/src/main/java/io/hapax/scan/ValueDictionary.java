@@ -1,7 +1,6 @@
 package io.hapax.scan;
 
 import io.hapax.rows.KeysBuilder;
-import java.util.Arrays;
 
 /**
  * Numbers the distinct values of a LowCardinality column in one block, by their spelling. So a value is read only once,
@@ -70,11 +69,7 @@ final class ValueDictionary {
 
     /** The first eight bytes, filled up with zeros. */
     private static long head(byte[] text, int from, int to) {
-        long word = from <= text.length - Long.BYTES
-                ? Input.word(text, from)
-                : Input.word(Arrays.copyOfRange(text, from, from + Long.BYTES), 0);
-        int halfShift = Byte.SIZE / 2 * Math.min(to - from, Long.BYTES);
-        return word & ~(-1L << halfShift << halfShift);
+        return Input.paddedWord(text, from) & Input.firstBytes(to - from);
     }
 
     private static long tail(byte[] text, int from, int to) {
