@@ -5,7 +5,7 @@ package io.hapax.dictionary;
  * ends number their keys alike.
  *
  * @param count the number of keys
- * @param bytes their size as a Native String column
+ * @param bytes their size as plain {@link KeyRecords}
  */
 public record BucketEnd(int count, long bytes, long checksum) {
     public static final BucketEnd EMPTY = new BucketEnd(0, 0, 0);

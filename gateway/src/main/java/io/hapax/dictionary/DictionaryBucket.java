@@ -38,7 +38,7 @@ final class DictionaryBucket {
     }
 
     BucketEnd end() {
-        return BucketEnd.of(keys.count(), keys.bytes(), keys.checksum(), index.checksum());
+        return BucketEnd.of(keys.count(), keys.plainBytes(), keys.checksum(), index.checksum());
     }
 
     void clear() throws IOException {

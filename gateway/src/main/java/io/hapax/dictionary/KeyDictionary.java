@@ -168,12 +168,10 @@ public final class KeyDictionary implements Closeable {
                 "No key has ordinal " + KeyIds.ordinal(id) + " in bucket " + KeyIds.bucket(id));
     }
 
-    /** Writes the keys with ordinals in {@code [from, to)} as a Native String column. A slow {@code out} holds no lock. */
+    /** Writes the {@link KeyRecords} with ordinals in {@code [from, to)}. A slow {@code out} holds no lock. */
     public void export(int bucket, int from, int to, OutputStream out) throws IOException {
-        Objects.checkFromToIndex(from, to, Integer.MAX_VALUE);
         LockedBucket source = buckets.get(bucket);
-        DictionaryBucket.Records records =
-                source.with(locked -> locked.records(from, to)).orElseThrow(() -> gone(bucket, to));
+        DictionaryBucket.Records records = records(bucket, from, to);
         var chunk = new byte[(int) Math.min(EXPORT_CHUNK_BYTES, records.end() - records.start())];
         for (long at = records.start(); at < records.end(); at += chunk.length) {
             long offset = at;
@@ -183,6 +181,17 @@ public final class KeyDictionary implements Closeable {
             }
             out.write(chunk, 0, length);
         }
+    }
+
+    /** The size of what {@link #export} writes. */
+    public long exportBytes(int bucket, int from, int to) throws IOException {
+        DictionaryBucket.Records records = records(bucket, from, to);
+        return records.end() - records.start();
+    }
+
+    private DictionaryBucket.Records records(int bucket, int from, int to) throws IOException {
+        Objects.checkFromToIndex(from, to, Integer.MAX_VALUE);
+        return buckets.get(bucket).with(locked -> locked.records(from, to)).orElseThrow(() -> gone(bucket, to));
     }
 
     private static IOException gone(int bucket, int count) {

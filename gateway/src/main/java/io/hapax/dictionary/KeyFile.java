@@ -5,7 +5,10 @@ import static io.hapax.dictionary.MappedFile.CACHE_LINE_BYTES;
 import java.io.IOException;
 import java.util.zip.CRC32C;
 
-/** One bucket's keys in order of arrival, each a record of varint length and bytes. One thread at a time. */
+/**
+ * One bucket's keys in order of arrival, as {@link KeyRecords}. Their size and checksum are those of plain records, so they do
+ * not depend on which are packed. One thread at a time.
+ */
 final class KeyFile {
     /** The checksum is taken in pieces that are still in the processor's cache. */
     private static final int PIECE_BYTES = 256 << 10;
@@ -19,7 +22,10 @@ final class KeyFile {
 
     private final long[] touching = new long[LINES_TOUCHED_PER_KEY * DictionaryBucket.GROUP];
 
+    private final byte[] packed = new byte[KeyRecords.MAX_PACKED_KEY_BYTES];
+
     private long bytes;
+    private long plainBytes;
     private long checksummedBytes;
 
     // The record behind the last one compared, so that reading in order never searches.
@@ -35,8 +41,8 @@ final class KeyFile {
         return offsets.count();
     }
 
-    long bytes() {
-        return bytes;
+    long plainBytes() {
+        return plainBytes;
     }
 
     int checksum() {
@@ -54,6 +60,7 @@ final class KeyFile {
         offsets.clear();
         checksum.reset();
         bytes = 0;
+        plainBytes = 0;
         checksummedBytes = 0;
         nextOrdinal = 0;
         nextOffset = 0;
@@ -61,51 +68,79 @@ final class KeyFile {
 
     /** Takes up the file, cut back to the end. If that fails, it must be cleared. */
     boolean recover(BucketEnd end) throws IOException {
-        bytes = end.bytes();
-        if (bytes <= 0 || file.fileBytes() < bytes) {
+        if (end.count() <= 0) {
             return false;
         }
-        file.adopt(bytes);
+        file.adopt(Math.min(file.fileBytes(), end.bytes()));
         offsets.clear();
-        long offset = 0;
-        while (offset < bytes && count() < end.count()) {
-            if (offset >= checksummedBytes) {
-                checksumTo(Math.min(bytes, offset + PIECE_BYTES));
-            }
-            int length = lengthAt(offset);
-            if (length < 0) {
+        var key = new byte[KeyRecords.MAX_PACKED_KEY_BYTES];
+        while (bytes < file.size() && count() < end.count()) {
+            int length = lengthAt(bytes);
+            long size = recordBytesAt(bytes);
+            if (length < 0 || size > file.size() - bytes) {
                 return false;
             }
-            offsets.add(offset, recordBytes(length));
-            offset += recordBytes(length);
+            if (isPackedAt(bytes)) {
+                file.read(bytes, packed, (int) size);
+                notePacked(key, 0, KeyRecords.unpack(packed, 0, key));
+            } else {
+                note(length, size);
+            }
         }
-        return offset == bytes && count() == end.count() && checksum() == end.keyChecksum();
+        boolean whole = plainBytes == end.bytes() && count() == end.count() && checksum() == end.keyChecksum();
+        if (bytes < file.size()) {
+            file.adopt(bytes);
+        }
+        return whole;
     }
 
     void append(byte[] source, int from, int length) throws IOException {
-        file.ensure(bytes + recordBytes(length));
-        offsets.add(bytes, recordBytes(length));
+        file.ensure(bytes + KeyRecords.plainBytes(length));
+        if (KeyRecords.pack(source, from, length, packed)) {
+            file.write(bytes, packed, 0, KeyRecords.packedBytes(length));
+            notePacked(source, from, length);
+            return;
+        }
+        long at = bytes;
         int rest = length;
         for (; rest >= 0x80; rest >>>= 7) {
-            file.putByte(bytes++, (byte) (rest | 0x80));
+            file.putByte(at++, (byte) (rest | 0x80));
         }
-        file.putByte(bytes++, (byte) rest);
-        file.write(bytes, source, from, length);
-        bytes += length;
+        file.putByte(at++, (byte) rest);
+        file.write(at, source, from, length);
+        note(length, at + length - bytes);
+    }
+
+    /** Takes the record that follows the last one. */
+    private void note(int length, long recordBytes) throws IOException {
+        offsets.add(bytes, recordBytes);
+        bytes += recordBytes;
+        plainBytes += KeyRecords.plainBytes(length);
         if (bytes - checksummedBytes >= PIECE_BYTES) {
             checksumTo(bytes);
         }
     }
 
+    private void notePacked(byte[] key, int from, int length) throws IOException {
+        checksumTo(bytes);
+        checksum.update(length);
+        checksum.update(key, from, length);
+        checksummedBytes += KeyRecords.packedBytes(length);
+        note(length, KeyRecords.packedBytes(length));
+    }
+
     /** Whether the key with this ordinal is {@code source[from, from + length)}. */
     boolean matches(int ordinal, byte[] source, int from, int length) {
         long offset = offsetOf(ordinal);
+        nextOrdinal = ordinal + 1;
+        nextOffset = offset + recordBytesAt(offset);
         if (lengthAt(offset) != length) {
             return false;
         }
-        nextOrdinal = ordinal + 1;
-        nextOffset = offset + recordBytes(length);
-        return file.matches(nextOffset - length, source, from, length);
+        return isPackedAt(offset)
+                ? KeyRecords.pack(source, from, length, packed)
+                        && file.matches(offset, packed, 0, KeyRecords.packedBytes(length))
+                : file.matches(nextOffset - length, source, from, length);
     }
 
     /** Loads the memory that comparing with these keys, at most a {@link DictionaryBucket#GROUP}, will probably need. */
@@ -126,7 +161,12 @@ final class KeyFile {
     byte[] get(int ordinal) {
         long offset = offsetOf(ordinal);
         var key = new byte[lengthAt(offset)];
-        read(offset + recordBytes(key.length) - key.length, key, key.length);
+        if (isPackedAt(offset)) {
+            read(offset, packed, KeyRecords.packedBytes(key.length));
+            KeyRecords.unpack(packed, 0, key);
+        } else {
+            read(offset + KeyRecords.plainBytes(key.length) - key.length, key, key.length);
+        }
         return key;
     }
 
@@ -144,9 +184,18 @@ final class KeyFile {
         }
         long offset = offsets.noted(ordinal);
         for (int i = offsets.recordsPastNoted(ordinal); i > 0; i--) {
-            offset += recordBytes(lengthAt(offset));
+            offset += recordBytesAt(offset);
         }
         return offset;
+    }
+
+    private boolean isPackedAt(long offset) {
+        byte first = file.getByte(offset);
+        return first < 0 && offset + 1 < file.size() && KeyRecords.isPacked(first, file.getByte(offset + 1));
+    }
+
+    private long recordBytesAt(long offset) {
+        return isPackedAt(offset) ? KeyRecords.packedBytes(lengthAt(offset)) : KeyRecords.plainBytes(lengthAt(offset));
     }
 
     /** Negative where a damaged file holds no length. */
@@ -157,7 +206,7 @@ final class KeyFile {
 
     private int longLengthAt(long offset) {
         int length = 0;
-        for (int i = 0; i < MAX_VARINT_BYTES && offset + i < bytes(); i++) {
+        for (int i = 0; i < MAX_VARINT_BYTES && offset + i < file.size(); i++) {
             byte next = file.getByte(offset + i);
             length |= (next & 0x7F) << (7 * i);
             if (next >= 0) {
@@ -165,9 +214,5 @@ final class KeyFile {
             }
         }
         return -1;
-    }
-
-    private static long recordBytes(int length) {
-        return length < 0x80 ? length + 1L : length + (38L - Integer.numberOfLeadingZeros(length)) / 7;
     }
 }

@@ -13,8 +13,8 @@ public interface CheckpointStore {
 
     void save(Session session, Checkpoint checkpoint) throws IOException;
 
-    /** Stores each bucket's keys between the two extents, marked with the writer. */
-    void saveKeys(
+    /** Stores each bucket's keys between the two extents, marked with the writer. Returns in how many rows. */
+    long saveKeys(
             Session session,
             int segment,
             long writer,
@@ -23,7 +23,7 @@ public interface CheckpointStore {
             List<BucketEnd> to)
             throws IOException;
 
-    long countKeys(int segment, DictionaryManifest manifest) throws IOException;
+    long countRows(int segment, DictionaryManifest manifest) throws IOException;
 
     /** Reads one bucket's keys in order, from that ordinal up to the first that is missing. */
     void readKeys(int segment, DictionaryManifest manifest, int bucket, int from, KeySink sink) throws IOException;

@@ -260,14 +260,14 @@ final class Checkpointer {
             throws IOException {
         int number = upload.segment.number();
         DictionaryManifest manifest = upload.segment.manifest();
-        if (counting && manifest.keyCount() > 0 && store.countKeys(number, manifest) != manifest.keyCount()) {
+        if (counting && manifest.keyCount() > 0 && store.countRows(number, manifest) != manifest.rowCount()) {
             LOG.warn("ClickHouse has lost dictionary rows of {}; storing the dictionary again", context.table);
             manifest = DictionaryManifest.NONE;
         }
         List<BucketEnd> from = manifest.ends(upload.ends.size());
         if (!from.equals(upload.ends)) {
-            store.saveKeys(session, number, tag, upload.dictionary, from, upload.ends);
-            manifest = manifest.extendedBy(tag, upload.ends);
+            long rows = store.saveKeys(session, number, tag, upload.dictionary, from, upload.ends);
+            manifest = manifest.extendedBy(tag, upload.ends, rows);
         }
         return upload.segment.with(manifest);
     }

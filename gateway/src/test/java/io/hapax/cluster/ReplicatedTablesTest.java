@@ -12,6 +12,7 @@ import io.hapax.testing.FaultyLink;
 import io.hapax.testing.Http;
 import io.hapax.testing.Message;
 import io.hapax.testing.Reply;
+import io.hapax.testing.StoredKeys;
 import io.hapax.testing.Usage;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
@@ -93,10 +94,10 @@ class ReplicatedTablesTest {
             on(replica).query("SYSTEM SYNC REPLICA hapax.guards");
             on(replica).query("SYSTEM SYNC REPLICA hapax.dictionary");
             assertThat(on(replica).query("SHOW CREATE " + table)).doesNotContain("enable_block_number_column");
-            assertThat(on(replica)
-                            .query("SELECT uniqExact(key) FROM hapax.dictionary WHERE guard IN"
-                                    + " (SELECT id FROM hapax.guards WHERE database = '" + database + "')"))
-                    .isEqualTo("3");
+            assertThat(StoredKeys.count(
+                            on(replica)::query,
+                            "guard IN (SELECT id FROM hapax.guards WHERE database = '" + database + "')"))
+                    .isEqualTo(3);
         }
     }
 

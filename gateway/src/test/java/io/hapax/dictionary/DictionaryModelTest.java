@@ -12,6 +12,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.UUID;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -92,6 +93,9 @@ class DictionaryModelTest {
         String key = Long.toHexString(random.nextLong() | Long.MIN_VALUE);
         if (uniform) {
             return key;
+        }
+        if (random.nextInt(4) == 0) {
+            return "x".repeat(random.nextInt(100)) + new UUID(random.nextLong(), random.nextLong());
         }
         return random.nextInt(20) == 0 ? key.repeat(random.nextInt(20)) : key.substring(random.nextInt(17));
     }

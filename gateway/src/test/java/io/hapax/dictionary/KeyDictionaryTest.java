@@ -61,7 +61,7 @@ class KeyDictionaryTest {
     }
 
     @Test
-    void exportWritesTheKeysBetweenTwoOrdinalsAsAStringColumn() throws IOException {
+    void exportWritesTheKeysBetweenTwoOrdinalsAsRecords() throws IOException {
         try (var dictionary = empty(directory, 1)) {
             dictionary.resolve(SampleKeys.of(List.of("before")));
             dictionary.resolve(SampleKeys.of(List.of("ab", "", "before", "c".repeat(300))));

@@ -8,6 +8,7 @@ import io.hapax.testing.Capability;
 import io.hapax.testing.Fault;
 import io.hapax.testing.FaultyLink.Trap;
 import io.hapax.testing.Needs;
+import io.hapax.testing.StoredKeys;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.Usage;
 import java.io.IOException;
@@ -127,9 +128,8 @@ class ClickHouseKillTest {
 
             assertThat(late.release().text()).contains("SESSION_NOT_FOUND");
             rig.assertHoldsOnce(withoutKeys, range(0, 40));
-            String keys = "SELECT uniqExact(key) FROM hapax.dictionary WHERE guard = '%s'"
-                    .formatted(rig.guardId(withoutKeys));
-            patiently().until(() -> Integer.parseInt(engine.query(keys)) >= 20);
+            String ofGuard = "guard = '%s'".formatted(rig.guardId(withoutKeys));
+            patiently().until(() -> StoredKeys.count(engine::query, ofGuard) >= 20);
         }
     }
 }

@@ -4,6 +4,7 @@ import static io.hapax.testing.GatewayCalls.patiently;
 import static io.hapax.testing.Usage.range;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.hapax.testing.StoredKeys;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.Usage;
 import io.vertx.core.json.JsonObject;
@@ -26,16 +27,15 @@ class ForgettingTest {
         rig.start();
         Usage usage = Tables.withoutView(engine);
         rig.guardWith(usage.table(), new JsonObject("{\"key\": [\"id\"], \"remember\": \"6s\"}"));
-        String storedKeys =
-                "SELECT count() FROM hapax.dictionary WHERE guard != toUUID('%s')".formatted(new UUID(0, 0));
-        long others = Long.parseLong(engine.query(storedKeys));
+        String ofGuards = "guard != toUUID('%s')".formatted(new UUID(0, 0));
+        int others = StoredKeys.count(engine::query, ofGuards);
         usage.store(rig, range(0, 6));
         assertThat(usage.store(rig, range(0, 6))).isZero();
         rig.stop();
-        assertThat(Long.parseLong(engine.query(storedKeys))).isEqualTo(others + 6);
+        assertThat(StoredKeys.count(engine::query, ofGuards)).isEqualTo(others + 6);
         rig.start();
 
-        patiently().until(() -> Long.parseLong(engine.query(storedKeys)) == others);
+        patiently().until(() -> StoredKeys.count(engine::query, ofGuards) == others);
         patiently().until(() -> !Files.exists(rig.filesOf(usage).resolve("extents")));
 
         assertThat(rig.status(usage.table()).getInteger("keys")).isZero();

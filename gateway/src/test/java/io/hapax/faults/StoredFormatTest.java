@@ -12,6 +12,7 @@ import io.vertx.core.json.JsonObject;
 import java.io.IOException;
 import java.util.List;
 import org.apache.commons.io.IOUtils;
+import org.apache.commons.io.file.PathUtils;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
@@ -91,6 +92,15 @@ class StoredFormatTest {
                 {"id": "675526c1aed6ae5c", "view": "archive.totals", "kind": "lacks_rows", "rows": 4,
                  "where": "_block_number IN [1]", "since": "2027-01-01T03:51:18Z", "reason": "It threw"}"""));
         rig.stop();
+
+        // The keys of both releases are read back together, and none is stored a second time.
+        PathUtils.deleteDirectory(rig.filesOf(usage));
+        rig.start();
+        assertThat(usage.store(rig, range(0, 7))).isOne();
+        rig.stop();
+        assertThat(engine.query(
+                        "SELECT countSubstrings(arrayStringConcat(groupArray(key)), 'm-') FROM hapax.dictionary"))
+                .isEqualTo("7");
     }
 
     @Test

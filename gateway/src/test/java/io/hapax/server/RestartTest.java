@@ -5,6 +5,7 @@ import static org.awaitility.Awaitility.await;
 
 import io.hapax.testing.GatewayCalls;
 import io.hapax.testing.GatewayProcess;
+import io.hapax.testing.StoredKeys;
 import io.hapax.testing.TestEngine;
 import io.hapax.testing.TestGateway;
 import io.hapax.testing.Usage;
@@ -51,14 +52,14 @@ class RestartTest {
         Usage usage;
         try (var gateway = new GatewayProcess(engine, engine.url(), data)) {
             usage = Usage.guardedBy(gateway);
-            int keysBefore = dictionaryRows();
+            int keysBefore = dictionaryKeys();
             List<CompletableFuture<Void>> clients = Stream.generate(() -> CompletableFuture.runAsync(
                             () -> sendUntilKilled(gateway, usage, next, acknowledged),
                             task -> new Thread(task).start()))
                     .limit(3)
                     .toList();
             // Some keys are to come from the checkpoint, and some from the table.
-            await().atMost(GatewayCalls.PATIENCE).until(() -> dictionaryRows() > keysBefore);
+            await().atMost(GatewayCalls.PATIENCE).until(() -> dictionaryKeys() > keysBefore);
             int checkpointed = acknowledged.size();
             await().atMost(GatewayCalls.PATIENCE).until(() -> acknowledged.size() > checkpointed + 3 * BATCH);
             gateway.kill();
@@ -91,22 +92,22 @@ class RestartTest {
             usage.store(gateway, Usage.range(0, 50));
             gateway.stop();
         }
-        assertThat(dictionaryRows()).isEqualTo(50);
+        assertThat(dictionaryKeys()).isEqualTo(50);
 
         try (var gateway = TestGateway.own(engine, engine.url(), data)) {
             assertThat(usage.store(gateway, Usage.range(0, 60))).isEqualTo(10);
             assertThat(activity(gateway, usage).getInteger("rebuilds")).isZero();
             gateway.release(usage.table());
         }
-        assertThat(dictionaryRows()).isZero();
+        assertThat(dictionaryKeys()).isZero();
     }
 
     private static JsonObject activity(GatewayCalls gateway, Usage usage) {
         return gateway.status(usage.table()).getJsonObject("activity");
     }
 
-    private static int dictionaryRows() {
-        return Integer.parseInt(engine.query("SELECT count() FROM hapax.dictionary"));
+    private static int dictionaryKeys() {
+        return StoredKeys.count(engine::query, "true");
     }
 
     private static void sendUntilKilled(

@@ -48,7 +48,7 @@ record ModelArchive(Link link, LongConsumer onResume) implements CheckpointStore
     }
 
     @Override
-    public void saveKeys(
+    public long saveKeys(
             Session session,
             int segment,
             long writer,
@@ -65,7 +65,7 @@ record ModelArchive(Link link, LongConsumer onResume) implements CheckpointStore
                 rows.add(new DictionaryRow(segment, writer, bucket, ordinal, key));
             }
         }
-        link.call("save keys", server -> {
+        return link.call("save keys", server -> {
             server.enter(session);
             link.world.check(
                     rows.stream().noneMatch(server.dictionary::contains), "A writer stores a key twice: %s", rows);
@@ -84,7 +84,7 @@ record ModelArchive(Link link, LongConsumer onResume) implements CheckpointStore
     }
 
     @Override
-    public long countKeys(int segment, DictionaryManifest manifest) throws IOException {
+    public long countRows(int segment, DictionaryManifest manifest) throws IOException {
         return link.call(
                 "count keys", server -> rowsOf(server, segment, manifest).count());
     }

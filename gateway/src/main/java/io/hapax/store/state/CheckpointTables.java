@@ -11,9 +11,7 @@ import io.hapax.protocol.CheckpointStore;
 import io.hapax.protocol.DictionaryManifest;
 import io.hapax.protocol.Session;
 import io.hapax.rows.BinaryBuffer;
-import io.hapax.rows.Keys;
 import io.hapax.sql.TableName;
-import io.hapax.store.server.BinaryRows;
 import io.hapax.store.server.Replication;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.upsert.merge.UpsertSchema;
@@ -33,6 +31,9 @@ import java.util.stream.IntStream;
 public record CheckpointTables(ServerConnection server, UUID guard, GuardOptions options) implements CheckpointStore {
     /** ClickHouse holds a part in memory while it writes it. */
     private static final int PART_BYTES = 512 << 20;
+
+    /** ClickHouse sorts blocks of so many rows, whatever their size. */
+    private static final String READ_ROWS = "1024";
 
     /** Counting or sorting a large dictionary is silent for long. */
     private static final Duration TIMEOUT = Duration.ofHours(1);
@@ -80,7 +81,7 @@ public record CheckpointTables(ServerConnection server, UUID guard, GuardOptions
     }
 
     @Override
-    public void saveKeys(
+    public long saveKeys(
             Session session,
             int segment,
             long writer,
@@ -95,10 +96,11 @@ public record CheckpointTables(ServerConnection server, UUID guard, GuardOptions
         var blocks = new DictionaryBlocks(dictionary, from, to, PART_BYTES);
         server.execute(ServerConnection.fenced(server.write(sql).with(DictionaryBlocks.SETTINGS), session)
                 .bulkBody(blocks::writeTo));
+        return blocks.rows();
     }
 
     @Override
-    public long countKeys(int segment, DictionaryManifest manifest) throws IOException {
+    public long countRows(int segment, DictionaryManifest manifest) throws IOException {
         if (server.replicaSet().isReplicated()) {
             // Keys that only a dead replica has count as lost, and are stored again.
             var unused = new Replication(server, new TableName("hapax", "dictionary")).awaitLive();
@@ -112,18 +114,9 @@ public record CheckpointTables(ServerConnection server, UUID guard, GuardOptions
             throws IOException {
         String sql = "SELECT id, key %s AND shard = %d AND id >= %d ORDER BY shard, id FORMAT RowBinary"
                 .formatted(rowsOf(segment, manifest), bucket, id(bucket, from));
-        try (Reply reply = server.http().send(server.read(sql).timeout(TIMEOUT))) {
-            int[] ordinal = {from};
-            BinaryRows.ofEncodedKeys().read(reply.body(), (keys, ids) -> {
-                int gapless = 0;
-                while (gapless < keys.count() && ids[gapless] == id(bucket, ordinal[0] + gapless)) {
-                    gapless++;
-                }
-                sink.accept(new Keys(
-                        keys.bytes(), IntStream.range(0, gapless).map(keys::end).toArray(), gapless));
-                ordinal[0] += gapless;
-                return gapless == keys.count();
-            });
+        Request request = server.read(sql).with("max_block_size", READ_ROWS);
+        try (Reply reply = server.http().send(request.timeout(TIMEOUT))) {
+            new DictionaryRows(options.dictionaryBuckets(), manifest.singleKeys(bucket), from, sink).read(reply.body());
         }
     }
 

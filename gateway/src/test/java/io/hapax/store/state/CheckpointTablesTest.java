@@ -2,6 +2,7 @@ package io.hapax.store.state;
 
 import static io.hapax.testing.GatewayCalls.patiently;
 
+import io.hapax.testing.StoredKeys;
 import io.hapax.testing.TestGateway;
 import org.junit.jupiter.api.Test;
 
@@ -18,10 +19,8 @@ class CheckpointTablesTest {
         try {
             gateway.query("INSERT INTO " + database + ".sums VALUES (0, 1, 'a'), (0, 1, 'b'), (0, 1, 'c')");
 
-            String keys =
-                    "SELECT count() FROM hapax.dictionary WHERE guard IN (SELECT id FROM hapax.guards WHERE database = '%s')"
-                            .formatted(database);
-            patiently().until(() -> gateway.engine().query(keys), "4"::equals);
+            String ofGuard = "guard IN (SELECT id FROM hapax.guards WHERE database = '%s')".formatted(database);
+            patiently().until(() -> StoredKeys.count(gateway.engine()::query, ofGuard), keys -> keys == 4);
         } finally {
             gateway.query("DROP TABLE " + database + ".sums");
         }

@@ -30,7 +30,7 @@ final class WindowSection {
                         "Keys known",
                         "Index, MB",
                         "Files, MB",
-                        "Rows of `hapax.dictionary`");
+                        "`hapax.dictionary`, MB");
         try (var gateway = new Gateway(data, engine)) {
             gateway.guard(table.name(), JsonObject.of("key", Billing.KEY, "remember", "6s"));
             long sent = 0;
@@ -52,7 +52,8 @@ final class WindowSection {
                                 whole(status.getDouble("keys")),
                                 whole(status.getDouble("indexBytes") / 1e6),
                                 whole((double) PathUtils.sizeOf(data) / 1e6),
-                                whole(Double.parseDouble(engine.query("SELECT count() FROM hapax.dictionary"))));
+                                whole(Double.parseDouble(engine.query("SELECT sum(length(key)) FROM hapax.dictionary"))
+                                        / 1e6));
             }
             table.checkHoldsOnce(0, sent);
         }
