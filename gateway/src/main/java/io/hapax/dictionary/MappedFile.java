@@ -197,6 +197,21 @@ final class MappedFile implements Closeable {
     }
 
     void write(long position, byte[] bytes, int from, int length) {
+        int at = within(position);
+        if (length < Long.BYTES || length > CACHE_LINE_BYTES || length > SEGMENT_BYTES - at) {
+            copy(position, bytes, from, length);
+            return;
+        }
+        // A few words are quicker than the checks before a copy. The last may overlap the one before it.
+        ByteBuffer segment = segmentAt(position);
+        int last = length - Long.BYTES;
+        for (long i = 0; i < last; i += Long.BYTES) {
+            segment.putLong(at + (int) i, (long) LONGS.get(bytes, from + (int) i));
+        }
+        segment.putLong(at + last, (long) LONGS.get(bytes, from + last));
+    }
+
+    private void copy(long position, byte[] bytes, int from, int length) {
         for (int done = 0; done < length; ) {
             long next = position + done;
             int step = Math.min(length - done, SEGMENT_BYTES - within(next));

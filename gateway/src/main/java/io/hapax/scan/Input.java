@@ -154,7 +154,7 @@ final class Input {
 
     private int findInTail(int from, int a, int b, int c) {
         int at = from;
-        while (at < limit && bytes[at] != a && bytes[at] != b && bytes[at] != c) {
+        while ((long) limit - at > 0 && bytes[at] != a && bytes[at] != b && bytes[at] != c) {
             at++;
         }
         return at;

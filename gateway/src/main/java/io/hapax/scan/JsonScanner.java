@@ -93,7 +93,12 @@ final class JsonScanner extends SpanScanner {
                 break;
             }
             member = member.next;
-            at = JsonValues.skip(in, value, member.times);
+            // The JIT would find a method of all three too large to inline.
+            at = in.at(value) == '"' && member.times == null
+                    ? JsonValues.skipString(in, value)
+                    : Input.isDigit(in.bytes[value])
+                            ? JsonValues.skipBare(in, value)
+                            : JsonValues.skip(in, value, member.times);
             if (member.capture != Field.NOT_CAPTURED) {
                 Scan.require(member.lastRow != row, FallbackReason.SYNTAX);
                 member.lastRow = row;

@@ -17,9 +17,7 @@ final class JsonValues {
     private JsonValues() {}
 
     static int skip(Input in, int at, @Nullable JsonTimes times) {
-        return times == null && in.at(at) == '"'
-                ? skipString(in, at)
-                : Input.isDigit(in.at(at)) ? skipBare(in, at) : skip(in, at, times, 0);
+        return skip(in, at, times, 0);
     }
 
     private static int skip(Input in, int at, @Nullable JsonTimes times, int depth) {
@@ -58,11 +56,11 @@ final class JsonValues {
         return end;
     }
 
-    private static int skipBare(Input in, int from) {
-        int at = in.skipDecimal(from);
-        while (IN_BARE_VALUE[in.at(at) & 0xFF]) {
+    static int skipBare(Input in, int from) {
+        int at = from - 1;
+        do {
             at = in.skipDecimal(at + 1);
-        }
+        } while (IN_BARE_VALUE[in.at(at) & 0xFF]);
         Scan.require(at > from, FallbackReason.SYNTAX);
         return at;
     }
