@@ -2,7 +2,6 @@ package io.hapax.scan;
 
 import io.hapax.types.ColumnType;
 import io.hapax.types.ColumnType.Kind;
-import java.time.Month;
 import java.time.Year;
 import java.util.UUID;
 
@@ -19,6 +18,7 @@ record DateTimes(TimeZoneOffsets clock, boolean bestEffort) {
     private static final long SECONDS_PER_DAY = 86_400;
     private static final int FIRST_YEAR = 1900;
     private static final int LAST_YEAR = 2299;
+    private static final int[] MONTH_DAYS = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
     private static final int DAYS_FROM_YEAR_0_MARCH_TO_1970 = 719_468;
 
     /** Whether ClickHouse's reader for this kind can take the bytes after a short value for part of it. */
@@ -97,7 +97,7 @@ record DateTimes(TimeZoneOffsets clock, boolean bestEffort) {
         int month = pair(text, at + 5);
         int day = pair(text, at + 8);
         require(year >= FIRST_YEAR && year <= LAST_YEAR && month >= 1 && month <= 12);
-        require(day >= 1 && (day <= 28 || day <= Month.of(month).length(Year.isLeap(year))));
+        require(day >= 1 && (day <= MONTH_DAYS[month - 1] || (month == 2 && day == 29 && Year.isLeap(year))));
         // Counting years from March puts the leap day last.
         int years = month > 2 ? year : year - 1;
         int dayOfYear = (153 * ((month + 9) % 12) + 2) / 5 + day - 1;

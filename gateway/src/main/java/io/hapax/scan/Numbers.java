@@ -32,7 +32,8 @@ final class Numbers {
         int whole = Math.min(length, Input.firstMarked(nonDigits(word)));
         int scale = type.parameters().scale();
         int fraction = Math.max(0, length - whole - 1);
-        if (whole == 0 || (whole > 1 && text[from] == '0') || type.width() > Long.BYTES || fraction > scale) {
+        boolean leadingZero = (word & 0xF0FF) == 0x3030 && whole > 1;
+        if (whole == 0 || leadingZero || type.width() > Long.BYTES || fraction > scale) {
             return false;
         }
         if (whole < length) {
