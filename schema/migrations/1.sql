@@ -40,14 +40,15 @@ ENGINE = ReplacingMergeTree(retired)
 ORDER BY (database, table, epoch, gateway)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;
 
--- Every key, with its auto-increment id. A row counts only if the checkpoint names its writer for that id.
+-- Every key, in runs that carry the auto-increment id of their last.
+-- A row counts only if the checkpoint names its writer for that id.
 CREATE TABLE IF NOT EXISTS hapax.dictionary
 (
     guard  UUID,
     shard  UInt16,
     id     UInt64 CODEC(Delta, LZ4),
     writer Int64,
-    key    String COMMENT 'The key columns in RowBinary'
+    key    String COMMENT 'A run of key records; up to release 0.2.0, one key in RowBinary'
 )
 ENGINE = MergeTree
 PARTITION BY guard

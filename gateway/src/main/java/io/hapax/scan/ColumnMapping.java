@@ -25,8 +25,8 @@ final class ColumnMapping {
 
     final ValueReader[] keys;
     final NameIndex names;
+    final boolean capturesAll;
 
-    private final boolean capturesAll;
     private final List<String> listed;
     private final List<String> fieldNames;
 

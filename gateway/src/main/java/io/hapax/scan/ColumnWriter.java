@@ -58,6 +58,11 @@ abstract sealed class ColumnWriter {
         return first;
     }
 
+    /** Adds the value of an SQL literal, which is the same at every call. */
+    void addConstant(Input literal) {
+        add(ValueSyntax.SQL, literal, 0, literal.limit);
+    }
+
     /** Adds NULL, or else the type's zero. */
     abstract void addDefault();
 
@@ -95,6 +100,15 @@ abstract sealed class ColumnWriter {
         Scan.require(nullable || (kind != Kind.ENUM && kind != Kind.DATE32), FallbackReason.TYPE);
     }
 
+    /** A String takes a JSON object or array as it is written. */
+    private static void put(ValueSyntax syntax, ValueReader reader, Input in, int from, int to, BinaryBuffer out) {
+        if (syntax == ValueSyntax.JSON && reader.kind == Kind.STRING && JsonValues.isContainer(in.bytes[from])) {
+            reader.putText(in.bytes, from, to, out);
+        } else {
+            syntax.put(reader, in, from, to, out);
+        }
+    }
+
     private static void putZero(ColumnType plain, BinaryBuffer out) {
         Scan.require(plain.width() <= ValueReader.MAX_PADDING_BYTES, FallbackReason.LIMIT);
         if (plain.kind() == Kind.ENUM) {
@@ -119,7 +133,7 @@ abstract sealed class ColumnWriter {
 
         @Override
         void add(ValueSyntax syntax, Input in, int from, int to) {
-            syntax.put(reader, in, from, to, values);
+            put(syntax, reader, in, from, to, values);
             if (nulls != null) {
                 nulls.putNumber(0, 1);
             }
@@ -168,6 +182,7 @@ abstract sealed class ColumnWriter {
         private final ValueDictionary dictionary = new ValueDictionary();
         private final BinaryBuffer values;
         private final BinaryBuffer indexes;
+        private int constant = ValueDictionary.ABSENT;
 
         Dictionary(ColumnType type, ZoneId serverZone, ParseSettings settings, List<BinaryBuffer> streams) {
             super(type, settings);
@@ -182,7 +197,7 @@ abstract sealed class ColumnWriter {
         void add(ValueSyntax syntax, Input in, int from, int to) {
             int index = dictionary.find(in.bytes, from, to);
             if (index == ValueDictionary.ABSENT) {
-                syntax.put(reader, in, from, to, values);
+                put(syntax, reader, in, from, to, values);
                 index = dictionary.add(in.bytes, from, to);
             }
             indexes.putNumber(index, Integer.BYTES);
@@ -201,6 +216,16 @@ abstract sealed class ColumnWriter {
                 indexes.putNumber(index, Integer.BYTES);
             }
             return spans.rows();
+        }
+
+        /** It is kept apart from the rows' values, in whose format its spelling may mean something else. */
+        @Override
+        void addConstant(Input literal) {
+            if (constant == ValueDictionary.ABSENT) {
+                ValueSyntax.SQL.put(reader, literal, 0, literal.limit, values);
+                constant = dictionary.addUnlisted();
+            }
+            indexes.putNumber(constant, Integer.BYTES);
         }
 
         @Override

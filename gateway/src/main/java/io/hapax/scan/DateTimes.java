@@ -6,7 +6,8 @@ import java.time.Year;
 import java.util.UUID;
 
 /**
- * Reads dates and times in the ISO forms, and ten-digit Unix times. What ClickHouse would clamp or guess is declined.
+ * Reads dates and times in the ISO forms, and Unix times in 10 digits of seconds or 13 of milliseconds. What ClickHouse
+ * would clamp or guess is declined.
  *
  * @param bestEffort whether ClickHouse reads offsets
  */
@@ -37,6 +38,9 @@ record DateTimes(TimeZoneOffsets clock, boolean bestEffort) {
             case UUID -> to - from == 36 || to - from == 32;
             case TIME -> isTime(text, from, to);
             default -> {
+                if (kind == Kind.DATE_TIME64 && isUnixMillis(text, from, to)) {
+                    yield true;
+                }
                 int end = secondsEnd(text, from, to);
                 boolean iso = bestEffort && end == from + DATE_TIME_LENGTH;
                 end = iso || (end >= 0 && kind == Kind.DATE_TIME64) ? fractionEnd(text, end, to) : end;
@@ -45,8 +49,21 @@ record DateTimes(TimeZoneOffsets clock, boolean bestEffort) {
         };
     }
 
+    /** Whether the text counts the type's ticks. Releases disagree on other units, and on these for another scale. */
+    static boolean isTicks(ColumnType type, byte[] text, int from, int to) {
+        return type.kind() == Kind.DATE_TIME64 && type.parameters().scale() == 3 && isUnixMillis(text, from, to);
+    }
+
+    /** From 2001 until 2286. */
+    private static boolean isUnixMillis(byte[] text, int from, int to) {
+        return to - from == UNIX_TIME_LENGTH + 3 && text[from] != '0' && Numbers.digitsEnd(text, from, to) == to;
+    }
+
     /** The number that ClickHouse stores. */
     long read(ColumnType type, byte[] text, int from, int to) {
+        if (isTicks(type, text, from, to)) {
+            return Numbers.magnitude(text, from, to, 0);
+        }
         boolean plain =
                 to - from == DATE_TIME_LENGTH && type.kind() == Kind.DATE_TIME && secondsEnd(text, from, to) == to;
         require(plain || wellFormed(type.kind(), bestEffort, text, from, to));
@@ -56,6 +73,7 @@ record DateTimes(TimeZoneOffsets clock, boolean bestEffort) {
             return day;
         }
         int secondsEnd = plain ? to : secondsEnd(text, from, to);
+        require(secondsEnd >= 0);
         int fractionEnd = fractionEnd(text, secondsEnd, to);
         long ticks = epochSecond(text, from, secondsEnd, fractionEnd, to);
         // Releases disagree on whether a fraction counts forwards or backwards before 1970.

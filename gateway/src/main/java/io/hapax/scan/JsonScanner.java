@@ -104,6 +104,9 @@ final class JsonScanner extends SpanScanner {
                 member.lastRow = row;
                 captures++;
                 found(member.capture, value, at);
+            } else if (mapping.capturesAll) {
+                // ClickHouse will never see this field, and might have refused it.
+                JsonValues.requireWellFormed(in, value, at);
             }
         }
         int end = in.expect(in.skipWhitespace(at), '}');

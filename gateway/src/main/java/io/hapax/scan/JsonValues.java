@@ -29,7 +29,29 @@ final class JsonValues {
             }
             return end;
         }
-        return first == '[' || first == '{' ? skipContainer(in, at, times, depth + 1) : skipBare(in, at);
+        return isContainer(first) ? skipContainer(in, at, times, depth + 1) : skipBare(in, at);
+    }
+
+    static boolean isContainer(byte first) {
+        return first == '[' || first == '{';
+    }
+
+    /** Throws StopScan unless ClickHouse is sure to find no fault with a value that {@link #skip} has passed. */
+    static void requireWellFormed(Input in, int from, int to) {
+        for (int at = from, end; at < to; at = end) {
+            if (in.bytes[at] == '"') {
+                end = skipString(in, at);
+                if (Escapes.JSON.occurIn(in, at + 1, end - 1)) {
+                    var unused = Escapes.JSON.decode(in, at + 1, end - 1);
+                }
+            } else if (IN_BARE_VALUE[in.bytes[at] & 0xFF]) {
+                end = skipBare(in, at);
+                boolean word = in.spells(at, end, "true") || in.spells(at, end, "false") || in.spells(at, end, "null");
+                Scan.require(word || Literal.number(in, at) == end, FallbackReason.SYNTAX);
+            } else {
+                end = at + 1;
+            }
+        }
     }
 
     /** The end of the string whose opening quote is at {@code open}. */

@@ -1,8 +1,13 @@
 package io.hapax.scan;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.hapax.types.Column;
 import io.hapax.types.ColumnType;
 import io.hapax.types.ColumnType.Kind;
 import java.util.List;
+import java.util.Optional;
+import java.util.regex.Pattern;
 
 /**
  * The SQL literals of one type that ClickHouse reads directly, without its expression parser. Values is made of them,
@@ -11,6 +16,11 @@ import java.util.List;
 final class Literal {
     /** What stands there is something else. */
     static final int NO_MATCH = -1;
+
+    private static final Pattern PLAIN_STRING = Pattern.compile("'[^'\\\\\\uFFFD]*'");
+    private static final Pattern SMALL_INTEGER = Pattern.compile("0|-?[1-9][0-9]{0,6}");
+    private static final Pattern TRUTH = Pattern.compile("true|false|0|1");
+    private static final Pattern NOTHING = Pattern.compile("(?!)");
 
     private final Kind kind;
     private final boolean integral;
@@ -39,6 +49,26 @@ final class Literal {
                 .map(element -> new Literal(element, bestEffort, direct && kind != Kind.VARIANT))
                 .toArray(Literal[]::new);
         enumNames = new NameIndex(List.copyOf(plain.parameters().enumValues().keySet()));
+    }
+
+    /** The column's DEFAULT, if it is a literal that a cast to the type and a {@link ValueReader} are sure to read alike. */
+    static Optional<Input> defaultOf(Column column, ColumnType type) {
+        Pattern certain = switch (type.plain().kind()) {
+            case STRING, FIXED_STRING, ENUM -> PLAIN_STRING;
+            case SIGNED, UNSIGNED, DECIMAL, FLOAT -> SMALL_INTEGER;
+            case BOOL -> TRUTH;
+            default -> NOTHING;
+        };
+        byte[] text = column.expression().getBytes(UTF_8);
+        return column.kind() == Column.Kind.DEFAULT
+                        && certain.matcher(column.expression()).matches()
+                ? Optional.of(new Input(text, text.length, true))
+                : Optional.empty();
+    }
+
+    /** The end of a number with perhaps a minus, a fraction and an exponent, or {@link #NO_MATCH}. */
+    static int number(Input in, int at) {
+        return fractional(in, afterMinus(in, at));
     }
 
     /** The end of a keyword, which is given in lower case and may be written in any; or {@link #NO_MATCH}. */
@@ -74,7 +104,7 @@ final class Literal {
         }
         return switch (kind) {
             case SIGNED -> digits(in, afterMinus(in, at));
-            case DECIMAL -> fractional(in, afterMinus(in, at));
+            case DECIMAL -> number(in, at);
             case FLOAT -> floating(in, afterMinus(in, at));
             case BOOL -> truth(in, at);
             case ARRAY -> container(in, at, '[', ']', depth);

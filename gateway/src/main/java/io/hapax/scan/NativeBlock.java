@@ -38,6 +38,10 @@ public final class NativeBlock {
         return whole ? Optional.of(block) : Optional.empty();
     }
 
+    public List<Column> columns() {
+        return columns;
+    }
+
     public List<String> columnNames() {
         return columns.stream().map(Column::name).toList();
     }

@@ -8,6 +8,7 @@ import java.io.OutputStream;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 
@@ -48,6 +49,7 @@ public final class NativeEncoder extends OutputStream {
         final Column column;
 
         final ColumnWriter writer;
+        final Optional<Input> constant;
 
         /** It lags behind the encoder's count while rows leave the column out. */
         int rows;
@@ -55,13 +57,17 @@ public final class NativeEncoder extends OutputStream {
         Target(Column column, ColumnWriter writer) {
             this.column = column;
             this.writer = writer;
+            this.constant = Literal.defaultOf(column, writer.type);
         }
 
-        /** ClickHouse computes a DEFAULT only for a column that the whole block leaves out. */
+        /** ClickHouse computes a DEFAULT only for a column that the whole block leaves out, so it must be a constant. */
         void fillUpTo(int row) {
-            Scan.require(column.expression().isEmpty(), FallbackReason.COLUMNS);
             for (; rows < row; rows++) {
-                writer.addDefault();
+                if (column.expression().isEmpty()) {
+                    writer.addDefault();
+                } else {
+                    writer.addConstant(constant.orElseThrow(() -> StopScan.declining(FallbackReason.COLUMNS)));
+                }
             }
         }
     }
@@ -83,19 +89,15 @@ public final class NativeEncoder extends OutputStream {
         Scan.require(rowBytes * blockRows <= MAX_BLOCK_BYTES, FallbackReason.LIMIT);
     }
 
-    /**
-     * An encoder for each slice of a block with that many rows, or none if the format, a setting or a column's type rules it out.
-     *
-     * @param preciseFloats whether the server reads text as the nearest floating-point number, as it does from 26.7
-     */
+    /** An encoder for each slice of a block with that many rows, or none if the format, a setting or a type rules it out. */
     public static List<NativeEncoder> open(
-            InsertFormat format, TableSchema schema, int rows, int slices, boolean preciseFloats) {
+            InsertFormat format, TableSchema schema, int rows, int slices, NumberParsing numbers) {
         Format known = Format.named(format.name());
         if (known == null || known.family() == Format.Family.NATIVE) {
             return List.of();
         }
         try {
-            var settings = ParseSettings.forEncoder(known.family(), format.clickHouseSettings(), preciseFloats);
+            var settings = ParseSettings.forEncoder(known.family(), format.clickHouseSettings(), numbers);
             var mapping = ColumnMapping.ofAllFields(known, schema, format.columns(), settings);
             var blockBytes = new AtomicLong();
             List<NativeEncoder> encoders = Stream.generate(

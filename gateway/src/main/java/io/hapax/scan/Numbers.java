@@ -7,7 +7,7 @@ import java.math.BigInteger;
 import java.nio.charset.StandardCharsets;
 import java.util.stream.LongStream;
 
-/** Reads integer and Decimal values in plain notation. What ClickHouse would wrap around or cut off is declined. */
+/** Reads integer and Decimal values in plain notation. What ClickHouse would wrap around is declined. */
 final class Numbers {
     private static final int MAX_DIGITS = 78;
     private static final int DIGITS_IN_LONG = 18;
@@ -62,18 +62,21 @@ final class Numbers {
         require(!negative || type.kind() != Kind.UNSIGNED);
         int scale = type.parameters().scale();
         int fraction = 0;
+        int end = to;
         if (type.kind() == Kind.DECIMAL) {
             fraction = Math.max(0, to - point - 1);
             require(point == to || (text[point] == '.' && fraction > 0 && digitsEnd(text, point + 1, to) == to));
-            require(fraction <= scale
-                    && (text[start] == '0' ? 0 : whole) <= type.parameters().precision() - scale);
+            require((text[start] == '0' ? 0 : whole) <= type.parameters().precision() - scale);
+            // ClickHouse cuts off the digits past the scale.
+            end -= Math.max(0, fraction - scale);
+            fraction = Math.min(fraction, scale);
         } else {
             require(point == to);
         }
         if (type.width() <= Long.BYTES || whole + scale <= DIGITS_IN_LONG) {
-            putNarrow(type, negative, magnitude(text, start, to, scale - fraction), out);
+            putNarrow(type, negative, magnitude(text, start, end, scale - fraction), out);
         } else {
-            putWide(type, new String(text, from, to - from, StandardCharsets.US_ASCII), scale - fraction, out);
+            putWide(type, new String(text, from, end - from, StandardCharsets.US_ASCII), scale - fraction, out);
         }
     }
 

@@ -24,7 +24,7 @@ record ParseSettings(
         boolean skipUnknownFields,
         boolean jsonAsString,
         boolean omittedIsNull,
-        boolean preciseFloats,
+        NumberParsing numbers,
         Map<String, String> ofValues) {
     /** No reader of numbers or dates takes one of these for part of its value. */
     private static final String CSV_DELIMITERS = ",;|^~\u0001\u001f";
@@ -69,6 +69,10 @@ record ParseSettings(
             "input_format_force_null_for_omitted_fields",
             "0",
             "input_format_json_read_numbers_as_strings",
+            "1",
+            "input_format_json_read_objects_as_strings",
+            "1",
+            "input_format_json_read_arrays_as_strings",
             "1",
             "input_format_json_max_depth",
             "1000",
@@ -126,14 +130,14 @@ record ParseSettings(
                 flag(changed, "input_format_skip_unknown_fields", true),
                 flag(changed, "input_format_binary_read_json_as_string", false),
                 flag(changed, "input_format_force_null_for_omitted_fields", false),
-                true,
+                NumberParsing.UNASKED,
                 changed.keySet().stream()
                         .filter(OF_VALUES::containsKey)
                         .collect(Collectors.toMap(name -> name, changed::get)));
     }
 
     /** For the settings of a commit. Throws StopScan unless all its values are read as by default. */
-    static ParseSettings forEncoder(Family family, Map<String, String> settings, boolean preciseFloats) {
+    static ParseSettings forEncoder(Family family, Map<String, String> settings, NumberParsing numbers) {
         // The rows name their columns by now, so this only permits them.
         var ofParser = new HashMap<>(settings);
         ofParser.remove("insert_allow_materialized_columns");
@@ -145,10 +149,10 @@ record ParseSettings(
                 read.sessionZone,
                 read.csvDelimiter,
                 false,
+                read.skipUnknownFields && family == Family.JSON,
                 false,
                 false,
-                false,
-                preciseFloats,
+                numbers,
                 Map.of());
     }
 

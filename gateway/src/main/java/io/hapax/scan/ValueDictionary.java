@@ -41,15 +41,19 @@ final class ValueDictionary {
         long head = head(text, from, to);
         long tail = tail(text, from, to);
         int slot = slotOf(text, from, to, head, tail);
-        int number = size();
         if (slot >= 0) {
             slots[slot] = head;
             slots[slot + 1] = tail;
-            slots[slot + 2] = (long) (to - from) << Integer.SIZE | number;
+            slots[slot + 2] = (long) (to - from) << Integer.SIZE | size();
             spellings.put(text, from, to);
         }
+        return addUnlisted();
+    }
+
+    /** Takes the next number, for a value that {@link #find} need not know. */
+    int addUnlisted() {
         spellings.endKey();
-        return number;
+        return size() - 1;
     }
 
     /** The slot that has the spelling, or else a free one for it; negative if there is neither. */

@@ -21,13 +21,13 @@ final class ValueReader {
     final boolean nullIfOmitted;
 
     private final boolean nullable;
-    private final boolean preciseFloats;
+    private final NumberParsing numbers;
     private final DateTimes dateTimes;
     private final NameIndex enumNames;
     private final int[] enumValues;
 
     private ValueReader(ColumnType declared, ParseSettings settings, DateTimes dateTimes) {
-        this.preciseFloats = settings.preciseFloats();
+        this.numbers = settings.numbers();
         this.nullIfOmitted = declared.nullable() && settings.omittedIsNull();
         this.type = declared.plain();
         this.kind = type.kind();
@@ -76,7 +76,7 @@ final class ValueReader {
             case STRING -> out.putString(text, from, to);
             case FIXED_STRING -> putPadded(text, from, to, out);
             case SIGNED, UNSIGNED, DECIMAL -> Numbers.put(type, text, from, to, out);
-            case FLOAT -> Floats.put(type.width(), preciseFloats, text, from, to, out);
+            case FLOAT -> Floats.put(type.width(), numbers.preciseFloats(), text, from, to, out);
             case BOOL -> out.putNumber(bool(new Input(text, to, true), from, to), 1);
             case ENUM -> {
                 int index = enumNames.find(text, from, to);
@@ -127,6 +127,11 @@ final class ValueReader {
     /** Whether the type's values are text in which escapes have a meaning. Others are read as they stand. */
     boolean takesEscapes() {
         return type.kind() == Kind.STRING || kind == Kind.FIXED_STRING || kind == Kind.ENUM;
+    }
+
+    /** Whether the server takes this unquoted JSON or SQL value for the ticks that {@link #putText} reads from it. */
+    boolean takesBareTicks(byte[] text, int from, int to) {
+        return numbers.bareTicks() && DateTimes.isTicks(type, text, from, to);
     }
 
     private void markPresent(BinaryBuffer out) {

@@ -34,7 +34,7 @@ enum ValueSyntax {
             escapes().put(reader, in, from + 1, to - 1, out);
         } else {
             Scan.require(from < to, FallbackReason.KEY_MISSING);
-            Scan.require(takesUnquoted(reader.kind, in, from, to), FallbackReason.KEY_SPELLING);
+            Scan.require(takesUnquoted(reader, in, from, to), FallbackReason.KEY_SPELLING);
             reader.putText(in.bytes, from, to, out);
         }
     }
@@ -44,13 +44,14 @@ enum ValueSyntax {
         if (this == BINARY) {
             return reader.putBinaryRun(in, spans, field, first, out);
         }
-        int end = unquoteRun(reader.kind, in, spans, field, first);
+        int end = unquoteRun(reader, in, spans, field, first);
         reader.putTextRun(in.bytes, spans, field, first, end, out);
         return end;
     }
 
     /** Narrows spans to their values' text, and returns the first row where that has escapes or may be no value. */
-    private int unquoteRun(Kind kind, Input in, FieldSpans spans, int field, int first) {
+    private int unquoteRun(ValueReader reader, Input in, FieldSpans spans, int field, int first) {
+        Kind kind = reader.kind;
         boolean nullIsWord = this == JSON || this == SQL;
         boolean anyUnquoted = takesAnyUnquoted(kind);
         int row = first;
@@ -66,7 +67,7 @@ enum ValueSyntax {
                 boolean mayBeNull = nullIsWord
                         ? (in.bytes[from] | 0x20) == 'n'
                         : in.bytes[from] == '\\' || (this == TSV && Escapes.TSV.occurIn(in, from, to));
-                if (mayBeNull || !(anyUnquoted || takesUnquoted(kind, in, from, to))) {
+                if (mayBeNull || !(anyUnquoted || takesUnquoted(reader, in, from, to))) {
                     break;
                 }
             }
@@ -83,14 +84,16 @@ enum ValueSyntax {
         return this == JSON ? Escapes.JSON : this == CSV ? Escapes.CSV : Escapes.SQL;
     }
 
-    private boolean takesUnquoted(Kind kind, Input in, int from, int to) {
+    private boolean takesUnquoted(ValueReader reader, Input in, int from, int to) {
+        Kind kind = reader.kind;
         return takesAnyUnquoted(kind)
+                || reader.takesBareTicks(in.bytes, from, to)
                 || (this == JSON && (kind == Kind.STRING || kind == Kind.DATE_TIME) && in.skipDigits(from) == to);
     }
 
     private boolean takesAnyUnquoted(Kind kind) {
         if (this != JSON) {
-            // In SQL a bare number counts ticks, where a quoted one counts seconds.
+            // In SQL a bare number may count ticks, where a quoted one counts seconds.
             return this != SQL || kind != Kind.DATE_TIME64;
         }
         return switch (kind) {

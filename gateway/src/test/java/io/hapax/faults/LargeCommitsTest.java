@@ -9,6 +9,7 @@ import io.hapax.testing.FaultyLink.Trap;
 import io.hapax.testing.GatewayCalls;
 import io.hapax.testing.Reply;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
@@ -28,6 +29,7 @@ class LargeCommitsTest {
 
     private String guarded;
     private String twin;
+    private Map<String, String> settings = Map.of();
 
     @BeforeAll
     static void start() {
@@ -66,15 +68,17 @@ class LargeCommitsTest {
         });
         Trap block = rig.link()
                 .once(
-                        message -> message.line().contains("`guarded`")
+                        message -> message.line().contains("`guarded` (`id`")
                                 && message.line().contains("FORMAT Native"),
                         Fault.none());
         rig.http()
+                .parameters(settings)
                 .parameter("query", "INSERT INTO " + guarded + " FORMAT JSONEachRow")
                 .post(withRepeats.append(rows).toString())
                 .orFail();
         rig.engine()
                 .http()
+                .parameters(settings)
                 .parameter("query", "INSERT INTO " + twin + " FORMAT JSONEachRow")
                 .parameter("async_insert", 0)
                 .post(rows.toString())
@@ -94,7 +98,7 @@ class LargeCommitsTest {
     @Test
     void oneUncertainValueLeavesTheWholeCommitToClickHouse() {
         assertThat(isEncoded(0, LargeCommitsTest::row)).isTrue();
-        assertThat(isEncoded(ROWS, id -> id == 2 * ROWS - 1 ? row(id).replace("price", "unknown") : row(id)))
+        assertThat(isEncoded(ROWS, id -> id == 2 * ROWS - 1 ? row(id).replace(".118", "e-999") : row(id)))
                 .isFalse();
     }
 
@@ -106,7 +110,7 @@ class LargeCommitsTest {
         assertThat(rig.engine().query("SELECT uniqExact(mapKeys(tags)[1]) FROM " + guarded))
                 .isEqualTo("43");
 
-        IntFunction<String> lastIsOdd = id -> id == 2 * rows - 1 ? row(id).replace("price", "unknown") : row(id);
+        IntFunction<String> lastIsOdd = id -> id == 2 * rows - 1 ? row(id).replace(".118", "e-999") : row(id);
         assertThat(isEncoded(IntStream.range(rows, 2 * rows), lastIsOdd)).isFalse();
 
         alterBoth("MODIFY COLUMN note String DEFAULT 'none'");
@@ -165,6 +169,41 @@ class LargeCommitsTest {
         assertThat(isEncoded(3 * ROWS, withUntil)).isTrue();
         alterBoth("MODIFY COLUMN until DateTime('Asia/Tokyo')");
         isEncoded(4 * ROWS, withUntil);
+    }
+
+    @Test
+    void aFieldIsLeftOutOnlyWhileNoColumnHasItsName() {
+        IntFunction<String> withMore = id -> row(id).replace("{\"id", "{\"more\":7,\"id");
+        assertThat(isEncoded(0, withMore)).isTrue();
+        alterBoth("ADD COLUMN more UInt8");
+        isEncoded(ROWS, withMore);
+    }
+
+    @Test
+    void aConstantDefaultIsTheOneThatTheColumnHasNow() {
+        IntFunction<String> someHaveNotes =
+                id -> row(id).replace("{\"id", id % 2 == 0 ? "{\"note\":\"given\",\"id" : "{\"id");
+        alterBoth(
+                "MODIFY COLUMN note String DEFAULT 'old', MODIFY COLUMN price Float64 DEFAULT if(id IN (1, 2), -0.5, id / 3)");
+        rig.admin(guarded + "/verify").post("").orFail();
+        assertThat(isEncoded(0, someHaveNotes)).isTrue();
+        alterBoth("MODIFY COLUMN note String DEFAULT 'new'");
+        isEncoded(ROWS, someHaveNotes);
+    }
+
+    @Test
+    void anUnquotedNumberIsTheTimeThatThisReleaseTakesItFor() {
+        alterBoth("ADD COLUMN until DateTime64(3, 'UTC')");
+        rig.admin(guarded + "/verify").post("").orFail();
+        String setting = "input_format_read_datetime_number_as_raw_value";
+        boolean readsSeconds = !rig.engine()
+                .query("SELECT name FROM system.settings WHERE name = '" + setting + "'")
+                .isEmpty();
+        IntFunction<String> withTicks = id -> row(id).replace("{\"id", "{\"until\":1774832520123,\"id");
+
+        assertThat(isEncoded(0, withTicks)).isEqualTo(!readsSeconds);
+        settings = readsSeconds ? Map.of(setting, "1") : Map.of();
+        assertThat(isEncoded(ROWS, withTicks)).isTrue();
     }
 
     @Test

@@ -33,7 +33,11 @@ final class Oracle implements AutoCloseable {
             .parameter("date_time_input_format", "best_effort")
             .parameter("max_threads", 1);
 
-    static final boolean PRECISE_FLOATS = TestEngine.shared().isAtLeast(26, 7);
+    static final NumberParsing NUMBERS = new NumberParsing(
+            TestEngine.shared().isAtLeast(26, 7),
+            ENGINE.query(
+                            "SELECT name FROM system.settings WHERE name = 'input_format_read_datetime_number_as_raw_value'")
+                    .isEmpty());
 
     private static int tables;
 
@@ -127,7 +131,7 @@ final class Oracle implements AutoCloseable {
 
     /** Whatever the encoder takes, ClickHouse must take too, and store the same values. */
     private void compareEncoded(Insert insert, Scanned scanned, Sent all, String what) {
-        scanned.encoded(insert, schema, PRECISE_FLOATS).map(this::send).ifPresent(block -> {
+        scanned.encoded(insert, schema, NUMBERS).map(this::send).ifPresent(block -> {
             softly.assertThat(block.accepted())
                     .as("%s: as sent %s, encoded %s", what, all, block)
                     .isEqualTo(all.accepted());
@@ -138,7 +142,7 @@ final class Oracle implements AutoCloseable {
 
     /** The encoder must take all of this insert too. */
     void encodes(Insert insert) {
-        softly.assertThat(scans(insert).encoded(insert, schema, PRECISE_FLOATS))
+        softly.assertThat(scans(insert).encoded(insert, schema, NUMBERS))
                 .as("encoded %s in %s", insert, schema)
                 .isPresent();
     }

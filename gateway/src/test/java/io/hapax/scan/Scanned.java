@@ -47,13 +47,13 @@ record Scanned(List<Batch> batches, int consumed, FallbackReason declined, Inser
     }
 
     /** The insert of all scanned rows as a Native block with a slice for each batch, unless the encoder declines them. */
-    Optional<Insert> encoded(Insert original, TableSchema schema, boolean preciseFloats) {
+    Optional<Insert> encoded(Insert original, TableSchema schema, NumberParsing numbers) {
         if (batches.isEmpty()) {
             return Optional.empty();
         }
         InsertFormat format = batches.get(0).format().under(original.settings());
         int rows = all().cardinality();
-        List<NativeEncoder> slices = NativeEncoder.open(format, schema, rows, batches.size(), preciseFloats);
+        List<NativeEncoder> slices = NativeEncoder.open(format, schema, rows, batches.size(), numbers);
         try {
             for (int i = 0; i < slices.size(); i++) {
                 try (NativeEncoder slice = slices.get(i)) {

@@ -3,6 +3,7 @@ package io.hapax.store.table;
 import io.hapax.protocol.Commit;
 import io.hapax.scan.NativeBlock;
 import io.hapax.scan.NativeEncoder;
+import io.hapax.scan.NumberParsing;
 import io.hapax.streams.Futures;
 import io.hapax.types.TableSchema;
 import java.io.IOException;
@@ -27,12 +28,11 @@ final class CommitEncoding implements AutoCloseable {
     private final List<NativeEncoder> encoders;
     private final List<FutureTask<Void>> tasks = new ArrayList<>();
 
-    /** @param preciseFloats as for {@link NativeEncoder#open} */
-    CommitEncoding(Commit commit, TableSchema schema, boolean preciseFloats) {
+    CommitEncoding(Commit commit, TableSchema schema, NumberParsing numbers) {
         rows = commit.rowCount();
         long count = Math.min((long) rows * schema.columns().size() / MIN_SLICE_VALUES, MAX_SLICES);
         List<Commit.Payload> slices = commit.payload().slices((rows - 1) / (int) Math.max(1, count) + 1);
-        encoders = NativeEncoder.open(commit.format(), schema, rows, slices.size(), preciseFloats);
+        encoders = NativeEncoder.open(commit.format(), schema, rows, slices.size(), numbers);
         for (int i = 0; i < encoders.size(); i++) {
             Commit.Payload slice = slices.get(i);
             NativeEncoder encoder = encoders.get(i);

@@ -6,7 +6,6 @@ import io.hapax.api.RefusedException;
 import io.hapax.clickhouse.ClickHouseException;
 import io.hapax.clickhouse.ErrorCode;
 import io.hapax.clickhouse.Request;
-import io.hapax.clickhouse.TtlCache;
 import io.hapax.protocol.Commit;
 import io.hapax.protocol.Outcome;
 import io.hapax.protocol.Session;
@@ -23,7 +22,6 @@ import java.io.IOException;
 import java.net.URI;
 import java.nio.ByteBuffer;
 import java.time.Duration;
-import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
@@ -47,12 +45,17 @@ final class CommitSender {
 
     private static final int MAX_UNSEEN = 8;
 
-    private static final String PRECISE_FLOATS = "precise_float_parsing";
+    private static final Map<String, String> PLAIN_DESCRIPTION = Map.of(
+            "print_pretty_type_names", "0",
+            "describe_compact_output", "0",
+            "describe_include_subcolumns", "0",
+            "describe_include_virtual_columns", "0");
 
     private final ServerConnection server;
     private final TableName table;
     private final Duration timeout;
     private final Timer timer;
+    private final NumberProbe numbers;
 
     /** By replica, how many stored inserts in a row were never seen to start by their {@link TimeLimit}. */
     private final Map<URI, Integer> unseen = new ConcurrentHashMap<>();
@@ -63,9 +66,6 @@ final class CommitSender {
             .executor(Runnable::run)
             .build(rows -> TypedInsert.of(rows.format, rows.schema));
 
-    /** By replica and setting. */
-    private final TtlCache<List<Object>, Boolean> floatProbes = new TtlCache<>(Duration.ofSeconds(3));
-
     private record Rows(InsertFormat format, TableSchema schema) {}
 
     private record Insert(Request statement, Request.Body rows) {}
@@ -75,6 +75,7 @@ final class CommitSender {
         this.table = table;
         this.timeout = timeout;
         this.timer = timer;
+        this.numbers = new NumberProbe(server);
     }
 
     Outcome send(Session session, Commit commit) {
@@ -97,14 +98,18 @@ final class CommitSender {
 
     private Optional<Insert> asNative(Commit commit, TableSchema schema) throws IOException {
         InsertFormat format = commit.format();
-        try (var encoding = new CommitEncoding(commit, schema, readsFloatsPrecisely(format, schema))) {
+        try (var encoding = new CommitEncoding(commit, schema, numbers.of(format, schema))) {
             if (!encoding.begin()) {
                 return Optional.empty();
             }
-            // ClickHouse would refuse a block for another type, but not for another time zone or a new default.
-            Set<String> unaltered = unalteredColumns(schema, true);
+            // ClickHouse would refuse a block for another type, but not for another time zone or default, or a new
+            // column.
+            Set<Column> described = describe();
             return encoding.finish()
-                    .filter(block -> unaltered.containsAll(block.columnNames()))
+                    .filter(block -> described.containsAll(block.columns())
+                            && described.stream()
+                                    .allMatch(column ->
+                                            schema.column(column.name()).isPresent()))
                     .map(block -> insertOf(block, format));
         }
     }
@@ -115,41 +120,16 @@ final class CommitSender {
                 server.insert(table.quoted(), format, format.name()).with(TypedInsert.NATIVE_SETTINGS), block::writeTo);
     }
 
-    /** Before 26.7 an insert ignores {@code precise_float_parsing}, so only the encoder can honour it. */
     private static boolean isWorthEncoding(Commit commit, TableSchema schema) {
         return (long) commit.rowCount() * schema.columns().size() >= MIN_ENCODED_VALUES
-                || ("1".equals(commit.format().settings().get(PRECISE_FLOATS))
-                        && hasTextFloats(commit.format(), schema));
-    }
-
-    private static boolean hasTextFloats(InsertFormat format, TableSchema schema) {
-        return !format.name().startsWith("RowBinary")
-                && !format.name().equals("Native")
-                && schema.columns().stream().anyMatch(column -> column.type().contains("Float"));
-    }
-
-    /** That depends on the release as well as on a setting, so the server is asked to read a number that tells. */
-    private boolean readsFloatsPrecisely(InsertFormat format, TableSchema schema) throws IOException {
-        String precise = format.settings().get(PRECISE_FLOATS);
-        if (!hasTextFloats(format, schema) || "1".equals(precise)) {
-            return true;
-        }
-        Map<String, String> setting = precise == null ? Map.of() : Map.of(PRECISE_FLOATS, precise);
-        Request probe = server.read("SELECT x FROM format(TSV, 'x Float64', '1.118') FORMAT TSV")
-                .with(setting);
-        return floatProbes.get(
-                List.of(server.http().url(), setting),
-                () -> server.http().text(probe).equals("1.118"));
+                || NumberProbe.wantsPreciseFloats(commit.format(), schema);
     }
 
     private Insert asSent(Commit commit) throws IOException {
         InsertFormat format = commit.format();
         Optional<TableSchema> schema = commit.scannedUnder();
         Optional<TypedInsert> typed = schema.flatMap(known -> typedForms.get(new Rows(format, known)));
-        if (typed.isEmpty()
-                && schema.isPresent()
-                && !unalteredColumns(schema.get(), false)
-                        .containsAll(schema.get().key())) {
+        if (typed.isEmpty() && schema.isPresent() && !hasSameKeyTypes(schema.get())) {
             throw ErrorCode.BAD_ARGUMENTS.because("a key column of " + table + " has just been altered");
         }
         TypedInsert form = typed.orElseGet(() -> TypedInsert.asSent(format));
@@ -161,24 +141,24 @@ final class CommitSender {
         });
     }
 
-    /** The columns that still have the schema's types, and if asked, its kinds of default. */
-    private Set<String> unalteredColumns(TableSchema schema, boolean withDefaults) throws IOException {
+    private boolean hasSameKeyTypes(TableSchema schema) throws IOException {
+        Map<String, String> types = describe().stream().collect(Collectors.toMap(Column::name, Column::type));
+        return schema.keyColumns().stream().allMatch(key -> key.type().equals(types.get(key.name())));
+    }
+
+    /** The columns as they are now. */
+    private Set<Column> describe() throws IOException {
         Request describing = server.read("DESCRIBE TABLE " + table.quoted() + " FORMAT JSONCompactEachRow")
-                .with(Map.of("print_pretty_type_names", "0", "describe_compact_output", "0"));
-        Set<List<String>> described = server.http()
+                .with(PLAIN_DESCRIPTION);
+        return server.http()
                 .text(describing)
                 .lines()
                 .map(JsonArray::new)
-                .map(row -> List.of(row.getString(0), row.getString(1), withDefaults ? row.getString(2) : ""))
-                .collect(Collectors.toSet());
-        return schema.columns().stream()
-                .filter(column -> described.contains(List.of(
-                        column.name(),
-                        column.type(),
-                        withDefaults && column.kind() != Column.Kind.ORDINARY
-                                ? column.kind().name()
-                                : "")))
-                .map(Column::name)
+                .map(row -> new Column(
+                        row.getString(0),
+                        row.getString(1),
+                        row.getString(2).isEmpty() ? Column.Kind.ORDINARY : Column.Kind.valueOf(row.getString(2)),
+                        row.getString(3)))
                 .collect(Collectors.toSet());
     }
 
