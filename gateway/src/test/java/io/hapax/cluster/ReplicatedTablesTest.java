@@ -94,10 +94,12 @@ class ReplicatedTablesTest {
             on(replica).query("SYSTEM SYNC REPLICA hapax.guards");
             on(replica).query("SYSTEM SYNC REPLICA hapax.dictionary");
             assertThat(on(replica).query("SHOW CREATE " + table)).doesNotContain("enable_block_number_column");
-            assertThat(StoredKeys.count(
-                            on(replica)::query,
-                            "guard IN (SELECT id FROM hapax.guards WHERE database = '" + database + "')"))
-                    .isEqualTo(3);
+            assertThat(StoredKeys.read(
+                                    on(replica)::query,
+                                    "guard IN (SELECT id FROM hapax.guards WHERE database = '" + database + "')")
+                            .stream()
+                            .distinct())
+                    .hasSize(3);
         }
     }
 

@@ -129,7 +129,11 @@ class ClickHouseKillTest {
             assertThat(late.release().text()).contains("SESSION_NOT_FOUND");
             rig.assertHoldsOnce(withoutKeys, range(0, 40));
             String ofGuard = "guard = '%s'".formatted(rig.guardId(withoutKeys));
-            patiently().until(() -> StoredKeys.count(engine::query, ofGuard) >= 20);
+            patiently()
+                    .until(() -> StoredKeys.read(engine::query, ofGuard).stream()
+                                    .distinct()
+                                    .count()
+                            >= 20);
         }
     }
 }

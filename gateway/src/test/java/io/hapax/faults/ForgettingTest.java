@@ -28,14 +28,14 @@ class ForgettingTest {
         Usage usage = Tables.withoutView(engine);
         rig.guardWith(usage.table(), new JsonObject("{\"key\": [\"id\"], \"remember\": \"6s\"}"));
         String ofGuards = "guard != toUUID('%s')".formatted(new UUID(0, 0));
-        int others = StoredKeys.count(engine::query, ofGuards);
+        int others = StoredKeys.read(engine::query, ofGuards).size();
         usage.store(rig, range(0, 6));
         assertThat(usage.store(rig, range(0, 6))).isZero();
         rig.stop();
-        assertThat(StoredKeys.count(engine::query, ofGuards)).isEqualTo(others + 6);
+        assertThat(StoredKeys.read(engine::query, ofGuards)).hasSize(others + 6);
         rig.start();
 
-        patiently().until(() -> StoredKeys.count(engine::query, ofGuards) == others);
+        patiently().until(() -> StoredKeys.read(engine::query, ofGuards).size() == others);
         patiently().until(() -> !Files.exists(rig.filesOf(usage).resolve("extents")));
 
         assertThat(rig.status(usage.table()).getInteger("keys")).isZero();

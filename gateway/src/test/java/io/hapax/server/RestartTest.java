@@ -102,12 +102,36 @@ class RestartTest {
         assertThat(dictionaryKeys()).isZero();
     }
 
+    /** The table is emptied in between, so only the packed records in ClickHouse can tell which keys are known. */
+    @Test
+    void uuidKeysAreKnownAgainFromClickHouseAlone() throws IOException {
+        String table = engine.newDatabase() + ".events";
+        engine.query("CREATE TABLE " + table + " (id String) ENGINE = MergeTree ORDER BY id");
+        String known = "'01234567-89ab-cdef-fedc-ba9876543210'";
+        String fresh = "('01234567-89AB-CDEF-FEDC-BA9876543210'),('01234567-89ab-cdef-fedc-ba9876543211')";
+        try (var gateway = TestGateway.own(engine, engine.url(), data)) {
+            gateway.guardWith(table, JsonObject.of("key", List.of("id"), "remember", "forever"));
+            gateway.query("INSERT INTO %s VALUES (%s)".formatted(table, known));
+        }
+        PathUtils.cleanDirectory(data);
+        engine.query("TRUNCATE TABLE " + table);
+
+        try (var gateway = TestGateway.own(engine, engine.url(), data)) {
+            await().atMost(GatewayCalls.PATIENCE)
+                    .until(() -> gateway.http().path("/admin/health").get().status() == 200);
+            gateway.query("INSERT INTO %s VALUES (%s),%s".formatted(table, known, fresh));
+            assertThat(engine.query("SELECT id FROM " + table + " ORDER BY id FORMAT Values"))
+                    .isEqualTo(fresh);
+            gateway.release(table);
+        }
+    }
+
     private static JsonObject activity(GatewayCalls gateway, Usage usage) {
         return gateway.status(usage.table()).getJsonObject("activity");
     }
 
     private static int dictionaryKeys() {
-        return StoredKeys.count(engine::query, "true");
+        return StoredKeys.read(engine::query, "true").size();
     }
 
     private static void sendUntilKilled(

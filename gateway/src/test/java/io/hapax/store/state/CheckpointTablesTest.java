@@ -20,7 +20,11 @@ class CheckpointTablesTest {
             gateway.query("INSERT INTO " + database + ".sums VALUES (0, 1, 'a'), (0, 1, 'b'), (0, 1, 'c')");
 
             String ofGuard = "guard IN (SELECT id FROM hapax.guards WHERE database = '%s')".formatted(database);
-            patiently().until(() -> StoredKeys.count(gateway.engine()::query, ofGuard), keys -> keys == 4);
+            patiently()
+                    .until(
+                            () -> StoredKeys.read(gateway.engine()::query, ofGuard)
+                                    .size(),
+                            keys -> keys == 4);
         } finally {
             gateway.query("DROP TABLE " + database + ".sums");
         }
