@@ -132,12 +132,13 @@ final class KeyFile {
     /** Whether the key with this ordinal is {@code source[from, from + length)}. */
     boolean matches(int ordinal, byte[] source, int from, int length) {
         long offset = offsetOf(ordinal);
-        nextOrdinal = ordinal + 1;
-        nextOffset = offset + recordBytesAt(offset);
         if (lengthAt(offset) != length) {
             return false;
         }
-        return isPackedAt(offset)
+        boolean isPacked = isPackedAt(offset);
+        nextOrdinal = ordinal + 1;
+        nextOffset = offset + (isPacked ? KeyRecords.packedBytes(length) : KeyRecords.plainBytes(length));
+        return isPacked
                 ? KeyRecords.pack(source, from, length, packed)
                         && file.matches(offset, packed, 0, KeyRecords.packedBytes(length))
                 : file.matches(nextOffset - length, source, from, length);

@@ -11,7 +11,7 @@ import java.nio.ByteOrder;
  * How a key is written in the key files and in {@code hapax.dictionary}. A plain record is the key's length as a varint, and
  * its bytes.
  *
- * <p>Most keys end in a UUID as text, and a packed record holds those 36 bytes in 16. It begins with the key's length as a
+ * <p>Many keys end in a UUID as text, and a packed record holds those 36 bytes in 16. It begins with the key's length as a
  * varint of two bytes whose second is zero, which no plain record does. Any key may have a plain record.
  */
 public final class KeyRecords {

@@ -25,6 +25,11 @@ public record Column(String name, String type, Kind kind, String expression) {
         return new Column(name, type, Kind.ORDINARY, "");
     }
 
+    /** From a row of DESCRIBE, whose {@code default_type} is empty for an ordinary column. */
+    public static Column described(String name, String type, String defaultType, String expression) {
+        return new Column(name, type, defaultType.isEmpty() ? Kind.ORDINARY : Kind.valueOf(defaultType), expression);
+    }
+
     /** Whether a {@code Time} or {@code Time64} may occur in them, at any depth. */
     public static boolean mayHoldTimes(List<Column> columns) {
         return columns.stream().anyMatch(column -> TIME.matcher(column.type).find());

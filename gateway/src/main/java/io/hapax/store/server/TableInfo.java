@@ -104,11 +104,10 @@ public record TableInfo(
     /** The columns of a table, or of a query in parentheses. */
     public static List<Described> describe(Catalog catalog, String source) throws IOException {
         return catalog.query("DESCRIBE TABLE " + source + " SETTINGS print_pretty_type_names = 0", row -> {
-            String kind = row.getString("default_type");
-            var column = new Column(
+            var column = Column.described(
                     row.getString("name"),
                     row.getString("type"),
-                    kind.isEmpty() ? Column.Kind.ORDINARY : Column.Kind.valueOf(kind),
+                    row.getString("default_type"),
                     row.getString("default_expression"));
             return new Described(column, !row.getString("ttl_expression").isEmpty());
         });

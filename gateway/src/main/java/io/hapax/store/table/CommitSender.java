@@ -154,11 +154,7 @@ final class CommitSender {
                 .text(describing)
                 .lines()
                 .map(JsonArray::new)
-                .map(row -> new Column(
-                        row.getString(0),
-                        row.getString(1),
-                        row.getString(2).isEmpty() ? Column.Kind.ORDINARY : Column.Kind.valueOf(row.getString(2)),
-                        row.getString(3)))
+                .map(row -> Column.described(row.getString(0), row.getString(1), row.getString(2), row.getString(3)))
                 .collect(Collectors.toSet());
     }
 
