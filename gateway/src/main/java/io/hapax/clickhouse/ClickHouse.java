@@ -2,8 +2,6 @@ package io.hapax.clickhouse;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.hapax.streams.Futures;
-import io.hapax.streams.Upload;
 import io.vertx.core.Future;
 import io.vertx.core.MultiMap;
 import io.vertx.core.Vertx;
@@ -17,6 +15,7 @@ import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.LinkedHashMap;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -26,9 +25,11 @@ import org.jspecify.annotations.Nullable;
  * is unknown. Any thread but an event loop may call it.
  */
 public final class ClickHouse implements AutoCloseable {
+    private static final int CONNECT_TIMEOUT_MILLIS = 5000;
 
     private final Credentials account;
     private final ConnectionPool pool;
+    private final RelayPool relays;
     private volatile URI url;
 
     public ClickHouse(Vertx vertx, URI url, Credentials service) {
@@ -37,7 +38,7 @@ public final class ClickHouse implements AutoCloseable {
 
     /** @param trustedCertificates a PEM file to trust for HTTPS, in place of the JVM's authorities */
     public ClickHouse(Vertx vertx, URI url, Credentials service, @Nullable Path trustedCertificates) {
-        this(checked(url), service, new ConnectionPool(vertx, trusting(trustedCertificates)));
+        this(vertx, checked(url), trusting(trustedCertificates), service);
     }
 
     private static HttpClientOptions trusting(@Nullable Path pem) {
@@ -45,10 +46,19 @@ public final class ClickHouse implements AutoCloseable {
         return pem == null ? options : options.setTrustOptions(new PemTrustOptions().addCertPath(pem.toString()));
     }
 
-    private ClickHouse(URI url, Credentials service, ConnectionPool pool) {
+    private ClickHouse(Vertx vertx, URI url, HttpClientOptions options, Credentials service) {
+        this(
+                url,
+                service,
+                new ConnectionPool(vertx, options.setConnectTimeout(CONNECT_TIMEOUT_MILLIS)),
+                new RelayPool(vertx, options));
+    }
+
+    private ClickHouse(URI url, Credentials service, ConnectionPool pool, RelayPool relays) {
         this.url = url;
         this.account = service;
         this.pool = pool;
+        this.relays = relays;
     }
 
     /**
@@ -62,7 +72,7 @@ public final class ClickHouse implements AutoCloseable {
             options.setVerifyHost(false)
                     .setTrustOptions(new PemTrustOptions().addCertValue(Buffer.buffer(certificate)));
         }
-        return new ClickHouse(checked(url), new Credentials("", ""), new ConnectionPool(vertx, options));
+        return new ClickHouse(vertx, checked(url), options, new Credentials("", ""));
     }
 
     private static URI checked(URI url) {
@@ -75,7 +85,11 @@ public final class ClickHouse implements AutoCloseable {
         return url;
     }
 
-    private static boolean isSecure(URI url) {
+    static int portOf(URI url) {
+        return url.getPort() >= 0 ? url.getPort() : isSecure(url) ? 443 : 80;
+    }
+
+    static boolean isSecure(URI url) {
         return "https".equalsIgnoreCase(url.getScheme());
     }
 
@@ -85,7 +99,7 @@ public final class ClickHouse implements AutoCloseable {
 
     /** Another server, under the same account. It shares this one's connections, and is not to be closed. */
     public ClickHouse at(URI other) {
-        return new ClickHouse(checked(other), account, pool);
+        return new ClickHouse(checked(other), account, pool, relays);
     }
 
     /** Sends all further statements to another replica. */
@@ -108,68 +122,69 @@ public final class ClickHouse implements AutoCloseable {
 
     /** Returns when the reply begins. */
     public Reply send(Request request) throws IOException {
-        MultiMap headers = MultiMap.caseInsensitiveMultiMap()
-                .addAll(Objects.requireNonNullElse(request.account, account).headers())
-                .addAll(request.headers);
-        Future<HttpClientRequest> opened = open(HttpMethod.POST, "/" + request.queryString(), headers);
-        pool.running.put(opened, new ConnectionPool.Running(url, request.timeout));
-        // The reply's handlers must be set in the event loop task that delivers its headers.
-        Future<Reply> answered = opened.compose(open -> open.response()
-                .map(response -> new Reply(response, request.timeout, () -> pool.running.remove(opened))));
-        boolean complete = false;
+        var headers = new LinkedHashMap<>(
+                Objects.requireNonNullElse(request.account, account).headers());
+        headers.putAll(request.headers);
+        URI server = url;
+        String uri = pathOn(server, "/" + request.queryString());
+        Connection connection = pool.acquire(server, request.timeout);
+        Reply reply = null;
         try {
-            var upload = new Upload(opened, request.timeout, request.chunkBytes);
+            IOException cutShort = null;
             try {
-                request.writeBody(upload);
-            } catch (IOException e) {
+                connection.post(uri, headers, request::writeBody);
+            } catch (IOException failure) {
+                if (!connection.transport.hasWriteFailed()) {
+                    throw failure;
+                }
                 // ClickHouse may answer and hang up before it has read everything.
-                throw answered.succeeded() && answered.result().failed()
-                        ? answered.result().failure()
-                        : e;
+                cutShort = failure;
             }
-            upload.finish();
-            Reply reply = Futures.await(answered, request.timeout);
-            complete = true;
+            reply = new Reply(connection.receive(), finished -> pool.release(connection, finished));
             if (reply.failed()) {
                 throw reply.failure();
             }
+            if (cutShort != null) {
+                reply.close();
+                throw cutShort;
+            }
             return reply;
-        } catch (IOException failure) {
-            throw opened.failed() ? new UnsentException(failure) : failure;
         } finally {
-            if (!complete) {
-                pool.running.remove(opened);
-                opened.onSuccess(HttpClientRequest::reset);
+            if (reply == null) {
+                pool.release(connection, false);
             }
         }
     }
 
     /** Fails the statements on this server whose timeout is longer than that. Clients' relayed requests go on. */
     public void abortRequests(Duration spared) {
-        pool.running.forEach((request, running) -> {
-            if (running.server().equals(url) && running.timeout().compareTo(spared) > 0) {
-                request.onSuccess(open -> open.reset(0, new IOException("The replica at " + url + " is down")));
-            }
-        });
+        URI server = url;
+        pool.abort(
+                running -> running.server.equals(server) && running.timeout().compareTo(spared) > 0,
+                "The replica at " + server + " is down");
     }
 
     /** A bare request, without credentials, for relaying a client's. It does not block. */
     public Future<HttpClientRequest> open(HttpMethod method, String uri, MultiMap headers) {
         URI server = url;
-        boolean secure = isSecure(server);
-        String base = server.getRawPath();
-        return pool.open(new RequestOptions()
+        return relays.open(new RequestOptions()
                 .setHost(server.getHost())
-                .setPort(server.getPort() >= 0 ? server.getPort() : secure ? 443 : 80)
-                .setSsl(secure)
+                .setPort(portOf(server))
+                .setSsl(isSecure(server))
                 .setMethod(method)
-                .setURI((base.endsWith("/") ? base.substring(0, base.length() - 1) : base) + uri)
+                .setURI(pathOn(server, uri))
                 .setHeaders(headers));
+    }
+
+    private static String pathOn(URI server, String uri) {
+        String base = server.getRawPath();
+        return (base.endsWith("/") ? base.substring(0, base.length() - 1) : base) + uri;
     }
 
     /** Aborts the requests that outlast the grace period. It does not block. */
     public void close(Duration grace) {
         pool.close(grace);
+        relays.close(grace);
     }
 
     @Override

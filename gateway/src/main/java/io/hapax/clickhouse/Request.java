@@ -4,7 +4,6 @@ import static java.net.URLEncoder.encode;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.hapax.compress.TextBlockOutput;
-import io.hapax.streams.Upload;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.time.Duration;
@@ -44,7 +43,6 @@ public final class Request {
 
     private OptionalInt bytesBeforeStart = OptionalInt.empty();
     private boolean keepsTimesWhole;
-    int chunkBytes = Upload.STREAM_CHUNK_BYTES;
     Duration timeout = Duration.ofSeconds(60);
 
     private Request(String sql) {
@@ -64,7 +62,6 @@ public final class Request {
         copy.body = body;
         copy.bytesBeforeStart = bytesBeforeStart;
         copy.keepsTimesWhole = keepsTimesWhole;
-        copy.chunkBytes = chunkBytes;
         copy.timeout = timeout;
         change.accept(copy);
         return copy;
@@ -117,11 +114,6 @@ public final class Request {
     /** With a body the statement travels in the URL, and ClickHouse joins the two by a newline. */
     public Request body(Body data) {
         return copy(copy -> copy.body = data);
-    }
-
-    /** For a body that never waits for a client, and so may be sent in large chunks. */
-    public Request bulkBody(Body data) {
-        return body(data).copy(copy -> copy.chunkBytes = Upload.BULK_CHUNK_BYTES);
     }
 
     /** Has an INSERT that ends in its FORMAT clause start after so many bytes of its body, and not after 256 KiB. */

@@ -112,7 +112,11 @@ public final class UrlParameters {
     /** In the order of the URL. A repeated name has its last value. */
     public Map<String, String> matching(Predicate<String> names) {
         var values = new LinkedHashMap<String, String>();
-        pairs.stream().filter(pair -> names.test(pair.name())).forEach(pair -> values.put(pair.name(), pair.text()));
+        for (Pair pair : pairs) {
+            if (names.test(pair.name())) {
+                values.put(pair.name(), pair.text());
+            }
+        }
         return values;
     }
 

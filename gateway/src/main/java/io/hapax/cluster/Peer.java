@@ -194,7 +194,7 @@ public final class Peer {
                 .header(TOKEN, ownToken)
                 .header(PeerCodec.CALL, "1")
                 .timeout(timeout)
-                .bulkBody(out -> {
+                .body(out -> {
                     PeerCodec.write(message, out);
                     payload.writeTo(out);
                 });
@@ -203,8 +203,6 @@ public final class Peer {
                 throw new IOException("another program answers there; check --advertise");
             }
             return PeerCodec.readAnswer(reply.body().readAllBytes(), answer);
-        } catch (IllegalStateException disconnected) {
-            throw new IOException("its lease has expired", disconnected);
         }
     }
 

@@ -33,8 +33,10 @@ final class Ids {
     }
 
     long size() {
-        return byBucket.values().stream()
-                .mapToLong(RoaringBitmap::getLongCardinality)
-                .sum();
+        long size = 0;
+        for (RoaringBitmap ids : byBucket.values()) {
+            size += ids.getLongCardinality();
+        }
+        return size;
     }
 }

@@ -58,7 +58,7 @@ public final class Exchange {
     Exchange(HttpServerRequest request, Duration clientTimeout) {
         this.request = request;
         this.clientTimeout = clientTimeout;
-        this.body = new BlockingInput(request, clientTimeout, 0);
+        this.body = new BlockingInput(request, clientTimeout);
     }
 
     /** Closes the resource just before the response ends, so that the client's next request finds it free. */

@@ -17,7 +17,6 @@ import io.hapax.sql.TableName;
 import io.hapax.types.Column;
 import io.hapax.upsert.PrimaryKeyTable;
 import io.vertx.core.MultiMap;
-import io.vertx.core.json.JsonObject;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -163,24 +162,17 @@ record GuardedInsert(
 
     /** The headers that tell a client what became of its rows. */
     static MultiMap summary(InsertResult result, long elapsedNanos) {
-        String written = Long.toString(result.written());
-        var clickHouse = new JsonObject()
-                .put("read_rows", Long.toString(result.received()))
-                .put("read_bytes", "0")
-                .put("written_rows", written)
-                .put("written_bytes", "0")
-                .put("total_rows_to_read", "0")
-                .put("result_rows", written)
-                .put("result_bytes", "0")
-                .put("elapsed_ns", Long.toString(elapsedNanos));
-        var own = JsonObject.of(
-                "received", result.received(), "written", result.written(), "duplicates", result.duplicates());
-        if (result.differing() > 0) {
-            own.put("differing", result.differing());
-        }
+        // These hold only numbers, and a JSON library would cost a small insert more than its rows do.
+        long written = result.written();
+        String clickHouse =
+                "{\"read_rows\":\"" + result.received() + "\",\"read_bytes\":\"0\",\"written_rows\":\"" + written
+                        + "\",\"written_bytes\":\"0\",\"total_rows_to_read\":\"0\",\"result_rows\":\"" + written
+                        + "\",\"result_bytes\":\"0\",\"elapsed_ns\":\"" + elapsedNanos + "\"}";
+        String own = "{\"received\":" + result.received() + ",\"written\":" + written + ",\"duplicates\":"
+                + result.duplicates() + (result.differing() > 0 ? ",\"differing\":" + result.differing() : "") + "}";
         MultiMap headers = MultiMap.caseInsensitiveMultiMap()
-                .add("X-ClickHouse-Summary", clickHouse.encode())
-                .add("X-Hapax-Summary", own.encode());
+                .add("X-ClickHouse-Summary", clickHouse)
+                .add("X-Hapax-Summary", own);
         for (String warning : result.warnings()) {
             String start = warning.substring(0, Math.min(warning.length(), MAX_WARNING_CHARS));
             headers.add("X-Hapax-Warning", Exchange.headerText(start));

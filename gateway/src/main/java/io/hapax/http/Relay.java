@@ -166,7 +166,7 @@ final class Relay {
                 .onSuccess(this::awaitAnswer)
                 .onComplete(opened));
         try {
-            var upload = new Upload(opened.future(), UPLOAD_TIMEOUT, Upload.STREAM_CHUNK_BYTES);
+            var upload = new Upload(opened.future(), UPLOAD_TIMEOUT);
             body.accept(upload);
             upload.finish();
         } catch (IOException | RuntimeException e) {
@@ -209,7 +209,7 @@ final class Relay {
     }
 
     private void stream(HttpClientResponse answer) {
-        Optional<ClickHouseException> error = Reply.errorOf(answer, "");
+        Optional<ClickHouseException> error = Reply.errorOf(answer.statusCode(), answer.headers(), "");
         if (ifItWrites != null && error.isPresent() && error.get().is(ErrorCode.READONLY)) {
             exchange.fail(ifItWrites);
             return;

@@ -6,6 +6,7 @@ import io.hapax.rows.InsertFormat;
 import io.hapax.sql.KnownSettings;
 import java.util.HashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.regex.Pattern;
@@ -113,10 +114,11 @@ public record InsertSettings(Map<String, String> changed, Map<String, String> ov
 
     /** Reads one of the gateway's own switches. */
     public static boolean isTrue(String name, String value) throws ClickHouseException {
-        if (!value.matches("(?i)[01]|true|false")) {
-            throw ErrorCode.BAD_ARGUMENTS.because("the setting " + name + " takes 0 or 1");
-        }
-        return value.matches("(?i)1|true");
+        return switch (value.toLowerCase(Locale.ROOT)) {
+            case "1", "true" -> true;
+            case "0", "false" -> false;
+            default -> throw ErrorCode.BAD_ARGUMENTS.because("the setting " + name + " takes 0 or 1");
+        };
     }
 
     /** These settings for a table whose guard only observes. */

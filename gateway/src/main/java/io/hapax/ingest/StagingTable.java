@@ -116,6 +116,8 @@ final class StagingTable implements Closeable {
                 .with(ALL_ROWS_IN_ORDER)
                 .with(pins)
                 .with("wait_end_of_query", "1")
+                // Nothing is read during the upload, so progress headers would in time fill the socket.
+                .with("send_progress_in_http_headers", "0")
                 .body(out -> {
                     Channels.newChannel(out).write(format.header().duplicate());
                     rows.writeTo(out);

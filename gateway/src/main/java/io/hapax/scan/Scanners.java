@@ -17,7 +17,8 @@ public final class Scanners {
     private static final LoadingCache<Insert, Supplier<RowScanner>> PREPARED =
             Caffeine.newBuilder().maximumSize(MAX_PREPARED).build(Scanners::prepare);
 
-    private record Insert(Format format, TableSchema schema, List<String> columns, ParseSettings settings) {}
+    private record Insert(
+            String format, TableSchema schema, List<String> columns, Map<String, String> changedSettings) {}
 
     /** Leaves the whole body to ClickHouse. */
     private record Declining(FallbackReason reason, InsertFormat remainder) implements RowScanner {
@@ -43,26 +44,25 @@ public final class Scanners {
     /** As {@link #open}, for many bodies that are alike. */
     public static Supplier<RowScanner> opener(
             String format, TableSchema schema, List<String> columns, Map<String, String> changedSettings) {
-        try {
-            Format known = Format.named(format);
-            if (known == null) {
-                throw StopScan.declining(FallbackReason.FORMAT);
-            }
-            var settings = ParseSettings.of(known.family(), changedSettings);
-            return PREPARED.get(new Insert(known, schema, List.copyOf(columns), settings));
-        } catch (StopScan stop) {
-            var declining = new Declining(
-                    stop.finalReason(),
-                    new InsertFormat(columns, format, ByteBuffer.wrap(ColumnMapping.NO_HEADER), Map.of()));
-            return () -> declining;
-        }
+        return PREPARED.get(new Insert(format, schema, List.copyOf(columns), Map.copyOf(changedSettings)));
     }
 
     private static Supplier<RowScanner> prepare(Insert insert) {
-        var mapping = ColumnMapping.ofKey(insert.format(), insert.schema(), insert.columns(), insert.settings());
-        return insert.format().family() == Format.Family.NATIVE
-                ? () -> new NativeScanner(mapping)
-                : ofSpans(mapping)::get;
+        try {
+            Format known = Format.named(insert.format);
+            if (known == null) {
+                throw StopScan.declining(FallbackReason.FORMAT);
+            }
+            var settings = ParseSettings.of(known.family(), insert.changedSettings);
+            var mapping = ColumnMapping.ofKey(known, insert.schema, insert.columns, settings);
+            return known.family() == Format.Family.NATIVE ? () -> new NativeScanner(mapping) : ofSpans(mapping)::get;
+        } catch (StopScan stop) {
+            var declining = new Declining(
+                    stop.finalReason(),
+                    new InsertFormat(
+                            insert.columns, insert.format, ByteBuffer.wrap(ColumnMapping.NO_HEADER), Map.of()));
+            return () -> declining;
+        }
     }
 
     static Supplier<SpanScanner> ofSpans(ColumnMapping mapping) {

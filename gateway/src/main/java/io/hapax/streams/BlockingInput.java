@@ -3,7 +3,6 @@ package io.hapax.streams;
 import io.vertx.core.Context;
 import io.vertx.core.Vertx;
 import io.vertx.core.buffer.Buffer;
-import io.vertx.core.http.HttpClientResponse;
 import io.vertx.core.streams.ReadStream;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -32,7 +31,6 @@ public final class BlockingInput extends BulkInput {
     private final ReadStream<Buffer> source;
     private final Context context = Objects.requireNonNull(Vertx.currentContext());
     private final Duration idleTimeout;
-    private final int withheldBytes;
 
     private final ArrayDeque<Buffer> queue = new ArrayDeque<>();
     private int offsetInFirst;
@@ -41,10 +39,6 @@ public final class BlockingInput extends BulkInput {
 
     /** The reader is woken only once this many bytes are queued. */
     private int awaitedBytes;
-
-    // Event loop only.
-    private boolean broken;
-    private long receivedBytes;
 
     private boolean paused;
     private boolean ended;
@@ -59,12 +53,10 @@ public final class BlockingInput extends BulkInput {
         void run() throws IOException;
     }
 
-    /** @param withheldBytes how many of the newest bytes stay unreadable until the source has ended normally */
-    public BlockingInput(ReadStream<Buffer> source, Duration idleTimeout, int withheldBytes) {
+    public BlockingInput(ReadStream<Buffer> source, Duration idleTimeout) {
         this.source = source;
         this.idleTimeout = idleTimeout;
-        this.withheldBytes = withheldBytes;
-        source.handler(this::receive).endHandler(nothing -> end()).exceptionHandler(this::abort);
+        source.handler(this::receive).endHandler(nothing -> end()).exceptionHandler(this::fail);
     }
 
     private synchronized void receive(Buffer chunk) {
@@ -72,14 +64,12 @@ public final class BlockingInput extends BulkInput {
             return;
         }
         queue.add(chunk);
-        receivedBytes += chunk.length();
         queuedBytes += chunk.length();
         if (room != null && moveInto(room)) {
             return;
         }
-        boolean full = queuedBytes > withheldBytes + readAheadBytes
-                || (withheldBytes == 0 && queue.size() > READ_AHEAD_CHUNKS);
-        if (!paused && !broken && full) {
+        boolean full = queuedBytes > readAheadBytes || queue.size() > READ_AHEAD_CHUNKS;
+        if (!paused && full) {
             paused = true;
             source.pause();
         }
@@ -89,17 +79,8 @@ public final class BlockingInput extends BulkInput {
     }
 
     private synchronized void end() {
-        ended = !broken;
+        ended = failure == null;
         notifyAll();
-    }
-
-    private void abort(Throwable cause) {
-        broken = true;
-        if (source instanceof HttpClientResponse response) {
-            Futures.drain(response, () -> receivedBytes).onComplete(drained -> fail(cause));
-        } else {
-            fail(cause);
-        }
     }
 
     private synchronized void fail(Throwable cause) {
@@ -119,21 +100,9 @@ public final class BlockingInput extends BulkInput {
         return ended;
     }
 
-    /** The bytes that arrived and were not read. */
-    public synchronized byte[] unread() {
-        var all = Buffer.buffer();
-        queue.forEach(all::appendBuffer);
-        return all.getBytes(offsetInFirst, all.length());
-    }
-
     @Override
     public synchronized int available() {
-        return ended ? queuedBytes : beforeWithheld();
-    }
-
-    /** How many bytes can be read without touching the withheld ones, even if the source has ended. */
-    public synchronized int beforeWithheld() {
-        return Math.max(0, queuedBytes - withheldBytes);
+        return queuedBytes;
     }
 
     @Override
@@ -159,8 +128,7 @@ public final class BlockingInput extends BulkInput {
 
     /**
      * Takes the queued chunks without copying, once they hold that many bytes, the source has ended or the time is up.
-     * Read-ahead grows to twice that size, so that the source need not pause between calls. Not for streams that
-     * withhold bytes.
+     * Read-ahead grows to twice that size, so that the source need not pause between calls.
      */
     public synchronized List<Buffer> takeChunks(int bytes, Duration timeout) throws IOException {
         readAheadBytes = 2 * bytes;
@@ -234,7 +202,7 @@ public final class BlockingInput extends BulkInput {
     }
 
     private void resumeIfLow() {
-        if (paused && queuedBytes <= withheldBytes + readAheadBytes / 2) {
+        if (paused && queuedBytes <= readAheadBytes / 2) {
             paused = false;
             // On the event loop, so that it cannot overtake a pause.
             context.runOnContext(nothing -> resume());

@@ -34,11 +34,11 @@ public final class Futures {
         }
     }
 
-    static IOException failed(Throwable cause) {
+    public static IOException failed(Throwable cause) {
         return new IOException(cause.getMessage() == null ? cause.toString() : cause.getMessage(), cause);
     }
 
-    static IOException timedOut(Duration timeout) {
+    public static IOException timedOut(Duration timeout) {
         return new SocketTimeoutException("The connection was silent for " + timeout.toMillis() + " ms");
     }
 

@@ -16,10 +16,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Upload extends OutputStream {
     /** Small enough that every connection can hold its chunks while it waits for a slow client. */
-    public static final int STREAM_CHUNK_BYTES = 64 << 10;
-
-    /** For bodies that are already in memory: each chunk costs a hand-off to the event loop and back. */
-    public static final int BULK_CHUNK_BYTES = 384 << 10;
+    private static final int CHUNK_BYTES = 64 << 10;
 
     private static final int CHUNKS_IN_FLIGHT = 2;
 
@@ -27,7 +24,6 @@ public final class Upload extends OutputStream {
 
     private final Future<HttpClientRequest> request;
     private final Duration idleTimeout;
-    private final int chunkBytes;
     private final ArrayDeque<Sent> inFlight = new ArrayDeque<>();
     private @Nullable HttpClientRequest opened;
     private Future<Void> passed = Future.succeededFuture();
@@ -36,10 +32,9 @@ public final class Upload extends OutputStream {
     /** The filled length of the chunk. A reused chunk still has its old length. */
     private int size;
 
-    public Upload(Future<HttpClientRequest> request, Duration idleTimeout, int chunkBytes) {
+    public Upload(Future<HttpClientRequest> request, Duration idleTimeout) {
         this.request = request;
         this.idleTimeout = idleTimeout;
-        this.chunkBytes = chunkBytes;
     }
 
     @Override
@@ -51,7 +46,7 @@ public final class Upload extends OutputStream {
     @Override
     public void write(byte[] bytes, int offset, int length) throws IOException {
         for (int written = 0; written < length; ) {
-            int step = Math.min(length - written, chunkBytes - size);
+            int step = Math.min(length - written, CHUNK_BYTES - size);
             chunk.setBytes(size, bytes, offset + written, step);
             size += step;
             written += step;
@@ -60,7 +55,7 @@ public final class Upload extends OutputStream {
     }
 
     private void sendIfFull() throws IOException {
-        if (size == chunkBytes) {
+        if (size == CHUNK_BYTES) {
             flush();
         }
     }

@@ -55,7 +55,7 @@ class ConnectionPoolTest {
         clickHouse.text(Request.of("SELECT 1"));
         Thread.sleep(CLOSES_AFTER.plusMillis(100).toMillis());
 
-        String received = clickHouse.text(Request.of("INSERT").bulkBody(out -> out.write(new byte[1 << 20])));
+        String received = clickHouse.text(Request.of("INSERT").body(out -> out.write(new byte[1 << 20])));
 
         assertThat(received).isEqualTo(String.valueOf(1 << 20));
     }

@@ -166,11 +166,13 @@ class ReplicatedTablesTest {
 
     @Test
     void aReplicaThatLacksPartsTakesInsertsAndStoresNoKeyAgain() {
-        IntStream.range(1, replicas.size()).forEach(other -> on(other).query("SYSTEM STOP FETCHES " + table));
+        // With its fetches stopped instead, a replica could not even finish the log entries of its own inserts.
+        on(0).query("SYSTEM STOP REPLICATED SENDS " + table);
         cutOffTheFirstReplicaAfter(range(0, 9));
 
         assertThat(deliver(range(0, 12))).isEqualTo(3);
-        onAll("SYSTEM START FETCHES " + table);
+        assertThat(on(1).query("SELECT count() FROM " + table)).isEqualTo("3");
+        on(0).query("SYSTEM START REPLICATED SENDS " + table);
 
         links.get(0).heal();
         assertExact(range(0, 12));

@@ -95,7 +95,7 @@ public record CheckpointTables(ServerConnection server, UUID guard, GuardOptions
                 SELECT '%s', intDiv(id - 1, %d) %% %d, id, %d, key FROM input('id UInt64, key String') FORMAT Native""".formatted(partitionOf(segment), KeyIds.DEFAULT_RANGE_SIZE, options.dictionaryBuckets(), writer);
         var blocks = new DictionaryBlocks(dictionary, from, to, PART_BYTES);
         server.execute(ServerConnection.fenced(server.write(sql).with(DictionaryBlocks.SETTINGS), session)
-                .bulkBody(blocks::writeTo));
+                .body(blocks::writeTo));
         return blocks.rows();
     }
 

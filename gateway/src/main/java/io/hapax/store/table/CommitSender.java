@@ -167,7 +167,7 @@ final class CommitSender {
         // Behind a proxy that waits for whole requests, no insert ever shows, and waiting for that only delays it.
         if (!server.replicaSet().hasQuorum(url, commit.format().settings())
                 || unseen.getOrDefault(url, 0) >= MAX_UNSEEN) {
-            return execute(request.bulkBody(insert.rows));
+            return execute(request.body(insert.rows));
         }
         var limit = new TimeLimit(server, timeout, session);
         Outcome outcome = execute(limit.apply(request, insert.rows));

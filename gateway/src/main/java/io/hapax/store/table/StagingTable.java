@@ -38,7 +38,7 @@ public final class StagingTable implements AutoCloseable {
     /** The rows become one block, so they keep their order. */
     public void insert(InsertFormat format, Request.Body rows) throws IOException {
         Request insert = inSession(server.insert(NAME, format, format.name()));
-        server.execute((mayHoldTimes ? insert.keepingTimesWhole() : insert).bulkBody(out -> {
+        server.execute((mayHoldTimes ? insert.keepingTimesWhole() : insert).body(out -> {
             Channels.newChannel(out).write(format.header().duplicate());
             rows.writeTo(out);
         }));

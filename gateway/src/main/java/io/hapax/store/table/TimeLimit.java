@@ -49,7 +49,7 @@ final class TimeLimit {
         return insert.startingAfter(1)
                 .with("max_execution_time", String.valueOf(limit.toSeconds()))
                 .with("query_id", queryId)
-                .bulkBody(upload -> rows.writeTo(holdingBack(upload)));
+                .body(upload -> rows.writeTo(holdingBack(upload)));
     }
 
     private OutputStream holdingBack(OutputStream upload) {

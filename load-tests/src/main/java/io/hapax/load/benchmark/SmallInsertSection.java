@@ -14,15 +14,14 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 
 /** Batches of ten new rows: from many clients at once, and from one that takes its time. */
 final class SmallInsertSection {
     private static final int ROWS = 10;
     private static final int CLIENTS = 64;
     private static final int CONNECTING_CLIENTS = 32;
-    private static final Duration PACE = Duration.ofMillis(20);
-
-    private static final int ROUNDS = 5;
+    private static final Duration PAUSE = Duration.ofMillis(20);
 
     private record Outcomes(Outcome crowd, Outcome connecting) {}
 
@@ -92,29 +91,25 @@ final class SmallInsertSection {
         bench.rig().engine().query("DROP DATABASE " + table.name().database() + " SYNC");
     }
 
-    /** Direct, then through the gateway. They take turns on equal tables, since merges slow the inserts beside them. */
+    /** Direct, then through the gateway. They alternate request by request on equal tables, since the
+     * machine's speed drifts by more than the gateway adds. */
     private static List<Duration> loneMedians(Bench bench, Gateway gateway) throws IOException, InterruptedException {
         List<Endpoint> targets = List.of(bench.rig().engine(), gateway.endpoint());
         List<BillingTable> tables = List.of(BillingTable.create(bench.rig()), BillingTable.create(bench.rig()));
         gateway.guard(tables.get(1).name(), Billing.KEY);
-        var stored = new long[2];
-        var nanos = new double[2][ROUNDS];
-        for (int turn = 0; turn < 2 * ROUNDS; turn++) {
+        int requests = 5 * bench.scale().batches();
+        var nanos = new double[2][requests];
+        for (int turn = 0; turn < 2 * requests; turn++) {
             int side = turn % 2;
-            Outcome lone = Load.lasting(
-                            targets.get(side),
-                            tables.get(side).insertPath(),
-                            fresh(stored[side]),
-                            1,
-                            bench.scale().moments(2))
-                    .paced(PACE)
-                    .run();
-            stored[side] = lone.stored();
-            nanos[side][turn / 2] = (double) lone.median().toNanos();
+            byte[] body = Billing.json(fresh(0).batch(turn / 2));
+            Thread.sleep(PAUSE.toMillis());
+            long began = System.nanoTime();
+            targets.get(side).send("POST", tables.get(side).insertPath(), Map.of(), body);
+            nanos[side][turn / 2] = (double) (System.nanoTime() - began);
         }
-        tables.get(1).checkHoldsOnce(0, stored[1]);
+        tables.get(1).checkHoldsOnce(0, fresh(0).storedAfter(requests));
         return Arrays.stream(nanos)
-                .map(rounds -> Duration.ofNanos((long) Bench.median(rounds)))
+                .map(side -> Duration.ofNanos((long) Bench.median(side)))
                 .toList();
     }
 

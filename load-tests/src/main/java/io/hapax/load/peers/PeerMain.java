@@ -67,7 +67,7 @@ final class PeerMain {
             }
             Request insert = Request.of("INSERT INTO " + table.quoted() + " FORMAT " + Billing.FORMAT)
                     .with("async_insert", "0")
-                    .bulkBody(out -> batch.write(fresh, out));
+                    .body(out -> batch.write(fresh, out));
             return Answer.ok(fresh.isEmpty() ? "" : clickHouse.text(insert));
         };
     }

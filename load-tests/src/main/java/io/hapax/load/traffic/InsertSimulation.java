@@ -22,7 +22,6 @@ public final class InsertSimulation extends Simulation {
 
     private static final String BATCH = "batch";
     private static final String BODY = "body";
-    private static final String SENT_AT = "sentAt";
     private static final String SUMMARY = "summary";
     private static final String ANSWER = "answer";
 
@@ -58,14 +57,14 @@ public final class InsertSimulation extends Simulation {
 
     private Session prepare(Session session) {
         long[] rows = recorder.load().workload().batch(session.getLong(BATCH));
-        return session.removeAll(SUMMARY, ANSWER).set(BODY, Billing.json(rows)).set(SENT_AT, System.nanoTime());
+        return session.removeAll(SUMMARY, ANSWER).set(BODY, Billing.json(rows));
     }
 
     private Session record(Session session) {
         if (session.isFailed()) {
             recorder.failed(session.getString(ANSWER));
         } else {
-            recorder.answered(session.getLong(SENT_AT), System.nanoTime(), session.getString(SUMMARY));
+            recorder.answered(session.getString(SUMMARY));
         }
         return session;
     }

@@ -3,14 +3,13 @@ package io.hapax.load.traffic;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
 import java.time.Duration;
-import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /** Hands out a load's batches and notes how each fared. Thread-safe. */
 final class Recorder {
     private final Load load;
-    private final LongStream.Builder latencies = LongStream.builder();
     private long taken;
+    private long answered;
     private long written;
     private long beganAt;
     private long endedAt;
@@ -36,9 +35,9 @@ final class Recorder {
         return over ? -1 : taken++;
     }
 
-    synchronized void answered(long sentAt, long answeredAt, @Nullable String summary) {
-        latencies.add(answeredAt - sentAt);
-        endedAt = answeredAt;
+    synchronized void answered(@Nullable String summary) {
+        answered++;
+        endedAt = System.nanoTime();
         written += summary == null ? 0 : new JsonObject(summary).getLong("written");
     }
 
@@ -47,16 +46,13 @@ final class Recorder {
     }
 
     synchronized Outcome outcome() throws IOException {
-        long[] sorted = latencies.build().sorted().toArray();
-        if (failure != null || taken == 0 || sorted.length != taken) {
-            throw new IOException("%d of %d inserts succeeded: %s".formatted(sorted.length, taken, failure));
+        if (failure != null || taken == 0 || answered != taken) {
+            throw new IOException("%d of %d inserts succeeded: %s".formatted(answered, taken, failure));
         }
         return new Outcome(
                 taken * load.workload().rows(),
                 load.workload().storedAfter(taken),
                 written,
-                Duration.ofNanos(endedAt - beganAt),
-                Duration.ofNanos(sorted[sorted.length / 2]),
-                Duration.ofNanos(sorted[(int) (sorted.length * 0.99)]));
+                Duration.ofNanos(endedAt - beganAt));
     }
 }
