@@ -9,9 +9,10 @@ import java.util.concurrent.CompletableFuture;
 /**
  * Rows of one batch that are to be written. Their ids stay pending until the table's answer is known.
  *
+ * @param onLeaving runs when their commit leaves the queue, on its thread, and must not block
  * @param result may complete well after the commit, and fails if the sender must be told of a view
  */
-record Claim(Batch batch, BitSet rows, Ids ids, CompletableFuture<Result> result) {
+record Claim(Batch batch, BitSet rows, Ids ids, Runnable onLeaving, CompletableFuture<Result> result) {
 
     /**
      * What became of the rows.
@@ -21,8 +22,8 @@ record Claim(Batch batch, BitSet rows, Ids ids, CompletableFuture<Result> result
      */
     record Result(BitSet landed, Optional<GuardException> error, boolean shared) {}
 
-    Claim(Batch batch, BitSet rows, Ids ids) {
-        this(batch, rows, ids, new CompletableFuture<>());
+    Claim(Batch batch, BitSet rows, Ids ids, Runnable onLeaving) {
+        this(batch, rows, ids, onLeaving, new CompletableFuture<>());
     }
 
     /** An estimate: rows are taken to be of equal size. */

@@ -48,6 +48,7 @@ record Committer(Serving<DedupState> serving, TableSchema scannedUnder) implemen
     public void write(List<Claim> group, Session session) {
         DedupState state = serving.state();
         TableContext context = state.context;
+        group.forEach(claim -> claim.onLeaving().run());
         ClaimedRows rows = ClaimedRows.of(group);
         int rowCount = rows.count();
         Optional<TableSchema> asserted = Optional.of(scannedUnder).filter(any -> !context.options.observes());

@@ -150,22 +150,25 @@ final class PendingBatch {
                 keys, undecided, trust, state.recentKeys.landedAfter(arrival), purpose instanceof Purpose.Store);
 
         var deleting = new BitSet();
-        long snapshotAfter = decision.recent.isEmpty() ? 0 : state.recentKeys.requestSnapshot();
-        if (trust == Trust.VERIFIED_SOON && !decision.deferred.isEmpty() && !decision.claimed.isEmpty()) {
-            // The other request's keys are then verified while this one's rows are committed.
-            var unused = released.thenRun(state.recentKeys::requestSnapshot);
-        }
-        try {
-            boolean hasHits = !decision.verified.isEmpty() || !decision.unverified.isEmpty();
-            if (hasHits && !checked) {
-                var unused = context.barrier.after(arrival);
+        boolean hasHits = !decision.verified.isEmpty() || !decision.unverified.isEmpty();
+        boolean expectsHits = hasHits || !decision.deferred.isEmpty();
+        long snapshotAfter = decision.recent.isEmpty() ? 0 : state.recentKeys.want();
+        // Begun only as the commit leaves, one snapshot serves all the requests that share the commit.
+        Runnable beginSnapshot = () -> {
+            // The keys of a commit that has ended meanwhile are verified beside this one.
+            boolean othersEnded = trust == Trust.VERIFIED_SOON && !decision.deferred.isEmpty() && released.isDone();
+            long stamp = Math.max(othersEnded ? state.recentKeys.want() : snapshotAfter, expectsHits ? arrival : 0);
+            if (stamp > 0) {
+                var unused = context.barrier.after(stamp);
             }
+        };
+        try {
             var presence = new Presence(state, status, keys);
             // A lookup can leave out the rows of an unfinished DELETE, but cannot foresee an UPDATE of the key.
             boolean onlyDeletes = removals.stream().allMatch(mutation -> mutation.effect() == Mutation.Effect.DELETES);
             KeyLookups.Answer recent = presence.begin(onlyDeletes ? decision.unverified : new BitSet());
 
-            store(serving, status, decision);
+            store(serving, status, decision, beginSnapshot);
 
             if (hasHits && (checked || isStillValid(serving, status))) {
                 settle(decision.verified, duplicates);
@@ -206,7 +209,7 @@ final class PendingBatch {
         return now.state().equals(serving.state()) && now.state().sync.status().epoch() == status.epoch();
     }
 
-    private void store(Serving<DedupState> serving, SyncStatus status, Decision decision) throws GuardException {
+    private void store(Serving<DedupState> serving, SyncStatus status, Decision decision, Runnable onLeaving) throws GuardException {
         DedupState state = serving.state();
         BitSet rows = (BitSet) decision.claimed.clone();
         if (status.hasForeignRows() && !rows.isEmpty()) {
@@ -214,10 +217,11 @@ final class PendingBatch {
         }
         if (purpose instanceof Purpose.Ask || rows.isEmpty()) {
             undecided.andNot(rows);
+            onLeaving.run();
             return;
         }
         Optional<Claim.Result> result = new Committer(serving, scannedUnder)
-                .commit(new Claim(batch, rows, decision.claimedIds), retries.alone());
+                .commit(new Claim(batch, rows, decision.claimedIds, onLeaving), retries.alone());
         if (result.isPresent()) {
             written += result.get().landed().cardinality();
             undecided.andNot(result.get().landed());

@@ -66,15 +66,13 @@ final class RecentKeys {
         return verifiable;
     }
 
-    /** Asks for a snapshot that tries, and returns a stamp from before it. */
-    long requestSnapshot() {
+    /** Has the snapshots try, and returns a stamp after which one must begin. */
+    long want() {
         if (!areWanted()) {
             usefulAfter.accumulateAndGet(LogicalClock.next(), Math::max);
         }
         requestedNanos = context.scheduler.nanos();
-        long stamp = usefulAfter.get();
-        var unused = context.barrier.after(stamp);
-        return stamp;
+        return usefulAfter.get();
     }
 
     boolean areWanted() {

@@ -72,8 +72,9 @@ public final class NativeEncoder extends OutputStream {
         }
     }
 
-    private NativeEncoder(ColumnMapping mapping, TableSchema schema, int blockRows, int slices, AtomicLong blockBytes) {
-        this.scanner = Scanners.ofSpans(mapping).get();
+    private NativeEncoder(SpanScanner scanner, TableSchema schema, int blockRows, int slices, AtomicLong blockBytes) {
+        ColumnMapping mapping = scanner.mapping;
+        this.scanner = scanner;
         this.expectedRows = blockRows / slices;
         this.slices = slices;
         this.blockBytes = blockBytes;
@@ -100,9 +101,9 @@ public final class NativeEncoder extends OutputStream {
             var settings = ParseSettings.forEncoder(known.family(), format.clickHouseSettings(), numbers);
             var mapping = ColumnMapping.ofAllFields(known, schema, format.columns(), settings);
             var blockBytes = new AtomicLong();
-            List<NativeEncoder> encoders = Stream.generate(
-                            () -> new NativeEncoder(mapping, schema, rows, slices, blockBytes))
+            List<NativeEncoder> encoders = Stream.generate(Scanners.ofSpans(mapping))
                     .limit(slices)
+                    .map(scanner -> new NativeEncoder(scanner, schema, rows, slices, blockBytes))
                     .toList();
             byte[] header = format.headerBytes();
             encoders.forEach(encoder -> encoder.write(header, 0, header.length));
