@@ -53,7 +53,8 @@ final class ShardPlan {
 
     private SnapshotQuery snapshot() throws IOException {
         String sql = SnapshotQuery.sql(replica.table(), List.of(replica.table()), true);
-        return SnapshotQuery.parse(replica.run(replica.server().read(sql)), effects);
+        return SnapshotQuery.ask(
+                () -> SnapshotQuery.parse(replica.run(replica.server().read(sql)), effects), List.of());
     }
 
     boolean hasPendingMutation() {

@@ -30,8 +30,8 @@ record Observation(DedupWriter writer, Batch batch, TableSchema scannedUnder) {
             BitSet known = DedupWriter.contains(state, keys);
             Decision decision = state.keys.decide(keys, all, Decision.Trust.ALL, true);
             // Alone, so that ClickHouse's answer is about these rows, as it would be without the gateway.
-            Optional<Claim.Result> result =
-                    new Committer(serving, scannedUnder).commit(new Claim(batch, all, decision.claimedIds, () -> {}), true);
+            Optional<Claim.Result> result = new Committer(serving, scannedUnder)
+                    .commit(new Claim(batch, all, decision.claimedIds, () -> {}), true);
             Optional<GuardException> unsent = result.flatMap(Claim.Result::error);
             if (result.isPresent() && unsent.isEmpty()) {
                 Stream.of(known, decision.deferred, decision.repeated).forEach(duplicates::or);

@@ -209,7 +209,8 @@ final class PendingBatch {
         return now.state().equals(serving.state()) && now.state().sync.status().epoch() == status.epoch();
     }
 
-    private void store(Serving<DedupState> serving, SyncStatus status, Decision decision, Runnable onLeaving) throws GuardException {
+    private void store(Serving<DedupState> serving, SyncStatus status, Decision decision, Runnable onLeaving)
+            throws GuardException {
         DedupState state = serving.state();
         BitSet rows = (BitSet) decision.claimed.clone();
         if (status.hasForeignRows() && !rows.isEmpty()) {

@@ -28,7 +28,7 @@ public final class PartTracker {
         /**
          * Lists the parts that became inactive at or after that second.
          *
-         * @param withHashes without them, no two parts seem to have the same files
+         * @param withHashes without them, no two parts seem to have the same files, and none seems masked
          */
         InactiveParts inactiveSince(long time, boolean withHashes) throws IOException;
     }
@@ -81,7 +81,7 @@ public final class PartTracker {
         return changes;
     }
 
-    /** Only a mutation can give a part another name and leave its files alone, which a hash then shows. */
+    /** Only a mutation can mask rows, or give a part another name and leave its files alone, which a hash then shows. */
     private boolean hasNewVersions(PartList now) {
         var known = new HashSet<>(parts.all());
         return now.all().stream().anyMatch(part -> part.version() != part.minBlock() && !known.contains(part));

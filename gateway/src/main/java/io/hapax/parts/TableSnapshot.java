@@ -5,8 +5,8 @@ import java.util.Map;
 import java.util.Optional;
 
 /**
- * A table's definition, parts and mutations at one moment. Mutations are listed before parts, so if a mutation
- * is done, the parts show its whole effect.
+ * A table's definition, parts and mutations at one moment. If a mutation is done,
+ * the parts show its whole effect.
  *
  * @param patches what the patch parts do, by their partition id
  * @param lacksPartsOf a replica that is down, and has parts which this one has not fetched

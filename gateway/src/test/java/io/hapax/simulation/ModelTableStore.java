@@ -127,8 +127,8 @@ class ModelTableStore implements TableBackend {
                 part.name(),
                 part.firstExpiry(),
                 part.lastExpiry(),
-                part.masked(),
-                part.modified());
+                false,
+                0);
     }
 
     @Override

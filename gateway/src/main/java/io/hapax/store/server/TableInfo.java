@@ -1,5 +1,10 @@
 package io.hapax.store.server;
 
+import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.mapping;
+import static java.util.stream.Collectors.toList;
+
 import io.hapax.sql.Definitions;
 import io.hapax.sql.Sql;
 import io.hapax.sql.TableName;
@@ -91,6 +96,17 @@ public record TableInfo(
 
     public static String named(TableName name) {
         return "database = " + Sql.literal(name.database()) + " AND name = " + Sql.literal(name.table());
+    }
+
+    /** A condition for a few tables, which ClickHouse analyses faster than one for each. */
+    public static String namedAny(List<TableName> names) {
+        return names.stream()
+                .collect(groupingBy(TableName::database, mapping(TableName::table, toList())))
+                .entrySet()
+                .stream()
+                .map(some ->
+                        "database = " + Sql.literal(some.getKey()) + " AND name IN " + Sql.literals(some.getValue()))
+                .collect(joining(" OR "));
     }
 
     private static List<TableName> dependents(ResultSet row) throws SQLException {

@@ -7,13 +7,14 @@ import io.hapax.sql.TableName;
 import io.hapax.store.server.ServerConnection;
 import io.hapax.store.server.TableInfo;
 import io.vertx.core.json.JsonArray;
+import java.io.IOException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
-import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import org.apache.commons.io.function.IOSupplier;
 
 /**
  * The one statement behind a snapshot, and its answer. Most of its cost is ClickHouse's analysis of each column and
@@ -28,54 +29,76 @@ public record SnapshotQuery(Set<String> digests, ServerClock clock, List<Part> p
     private static final String EXPIRY = ", toUInt32(delete_ttl_info_min), toUInt32(delete_ttl_info_max),"
             + " CAST(rows_where_ttl_info.min, 'Array(UInt32)')";
 
-    /**
-     * Mutations are listed in a scalar subquery, which runs before any part is. In the other order one could end in
-     * between, and the snapshot would show its doomed rows with nothing under way.
-     *
-     * @param expires whether the table has a TTL that deletes rows
-     */
+    /** The rows of an answer differ in shape, since marking each kind would take ClickHouse longer. */
+    private static final int TABLE_FIELDS = 3;
+
+    /** @param expires whether the table has a TTL that deletes rows */
     public static String sql(TableName table, List<TableName> defined, boolean expires) {
         return """
                 SELECT toJSONString(%1$s) FROM system.parts WHERE %2$s AND active
-                UNION ALL SELECT toJSONString(((
-                    SELECT groupArray((mutation_id, left(command, %5$d), is_done, block_numbers.partition_id, block_numbers.number))
-                    FROM system.mutations WHERE %2$s), %4$s, toUInt32(now()), uptime()))
-                FROM system.tables WHERE %3$s FORMAT TSVRaw""".formatted(
+                UNION ALL SELECT toJSONString((mutation_id, left(command, %5$d), is_done, block_numbers.partition_id, block_numbers.number))
+                FROM system.mutations WHERE %2$s
+                UNION ALL SELECT toJSONString((%4$s, toUInt32(now()), uptime())) FROM system.tables WHERE %3$s FORMAT TSVRaw""".formatted(
                         partColumns(true, expires),
                         ServerConnection.about(table),
-                        defined.stream().map(TableInfo::named).collect(Collectors.joining(" OR ")),
+                        TableInfo.namedAny(defined),
                         TableInfo.DIGEST,
                         MAX_COMMAND_BYTES);
     }
 
-    /** A hash costs more than all other columns together. Without it the name stands in, which no other part has. */
+    /**
+     * The files' hash and the mask cost more than all other columns together, and tell nothing of a part that no mutation has
+     * touched.
+     */
     static String partColumns(boolean withHash, boolean expires) {
-        return "(name, rows, %s, has_lightweight_delete, toUInt32(modification_time)%s)"
-                .formatted(withHash ? "hash_of_all_files" : "name", expires ? EXPIRY : "");
+        String files = withHash ? "hash_of_all_files, has_lightweight_delete, toUInt32(modification_time)" : "'', 0, 0";
+        return "(name, rows, %s%s)".formatted(files, expires ? EXPIRY : "");
+    }
+
+    /**
+     * Runs the statement, and once more if the mutations have changed. ClickHouse lists them and the parts in any order. A
+     * mutation that ended in between would show its doomed rows with nothing under way, so it counts as done only if an
+     * earlier answer says so.
+     *
+     * @param earlier the mutations as of the last call for this table and server, or none
+     */
+    public static SnapshotQuery ask(IOSupplier<SnapshotQuery> statement, List<Mutation> earlier) throws IOException {
+        SnapshotQuery first = statement.get();
+        if (first.mutations.equals(earlier)) {
+            return first;
+        }
+        SnapshotQuery second = statement.get();
+        var unchanged = new HashSet<>(first.mutations);
+        return new SnapshotQuery(
+                second.digests,
+                second.clock,
+                second.parts,
+                second.mutations.stream()
+                        .map(one -> unchanged.contains(one)
+                                ? one
+                                : new Mutation(one.id(), one.blocks(), one.effect(), false))
+                        .toList());
     }
 
     public static SnapshotQuery parse(String answer, MutationEffects effects) {
         var digests = new HashSet<String>();
         var clock = new ServerClock(0, 0);
         var parts = new ArrayList<Part>();
-        var mutations = new JsonArray();
+        var mutations = new ArrayList<Mutation>();
         for (JsonArray row : answer.lines()
                 .filter(line -> !line.startsWith(PartHistory.MARK))
                 .map(JsonArray::new)
                 .toList()) {
-            if (row.getValue(0) instanceof JsonArray listed) {
-                mutations = listed;
-                digests.add(row.getString(1));
-                clock = new ServerClock(number(row, 2), number(row, 3));
+            if (row.size() == TABLE_FIELDS) {
+                digests.add(row.getString(0));
+                clock = new ServerClock(number(row, 1), number(row, 2));
+            } else if (row.getValue(3) instanceof JsonArray) {
+                mutations.add(mutation(row, effects));
             } else {
                 parts.add(part(row));
             }
         }
-        return new SnapshotQuery(
-                digests,
-                clock,
-                List.copyOf(parts),
-                rowsIn(mutations).stream().map(row -> mutation(row, effects)).toList());
+        return new SnapshotQuery(digests, clock, List.copyOf(parts), List.copyOf(mutations));
     }
 
     /** Whether every part with rows that the earlier answer showed is still there, or merged into one that is. */
@@ -109,7 +132,8 @@ public record SnapshotQuery(Set<String> digests, ServerClock clock, List<Part> p
                 Long.parseLong(name[2]),
                 Long.parseLong(name[name.length > 4 ? 4 : 1]),
                 rows,
-                fields.getString(2),
+                // The name stands in for a missing hash, since no other part has it.
+                fields.getString(fields.getString(2).isEmpty() ? 0 : 2),
                 firstExpiry,
                 lastExpiry,
                 number(fields, 3) != 0,

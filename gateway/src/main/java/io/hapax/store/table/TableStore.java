@@ -12,6 +12,7 @@ import io.hapax.clickhouse.Request;
 import io.hapax.clickhouse.UnsentException;
 import io.hapax.parts.Definition;
 import io.hapax.parts.InactiveParts;
+import io.hapax.parts.Mutation;
 import io.hapax.parts.Mutation.Effect;
 import io.hapax.parts.Part;
 import io.hapax.parts.PartFilter;
@@ -59,6 +60,9 @@ public class TableStore implements TableBackend {
     private final PartHistory history;
     private volatile @Nullable Inspected inspected;
 
+    /** As of the last snapshot. */
+    private volatile List<Mutation> mutations = List.of();
+
     /** @param patches by partition id, which has a hash of the patch's columns in it */
     private record Inspected(
             Inspection inspection,
@@ -103,6 +107,7 @@ public class TableStore implements TableBackend {
                             unfetched.stream().findFirst());
                 }
             }
+            mutations = List.of();
             inspected = inspectAnew();
         }
         throw new UnavailableException("The definition of " + table + " keeps changing");
@@ -157,6 +162,12 @@ public class TableStore implements TableBackend {
     }
 
     private SnapshotQuery ask(Request request, Inspected known) throws IOException {
+        SnapshotQuery seen = SnapshotQuery.ask(() -> askOnce(request, known), mutations);
+        mutations = seen.mutations();
+        return seen;
+    }
+
+    private SnapshotQuery askOnce(Request request, Inspected known) throws IOException {
         String answer = server.http().text(request.withSql(history.prefetch(known.definition.expires()) + known.sql));
         SnapshotQuery seen = SnapshotQuery.parse(answer, known.effects);
         history.tookSnapshot(seen, answer);
