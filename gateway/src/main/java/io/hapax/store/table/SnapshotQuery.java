@@ -32,7 +32,7 @@ public record SnapshotQuery(Set<String> digests, ServerClock clock, List<Part> p
     /** The rows of an answer differ in shape, since marking each kind would take ClickHouse longer. */
     private static final int TABLE_FIELDS = 3;
 
-    /** @param expires whether the table has a TTL that deletes rows */
+    /** The parts' times of expiry are asked only if the table {@code expires} rows by a TTL. */
     public static String sql(TableName table, List<TableName> defined, boolean expires) {
         return """
                 SELECT toJSONString(%1$s) FROM system.parts WHERE %2$s AND active
