@@ -49,7 +49,7 @@ public final class DedupState implements TableState {
     /** Failed commits whose rows have yet to be looked for. */
     final AtomicInteger failedCommits = new AtomicInteger();
 
-    /** Counts the snapshots that showed rows leaving parts which had not been read. */
+    /** Counts the snapshots by which rows may have left parts that had not been read. */
     final AtomicLong unsyncedLosses = new AtomicLong();
 
     /** Fails once the state has been given up. */

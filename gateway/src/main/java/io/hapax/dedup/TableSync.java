@@ -320,7 +320,9 @@ final class TableSync {
         if (changes.map(PartChanges::hasRemoval).orElse(true)) {
             noteRemoval();
         }
-        if (changes.map(some -> some.hasLossIn(unsynced)).orElse(true)) {
+        // A replica lists no trace of a partition that came and was dropped between two snapshots.
+        if (changes.map(some -> some.hasLossIn(unsynced)).orElse(true)
+                || before.partitionDrops() != now.parts().partitionDrops()) {
             state.unsyncedLosses.incrementAndGet();
         }
         if (!before.equals(now.parts())) {

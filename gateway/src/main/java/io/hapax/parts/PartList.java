@@ -8,9 +8,11 @@ import java.util.stream.Stream;
  * A table's active parts at one moment. Checkpoints store it under these names.
  *
  * @param replicated whether blocks are numbered in each partition apart, and may arrive out of order
+ * @param partitionDrops Keeper's count of the statements that have removed partitions; 0 unless the table is replicated
+ *     and has views
  */
-public record PartList(List<Part> all, boolean replicated) {
-    public static final PartList NONE = new PartList(List.of(), false);
+public record PartList(List<Part> all, boolean replicated, long partitionDrops) {
+    public static final PartList NONE = new PartList(List.of(), false, 0);
 
     /** All parts but patches. */
     public Stream<Part> data() {

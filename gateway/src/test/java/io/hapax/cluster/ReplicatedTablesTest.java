@@ -14,6 +14,7 @@ import io.hapax.testing.Message;
 import io.hapax.testing.Reply;
 import io.hapax.testing.StoredKeys;
 import io.hapax.testing.Usage;
+import io.vertx.core.json.JsonArray;
 import io.vertx.core.json.JsonObject;
 import java.io.IOException;
 import java.net.URI;
@@ -300,6 +301,32 @@ class ReplicatedTablesTest {
         assertExact(range(0, 9));
     }
 
+    @ParameterizedTest
+    @CsvSource(
+            delimiter = '|',
+            value = {
+                "ALTER TABLE %s DROP PARTITION 7 | 1",
+                "TRUNCATE TABLE %s               | 1",
+                "OPTIMIZE TABLE %s FINAL         | 0"
+            })
+    void aViewIsInDoubtIfAnUnansweredCommitsPartitionCameAndWent(String statement, int doubts) {
+        create("amounts", "amount UInt64", "ORDER BY amount");
+        onAll("CREATE MATERIALIZED VIEW %1$s.view TO %1$s.amounts AS SELECT amount FROM %1$s.usage"
+                .formatted(database));
+        guard("stored");
+        FaultyLink.Trap lost = links.get(0)
+                .once(
+                        this::isCommit,
+                        Fault.beforeReplying(() -> on(0).query(statement.formatted(table)))
+                                .then(Fault.dropReply()));
+
+        CLUSTER.deliver(gateway, table, Usage.row(1, 7));
+
+        assertThat(lost.isSprung()).isTrue();
+        assertThat(on(0).query("SELECT count() FROM " + table)).isEqualTo("1");
+        assertThat(doubts()).hasSize(doubts);
+    }
+
     @Test
     void aViewThatFailedIsCompletedOnEveryReplica() {
         create("amounts", "amount UInt64", "ORDER BY amount");
@@ -315,8 +342,11 @@ class ReplicatedTablesTest {
 
         assertExact(range(0, 9));
         assertHoldsOnEveryReplica(database + ".amounts", range(0, 9));
-        assertThat(new JsonObject(CLUSTER.admin(gateway, table).get().orFail().text()).getJsonArray("doubts"))
-                .isEmpty();
+        assertThat(doubts()).isEmpty();
+    }
+
+    private JsonArray doubts() {
+        return new JsonObject(CLUSTER.admin(gateway, table).get().orFail().text()).getJsonArray("doubts");
     }
 
     /** Keys that are remembered forever are acknowledged after their checkpoint, so that no write is left on its way. */

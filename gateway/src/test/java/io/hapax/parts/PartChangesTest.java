@@ -80,7 +80,8 @@ class PartChangesTest {
                         .flatMap(some -> Stream.of(some.split(" ")))
                         .map(PartChangesTest::part)
                         .toList(),
-                false);
+                false,
+                0);
     }
 
     private static Part part(String text) {

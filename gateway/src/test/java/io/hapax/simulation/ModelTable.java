@@ -56,6 +56,9 @@ final class ModelTable extends ShownParts {
     /** The last number drawn in each series. */
     final Map<String, Long> lastBlocks = new HashMap<>();
 
+    /** What Keeper counts in {@code alter_partition_version}. */
+    long partitionDrops;
+
     /** Parts that have their block number and may yet be committed. */
     final List<ModelPart> drafts = new ArrayList<>();
 
@@ -225,6 +228,7 @@ final class ModelTable extends ShownParts {
     private List<ModelPart> removeParts(String partition) {
         List<ModelPart> removed = partsOf(partition);
         drafts.removeIf(draft -> draft.partition().equals(partition));
+        partitionDrops++;
         // Only a replicated table draws a number for this.
         drop(BlockSpan.upTo(partition, seriesOf(partition).isEmpty() ? lastBlock() : nextBlock(partition)));
         return removed;

@@ -70,7 +70,9 @@ class ModelTableStore implements TableBackend {
                             .toList();
                     var snapshot = new TableSnapshot(
                             table.definition(),
-                            parts,
+                            parts.replicated() && !table.views.isEmpty() && world.keeps(Safeguard.PARTITION_DROPS)
+                                    ? new PartList(parts.all(), true, table.partitionDrops)
+                                    : parts,
                             mutations,
                             table.patchEffects(),
                             server.clock(),

@@ -52,7 +52,7 @@ class PrimaryKeyScenariosTest {
     private void play(boolean quorum, Set<Fault> faults, Table table, Consumer<MergeSimulation> steps) {
         var world = new World(
                 0,
-                dice -> Scenario.ofReplicas(faults, Remember.STORED, 10_000, quorum)
+                dice -> Scenario.ofReplicas(faults, Remember.STORED, 0, 10_000, quorum)
                         .forPrimaryKeyTable(),
                 Set.of(),
                 false);

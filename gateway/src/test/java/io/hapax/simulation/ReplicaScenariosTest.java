@@ -3,6 +3,7 @@ package io.hapax.simulation;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.hapax.api.Doubt;
 import io.hapax.api.InsertResult;
 import io.hapax.api.Remember;
 import io.hapax.parts.Mutation;
@@ -25,6 +26,7 @@ class ReplicaScenariosTest {
     private Path scratch;
 
     private Set<Safeguard> missing = Set.of();
+    private int views;
     private World world;
     private Deployment deployment;
     private Timeline.Program script;
@@ -131,6 +133,28 @@ class ReplicaScenariosTest {
         assertThatThrownBy(() -> play(Remember.STORED, true, 4, steps)).hasMessageContaining("Stored twice");
     }
 
+    /** No checkpoint has the key or its part, and no replica lists either. */
+    @Test
+    void aPartitionThatCameAndWentAcrossACrashPutsTheViewsInDoubt() {
+        views = 1;
+        Runnable steps = () -> {
+            world.healed = true;
+            deployment.fleet.hosts.get(0).kill();
+            deployment.promises.tableChanged(Fault.TRUNCATE);
+            deployment.sites().get(0).table().truncate();
+            script.sleep(OUTAGE);
+
+            assertThat(gateway().guard().status().contents().doubts())
+                    .as("the doubts")
+                    .extracting(Doubt::kind)
+                    .containsExactly(Doubt.Kind.MAY_HOLD_LOST_ROWS);
+        };
+        play(Remember.STORED, steps);
+
+        missing = Set.of(Safeguard.PARTITION_DROPS);
+        assertThatThrownBy(() -> play(Remember.STORED, steps)).hasMessageContaining("the doubts");
+    }
+
     /** Returns once the request is answered, in either way. The commit waits in the stopped replica's socket. */
     private ModelServer stopTheReplicaDuringACommitOf(int key) {
         world.healed = true;
@@ -148,7 +172,7 @@ class ReplicaScenariosTest {
 
     /** Runs the steps once key 0 is stored. Until the world is healed, a replica does only what it is asked to sync. */
     private void play(Remember remember, boolean quorum, int window, Runnable steps) {
-        world = new World(0, dice -> Scenario.ofReplicas(Set.of(), remember, window, quorum), missing, false);
+        world = new World(0, dice -> Scenario.ofReplicas(Set.of(), remember, views, window, quorum), missing, false);
         deployment = new Deployment(world, scratch.resolve("missing-" + missing.size()));
         script = world.timeline.new Program();
         Runnable story = () -> {

@@ -21,6 +21,8 @@ enum Safeguard {
     TIME_LIMIT,
     /** Keeper shows that a partition without parts has had some. */
     BLOCK_COUNTERS,
+    /** Keeper counts the statements that drop partitions. */
+    PARTITION_DROPS,
     SURVEYS,
     LAYOUT
 }

@@ -96,7 +96,7 @@ record Scenario(
     }
 
     /** One gateway, and replicas that do only what they are asked to sync until the world is healed. */
-    static Scenario ofReplicas(Set<Fault> faults, Remember remember, int window, boolean quorum) {
+    static Scenario ofReplicas(Set<Fault> faults, Remember remember, int views, int window, boolean quorum) {
         var options = new GuardOptions(List.of("key"), 1, remember, Mode.ENFORCE);
         return new Scenario(
                 Setting.REPLICAS,
@@ -109,7 +109,7 @@ record Scenario(
                 0,
                 0,
                 options,
-                0,
+                views,
                 false,
                 1,
                 false,

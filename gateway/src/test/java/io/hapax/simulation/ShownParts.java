@@ -38,7 +38,8 @@ class ShownParts {
         return new PartList(
                 Stream.concat(parts.stream().map(ModelPart::listed), patches.stream())
                         .toList(),
-                replicated);
+                replicated,
+                0);
     }
 
     final List<Part> inactiveSince(long second) {

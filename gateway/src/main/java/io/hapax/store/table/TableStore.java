@@ -100,7 +100,7 @@ public class TableStore implements TableBackend {
                             : "";
                     return new TableSnapshot(
                             known.definition,
-                            new PartList(seen.parts(), known.replicated()),
+                            new PartList(seen.parts(), known.replicated(), partitionDrops(known)),
                             seen.mutations(),
                             patchesAmong(seen.parts(), known),
                             new ServerClock(seen.clock().time(), seen.clock().uptime(), replica),
@@ -195,6 +195,22 @@ public class TableStore implements TableBackend {
         throw new UnavailableException("Parts of " + table + " keep vanishing");
     }
 
+    /** Only a view can keep rows that came and went between two snapshots, so other tables are spared the query. */
+    private long partitionDrops(Inspected known) throws IOException {
+        if (!known.replicated() || known.definition.views().isEmpty()) {
+            return 0;
+        }
+        String sql = "SELECT toString(sum(version)) %s AND name = 'alter_partition_version'";
+        return Long.parseLong(server.strings(sql.formatted(fromKeeper("")), KeeperNodes.TIMEOUT)
+                .get(0));
+    }
+
+    /** Selects the children of one of the table's nodes. */
+    private String fromKeeper(String node) {
+        return "FROM system.zookeeper WHERE path = (SELECT any(zookeeper_path) || %s FROM system.replicas WHERE %s)"
+                .formatted(Sql.literal(node), ServerConnection.about(table));
+    }
+
     /** Each replica may have a UUID of its own for the table, which would look like another table after every move. */
     private String identityInKeeper() throws IOException {
         String path = server.replicaSet()
@@ -230,9 +246,7 @@ public class TableStore implements TableBackend {
 
     @Override
     public Map<String, Long> blockCounters() throws IOException {
-        String sql = """
-                SELECT name, toString(cversion) FROM system.zookeeper
-                WHERE path = (SELECT any(zookeeper_path) || '/block_numbers' FROM system.replicas WHERE %s)""".formatted(ServerConnection.about(table));
+        String sql = "SELECT name, toString(cversion) " + fromKeeper("/block_numbers");
         return server.rows(sql, KeeperNodes.TIMEOUT).stream()
                 .collect(Collectors.toMap(row -> row.getString(0), row -> Long.valueOf(row.getString(1))));
     }
