@@ -62,6 +62,10 @@ final class ForwardingSection {
         Gateway owner = ownerOf(PLAIN);
         Gateway shardOwner = ownerOf(SHARDED);
 
+        // Otherwise the first line would run on code that the JVM has yet to compile, and flatter the others.
+        List<Sender> everyWay = List.of(client(owner, PLAIN), client(shardOwner, PLAIN), client(shardOwner, SHARDED));
+        var unused = Cost.send(everyWay, 12 * bench.scale().batches());
+
         bench.text().table("New JSON rows, sent to", "All gateways, ns/row");
         double direct = nanosPerRow("The table's owner", owner, PLAIN);
         bench.atMost("A forwarded row's CPU", 1.5, nanosPerRow("Another gateway", shardOwner, PLAIN) / direct);
@@ -80,16 +84,19 @@ final class ForwardingSection {
     }
 
     private double nanosPerRow(String title, Gateway entry, TableName table) throws Exception {
-        List<Sender> client =
-                List.of(TablePair.posting(Billing.FORMAT, rows, BATCH_ROWS).open(entry.endpoint(), table));
+        List<Sender> client = List.of(client(entry, table));
         var all = new Cpu(
                 gateways.stream().map(gateway -> gateway.process().pid()).toList());
         long before = count(table);
-        long warmUp = Cost.send(client, 3 * bench.scale().batches()).rows();
+        long warmUp = Cost.send(client, bench.scale().batches()).rows();
         Cost cost = Cost.of(all, all, () -> Cost.send(client, bench.scale().batches()));
         Bench.checkEqual("The rows added to " + table, count(table) - before, warmUp + cost.rows());
         bench.add(title, whole(cost.serviceNanos()));
         return cost.serviceNanos();
+    }
+
+    private Sender client(Gateway entry, TableName table) throws Exception {
+        return TablePair.posting(Billing.FORMAT, rows, BATCH_ROWS).open(entry.endpoint(), table);
     }
 
     private long count(TableName table) {
