@@ -1,6 +1,7 @@
 package io.hapax.upsert;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import io.hapax.testing.Capability;
 import io.hapax.testing.Fault;
@@ -78,6 +79,9 @@ class LargeWritesTest {
 
     @Test
     void theFirstRowsInKeyOrderAndAFewChangesTakeFewGranules() {
+        assumeFalse(
+                TestEngine.shared().query("SELECT version()").startsWith("26.11."),
+                "26.11 passes no filter or limit into a DEFINER view");
         Table table = Table.create("(k BIGINT, v BIGINT, PRIMARY KEY (k) NOT ENFORCED)");
         table.query("INSERT INTO @ SELECT number, 1 FROM numbers(300000)");
         table.query("OPTIMIZE TABLE @");
