@@ -20,6 +20,25 @@ import java.util.List;
 final class ForwardingSection {
     private static final TableName PLAIN = new TableName("default", "plain");
     private static final TableName SHARDED = new TableName("default", "sharded");
+    private static final int WARM_UP_ROUNDS = 3;
+    private static final int ROUNDS = 5;
+
+    private static final class Route {
+        final String title;
+        final Gateway entry;
+        final TableName table;
+        final double[] nanos = new double[ROUNDS];
+
+        Route(String title, Gateway entry, TableName table) {
+            this.title = title;
+            this.entry = entry;
+            this.table = table;
+        }
+
+        double median() {
+            return Bench.median(nanos);
+        }
+    }
 
     private final Bench bench;
     private final TestShards shards;
@@ -62,17 +81,24 @@ final class ForwardingSection {
         Gateway owner = ownerOf(PLAIN);
         Gateway shardOwner = ownerOf(SHARDED);
 
-        // Otherwise the first line would run on code that the JVM has yet to compile, and flatter the others.
-        List<Sender> everyWay = List.of(client(owner, PLAIN), client(shardOwner, PLAIN), client(shardOwner, SHARDED));
-        var unused = Cost.send(everyWay, 12 * bench.scale().batches());
+        var direct = new Route("The table's owner", owner, PLAIN);
+        var forwarded = new Route("Another gateway", shardOwner, PLAIN);
+        var distributed = new Route("A Distributed table, by a shard's owner", shardOwner, SHARDED);
+        List<Route> routes = List.of(direct, forwarded, distributed);
+        // The routes take turns, so that none is measured on colder code or a smaller table than the others.
+        for (int round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
+            for (Route route : routes) {
+                double nanos = nanosPerRow(route);
+                if (round >= 0) {
+                    route.nanos[round] = nanos;
+                }
+            }
+        }
 
         bench.text().table("New JSON rows, sent to", "All gateways, ns/row");
-        double direct = nanosPerRow("The table's owner", owner, PLAIN);
-        bench.atMost("A forwarded row's CPU", 1.5, nanosPerRow("Another gateway", shardOwner, PLAIN) / direct);
-        bench.atMost(
-                "A Distributed row's CPU",
-                1.3,
-                nanosPerRow("A Distributed table, by a shard's owner", shardOwner, SHARDED) / direct);
+        routes.forEach(route -> bench.add(route.title, whole(route.median())));
+        bench.atMost("A forwarded row's CPU", 1.5, forwarded.median() / direct.median());
+        bench.atMost("A Distributed row's CPU", 1.3, distributed.median() / direct.median());
     }
 
     private Gateway ownerOf(TableName table) throws IOException, InterruptedException {
@@ -83,20 +109,15 @@ final class ForwardingSection {
                 .orElseThrow();
     }
 
-    private double nanosPerRow(String title, Gateway entry, TableName table) throws Exception {
-        List<Sender> client = List.of(client(entry, table));
+    private double nanosPerRow(Route route) throws Exception {
+        Sender client = TablePair.posting(Billing.FORMAT, rows, BATCH_ROWS).open(route.entry.endpoint(), route.table);
         var all = new Cpu(
                 gateways.stream().map(gateway -> gateway.process().pid()).toList());
-        long before = count(table);
-        long warmUp = Cost.send(client, bench.scale().batches()).rows();
-        Cost cost = Cost.of(all, all, () -> Cost.send(client, bench.scale().batches()));
-        Bench.checkEqual("The rows added to " + table, count(table) - before, warmUp + cost.rows());
-        bench.add(title, whole(cost.serviceNanos()));
+        long before = count(route.table);
+        Cost cost =
+                Cost.of(all, all, () -> Cost.send(List.of(client), bench.scale().batches()));
+        Bench.checkEqual("The rows added to " + route.table, count(route.table) - before, cost.rows());
         return cost.serviceNanos();
-    }
-
-    private Sender client(Gateway entry, TableName table) throws Exception {
-        return TablePair.posting(Billing.FORMAT, rows, BATCH_ROWS).open(entry.endpoint(), table);
     }
 
     private long count(TableName table) {
