@@ -100,11 +100,12 @@ final class KafkaSection {
         var costs = new ArrayList<Cost>();
         while (costs.size() < ROUNDS) {
             call("POST", source(name) + "/pause", "");
-            stored = produce(broker, name, format, stored, batches);
+            long expected = produce(broker, name, format, stored, batches);
+            stored = expected;
             costs.add(bench.cost(gateway, () -> {
                 long began = System.nanoTime();
                 call("POST", source(name) + "/resume", "");
-                await(name, (costs.size() + 1L) * batches);
+                await(name, table, expected, (costs.size() + 1L) * batches);
                 return Outcome.of((long) batches * Workload.BATCH_ROWS, Duration.ofNanos(System.nanoTime() - began));
             }));
         }
@@ -128,12 +129,13 @@ final class KafkaSection {
         return workload.storedAfter(count);
     }
 
-    /** Asks the metrics, since an admin call would cost ClickHouse a login. */
-    private void await(String name, long batchesSent) throws IOException, InterruptedException {
+    /** Asks the gateway only once the table is full, since the CPU for its answers would count as the source's. */
+    private void await(String name, BillingTable table, long rows, long batchesSent)
+            throws IOException, InterruptedException {
         String done = "hapax_source_records_total{source=\"%s\"} %s\n"
                 .formatted(name, (double) (batchesSent * Workload.BATCH_ROWS));
         long began = System.nanoTime();
-        while (!call("GET", "/metrics", "").contains(done)) {
+        while (table.count() < rows || !call("GET", "/metrics", "").contains(done)) {
             if (System.nanoTime() - began > PATIENCE.toNanos()) {
                 throw new IOException("The source does not finish: " + call("GET", source(name), ""));
             }
