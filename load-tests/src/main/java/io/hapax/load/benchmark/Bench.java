@@ -54,6 +54,24 @@ record Bench(Rig rig, Scale scale, Page page, Markdown text, List<Target> target
         return Arrays.stream(values).sorted().toArray()[values.length / 2];
     }
 
+    interface Measurement<T> {
+        double of(T subject) throws Exception;
+    }
+
+    /** The subjects take turns, so that none is measured on colder code or a smaller table than the others. */
+    static <T> double[] mediansInTurns(List<T> subjects, int warmUpRounds, int rounds, Measurement<T> measurement)
+            throws Exception {
+        var values = new double[subjects.size()][warmUpRounds + rounds];
+        for (int round = 0; round < warmUpRounds + rounds; round++) {
+            for (int i = 0; i < subjects.size(); i++) {
+                values[i][round] = measurement.of(subjects.get(i));
+            }
+        }
+        return Arrays.stream(values)
+                .mapToDouble(all -> median(Arrays.copyOfRange(all, warmUpRounds, all.length)))
+                .toArray();
+    }
+
     static void checkEqual(String what, Object found, Object expected) {
         if (!found.equals(expected)) {
             throw new IllegalStateException(what + " is " + found + ", not " + expected);

@@ -23,31 +23,16 @@ final class ForwardingSection {
     private static final int WARM_UP_ROUNDS = 3;
     private static final int ROUNDS = 5;
 
-    private static final class Route {
-        final String title;
-        final Gateway entry;
-        final TableName table;
-        final double[] nanos = new double[ROUNDS];
-
-        Route(String title, Gateway entry, TableName table) {
-            this.title = title;
-            this.entry = entry;
-            this.table = table;
-        }
-
-        double median() {
-            return Bench.median(nanos);
-        }
-    }
+    private record Route(String title, Gateway entry, TableName table) {}
 
     private final Bench bench;
-    private final TestShards shards;
+    private final Endpoint engine;
     private final List<Gateway> gateways;
     private final byte[] rows;
 
-    private ForwardingSection(Bench bench, TestShards shards, List<Gateway> gateways, byte[] rows) {
+    private ForwardingSection(Bench bench, Endpoint engine, List<Gateway> gateways, byte[] rows) {
         this.bench = bench;
-        this.shards = shards;
+        this.engine = engine;
         this.gateways = gateways;
         this.rows = rows;
     }
@@ -67,7 +52,7 @@ final class ForwardingSection {
                     var second = bench.startGateway(engine);
                     var third = bench.startGateway(engine)) {
                 var gateways = List.of(first, second, third);
-                new ForwardingSection(bench, shards, gateways, sample.body(Billing.FORMAT, BATCH_ROWS)).run();
+                new ForwardingSection(bench, engine, gateways, sample.body(Billing.FORMAT, BATCH_ROWS)).run();
                 // Stopping in turn, each would first hand its tables to the next.
                 gateways.forEach(gateway -> gateway.process().kill());
             }
@@ -81,24 +66,18 @@ final class ForwardingSection {
         Gateway owner = ownerOf(PLAIN);
         Gateway shardOwner = ownerOf(SHARDED);
 
-        var direct = new Route("The table's owner", owner, PLAIN);
-        var forwarded = new Route("Another gateway", shardOwner, PLAIN);
-        var distributed = new Route("A Distributed table, by a shard's owner", shardOwner, SHARDED);
-        List<Route> routes = List.of(direct, forwarded, distributed);
-        // The routes take turns, so that none is measured on colder code or a smaller table than the others.
-        for (int round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
-            for (Route route : routes) {
-                double nanos = nanosPerRow(route);
-                if (round >= 0) {
-                    route.nanos[round] = nanos;
-                }
-            }
-        }
+        List<Route> routes = List.of(
+                new Route("The table's owner", owner, PLAIN),
+                new Route("Another gateway", shardOwner, PLAIN),
+                new Route("A Distributed table, by a shard's owner", shardOwner, SHARDED));
+        double[] nanos = Bench.mediansInTurns(routes, WARM_UP_ROUNDS, ROUNDS, this::nanosPerRow);
 
         bench.text().table("New JSON rows, sent to", "All gateways, ns/row");
-        routes.forEach(route -> bench.add(route.title, whole(route.median())));
-        bench.atMost("A forwarded row's CPU", 1.5, forwarded.median() / direct.median());
-        bench.atMost("A Distributed row's CPU", 1.3, distributed.median() / direct.median());
+        for (int i = 0; i < routes.size(); i++) {
+            bench.add(routes.get(i).title, whole(nanos[i]));
+        }
+        bench.atMost("A forwarded row's CPU", 1.5, nanos[1] / nanos[0]);
+        bench.atMost("A Distributed row's CPU", 1.3, nanos[2] / nanos[0]);
     }
 
     private Gateway ownerOf(TableName table) throws IOException, InterruptedException {
@@ -113,15 +92,10 @@ final class ForwardingSection {
         Sender client = TablePair.posting(Billing.FORMAT, rows, BATCH_ROWS).open(route.entry.endpoint(), route.table);
         var all = new Cpu(
                 gateways.stream().map(gateway -> gateway.process().pid()).toList());
-        long before = count(route.table);
+        long before = engine.count(route.table);
         Cost cost =
                 Cost.of(all, all, () -> Cost.send(List.of(client), bench.scale().batches()));
-        Bench.checkEqual("The rows added to " + route.table, count(route.table) - before, cost.rows());
+        Bench.checkEqual("The rows added to " + route.table, engine.count(route.table) - before, cost.rows());
         return cost.serviceNanos();
-    }
-
-    private long count(TableName table) {
-        return Long.parseLong(
-                shards.first().query("SELECT count() FROM " + table).strip());
     }
 }

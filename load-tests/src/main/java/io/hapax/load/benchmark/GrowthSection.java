@@ -45,8 +45,7 @@ final class GrowthSection {
                         whole(cost.serviceNanos()),
                         decimal(bytesPerKey));
             }
-            Bench.checkEqual(
-                    "The row count", rig.engine().query("SELECT count() FROM " + table.name()), Long.toString(keys));
+            Bench.checkEqual("The row count", rig.engine().count(table.name()), keys);
             bench.atMost(
                     "The gateway's CPU at 100 million keys, against 10 million",
                     1.5,

@@ -135,7 +135,8 @@ final class KafkaSection {
         String done = "hapax_source_records_total{source=\"%s\"} %s\n"
                 .formatted(name, (double) (batchesSent * Workload.BATCH_ROWS));
         long began = System.nanoTime();
-        while (table.count() < rows || !call("GET", "/metrics", "").contains(done)) {
+        while (table.engine().count(table.name()) < rows
+                || !call("GET", "/metrics", "").contains(done)) {
             if (System.nanoTime() - began > PATIENCE.toNanos()) {
                 throw new IOException("The source does not finish: " + call("GET", source(name), ""));
             }

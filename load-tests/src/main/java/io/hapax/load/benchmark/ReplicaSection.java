@@ -16,6 +16,7 @@ import java.util.Map;
 
 /** The gateway's CPU for a new row, in a plain table and in one on three replicas. */
 final class ReplicaSection {
+    private static final int WARM_UP_ROUNDS = 1;
     private static final int ROUNDS = 3;
 
     private record Target(String title, TableName table, String quorum) {}
@@ -49,26 +50,20 @@ final class ReplicaSection {
         }
     }
 
-    /** The tables take turns, and the first round warms up. */
     private static void measure(Bench bench, Gateway gateway, Body body) throws Exception {
-        var nanos = new double[TARGETS.size()][ROUNDS];
-        int requests = bench.scale().batches() * 2 / 3;
-        for (int round = -1; round < ROUNDS; round++) {
-            for (int i = 0; i < TARGETS.size(); i++) {
-                Target target = TARGETS.get(i);
-                String path = Endpoint.insertPath(target.table, Billing.FORMAT) + "&insert_quorum=" + target.quorum;
-                Sender client = () -> {
-                    gateway.endpoint().send("POST", path, Map.of(), body.renewed());
-                    return BATCH_ROWS;
-                };
-                if (round < 0) {
-                    gateway.guard(target.table, Billing.KEY);
-                }
-                nanos[i][Math.max(round, 0)] = Cost.of(
-                                Cpu.NONE, gateway.cpu(), () -> Cost.send(List.of(client), requests))
-                        .serviceNanos();
-            }
+        for (Target target : TARGETS) {
+            gateway.guard(target.table, Billing.KEY);
         }
+        int requests = bench.scale().batches() * 2 / 3;
+        double[] nanos = Bench.mediansInTurns(TARGETS, WARM_UP_ROUNDS, ROUNDS, target -> {
+            String path = Endpoint.insertPath(target.table, Billing.FORMAT) + "&insert_quorum=" + target.quorum;
+            Sender client = () -> {
+                gateway.endpoint().send("POST", path, Map.of(), body.renewed());
+                return BATCH_ROWS;
+            };
+            return Cost.of(Cpu.NONE, gateway.cpu(), () -> Cost.send(List.of(client), requests))
+                    .serviceNanos();
+        });
 
         bench.text().table("New JSON rows, into", "Gateway, ns/row");
         double worst = 0;
@@ -76,10 +71,10 @@ final class ReplicaSection {
             Bench.checkEqual(
                     "The keys of " + TARGETS.get(i).table,
                     gateway.status(TARGETS.get(i).table).getLong("keys"),
-                    (ROUNDS + 1L) * requests * BATCH_ROWS);
-            bench.add(TARGETS.get(i).title, whole(Bench.median(nanos[i])));
-            worst = i == 0 ? 0 : Math.max(worst, Bench.median(nanos[i]));
+                    (long) (WARM_UP_ROUNDS + ROUNDS) * requests * BATCH_ROWS);
+            bench.add(TARGETS.get(i).title, whole(nanos[i]));
+            worst = i == 0 ? 0 : Math.max(worst, nanos[i]);
         }
-        bench.atMost("A replicated row's CPU", 1.3, worst / Bench.median(nanos[0]));
+        bench.atMost("A replicated row's CPU", 1.3, worst / nanos[0]);
     }
 }

@@ -33,7 +33,7 @@ final class RestartSection {
         double cold = secondsToServe(bench.rig().newDirectory("gateway"), engine, storedRow);
         bench.text().add("Restart without them", decimal(cold));
 
-        Bench.checkEqual("The row count", engine.query("SELECT count() FROM " + TABLE), Long.toString(keys));
+        Bench.checkEqual("The row count", engine.count(TABLE), keys);
         bench.target(
                 "Restart without files, from ClickHouse",
                 "3 million keys a second",

@@ -105,19 +105,15 @@ final class TablePair {
         for (int i = 0; i < CLIENTS; i++) {
             clients.add(client.open(target, table));
         }
-        long before = count(table);
+        long before = bench.rig().engine().count(table);
 
         Callable<Outcome> inserts = () -> Cost.warmUpAndSend(clients, requests);
         Cost cost = table.equals(plain.name())
                 ? Cost.of(bench.rig().engineCpu(), Cpu.NONE, inserts)
                 : bench.cost(gateway, inserts);
         clients.forEach(Sender::close);
-        Bench.checkEqual("The rows added to " + table, count(table) - before, cost.rows());
+        Bench.checkEqual("The rows added to " + table, bench.rig().engine().count(table) - before, cost.rows());
         return cost;
-    }
-
-    private long count(TableName table) throws IOException, InterruptedException {
-        return Long.parseLong(bench.rig().engine().query("SELECT count() FROM " + table));
     }
 
     void drop() throws IOException, InterruptedException {

@@ -94,10 +94,7 @@ final class UpsertSection {
             for (var options : engines.entrySet()) {
                 TableName table = create(gateway, options.getValue());
                 Cost cost = measure(gateway, inserter(gateway.endpoint(), table));
-                Bench.checkEqual(
-                        "The number of rows",
-                        engine.query("SELECT count() FROM " + table),
-                        String.valueOf(keysIn(batches.size())));
+                Bench.checkEqual("The number of rows", engine.count(table), keysIn(batches.size()));
                 double speed = cost.rowsPerSecond() / direct.rowsPerSecond();
                 bench.add(
                         options.getKey(),

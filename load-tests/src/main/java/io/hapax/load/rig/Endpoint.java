@@ -59,6 +59,10 @@ public record Endpoint(URI url, Credentials account) {
         return new String(bytes(sql), UTF_8).strip();
     }
 
+    public long count(TableName table) throws IOException, InterruptedException {
+        return Long.parseLong(query("SELECT count() FROM " + table.quoted()));
+    }
+
     public byte[] bytes(String sql) throws IOException, InterruptedException {
         return send("POST", "/", Map.of(), sql.getBytes(UTF_8));
     }

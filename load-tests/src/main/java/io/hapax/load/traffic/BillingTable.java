@@ -29,11 +29,6 @@ public record BillingTable(Endpoint engine, TableName name) {
         return Tables.schema(engine, name, Billing.KEY);
     }
 
-    public long count() throws IOException, InterruptedException {
-        return Long.parseLong(
-                engine.query("SELECT count() FROM " + name.quoted()).strip());
-    }
-
     public String insertPath() {
         return Endpoint.insertPath(name, Billing.FORMAT);
     }
